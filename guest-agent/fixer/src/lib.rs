@@ -1,0 +1,1 @@
+//! The built-in fixers, which run inside the fix VM.

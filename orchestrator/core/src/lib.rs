@@ -1,0 +1,4 @@
+//! The rules of a heal, free of I/O.
+#![forbid(unsafe_code)]
+
+pub mod gate;

@@ -1,0 +1,1 @@
+//! The pipeline, ledger, git mirror and command line.

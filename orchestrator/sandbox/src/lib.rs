@@ -1,0 +1,1 @@
+//! MicroVMs: drivers, networks, images and snapshots.
