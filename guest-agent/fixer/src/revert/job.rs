@@ -1,0 +1,48 @@
+//! What the host asks of the fixer, and what it gets back.
+
+use healhost_core::gate::Scripts;
+use serde::{Deserialize, Serialize};
+
+/// One red check to heal, and the bounds of the search.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// The shell command that must pass.
+    pub check: String,
+    /// Shell commands that run before the check in every probe.
+    pub build: Vec<String>,
+    /// The time limit of the check, and of each build command.
+    pub check_timeout_secs: u64,
+    /// The time limit of the whole search.
+    pub time_limit_secs: u64,
+    /// How many first parents to look back from the head.
+    pub max_commits: u32,
+    /// The patch policy as TOML. Only paths that it classes as source are reversed.
+    pub policy: String,
+    /// The scripts that the check executes.
+    pub scripts: Scripts,
+    /// How the check failed on the head, in another VM but at the same path.
+    pub head: Run,
+}
+
+/// How one command ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    /// Absent if a signal ended the command.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub duration_ms: u64,
+    /// Standard output and error, interleaved. Above about 1 MiB the middle is cut.
+    pub output: String,
+}
+
+/// What the search found. The fix itself is in the working tree.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub fixed: bool,
+    /// One line, with a lower-case start and no final full stop.
+    pub summary: String,
+    /// The full id of the commit that turned the check red, if that is known.
+    pub culprit: Option<String>,
+    /// How many trees the check was tried on.
+    pub probes: u32,
+}

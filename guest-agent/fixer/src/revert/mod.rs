@@ -1,0 +1,5 @@
+//! The `revert` fixer.
+
+mod job;
+
+pub use job::{Job, Report, Run};
