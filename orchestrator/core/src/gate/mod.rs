@@ -1,1 +1,26 @@
-//! The gate.
+//! The gate: decides whether a fixer's changes may become a patch.
+//!
+//! Changes are untrusted data. Paths are repository-relative bytes, as git stores them. A caller
+//! drops the [`Leftovers`], finds the [`Scripts`] that the check executes, and hands the rest to
+//! [`judge`], the only source of an [`Accepted`] patch.
+
+mod change;
+mod judge;
+mod layout;
+mod leftovers;
+mod lfs;
+mod manifest;
+mod path;
+mod patterns;
+mod policy;
+mod rejection;
+mod scripts;
+mod test_edits;
+
+pub use change::{Base, Change, Entry, Mode};
+pub use judge::{Accepted, Context, judge};
+pub use leftovers::Leftovers;
+pub use path::check_path;
+pub use policy::{PathClass, Policy, PolicyError};
+pub use rejection::Rejection;
+pub use scripts::Scripts;

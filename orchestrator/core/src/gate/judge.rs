@@ -1,0 +1,90 @@
+//! Applies every rule to a set of changes.
+
+use super::change::{Base, Change, Entry, Mode};
+use super::path::check_path;
+use super::policy::{PathClass, Policy};
+use super::rejection::{Reason, Rejection};
+use super::scripts::Scripts;
+use super::{layout, lfs, manifest, test_edits};
+
+/// What the gate knows of a heal, beside the policy.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub base: &'a dyn Base,
+    pub scripts: &'a Scripts,
+    /// The operator marked the fixer as a formatter, so it may rewrite existing tests.
+    pub formatter: bool,
+}
+
+/// Changes that passed the gate. Only [`judge`] makes one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Accepted {
+    changes: Vec<Change>,
+}
+
+impl Accepted {
+    /// At least one change, each to a different path, sorted bytewise.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+}
+
+/// Accepts the changes as a whole, or names the first rule that they break. Their order does not
+/// matter. Each `old` must come from the base, never from the fixer.
+pub fn judge(
+    policy: &Policy,
+    context: &Context,
+    mut changes: Vec<Change>,
+) -> Result<Accepted, Rejection> {
+    changes.sort_by(|a, b| a.path.cmp(&b.path));
+    if let Some(pair) = changes.windows(2).find(|pair| pair[0].path == pair[1].path) {
+        return Err(Rejection::at(&pair[0].path, Reason::Duplicate));
+    }
+    changes.retain(|change| change.old != change.new);
+    if changes.is_empty() {
+        return Err(Rejection::whole(Reason::NoChange));
+    }
+    let contents = changes.iter().filter_map(|change| change.new.as_ref());
+    let bytes = contents.map(|entry| entry.content.len() as u64).sum();
+    policy.check_size(changes.len(), bytes)?;
+
+    // Rules that no setting lifts come first, so that a refusal's advice is worth following.
+    for change in &changes {
+        check_path(&change.path)?;
+        check_kind(change).map_err(|reason| Rejection::at(&change.path, reason))?;
+    }
+    layout::check(context.base, &changes)?;
+    lfs::check(context.base, &changes)?;
+    for change in &changes {
+        check_policy(policy, context, change)
+            .map_err(|reason| Rejection::at(&change.path, reason))?;
+    }
+    Ok(Accepted { changes })
+}
+
+fn check_kind(change: &Change) -> Result<(), Reason> {
+    let mode = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode);
+    match (mode(&change.old), mode(&change.new)) {
+        (_, Some(Mode::Symlink)) => Err(Reason::Symlink),
+        (Some(Mode::Submodule), _) | (_, Some(Mode::Submodule)) => Err(Reason::Submodule),
+        _ => Ok(()),
+    }
+}
+
+fn check_policy(policy: &Policy, context: &Context, change: &Change) -> Result<(), Reason> {
+    match policy.classify(&change.path, context.scripts) {
+        PathClass::Sensitive => Err(Reason::Sensitive),
+        PathClass::Measure if context.scripts.contains(&change.path) => Err(Reason::Script),
+        PathClass::Measure => Err(Reason::RunnerConfiguration),
+        PathClass::OutsideAllowlist => Err(Reason::OutsideAllowlist),
+        _ if policy.opts_in_to_measure(&change.path) => Ok(()),
+        PathClass::Test => {
+            manifest::check(change)?;
+            test_edits::check_test_file(change, context.formatter)
+        }
+        PathClass::Source => {
+            manifest::check(change)?;
+            test_edits::check_inline_tests(change, context.formatter)
+        }
+    }
+}
