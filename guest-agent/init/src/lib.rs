@@ -1,1 +1,73 @@
 //! The guest agent, PID 1 of every VM.
+//!
+//! It stays in the initramfs, so it depends on nothing in the image, and serves the host's
+//! requests one at a time. Commands run chrooted in the overlay of the VM's disks.
+
+mod boot;
+mod cgroup;
+mod channel;
+mod disks;
+mod exec;
+mod files;
+mod network;
+mod reset;
+
+use channel::{Channel, Listener};
+use healhost_protocol::{Frame, Reply, Request};
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+/// The entry point of the `healhost-init` program.
+pub fn main() -> ExitCode {
+    let transport = std::env::args().nth(1).unwrap_or_default();
+    if !rustix::process::getpid().is_init() || !["serial", "vsock"].contains(&&*transport) {
+        eprintln!("healhost-init runs only as PID 1 of a healhost VM");
+        return ExitCode::from(2);
+    }
+    // The kernel panics when PID 1 ends. That ends the VMM, and the host reports the console.
+    let Err(error) = run(&transport);
+    eprintln!("healhost-init: {error}");
+    ExitCode::FAILURE
+}
+
+fn run(transport: &str) -> io::Result<std::convert::Infallible> {
+    boot::start_system()?;
+    network::bring_up()?;
+    let disks = disks::Disks::mount_read_only()?;
+    let listener = Listener::open(transport)?;
+    loop {
+        // A snapshot cuts the connection, so its end is no error: each clone's host connects anew.
+        let Err(_cut) = serve(&mut listener.accept()?, &disks);
+    }
+}
+
+fn serve(channel: &mut Channel, disks: &disks::Disks) -> io::Result<std::convert::Infallible> {
+    loop {
+        let Frame::Message(request) = channel.receive()? else {
+            return Err(io::Error::other("data came outside a request"));
+        };
+        let done = |()| Reply::Done;
+        let result = match request {
+            Request::Reset { unix_ms, entropy } => reset::reset(unix_ms, &entropy).map(done),
+            Request::Mount => disks.mount_root().map(done),
+            Request::Exec(command) => exec::run(&command, channel).map(Reply::Exited),
+            Request::Put { path } => files::put(&path, channel).map(done),
+            Request::Get { path, max_bytes } => files::get(&path, max_bytes, channel).map(done),
+            Request::Seal => disks::seal().map(done),
+        };
+        let reply = result.unwrap_or_else(|error| Reply::Failed(error.to_string()));
+        channel.send(&Frame::Message(reply))?;
+    }
+}
+
+/// Names the operation that a system call belonged to.
+trait Doing<T> {
+    fn doing(self, what: impl Display) -> io::Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
+    fn doing(self, what: impl Display) -> io::Result<T> {
+        self.map_err(|error| io::Error::other(format!("cannot {what}: {}", error.into())))
+    }
+}
