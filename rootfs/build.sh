@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Turns a recipe into `kernel`, `rootfs`, `packages` and `modules/` in the current directory.
+#
+# `healhost image build` embeds this script, and runs it in new mount and PID namespaces with the
+# recipe in SUITE, PACKAGES, KERNEL and MODULES, and the guest's GATEWAY, WORKER_ID and WORKER_HOME.
+# A line of the form "I: step..." is shown as progress.
+set -euo pipefail
+umask 022
+
+# mmdebstrap and apt quote paths poorly, and need a file system that allows devices and programs.
+readonly BUILD=/run/healhost/build
+readonly ROOT=$BUILD/root
+mkdir -p "$BUILD"
+mount --bind . "$BUILD"
+mount -o remount,bind,dev,exec "$BUILD"
+cd "$BUILD"
+chmod 755 .
+export TMPDIR=$BUILD
+
+die() {
+    echo "E: $1"
+    exit 1
+}
+
+archive_labelled() {
+    # shellcheck disable=SC2016 # apt expands these itself
+    apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
+}
+
+choose_archives() {
+    local main=${HEALHOST_DEBIAN_MIRROR:-$(archive_labelled Debian)} security
+    security=$(archive_labelled Debian-Security)
+    [[ $main ]] || die "apt knows no Debian archive; run 'apt-get update' or set HEALHOST_DEBIAN_MIRROR"
+    echo "deb $main $SUITE main" >sources.list
+    [[ -z $security ]] || echo "deb $security $SUITE-security main" >>sources.list
+    # mmdebstrap reads neither the host's proxy settings nor its credentials.
+    apt-config dump | sed -nE '/^Acquire::(Check-|https?::Proxy)/Ip' >apt.conf
+    printf 'Dir::Etc::%s "/etc/apt/%s";\n' netrc auth.conf netrcparts auth.conf.d >>apt.conf
+}
+
+# The kernel is only unpacked: installing it would pull in an initramfs generator and udev.
+install_packages() {
+    # shellcheck disable=SC2016 # the hook's shell expands these
+    mmdebstrap --mode=root --variant=essential --architectures=amd64 \
+        --include="$PACKAGES" --aptopt="$BUILD/apt.conf" \
+        --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
+        --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+        --customize-hook='export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"; cd "$TMPDIR" &&
+            apt-get download "$(apt-cache depends "$KERNEL" | sed -n "s/ *Depends: //p" | head -n 1)"' \
+        "$SUITE" "$ROOT" sources.list
+}
+
+configure() {
+    echo "heal:x:$WORKER_ID:$WORKER_ID::$WORKER_HOME:/bin/bash" >>"$ROOT/etc/passwd"
+    echo "heal:x:$WORKER_ID:" >>"$ROOT/etc/group"
+    echo healhost >"$ROOT/etc/hostname"
+    printf '127.0.0.1 localhost healhost\n::1 localhost\n' >"$ROOT/etc/hosts"
+    # No resolver is there. The firewall refuses and records each query, so a lookup fails at once.
+    echo "nameserver $GATEWAY" >"$ROOT/etc/resolv.conf"
+    cp /etc/ssl/certs/ca-certificates.crt "$ROOT/etc/ssl/certs/"
+    # The host's archive and proxy addresses can hold credentials.
+    rm -rf "$ROOT"/etc/apt/{sources.list,sources.list.d,apt.conf.d} "$ROOT"/var/{lib,cache}/apt
+    # shellcheck disable=SC2016 # dpkg expands these itself
+    dpkg-query --admindir="$ROOT/var/lib/dpkg" --show --showformat='${Package} ${Version}\n' >packages
+    dpkg-deb --show linux-image-*.deb | tr '\t' ' ' >>packages
+}
+
+# Both VMMs boot the ELF image, which is the payload that the boot header points to.
+extract_kernel() {
+    local image sectors offset length
+    dpkg-deb --extract linux-image-*.deb linux
+    image=$(echo linux/boot/vmlinuz-*)
+    read -r sectors < <(od -An -tu1 -j 497 -N 1 "$image")
+    read -r offset length < <(od -An -tu4 -j 584 -N 8 "$image")
+    # The payload's last four bytes are its unpacked size.
+    dd if="$image" iflag=skip_bytes,count_bytes skip=$(((sectors + 1) * 512 + offset)) \
+        count=$((length - 4)) bs=1M status=none | zstd -dq >kernel
+}
+
+# Adds a module after those that it needs. The guest loads them in name order.
+add_module() {
+    local name=$1 file dependency
+    ! compgen -G "modules/*-$name.ko" >/dev/null || return 0
+    file=$(find linux -name "${name//[-_]/[-_]}.ko.xz")
+    [[ $file ]] || die "$KERNEL has no module $name"
+    for dependency in $(xz -dc "$file" | tr '\0' '\n' | sed -n 's/^depends=//p' | tr , ' '); do
+        add_module "$dependency"
+    done
+    xz -dc "$file" >"modules/$((next_module++))-$name.ko"
+}
+
+choose_archives
+install_packages
+configure
+echo "I: unpacking the kernel..."
+extract_kernel
+mkdir modules
+next_module=100
+for module in $MODULES; do
+    add_module "$module"
+done
+echo "I: packing the root file system..."
+# Python throws away bytecode whose source has another modification time.
+mkfs.erofs --quiet --preserve-mtime rootfs "$ROOT"
