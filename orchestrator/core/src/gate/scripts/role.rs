@@ -1,0 +1,38 @@
+//! Tells the check's harness, which a patch may not touch, from the program under test, which it
+//! has to. Both are executed, so only names and usage can tell them apart.
+
+use super::shell::Shell;
+use super::tree::file_name;
+
+const SOURCE_DIRECTORIES: &[&str] = &["src/", "lib/", "app/"];
+
+const TEST_WORDS: &str = "test tests testing runtest runtests selftest unittest unittests \
+    testsuite spec specs e2e";
+
+const HARNESS_WORDS: &str = "check checks lint verify validate smoke suite harness run runner \
+    driver grade ci build script scripts tools hack";
+
+/// Whether the executed file at `path` belongs to the harness.
+pub(super) fn is_harness(path: &str, is_shell_script: bool, caller: &Shell) -> bool {
+    let path = path.to_lowercase();
+    let named = |list: &str| {
+        let mut words = path.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| list.split_whitespace().any(|listed| listed == word))
+    };
+    let is_source = SOURCE_DIRECTORIES.iter().any(|d| path.starts_with(d));
+    if named(TEST_WORDS) || (named(HARNESS_WORDS) && !is_source) {
+        true
+    } else if caller.direct {
+        is_shell_script || !caller.compared
+    } else {
+        is_shell_script && !caller.compared && !is_source
+    }
+}
+
+/// Whether a command compares what it is given with something expected.
+pub(super) fn compares(command: &str) -> bool {
+    let name = file_name(command);
+    matches!(name, "test" | "[" | "[[" | "case" | "diff" | "cmp" | "grep")
+        || name.starts_with("assert")
+        || name.starts_with("expect")
+}
