@@ -82,9 +82,6 @@ fn check_policy(policy: &Policy, context: &Context, change: &Change) -> Result<(
             manifest::check(change)?;
             test_edits::check_test_file(change, context.formatter)
         }
-        PathClass::Source => {
-            manifest::check(change)?;
-            test_edits::check_inline_tests(change, context.formatter)
-        }
+        PathClass::Source => manifest::check(change),
     }
 }

@@ -1,0 +1,114 @@
+//! Tells a test's code from its comments and strings.
+
+use crate::gate::path::{fold, split_name};
+
+/// A string or regular expression that must close on its line is sought this far.
+const MAX_INLINE: usize = 512;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Language {
+    Python,
+    /// The shells, Ruby, Perl and Elixir.
+    Script,
+    Rust,
+    JavaScript,
+    Go,
+    /// The other languages with C's comments.
+    C,
+}
+
+impl Language {
+    /// `None` for data, and for languages not known here.
+    pub fn of(path: &[u8], content: &[u8]) -> Option<Language> {
+        let name = fold(split_name(path).1);
+        match name.rsplit_once('.').map_or("", |(_, extension)| extension) {
+            "py" => Some(Language::Python),
+            "sh" | "bash" | "zsh" | "bats" | "rb" | "pl" | "t" | "exs" => Some(Language::Script),
+            "rs" => Some(Language::Rust),
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" => Some(Language::JavaScript),
+            "go" => Some(Language::Go),
+            "c" | "h" | "cc" | "cpp" | "cxx" | "hpp" | "java" | "kt" | "scala" | "groovy"
+            | "cs" | "swift" | "php" | "dart" => Some(Language::C),
+            _ => content.starts_with(b"#!").then_some(Language::Script),
+        }
+    }
+
+    /// `source` with comments, and strings after their first quote, blanked. Lines stay in place.
+    pub fn code(self, source: &str) -> String {
+        let mut code = String::with_capacity(source.len());
+        let (mut rest, mut last) = (source, '\n');
+        while let Some(c) = rest.chars().next() {
+            let after_space = code.is_empty() || code.ends_with(char::is_whitespace);
+            let (kept, length) = match self.comment(rest, after_space) {
+                Some(length) => ("", length),
+                None => match self.string(rest, last) {
+                    Some(length) => ("\"", length),
+                    None => (&rest[..c.len_utf8()], c.len_utf8()),
+                },
+            };
+            let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+            code.push_str(kept);
+            code.extend(rest.bytes().take(length).skip(kept.len()).map(blank));
+            last = kept.trim().chars().next().unwrap_or(last);
+            rest = &rest[length..];
+        }
+        code
+    }
+
+    /// The length of the comment that `text` starts with.
+    fn comment(self, text: &str, after_space: bool) -> Option<usize> {
+        let is_line_comment = match self {
+            Language::Python => text.starts_with('#'),
+            Language::Script => text.starts_with('#') && after_space,
+            _ if text.starts_with("/*") => return Some(closed(text, 2, "*/", false)),
+            // A build constraint only looks like a comment.
+            _ => text.starts_with("//") && !text.starts_with("//go:build"),
+        };
+        is_line_comment.then(|| text.find(['\n', '\r']).unwrap_or(text.len()))
+    }
+
+    /// The length of the string that `text` starts with. `last` is the code's previous character.
+    fn string(self, text: &str, last: char) -> Option<usize> {
+        let inline = |quote| {
+            let line = &text[..text.floor_char_boundary(MAX_INLINE)];
+            let line = line.split('\n').next()?;
+            let length = closed(line, 1, quote, true);
+            line[1..length].ends_with(quote).then_some(length)
+        };
+        match (self, text.as_bytes()) {
+            (Language::Rust, [b'r', b'"' | b'#', ..]) => {
+                let after = text[1..].trim_start_matches('#').strip_prefix('"')?;
+                let opening = text.len() - after.len();
+                let closing = format!("\"{}", &text[1..opening - 1]);
+                Some(closed(text, opening, &closing, false))
+            }
+            (Language::Rust, [b'"', ..]) => Some(closed(text, 1, "\"", true)),
+            // Any other apostrophe starts a lifetime.
+            (Language::Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => inline("'"),
+            (Language::Rust, _) => None,
+            (Language::Python | Language::C, [b'"', b'"', b'"', ..])
+            | (Language::Python, [b'\'', b'\'', b'\'', ..]) => {
+                Some(closed(text, 3, &text[..3], true))
+            }
+            (Language::JavaScript | Language::Go, [b'`', ..]) => {
+                Some(closed(text, 1, "`", self == Language::JavaScript))
+            }
+            (Language::JavaScript, [b'/', ..]) if "(,=:[".contains(last) => inline("/"),
+            (_, [b'"', ..]) => inline("\""),
+            (_, [b'\'', ..]) => inline("'"),
+            _ => None,
+        }
+    }
+}
+
+/// The length of `text` through the first `closing` at or after `start`, or all of it.
+fn closed(text: &str, start: usize, closing: &str, escapes: bool) -> usize {
+    let mut at = start;
+    while let Some(rest @ [first, ..]) = text.as_bytes().get(at..) {
+        if rest.starts_with(closing.as_bytes()) {
+            return at + closing.len();
+        }
+        at += if escapes && *first == b'\\' { 2 } else { 1 };
+    }
+    text.len()
+}
