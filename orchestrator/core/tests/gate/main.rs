@@ -1,0 +1,9 @@
+//! The gate, through its public interface.
+
+mod leftovers;
+mod policy;
+mod properties;
+mod repo;
+mod rules;
+mod scripts;
+mod test_edits;
