@@ -1,0 +1,95 @@
+//! Tries the check on one tree, and never twice on the same.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::checkout::Checkout;
+use super::error::{Error, Stop};
+use super::failure::{Failure, Outcome};
+use super::git::Commit;
+use super::job::Job;
+use super::shell;
+
+pub struct Prober<'a> {
+    pub checkout: Checkout,
+    /// How many trees the check was tried on.
+    pub count: u32,
+    job: &'a Job,
+    started: Instant,
+    head: Failure,
+    by_tree: HashMap<String, Outcome>,
+    progress: &'a mut dyn FnMut(&str),
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(
+        checkout: Checkout,
+        job: &'a Job,
+        started: Instant,
+        progress: &'a mut dyn FnMut(&str),
+    ) -> Prober<'a> {
+        Prober {
+            by_tree: HashMap::from([(checkout.head.tree.clone(), Outcome::SAME)]),
+            checkout,
+            count: 0,
+            job,
+            started,
+            head: Failure::of(&job.head),
+            progress,
+        }
+    }
+
+    /// How `commit` fares. `label` names it in the line of progress.
+    pub fn probe(&mut self, commit: &Commit, label: &str) -> Result<Outcome, Stop> {
+        if let Some(&outcome) = self.by_tree.get(&commit.tree) {
+            return Ok(outcome);
+        }
+        self.time_left()?;
+        self.checkout.switch_to(commit)?;
+        self.count += 1;
+        let outcome = self.build_and_check()?;
+        let word = match outcome {
+            Outcome::Green => "green",
+            Outcome::Red { .. } => "red",
+            Outcome::Different => "fails differently",
+        };
+        (self.progress)(&format!("{label}: {word}"));
+        self.by_tree.insert(commit.tree.clone(), outcome);
+        Ok(outcome)
+    }
+
+    pub fn time_left(&self) -> Result<Duration, Stop> {
+        let limit = Duration::from_secs(self.job.time_limit_secs);
+        limit
+            .checked_sub(self.started.elapsed())
+            .ok_or(Stop::OutOfTime)
+    }
+
+    fn build_and_check(&self) -> Result<Outcome, Stop> {
+        for command in &self.job.build {
+            match self.run(command)? {
+                None => {}
+                // The head may have failed in its build too, but an exit code is no evidence.
+                Some(failure) if failure.is_silent() => return Ok(Outcome::Different),
+                Some(failure) => return Ok(failure.compared_with(&self.head)),
+            }
+        }
+        let failure = self.run(&self.job.check)?;
+        Ok(failure.map_or(Outcome::Green, |f| f.compared_with(&self.head)))
+    }
+
+    fn run(&self, command: &str) -> Result<Option<Failure>, Stop> {
+        let timeout = Duration::from_secs(self.job.check_timeout_secs).min(self.time_left()?);
+        let run = shell::run(command, &self.checkout.git.root, timeout);
+        let run = run.map_err(|cause| Error::Process {
+            program: "bash",
+            cause,
+        })?;
+        if run.timed_out {
+            // A command cut short by the search's own limit says nothing of the tree.
+            self.time_left()?;
+        }
+        let passed = run.exit_code == Some(0) && !run.timed_out;
+        Ok((!passed).then(|| Failure::of(&run)))
+    }
+}

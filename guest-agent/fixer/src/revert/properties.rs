@@ -1,0 +1,159 @@
+//! Property tests of the parts that do no I/O.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+
+use proptest::collection::{btree_set, vec};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::bisect::Bisection;
+use super::failure::Outcome::{self, Different, Green};
+use super::{merge, subset};
+
+const RED: Outcome = Outcome::SAME;
+
+/// Bisects the ancestors, nearest first, and counts the probes.
+fn bisect(ancestors: &[Outcome]) -> (Bisection, usize) {
+    let mut tried = HashSet::new();
+    let mut bisection = Bisection::new(ancestors.len());
+    let Ok(()) = bisection.run(|depth| {
+        assert!(tried.insert(depth), "{depth} was tried twice");
+        Ok::<_, Infallible>(ancestors[depth - 1])
+    });
+    (bisection, tried.len())
+}
+
+fn smallest(hunks: usize, outcome: impl Fn(&[usize]) -> Outcome) -> (Option<Vec<usize>>, usize) {
+    let mut tried = HashSet::new();
+    let (best, Ok(())) = subset::smallest(hunks, |set| {
+        assert!(tried.insert(set.to_vec()), "{set:?} was tried twice");
+        Ok::<_, Infallible>(outcome(set))
+    });
+    (best, tried.len())
+}
+
+fn log2(count: usize) -> usize {
+    count.next_power_of_two().ilog2() as usize
+}
+
+fn any_outcome() -> impl Strategy<Value = Outcome> {
+    let red = any::<(bool, bool)>().prop_map(|(healed_some, broke_more)| Outcome::Red {
+        healed_some,
+        broke_more,
+    });
+    prop_oneof![1 => Just(Green), 3 => Just(Different), 6 => red]
+}
+
+fn any_text() -> impl Strategy<Value = Vec<u8>> {
+    vec(select(&["a\n", "b\n", "c\n", "d\n", "\n"]), 0..12).prop_map(|lines| lines.concat().into())
+}
+
+proptest! {
+    #![proptest_config(Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn bisection_finds_the_culprit_in_logarithmic_probes(red in 0..200usize, green in 1..200usize) {
+        let (found, probes) = bisect(&[vec![RED; red], vec![Green; green]].concat());
+        prop_assert_eq!((found.red, found.green), (red, Some(red + 1)));
+        prop_assert!(probes <= 2 * log2(red + 1) + 1);
+    }
+
+    #[test]
+    fn bisection_ends_with_only_skipped_commits_between_green_and_red(
+        ancestors in vec(any_outcome(), 0..60),
+    ) {
+        let (found, _) = bisect(&ancestors);
+        prop_assert!(found.red == 0 || !matches!(ancestors[found.red - 1], Green | Different));
+        if let Some(green) = found.green {
+            prop_assert_eq!(ancestors[green - 1], Green);
+            prop_assert!(ancestors[found.red..green - 1].iter().all(|&o| o == Different));
+        }
+    }
+
+    #[test]
+    fn one_green_commit_before_a_broken_past_is_found(red in 0..100usize, broken in 0..100usize) {
+        let (found, _) = bisect(&[vec![RED; red], vec![Green], vec![Different; broken]].concat());
+        prop_assert_eq!(found.green, Some(red + 1));
+    }
+
+    #[test]
+    fn a_green_commit_just_behind_broken_ones_is_found(red in 0..50usize, broken in 1..8usize) {
+        let line = [vec![RED; red], vec![Different; broken], vec![Green], vec![Different; 99]];
+        prop_assert_eq!(bisect(&line.concat()).0.green, Some(red + broken + 1));
+    }
+
+    #[test]
+    fn one_needed_hunk_is_found_in_logarithmic_probes(hunks in 1..300usize, needed in 0..300usize) {
+        let needed = needed % hunks;
+        let (best, probes) = smallest(hunks, |set| if set.contains(&needed) { Green } else { RED });
+        prop_assert_eq!(best, Some(vec![needed]));
+        prop_assert!(probes <= log2(hunks) + 3);
+    }
+
+    #[test]
+    fn exactly_the_needed_hunks_are_found(needed in btree_set(0..40usize, 1..6)) {
+        let outcome = |set: &[usize]| if needed.iter().all(|h| set.contains(h)) { Green } else { RED };
+        prop_assert_eq!(smallest(40, outcome).0, Some(needed.iter().copied().collect()));
+    }
+
+    #[test]
+    fn needed_hunks_are_found_among_harmful_ones(
+        needed in btree_set(0..24usize, 1..4),
+        harmful in btree_set(0..24usize, 0..12),
+    ) {
+        let outcome = |set: &[usize]| {
+            if set.iter().any(|h| harmful.contains(h) && !needed.contains(h)) {
+                Different
+            } else if needed.iter().all(|h| set.contains(h)) {
+                Green
+            } else {
+                let healed_some = needed.iter().any(|h| set.contains(h));
+                Outcome::Red { healed_some, broke_more: false }
+            }
+        };
+        prop_assert_eq!(smallest(24, outcome).0, Some(needed.iter().copied().collect()));
+    }
+
+    #[test]
+    fn up_to_four_hunks_the_set_is_the_smallest_whatever_the_outcomes(
+        hunks in 0..=4usize,
+        table in vec(any_outcome(), 16),
+    ) {
+        let outcome = |set: &[usize]| table[set.iter().map(|hunk| 1 << hunk).sum::<usize>()];
+        let (best, _) = smallest(hunks, outcome);
+        let green = (1..1usize << hunks).filter(|&bits| table[bits] == Green);
+        let fewest = green.map(|bits| bits.count_ones() as usize).min();
+        prop_assert_eq!(best.as_ref().map(Vec::len), fewest);
+        prop_assert!(best.is_none_or(|best| outcome(&best) == Green));
+    }
+
+    #[test]
+    fn a_hopeless_search_is_bounded(hunks in 0..40usize, outcome in select(&[RED, Different])) {
+        let (best, probes) = smallest(hunks, |_| outcome);
+        prop_assert!(best.is_none() && probes <= 2 * hunks + 66);
+    }
+
+    #[test]
+    fn undoing_every_hunk_gives_the_parent(parent in any_text(), culprit in any_text()) {
+        let splices = merge::reversals(&parent, &culprit, &culprit);
+        prop_assert_eq!(merge::apply(&culprit, splices.iter().flatten().collect()), parent);
+    }
+
+    #[test]
+    fn a_reversal_keeps_every_line_added_since(
+        parent in any_text(),
+        culprit in any_text(),
+        later in [any_text(), any_text()],
+    ) {
+        let head = [&later[0][..], b"new\n", &later[1]].concat();
+        let splices = merge::reversals(&parent, &culprit, &head);
+        let merged = merge::apply(&head, splices.iter().flatten().collect());
+        prop_assert!(merge::lines(&merged).contains(&b"new\n".as_slice()));
+    }
+}

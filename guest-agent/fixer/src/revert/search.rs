@@ -1,0 +1,227 @@
+//! The search from end to end, and what is said of its result.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Instant;
+
+use healhost_core::gate::{PathClass, Policy};
+
+use super::bisect::Bisection;
+use super::checkout::Checkout;
+use super::error::{Error, Stop};
+use super::git::{Commit, Git};
+use super::job::{Job, Report};
+use super::probe::Prober;
+use super::reversal::Reversal;
+use super::subset;
+
+/// Heals the checkout at `directory`, and calls `progress` with one line for each probe.
+///
+/// `HEAD` ends where it started. A fix is left as uncommitted changes; without one the working
+/// tree is clean.
+pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Result<Report, Error> {
+    let started = Instant::now();
+    let policy = Policy::parse(&job.policy)?;
+    let root = std::path::absolute(directory).map_err(Error::file("find", directory))?;
+    let git = Git { root };
+    let history = git.first_parents(job.max_commits)?;
+    let checkout = Checkout::open(git, history[0].clone())?;
+    let mut search = Search {
+        job,
+        policy,
+        history: &history,
+        prober: Prober::new(checkout, job, started, progress),
+    };
+    let finding = search.find();
+    let fix = finding.as_ref().ok().and_then(|found| found.fix.as_ref());
+    let finished = search.prober.checkout.finish(fix);
+    let finding = finding?;
+    finished?;
+    Ok(Report {
+        fixed: finding.fix.is_some(),
+        summary: finding.summary,
+        culprit: finding.culprit.map(|depth| history[depth].id.clone()),
+        probes: search.prober.count,
+    })
+}
+
+struct Finding {
+    fix: Option<Commit>,
+    culprit: Option<usize>,
+    summary: String,
+}
+
+/// What came of reversing one commit.
+enum Attempt {
+    /// The green commit, and what was done.
+    Fixed(Commit, String),
+    /// Why not, to follow the commit's name.
+    Failed(&'static str),
+    OutOfTime,
+}
+
+struct Search<'a> {
+    job: &'a Job,
+    policy: Policy,
+    /// The head and its first parents, by depth.
+    history: &'a [Commit],
+    prober: Prober<'a>,
+}
+
+impl Search<'_> {
+    fn find(&mut self) -> Result<Finding, Error> {
+        let history = self.history;
+        let mut bisection = Bisection::new(history.len() - 1);
+        let in_time = in_time(bisection.run(|depth| {
+            let label = format!("{} (HEAD~{depth})", history[depth].short());
+            self.prober.probe(&history[depth], &label)
+        }))?;
+        let red = bisection.red;
+        let summary = match (bisection.green, in_time) {
+            (Some(green), true) => return self.reverse_any(red, green),
+            (Some(green), false) => self.out_of_time(red, green),
+            (None, true) => self.no_green_ancestor()?,
+            (None, false) => format!(
+                "reached the time limit of {} s with no green ancestor in {}",
+                self.job.time_limit_secs,
+                self.range(0, red),
+            ),
+        };
+        Ok(Finding {
+            fix: None,
+            culprit: None,
+            summary,
+        })
+    }
+
+    /// Tries each commit that may be the culprit. There are several if some were skipped.
+    fn reverse_any(&mut self, red: usize, green: usize) -> Result<Finding, Error> {
+        let culprit = (green == red + 1).then_some(red);
+        let range = self.range(red, green);
+        let mut summary = String::new();
+        for depth in (red..green).rev() {
+            match self.reverse(depth)? {
+                Attempt::Fixed(fix, summary) => {
+                    return Ok(Finding {
+                        fix: Some(fix),
+                        culprit: Some(depth),
+                        summary,
+                    });
+                }
+                Attempt::Failed(why) if culprit.is_some() => {
+                    let title = self.history[depth].title();
+                    summary = format!("the check turned red in {range}, but {title} {why}");
+                }
+                Attempt::Failed(_) => {
+                    summary = format!(
+                        "the check turned red in {range}, where some commits fail differently, \
+                         and no reversal of one of them makes it pass"
+                    );
+                }
+                Attempt::OutOfTime => {
+                    summary = self.out_of_time(red, green);
+                    break;
+                }
+            }
+        }
+        Ok(Finding {
+            fix: None,
+            culprit,
+            summary,
+        })
+    }
+
+    fn reverse(&mut self, depth: usize) -> Result<Attempt, Error> {
+        let line: Vec<&Commit> = self.history[..=depth + 1].iter().rev().collect();
+        let is_source = |path: &Path| {
+            let path = path.as_os_str().as_bytes();
+            self.policy.classify(path, &self.job.scripts) == PathClass::Source
+        };
+        let mut reversal = Reversal::plan(&mut self.prober.checkout, &line, &is_source)?;
+        reversal.rank(&self.job.head.output);
+        let suspect = &self.history[depth];
+        let total = reversal.len() + reversal.conflicts;
+        let (best, ending) = subset::smallest(reversal.len(), |set| {
+            self.prober.time_left()?;
+            let candidate = self.candidate(&reversal, set)?;
+            let label = format!("undo {} of {}", share(set.len(), total), suspect.short());
+            self.prober.probe(&candidate, &label)
+        });
+        let in_time = in_time(ending)?;
+        Ok(match best {
+            Some(set) => {
+                let share = share(set.len(), total);
+                let mut summary = format!("reversed {share} of {}", suspect.title());
+                if !in_time {
+                    summary.push_str("; the time limit ended the search for fewer");
+                }
+                Attempt::Fixed(self.candidate(&reversal, &set)?, summary)
+            }
+            None if !in_time => Attempt::OutOfTime,
+            None if total == 0 => {
+                Attempt::Failed("changed only tests, dependencies or other protected paths")
+            }
+            None if reversal.conflicts > 0 => {
+                Attempt::Failed("cannot be reversed without a conflict with later changes")
+            }
+            None => Attempt::Failed("has no source hunks whose reversal was found to pass"),
+        })
+    }
+
+    /// The head with `set` undone. It is a commit so that the check sees what it will see in
+    /// verification: a clean checkout, through the repository's own filters.
+    fn candidate(&mut self, reversal: &Reversal, set: &[usize]) -> Result<Commit, Error> {
+        let checkout = &mut self.prober.checkout;
+        let id = checkout
+            .git
+            .commit(&checkout.head.id, &reversal.edits(set))?;
+        let tree = checkout.objects.header(&id, "tree")?;
+        Ok(Commit {
+            tree: tree.ok_or_else(|| Error::git("fast-import", "its commit has no tree"))?,
+            id,
+            subject: String::new(),
+        })
+    }
+
+    fn no_green_ancestor(&mut self) -> Result<String, Error> {
+        let deepest = self.history.len() - 1;
+        let objects = &mut self.prober.checkout.objects;
+        let end = if objects
+            .header(&self.history[deepest].id, "parent")?
+            .is_none()
+        {
+            "the root commit".to_owned()
+        } else if u32::try_from(deepest) == Ok(self.job.max_commits) {
+            format!("the limit of {deepest} commits")
+        } else {
+            "the end of a shallow history".to_owned()
+        };
+        let range = self.range(0, deepest);
+        Ok(format!("found no green ancestor in {range}, back to {end}"))
+    }
+
+    fn out_of_time(&self, red: usize, green: usize) -> String {
+        let (limit, range) = (self.job.time_limit_secs, self.range(red, green));
+        format!("reached the time limit of {limit} s; the check turned red in {range}")
+    }
+
+    fn range(&self, newest: usize, oldest: usize) -> String {
+        let [oldest, newest] = [oldest, newest].map(|depth| self.history[depth].short());
+        format!("{oldest}..{newest}")
+    }
+}
+
+fn in_time(ending: Result<(), Stop>) -> Result<bool, Error> {
+    match ending {
+        Ok(()) => Ok(true),
+        Err(Stop::OutOfTime) => Ok(false),
+        Err(Stop::Fault(error)) => Err(error),
+    }
+}
+
+fn share(count: usize, total: usize) -> String {
+    match total {
+        1 => "the one source hunk".to_owned(),
+        _ => format!("{count} of the {total} source hunks"),
+    }
+}
