@@ -200,6 +200,17 @@ fn an_opted_in_manifest_keeps_its_runner_sections_shut() {
 }
 
 #[test]
+fn a_manifest_among_the_tests_may_not_gain_a_runner_section() {
+    let repo =
+        Repo::new(&[("tests/setup.cfg", "[metadata]\n")]).under("opt_in.sensitive = ['*.cfg']");
+    let change = repo.write(
+        "tests/setup.cfg",
+        "[metadata]\n[tool:pytest]\naddopts = --co\n",
+    );
+    assert_eq!(repo.verdict([change]), "measure");
+}
+
+#[test]
 fn a_refusal_is_one_safe_line_that_names_the_file_and_the_setting() {
     let repo = Repo::new(&[]);
     assert_eq!(

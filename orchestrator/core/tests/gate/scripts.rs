@@ -126,7 +126,7 @@ fn a_symlink_and_its_target_both_count() {
         .with("go", Mode::Symlink, "dir/x.sh")
         .with("loop.sh", Mode::Symlink, "loop.sh");
     assert_scripts(&repo, "./go", "dir go real/x.sh y.sh");
-    assert_scripts(&repo, "./loop.sh", "loop.sh");
+    assert_scripts(&repo, "./loop.sh; ./y.sh", "loop.sh y.sh");
 }
 
 #[test]
@@ -210,7 +210,8 @@ fn the_program_that_a_script_tests_stays_fixable() {
 
 #[test]
 fn a_runner_stays_protected_when_its_output_is_compared() {
-    let repo = empty_files("all.sh run_tests.py");
+    let repo = empty_files("all.sh run_tests.py test_a.py");
+    assert_scripts(&repo, "python test_a.py | grep OK", "test_a.py");
     assert_scripts(&repo, "python run_tests.py | grep OK", "run_tests.py");
     assert_scripts(&repo, "./all.sh | grep OK", "all.sh");
 }
@@ -231,6 +232,7 @@ fn endless_or_explosive_scripts_are_read_in_bounded_time() {
         ("x.sh", "./x.sh a$1; ./x.sh b$1".to_owned()),
         ("x.sh", "A=x\n".to_owned() + &"A=$A$A\n".repeat(200)),
         ("Makefile", laughs.collect::<String>() + "a:\n\t$(V0)"),
+        ("Makefile", "A = $(A)\na:\n\t$(A)".to_owned()),
         ("Makefile", "a: a.x\n%.x: %.x.y\n%.y: %.y.x\n".to_owned()),
     ] {
         let repo = Repo::new(&[(path, &content)]);

@@ -99,7 +99,7 @@ fn new_lines_that_repeat_old_ones_are_told_apart_from_them() {
     );
     assert_welcome(
         "a.py",
-        "+def test_new():\n+    import a\n+    return\n+import a\n+import z\nimport a\nimport b\n",
+        "+SAMPLE = '''\n+import a\n+'''\nimport a\nimport b\n",
     );
 }
 

@@ -125,10 +125,10 @@ impl Edit<'_> {
     /// A function that is inserted below `#[test]` takes it from the old one.
     fn check_decorators(&self) -> Result<(), Reason> {
         let new = self.new.iter().filter_map(|l| Some((l, l.decorates?)));
-        let new: HashSet<_> = new.map(|(l, to)| (l.text, self.new[to].text)).collect();
+        let new: HashSet<_> = new.map(|(l, to)| (l.text, self.new[to].number)).collect();
         for line in &self.old {
             if let Some(target) = line.decorates.map(|target| &self.old[target])
-                && !new.contains(&(line.text, target.text))
+                && !new.contains(&(line.text, self.kept[target.number]))
             {
                 let how = "code that parts it from its attribute";
                 return disabled(how, self.insertion_before(target));
