@@ -97,7 +97,12 @@ impl Failure {
         }
     }
 
-    /// Whether the run said anything that could tell it from another.
+    /// The names of the failed tests.
+    pub fn tests(&self) -> impl Iterator<Item = &String> {
+        self.tests.iter()
+    }
+
+    /// Whether the run said nothing that could tell it from another.
     pub fn is_silent(&self) -> bool {
         self.lines.is_empty()
     }

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::checkout::Checkout;
 use super::error::Error;
+use super::failure::Failure;
 use super::git::{Change, Commit, Edits};
+use super::job::Run;
 use super::merge::{self, Splice};
 use super::objects::{Difference, Entry, Objects, Slot};
 
-/// How far above a hunk to look for words of the failure, such as its function's name.
-const NEARBY_LINES: usize = 8;
+/// How far above a hunk to look for its function's name.
+const LINES_ABOVE: usize = 300;
 
 /// One thing to undo in one file.
 enum Undo {
@@ -79,9 +81,12 @@ impl Reversal {
         self.hunks.len()
     }
 
-    /// Puts first the hunks that share the most words with the head's output.
-    pub fn rank(&mut self, output: &str) {
-        let clues: HashSet<&[u8]> = words(output.as_bytes()).collect();
+    /// Puts first the hunks that share the most words with the failed tests' names, and among
+    /// equals, with the rest of the output.
+    pub fn rank(&mut self, head: &Run) {
+        let failure = Failure::of(head);
+        let names: HashSet<&[u8]> = failure.tests().flat_map(|t| words(t.as_bytes())).collect();
+        let clues: HashSet<&[u8]> = words(head.output.as_bytes()).collect();
         let lines: Vec<_> = self
             .files
             .iter()
@@ -91,16 +96,14 @@ impl Reversal {
             let name = self.files[*file].path.file_stem().unwrap_or_default();
             let mut own: HashSet<&[u8]> = words(name.as_bytes()).collect();
             if let Undo::Lines(Splice { lines: at, .. }) = undo {
-                let above = &lines[*file][at.start.saturating_sub(NEARBY_LINES)..at.start];
-                // A blank line ends what belongs to the hunk.
-                let above = above
+                let lines = &lines[*file];
+                let nearby = lines[at.clone()]
                     .iter()
-                    .rev()
-                    .take_while(|l| !l.trim_ascii().is_empty());
-                let first = lines[*file][at.clone()].iter().take(NEARBY_LINES);
-                own.extend(above.chain(first).flat_map(|line| words(line)));
+                    .copied()
+                    .chain(enclosing(lines, at.start));
+                own.extend(nearby.flat_map(words));
             }
-            Reverse(own.intersection(&clues).count())
+            Reverse([&names, &clues].map(|clues| own.intersection(clues).count()))
         });
     }
 
@@ -131,6 +134,20 @@ impl Reversal {
         }
         edits
     }
+}
+
+/// The lines that open the blocks around line `at`, going by indentation.
+fn enclosing<'a>(lines: &[&'a [u8]], at: usize) -> impl Iterator<Item = &'a [u8]> {
+    let upwards = lines[..lines.len().min(at + 1)].iter().copied().rev();
+    let mut least = usize::MAX;
+    upwards.take(LINES_ABOVE).filter(move |line| {
+        let indent = line.len() - line.trim_ascii_start().len();
+        let opens = indent < least && words(line).next().is_some();
+        if opens {
+            least = indent;
+        }
+        opens
+    })
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -138,7 +138,7 @@ impl Search<'_> {
             self.policy.classify(path, &self.job.scripts) == PathClass::Source
         };
         let mut reversal = Reversal::plan(&mut self.prober.checkout, &line, &is_source)?;
-        reversal.rank(&self.job.head.output);
+        reversal.rank(&self.job.head);
         let suspect = &self.history[depth];
         let total = reversal.len() + reversal.conflicts;
         let (best, ending) = subset::smallest(reversal.len(), |set| {

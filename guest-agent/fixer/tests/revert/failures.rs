@@ -28,6 +28,8 @@ fn a_failed_test_is_known_by_its_name_in_each_runner() {
         ("FAIL: NAME (a.T.NAME)", "ERROR: NAME (b.T.NAME)"),
         ("test m::NAME ... FAILED", "test m::NAME ... FAILED"),
         ("--- FAIL: NAME (0.00s)", "    --- FAIL: NAME (0.12s)"),
+        ("[  FAILED  ] S.NAME (3 ms)", "[  FAILED  ] S.NAME"),
+        ("  ✕ NAME (3 ms)", "  ● NAME"),
         ("not ok 3 - NAME", "not ok 12 - NAME"),
         (r"\e[31mFAILED\e[0m a.py::NAME", "FAILED a.py::NAME"),
     ] {

@@ -80,6 +80,19 @@ fn the_hunk_that_the_failure_names_is_tried_first() {
 }
 
 #[test]
+fn a_hunk_in_the_function_that_a_failed_test_names_is_tried_first() {
+    let repo = Repo::new();
+    for word in ["good", "bug"] {
+        let function = |name| format!("def {name}():\n    'Help.'\n\n    return {word}\n");
+        let functions = ["first", "other", "second", "total"].map(function);
+        repo.commit(&[("app", &functions.concat())]);
+    }
+    let fail = "echo def other; echo FAIL: test_total; false";
+    let report = repo.heal(&format!("if tail -1 app | grep -q bug; then {fail}; fi"));
+    assert_eq!((report.fixed, report.probes), (true, 2));
+}
+
+#[test]
 fn a_fix_found_before_the_time_limit_is_kept() {
     let (repo, ids) = Repo::with_versions(&["a b c d e f g h", "A B C D E F G bug"]);
     let slow = "if [ $(grep -c '[A-G]' app) = 3 ]; then sleep 60; fi";

@@ -39,6 +39,14 @@ fn what_setup_made_is_put_back_for_each_probe() {
 }
 
 #[test]
+fn a_restored_build_product_is_as_old_as_setup_left_it() {
+    let (repo, ids) = Repo::with_versions(&VERSIONS);
+    repo.sh("touch -d @1000 built");
+    assert_heals_with(&repo, &ids[1], "touch built");
+    assert_eq!(repo.sh("stat -c %Y built"), "1000");
+}
+
+#[test]
 fn a_large_tree_from_setup_is_left_alone() {
     let (repo, ids) = Repo::with_versions(&VERSIONS);
     repo.sh("echo deps > .git/info/exclude; mkdir deps; cd deps; touch $(seq 600)");
@@ -86,7 +94,7 @@ fn a_cache_keyed_by_size_and_second_is_never_stale() {
 }
 
 #[test]
-fn build_commands_run_before_each_check_and_never_trust_setups_product() {
+fn an_incremental_build_runs_before_each_check_and_sees_the_change() {
     let (repo, ids) = Repo::with_versions(&VERSIONS);
     repo.sh("cp app built");
     let mut job = repo.job(&NO_BUG.replace("bug app", "bug built"));
