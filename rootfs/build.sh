@@ -57,7 +57,7 @@ configure() {
     printf '127.0.0.1 localhost healhost\n::1 localhost\n' >"$ROOT/etc/hosts"
     # No resolver is there. The firewall refuses and records each query, so a lookup fails at once.
     echo "nameserver $GATEWAY" >"$ROOT/etc/resolv.conf"
-    cp /etc/ssl/certs/ca-certificates.crt "$ROOT/etc/ssl/certs/"
+    install -D -m 644 -t "$ROOT/etc/ssl/certs" /etc/ssl/certs/ca-certificates.crt
     # The host's archive and proxy addresses can hold credentials.
     rm -rf "$ROOT"/etc/apt/{sources.list,sources.list.d,apt.conf.d} "$ROOT"/var/{lib,cache}/apt
     # shellcheck disable=SC2016 # dpkg expands these itself
@@ -86,7 +86,8 @@ add_module() {
     for dependency in $(xz -dc "$file" | tr '\0' '\n' | sed -n 's/^depends=//p' | tr , ' '); do
         add_module "$dependency"
     done
-    xz -dc "$file" >"modules/$((next_module++))-$name.ko"
+    xz -dc "$file" >"modules/$next_module-$name.ko"
+    next_module=$((next_module + 1))
 }
 
 choose_archives

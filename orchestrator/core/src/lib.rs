@@ -1,4 +1,13 @@
-//! The rules of a heal, free of I/O.
+//! The rules of a heal. Nothing here reads a file, a socket or the clock.
 #![forbid(unsafe_code)]
 
 pub mod gate;
+mod incident;
+mod outcome;
+mod state;
+pub mod text;
+pub mod verdict;
+
+pub use incident::{Check, Incident};
+pub use outcome::Outcome;
+pub use state::State;

@@ -1,1 +1,39 @@
-//! MicroVMs: drivers, networks, images and snapshots.
+//! MicroVMs for running hostile code. This crate knows nothing of heals.
+//!
+//! ```text
+//! Images::open ─▶ Image ─▶ Sandbox::baseline ─┬─ cached ──────────────────────────────┬─▶ Baseline
+//!                                             └─ Draft::boot ─▶ Vm ─▶ Draft::snapshot ┘
+//! Sandbox::restore(Baseline) ─▶ Vm
+//! ```
+//!
+//! Dropping a value frees all that it holds. If the process is killed instead, its VMs die with
+//! it, and the next [`Store::open`] removes their files.
+
+mod agent;
+mod baseline;
+mod claim;
+mod digest;
+mod disk;
+mod error;
+mod guest;
+mod image;
+mod initramfs;
+mod lifeline;
+mod namespace;
+mod program;
+mod sandbox;
+mod store;
+mod uid;
+mod vm;
+mod vmm;
+
+pub use baseline::{Baseline, Draft, Lookup};
+pub use claim::Claim;
+pub use digest::{random_id, sha256};
+pub use error::{Doing, Error, Result};
+pub use guest::Stream;
+pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};
+pub use sandbox::{Machine, Sandbox, Settings};
+pub use store::{Store, require_root};
+pub use vm::Vm;
+pub use vmm::{Driver, Vmm, VmmChoice};

@@ -1,0 +1,60 @@
+//! How a heal ends.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    /// The check was red on the base and is green on the patched commit.
+    Healed,
+    AlreadyGreen,
+    /// A dry run.
+    Planned,
+    /// Setup failed, or the cause is not in the code.
+    Environment,
+    NoFix,
+    /// The gate refused the changes.
+    Rejected,
+    /// The check is still red on the patched commit.
+    Unverified,
+    /// A fault of the host.
+    Error,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 8] = [
+        Self::Healed,
+        Self::AlreadyGreen,
+        Self::Planned,
+        Self::Environment,
+        Self::NoFix,
+        Self::Rejected,
+        Self::Unverified,
+        Self::Error,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Healed => "healed",
+            Self::AlreadyGreen => "already-green",
+            Self::Planned => "planned",
+            Self::Environment => "environment",
+            Self::NoFix => "no-fix",
+            Self::Rejected => "rejected",
+            Self::Unverified => "unverified",
+            Self::Error => "error",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|outcome| outcome.name() == name)
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Healed | Self::AlreadyGreen | Self::Planned => 0,
+            Self::Environment | Self::NoFix | Self::Rejected | Self::Unverified => 1,
+            Self::Error => 3,
+        }
+    }
+}

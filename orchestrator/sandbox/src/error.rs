@@ -1,0 +1,29 @@
+//! What can go wrong, by who can mend it.
+
+use std::fmt::Display;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request cannot work as it was made: bad input, missing rights or a missing program.
+    #[error("{0}")]
+    Unusable(String),
+    /// A guest declined a request, and can take another. The text is the guest's: untrusted.
+    #[error("{0}")]
+    Declined(String),
+    /// The host or a VM failed.
+    #[error("{0}")]
+    Fault(String),
+}
+
+/// Turns any failure into a [`Error::Fault`] that names the operation.
+pub trait Doing<T> {
+    fn doing(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Doing<T> for std::result::Result<T, E> {
+    fn doing(self, what: impl Display) -> Result<T> {
+        self.map_err(|cause| Error::Fault(format!("cannot {what}: {cause}")))
+    }
+}

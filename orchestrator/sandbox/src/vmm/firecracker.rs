@@ -1,0 +1,218 @@
+//! Firecracker, always under its jailer.
+//!
+//! The SDK supplies the jailer's arguments and the boot-time models. Its client cannot address
+//! files in a jail, so the calls go through hyper.
+
+use super::cgroup::Cgroup;
+use super::{Launch, Process, Start, files};
+use crate::namespace::{GUEST_MAC, TAP};
+use crate::{Doing, Error, Result};
+use bytes::Bytes;
+use firecracker_rs_sdk::jailer::JailerOption;
+use firecracker_rs_sdk::models::{
+    BootSource, Drive, MachineConfiguration, NetworkInterface, Vsock,
+};
+use healhost_protocol::layout::VSOCK_PORT;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{Method, Request};
+use hyper_util::rt::TokioIo;
+use rustix::fs::{FileType, Mode, OFlags};
+use serde_json::{Value, json};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+
+const API_SOCKET: &str = "api.sock";
+const AGENT_SOCKET: &str = "agent.sock";
+const RETRY: Duration = Duration::from_millis(5);
+
+#[derive(Debug)]
+pub struct Monitor {
+    jail: PathBuf,
+    /// The `PUT` calls that start the guest, in order.
+    calls: Vec<(String, Value)>,
+}
+
+/// The directory that the jailer makes the root.
+pub fn jail(firecracker: &Path, claim: &Path, id: &str) -> PathBuf {
+    let name = firecracker.file_name().unwrap_or_default();
+    claim.join(name).join(id).join("root")
+}
+
+pub fn spawn(
+    firecracker: &Path,
+    jailer: &Path,
+    launch: Launch,
+    jail: PathBuf,
+) -> Result<(Process, Monitor)> {
+    let cgroup = Cgroup::create(launch.id, launch.machine)?;
+    let uid = launch.uid as usize;
+    let largest_file = (launch.machine.disk_mib.max(launch.machine.memory_mib) as usize + 1) << 20;
+    let mut command = JailerOption::new(jailer, firecracker, launch.id, uid, uid)
+        .chroot_base_dir(Some(launch.claim))
+        .cgroup_version(Some(2))
+        .parent_cgroup(Some(cgroup.name()))
+        .resource_limit(vec![("fsize".into(), largest_file)])
+        .build_cmd()
+        .doing("configure the jailer")?;
+    command.args(["--", "--api-sock", API_SOCKET, "--level", "Warning"]);
+    let calls = match launch.start {
+        Start::Restore => restore_calls(),
+        Start::Prepare | Start::Template => boot_calls(&launch).doing("describe the VM")?,
+    };
+    // A tap has one user at a time, and Firecracker opens it by name.
+    drop(launch.tap);
+    let process = Process::spawn(command, launch.namespace, Some(cgroup))?;
+    Ok((process, Monitor { jail, calls }))
+}
+
+fn boot_calls(
+    launch: &Launch,
+) -> std::result::Result<Vec<(String, Value)>, std::num::TryFromIntError> {
+    let machine = MachineConfiguration {
+        vcpu_count: launch.machine.vcpus.into(),
+        mem_size_mib: launch.machine.memory_mib.try_into()?,
+        smt: None,
+        cpu_template: None,
+        track_dirty_pages: None,
+        huge_pages: None,
+    };
+    let own = "reboot=k i8042.noaux i8042.nomux i8042.dumbkbd";
+    let kernel = BootSource {
+        kernel_image_path: files::KERNEL.into(),
+        initrd_path: Some(files::INITRAMFS.into()),
+        boot_args: Some(launch.kernel_arguments(own, "vsock")),
+    };
+    let network = NetworkInterface {
+        iface_id: "net".into(),
+        host_dev_name: TAP.into(),
+        guest_mac: Some(GUEST_MAC.into()),
+        rx_rate_limiter: None,
+        tx_rate_limiter: None,
+    };
+    let vsock = Vsock {
+        guest_cid: 3,
+        uds_path: AGENT_SOCKET.into(),
+        vsock_id: None,
+    };
+    let mut calls = vec![
+        ("/machine-config".into(), json!(machine)),
+        ("/boot-source".into(), json!(kernel)),
+        ("/network-interfaces/net".into(), json!(network)),
+        ("/vsock".into(), json!(vsock)),
+    ];
+    for (file, is_read_only) in launch.disks() {
+        let drive = Drive {
+            drive_id: file.into(),
+            path_on_host: file.into(),
+            is_read_only,
+            is_root_device: false,
+            partuuid: None,
+            cache_type: None,
+            rate_limiter: None,
+            io_engine: None,
+            socket: None,
+        };
+        calls.push((format!("/drives/{file}"), json!(drive)));
+    }
+    calls.push(("/actions".into(), json!({"action_type": "InstanceStart"})));
+    Ok(calls)
+}
+
+fn restore_calls() -> Vec<(String, Value)> {
+    let load = json!({
+        "snapshot_path": files::STATE,
+        "mem_backend": {"backend_type": "File", "backend_path": files::MEMORY},
+        "resume_vm": true,
+    });
+    vec![("/snapshot/load".into(), load)]
+}
+
+impl Monitor {
+    pub async fn run(&mut self, process: &mut Process) -> Result<UnixStream> {
+        while self.connect(API_SOCKET).await.is_err() {
+            pause_while_alive(process).await?;
+        }
+        if let Some(cgroup) = &process.cgroup {
+            cgroup.confirm_member(process.pid())?;
+        }
+        for (path, body) in &self.calls {
+            self.call(Method::PUT, path, body).await?;
+        }
+        loop {
+            // Firecracker hangs up until the agent listens.
+            match self.call_agent().await {
+                Ok(stream) => return Ok(stream),
+                Err(_) => pause_while_alive(process).await?,
+            }
+        }
+    }
+
+    pub async fn snapshot(&mut self) -> Result<()> {
+        self.call(Method::PATCH, "/vm", &json!({"state": "Paused"}))
+            .await?;
+        let snapshot = json!({
+            "snapshot_type": "Full",
+            "snapshot_path": files::STATE,
+            "mem_file_path": files::MEMORY,
+        });
+        self.call(Method::PUT, "/snapshot/create", &snapshot).await
+    }
+
+    async fn call(&self, method: Method, path: &str, body: &Value) -> Result<()> {
+        let doing = format!("{method} Firecracker's {path}");
+        let request = Request::builder().method(method).uri(path);
+        let request = request.header("content-type", "application/json");
+        let request = request.body(Full::new(Bytes::from(body.to_string())));
+        let socket = TokioIo::new(self.connect(API_SOCKET).await.doing(&doing)?);
+        let handshake = hyper::client::conn::http1::handshake(socket).await;
+        let (mut sender, connection) = handshake.doing(&doing)?;
+        tokio::spawn(connection);
+        let response = sender.send_request(request.doing(&doing)?).await;
+        let response = response.doing(&doing)?;
+        if response.status().is_success() {
+            return Ok(());
+        }
+        let body = Limited::new(response.into_body(), 16 << 10).collect().await;
+        let fault: Value = serde_json::from_slice(&body.doing(&doing)?.to_bytes()).doing(&doing)?;
+        Err(fault["fault_message"]
+            .as_str()
+            .unwrap_or("it gave no reason"))
+        .doing(doing)
+    }
+
+    async fn call_agent(&self) -> io::Result<UnixStream> {
+        let mut stream = self.connect(AGENT_SOCKET).await?;
+        let greeting = format!("CONNECT {VSOCK_PORT}\n");
+        stream.write_all(greeting.as_bytes()).await?;
+        // The answer is `OK <port>`. What follows its line is the agent's, so read no further.
+        for _ in 0..32 {
+            if stream.read_u8().await? == b'\n' {
+                return Ok(stream);
+            }
+        }
+        Err(io::ErrorKind::InvalidData.into())
+    }
+
+    /// The VMM owns the jail, so a link there is not followed. Going through a descriptor also
+    /// lifts the 107-byte limit on a socket's path.
+    async fn connect(&self, name: &str) -> io::Result<UnixStream> {
+        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let socket = rustix::fs::open(self.jail.join(name), flags, Mode::empty())?;
+        if FileType::from_raw_mode(rustix::fs::fstat(&socket)?.st_mode) != FileType::Socket {
+            return Err(io::Error::other(format!("{name} is not a socket")));
+        }
+        UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd())).await
+    }
+}
+
+async fn pause_while_alive(process: &mut Process) -> Result<()> {
+    if process.has_ended() {
+        return Err(Error::Fault("Firecracker ended".into()));
+    }
+    tokio::time::sleep(RETRY).await;
+    Ok(())
+}
