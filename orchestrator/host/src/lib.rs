@@ -1,1 +1,17 @@
-//! The pipeline, ledger, git mirror and command line.
+//! The host's side of a heal: the pipeline, the ledger, the git mirror and the command line.
+#![forbid(unsafe_code)]
+
+mod candidate;
+mod changes;
+pub mod cli;
+mod config;
+mod demo;
+mod git;
+mod interrupt;
+mod ledger;
+mod mirror;
+mod patch_file;
+mod pipeline;
+mod progress;
+mod state_dir;
+mod tree;

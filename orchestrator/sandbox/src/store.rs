@@ -46,6 +46,10 @@ impl Store {
         Ok(Self { root, run })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// A subdirectory that only its owner can enter.
     pub fn directory(&self, name: &str) -> Result<PathBuf> {
         let path = self.root.join(name);

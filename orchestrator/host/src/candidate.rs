@@ -1,0 +1,158 @@
+//! A heal's own object directory, in which the host builds candidate commits.
+//!
+//! It borrows the mirror's objects, but the mirror does not see it, so no guest can fetch from it.
+
+use crate::changes::{Edit, Listing};
+use crate::git::{self, Git, IDENTITY};
+use crate::mirror::Mirror;
+use healhost_core::gate::Accepted;
+use healhost_sandbox::{Doing, Error, Result};
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+const BRANCH: &str = "refs/heads/candidate";
+
+/// A commit on the base, made of changes that passed the gate.
+pub struct Candidate {
+    pub commit: String,
+    pub tree: String,
+    /// A diff that `git apply` was seen to turn the base into `tree` with.
+    pub patch: Vec<u8>,
+    /// The objects that the base lacks.
+    pub pack: Vec<u8>,
+    pub files: usize,
+}
+
+pub struct Objects {
+    path: PathBuf,
+    base: String,
+}
+
+impl Objects {
+    pub async fn create(parent: &Path, mirror: &Mirror) -> Result<Self> {
+        let path = parent.join("candidates.git");
+        Git::init(&path, &mirror.commit).await?;
+        let borrowed = mirror.path.join("objects").into_os_string();
+        let borrow = fs::write(
+            path.join("objects/info/alternates"),
+            borrowed.as_encoded_bytes(),
+        );
+        match borrow.and_then(|()| fs::copy(mirror.path.join("shallow"), path.join("shallow"))) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            other => other.map(drop).doing("borrow the mirror's objects")?,
+        }
+        let base = mirror.commit.clone();
+        Ok(Self { path, base })
+    }
+
+    pub async fn commit(&self, accepted: &Accepted, message: &str) -> Result<Candidate> {
+        let import = self.git(["fast-import", "--quiet", "--force", "--date-format=now"]);
+        import.run(&self.import_stream(accepted, message)).await?;
+        let commit = self.git(["rev-parse", BRANCH]).line().await?;
+        let tree = self
+            .git(["rev-parse", &format!("{commit}^{{tree}}")])
+            .line()
+            .await?;
+        let diff = self.git([
+            "diff-tree",
+            "-p",
+            "--binary",
+            "--full-index",
+            "--no-renames",
+        ]);
+        let patch = diff.args([&self.base, &commit]).run(&[]).await?;
+
+        self.apply(&patch).await?.doing("apply the new patch")?;
+        if self.git(["write-tree"]).line().await? != tree {
+            return Err(Error::Fault(
+                "the patch does not give the candidate's tree".into(),
+            ));
+        }
+        let range = format!("{commit}\n^{}\n", self.base);
+        let pack = self.git(["pack-objects", "--quiet", "--revs", "--stdout"]);
+        Ok(Candidate {
+            pack: pack.run(range.as_bytes()).await?,
+            files: accepted.changes().len(),
+            commit,
+            tree,
+            patch,
+        })
+    }
+
+    /// The paths that a patch writes to, or git's complaint if it is no patch.
+    pub async fn paths_in(
+        &self,
+        patch: &[u8],
+    ) -> Result<std::result::Result<Vec<Vec<u8>>, String>> {
+        let listing = self
+            .git(["apply", "--numstat", "-z"])
+            .attempt(patch)
+            .await?;
+        let path = |field: &[u8]| {
+            field
+                .splitn(3, |byte| *byte == b'\t')
+                .last()
+                .map(<[u8]>::to_vec)
+        };
+        Ok(listing.map(|listing| git::fields(&listing).filter_map(path).collect()))
+    }
+
+    /// What a patch does to the base, or git's complaint if it does not apply.
+    pub async fn edits_in(&self, patch: &[u8]) -> Result<std::result::Result<Vec<Edit>, String>> {
+        if let Err(complaint) = self.apply(patch).await? {
+            return Ok(Err(complaint));
+        }
+        let raw = self
+            .git(Listing::COMMAND)
+            .args([&self.base])
+            .run(&[])
+            .await?;
+        let malformed = || Error::Fault("cannot read git's list of changes".into());
+        let listing = Listing::parse(&raw).ok_or_else(malformed)?;
+        let batch = self
+            .git(["cat-file", "--batch"])
+            .run(listing.wanted().as_bytes())
+            .await?;
+        listing.into_edits(&batch).ok_or_else(malformed).map(Ok)
+    }
+
+    /// Applies a patch to the base, in the index alone.
+    async fn apply(&self, patch: &[u8]) -> Result<std::result::Result<Vec<u8>, String>> {
+        self.git(["read-tree", &self.base]).run(&[]).await?;
+        self.git(["apply", "--cached", "--whitespace=nowarn"])
+            .attempt(patch)
+            .await
+    }
+
+    /// Deletions come first, since a file may take the place of a directory.
+    fn import_stream(&self, accepted: &Accepted, message: &str) -> Vec<u8> {
+        let ((name, email), base, length) = (IDENTITY, &self.base, message.len());
+        let mut stream = format!(
+            "commit {BRANCH}\ncommitter {name} <{email}> now\ndata {length}\n{message}\nfrom {base}\n"
+        )
+        .into_bytes();
+        let mut changes: Vec<_> = accepted.changes().iter().collect();
+        changes.sort_by_key(|change| change.new.is_some());
+        for change in changes {
+            let path: String = change
+                .path
+                .iter()
+                .map(|byte| format!("\\{byte:03o}"))
+                .collect();
+            match &change.new {
+                None => stream.extend(format!("D \"{path}\"\n").bytes()),
+                Some(entry) => {
+                    let (mode, length) = (entry.mode.octal(), entry.content.len());
+                    stream.extend(format!("M {mode} inline \"{path}\"\ndata {length}\n").bytes());
+                    stream.extend(entry.content.iter().chain(b"\n"));
+                }
+            }
+        }
+        stream
+    }
+
+    fn git<const N: usize>(&self, arguments: [&str; N]) -> Git {
+        Git::at(&self.path).args(arguments)
+    }
+}

@@ -1,0 +1,151 @@
+//! The command line's grammar. Scripts depend on these names: add freely, never rename.
+
+use crate::config::LONGEST_SECS;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use healhost_sandbox::{DEFAULT_IMAGE, VmmChoice};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+const EXIT_STATUS: &str = "Exit status:
+  0  healed, already-green, planned
+  1  environment, no-fix, rejected, unverified
+  2  bad arguments, configuration or input
+  3  error: a fault of the host";
+
+/// Turns a red check into a verified patch, in microVMs
+#[derive(Parser)]
+#[command(name = "healhost", version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    /// The configuration file [default: /etc/healhost/healhost.toml, if it exists]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
+    pub config: Option<PathBuf>,
+    /// Where images, caches, patches and the ledger are kept
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
+    #[arg(env = "HEALHOST_STATE_DIR", default_value = "/var/lib/healhost")]
+    pub state_dir: PathBuf,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Heal a bundled sample, narrated
+    Demo {
+        /// The virtual machine monitor [default: auto]
+        #[arg(long)]
+        vmm: Option<Vmm>,
+    },
+    /// Find a patch that turns a red check green
+    Heal {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        fixers: Fixers,
+    },
+    /// Judge and test a patch from anyone
+    Verify {
+        #[command(flatten)]
+        target: Target,
+        /// A diff that `git apply` takes, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        patch: PathBuf,
+    },
+    /// List the heals in the ledger, newest first
+    List,
+    /// Show one heal
+    Show {
+        /// A heal's id, or the start of it
+        id: String,
+    },
+    /// Build and list guest images
+    #[command(subcommand)]
+    Image(ImageCommand),
+}
+
+#[derive(Subcommand)]
+pub enum ImageCommand {
+    /// Build an image from its recipe, replacing any of that name
+    Build {
+        #[arg(default_value = DEFAULT_IMAGE)]
+        name: String,
+    },
+    /// List the built images
+    List,
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// A path or a git URL. Only committed history is read
+    pub repo: OsString,
+    /// The shell command that must pass
+    #[arg(long, value_name = "CMD")]
+    pub check: String,
+    /// The commit to heal
+    #[arg(long, default_value = "HEAD")]
+    pub rev: String,
+    /// Run once after the first checkout, and cached (repeatable)
+    #[arg(long, value_name = "CMD")]
+    pub setup: Vec<String>,
+    /// Run before the check, after every checkout (repeatable)
+    #[arg(long, value_name = "CMD")]
+    pub build: Vec<String>,
+    /// The guest image
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_IMAGE)]
+    pub image: String,
+    /// The virtual machine monitor [default: auto]
+    #[arg(long)]
+    pub vmm: Option<Vmm>,
+    /// The time limit of each command [default: 900]
+    #[arg(long, value_name = "SECONDS")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=LONGEST_SECS))]
+    pub timeout: Option<u64>,
+    /// What a patch may change: default, strict or a file
+    #[arg(long, value_name = "FILE", default_value = "default")]
+    pub policy: PathBuf,
+    /// Check the input and print the plan. Starts no VM, stores nothing, needs no root
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Fixers {
+    /// revert, or a fixer in the configuration; tried in order (repeatable) [default: revert]
+    #[arg(long = "fixer", value_name = "NAME")]
+    pub names: Vec<String>,
+    /// A shell command that edits the checkout; tried after any --fixer
+    #[arg(long = "fixer-cmd", value_name = "CMD")]
+    pub command: Option<String>,
+    /// Trust --fixer-cmd as a formatter, which may rewrite existing tests
+    #[arg(long, requires = "command")]
+    pub formatter: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Vmm {
+    Auto,
+    Firecracker,
+    Qemu,
+}
+
+impl From<Vmm> for VmmChoice {
+    fn from(vmm: Vmm) -> Self {
+        match vmm {
+            Vmm::Auto => Self::Auto,
+            Vmm::Firecracker => Self::Firecracker,
+            Vmm::Qemu => Self::Qemu,
+        }
+    }
+}

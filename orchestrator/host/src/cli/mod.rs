@@ -1,0 +1,181 @@
+//! The `healhost` program. Results go to standard output, and progress to standard error.
+
+mod arguments;
+mod report;
+mod request;
+
+use crate::config::Config;
+use crate::demo;
+use crate::interrupt::Interrupt;
+use crate::ledger::{self, Record};
+use crate::patch_file::PatchFile;
+use crate::pipeline::{self, Remedy};
+use crate::progress::Progress;
+use crate::state_dir::StateDir;
+use arguments::{Arguments, Command, Fixers, ImageCommand, Target, Vmm};
+use clap::Parser;
+use healhost_core::Outcome;
+use healhost_core::text::one_line;
+use healhost_sandbox::{
+    DEFAULT_IMAGE, Doing, Driver, Error, Images, Result, Sandbox, Store, require_root,
+};
+use serde::Serialize;
+use serde_json::json;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const BAD_INPUT: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let progress = Progress::new();
+    let result = tokio::runtime::Runtime::new()
+        .doing("start")
+        .and_then(|runtime| {
+            let program = Program {
+                config: Config::load(arguments.config.as_deref())?,
+                root: std::path::absolute(&arguments.state_dir)
+                    .doing("find the state directory")?,
+                json: arguments.json,
+                progress: &progress,
+            };
+            runtime.block_on(program.run(arguments.command))
+        });
+    progress.clear();
+    ExitCode::from(result.unwrap_or_else(|error| {
+        progress.say(&format!("healhost: {}", one_line(&error.to_string(), 2000)));
+        match error {
+            Error::Unusable(_) => BAD_INPUT,
+            Error::Declined(_) | Error::Fault(_) => Outcome::Error.exit_code(),
+        }
+    }))
+}
+
+struct Program<'a> {
+    config: Config,
+    root: PathBuf,
+    json: bool,
+    progress: &'a Progress,
+}
+
+impl Program<'_> {
+    /// Returns the exit status.
+    async fn run(&self, command: Command) -> Result<u8> {
+        let record = match command {
+            Command::Heal { target, fixers } => {
+                let remedy = request::fixers(&fixers, target.timeout, &self.config)?;
+                self.heal(&target, remedy).await?
+            }
+            Command::Verify { target, patch } => {
+                self.heal(&target, Remedy::Patch(PatchFile::read(&patch)?))
+                    .await?
+            }
+            Command::Demo { vmm } => self.demo(vmm).await?,
+            Command::List => return self.list().and(Ok(0)),
+            Command::Show { id } => return self.show(&id).and(Ok(0)),
+            Command::Image(ImageCommand::List) => return self.list_images().and(Ok(0)),
+            Command::Image(ImageCommand::Build { name }) => {
+                return self.build_image(&name).await.and(Ok(0));
+            }
+        };
+        Ok(record.outcome.unwrap_or(Outcome::Error).exit_code())
+    }
+
+    async fn heal(&self, target: &Target, remedy: Remedy) -> Result<Record> {
+        if !target.dry_run {
+            require_root()?;
+        }
+        let request = request::request(target, remedy, &self.config)?;
+        let driver = Driver::detect(target.vmm.map_or(self.config.sandbox.vmm, Into::into))?;
+        let mut interrupt = Interrupt::listen()?;
+        let record = if target.dry_run {
+            interrupt
+                .guard(pipeline::plan(&request, &self.root, &driver))
+                .await??
+        } else {
+            let state = StateDir::open(&self.root)?;
+            let sandbox = Sandbox::new(&state.store, driver, self.config.settings()?)?;
+            pipeline::heal(&request, &state, sandbox, self.progress, &mut interrupt).await?
+        };
+        self.print(&record, report::summary(&record))?;
+        Ok(record)
+    }
+
+    async fn demo(&self, vmm: Option<Vmm>) -> Result<Record> {
+        require_root()?;
+        let target = Target {
+            repo: demo::repository(&StateDir::open(&self.root)?.store)
+                .await?
+                .into(),
+            check: demo::CHECK.to_owned(),
+            rev: "HEAD".to_owned(),
+            setup: Vec::new(),
+            build: Vec::new(),
+            image: DEFAULT_IMAGE.to_owned(),
+            vmm,
+            timeout: None,
+            policy: "default".into(),
+            dry_run: false,
+        };
+        self.progress.say(demo::INTRODUCTION);
+        let remedy = request::fixers(&Fixers::default(), None, &self.config)?;
+        let record = self.heal(&target, remedy).await?;
+        if let Some(patch) = record.patch.as_ref().filter(|_| !self.json) {
+            let patch = std::fs::read(patch).doing("read the patch")?;
+            write_result(&format!("\n{}", report::diff(&patch)))?;
+        }
+        Ok(record)
+    }
+
+    fn list(&self) -> Result<()> {
+        let state = StateDir::open_existing(&self.root)?;
+        let records = state.map_or(Ok(Vec::new()), |state| state.ledger.records(""))?;
+        self.print(&records, report::heals(&records))
+    }
+
+    fn show(&self, id: &str) -> Result<()> {
+        let state = StateDir::open_existing(&self.root)?.ok_or_else(|| ledger::unknown(id))?;
+        let record = state.ledger.record(id)?;
+        self.print(&record, report::details(&record))
+    }
+
+    async fn build_image(&self, name: &str) -> Result<()> {
+        require_root()?;
+        let images = Images::new(&Store::open(&self.root)?)?;
+        let note = |line: &str| self.progress.note(line);
+        self.progress.begin("image", name);
+        let manifest = Interrupt::listen()?
+            .guard(images.build(name, &note))
+            .await??;
+        self.progress.end(&format!("built the image {name}"));
+        let text = report::images(&[(name.to_owned(), Ok(manifest.clone()))]);
+        self.print(&manifest, text)
+    }
+
+    fn list_images(&self) -> Result<()> {
+        let images = Images::list(&self.root)?;
+        let objects = images.iter().map(|(name, manifest)| match manifest {
+            Ok(manifest) => json!(manifest),
+            Err(why) => json!({"name": name, "error": why.to_string()}),
+        });
+        self.print(&objects.collect::<Vec<_>>(), report::images(&images))
+    }
+
+    fn print(&self, value: &impl Serialize, text: String) -> Result<()> {
+        self.progress.clear();
+        match self.json {
+            true => {
+                write_result(&(serde_json::to_string(value).doing("encode the result")? + "\n"))
+            }
+            false => write_result(&text),
+        }
+    }
+}
+
+fn write_result(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.doing("write the result"),
+    }
+}

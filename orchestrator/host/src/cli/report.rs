@@ -1,0 +1,138 @@
+//! Results, for people.
+
+use crate::git::short;
+use crate::ledger::Record;
+use healhost_core::Outcome;
+use healhost_core::text::{harmless, one_line};
+use healhost_sandbox::Manifest;
+
+/// The ending of a heal that just ran.
+pub fn summary(record: &Record) -> String {
+    let mut lines = vec![headline(record)];
+    lines.extend(
+        record
+            .plan
+            .iter()
+            .map(|step| format!("  {}", one_line(step, 800))),
+    );
+    let denied: Vec<_> = record.denied.iter().map(|denied| &*denied.to).collect();
+    let denied = (!denied.is_empty()).then(|| one_line(&denied.join(" "), 200));
+    for (name, value) in [
+        ("id", &record.id),
+        ("tree", &record.tree),
+        ("patch", &record.patch),
+        ("proof", &record.proof),
+        ("logs", &record.logs),
+        ("denied", &denied),
+    ] {
+        lines.extend(value.iter().map(|value| field(name, value)));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// All that the ledger holds of a heal.
+pub fn details(record: &Record) -> String {
+    let mut text = summary(record);
+    for (name, value) in [
+        ("repo", &record.repo),
+        ("base", &record.base),
+        ("check", &record.check),
+    ] {
+        text += &(field(name, value) + "\n");
+    }
+    let vms = record.vms.iter().map(|vm| {
+        let denied = record.denied.iter().filter(|denied| denied.vm == vm.id);
+        let denied: Vec<_> = denied.map(|denied| &*denied.to).collect();
+        let (ready, denied) = (format!("{} ms", vm.ready_ms), denied.join(" "));
+        [&vm.id, &vm.role, &vm.vmm, &vm.start, &ready, &denied].map(String::clone)
+    });
+    let events = record.events.iter().map(|event| {
+        let name = if event.kind == "state" {
+            &event.state
+        } else {
+            &event.kind
+        };
+        [&event.at, name, &event.detail].map(String::clone)
+    });
+    text + "\n"
+        + &table(["VM", "ROLE", "VMM", "START", "READY", "DENIED"], vms)
+        + "\n"
+        + &table(["TIME", "EVENT", "DETAIL"], events)
+}
+
+pub fn heals(records: &[Record]) -> String {
+    if records.is_empty() {
+        return "no heals yet; try `healhost demo`\n".to_owned();
+    }
+    let rows = records.iter().map(|record| {
+        let started = record.started_at.as_deref().and_then(|time| time.get(..19));
+        [
+            record.id.clone().unwrap_or_default(),
+            format!("{}Z", started.unwrap_or_default()),
+            record.outcome.map_or("running", Outcome::name).to_owned(),
+            short(&record.base).to_owned(),
+            record.repo.clone(),
+            one_line(&record.check, 40),
+        ]
+    });
+    table(["ID", "STARTED", "OUTCOME", "BASE", "REPO", "CHECK"], rows)
+}
+
+pub fn images(images: &[(String, healhost_sandbox::Result<Manifest>)]) -> String {
+    if images.is_empty() {
+        return "no images yet; run `healhost image build`\n".to_owned();
+    }
+    let rows = images.iter().map(|(name, manifest)| match manifest {
+        Ok(manifest) => {
+            let seconds = i64::try_from(manifest.built_at).unwrap_or_default();
+            let built = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+            let size = format!("{} MiB", manifest.bytes() >> 20);
+            [
+                name.clone(),
+                built.to_string(),
+                size,
+                short(&manifest.digest()).to_owned(),
+            ]
+        }
+        Err(why) => [
+            name.clone(),
+            "-".into(),
+            "-".into(),
+            format!("refused: {why}"),
+        ],
+    });
+    table(["NAME", "BUILT", "SIZE", "DIGEST"], rows)
+}
+
+/// A patch, made safe for a terminal.
+pub fn diff(patch: &[u8]) -> String {
+    harmless(&String::from_utf8_lossy(patch))
+}
+
+fn headline(record: &Record) -> String {
+    match (record.outcome, &record.reason) {
+        (Some(outcome), Some(reason)) => format!("{}: {reason}", outcome.name()),
+        _ => format!("running: {}", record.state),
+    }
+}
+
+fn field(name: &str, value: &str) -> String {
+    format!("  {name:7}{}", one_line(value, usize::MAX))
+}
+
+fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = rows.map(|row| row.map(|cell| one_line(&cell, 800)));
+    let rows: Vec<_> = std::iter::once(titles.map(str::to_owned))
+        .chain(rows)
+        .collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,223 @@
+//! The configuration file. Every key has a default.
+
+use healhost_core::gate::Policy;
+use healhost_core::text::one_line;
+use healhost_sandbox::{Doing, Error, Machine, Result, Settings, VmmChoice};
+use serde::Deserialize;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
+/// The longest time limit: a week.
+pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub sandbox: Sandbox,
+    pub limits: Limits,
+    pub revert: Revert,
+    #[serde(rename = "fixer")]
+    pub fixers: Vec<CommandFixer>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Sandbox {
+    pub vmm: VmmChoice,
+    vcpus: u8,
+    memory_mib: u32,
+    disk_mib: u32,
+    first_uid: u32,
+    baselines: u16,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            vmm: VmmChoice::Auto,
+            vcpus: 1,
+            memory_mib: 1024,
+            disk_mib: 8192,
+            // Above the ranges that systemd gives to containers.
+            first_uid: 1_900_000_000,
+            baselines: 8,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Limits {
+    pub timeout: u64,
+    pub fixer_timeout: u64,
+    pub output_mib: u32,
+    pub processes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: 900,
+            fixer_timeout: 1800,
+            output_mib: 64,
+            processes: 1024,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Revert {
+    pub max_commits: u32,
+}
+
+impl Default for Revert {
+    fn default() -> Self {
+        Self { max_commits: 256 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct CommandFixer {
+    pub name: String,
+    pub run: String,
+    #[serde(default)]
+    pub formatter: bool,
+}
+
+impl Config {
+    /// Reads `path`. Without one, it reads the default file if that exists.
+    pub fn load(path: Option<&Path>) -> Result<Self> {
+        let default = Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists());
+        path.or(default).map_or_else(
+            || Ok(Self::default()),
+            |path| read("configuration", path, Self::parse),
+        )
+    }
+
+    fn parse(text: &str) -> std::result::Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let config: Self = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.unwrap_or_default().matches('\n').count() + 1;
+            format!("line {line}: {}", one_line(error.message(), 200))
+        })?;
+        config.validate().map(|()| config)
+    }
+
+    fn validate(&self) -> std::result::Result<(), String> {
+        let (sandbox, limits) = (&self.sandbox, &self.limits);
+        let ranges: [(&str, u64, RangeInclusive<u64>); 10] = [
+            ("sandbox.vcpus", sandbox.vcpus.into(), 1..=32),
+            (
+                "sandbox.memory_mib",
+                sandbox.memory_mib.into(),
+                256..=1 << 20,
+            ),
+            ("sandbox.disk_mib", sandbox.disk_mib.into(), 64..=1 << 22),
+            (
+                "sandbox.first_uid",
+                sandbox.first_uid.into(),
+                65536..=2_000_000_000,
+            ),
+            ("sandbox.baselines", sandbox.baselines.into(), 1..=10_000),
+            ("limits.timeout", limits.timeout, 1..=LONGEST_SECS),
+            (
+                "limits.fixer_timeout",
+                limits.fixer_timeout,
+                1..=LONGEST_SECS,
+            ),
+            ("limits.output_mib", limits.output_mib.into(), 1..=1 << 16),
+            ("limits.processes", limits.processes.into(), 16..=32768),
+            (
+                "revert.max_commits",
+                self.revert.max_commits.into(),
+                1..=1_000_000,
+            ),
+        ];
+        if let Some((key, _, range)) = ranges.iter().find(|(_, n, range)| !range.contains(n)) {
+            return Err(format!(
+                "{key} must be from {} to {}",
+                range.start(),
+                range.end()
+            ));
+        }
+        let mut taken = vec!["", "revert", "agent", "command"];
+        for CommandFixer { name, run, .. } in &self.fixers {
+            if taken.contains(&name.as_str()) {
+                return Err(format!("the fixer name {name:?} is reserved or used twice"));
+            } else if run.trim().is_empty() {
+                return Err(format!("the fixer {name:?} has an empty `run`"));
+            }
+            taken.push(name);
+        }
+        Ok(())
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let program = std::env::current_exe().doing("find healhost's own program")?;
+        Ok(Settings {
+            machine: Machine {
+                vcpus: self.sandbox.vcpus,
+                memory_mib: self.sandbox.memory_mib,
+                disk_mib: self.sandbox.disk_mib,
+            },
+            first_uid: self.sandbox.first_uid,
+            baselines: self.sandbox.baselines.into(),
+            programs: program.with_file_name(""),
+        })
+    }
+}
+
+/// The built-in policy of that name, or else the policy in that file.
+pub fn load_policy(name: &Path) -> Result<Policy> {
+    match name.to_str().and_then(Policy::builtin) {
+        Some(policy) => policy.doing("read a built-in policy"),
+        None => read("policy", name, |text| {
+            Policy::parse(text).map_err(|e| e.to_string())
+        }),
+    }
+}
+
+fn read<T>(
+    kind: &str,
+    path: &Path,
+    parse: impl FnOnce(&str) -> std::result::Result<T, String>,
+) -> Result<T> {
+    let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
+    text.and_then(|text| parse(&text))
+        .map_err(|why| Error::Unusable(format!("cannot use the {kind} {path:?}: {why}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_is_named_in_one_line() {
+        for (text, expected) in [
+            ("\n[sandbox]\nvcpu = 2", "line 3: unknown field `vcpu`"),
+            ("[sandbox]\nvmm = 'none'", "line 2: unknown variant `none`"),
+            (
+                "[sandbox]\nfirst_uid = 0",
+                "sandbox.first_uid must be from 65536",
+            ),
+            ("[limits]\ntimeout = 0", "limits.timeout must be from 1"),
+            (
+                "[[fixer]]\nname = 'revert'\nrun = 'x'",
+                "is reserved or used twice",
+            ),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(error.contains(expected) && !error.contains('\n'), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_file_from_a_windows_editor_is_read() {
+        let config = Config::parse("\u{feff}[limits]\r\ntimeout = 7\r\n").unwrap();
+        assert_eq!((config.limits.timeout, config.limits.processes), (7, 1024));
+    }
+}

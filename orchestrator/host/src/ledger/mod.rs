@@ -1,0 +1,227 @@
+//! The record of every heal, in SQLite. A change of state and its event are one transaction.
+
+mod record;
+mod schema;
+
+pub use record::{Record, VmRecord, unknown};
+
+use healhost_core::{Incident, Outcome, State};
+use healhost_sandbox::{Doing, Error, Result};
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use std::path::{Path, PathBuf};
+
+pub const FILE: &str = "ledger.db";
+
+/// What a healed heal leaves. The files are relative to the state directory.
+pub struct Published {
+    pub tree: String,
+    pub patch: String,
+    pub proof: String,
+}
+
+pub struct Ledger {
+    connection: Connection,
+    root: PathBuf,
+}
+
+impl Ledger {
+    /// Opens or creates the ledger of the state directory `root`.
+    pub fn open(root: &Path) -> Result<Self> {
+        let path = root.join(FILE);
+        let connection = schema::open(&path).map_err(|why| {
+            Error::Unusable(format!("cannot use the ledger {}: {why}", path.display()))
+        })?;
+        let root = root.to_owned();
+        Ok(Self { connection, root })
+    }
+
+    pub fn admit(&self, id: &str, incident: &Incident) -> Result<()> {
+        let json = serde_json::to_string(incident).doing("encode the incident")?;
+        let Incident {
+            repo, base, check, ..
+        } = incident;
+        self.write(|transaction| {
+            transaction.execute(
+                "INSERT INTO heals (id, repo, base, command, incident, state, started_at) \
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    id,
+                    repo,
+                    base,
+                    check.run,
+                    json,
+                    State::Admitted.name(),
+                    now()
+                ],
+            )?;
+            add_event(transaction, id, "state", "")
+        })
+    }
+
+    pub fn enter(&self, id: &str, state: State, detail: &str) -> Result<()> {
+        self.write(|transaction| advance(transaction, id, state, detail))
+    }
+
+    pub fn finish(
+        &self,
+        id: &str,
+        outcome: Outcome,
+        reason: &str,
+        published: Option<&Published>,
+    ) -> Result<()> {
+        self.write(|transaction| {
+            advance(
+                transaction,
+                id,
+                State::Done(outcome),
+                &format!("{}: {reason}", outcome.name()),
+            )?;
+            let [tree, patch, proof] = match published {
+                Some(Published { tree, patch, proof }) => [tree, patch, proof].map(Some),
+                None => [None; 3],
+            };
+            transaction.execute(
+                "UPDATE heals SET reason = ?, finished_at = ?, tree = ?, patch = ?, proof = ? \
+                 WHERE id = ?",
+                params![reason, now(), tree, patch, proof, id],
+            )?;
+            Ok(())
+        })
+    }
+
+    /// Records something that is no change of state.
+    pub fn note(&self, id: &str, kind: &str, detail: &str) -> Result<()> {
+        self.write(|transaction| add_event(transaction, id, kind, detail))
+    }
+
+    pub fn add_vm(&self, heal: &str, vm: &VmRecord) -> Result<()> {
+        self.write(|transaction| {
+            transaction.execute(
+                "INSERT INTO vms (id, heal, role, vmm, start, ready_ms) VALUES (?, ?, ?, ?, ?, ?)",
+                params![vm.id, heal, vm.role, vm.vmm, vm.start, vm.ready_ms],
+            )?;
+            Ok(())
+        })
+    }
+
+    pub fn add_denied(&self, vm: &str, addresses: &[String]) -> Result<()> {
+        self.write(|transaction| {
+            for address in addresses {
+                let insert = "INSERT OR IGNORE INTO denied (vm, address) VALUES (?, ?)";
+                transaction.execute(insert, [vm, address])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The ids of the heals that have no outcome.
+    pub fn unfinished(&self) -> Result<Vec<String>> {
+        self.connection
+            .prepare("SELECT id FROM heals WHERE outcome IS NULL")
+            .and_then(|mut query| query.query_map([], |row| row.get(0))?.collect())
+            .doing("read the ledger")
+    }
+
+    fn write(&self, change: impl FnOnce(&Transaction) -> Written) -> Result<()> {
+        let commit = || -> Written {
+            let behaviour = TransactionBehavior::Immediate;
+            let transaction = Transaction::new_unchecked(&self.connection, behaviour)?;
+            change(&transaction)?;
+            Ok(transaction.commit()?)
+        };
+        commit().doing("write the ledger")
+    }
+}
+
+type Written = std::result::Result<(), Box<dyn std::error::Error>>;
+
+fn advance(transaction: &Transaction, id: &str, next: State, detail: &str) -> Written {
+    let query = "SELECT state, outcome FROM heals WHERE id = ?";
+    let (name, outcome): (String, Option<String>) =
+        transaction.query_row(query, [id], |row| row.try_into())?;
+    if !State::named(&name, outcome.as_deref()).is_some_and(|state| state.may_become(next)) {
+        let next = next.outcome().map_or(next.name(), Outcome::name);
+        return Err(format!("heal {id} cannot go from {name} to {next}").into());
+    }
+    transaction.execute(
+        "UPDATE heals SET state = ?, outcome = ? WHERE id = ?",
+        params![next.name(), next.outcome().map(Outcome::name), id],
+    )?;
+    add_event(transaction, id, "state", detail)
+}
+
+fn add_event(transaction: &Transaction, id: &str, kind: &str, detail: &str) -> Written {
+    transaction.execute(
+        "INSERT INTO events (heal, at, kind, state, detail) \
+         SELECT id, ?, ?, state, ? FROM heals WHERE id = ?",
+        params![now(), kind, detail, id],
+    )?;
+    Ok(())
+}
+
+fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use healhost_core::Check;
+
+    fn admitted(root: &Path) -> Ledger {
+        let (run, setup, build) = ("true".to_owned(), Vec::new(), Vec::new());
+        let check = Check {
+            run,
+            setup,
+            build,
+            timeout_secs: 1,
+        };
+        let [repo, base, image] = ["/r", "b", "default"].map(str::to_owned);
+        let ledger = Ledger::open(root).unwrap();
+        ledger
+            .admit(
+                "a",
+                &Incident {
+                    repo,
+                    base,
+                    check,
+                    image,
+                },
+            )
+            .unwrap();
+        ledger
+    }
+
+    #[test]
+    fn a_heal_cannot_skip_to_healed() {
+        let root = tempfile::tempdir().unwrap();
+        let ledger = admitted(root.path());
+        let error = ledger.finish("a", Outcome::Healed, "", None).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains("cannot go from admitted to healed")
+        );
+        let record = ledger.record("a").unwrap();
+        assert_eq!((record.outcome, record.events.len()), (None, 1));
+    }
+
+    #[test]
+    fn promise_9_a_state_does_not_change_without_its_event() {
+        let root = tempfile::tempdir().unwrap();
+        let ledger = admitted(root.path());
+        let jam = "CREATE TRIGGER jam BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'x'); END";
+        ledger.connection.execute_batch(jam).unwrap();
+        assert!(ledger.enter("a", State::Prepare, "").is_err());
+        assert_eq!(ledger.record("a").unwrap().state, "admitted");
+    }
+
+    #[test]
+    fn events_cannot_be_rewritten() {
+        let root = tempfile::tempdir().unwrap();
+        let ledger = admitted(root.path());
+        for change in ["UPDATE events SET detail = 'x'", "DELETE FROM events"] {
+            assert!(ledger.connection.execute_batch(change).is_err());
+        }
+    }
+}

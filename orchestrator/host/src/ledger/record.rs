@@ -1,0 +1,147 @@
+//! A heal as `heal`, `verify`, `show` and `list` print it. Scripts depend on these field names.
+
+use super::Ledger;
+use healhost_core::Outcome;
+use healhost_sandbox::{Doing, Error, Result};
+use rusqlite::{Connection, Row};
+use serde::Serialize;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Record {
+    /// Absent from a dry run.
+    pub id: Option<String>,
+    /// Absent while the heal runs.
+    pub outcome: Option<Outcome>,
+    pub reason: Option<String>,
+    pub base: String,
+    pub tree: Option<String>,
+    pub patch: Option<String>,
+    pub proof: Option<String>,
+    pub tokens: i64,
+    pub vms: Vec<VmRecord>,
+    pub denied: Vec<Denied>,
+    pub repo: String,
+    pub check: String,
+    pub state: String,
+    pub started_at: Option<String>,
+    pub finished_at: Option<String>,
+    /// The directory that holds each VM's output.
+    pub logs: Option<String>,
+    pub events: Vec<Event>,
+    /// What a dry run would do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plan: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct VmRecord {
+    pub id: String,
+    pub role: String,
+    pub vmm: String,
+    pub start: String,
+    pub ready_ms: i64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Denied {
+    pub vm: String,
+    pub to: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Event {
+    pub at: String,
+    pub kind: String,
+    pub state: String,
+    pub detail: String,
+}
+
+impl Ledger {
+    /// Every heal whose id starts with `prefix`, newest first.
+    pub fn records(&self, prefix: &str) -> Result<Vec<Record>> {
+        // One transaction, so that a running heal is seen at one moment.
+        let query = "SELECT * FROM heals WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid DESC";
+        self.connection
+            .unchecked_transaction()
+            .and_then(|snapshot| rows(&snapshot, query, prefix, |row| self.record_in(row)))
+            .doing("read the ledger")
+    }
+
+    /// The one heal whose id starts with `prefix`.
+    pub fn record(&self, prefix: &str) -> Result<Record> {
+        match <[Record; 1]>::try_from(self.records(prefix)?) {
+            Ok([record]) if !prefix.is_empty() => Ok(record),
+            Err(several) if !several.is_empty() => Err(Error::Unusable(format!(
+                "{} heals start with {prefix:?}; give more of the id",
+                several.len()
+            ))),
+            _ => Err(unknown(prefix)),
+        }
+    }
+
+    fn record_in(&self, heal: &Row) -> rusqlite::Result<Record> {
+        let id: String = heal.get("id")?;
+        let absolute = |path: String| self.root.join(path).to_string_lossy().into_owned();
+        let outcome: Option<String> = heal.get("outcome")?;
+        let vms = "SELECT * FROM vms WHERE heal = ?1 ORDER BY rowid";
+        let denied = "SELECT vm, address FROM denied JOIN vms ON vm = id WHERE heal = ?1 \
+                      ORDER BY denied.rowid";
+        let events = "SELECT * FROM events WHERE heal = ?1 ORDER BY seq";
+        Ok(Record {
+            outcome: outcome.as_deref().and_then(Outcome::named),
+            reason: heal.get("reason")?,
+            base: heal.get("base")?,
+            tree: heal.get("tree")?,
+            patch: heal.get::<_, Option<_>>("patch")?.map(absolute),
+            proof: heal.get::<_, Option<_>>("proof")?.map(absolute),
+            tokens: heal.get("tokens")?,
+            repo: heal.get("repo")?,
+            check: heal.get("command")?,
+            state: heal.get("state")?,
+            started_at: heal.get("started_at")?,
+            finished_at: heal.get("finished_at")?,
+            logs: Some(absolute(crate::state_dir::outputs(&id))),
+            vms: rows(&self.connection, vms, &id, |row| {
+                Ok(VmRecord {
+                    id: row.get("id")?,
+                    role: row.get("role")?,
+                    vmm: row.get("vmm")?,
+                    start: row.get("start")?,
+                    ready_ms: row.get("ready_ms")?,
+                })
+            })?,
+            denied: rows(&self.connection, denied, &id, |row| {
+                let (vm, to) = row.try_into()?;
+                Ok(Denied { vm, to })
+            })?,
+            events: rows(&self.connection, events, &id, |row| {
+                Ok(Event {
+                    at: row.get("at")?,
+                    kind: row.get("kind")?,
+                    state: row.get("state")?,
+                    detail: row.get("detail")?,
+                })
+            })?,
+            id: Some(id),
+            plan: Vec::new(),
+        })
+    }
+}
+
+pub fn unknown(id: &str) -> Error {
+    Error::Unusable(format!(
+        "there is no heal {id:?}; `healhost list` shows them all"
+    ))
+}
+
+fn rows<T>(
+    connection: &Connection,
+    query: &str,
+    key: &str,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    connection
+        .prepare_cached(query)?
+        .query_map([key], read)?
+        .collect()
+}

@@ -1,0 +1,134 @@
+//! Opens the ledger's file: recognises it, then brings it to the current version.
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use std::error::Error;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+/// Step `n` takes the file from `user_version` `n` to `n + 1`. A released step never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("001.sql")];
+const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+pub fn open(path: &Path) -> Result<Connection> {
+    open_with(path, &MIGRATIONS)
+}
+
+fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    // SQLite does not wait for its own lock while a file is switched to WAL.
+    let turn = File::open(path.with_file_name("."))?;
+    turn.lock()?;
+    check_header(path, migrations.len())?;
+
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(Duration::from_secs(30))?;
+    // A newer version may show only in the write-ahead log, which closing would copy into the file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    check_version(version, migrations.len())?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+    for (version, migration) in (1u32..).zip(migrations).skip(version as usize) {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", version)?;
+        transaction.commit()?;
+    }
+    // Only now, so that the id is always in the file itself.
+    connection.pragma_update(None, "journal_mode", "wal")?;
+    connection.pragma_update(None, "synchronous", "full")?;
+    connection.pragma_update(None, "foreign_keys", true)?;
+    Ok(connection)
+}
+
+/// Reads the header without SQLite, which may write to any file that it opens. Creates an empty
+/// file if there is none.
+fn check_header(path: &Path, latest: usize) -> Result<()> {
+    let mut options = File::options();
+    let file = options
+        .read(true)
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)?;
+    let mut header = Vec::new();
+    file.take(100).read_to_end(&mut header)?;
+    if header.is_empty() {
+        return Ok(());
+    }
+    let number = |at: usize| Some(u32::from_be_bytes(*header.get(at..)?.first_chunk()?));
+    match (
+        header.starts_with(b"SQLite format 3\0"),
+        number(68),
+        number(60),
+    ) {
+        (true, Some(APPLICATION_ID), Some(version)) => check_version(version, latest),
+        _ => Err("it is not a healhost ledger; move it away or choose another --state-dir".into()),
+    }
+}
+
+fn check_version(version: u32, latest: usize) -> Result<()> {
+    if version as usize <= latest {
+        return Ok(());
+    }
+    Err(format!("a newer healhost wrote it (version {version}; this one reads {latest})").into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE t (a); INSERT INTO t VALUES (7)";
+
+    fn row(connection: &Connection, query: &str) -> i64 {
+        connection.query_row(query, [], |row| row.get(0)).unwrap()
+    }
+
+    #[test]
+    fn an_older_file_gets_only_the_steps_that_it_lacks() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("ledger.db");
+        drop(open_with(&path, &[FIRST]).unwrap());
+        let connection = open_with(&path, &[FIRST, "UPDATE t SET a = a + 1"]).unwrap();
+        assert_eq!(row(&connection, "SELECT sum(a) FROM t"), 8);
+        assert_eq!(row(&connection, "PRAGMA user_version"), 2);
+    }
+
+    #[test]
+    fn a_failed_step_changes_nothing() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("ledger.db");
+        assert!(open_with(&path, &[FIRST, "UPDATE t SET a = 0; nonsense"]).is_err());
+        assert_eq!(
+            row(&open_with(&path, &[FIRST]).unwrap(), "SELECT a FROM t"),
+            7
+        );
+    }
+
+    #[test]
+    fn a_newer_version_that_is_still_in_the_log_is_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("ledger.db");
+        let newer = open_with(&path, &[FIRST]).unwrap();
+        newer
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .unwrap();
+        newer.pragma_update(None, "user_version", 2).unwrap();
+        drop(newer);
+        let before = std::fs::read(&path).unwrap();
+        assert!(
+            open_with(&path, &[FIRST])
+                .unwrap_err()
+                .to_string()
+                .contains("newer")
+        );
+        assert_eq!(std::fs::read(&path).unwrap(), before);
+    }
+}

@@ -1,0 +1,147 @@
+//! Where a repository comes from: a path, or a URL whose credentials stay out of sight.
+
+use crate::git::Git;
+use base64::Engine;
+use healhost_sandbox::{Error, Result};
+use percent_encoding::percent_decode_str;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+/// What git needs from the environment to reach a server.
+const INHERITED: [&str; 10] = [
+    "http_proxy",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "no_proxy",
+    "NO_PROXY",
+    "GIT_SSL_CAINFO",
+    "GIT_SSH_COMMAND",
+    "SSH_AUTH_SOCK",
+    "HOME",
+];
+
+pub struct Source {
+    /// An absolute path, or a URL without a password.
+    location: OsString,
+    /// An HTTP header with the URL's credentials.
+    authorization: Option<String>,
+}
+
+impl Source {
+    pub fn parse(argument: &OsStr) -> Result<Self> {
+        let url = argument.to_str().filter(|text| is_url(text));
+        if let Some(url) = url.filter(|_| !Path::new(argument).exists()) {
+            return Ok(Self::from_url(url));
+        }
+        let path = Path::new(argument).canonicalize().map_err(|cause| {
+            Error::Unusable(format!("cannot open the repository {argument:?}: {cause}"))
+        })?;
+        Ok(Self {
+            location: path.into(),
+            authorization: None,
+        })
+    }
+
+    fn from_url(url: &str) -> Self {
+        let with_user = url.split_once("://").and_then(|(scheme, rest)| {
+            let authority = rest.split('/').next()?;
+            let (user_info, _) = authority.rsplit_once('@')?;
+            Some((scheme, user_info, &rest[user_info.len() + 1..]))
+        });
+        let Some((scheme, user_info, rest)) = with_user else {
+            let (location, authorization) = (url.into(), None);
+            return Self {
+                location,
+                authorization,
+            };
+        };
+        let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
+        // Over HTTP, a user name alone is often a token.
+        if !scheme.to_lowercase().starts_with("http") {
+            let (location, authorization) = (format!("{scheme}://{user}@{rest}").into(), None);
+            return Self {
+                location,
+                authorization,
+            };
+        }
+        let pair: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
+        let encoded = base64::engine::general_purpose::STANDARD.encode(pair);
+        Self {
+            location: format!("{scheme}://{rest}").into(),
+            authorization: Some(format!("Authorization: Basic {encoded}")),
+        }
+    }
+
+    /// The name that is shown and stored.
+    pub fn name(&self) -> String {
+        self.location.to_string_lossy().into_owned()
+    }
+
+    pub fn identity(&self) -> &[u8] {
+        self.location.as_encoded_bytes()
+    }
+
+    pub fn is_path(&self) -> bool {
+        Path::new(&self.location).is_absolute()
+    }
+
+    /// Completes `git` as `command` against this source. Refspecs may follow.
+    pub(super) fn reach(&self, mut git: Git, command: &[&str]) -> Git {
+        let inherited = INHERITED
+            .iter()
+            .filter_map(|name| Some((name, std::env::var_os(name)?)));
+        git.command
+            .env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes")
+            .envs(inherited);
+        git = git.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
+        git = git
+            .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
+            .env("GIT_HTTP_LOW_SPEED_TIME", "300");
+        if let Some(header) = &self.authorization {
+            // Arguments are public, and the environment is not. Git would send the header on to
+            // wherever it was redirected.
+            git = git.env("GIT_CONFIG_COUNT", "2");
+            git = git
+                .env("GIT_CONFIG_KEY_0", "http.extraHeader")
+                .env("GIT_CONFIG_VALUE_0", header);
+            git = git
+                .env("GIT_CONFIG_KEY_1", "http.followRedirects")
+                .env("GIT_CONFIG_VALUE_1", "false");
+        }
+        git = git.args(command);
+        if self.is_path() || self.name().starts_with("file://") {
+            // Root reads another user's repository here. That is safe with upload-pack, which
+            // runs nothing that the repository configures.
+            git = git.args(["--upload-pack=git -c 'safe.directory=*' upload-pack"]);
+        }
+        git.args([OsStr::new("--"), &self.location])
+    }
+}
+
+/// As git has it: a colon before any slash, which covers `host:path` too.
+fn is_url(text: &str) -> bool {
+    text.split_once(':')
+        .is_some_and(|(start, _)| !start.contains('/'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_never_holds_credentials() {
+        for (url, name) in [
+            (
+                "https://bot:s3cret@git.test/a.git",
+                "https://git.test/a.git",
+            ),
+            ("https://s3cret@git.test/a@b", "https://git.test/a@b"),
+            ("http://bot:p@s3cret@git.test", "http://git.test"),
+            ("ssh://git:s3cret@git.test/a", "ssh://git@git.test/a"),
+            ("git@git.test:a.git", "git@git.test:a.git"),
+        ] {
+            assert_eq!(Source::parse(url.as_ref()).unwrap().name(), name);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The patch that `verify` is given.
+
+use crate::candidate::Objects;
+use crate::changes::Edit;
+use crate::git;
+use healhost_core::gate::{Rejection, check_path};
+use healhost_sandbox::{Error, Result};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+const LARGEST: u64 = 64 << 20;
+
+/// Edits for the gate to judge, or the rule that they were already seen to break.
+pub type Proposal = std::result::Result<Vec<Edit>, Rejection>;
+
+pub struct PatchFile {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl PatchFile {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        let unusable = |why| Error::Unusable(format!("cannot read the patch {path:?}: {why}"));
+        let source = if path == "-" {
+            Path::new("/dev/stdin")
+        } else {
+            path
+        };
+        let mut bytes = Vec::new();
+        File::open(source)
+            .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+            .map_err(|error| unusable(error.to_string()))?;
+        if bytes.len() as u64 > LARGEST {
+            return Err(unusable(format!("it is over {} MiB", LARGEST >> 20)));
+        }
+        let path = path.to_owned();
+        Ok(Self { path, bytes })
+    }
+
+    /// Applies the patch to the base. Failing that, it undoes what an editor or a mailer may
+    /// have done to it.
+    pub async fn propose(&self, objects: &Objects, base: &str) -> Result<Proposal> {
+        let mut patch = decode(&self.bytes);
+        if !patch.ends_with(b"\n") {
+            patch.push(b'\n');
+        }
+        let mut complaint = None;
+        for patch in readings(patch) {
+            // Git would call these a patch that does not apply, but they are the gate's to refuse.
+            let paths = objects.paths_in(&patch).await?.unwrap_or_default();
+            if let Err(rejection) = paths.iter().try_for_each(|path| check_path(path)) {
+                return Ok(Err(rejection));
+            }
+            match objects.edits_in(&patch).await? {
+                Ok(edits) => return Ok(Ok(edits)),
+                Err(why) => complaint = complaint.or(Some(why)),
+            }
+        }
+        let why = match complaint.unwrap_or_default() {
+            why if why.starts_with("No valid patches") => "it holds no diff".to_owned(),
+            why => why,
+        };
+        let (path, base) = (&self.path, git::short(base));
+        Err(Error::Unusable(format!(
+            "the patch {path:?} does not apply to {base}: {why}"
+        )))
+    }
+}
+
+/// Drops a byte order mark, and turns UTF-16 into UTF-8.
+fn decode(bytes: &[u8]) -> Vec<u8> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units).into_bytes()
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.to_vec(),
+    }
+}
+
+/// Git ends a file's header with LF, whatever the file has. If this one ends with CRLF, the whole
+/// patch was converted, and the reading with LF comes first.
+fn readings(patch: Vec<u8>) -> Vec<Vec<u8>> {
+    let lines = || patch.split_inclusive(|byte| *byte == b'\n');
+    if !lines().any(|line| line.starts_with(b"+++ ") && line.ends_with(b"\r\n")) {
+        return vec![patch];
+    }
+    let with_lf = lines().flat_map(|line| match line.strip_suffix(b"\r\n") {
+        Some(text) => [text, b"\n"],
+        None => [line, b""],
+    });
+    vec![with_lf.flatten().copied().collect(), patch.clone()]
+}

@@ -1,0 +1,81 @@
+//! Starts a heal, and records its ending.
+//!
+//! Bad input is found before the heal is admitted, so it leaves nothing in the ledger.
+
+use super::{Heal, Input, Request, Stop};
+use crate::git::short;
+use crate::interrupt::Interrupt;
+use crate::ledger::Record;
+use crate::progress::Progress;
+use crate::state_dir::StateDir;
+use healhost_core::Outcome;
+use healhost_core::text::one_line;
+use healhost_sandbox::{Images, Result, Sandbox, random_id};
+use std::cell::Cell;
+
+const LONGEST_REASON: usize = 700;
+
+pub async fn heal(
+    request: &Request,
+    state: &StateDir,
+    sandbox: Sandbox,
+    progress: &Progress,
+    interrupt: &mut Interrupt,
+) -> Result<Record> {
+    let id = random_id()?;
+    let claim = state.claim_heal(&id)?;
+    let is_built = Images::is_built(state.store.root(), &request.image)?;
+    progress.begin("mirror", &request.source.name());
+    let mirrors = state.store.directory("mirrors")?;
+    let input = interrupt
+        .guard(Input::gather(request, &mirrors, claim.path()))
+        .await??;
+    let incident = &input.incident;
+    progress.end(&format!("{} at {}", incident.repo, short(&incident.base)));
+
+    let fallback = sandbox
+        .driver()
+        .fallback
+        .as_ref()
+        .map(|why| format!("using QEMU, which is not a production boundary, since {why}"));
+    if let Some(notice) = &fallback {
+        progress.say(&format!("notice: {notice}"));
+    }
+    if !is_built {
+        progress.begin("image", "building it, once");
+        let (images, note) = (Images::new(&state.store)?, |line: &str| progress.note(line));
+        interrupt
+            .guard(images.build_missing(&request.image, &note))
+            .await??;
+        progress.end(&format!("built the image {}", request.image));
+    }
+
+    let outputs = state.output_directory(&id)?;
+    state.ledger.admit(&id, incident)?;
+    if let Some(notice) = &fallback {
+        state.ledger.note(&id, "fallback", notice)?;
+    }
+    let heal = Heal {
+        id: id.clone(),
+        request,
+        input,
+        state,
+        sandbox,
+        progress,
+        outputs,
+        vms_started: Cell::new(0),
+    };
+    let ending = interrupt.guard(heal.run()).await;
+    match ending.unwrap_or_else(|interrupted| Err(interrupted.into())) {
+        Ok((published, reason)) => {
+            let reason = one_line(&reason, LONGEST_REASON);
+            state
+                .ledger
+                .finish(&id, Outcome::Healed, &reason, Some(&published))?;
+        }
+        Err(Stop { outcome, reason }) => {
+            state.finish_without_patch(&id, outcome, &one_line(&reason, LONGEST_REASON))?;
+        }
+    }
+    state.ledger.record(&id)
+}

@@ -1,0 +1,80 @@
+//! A dry run: every check that needs no VM, and the steps that would follow.
+
+use super::gate::judge;
+use super::{Input, Remedy, Request};
+use crate::git::short;
+use crate::ledger::Record;
+use healhost_core::gate::Leftovers;
+use healhost_core::{Outcome, State};
+use healhost_sandbox::{Doing, Driver, Images, Result};
+use std::path::Path;
+
+/// Works in a temporary directory, and only reads the state directory `root`.
+pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Record> {
+    let is_built = Images::is_built(root, &request.image)?;
+    let scratch = tempfile::tempdir().doing("create a temporary directory")?;
+    let input = Input::gather(request, scratch.path(), scratch.path()).await?;
+    let (incident, check, policy) = (&input.incident, &request.check, &request.policy);
+    let (base, vmm) = (short(&incident.base), driver.vmm().name());
+
+    let mut plan = Vec::new();
+    if let Some(why) = &driver.fallback {
+        plan.push(format!("sandbox: fall back to QEMU, since {why}"));
+    }
+    if !is_built {
+        plan.push(format!("image: build {}", request.image));
+    }
+    plan.push(format!(
+        "prepare: check out {base} on the image {}, under {vmm}",
+        request.image
+    ));
+    plan.extend(
+        check
+            .setup
+            .iter()
+            .map(|setup| format!("prepare: run `{setup}`")),
+    );
+    plan.extend(
+        check
+            .build
+            .iter()
+            .map(|build| format!("reproduce: run `{build}`")),
+    );
+    let (run, seconds) = (&check.run, check.timeout_secs);
+    plan.push(format!(
+        "reproduce: run `{run}` for at most {seconds} s, and stop unless it fails"
+    ));
+    if let Remedy::Fixers(fixers) = &request.remedy {
+        plan.extend(fixers.iter().map(|fixer| {
+            format!(
+                "fix: run the fixer {} for at most {} s",
+                fixer.name(),
+                fixer.timeout_secs
+            )
+        }));
+    }
+    plan.push(match input.proposal.clone() {
+        None => "gate: judge the changes by the policy".to_owned(),
+        Some(proposal) => {
+            let leftovers = input
+                .tree
+                .consult(|base| Leftovers::new(policy, base, &[]))?;
+            match judge(&input, policy, &leftovers, proposal, false)? {
+                Ok(_) => "gate: accept the patch".to_owned(),
+                Err(rejection) => format!("gate: refuse the patch and stop, since {rejection}"),
+            }
+        }
+    });
+    plan.push("verify: run the same commands on the patched commit, in a fresh VM".to_owned());
+    plan.push("publish: write the patch and the proof".to_owned());
+    Ok(Record {
+        outcome: Some(Outcome::Planned),
+        reason: Some("a dry run: no VM was started and nothing was stored".to_owned()),
+        base: incident.base.clone(),
+        repo: incident.repo.clone(),
+        check: run.clone(),
+        state: State::Done(Outcome::Planned).name().to_owned(),
+        plan,
+        ..Record::default()
+    })
+}

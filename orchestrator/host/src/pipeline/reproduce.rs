@@ -1,0 +1,58 @@
+//! Reproduce: the check must be red on the base, in a fresh VM that can reach nothing.
+
+use super::collect::LONGEST_LISTING;
+use super::workspace::Role;
+use super::{Heal, Prepared, Step, Stop};
+use crate::git;
+use healhost_core::gate::Leftovers;
+use healhost_core::verdict::{Reproduction, Run};
+use healhost_core::{Outcome, State};
+
+/// A failure that was seen, and what running the check leaves behind.
+pub struct Red {
+    pub vm: String,
+    pub run: Run,
+    pub leftovers: Leftovers,
+}
+
+impl Heal<'_> {
+    pub(super) async fn reproduce(&self, prepared: &Prepared) -> Step<Red> {
+        self.enter(State::Reproduce, "running the check on the base")?;
+        let mut workspace = self.restore(prepared, Role::Reproduce).await?;
+        let run = workspace.measure().await?;
+        let ending = match run.reproduction() {
+            Reproduction::Red => None,
+            Reproduction::Environment => Some(Stop::new(Outcome::Environment, run.explain())),
+            Reproduction::Green => {
+                let base = git::short(&self.input.incident.base);
+                let reason = format!("the check passes on {base}, so there is nothing to heal");
+                Some(Stop::new(Outcome::AlreadyGreen, reason))
+            }
+        };
+        if let Some(stop) = ending {
+            workspace.close()?;
+            self.progress.end(&run.describe());
+            return Err(stop);
+        }
+
+        let untracked = "git ls-files -z --others --directory";
+        let (listed, created) = workspace.capture(untracked, LONGEST_LISTING).await?;
+        workspace.close()?;
+        if !listed.passed() {
+            let reason = format!(
+                "the check left its checkout unreadable: {}",
+                listed.explain()
+            );
+            return Err(Stop::new(Outcome::Environment, reason));
+        }
+        let created: Vec<_> = git::fields(&created).map(<[u8]>::to_vec).collect();
+        let policy = &self.request.policy;
+        let leftovers = self
+            .input
+            .tree
+            .consult(|base| Leftovers::new(policy, base, &created))?;
+        self.progress.end(&format!("red: {}", run.explain()));
+        let vm = workspace.vm.id().to_owned();
+        Ok(Red { vm, run, leftovers })
+    }
+}

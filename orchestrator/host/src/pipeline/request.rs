@@ -1,0 +1,94 @@
+//! What a heal is asked to do, and all that can be learned of that without a VM.
+
+use crate::candidate::Objects;
+use crate::config::{CommandFixer, Limits};
+use crate::mirror::{Mirror, Source};
+use crate::patch_file::{PatchFile, Proposal};
+use crate::tree::Tree;
+use healhost_core::gate::{Policy, Scripts};
+use healhost_core::{Check, Incident};
+use healhost_sandbox::Result;
+use std::path::Path;
+
+pub struct Request {
+    pub source: Source,
+    pub revision: String,
+    pub check: Check,
+    pub image: String,
+    pub policy: Policy,
+    pub limits: Limits,
+    pub remedy: Remedy,
+}
+
+pub enum Remedy {
+    /// Tried in order, until one's changes are verified.
+    Fixers(Vec<Fixer>),
+    Patch(PatchFile),
+}
+
+pub struct Fixer {
+    pub kind: FixerKind,
+    pub timeout_secs: u64,
+}
+
+pub enum FixerKind {
+    Revert { max_commits: u32 },
+    Command(CommandFixer),
+}
+
+impl Fixer {
+    pub fn name(&self) -> &str {
+        match &self.kind {
+            FixerKind::Revert { .. } => "revert",
+            FixerKind::Command(command) => &command.name,
+        }
+    }
+
+    pub fn is_formatter(&self) -> bool {
+        matches!(&self.kind, FixerKind::Command(command) if command.formatter)
+    }
+}
+
+/// A request whose repository, revision and patch have been found usable.
+pub struct Input {
+    pub incident: Incident,
+    pub mirror: Mirror,
+    pub tree: Tree,
+    pub objects: Objects,
+    pub scripts: Scripts,
+    /// The given patch's edits.
+    pub proposal: Option<Proposal>,
+}
+
+impl Input {
+    /// Fetches into `mirrors`, and keeps its own files in `scratch`.
+    pub async fn gather(request: &Request, mirrors: &Path, scratch: &Path) -> Result<Self> {
+        let mirror = Mirror::fetch(mirrors, &request.source, &request.revision).await?;
+        let tree = Tree::of(&mirror).await?;
+        let objects = Objects::create(scratch, &mirror).await?;
+        let check = &request.check;
+        let commands: Vec<&str> = check
+            .build
+            .iter()
+            .chain([&check.run])
+            .map(|c| &**c)
+            .collect();
+        let proposal = match &request.remedy {
+            Remedy::Patch(patch) => Some(patch.propose(&objects, &mirror.commit).await?),
+            Remedy::Fixers(_) => None,
+        };
+        Ok(Self {
+            incident: Incident {
+                repo: request.source.name(),
+                base: mirror.commit.clone(),
+                check: check.clone(),
+                image: request.image.clone(),
+            },
+            scripts: tree.consult(|base| Scripts::executed_by(&commands, base))?,
+            mirror,
+            tree,
+            objects,
+            proposal,
+        })
+    }
+}

@@ -1,0 +1,272 @@
+//! A heal's VM: its row in the ledger, its log, and commands in its checkout.
+
+use super::{Heal, Prepared};
+use crate::ledger::VmRecord;
+use crate::mirror::{self, Server};
+use healhost_core::text::Excerpt;
+use healhost_core::verdict::{Purpose, Run};
+use healhost_protocol::layout::HOME;
+use healhost_protocol::{Exec, Exit, Limits, User};
+use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+/// The repository's place in every guest.
+pub const CHECKOUT: &str = "/work/repo";
+/// Where the host's files go. It is outside the checkout, so they never enter a patch.
+pub const EXCHANGE: &str = "/work/.healhost";
+/// The time limit of healhost's own git commands.
+pub const PLUMBING_SECS: u64 = 1800;
+/// How much of one command's output is kept.
+const EXCERPT_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    Prepare,
+    Reproduce,
+    Fix,
+    Verify,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Reproduce => "reproduce",
+            Self::Fix => "fix",
+            Self::Verify => "verify",
+        }
+    }
+}
+
+/// A command for a VM.
+pub struct Command {
+    pub purpose: Purpose,
+    pub argv: Vec<String>,
+    pub cwd: &'static str,
+    pub timeout_secs: u64,
+}
+
+impl Command {
+    /// As CI runs it: the first failure, even inside a pipeline, fails the script.
+    pub fn shell(purpose: Purpose, script: &str, timeout_secs: u64) -> Self {
+        Self {
+            purpose,
+            argv: ["bash", "-e", "-o", "pipefail", "-c", script]
+                .map(str::to_owned)
+                .into(),
+            cwd: CHECKOUT,
+            timeout_secs,
+        }
+    }
+}
+
+pub struct Workspace<'a> {
+    heal: &'a Heal<'a>,
+    pub vm: Vm,
+    env: BTreeMap<String, String>,
+    log: File,
+    mirror: Option<Server>,
+    is_closed: bool,
+}
+
+impl Heal<'_> {
+    pub(super) fn next_vm_id(&self) -> String {
+        self.vms_started.update(|count| count + 1);
+        format!("{}-{}", self.id, self.vms_started.get())
+    }
+
+    /// A fresh clone of the baseline, which can reach nothing.
+    pub(super) async fn restore(&self, prepared: &Prepared, role: Role) -> Result<Workspace<'_>> {
+        let Prepared { image, baseline } = prepared;
+        match self
+            .sandbox
+            .restore(image, baseline, &self.next_vm_id())
+            .await
+        {
+            Ok(vm) => Workspace::new(self, image, vm, role),
+            Err(error) => {
+                // If the snapshot is at fault, every later heal would fail too.
+                self.sandbox.discard(baseline)?;
+                Err(Error::Fault(format!(
+                    "{error}; the next heal rebuilds the baseline"
+                )))
+            }
+        }
+    }
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(heal: &'a Heal<'a>, image: &Image, vm: Vm, role: Role) -> Result<Self> {
+        let record = VmRecord {
+            id: vm.id().to_owned(),
+            role: role.name().to_owned(),
+            vmm: heal.sandbox.driver().vmm().name().to_owned(),
+            start: if matches!(role, Role::Prepare) {
+                "boot"
+            } else {
+                "restore"
+            }
+            .to_owned(),
+            ready_ms: vm.ready_after().as_millis().try_into().unwrap_or(i64::MAX),
+        };
+        heal.state.ledger.add_vm(&heal.id, &record)?;
+        let log = File::create(
+            heal.outputs
+                .join(format!("{}-{}.log", vm.id(), role.name())),
+        );
+        let mut env = image.manifest.env.clone();
+        let fixed = [
+            ("HOME", HOME),
+            ("USER", "heal"),
+            ("LOGNAME", "heal"),
+            ("CI", "true"),
+        ];
+        env.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        Ok(Self {
+            heal,
+            vm,
+            env,
+            log: log.doing("create a VM's log")?,
+            mirror: None,
+            is_closed: false,
+        })
+    }
+
+    /// Lets the VM reach the heal's mirror.
+    pub fn open_mirror(&mut self) -> Result<()> {
+        let listener = self.vm.open_port(mirror::PORT)?;
+        self.mirror = Some(Server::start(listener, &self.heal.input.mirror.path)?);
+        self.env.insert("HEALHOST_GIT_URL".into(), mirror::url());
+        Ok(())
+    }
+
+    pub async fn run(&mut self, command: Command) -> Result<Run> {
+        self.run_watching(command, &mut |_| {}).await
+    }
+
+    /// Runs a command, logs it, and shows `watch` its output as it comes.
+    pub async fn run_watching(
+        &mut self,
+        command: Command,
+        watch: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<Run> {
+        let output_bytes = u64::from(self.heal.request.limits.output_mib) << 20;
+        let exec = self.exec(&command, true, output_bytes);
+        self.log(&format!(
+            "$ {}\n",
+            command.argv.last().map_or("", |last| last)
+        ))?;
+        let (mut excerpt, began) = (Excerpt::new(EXCERPT_BYTES), Instant::now());
+        let mut keep = |_, bytes: &[u8]| {
+            excerpt.push(bytes);
+            watch(bytes);
+        };
+        let exit = self.vm.run(exec, &mut keep).await;
+        let output = excerpt.into_text();
+        self.log(&output)?;
+        let run = finished(&command, exit?, began, output);
+        self.log(&format!("[{}]\n", run.describe()))?;
+        Ok(run)
+    }
+
+    /// Runs a script of healhost's own, and returns at most `max_bytes` of its standard output.
+    /// The run holds its standard error.
+    pub async fn capture(&mut self, script: &str, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
+        let command = Command::shell(Purpose::Checkout, script, PLUMBING_SECS);
+        let (mut stdout, mut stderr, began) = (Vec::new(), Excerpt::new(4096), Instant::now());
+        let mut keep = |stream, bytes: &[u8]| match stream {
+            Stream::Stdout => stdout.extend_from_slice(bytes),
+            Stream::Stderr => stderr.push(bytes),
+        };
+        let exit = self
+            .vm
+            .run(self.exec(&command, false, max_bytes), &mut keep)
+            .await?;
+        Ok((finished(&command, exit, began, stderr.into_text()), stdout))
+    }
+
+    /// Runs the build commands. Returns the first that fails.
+    pub async fn build(&mut self) -> Result<Option<Run>> {
+        let check = &self.heal.request.check;
+        for build in &check.build {
+            let run = self
+                .run(Command::shell(Purpose::Build, build, check.timeout_secs))
+                .await?;
+            if !run.passed() {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Builds, then runs the check. This is the measure, on the base and on a candidate alike.
+    pub async fn measure(&mut self) -> Result<Run> {
+        let check = &self.heal.request.check;
+        match self.build().await? {
+            Some(failed) => Ok(failed),
+            None => {
+                self.run(Command::shell(
+                    Purpose::Check,
+                    &check.run,
+                    check.timeout_secs,
+                ))
+                .await
+            }
+        }
+    }
+
+    /// Ends the VM, and records what it was refused.
+    pub fn close(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_closed, true) {
+            return Ok(());
+        }
+        let (ledger, denied) = (&self.heal.state.ledger, self.vm.stop()?);
+        ledger.add_denied(self.vm.id(), &denied)?;
+        for request in self.mirror.take().iter().flat_map(Server::refused) {
+            let detail = format!("the mirror refused {request} from {}", self.vm.id());
+            ledger.note(&self.heal.id, "refused", &detail)?;
+        }
+        Ok(())
+    }
+
+    fn exec(&self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {
+        Exec {
+            argv: command.argv.clone(),
+            env: self.env.clone(),
+            cwd: command.cwd.to_owned(),
+            user: User::Worker,
+            merge_output,
+            limits: Limits {
+                timeout_ms: command.timeout_secs * 1000,
+                output_bytes,
+                processes: self.heal.request.limits.processes,
+            },
+        }
+    }
+
+    fn log(&mut self, text: &str) -> Result<()> {
+        self.log
+            .write_all(text.as_bytes())
+            .doing("write a VM's log")
+    }
+}
+
+impl Drop for Workspace<'_> {
+    fn drop(&mut self) {
+        // The heal is ending for another reason, which a second fault should not hide.
+        let _ = self.close();
+    }
+}
+
+fn finished(command: &Command, exit: Exit, began: Instant, output: String) -> Run {
+    Run {
+        purpose: command.purpose,
+        exit,
+        timeout_secs: command.timeout_secs,
+        duration_ms: began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+        output,
+    }
+}

@@ -1,0 +1,80 @@
+//! The state directory: the sandbox's store, the ledger, and each heal's output.
+
+use crate::ledger::{self, Ledger};
+use healhost_core::Outcome;
+use healhost_sandbox::{Claim, Doing, Error, Result, Store};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub const PATCH: &str = "fix.patch";
+pub const PROOF: &str = "proof.json";
+
+/// Where a heal's logs, patch and proof go, below the state directory.
+pub fn outputs(id: &str) -> String {
+    format!("heals/{id}")
+}
+
+pub struct StateDir {
+    pub store: Store,
+    pub ledger: Ledger,
+}
+
+impl StateDir {
+    /// Opens or creates the directory, and clears up after any healhost that was killed.
+    pub fn open(root: &Path) -> Result<Self> {
+        let store = Store::open(root)?;
+        let ledger = Ledger::open(root)?;
+        let state = Self { store, ledger };
+        // Two starts at once would both try to end the same heal.
+        let recovery = std::fs::File::open(root).and_then(|root| root.lock().map(|()| root));
+        let _turn = recovery.doing("lock the state directory")?;
+        for id in state.ledger.unfinished()? {
+            // A heal gets its outcome before it lets go of its claim, so this order is safe.
+            if !state.store.is_claimed(&claim_name(&id))? {
+                let record = state.ledger.record(&id)?;
+                if record.outcome.is_none() {
+                    let reason = format!("healhost was killed during {}", record.state);
+                    state.finish_without_patch(&id, Outcome::Error, &reason)?;
+                }
+            }
+        }
+        Ok(state)
+    }
+
+    /// As [`StateDir::open`], but it creates nothing where there is no ledger.
+    pub fn open_existing(root: &Path) -> Result<Option<Self>> {
+        match root.join(ledger::FILE).metadata() {
+            Ok(_) => Self::open(root).map(Some),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::Unusable(format!(
+                "cannot read the state directory {}: {error}",
+                root.display()
+            ))),
+        }
+    }
+
+    /// Marks a heal as running, for as long as the claim lives.
+    pub fn claim_heal(&self, id: &str) -> Result<Claim> {
+        self.store.claim(&claim_name(id))
+    }
+
+    pub fn output_directory(&self, id: &str) -> Result<PathBuf> {
+        self.store.directory(&outputs(id))
+    }
+
+    /// Ends a heal that did not heal. One cut off while publishing may have written a patch.
+    pub fn finish_without_patch(&self, id: &str, outcome: Outcome, reason: &str) -> Result<()> {
+        let directory = self.output_directory(id)?;
+        for file in [PATCH, PROOF] {
+            match std::fs::remove_file(directory.join(file)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                removed => removed.doing(format_args!("withdraw the {file} of heal {id}"))?,
+            }
+        }
+        self.ledger.finish(id, outcome, reason, None)
+    }
+}
+
+fn claim_name(id: &str) -> String {
+    format!("heal-{id}")
+}
