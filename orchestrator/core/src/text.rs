@@ -66,7 +66,8 @@ impl Excerpt {
 
     pub fn into_text(mut self) -> String {
         if self.cut > 0 {
-            self.head.extend(format!("\n[{} bytes cut]\n", self.cut).bytes());
+            self.head
+                .extend(format!("\n[{} bytes cut]\n", self.cut).bytes());
         }
         self.head.extend(self.tail);
         String::from_utf8_lossy(&self.head).into_owned()

@@ -14,7 +14,10 @@ fn states_survive_being_stored_by_name() {
     for state in every_state() {
         let outcome = state.outcome().map(Outcome::name);
         assert_eq!(State::named(state.name(), outcome), Some(state));
-        assert_eq!(serde_json::json!(state.outcome()), serde_json::json!(outcome));
+        assert_eq!(
+            serde_json::json!(state.outcome()),
+            serde_json::json!(outcome)
+        );
     }
     assert_eq!(State::named("done", None), None);
     assert_eq!(State::named("fix", Some("healed")), None);

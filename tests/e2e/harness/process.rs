@@ -1,0 +1,213 @@
+//! A running healhost, and what it printed.
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::Value;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// Long enough for an image build, or for a heal in the lab host.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// The live processes whose command line holds `text`.
+pub fn processes_naming(text: &str) -> Vec<i32> {
+    let names = super::names_in("/proc".as_ref());
+    let pids = names.iter().filter_map(|name| name.parse().ok());
+    let line = |pid: &i32| fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    pids.filter(|pid| String::from_utf8_lossy(&line(pid)).contains(text))
+        .collect()
+}
+
+pub struct Started {
+    child: Child,
+    stdout: File,
+    stderr: File,
+}
+
+impl Started {
+    pub fn new(mut command: Command) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().unwrap());
+        command
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.try_clone().unwrap());
+        let child = command
+            .stdin(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
+    }
+
+    /// Signals the whole process group, as a terminal does.
+    pub fn signal(&self, signal: Signal) {
+        kill_process_group(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn await_progress(&self, text: &str) {
+        wait_for(text, || text_of(&self.stderr).contains(text).then_some(()));
+    }
+
+    pub fn wait(mut self) -> Ended {
+        let mut peak_kib = 0;
+        let status = wait_for("healhost to end", || {
+            let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()));
+            let status = status.unwrap_or_default();
+            let peak = status
+                .split_whitespace()
+                .skip_while(|word| *word != "VmHWM:")
+                .nth(1);
+            peak_kib = peak.map_or(peak_kib, |peak| peak.parse().unwrap());
+            self.child.try_wait().unwrap()
+        });
+        let stdout = text_of(&self.stdout);
+        Ended {
+            status: status.code(),
+            json: serde_json::from_str(&stdout).unwrap_or_default(),
+            stderr: text_of(&self.stderr),
+            stdout,
+            peak_kib,
+        }
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn text_of(file: &File) -> String {
+    let mut bytes = vec![0; file.metadata().unwrap().len().try_into().unwrap()];
+    file.read_exact_at(&mut bytes, 0).unwrap();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    pub json: Value,
+    pub peak_kib: u64,
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn expect_status(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stderr, self.stdout);
+        self
+    }
+
+    /// The outcome, and the exit status that goes with it.
+    #[track_caller]
+    pub fn expect(self, outcome: &str) -> Self {
+        assert_eq!(
+            self.json["outcome"], outcome,
+            "{}{}",
+            self.stderr, self.stdout
+        );
+        assert_eq!(self.json["patch"].is_string(), outcome == "healed");
+        self.expect_status(match outcome {
+            "healed" | "already-green" | "planned" => 0,
+            "error" => 3,
+            _ => 1,
+        })
+    }
+
+    #[track_caller]
+    pub fn because(self, words: &str) -> Self {
+        assert!(
+            self.field("reason").contains(words),
+            "{}",
+            self.field("reason")
+        );
+        self
+    }
+
+    /// Exit status 2, and one line that holds `words`.
+    #[track_caller]
+    pub fn expect_refusal(self, words: &str) {
+        let ended = self.expect_status(2);
+        assert_eq!(
+            (ended.stderr.lines().count(), &*ended.stdout),
+            (1, ""),
+            "{}",
+            ended.stderr
+        );
+        assert!(ended.stderr.contains(words), "{}", ended.stderr);
+    }
+
+    pub fn field(&self, name: &str) -> &str {
+        self.json[name].as_str().unwrap()
+    }
+
+    /// One field of each object in a list.
+    pub fn each(&self, list: &str, name: &str) -> Vec<&str> {
+        let objects = self.json[list].as_array().unwrap().iter();
+        objects
+            .map(|object| object[name].as_str().unwrap())
+            .collect()
+    }
+
+    pub fn patch(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.field("patch")).unwrap()).into_owned()
+    }
+
+    /// The paths that the patch changes.
+    pub fn patched(&self) -> Vec<String> {
+        let patch = self.patch();
+        let headers = patch
+            .lines()
+            .filter_map(|line| line.strip_prefix("diff --git a/"));
+        headers
+            .map(|paths| paths.split(" b/").next().unwrap().to_owned())
+            .collect()
+    }
+
+    /// The id of the first VM in a role.
+    pub fn vm(&self, role: &str) -> &str {
+        let place = self
+            .each("vms", "role")
+            .iter()
+            .position(|other| *other == role);
+        self.each("vms", "id")[place.unwrap()]
+    }
+
+    /// The lines of that VM's log.
+    pub fn log(&self, role: &str) -> Vec<String> {
+        let path = format!("{}/{}-{role}.log", self.field("logs"), self.vm(role));
+        fs::read_to_string(path)
+            .unwrap()
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_logged(&self, role: &str, line: &str) {
+        let log = self.log(role);
+        assert!(
+            log.iter().any(|other| other == line),
+            "no {line:?} in {log:#?}"
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! End-to-end tests: the built programs, in real VMs. They need root, and fail without it.
+//!
+//! `HEALHOST_TEST_VMM` chooses the driver (default `qemu`). `HEALHOST_TEST_DIR` holds the image and
+//! the baseline that all tests share (default `/var/tmp/healhost-tests`).
+#![allow(clippy::unwrap_used, reason = "test helpers may panic")]
+
+mod egress;
+mod guest;
+mod harness;
+mod heals;
+mod images;
+mod input;
+mod limits;
+mod promises;
+mod recovery;

@@ -1,0 +1,70 @@
+//! Promise 9: what the next start makes of a crash.
+
+use crate::harness::{CHECK, FIX, Host, names_in, processes_naming, wait_for};
+use rustix::process::Signal;
+use std::fs;
+
+#[test]
+fn promise_9_after_kill_9_in_any_vm_the_next_start_clears_up() {
+    let host = Host::new();
+    let hang_once_green = format!("{CHECK}; sleep 900");
+    let steps: [(&str, &str, &[&str]); 4] = [
+        ("prepare", CHECK, &["--setup", "sleep 900"]),
+        ("reproduce", "sleep 900", &[]),
+        ("fix", CHECK, &["--fixer-cmd", "sleep 900"]),
+        ("verify", &hang_once_green, &["--fixer-cmd", FIX]),
+    ];
+    for (role, check, options) in steps {
+        let heal = host.start(check, options);
+        host.await_vm(role);
+        heal.signal(Signal::KILL);
+        heal.wait();
+        let id = host
+            .query("SELECT id FROM heals WHERE outcome IS NULL")
+            .remove(0);
+        wait_for("the VM to die with healhost", || {
+            processes_naming(&id).is_empty().then_some(())
+        });
+        assert!(!names_in(&host.state.join("run")).is_empty());
+        // As if the kill had come just before the ledger named the patch.
+        let patch = host.state.join("heals").join(&id).join("fix.patch");
+        fs::write(&patch, "").unwrap();
+
+        let shown = host.run(&["show", &id]).expect_status(0);
+        assert_eq!(shown.field("outcome"), "error");
+        shown.because(&format!("killed during {role}"));
+        assert!(!patch.exists());
+        host.assert_clean();
+    }
+    host.fix_with(FIX).expect("healed");
+}
+
+#[test]
+fn promise_9_recovery_spares_a_running_heal_and_a_strangers_files() {
+    let host = Host::new();
+    let heal = host.start("sleep 900", &[]);
+    let vmm = host.await_vm("reproduce");
+    fs::create_dir(host.state.join("run/stranger")).unwrap();
+    let listed = host.run(&["list"]).expect_status(0);
+    assert_eq!(listed.json[0]["state"], "reproduce");
+    assert!(listed.json[0]["outcome"].is_null());
+    assert_eq!(host.await_vm("reproduce"), vmm);
+    heal.signal(Signal::TERM);
+    heal.wait().expect("error").because("SIGTERM");
+    assert_eq!(names_in(&host.state.join("run")), ["stranger"]);
+}
+
+#[test]
+fn a_damaged_snapshot_fails_one_heal_and_is_then_rebuilt() {
+    let host = Host::new();
+    // The file is shared with other tests, so it is replaced and not written to.
+    crate::harness::shell(&host.state, "cd baselines/*; rm state; echo damaged >state");
+    host.heal("true", &[])
+        .expect("error")
+        .because("rebuilds the baseline");
+    let ended = host.heal("true", &[]).expect("already-green");
+    assert_eq!(
+        ended.each("vms", "role"),
+        ["prepare", "prepare", "reproduce"]
+    );
+}
