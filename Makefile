@@ -14,17 +14,16 @@ demo: packages
 	$(SUDO) $(TARGET)/debug/healhost demo
 
 test: packages
-	cargo test --locked --workspace --exclude healhost
-	$(AS_ROOT) cargo test --locked --package healhost
+	$(AS_ROOT) cargo test --locked --workspace
 
 # The same end-to-end tests, on the firecracker and jailer on PATH, in an emulated host with KVM.
 test-lab: packages
 	$(SUDO) tests/lab/e2e "$(TARGET)/debug" \
-		"$$(cargo test --locked --package healhost --test e2e --no-run --message-format json | \
+		"$$(cargo test --locked --workspace --test e2e --no-run --message-format json | \
 			sed -n 's/.*"executable":"\([^"]*e2e-[^"]*\)".*/\1/p')" $(TESTS)
 
 soak: packages
-	$(AS_ROOT) cargo test --locked --package healhost --test e2e -- --ignored
+	$(AS_ROOT) cargo test --locked --workspace --test e2e -- --ignored
 
 lint:
 	@$(SUDO) scripts/install-packages shellcheck

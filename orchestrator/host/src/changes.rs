@@ -22,7 +22,9 @@ impl Edit {
 
 /// The changed paths, each with its new mode and object id unless it is deleted.
 #[derive(Debug)]
-pub struct Listing(Vec<(Vec<u8>, Option<(Mode, String)>)>);
+pub struct Listing(Vec<(Vec<u8>, Option<Object>)>);
+
+type Object = (Mode, String);
 
 impl Listing {
     /// The command whose output [`Listing::parse`] reads. The base's id follows it.
