@@ -58,6 +58,36 @@ fn leftovers_stay_out_of_a_patch_whatever_the_fixer_commits() {
 }
 
 #[test]
+fn a_file_that_only_looks_modified_stays_out_of_a_patch() {
+    let host = Host::new();
+    let repo = Repo::sample(&host.path("legacy"));
+    repo.run("echo '*.txt text' >.gitattributes; git add .gitattributes; git commit -qm Declare");
+    let ended = host.heal_in(
+        &repo,
+        CHECK,
+        &["--fixer-cmd", &format!("{FIX}; touch docs/*")],
+    );
+    assert_eq!(ended.expect("healed").patched(), ["src/calc.sh"]);
+}
+
+#[test]
+fn a_heal_sees_the_history_and_tags_that_came_since_the_last() {
+    let host = Host::new();
+    shell(
+        &host.path(""),
+        &format!("git clone -q --depth 1 file://{} shallow", sample().name()),
+    );
+    let repo = Repo {
+        path: host.path("shallow"),
+    };
+    let check = "git rev-parse HEAD~2; git describe --tags";
+    host.heal_in(&repo, "! git rev-parse HEAD~2", &[])
+        .expect("already-green");
+    repo.run("git fetch -q --unshallow; git tag v1");
+    host.heal_in(&repo, check, &[]).expect("already-green");
+}
+
+#[test]
 fn each_fixer_gets_a_new_vm_and_only_a_formatter_may_touch_tests() {
     let host = Host::new();
     let reformat =
@@ -93,6 +123,7 @@ fn a_fixer_that_brings_nothing_usable_ends_with_its_reason() {
         ("echo no idea; exit 4", "no-fix", "exited 4 (no idea)"),
         ("rm -rf /work/repo", "no-fix", "changes cannot be read"),
         ("head -c 6M /dev/zero >src/big", "rejected", "too-large"),
+        ("git init -q nested", "rejected", "submodule"),
     ] {
         Host::new().fix_with(fixer).expect(outcome).because(reason);
     }

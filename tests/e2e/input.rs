@@ -22,6 +22,7 @@ fn each_mistake_gets_one_line_and_no_row_in_the_ledger() {
     heal(&["ext::sh -c true"]).expect_refusal("not allowed");
     heal(&["repo", "--rev", "nope"]).expect_refusal("has no commit \"nope\"");
     heal(&["repo", "--rev", &"a".repeat(40)]).expect_refusal("has no commit");
+    heal(&["repo", "--rev", "FETCH_HEAD"]).expect_refusal("give a branch");
     heal(&["repo", "--fixer", "nope"]).expect_refusal("no fixer \"nope\"");
     heal(&["repo", "--image", "../images"]).expect_refusal("no image");
     heal(&["repo", "--policy", "prose"]).expect_refusal("policy \"prose\": line 1");
@@ -90,6 +91,23 @@ fn a_dry_run_resolves_and_judges_but_stores_nothing() {
     );
     assert_eq!(ended.each("vms", "id"), [""; 0]);
     assert!(!host.state.exists());
+}
+
+#[test]
+fn a_small_patch_that_unpacks_to_a_huge_file_is_refused_unread() {
+    let (host, repo) = host_with_repo();
+    repo.run("truncate -s 100M huge; git add huge; git diff --cached --binary >../huge.patch");
+    let ended = host.run(&[
+        "verify",
+        "repo",
+        "--check",
+        CHECK,
+        "--patch",
+        "huge.patch",
+        "--dry-run",
+    ]);
+    assert!(ended.json["plan"].to_string().contains("too-large"));
+    assert!(ended.peak_kib < 64 << 10, "{} KiB", ended.peak_kib);
 }
 
 #[test]

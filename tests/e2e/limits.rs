@@ -59,6 +59,16 @@ fn a_check_that_eats_all_memory_is_told_so() {
 }
 
 #[test]
+fn an_endless_path_from_a_guest_does_not_hold_up_the_host() {
+    let plant = r"printf -v deep 'a/%.0s' {1..20000}; export GIT_INDEX_FILE=/work/.healhost/index
+        git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:check.sh),${deep}f";
+    Host::new()
+        .fix_with(plant)
+        .expect("rejected")
+        .because("is too long");
+}
+
+#[test]
 fn a_vmm_that_is_killed_is_a_fault_of_the_host() {
     let host = Host::new();
     let heal = host.start("sleep 900", &[]);

@@ -98,8 +98,8 @@ impl Objects {
         Ok(listing.map(|listing| git::fields(&listing).filter_map(path).collect()))
     }
 
-    /// What a patch does to the base, or git's complaint if it does not apply.
-    pub async fn edits_in(&self, patch: &[u8]) -> Result<std::result::Result<Vec<Edit>, String>> {
+    /// What a patch changes in the base, or git's complaint if it does not apply.
+    pub async fn changes_in(&self, patch: &[u8]) -> Result<std::result::Result<Listing, String>> {
         if let Err(complaint) = self.apply(patch).await? {
             return Ok(Err(complaint));
         }
@@ -108,13 +108,32 @@ impl Objects {
             .args([&self.base])
             .run(&[])
             .await?;
-        let malformed = || Error::Fault("cannot read git's list of changes".into());
-        let listing = Listing::parse(&raw).ok_or_else(malformed)?;
+        Listing::parse(&raw)
+            .ok_or("it is malformed")
+            .doing("read git's list of changes")
+            .map(Ok)
+    }
+
+    /// The sum of the changed files' new sizes.
+    pub async fn size_of(&self, listing: &Listing) -> Result<u64> {
+        let sizes = self.git(["cat-file", "--batch-check=%(objectsize)"]);
+        let sizes = git::text(&sizes.run(listing.wanted().as_bytes()).await?);
+        sizes
+            .lines()
+            .map(str::parse::<u64>)
+            .sum::<std::result::Result<_, _>>()
+            .doing("size the changes")
+    }
+
+    pub async fn read(&self, listing: Listing) -> Result<Vec<Edit>> {
         let batch = self
             .git(["cat-file", "--batch"])
             .run(listing.wanted().as_bytes())
             .await?;
-        listing.into_edits(&batch).ok_or_else(malformed).map(Ok)
+        listing
+            .into_edits(&batch)
+            .ok_or("they are malformed")
+            .doing("read the changed files")
     }
 
     /// Applies a patch to the base, in the index alone.

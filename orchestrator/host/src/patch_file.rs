@@ -3,7 +3,7 @@
 use crate::candidate::Objects;
 use crate::changes::Edit;
 use crate::git;
-use healhost_core::gate::{Rejection, check_path};
+use healhost_core::gate::{Policy, Rejection, check_path};
 use healhost_sandbox::{Error, Result};
 use std::fs::File;
 use std::io::Read;
@@ -41,10 +41,20 @@ impl PatchFile {
 
     /// Applies the patch to the base. Failing that, it undoes what an editor or a mailer may
     /// have done to it.
-    pub async fn propose(&self, objects: &Objects, base: &str) -> Result<Proposal> {
+    pub async fn propose(
+        &self,
+        objects: &Objects,
+        base: &str,
+        policy: &Policy,
+    ) -> Result<Proposal> {
         let mut patch = decode(&self.bytes);
         if !patch.ends_with(b"\n") {
             patch.push(b'\n');
+        }
+        // Leftovers do not count, and are not known yet, so this only keeps the host's memory safe.
+        let fits = |bytes: u64| policy.check_size(0, if bytes > LARGEST { bytes } else { 0 });
+        if let Err(rejection) = fits(unpacked_size(&patch)) {
+            return Ok(Err(rejection));
         }
         let mut complaint = None;
         for patch in readings(patch) {
@@ -53,8 +63,13 @@ impl PatchFile {
             if let Err(rejection) = paths.iter().try_for_each(|path| check_path(path)) {
                 return Ok(Err(rejection));
             }
-            match objects.edits_in(&patch).await? {
-                Ok(edits) => return Ok(Ok(edits)),
+            match objects.changes_in(&patch).await? {
+                Ok(listing) => {
+                    return match fits(objects.size_of(&listing).await?) {
+                        Ok(()) => objects.read(listing).await.map(Ok),
+                        Err(rejection) => Ok(Err(rejection)),
+                    };
+                }
                 Err(why) => complaint = complaint.or(Some(why)),
             }
         }
@@ -67,6 +82,20 @@ impl PatchFile {
             "the patch {path:?} does not apply to {base}: {why}"
         )))
     }
+}
+
+/// The sum of the sizes that a patch's binary hunks unpack to.
+fn unpacked_size(patch: &[u8]) -> u64 {
+    let size = |line: &[u8]| {
+        let number = line
+            .strip_prefix(b"literal ")
+            .or(line.strip_prefix(b"delta "))?;
+        str::from_utf8(number).ok()?.trim().parse::<u64>().ok()
+    };
+    patch
+        .split(|byte| *byte == b'\n')
+        .filter_map(size)
+        .fold(0, u64::saturating_add)
 }
 
 /// Drops a byte order mark, and turns UTF-16 into UTF-8.

@@ -46,10 +46,7 @@ impl StateDir {
         match root.join(ledger::FILE).metadata() {
             Ok(_) => Self::open(root).map(Some),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Error::Unusable(format!(
-                "cannot read the state directory {}: {error}",
-                root.display()
-            ))),
+            Err(error) => Err(Error::unreadable(root, &error)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Baselines: a prepared layer, and a snapshot of a VM that has it. They are a cache.
 
 use crate::claim::{Claim, lock};
+use crate::store::HEADROOM_MIB;
 use crate::vmm::{Start, files};
 use crate::{Doing, Image, Result, Sandbox, Vm, disk, random_id, sha256};
 use std::fs::{self, File};
@@ -11,8 +12,6 @@ use std::time::SystemTime;
 const FILES: [&str; 4] = [files::INITRAMFS, files::LAYER, files::MEMORY, files::STATE];
 /// Raise this when a change to the drivers makes older snapshots unfit.
 const LAYOUT: u32 = 1;
-/// Room that a new baseline must leave, beside its memory file.
-const HEADROOM_MIB: u64 = 256;
 
 /// A baseline that stays whole even if the cache drops it.
 #[derive(Debug)]
@@ -100,7 +99,7 @@ impl Sandbox {
     }
 
     /// Drops a baseline from the cache, so that the next heal builds it anew.
-    pub fn discard(&self, baseline: &Baseline) -> Result<()> {
+    pub(crate) fn discard(&self, baseline: &Baseline) -> Result<()> {
         let cache = self.store.directory("baselines")?;
         let bin = self.store.claim(&format!("bin-{}", random_id()?))?;
         let _turn = lock(&cache).doing("lock the baselines")?;
@@ -144,9 +143,11 @@ impl Draft<'_> {
     }
 
     async fn start(&self, id: &str, start: Start) -> Result<Vm> {
-        self.sandbox
-            .start(id, start, self.image, &self.directory)
-            .await
+        Vm::start(
+            self.sandbox.spawn(id, start, self.image, &self.directory)?,
+            start,
+        )
+        .await
     }
 
     /// Moves the baseline into the cache, and the least recently used into the claim, to go with it.

@@ -1,6 +1,8 @@
 //! What can go wrong, by who can mend it.
 
 use std::fmt::Display;
+use std::io;
+use std::path::Path;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -15,6 +17,17 @@ pub enum Error {
     /// The host or a VM failed.
     #[error("{0}")]
     Fault(String),
+}
+
+impl Error {
+    /// A part of the state directory that cannot be read.
+    pub fn unreadable(path: &Path, cause: &io::Error) -> Self {
+        let advice = match cause.kind() {
+            io::ErrorKind::PermissionDenied => "; run this command with sudo",
+            _ => "",
+        };
+        Self::Unusable(format!("cannot read {}: {cause}{advice}", path.display()))
+    }
 }
 
 /// Turns any failure into a [`Error::Fault`] that names the operation.

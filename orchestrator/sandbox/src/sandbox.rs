@@ -2,11 +2,11 @@
 
 use crate::agent::{self, Agent};
 use crate::namespace::Namespace;
-use crate::store::VM_CLAIM;
+use crate::store::{HEADROOM_MIB, VM_CLAIM};
 use crate::uid::Uid;
 use crate::vm::{Shell, Vm};
 use crate::vmm::{Driver, Launch, Start, files};
-use crate::{Baseline, Doing, Image, Result, Store, disk, require_root};
+use crate::{Baseline, Doing, Error, Image, Result, Store, disk, require_root};
 use std::fs;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
@@ -62,20 +62,28 @@ impl Sandbox {
 
     /// Starts a fresh clone of a baseline. `id` is unique, of letters, digits and hyphens.
     pub async fn restore(&self, image: &Image, baseline: &Baseline, id: &str) -> Result<Vm> {
-        self.start(id, Start::Restore, image, baseline.path()).await
+        let shell = self.spawn(id, Start::Restore, image, baseline.path())?;
+        Vm::start(shell, Start::Restore).await.or_else(|error| {
+            // If the snapshot is at fault, every later restore would fail too.
+            self.discard(baseline)?;
+            Err(Error::Fault(format!(
+                "{error}; the next heal rebuilds the baseline"
+            )))
+        })
     }
 
     /// `baseline` is the directory that has the baseline's files, or receives them. What a VM
     /// writes for it is created there and linked in, so the host never takes a file out of a
     /// directory that a VMM owned.
-    pub(crate) async fn start(
+    pub(crate) fn spawn(
         &self,
         id: &str,
         start: Start,
         image: &Image,
         baseline: &Path,
-    ) -> Result<Vm> {
+    ) -> Result<Shell> {
         let began = Instant::now();
+        self.store.require_space(HEADROOM_MIB, "a VM")?;
         let machine = self.settings.machine;
         let claim = self.store.claim(&format!("{VM_CLAIM}{id}"))?;
         let uid = Uid::lease(self.settings.first_uid)?;
@@ -116,14 +124,15 @@ impl Sandbox {
             tap,
             init: self.agent.command(agent::INIT),
         })?;
-        let shell = Shell {
+        Ok(Shell {
             process,
             monitor,
             namespace,
             id: id.to_owned(),
             _uid: uid,
+            store: self.store.clone(),
+            began,
             _claim: claim,
-        };
-        Vm::start(shell, start, began).await
+        })
     }
 }

@@ -10,6 +10,8 @@ use std::time::Duration;
 
 /// The start of the name of a VM's claim. The rest is the VM's id.
 pub(crate) const VM_CLAIM: &str = "vm-";
+/// The free space that a VM or a snapshot must leave when it starts.
+pub(crate) const HEADROOM_MIB: u64 = 256;
 
 /// A state directory. It must be one file system, since VMs get their files as hard links.
 #[derive(Debug, Clone)]

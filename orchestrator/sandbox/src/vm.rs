@@ -2,9 +2,10 @@
 
 use crate::guest::{Guest, Sink};
 use crate::namespace::Namespace;
+use crate::store::HEADROOM_MIB;
 use crate::uid::Uid;
 use crate::vmm::{Monitor, Process, Start};
-use crate::{Claim, Error, Result};
+use crate::{Claim, Error, Result, Store};
 use healhost_protocol::{Exec, Exit, Request};
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
@@ -27,6 +28,8 @@ pub(crate) struct Shell {
     pub monitor: Monitor,
     pub namespace: Namespace,
     pub id: String,
+    pub store: Store,
+    pub began: Instant,
     pub _uid: Uid,
     pub _claim: Claim,
 }
@@ -45,12 +48,17 @@ impl Shell {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         let cause = self.process.cause_of_death().unwrap_or(symptom);
-        Err(Error::Fault(format!("VM {} failed: {cause}", self.id)))
+        let shortage = self.store.require_space(HEADROOM_MIB, "a VM").err();
+        let shortage = shortage.map_or_else(String::new, |shortage| format!("; {shortage}"));
+        Err(Error::Fault(format!(
+            "VM {} failed: {cause}{shortage}",
+            self.id
+        )))
     }
 }
 
 impl Vm {
-    pub(crate) async fn start(mut shell: Shell, start: Start, began: Instant) -> Result<Self> {
+    pub(crate) async fn start(mut shell: Shell, start: Start) -> Result<Self> {
         let answered = in_time("start", async {
             let mut guest = Guest::new(shell.monitor.run(&mut shell.process).await?);
             guest.reset().await?;
@@ -66,8 +74,8 @@ impl Vm {
         .await;
         Ok(Self {
             guest: shell.explain(answered).await?,
+            ready_after: shell.began.elapsed(),
             shell,
-            ready_after: began.elapsed(),
         })
     }
 

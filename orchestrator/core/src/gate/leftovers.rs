@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Base, Entry, holds};
-use super::path::{directories, split_name};
+use super::path::{directories, is_overlong, split_name};
 use super::patterns::{GitPatterns, text};
 use super::policy::Policy;
 
@@ -36,9 +36,11 @@ impl Leftovers {
         }
     }
 
-    /// Whether the file at `path` is a leftover. A path that the base tracks never is.
+    /// Whether the file at `path` is a leftover. A path that the base tracks never is, nor one
+    /// that is too long to match cheaply.
     pub fn contains(&self, path: &[u8]) -> bool {
-        !holds(&self.tracked, path)
+        !is_overlong(path)
+            && !holds(&self.tracked, path)
             && (self.was_created(path)
                 || self.policy.lists_as_leftover(path)
                 || self.is_ignored(path))
@@ -51,17 +53,16 @@ impl Leftovers {
 
     /// Git never enters an ignored directory, so no negation can rescue a file inside one.
     fn is_ignored(&self, path: &[u8]) -> bool {
+        let files: Vec<_> = directories(path)
+            .filter_map(|directory| Some((directory.len(), self.ignore_files.get(directory)?)))
+            .collect();
+        let nearest_file_ignores = |path: &[u8], is_directory: bool| {
+            let mut above = files.iter().rev().filter(|(start, _)| *start <= path.len());
+            above.find_map(|(start, file)| file.decide(&path[*start..], is_directory)) == Some(true)
+        };
         directories(path)
             .filter_map(|directory| directory.strip_suffix(b"/"))
-            .any(|directory| self.nearest_file_ignores(directory, true))
-            || self.nearest_file_ignores(path, false)
-    }
-
-    fn nearest_file_ignores(&self, path: &[u8], is_directory: bool) -> bool {
-        let decision = directories(path).rev().find_map(|directory| {
-            let patterns = self.ignore_files.get(directory)?;
-            patterns.decide(&path[directory.len()..], is_directory)
-        });
-        decision == Some(true)
+            .any(|directory| nearest_file_ignores(directory, true))
+            || nearest_file_ignores(path, false)
     }
 }

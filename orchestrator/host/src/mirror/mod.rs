@@ -2,22 +2,34 @@
 
 mod server;
 mod source;
+mod turn;
 
 pub use server::{PORT, Server, url};
 pub use source::Source;
 
 use crate::git::{self, Git};
 use healhost_sandbox::{Doing, Error, Result, sha256};
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use turn::Turn;
 
 const REFSPECS: [&str; 3] = [
     "+refs/heads/*:refs/heads/*",
     "+refs/tags/*:refs/tags/*",
     "+refs/remotes/*:refs/remotes/*",
 ];
+/// The mirror's own `FETCH_HEAD` would pass for the user's.
+const FETCH: [&str; 6] = [
+    "fetch",
+    "--quiet",
+    "--prune",
+    "--no-tags",
+    "--update-shallow",
+    "--no-write-fetch-head",
+];
+/// A stalled server would otherwise hold the mirror's lock for ever.
+const LONGEST_FETCH: Duration = Duration::from_secs(3600);
 /// Holds a revision that no branch or tag has, such as a pull request's head.
 const WANTED: &str = "refs/healhost/wanted";
 
@@ -25,29 +37,35 @@ const WANTED: &str = "refs/healhost/wanted";
 pub struct Mirror {
     pub path: PathBuf,
     pub commit: String,
+    /// A digest of what else a checkout of it can see: the tags, and where a shallow history ends.
+    pub history: String,
 }
 
 impl Mirror {
     /// Brings the mirror of `source` in `parent` up to date, and resolves `revision` there.
     pub async fn fetch(parent: &Path, source: &Source, revision: &str) -> Result<Self> {
+        let update = tokio::time::timeout(LONGEST_FETCH, Self::update(parent, source, revision));
+        let late = |_| format!("it took over {} s", LONGEST_FETCH.as_secs());
+        update
+            .await
+            .map_err(late)
+            .doing(format_args!("fetch {}", source.name()))?
+    }
+
+    async fn update(parent: &Path, source: &Source, revision: &str) -> Result<Self> {
         let refs = Refs::of(source).await?;
-        let path = parent.join(format!("{}.git", &sha256(source.identity())[..32]));
-        let lock = take_turn(&path).await?;
-        remove_stale_locks(&path).doing("tidy the mirror")?;
+        let (digest, format) = (sha256(source.identity()), git::object_format(&refs.some_id));
+        let path = parent.join(format!("{}-{format}.git", &digest[..32]));
+        let turn = Turn::take(&path).await?;
         Git::init(&path, &refs.some_id).await?;
         let fetch = async |refspecs: &[&str]| {
-            let options = [
-                "fetch",
-                "--quiet",
-                "--prune",
-                "--no-tags",
-                "--update-shallow",
-            ];
+            let mut options = FETCH.to_vec();
+            options.extend(path.join("shallow").exists().then_some("--unshallow"));
             let mut fetch = source.reach(Git::at(&path), &options).args(refspecs);
             // If healhost is killed, git keeps the lock until it has finished.
             fetch
                 .command
-                .stdin(lock.try_clone().doing("lock the mirror")?);
+                .stdin(turn.lock.try_clone().doing("lock the mirror")?);
             fetch.attempt(&[]).await
         };
 
@@ -61,9 +79,13 @@ impl Mirror {
             (None, false) => "refs/healhost/unborn",
         };
         let name = source.name();
-        fetch(&refspecs)
-            .await?
-            .doing(format_args!("fetch {name}"))?;
+        match fetch(&refspecs).await? {
+            Err(why) if why.contains("lazy fetching") => {
+                let why = format!("{name} is a partial clone; give a full clone or its URL");
+                return Err(Error::Unusable(why));
+            }
+            fetched => fetched.doing(format_args!("fetch {name}"))?,
+        };
         Git::at(&path)
             .args(["symbolic-ref", "HEAD", head])
             .run(&[])
@@ -77,9 +99,20 @@ impl Mirror {
         {
             commit = resolve(&path, WANTED).await?;
         }
-        let unknown = || Error::Unusable(format!("{name} has no commit {revision:?}"));
+        let advice = "give a branch, tag, ref or commit id";
+        let unknown = || Error::Unusable(format!("{name} has no commit {revision:?}; {advice}"));
         let commit = commit.ok_or_else(unknown)?;
-        Ok(Self { path, commit })
+        let tags = Git::at(&path)
+            .args(["for-each-ref", "refs/tags"])
+            .run(&[])
+            .await?;
+        let shallow = fs::read(path.join("shallow")).unwrap_or_default();
+        let history = sha256(&[tags, shallow].concat());
+        Ok(Self {
+            path,
+            commit,
+            history,
+        })
     }
 }
 
@@ -127,31 +160,4 @@ async fn resolve(mirror: &Path, revision: &str) -> Result<Option<String>> {
     let parse = Git::at(mirror).args(["rev-parse", "--verify", "--end-of-options", &commit]);
     let id = parse.attempt(&[]).await?.ok().map(|id| git::text(&id));
     Ok(id.filter(|id| git::is_object_id(id)))
-}
-
-async fn take_turn(mirror: &Path) -> Result<File> {
-    let directory = fs::create_dir_all(mirror).and_then(|()| File::open(mirror));
-    let directory = directory.doing("create the mirror")?;
-    loop {
-        match directory.try_lock() {
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
-            locked => return locked.map(|()| directory).doing("lock the mirror"),
-        }
-    }
-}
-
-/// A killed git leaves files that would block every later fetch. Under the lock, none is live.
-fn remove_stale_locks(directory: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(directory)? {
-        let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
-        if path.is_dir() && name != "objects" {
-            remove_stale_locks(&path)?;
-        } else if path
-            .extension()
-            .is_some_and(|extension| extension == "lock")
-        {
-            fs::remove_file(path)?;
-        }
-    }
-    Ok(())
 }

@@ -6,18 +6,29 @@
 use super::fix::no_fix;
 use super::workspace::{EXCHANGE, Workspace};
 use super::{Heal, Red, Step};
-use crate::changes::Listing;
+use crate::changes::{Edit, Listing};
 use crate::git;
 use crate::patch_file::Proposal;
-use healhost_core::gate::check_path;
+use healhost_core::gate::{Entry, Mode, check_path};
 use healhost_protocol::Limit;
 use healhost_sandbox::Error;
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 /// The most that a guest may send as a list of paths.
 pub const LONGEST_LISTING: u64 = 16 << 20;
 /// Run in the checkout, before the fixer.
 pub const SAVE_INDEX: &str = "cp -p .git/index /work/.healhost/index";
+/// A file committed before its line endings were declared looks modified although nobody touched
+/// it. So a file counts only if it differs both with git's conversions and without them.
+const LIST: &str = "mkdir -p .git/info
+echo '* -text -ident !eol !filter !working-tree-encoding' >.git/info/attributes
+git ls-files -z --modified >.git/raw
+: >.git/info/attributes
+git ls-files -z --modified | LC_ALL=C comm -z -12 - .git/raw
+git ls-files -z --others --exclude-standard";
+/// How long the host may spend on telling leftovers from changes.
+const LONGEST_SCREENING: Duration = Duration::from_secs(30);
 /// Room for the line that `git cat-file --batch` puts before a file.
 const BATCH_HEADER: u64 = 128;
 
@@ -45,17 +56,25 @@ pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) 
     };
     let too_many = || Ok(policy.check_size(usize::MAX, 0).map(|()| Vec::new()));
 
-    let list = "git ls-files -z --modified --others --exclude-standard";
-    let Some(listed) = ask(list, &[], LONGEST_LISTING).await? else {
+    let Some(listed) = ask(LIST, &[], LONGEST_LISTING).await? else {
         return too_many();
     };
-    // Git lists a repository inside the checkout as a directory, and adds it as a submodule.
-    let paths = git::fields(&listed).filter(|path| !red.leftovers.contains(path));
-    let paths: BTreeSet<_> = paths
-        .map(|path| path.strip_suffix(b"/").unwrap_or(path))
-        .collect();
-    let screened = policy.check_size(paths.len(), 0);
-    if let Err(rejection) = screened.and(paths.iter().try_for_each(|path| check_path(path))) {
+    let (mut paths, began) = (BTreeSet::new(), Instant::now());
+    for path in git::fields(&listed) {
+        if paths.len() > policy.max_files() || began.elapsed() > LONGEST_SCREENING {
+            return too_many();
+        } else if !red.leftovers.contains(path) {
+            paths.insert(path);
+        }
+        // Lets a signal be seen.
+        tokio::task::coop::consume_budget().await;
+    }
+    // Git lists a repository inside the checkout as a directory, and would add it as a submodule.
+    if let Some(path) = paths.iter().find_map(|path| path.strip_suffix(b"/")) {
+        let (mode, content) = (Mode::Submodule, Vec::new());
+        let (path, new) = (path.to_vec(), Some(Entry { mode, content }));
+        return Ok(Ok(vec![Edit { path, new }]));
+    } else if let Err(rejection) = paths.iter().try_for_each(|path| check_path(path)) {
         return Ok(Err(rejection));
     } else if paths.is_empty() {
         return Ok(Ok(Vec::new()));

@@ -48,13 +48,12 @@ impl Heal<'_> {
     /// The patch that `verify` was given, as if a fixer had made it.
     pub(super) fn given_patch(&self, red: &Red) -> Fix {
         let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
-        let left_out = proposal
-            .iter()
-            .flatten()
-            .filter(|edit| red.leftovers.contains(&edit.path));
-        let summary = match left_out.count() {
-            0 => "applied the given patch".to_owned(),
-            count => format!("applied the given patch without its leftovers ({count})"),
+        let paths = proposal.iter().flatten().map(|edit| &edit.path);
+        let left_out = paths.filter(|path| red.leftovers.contains(path));
+        let left_out: Vec<_> = left_out.map(|path| String::from_utf8_lossy(path)).collect();
+        let summary = match one_line(&left_out.join(", "), 300) {
+            names if names.is_empty() => "applied the given patch".to_owned(),
+            names => format!("applied the given patch without its leftovers ({names})"),
         };
         let origin = Origin {
             fixer: None,
@@ -161,6 +160,11 @@ impl Heal<'_> {
         };
         match report {
             Some(report) if report.fixed => Ok((run, one_line(&report.summary, 400))),
+            // With no culprit, the cause is often the command, which its last line shows.
+            Some(report) if report.culprit.is_none() && !red.run.timed_out() => {
+                let summary = one_line(&report.summary, 400);
+                Err(no_fix(red, &format!("{summary}; {}", red.run.explain())))
+            }
             Some(report) => Err(no_fix(red, &one_line(&report.summary, 400))),
             None => Err(no_fix(red, &run.explain())),
         }

@@ -22,7 +22,10 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
     if !is_built {
-        plan.push(format!("image: build {}", request.image));
+        plan.push(format!(
+            "image: build {}, unless it is there",
+            request.image
+        ));
     }
     plan.push(format!(
         "prepare: check out {base} on the image {}, under {vmm}",

@@ -21,7 +21,11 @@ impl Heal<'_> {
             .await?;
         let commands = self.preparation();
         let scripts: Vec<_> = commands.iter().map(|command| &command.argv).collect();
-        let content = serde_json::json!([sha256(self.request.source.identity()), scripts]);
+        let content = serde_json::json!([
+            sha256(self.request.source.identity()),
+            self.input.mirror.history,
+            scripts
+        ]);
         let (baseline, how) = match self.sandbox.baseline(&image, &content.to_string()).await? {
             Lookup::Cached(baseline) => (baseline, "found the baseline in the cache"),
             Lookup::Missing(draft) => {

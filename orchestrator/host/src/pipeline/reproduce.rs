@@ -25,7 +25,12 @@ impl Heal<'_> {
             Reproduction::Environment => Some(Stop::new(Outcome::Environment, run.explain())),
             Reproduction::Green => {
                 let base = git::short(&self.input.incident.base);
-                let reason = format!("the check passes on {base}, so there is nothing to heal");
+                let reason = match self.input.proposal {
+                    None => format!("the check passes on {base}, so there is nothing to heal"),
+                    Some(_) => format!(
+                        "the check passes on {base}, so the patch was neither judged nor tested"
+                    ),
+                };
                 Some(Stop::new(Outcome::AlreadyGreen, reason))
             }
         };

@@ -74,7 +74,11 @@ impl Input {
             .map(|c| &**c)
             .collect();
         let proposal = match &request.remedy {
-            Remedy::Patch(patch) => Some(patch.propose(&objects, &mirror.commit).await?),
+            Remedy::Patch(patch) => Some(
+                patch
+                    .propose(&objects, &mirror.commit, &request.policy)
+                    .await?,
+            ),
             Remedy::Fixers(_) => None,
         };
         Ok(Self {

@@ -7,7 +7,7 @@ use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
 use healhost_protocol::{Exec, Exit, Limits, User};
-use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
+use healhost_sandbox::{Doing, Image, Result, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
@@ -81,20 +81,9 @@ impl Heal<'_> {
     /// A fresh clone of the baseline, which can reach nothing.
     pub(super) async fn restore(&self, prepared: &Prepared, role: Role) -> Result<Workspace<'_>> {
         let Prepared { image, baseline } = prepared;
-        match self
-            .sandbox
-            .restore(image, baseline, &self.next_vm_id())
-            .await
-        {
-            Ok(vm) => Workspace::new(self, image, vm, role),
-            Err(error) => {
-                // If the snapshot is at fault, every later heal would fail too.
-                self.sandbox.discard(baseline)?;
-                Err(Error::Fault(format!(
-                    "{error}; the next heal rebuilds the baseline"
-                )))
-            }
-        }
+        let id = self.next_vm_id();
+        let vm = self.sandbox.restore(image, baseline, &id).await?;
+        Workspace::new(self, image, vm, role)
     }
 }
 

@@ -60,9 +60,7 @@ impl Images {
         let directory = root.join("images");
         let entries = match fs::read_dir(&directory) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(|cause| {
-                Error::Unusable(format!("cannot read {}: {cause}", directory.display()))
-            })?,
+            entries => entries.map_err(|cause| Error::unreadable(&directory, &cause))?,
         };
         let mut images: Vec<_> = entries
             .flatten()

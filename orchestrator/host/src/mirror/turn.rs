@@ -1,0 +1,76 @@
+//! The right to write to one mirror.
+
+use healhost_sandbox::{Doing, Result};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A killed git leaves lock files that would block every later fetch, and half-written packs. They
+/// are removed when a turn begins and ends, since no other git is writing then.
+pub struct Turn {
+    pub lock: File,
+    mirror: PathBuf,
+}
+
+impl Turn {
+    pub async fn take(mirror: &Path) -> Result<Self> {
+        let lock = fs::create_dir_all(mirror).and_then(|()| File::open(mirror));
+        let lock = lock.doing("create the mirror")?;
+        loop {
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
+                locked => break locked.doing("lock the mirror")?,
+            }
+        }
+        tidy(mirror, false).doing("tidy the mirror")?;
+        let mirror = mirror.to_owned();
+        Ok(Self { lock, mirror })
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        // What stays is left to the next turn.
+        let _ = tidy(&self.mirror, false);
+    }
+}
+
+/// A branch may be called `tmp_x`, so that prefix counts only among the objects.
+fn tidy(directory: &Path, in_objects: bool) -> io::Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        let name = entry.file_name().into_encoded_bytes();
+        if entry.file_type()?.is_dir() {
+            let is_objects = name == b"objects" && directory.join("refs").is_dir();
+            tidy(&entry.path(), in_objects || is_objects)?;
+        } else if name.ends_with(b".lock") || (in_objects && name.starts_with(b"tmp_")) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_turn_removes_what_a_killed_git_left_and_no_branch() {
+        let mirror = tempfile::tempdir().unwrap();
+        let files = [
+            "refs/heads/tmp_x",
+            "refs/heads/a.lock",
+            "objects/pack/tmp_pack_1",
+        ];
+        let files = files.map(|file| mirror.path().join(file));
+        for file in &files {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        let _turn = Turn::take(mirror.path()).await.unwrap();
+        assert_eq!(files.map(|file| file.exists()), [true, false, false]);
+    }
+}
