@@ -12,6 +12,7 @@ mod ledger;
 mod mirror;
 mod patch_file;
 mod pipeline;
+pub mod presets;
 mod progress;
 mod state_dir;
 mod tree;
