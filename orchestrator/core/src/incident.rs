@@ -14,6 +14,17 @@ pub struct Check {
     pub timeout_secs: u64,
 }
 
+impl Check {
+    /// The build commands and the check as one script. Each has a shell of its own, as in a heal.
+    pub fn script(&self) -> String {
+        let builds = self.build.iter().map(|build| format!("(\n{build}\n) &&\n"));
+        match builds.collect::<String>() {
+            builds if builds.is_empty() => self.run.clone(),
+            builds => format!("{builds}(\n{}\n)", self.run),
+        }
+    }
+}
+
 /// One check on one commit.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Incident {
@@ -23,4 +34,16 @@ pub struct Incident {
     pub base: String,
     pub check: Check,
     pub image: String,
+}
+
+impl Incident {
+    /// `owner/name` of a URL, or a directory's own name. A fixer need not learn the host's layout.
+    pub fn short_name(&self) -> String {
+        let path = self.repo.trim_end_matches('/').trim_end_matches(".git");
+        let segments = path.rsplit(['/', ':']).filter(|part| !part.is_empty());
+        let count = if self.repo.starts_with('/') { 1 } else { 2 };
+        let mut segments: Vec<_> = segments.take(count).collect();
+        segments.reverse();
+        segments.join("/")
+    }
 }

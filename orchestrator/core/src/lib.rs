@@ -2,8 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub mod gate;
+pub mod handover;
+pub mod health;
 mod incident;
 mod outcome;
+pub mod secrets;
 mod state;
 pub mod text;
 pub mod verdict;

@@ -13,23 +13,29 @@ pub enum Outcome {
     /// Setup failed, or the cause is not in the code.
     Environment,
     NoFix,
+    /// A person must decide. There can be a verified patch.
+    NeedsHuman,
     /// The gate refused the changes.
     Rejected,
     /// The check is still red on the patched commit.
     Unverified,
+    /// No fixer was allowed to run.
+    Skipped,
     /// A fault of the host.
     Error,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Healed,
         Self::AlreadyGreen,
         Self::Planned,
         Self::Environment,
         Self::NoFix,
+        Self::NeedsHuman,
         Self::Rejected,
         Self::Unverified,
+        Self::Skipped,
         Self::Error,
     ];
 
@@ -40,8 +46,10 @@ impl Outcome {
             Self::Planned => "planned",
             Self::Environment => "environment",
             Self::NoFix => "no-fix",
+            Self::NeedsHuman => "needs-human",
             Self::Rejected => "rejected",
             Self::Unverified => "unverified",
+            Self::Skipped => "skipped",
             Self::Error => "error",
         }
     }
@@ -53,7 +61,12 @@ impl Outcome {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Healed | Self::AlreadyGreen | Self::Planned => 0,
-            Self::Environment | Self::NoFix | Self::Rejected | Self::Unverified => 1,
+            Self::Environment
+            | Self::NoFix
+            | Self::NeedsHuman
+            | Self::Rejected
+            | Self::Unverified
+            | Self::Skipped => 1,
             Self::Error => 3,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! admitted ─▶ prepare ─▶ reproduce ─▶ fix ─▶ gate ─▶ verify ─▶ publish ─▶ done (healed)
-//!                            │         ▲└──┬──┴────────┘  a later fixer starts again at fix
+//!                            │         ▲└──┬──┴────────┘  a later attempt starts again at fix
 //!                            │         └───┘  ▲
 //!                            └────────────────┘  a given patch needs no fixer
 //! ```
@@ -66,15 +66,15 @@ impl State {
         match (self, next) {
             (Done(_), _) => false,
             (_, Done(Error))
-            | (Admitted, Prepare)
+            | (Admitted, Prepare | Done(Skipped))
             | (Prepare, Reproduce | Done(Environment))
-            | (Reproduce, Fix | Gate | Done(AlreadyGreen | Environment))
+            | (Reproduce, Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
             | (Fix, Gate)
             | (Gate, Verify)
             | (Verify, Publish)
-            | (Publish, Done(Healed)) => true,
+            | (Publish, Done(Healed | NeedsHuman)) => true,
             // With several fixers, the ending is that of the one that got furthest.
-            (Fix | Gate | Verify, Fix | Done(NoFix | Rejected | Unverified)) => true,
+            (Fix | Gate | Verify, Fix | Done(NoFix | NeedsHuman | Rejected | Unverified)) => true,
             _ => false,
         }
     }

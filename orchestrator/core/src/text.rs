@@ -30,6 +30,26 @@ pub fn harmless(text: &str) -> String {
     text.chars().map(shown).collect()
 }
 
+/// What a terminal would leave of a log: its lines and tabs, with no colour, no other control
+/// character and no invisible one, and only the last state of a line that was redrawn.
+pub fn plain(text: &str) -> String {
+    let invisible = |c| matches!(c, '\u{200b}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+    let mut plain = String::with_capacity(text.len());
+    for line in text.lines() {
+        let shown = line.rsplit('\r').find(|state| !state.is_empty());
+        let mut characters = shown.unwrap_or_default().chars().peekable();
+        while let Some(character) = characters.next() {
+            if character == '\u{1b}' && characters.next_if_eq(&'[').is_some() {
+                characters.find(|c| ('@'..='~').contains(c));
+            } else if character == '\t' || !(steers(character) || invisible(character)) {
+                plain.push(character);
+            }
+        }
+        plain.push('\n');
+    }
+    plain
+}
+
 /// Control characters, line separators, and the marks that reorder text.
 fn steers(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
