@@ -1,6 +1,7 @@
 //! The built-in fixers, which run inside the fix VM.
 #![forbid(unsafe_code)]
 
+pub mod agent;
 pub mod revert;
 
 use std::ffi::OsString;
