@@ -2,7 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub mod agent;
+mod error;
+mod git;
+mod objects;
 pub mod revert;
+mod shell;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -10,7 +14,10 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs};
 
-use revert::{Error, Job};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use error::Error;
 
 /// The entry point of the `healhost-fixer` program.
 pub fn main() -> ExitCode {
@@ -21,17 +28,28 @@ pub fn main() -> ExitCode {
 
 /// Runs the program in `checkout`. Returns 0 if it fixed the check, 1 if not, and 2 for a fault.
 pub fn run(args: &[OsString], checkout: &Path, out: &mut dyn Write, err: &mut dyn Write) -> u8 {
-    let complaint = match args {
+    let fixed = match args {
         [fixer, job, report] if fixer == "revert" => {
-            match run_revert(job.as_ref(), report.as_ref(), checkout, out) {
-                Ok(fixed) => return u8::from(!fixed),
-                Err(error) => error.to_string(),
-            }
+            run_revert(job.as_ref(), report.as_ref(), checkout, out)
         }
-        _ => "usage: healhost-fixer revert JOB.json REPORT.json".to_owned(),
+        [fixer, job, report] if fixer == "agent" => {
+            run_agent(job.as_ref(), report.as_ref(), checkout, out, err)
+        }
+        _ => {
+            let _ = writeln!(
+                err,
+                "usage: healhost-fixer revert|agent JOB.json REPORT.json"
+            );
+            return 2;
+        }
     };
-    let _ = writeln!(err, "{complaint}");
-    2
+    match fixed {
+        Ok(fixed) => u8::from(!fixed),
+        Err(error) => {
+            let _ = writeln!(err, "{error}");
+            2
+        }
+    }
 }
 
 fn run_revert(
@@ -40,14 +58,39 @@ fn run_revert(
     checkout: &Path,
     out: &mut dyn Write,
 ) -> Result<bool, Error> {
-    let job: Job = fs::read(job)
-        .and_then(|json| Ok(serde_json::from_slice(&json)?))
-        .map_err(Error::file("read the job", job))?;
+    let job = read_job(job)?;
     // A reader that has gone must not end the search with the tree at some ancestor.
     let found = revert::run(&job, checkout, &mut |line| drop(writeln!(out, "{line}")))?;
-    serde_json::to_vec(&found)
-        .map_err(io::Error::from)
-        .and_then(|json| fs::write(report, json))
-        .map_err(Error::file("write the report", report))?;
+    write_report(report, &found)?;
     Ok(found.fixed)
+}
+
+fn run_agent(
+    job: &Path,
+    report: &Path,
+    checkout: &Path,
+    out: &mut dyn Write,
+    err: &mut dyn Write,
+) -> Result<bool, Error> {
+    let given = read_job(job).and_then(|job| Ok((job, agent::Endpoint::from_environment()?)));
+    let ending = match given {
+        Ok((job, endpoint)) => agent::run(&job, endpoint, checkout, out, err),
+        Err(fault) => agent::Ending::from(fault),
+    };
+    write_report(report, &ending.report)?;
+    let patched = ending.report.outcome == agent::Outcome::Patched;
+    ending.fault.map_or(Ok(patched), Err)
+}
+
+fn read_job<Job: DeserializeOwned>(path: &Path) -> Result<Job, Error> {
+    fs::read(path)
+        .and_then(|json| Ok(serde_json::from_slice(&json)?))
+        .map_err(Error::file("read the job", path))
+}
+
+fn write_report(path: &Path, report: &impl Serialize) -> Result<(), Error> {
+    serde_json::to_vec(report)
+        .map_err(io::Error::from)
+        .and_then(|json| fs::write(path, json))
+        .map_err(Error::file("write the report", path))
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
-use super::error::Error;
-use super::git::{Commit, Git};
-use super::objects::{Entry, Objects};
 use super::untracked::Untracked;
+use crate::error::Error;
+use crate::git::{Commit, Git};
+use crate::objects::{Entry, Objects};
 
 /// File times come from a coarse clock, which lags the real one by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(50);

@@ -3,6 +3,8 @@
 use healhost_core::gate::Scripts;
 use serde::{Deserialize, Serialize};
 
+use crate::shell::Run;
+
 /// One red check to heal, and the bounds of the search.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
@@ -22,17 +24,6 @@ pub struct Job {
     pub scripts: Scripts,
     /// How the check failed on the head, in another VM but at the same path.
     pub head: Run,
-}
-
-/// How one command ended.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Run {
-    /// Absent if a signal ended the command.
-    pub exit_code: Option<i32>,
-    pub timed_out: bool,
-    pub duration_ms: u64,
-    /// Standard output and error, interleaved. Above about 1 MiB the middle is cut.
-    pub output: String,
 }
 
 /// What the search found. The fix itself is in the working tree.

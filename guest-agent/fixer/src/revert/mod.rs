@@ -12,21 +12,18 @@
 
 mod bisect;
 mod checkout;
-mod error;
 mod failure;
-mod git;
 mod job;
 mod merge;
-mod objects;
 mod probe;
 #[cfg(test)]
 mod properties;
 mod reversal;
 mod search;
-mod shell;
 mod subset;
 mod untracked;
 
-pub use error::Error;
-pub use job::{Job, Report, Run};
+pub use crate::error::Error;
+pub use crate::shell::Run;
+pub use job::{Job, Report};
 pub use search::run;

@@ -4,11 +4,23 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::checkout::Checkout;
-use super::error::{Error, Stop};
 use super::failure::{Failure, Outcome};
-use super::git::Commit;
 use super::job::Job;
-use super::shell;
+use crate::error::Error;
+use crate::git::Commit;
+use crate::shell;
+
+/// Why a probe gave no outcome.
+pub enum Stop {
+    OutOfTime,
+    Fault(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Fault(error)
+    }
+}
 
 pub struct Prober<'a> {
     pub checkout: Checkout,
@@ -80,16 +92,11 @@ impl<'a> Prober<'a> {
 
     fn run(&self, command: &str) -> Result<Option<Failure>, Stop> {
         let timeout = Duration::from_secs(self.job.check_timeout_secs).min(self.time_left()?);
-        let run = shell::run(command, &self.checkout.git.root, timeout);
-        let run = run.map_err(|cause| Error::Process {
-            program: "bash",
-            cause,
-        })?;
+        let run = shell::run(shell::strict(command, &self.checkout.git.root), timeout)?;
         if run.timed_out {
             // A command cut short by the search's own limit says nothing of the tree.
             self.time_left()?;
         }
-        let passed = run.exit_code == Some(0) && !run.timed_out;
-        Ok((!passed).then(|| Failure::of(&run)))
+        Ok((!run.passed()).then(|| Failure::of(&run)))
     }
 }

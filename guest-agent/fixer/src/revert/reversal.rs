@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout::Checkout;
-use super::error::Error;
 use super::failure::Failure;
-use super::git::{Change, Commit, Edits};
-use super::job::Run;
 use super::merge::{self, Splice};
-use super::objects::{Difference, Entry, Objects, Slot};
+use crate::error::Error;
+use crate::git::{Change, Commit, Edits};
+use crate::objects::{Difference, Entry, Objects, Slot};
+use crate::shell::Run;
 
 /// How far above a hunk to look for its function's name.
 const LINES_ABOVE: usize = 300;

@@ -8,12 +8,12 @@ use healhost_core::gate::{PathClass, Policy};
 
 use super::bisect::Bisection;
 use super::checkout::Checkout;
-use super::error::{Error, Stop};
-use super::git::{Commit, Git};
 use super::job::{Job, Report};
-use super::probe::Prober;
+use super::probe::{Prober, Stop};
 use super::reversal::Reversal;
 use super::subset;
+use crate::error::Error;
+use crate::git::{Commit, Git};
 
 /// Heals the checkout at `directory`, and calls `progress` with one line for each probe.
 ///
@@ -23,7 +23,7 @@ pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Resul
     let started = Instant::now();
     let policy = Policy::parse(&job.policy)?;
     let root = std::path::absolute(directory).map_err(Error::file("find", directory))?;
-    let git = Git { root };
+    let git = Git::at(root);
     let history = git.first_parents(job.max_commits)?;
     let checkout = Checkout::open(git, history[0].clone())?;
     let mut search = Search {

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::error::Error;
+use crate::error::Error;
 
 /// The most that is copied of one untracked file or directory.
 const MAX_ENTRIES: usize = 500;

@@ -1,4 +1,4 @@
-//! Why a search ends without an answer.
+//! Why a fixer ends without an answer.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,13 @@ pub enum Error {
         program: &'static str,
         cause: io::Error,
     },
+    #[error("cannot use {variable}: {cause}")]
+    Environment {
+        variable: &'static str,
+        cause: &'static str,
+    },
+    #[error("cannot use the model: {0}")]
+    Model(String),
     #[error("git {command} failed: {cause}")]
     Git { command: String, cause: String },
     #[error("cannot {operation} {path:?}: {cause}")]
@@ -34,22 +41,10 @@ impl Error {
         }
     }
 
-    pub(super) fn git(command: &str, cause: impl ToString) -> Error {
+    pub(crate) fn git(command: &str, cause: impl ToString) -> Error {
         Error::Git {
             command: command.to_owned(),
             cause: cause.to_string(),
         }
-    }
-}
-
-/// Why a probe gave no outcome.
-pub(super) enum Stop {
-    OutOfTime,
-    Fault(Error),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Stop {
-        Stop::Fault(error)
     }
 }

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use serde::{Deserialize, Serialize};
 
-use super::job::Run;
+use crate::error::Error;
 
 /// How much is kept from each end of the output.
 const KEPT: usize = 512 * 1024;
@@ -24,18 +25,50 @@ const TICK: Timespec = Timespec {
     tv_nsec: 100_000_000,
 };
 
-/// Runs `script` in `directory`, then kills its process group.
-pub fn run(script: &str, directory: &Path, timeout: Duration) -> io::Result<Run> {
+/// How one command ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    /// Absent if a signal ended the command.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub duration_ms: u64,
+    /// Standard output and error, interleaved. Above about 1 MiB the middle is cut.
+    pub output: String,
+}
+
+impl Run {
+    pub(crate) fn passed(&self) -> bool {
+        self.exit_code == Some(0) && !self.timed_out
+    }
+}
+
+/// `script` as CI runs it: the first failure, even inside a pipeline, ends it.
+pub fn strict(script: &str, directory: &Path) -> Command {
+    let mut bash = Command::new("bash");
+    bash.args(["-e", "-o", "pipefail", "-c", script])
+        .current_dir(directory);
+    bash
+}
+
+/// Runs `command`, then kills its process group.
+pub fn run(command: Command, timeout: Duration) -> Result<Run, Error> {
+    supervise(command, timeout).map_err(|cause| Error::Process {
+        program: "bash",
+        cause,
+    })
+}
+
+fn supervise(mut command: Command, timeout: Duration) -> io::Result<Run> {
     let started = Instant::now();
     let (pipe, writer) = io::pipe()?;
-    let mut shell = Command::new("bash")
-        .args(["-e", "-o", "pipefail", "-c", script])
-        .current_dir(directory)
+    let mut shell = command
         .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .process_group(0)
         .spawn()?;
+    // It holds the writing end, and would keep the pipe from ever closing.
+    drop(command);
     let pid = Pid::from_child(&shell);
     let mut output = Output::new(pipe);
     let timed_out = watch(pid, &mut output, || started.elapsed() >= timeout);
@@ -113,14 +146,18 @@ mod tests {
     #[test]
     fn a_flood_of_output_keeps_only_its_two_ends() {
         let script = "echo first; head -c 5000000 /dev/zero; echo last >&2";
-        let run = run(script, Path::new("."), Duration::from_secs(60)).unwrap();
+        let run = run(strict(script, Path::new(".")), Duration::from_secs(60)).unwrap();
         assert_eq!(run.output.len(), 2 * KEPT);
         assert!(run.output.starts_with("first\n") && run.output.ends_with("last\n"));
     }
 
     #[test]
     fn a_failure_early_in_a_pipeline_ends_the_command() {
-        let run = run("(exit 3) | cat; true", Path::new("."), Duration::MAX).unwrap();
+        let run = run(
+            strict("(exit 3) | cat; true", Path::new(".")),
+            Duration::MAX,
+        )
+        .unwrap();
         assert_eq!(run.exit_code, Some(3));
     }
 }

@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
-use super::error::Error;
-use super::git::Git;
+use crate::error::Error;
+use crate::git::Git;
 
 const DIRECTORY: u32 = 0o040_000;
 const SUBMODULE: u32 = 0o160_000;

@@ -1,4 +1,4 @@
-//! The git commands that the search runs.
+//! The git commands that the fixers run.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
 
-use super::error::Error;
-use super::objects::{Difference, Entry};
+use crate::error::Error;
+use crate::objects::{Difference, Entry};
 
 /// Setup may have installed hooks. Unpacking an import, or asking a monitor, costs a process.
 const SETTINGS: [&str; 4] = [
@@ -53,11 +53,27 @@ pub struct Change {
 /// The repository of one checkout.
 pub struct Git {
     pub root: PathBuf,
+    /// An index to use in place of the checkout's own.
+    pub index: Option<PathBuf>,
+    /// Variables that git, and so the repository's filters, must not inherit.
+    pub withheld: &'static [&'static str],
 }
 
 impl Git {
+    pub fn at(root: PathBuf) -> Git {
+        Git {
+            root,
+            index: None,
+            withheld: &[],
+        }
+    }
+
     pub fn spawn(&self, args: &[&str], stderr: Stdio) -> Result<Child, Error> {
-        Command::new("git")
+        let mut git = Command::new("git");
+        for variable in self.withheld {
+            git.env_remove(variable);
+        }
+        git.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)))
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
             .args(args)
             .current_dir(&self.root)
@@ -71,7 +87,7 @@ impl Git {
             })
     }
 
-    fn run(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
+    pub fn run(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
         let mut child = self.spawn(args, Stdio::piped())?;
         let stdin = child.stdin.take();
         let output = thread::scope(|scope| {
@@ -140,11 +156,18 @@ impl Git {
             .ok_or_else(|| Error::git("diff-tree", "unexpected output"))
     }
 
+    /// The paths that `git ls-files` prints.
+    pub fn list(&self, options: &[&str]) -> Result<Vec<Vec<u8>>, Error> {
+        let listing = self.run(&[&["ls-files", "-z"], options].concat(), b"")?;
+        let paths = listing.split(|&byte| byte == 0).filter(|p| !p.is_empty());
+        Ok(paths.map(<[u8]>::to_vec).collect())
+    }
+
     /// Untracked paths, ignored or not. A wholly untracked directory stands for its content.
     pub fn untracked(&self) -> Result<Vec<PathBuf>, Error> {
-        let listing = self.run(&["ls-files", "--others", "--directory", "-z"], b"")?;
-        let paths = listing.split(|&byte| byte == 0).filter(|p| !p.is_empty());
-        Ok(paths
+        Ok(self
+            .list(&["--others", "--directory"])?
+            .iter()
             .map(|p| path(p.strip_suffix(b"/").unwrap_or(p)))
             .collect())
     }
@@ -186,7 +209,7 @@ impl Git {
     }
 }
 
-fn path(bytes: &[u8]) -> PathBuf {
+pub fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 

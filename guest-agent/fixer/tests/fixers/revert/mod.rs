@@ -1,5 +1,4 @@
-//! The `revert` fixer, on real repositories.
-#![cfg(test)]
+//! The `revert` fixer.
 
 mod failures;
 mod files;
@@ -7,4 +6,3 @@ mod history;
 mod hunks;
 mod probes;
 mod program;
-mod repo;

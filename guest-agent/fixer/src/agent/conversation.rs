@@ -1,0 +1,252 @@
+//! What the model is shown, in no dialect, and how it is kept small.
+//!
+//! Turns are only appended, so that each request starts with the one before it and the provider's
+//! cache serves that part. When they outgrow their limit they are cut to well below it at once,
+//! which costs the cache once rather than at every turn.
+
+use serde_json::{Map, Value};
+
+use super::{clip, tags};
+
+/// How many bytes of turns are shown before the old ones are elided.
+const HISTORY: usize = 32 << 10;
+/// What is kept of each text in an elided turn.
+const STUB: usize = 240;
+/// No text is cut below this to fit a model's context, since it would then be of no use.
+const SMALLEST: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// Empty if the model's were not a JSON object.
+    pub arguments: Map<String, Value>,
+    /// Why the call cannot be run, if that is known from its form alone.
+    pub defect: Option<&'static str>,
+    /// The provider's signature over the reasoning that led to the call.
+    pub signature: Option<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Part {
+    Text(String),
+    Call(Call),
+    /// Sent back as it came, in its place.
+    Reasoning(Value),
+}
+
+/// One reply, and the answer to it.
+#[derive(Debug, Clone)]
+pub struct Turn {
+    pub parts: Vec<Part>,
+    /// One for each call, in order.
+    pub results: Vec<Observation>,
+    /// Said to the model after the results.
+    pub remark: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Observation {
+    pub text: String,
+    pub is_error: bool,
+}
+
+impl Turn {
+    pub fn answered_calls(&self) -> impl Iterator<Item = (&Call, &Observation)> {
+        calls(&self.parts).zip(&self.results)
+    }
+
+    fn size(&self) -> usize {
+        let parts = self.parts.iter().map(|part| match part {
+            Part::Text(text) => text.len(),
+            Part::Call(call) => call.arguments.values().map(|v| v.to_string().len()).sum(),
+            Part::Reasoning(item) => item.to_string().len(),
+        });
+        let results = self.results.iter().map(|result| result.text.len());
+        let remark = self.remark.iter().map(String::len);
+        parts.chain(results).chain(remark).sum()
+    }
+
+    fn forget_reasoning(&mut self) {
+        self.parts
+            .retain(|part| !matches!(part, Part::Reasoning(_)));
+        for part in &mut self.parts {
+            if let Part::Call(call) = part {
+                call.signature = None;
+            }
+        }
+    }
+
+    fn clip(&mut self, max: usize) {
+        let said = self.parts.iter_mut().flat_map(|part| match part {
+            Part::Text(text) => vec![text],
+            Part::Call(call) => call.arguments.values_mut().filter_map(as_string).collect(),
+            Part::Reasoning(_) => Vec::new(),
+        });
+        let results = self.results.iter_mut().map(|result| &mut result.text);
+        for text in said.chain(results).chain(&mut self.remark) {
+            *text = clip::ends(text, max);
+        }
+    }
+}
+
+fn as_string(value: &mut Value) -> Option<&mut String> {
+    match value {
+        Value::String(text) => Some(text),
+        _ => None,
+    }
+}
+
+pub fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
+    parts.iter().filter_map(|part| match part {
+        Part::Call(call) => Some(call),
+        _ => None,
+    })
+}
+
+pub fn text(parts: &[Part]) -> String {
+    let texts = parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        _ => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+#[derive(Debug)]
+pub struct Conversation {
+    pub system: String,
+    pub task: String,
+    pub turns: Vec<Turn>,
+    /// Whether tools are offered through the API, rather than as tags.
+    pub is_native: bool,
+    limit: usize,
+}
+
+impl Conversation {
+    pub fn new(system: String, task: String) -> Conversation {
+        Conversation {
+            system,
+            task,
+            turns: Vec::new(),
+            is_native: true,
+            limit: HISTORY,
+        }
+    }
+
+    pub fn push(&mut self, mut turn: Turn) {
+        // The APIs refuse an empty message, and reasoning that leads to nothing.
+        if !matches!(turn.parts.last(), Some(Part::Text(_) | Part::Call(_))) {
+            turn.parts.push(Part::Text("(no reply)".to_owned()));
+        }
+        self.turns.push(turn);
+        if self.history() > self.limit {
+            self.elide_to(self.limit / 2);
+        }
+    }
+
+    /// Changes to the text protocol, and rewrites the calls so far as if it had always been used.
+    pub fn use_tags(&mut self) {
+        self.is_native = false;
+        self.system = format!("{}\n\n{}", self.system, tags::instructions());
+        for turn in &mut self.turns {
+            let written = calls(&turn.parts).map(tags::write);
+            let said: Vec<_> = [text(&turn.parts)].into_iter().chain(written).collect();
+            let results = turn.results.drain(..).map(|r| tags::result(&r.text));
+            let answer: Vec<_> = results.chain(turn.remark.take()).collect();
+            turn.parts = vec![Part::Text(said.join("\n").trim().to_owned())];
+            turn.remark = Some(answer.join("\n"));
+        }
+    }
+
+    /// Drops all reasoning, and says whether there was any.
+    pub fn forget_reasoning(&mut self) -> bool {
+        let mut found = false;
+        for turn in &mut self.turns {
+            let before = turn.parts.clone();
+            turn.forget_reasoning();
+            found |= turn.parts != before;
+        }
+        found
+    }
+
+    /// Makes room for good, once the model's context has overflowed. False if nothing could go.
+    pub fn shrink(&mut self) -> bool {
+        let before = self.history() + self.task.len();
+        self.limit = self.limit.min(self.history().max(SMALLEST) * 3 / 4);
+        self.elide_to(self.limit / 2);
+        if let Some(last) = self.turns.last_mut() {
+            last.clip(SMALLEST.max(self.limit / 2));
+        }
+        if self.task.len() > self.history().max(2 * SMALLEST) {
+            // Only the end goes, so no part of a log can be left outside its opening fence.
+            let kept = clip::start(&self.task, self.task.len() / 2);
+            self.task = format!("{kept}\n[The rest of this message is cut.]");
+        }
+        self.history() + self.task.len() < before
+    }
+
+    fn history(&self) -> usize {
+        self.turns.iter().map(Turn::size).sum()
+    }
+
+    /// Elides turns from the oldest on, then drops them if need be. The last stays whole.
+    fn elide_to(&mut self, target: usize) {
+        let old = self.turns.len().saturating_sub(1);
+        let mut size = self.history();
+        for turn in &mut self.turns[..old] {
+            if size <= target {
+                return;
+            }
+            size -= turn.size();
+            turn.forget_reasoning();
+            turn.clip(STUB);
+            size += turn.size();
+        }
+        // However large the last turn is, it must not push out the record of what was tried.
+        size -= self.turns.last().map_or(0, Turn::size);
+        while size > target / 2 && self.turns.len() > 1 {
+            size -= self.turns.remove(0).size();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn after(sizes: &[usize]) -> (Conversation, usize) {
+        let mut conversation = Conversation::new(String::new(), "é".repeat(9000));
+        let mut rewrites = 0;
+        for &size in sizes {
+            let before = conversation.history();
+            conversation.push(Turn {
+                parts: vec![Part::Text("x".to_owned())],
+                results: Vec::new(),
+                remark: Some("y".repeat(size)),
+            });
+            rewrites += usize::from(conversation.history() != before + size + 1);
+        }
+        (conversation, rewrites)
+    }
+
+    #[test]
+    fn the_cached_prefix_is_rewritten_rarely() {
+        let (_, rewrites) = after(&[2000; 64]);
+        assert!((1..=7).contains(&rewrites), "{rewrites}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::agent::quick())]
+
+        #[test]
+        fn history_is_bounded_and_shrinking_ends(sizes in prop::collection::vec(0..16_000usize, 1..100)) {
+            let (mut conversation, _) = after(&sizes);
+            prop_assert!(conversation.history() <= HISTORY);
+            let last = conversation.turns.last().unwrap().size();
+            prop_assert_eq!(last, sizes.last().unwrap() + 1);
+            prop_assert!((0..20).any(|_| !conversation.shrink()));
+            prop_assert!(conversation.history() + conversation.task.len() < 4 * SMALLEST);
+        }
+    }
+}

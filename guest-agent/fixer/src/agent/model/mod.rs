@@ -1,0 +1,271 @@
+//! Gets one reply from the model, adapting the request to what its server turns out to accept.
+
+mod anthropic;
+mod chat;
+mod endpoint;
+mod http;
+mod refusal;
+mod responses;
+
+use std::collections::HashSet;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use healhost_core::text::one_line;
+use serde_json::{Map, Value};
+
+use super::conversation::{Call, Conversation, Part};
+use super::journal::Journal;
+use refusal::Refusal;
+
+pub use endpoint::{Api, Endpoint, WITHHELD, without_token};
+
+/// The cap is reserved with every request, so it starts low, and rises only if a reply needs it.
+const FIRST_CAP: u32 = 4096;
+const LOWEST_CAP: u32 = 512;
+const HIGHEST_CAP: u32 = 16_384;
+/// The proxy has already retried the provider, so few are needed here.
+const RETRIES: u32 = 3;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Reply {
+    pub parts: Vec<Part>,
+    /// The output cap or the context ended it.
+    pub is_cut: bool,
+    tokens: u64,
+}
+
+/// Why there is no reply.
+pub enum Silence {
+    Budget,
+    Time,
+    Failure(String),
+}
+
+/// What each dialect builds its request from.
+struct Request<'a> {
+    conversation: &'a Conversation,
+    model: &'a str,
+    cap: u32,
+    /// Whether to send the optional fields, for caching and reasoning, that some servers refuse.
+    hints: bool,
+}
+
+pub struct Model {
+    endpoint: Endpoint,
+    may_use_tags: bool,
+    cap: u32,
+    highest_cap: u32,
+    hints: bool,
+    call_ids: HashSet<String>,
+    pub tokens: u64,
+}
+
+impl Model {
+    pub fn new(endpoint: Endpoint, may_use_tags: bool) -> Model {
+        Model {
+            endpoint,
+            may_use_tags,
+            cap: FIRST_CAP,
+            highest_cap: HIGHEST_CAP,
+            hints: true,
+            call_ids: HashSet::new(),
+            tokens: 0,
+        }
+    }
+
+    pub fn ask(
+        &mut self,
+        conversation: &mut Conversation,
+        deadline: Instant,
+        journal: &mut Journal,
+    ) -> Result<Reply, Silence> {
+        let mut retries = 0;
+        loop {
+            let refusal = match self.exchange(conversation, deadline) {
+                Ok(reply) => return Ok(self.accept(reply)),
+                Err(refusal) => refusal,
+            };
+            journal.record("server", &refusal.message);
+            if refusal.is_budget() {
+                return Err(Silence::Budget);
+            } else if Instant::now() >= deadline {
+                return Err(Silence::Time);
+            } else if let Some(change) = self.adapt(&refusal, conversation) {
+                journal.show(change);
+                continue;
+            }
+            let message = one_line(&refusal.message, 300);
+            let pause = refusal.retry_after.unwrap_or(FIRST_PAUSE * (1 << retries));
+            let pause = pause.min(LONGEST_PAUSE);
+            if !refusal.is_transient || retries == RETRIES || Instant::now() + pause >= deadline {
+                return Err(Silence::Failure(message));
+            }
+            journal.show(&format!("retrying after {message}"));
+            thread::sleep(pause);
+            retries += 1;
+        }
+    }
+
+    pub fn allow_longer_replies(&mut self) {
+        self.cap = self.highest_cap.min(self.cap * 2);
+    }
+
+    /// Changes the request to meet a refusal, and says how. No change can be made for ever.
+    fn adapt(
+        &mut self,
+        refusal: &Refusal,
+        conversation: &mut Conversation,
+    ) -> Option<&'static str> {
+        if refusal.blames_context() {
+            // Some servers count the cap as part of the context.
+            let has_changed = conversation.shrink() | self.lower_cap();
+            has_changed.then_some("the model's context is full: shortening the conversation")
+        } else if refusal.blames_output_cap() && self.lower_cap() {
+            Some("the server refuses the output cap: lowering it")
+        } else if refusal.blames_reasoning() && conversation.forget_reasoning() {
+            Some("the server refuses earlier reasoning: leaving it out")
+        } else if refusal.blames_hints() && std::mem::take(&mut self.hints) {
+            Some("the server refuses optional fields: leaving them out")
+        } else if refusal.blames_tools() && self.may_use_tags && conversation.is_native {
+            conversation.use_tags();
+            Some("the server refuses tools: changing to the text protocol")
+        } else {
+            None
+        }
+    }
+
+    fn lower_cap(&mut self) -> bool {
+        let before = self.cap;
+        self.cap = LOWEST_CAP.max(before / 2);
+        self.highest_cap = self.cap;
+        self.cap < before
+    }
+
+    fn exchange(&self, conversation: &Conversation, deadline: Instant) -> Result<Reply, Refusal> {
+        let Endpoint {
+            api,
+            url,
+            model,
+            token,
+        } = &self.endpoint;
+        let request = Request {
+            conversation,
+            model,
+            cap: self.cap,
+            hints: self.hints,
+        };
+        let bearer = format!("Bearer {token}");
+        let mut headers = vec![("authorization", bearer.as_str())];
+        let (route, body, parse): (_, _, fn(&Value) -> Option<Reply>) = match api {
+            Api::Anthropic => {
+                headers.push(("anthropic-version", "2023-06-01"));
+                ("/v1/messages", anthropic::body(&request), anthropic::parse)
+            }
+            Api::OpenAiChat => ("/chat/completions", chat::body(&request), chat::parse),
+            Api::OpenAiResponses => ("/responses", responses::body(&request), responses::parse),
+        };
+        let response = http::post(url, route, &headers, &body.to_string(), deadline)
+            .map_err(|cause| Refusal::unanswered(&cause))?;
+        let json = serde_json::from_slice(&response.body).ok();
+        let reply = json.filter(|_| response.status == 200);
+        reply
+            .and_then(|json| parse(&json))
+            .ok_or_else(|| Refusal::of(&response))
+    }
+
+    /// Makes a reply fit to be sent back: the APIs refuse blank text, odd names and repeated ids.
+    fn accept(&mut self, mut reply: Reply) -> Reply {
+        self.tokens = self.tokens.saturating_add(reply.tokens);
+        let is_blank = |part: &Part| matches!(part, Part::Text(text) if text.trim().is_empty());
+        reply.parts.retain(|part| !is_blank(part));
+        for part in &mut reply.parts {
+            let Part::Call(call) = part else { continue };
+            let mut serial = self.call_ids.len();
+            while call.id.is_empty() || !self.call_ids.insert(call.id.clone()) {
+                // Mistral's templates take only nine letters and digits.
+                call.id = format!("call{serial:05}");
+                serial += 1;
+            }
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+            if !(1..=64).contains(&call.name.len()) || !call.name.chars().all(is_plain) {
+                call.name = "unknown".to_owned();
+            }
+        }
+        if let (true, Some(Part::Call(call))) = (reply.is_cut, reply.parts.last_mut()) {
+            call.defect = Some("the reply was cut off inside this call; make it shorter");
+        }
+        reply
+    }
+}
+
+/// A call from its fields. The arguments may be an object, or one encoded as a string.
+fn call(id: &Value, name: &Value, arguments: &Value) -> Call {
+    let arguments: Option<Map<_, _>> = match arguments {
+        Value::String(json) => serde_json::from_str(json).ok(),
+        other => other.as_object().cloned(),
+    };
+    Call {
+        id: id.as_str().unwrap_or_default().to_owned(),
+        name: name.as_str().unwrap_or_default().to_owned(),
+        defect: arguments
+            .is_none()
+            .then_some("the arguments are not a valid JSON object"),
+        arguments: arguments.unwrap_or_default(),
+        signature: None,
+    }
+}
+
+fn encoded_arguments(call: &Call) -> String {
+    Value::Object(call.arguments.clone()).to_string()
+}
+
+fn text_part(text: &Value) -> Option<Part> {
+    text.as_str().map(|text| Part::Text(text.to_owned()))
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+fn sum(usage: &Value, fields: &[&str]) -> u64 {
+    let counts = fields.iter().filter_map(|field| usage[field].as_u64());
+    counts.fold(0, u64::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    /// JSON of any shape, in the words of the three dialects.
+    fn json() -> impl Strategy<Value = Value> {
+        let word = "content|type|text|tool_use|thinking|choices|message|tool_calls|function|\
+                    arguments|output|function_call|reasoning|usage|input_tokens|output_tokens";
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            Just(u64::MAX.into()),
+            word.prop_map(Value::from)
+        ];
+        leaf.prop_recursive(5, 60, 8, move |inner| {
+            let fields = prop::collection::vec((word, inner.clone()), 0..8);
+            prop_oneof![
+                prop::collection::vec(inner, 0..3).prop_map(Value::from),
+                fields.prop_map(|fields| Value::Object(Map::from_iter(fields))),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::agent::quick())]
+
+        #[test]
+        fn no_body_makes_a_dialect_panic(body in json()) {
+            for parse in [anthropic::parse, chat::parse, responses::parse] {
+                parse(&body);
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What an error from the server asks for. Servers agree on no codes, so this reads their words.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::http::Response;
+
+const CONTEXT: [&str; 11] = [
+    "context_length",
+    "context length",
+    "context size",
+    "context window",
+    "context limit",
+    "prompt is too long",
+    "input is too long",
+    "too many tokens",
+    "maximum number of tokens",
+    "maximum prompt length",
+    "request_too_large",
+];
+const OUTPUT_CAP: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+const REASONING: [&str; 4] = ["thinking", "reasoning", "signature", "encrypted"];
+const HINTS: [&str; 4] = ["cache", "caching", "include", "encrypted"];
+const TOOLS: [&str; 2] = ["tool", "function"];
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// Absent if no usable answer came.
+    status: Option<u16>,
+    /// The whole body, in lower case.
+    words: String,
+    pub message: String,
+    pub is_transient: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl Refusal {
+    pub fn of(response: &Response) -> Refusal {
+        let (status, body) = (response.status, String::from_utf8_lossy(&response.body));
+        let json: Value = serde_json::from_str(&body).unwrap_or_default();
+        let places = [&json["error"]["message"], &json["error"], &json["message"]];
+        let message = places.into_iter().find_map(Value::as_str).unwrap_or(&body);
+        let seconds = response.header("retry-after").and_then(|s| s.parse().ok());
+        Refusal {
+            status: Some(status),
+            words: body.to_lowercase(),
+            message: format!("HTTP {status}: {message}"),
+            // A 200 is here only if its body is not a reply.
+            is_transient: matches!(status, 200 | 408 | 409 | 429 | 500..)
+                && response.header("x-should-retry") != Some("false"),
+            retry_after: seconds.map(Duration::from_secs),
+        }
+    }
+
+    pub fn unanswered(cause: &std::io::Error) -> Refusal {
+        Refusal {
+            status: None,
+            words: String::new(),
+            message: cause.to_string(),
+            is_transient: true,
+            retry_after: None,
+        }
+    }
+
+    pub fn is_budget(&self) -> bool {
+        self.status == Some(429) && self.words.contains("budget_exhausted")
+    }
+
+    pub fn blames_context(&self) -> bool {
+        self.status == Some(413) || self.blames(&CONTEXT)
+    }
+
+    pub fn blames_output_cap(&self) -> bool {
+        self.blames(&OUTPUT_CAP)
+    }
+
+    pub fn blames_reasoning(&self) -> bool {
+        self.blames(&REASONING)
+    }
+
+    pub fn blames_hints(&self) -> bool {
+        self.blames(&HINTS)
+    }
+
+    pub fn blames_tools(&self) -> bool {
+        self.blames(&TOOLS)
+    }
+
+    /// llama.cpp and Ollama answer 500 to some faults of the request. A rate limit speaks of tokens
+    /// too, but a smaller request is no answer to it.
+    fn blames(&self, signs: &[&str]) -> bool {
+        matches!(self.status, Some(400 | 403 | 404 | 422 | 500 | 501))
+            && signs.iter().any(|sign| self.words.contains(sign))
+    }
+}

@@ -1,0 +1,378 @@
+//! The loop from end to end, and what is said of its result.
+//!
+//! ```text
+//! reproduce ─▶ ask ─▶ act ─▶ finish? ─▶ measure ─▶ green, or no round left ─▶ conclude
+//!               ▲──────┴───────────────────┘
+//! ```
+//!
+//! Every way out, a spent budget included, passes through `conclude`, which keeps the edits only if
+//! they measure green.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use healhost_core::text::one_line;
+
+use super::conversation::{self, Call, Conversation, Observation, Part, Turn};
+use super::job::{Job, Outcome, Report, Tools};
+use super::journal::Journal;
+use super::model::{Endpoint, Model, Reply, Silence};
+use super::referee::{Referee, Verdict};
+use super::tools::{Action, Claim, commands, edit, read};
+use super::{clip, tags};
+use crate::error::Error;
+
+const PROMPT: &str = include_str!("prompt.txt");
+/// The proxy's limits come first. This one ends a run that has no proxy.
+const MOST_TURNS: u32 = 200;
+/// How many turns in a row may achieve nothing.
+const MOST_STUMBLES: u32 = 5;
+/// Once a reply's results are this long, or this many, its other calls are not run.
+const LONGEST_ANSWER: usize = 16_000;
+const MOST_CALLS: usize = 8;
+/// What is kept of a reply that calls nothing. A model that loops would copy its own example.
+const LONGEST_IDLE_REPLY: usize = 1000;
+const SHELL_TIMEOUT_SECS: u64 = 180;
+const LONGEST_SUMMARY: usize = 1000;
+
+/// How a run ended. There is a report even after a fault.
+#[derive(Debug)]
+pub struct Ending {
+    pub report: Report,
+    pub fault: Option<Error>,
+}
+
+impl From<Error> for Ending {
+    fn from(fault: Error) -> Ending {
+        Ending {
+            report: report(Outcome::NoFix, &fault.to_string()),
+            fault: Some(fault),
+        }
+    }
+}
+
+fn report(outcome: Outcome, summary: &str) -> Report {
+    Report {
+        contract_version: "v1".to_owned(),
+        outcome,
+        summary: one_line(summary, LONGEST_SUMMARY),
+        changed_files: Vec::new(),
+        added_tests: Vec::new(),
+        confidence: None,
+        iterations: 0,
+        tokens_used: 0,
+    }
+}
+
+/// Heals the checkout at `directory`. A fix is left in the working tree; other edits are undone.
+pub fn run(
+    job: &Job,
+    endpoint: Endpoint,
+    directory: &Path,
+    progress: &mut dyn Write,
+    transcript: &mut dyn Write,
+) -> Ending {
+    let referee = match Referee::new(job, directory) {
+        Ok(referee) => referee,
+        Err(fault) => return fault.into(),
+    };
+    let prompt = job.prompt.as_deref().unwrap_or(PROMPT).trim_end();
+    let mut conversation = Conversation::new(prompt.to_owned(), job.task.clone());
+    if job.tools == Tools::Text {
+        conversation.use_tags();
+    }
+    let mut session = Session {
+        job,
+        referee,
+        conversation,
+        model: Model::new(endpoint, job.tools == Tools::Auto),
+        journal: Journal::new(progress, transcript),
+        seen: HashMap::new(),
+        stumbles: 0,
+        has_called: false,
+    };
+    let ending = session.work().and_then(|stop| session.conclude(stop));
+    let mut ending = ending.unwrap_or_else(|fault| {
+        // The first fault is the one to report.
+        let _ = session.referee.discard();
+        fault.into()
+    });
+    ending.report.iterations = session.referee.rounds;
+    ending.report.tokens_used = session.model.tokens;
+    ending
+}
+
+/// Why the model's work ended.
+enum Stop {
+    Finished(Claim),
+    /// The limit that was reached, as a clause.
+    Limit(String),
+    ModelFailed(String),
+}
+
+struct Session<'a> {
+    job: &'a Job,
+    referee: Referee<'a>,
+    conversation: Conversation,
+    model: Model,
+    journal: Journal<'a>,
+    /// How often each call has had the same result, by their hash.
+    seen: HashMap<u64, u32>,
+    stumbles: u32,
+    has_called: bool,
+}
+
+impl Session<'_> {
+    fn work(&mut self) -> Result<Stop, Error> {
+        let limit = |clause: &str| Ok(Stop::Limit(clause.to_owned()));
+        if !self.referee.reproduce(&mut self.journal)? {
+            return limit("the check passed before any edit");
+        }
+        for _ in 0..MOST_TURNS {
+            let curfew = self.referee.curfew;
+            let asked = self
+                .model
+                .ask(&mut self.conversation, curfew, &mut self.journal);
+            let reply = match asked {
+                Ok(reply) => reply,
+                Err(Silence::Budget) => return limit("the model budget ran out"),
+                Err(Silence::Time) => {
+                    return limit(&format!(
+                        "the time limit of {} s ran out",
+                        self.job.time_limit_secs
+                    ));
+                }
+                Err(Silence::Failure(why)) => return Ok(Stop::ModelFailed(why)),
+            };
+            self.stumbles += 1;
+            if let Some(stop) = self.answer(reply)? {
+                return Ok(stop);
+            } else if self.stumbles == MOST_STUMBLES {
+                return limit(&format!(
+                    "the model made no progress in {MOST_STUMBLES} turns"
+                ));
+            }
+        }
+        limit(&format!("the model did not finish in {MOST_TURNS} turns"))
+    }
+
+    /// Acts on one reply, and adds it to the conversation with its results.
+    fn answer(&mut self, reply: Reply) -> Result<Option<Stop>, Error> {
+        let Reply {
+            mut parts, is_cut, ..
+        } = reply;
+        let text = conversation::text(&parts);
+        self.journal.record("model", &text);
+        let mut calls: Vec<Call> = conversation::calls(&parts).cloned().collect();
+        if is_cut && (text.is_empty() || !calls.is_empty()) {
+            // It was thinking or writing a call. More room for mere prose would only be wasted.
+            self.model.allow_longer_replies();
+        }
+        if !self.conversation.is_native {
+            let found = tags::parse(&text).or_else(|| tags::parse_fence(&text));
+            let said = found.as_ref().map_or(&*text, |(_, end)| &text[..*end]);
+            parts = Vec::from_iter((!said.is_empty()).then(|| Part::Text(said.to_owned())));
+            calls = Vec::from_iter(found.map(|(call, _)| call));
+        }
+        if calls.is_empty() {
+            self.prompt_for_a_call(&text, is_cut);
+            return Ok(None);
+        }
+        self.has_called = true;
+        let mut results: Vec<Observation> = Vec::new();
+        for call in &calls {
+            let length: usize = results.iter().map(|result| result.text.len()).sum();
+            let result = if length > LONGEST_ANSWER || results.len() >= MOST_CALLS {
+                Err("not run: too much was asked for at once".to_owned())
+            } else {
+                match self.perform(call)? {
+                    Step::Stop(stop) => return Ok(Some(stop)),
+                    Step::Told(result) => result,
+                }
+            };
+            let is_error = result.is_err();
+            let text = result.unwrap_or_else(|why| format!("Error: {why}"));
+            self.journal.record("tool", &text);
+            results.push(Observation { text, is_error });
+        }
+        let tagged = results.pop_if(|_| !self.conversation.is_native);
+        self.conversation.push(Turn {
+            parts,
+            results,
+            remark: tagged.map(|result| tags::result(&result.text)),
+        });
+        Ok(None)
+    }
+
+    fn prompt_for_a_call(&mut self, text: &str, is_cut: bool) {
+        // A model that talks before its first call gets one reminder, unless it wrote the call out.
+        let is_unable = self.stumbles > 1 || tags::parse(text).is_some();
+        if self.job.tools == Tools::Auto
+            && self.conversation.is_native
+            && !self.has_called
+            && is_unable
+        {
+            self.journal
+                .show("the model calls no tools: changing to the text protocol");
+            self.conversation.turns.clear();
+            self.conversation.use_tags();
+            self.stumbles = 0;
+            return;
+        }
+        let (line, lead) = match is_cut {
+            true => ("the reply was cut off", "Your reply was cut off; be brief."),
+            false => (
+                "the reply called no tool",
+                "Your reply called no tool, so nothing happened.",
+            ),
+        };
+        let form = match self.conversation.is_native {
+            true => "",
+            false => " Write the call as tags, such as <shell><command>ls</command></shell>.",
+        };
+        self.journal.show(line);
+        let said = (!text.is_empty()).then(|| Part::Text(clip::ends(text, LONGEST_IDLE_REPLY)));
+        self.conversation.push(Turn {
+            parts: Vec::from_iter(said),
+            results: Vec::new(),
+            remark: Some(format!(
+                "{lead} Call a tool to go on, or finish if you are done.{form}"
+            )),
+        });
+    }
+
+    fn perform(&mut self, call: &Call) -> Result<Step, Error> {
+        let written = tags::write(call);
+        if self.conversation.is_native {
+            self.journal.record("model", &written);
+        }
+        let action = match Action::of(call) {
+            Ok(action) => action,
+            Err(why) => {
+                self.journal.show(&format!("{}: {why}", call.name));
+                return Ok(Step::Told(Err(why)));
+            }
+        };
+        self.journal.show(&action.title());
+        let root = self.referee.worktree.root();
+        let mut result = match action {
+            Action::Shell { command, timeout } => {
+                commands::shell(root, command, self.timeout(timeout))
+            }
+            Action::Search { pattern, path } => {
+                commands::search(root, pattern, path, self.timeout(None))
+            }
+            Action::Read { path, start, lines } => read::read(&root.join(path), start, lines),
+            Action::Edit { path, old, new } => edit::locate(root, path).and_then(|path| {
+                let objection = self.referee.worktree.objection(&path);
+                objection.map_or_else(|| edit::edit(&root.join(path), old, new), Err)
+            }),
+            Action::Finish(claim) => return self.finish(claim),
+        };
+        let (Ok(text) | Err(text)) = &mut result;
+        if self.is_repetition(&written, text) {
+            *text += "\n[You have had this result from this call before. Try something else, or finish.]";
+        } else {
+            self.stumbles = 0;
+        }
+        Ok(Step::Told(result))
+    }
+
+    fn timeout(&self, asked: Option<usize>) -> Duration {
+        let asked = asked.filter(|&seconds| seconds > 0);
+        let seconds = asked.map_or(SHELL_TIMEOUT_SECS, |seconds| seconds as u64);
+        let left = self
+            .referee
+            .curfew
+            .saturating_duration_since(Instant::now());
+        left.min(Duration::from_secs(
+            seconds.min(self.job.check_timeout_secs),
+        ))
+    }
+
+    /// Whether this is at least the third time. Digits are ignored, since timings always differ.
+    fn is_repetition(&mut self, call: &str, result: &str) -> bool {
+        let mut hash = DefaultHasher::new();
+        (call, result.replace(|c: char| c.is_ascii_digit(), "")).hash(&mut hash);
+        let count = self.seen.entry(hash.finish()).or_default();
+        *count += 1;
+        *count > 2
+    }
+
+    fn finish(&mut self, claim: Claim) -> Result<Step, Error> {
+        if claim.outcome != Outcome::Patched {
+            return Ok(Step::Stop(Stop::Finished(claim)));
+        }
+        let before = self.referee.rounds;
+        let why = match self.referee.measure(&mut self.journal)? {
+            Verdict::Green(_) => return Ok(Step::Stop(Stop::Finished(claim))),
+            Verdict::Untouched => "no file that a patch can hold has changed".to_owned(),
+            Verdict::Red(failure) => format!("the check still fails:\n{failure}"),
+            Verdict::Refused(reason) => format!(
+                "the patch policy refuses your edits: {reason}. You cannot change the policy. \
+                 Undo that edit and find another way, or finish with needs-human"
+            ),
+        };
+        if self.referee.rounds > before {
+            self.stumbles = 0;
+        }
+        Ok(
+            match self.job.rounds.max(1).saturating_sub(self.referee.rounds) {
+                0 => Step::Stop(Stop::Limit("the model used all its rounds".to_owned())),
+                left => Step::Told(Err(format!("not finished (rounds left: {left}): {why}"))),
+            },
+        )
+    }
+
+    fn conclude(&mut self, stop: Stop) -> Result<Ending, Error> {
+        let verdict = self.referee.measure(&mut self.journal)?;
+        let is_green = matches!(verdict, Verdict::Green(_));
+        let edits = match &verdict {
+            Verdict::Green(_) => "; the check passes with its edits".to_owned(),
+            Verdict::Untouched => String::new(),
+            Verdict::Refused(reason) => format!("; the gate would refuse its edits: {reason}"),
+            Verdict::Red(_) => "; the check fails with its edits".to_owned(),
+        };
+        let measured = if is_green {
+            Outcome::Patched
+        } else {
+            Outcome::NoFix
+        };
+        let (mut report, mut fault) = match stop {
+            Stop::Finished(claim) => {
+                let outcome = match claim.outcome {
+                    // A fix that its author disowns is for a person to judge.
+                    Outcome::NoFix if is_green => Outcome::NeedsHuman,
+                    Outcome::NeedsHuman => Outcome::NeedsHuman,
+                    Outcome::Patched | Outcome::NoFix => measured,
+                };
+                let mut report = report(outcome, &claim.summary);
+                report.confidence = claim.confidence;
+                (report, None)
+            }
+            Stop::Limit(clause) => (report(measured, &(clause + &edits)), None),
+            Stop::ModelFailed(why) => {
+                let fault = Error::Model(why);
+                (report(measured, &format!("{fault}{edits}")), Some(fault))
+            }
+        };
+        match verdict {
+            Verdict::Green(patch) => {
+                (report.changed_files, report.added_tests) = (patch.files, patch.tests);
+                fault = None;
+            }
+            Verdict::Untouched => {}
+            Verdict::Refused(_) | Verdict::Red(_) => self.referee.discard()?,
+        }
+        Ok(Ending { report, fault })
+    }
+}
+
+/// What comes of one call.
+enum Step {
+    Told(Result<String, String>),
+    Stop(Stop),
+}

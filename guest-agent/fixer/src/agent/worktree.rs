@@ -1,0 +1,244 @@
+//! The edits in the checkout, as the host's gate will see them.
+//!
+//! They are tracked as git trees, through an index of the agent's own, so it does not matter what
+//! the model stages, stashes or commits.
+
+use std::cell::RefCell;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use healhost_core::gate::{
+    self, Base, Change, Context, Entry, Leftovers, Mode, PathClass, Policy, Rejection, Scripts,
+};
+
+use super::model::WITHHELD;
+use crate::error::Error;
+use crate::git::{self, Git};
+use crate::objects::{self, Objects, Slot};
+
+/// The working tree at one moment, without its leftovers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Snapshot {
+    tree: String,
+    /// Repositories inside the checkout, which the host would take for submodules.
+    nested: Vec<Vec<u8>>,
+}
+
+/// Edits that the gate accepts.
+#[derive(Debug, Clone, Default)]
+pub struct Patch {
+    pub files: Vec<String>,
+    pub tests: Vec<String>,
+}
+
+pub struct Worktree<'a> {
+    git: Git,
+    policy: Policy,
+    scripts: &'a Scripts,
+    base: BaseTree,
+    leftovers: Leftovers,
+}
+
+struct BaseTree {
+    id: String,
+    paths: Vec<Vec<u8>>,
+    objects: RefCell<Objects>,
+}
+
+impl<'a> Worktree<'a> {
+    pub fn open(directory: &Path, policy: Policy, scripts: &'a Scripts) -> Result<Self, Error> {
+        let root = directory.canonicalize();
+        let mut git = Git::at(root.map_err(Error::file("find", directory))?);
+        git.withheld = WITHHELD;
+        git.index = Some(copy_index(&git)?);
+        let id = write_tree(&git, &git.list(&["--modified"])?)?;
+        let base = BaseTree {
+            id,
+            paths: git.list(&[])?,
+            objects: RefCell::new(Objects::open(&git)?),
+        };
+        Ok(Worktree {
+            leftovers: Leftovers::new(&policy, &base, &[]),
+            git,
+            policy,
+            scripts,
+            base,
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.git.root
+    }
+
+    /// Takes all that is untracked now for what setup and the check made, as the host does.
+    pub fn learn_leftovers(&mut self) -> Result<(), Error> {
+        let created = self.git.list(&["--others", "--directory"])?;
+        self.leftovers = Leftovers::new(&self.policy, &self.base, &created);
+        Ok(())
+    }
+
+    pub fn untouched(&self) -> Snapshot {
+        Snapshot {
+            tree: self.base.id.clone(),
+            nested: Vec::new(),
+        }
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        let listed = self
+            .git
+            .list(&["--modified", "--others", "--exclude-standard"])?;
+        let paths = listed.into_iter().filter(|p| !self.leftovers.contains(p));
+        let (nested, files): (Vec<_>, Vec<_>) = paths.partition(|path| path.ends_with(b"/"));
+        let tree = write_tree(&self.git, &files)?;
+        Ok(Snapshot { tree, nested })
+    }
+
+    pub fn restore(&self, wanted: &Snapshot) -> Result<(), Error> {
+        let now = self.snapshot()?;
+        for nested in now.nested.iter().filter(|p| !wanted.nested.contains(p)) {
+            let path = self.root().join(git::path(nested));
+            fs::remove_dir_all(&path).map_err(Error::file("remove", &path))?;
+        }
+        if now.tree != wanted.tree {
+            self.git
+                .run(&["read-tree", "--reset", "-u", &wanted.tree], b"")?;
+        }
+        Ok(())
+    }
+
+    /// Why no edit to `path` could be part of a patch, if that follows from the path alone.
+    pub fn objection(&self, path: &Path) -> Option<String> {
+        let path = path.as_os_str().as_bytes();
+        if let Err(rejection) = gate::check_path(path) {
+            return Some(rejection.to_string());
+        }
+        let why = match self.policy.classify(path, self.scripts) {
+            _ if self.leftovers.contains(path) => "is ignored or generated, so no patch holds it",
+            PathClass::Source | PathClass::Test => return None,
+            PathClass::Measure => "decides what the check measures, so the policy protects it",
+            PathClass::Sensitive => "is one that the policy protects",
+            PathClass::OutsideAllowlist => "is outside the paths that the policy allows",
+        };
+        Some(format!("that file {why}"))
+    }
+
+    /// Applies the gate to `snapshot`, which must be the current one.
+    pub fn judge(&self, snapshot: &Snapshot) -> Result<Result<Patch, Rejection>, Error> {
+        let objects = &self.base.objects;
+        let differences = objects
+            .borrow_mut()
+            .compare(&self.base.id, &snapshot.tree)?;
+        let on_disk = |path| self.root().join(path).symlink_metadata().ok();
+        let files = differences.iter().filter_map(|found| on_disk(&found.path));
+        let bytes = files.filter(|file| file.is_file()).map(|file| file.len());
+        // This comes first, so that a huge file is never read into memory.
+        if let Err(rejection) = self.policy.check_size(differences.len(), bytes.sum()) {
+            return Ok(Err(rejection));
+        }
+        let mut changes = Vec::new();
+        for difference in differences {
+            let load = |side: Option<_>| side.map(|entry| self.base.load(entry)).transpose();
+            changes.push(Change {
+                path: difference.path.as_os_str().as_bytes().to_vec(),
+                old: load(difference.old)?,
+                new: load(difference.new)?,
+            });
+        }
+        changes.extend(snapshot.nested.iter().map(|directory| Change {
+            path: directory[..directory.len() - 1].to_vec(),
+            old: None,
+            new: Some(submodule(String::new())),
+        }));
+        let context = Context {
+            base: &self.base,
+            scripts: self.scripts,
+            formatter: false,
+        };
+        let accepted = gate::judge(&self.policy, &context, changes);
+        Ok(accepted.map(|accepted| self.describe(accepted.changes())))
+    }
+
+    fn describe(&self, changes: &[Change]) -> Patch {
+        let name = |change: &Change| String::from_utf8_lossy(&change.path).into_owned();
+        let is_test = |change: &&Change| {
+            let class = self.policy.classify(&change.path, self.scripts);
+            class == PathClass::Test && change.new.is_some()
+        };
+        Patch {
+            files: changes.iter().map(name).collect(),
+            tests: changes.iter().filter(is_test).map(name).collect(),
+        }
+    }
+}
+
+impl Drop for Worktree<'_> {
+    fn drop(&mut self) {
+        let _ = self.git.index.as_ref().map(fs::remove_file);
+    }
+}
+
+impl BaseTree {
+    fn load(&self, entry: objects::Entry) -> Result<Entry, Error> {
+        match Mode::from_octal(&format!("{:o}", entry.mode)).unwrap_or(Mode::File) {
+            Mode::Submodule => Ok(submodule(entry.id)),
+            mode => {
+                let content = self.objects.borrow_mut().read(&entry.id)?;
+                Ok(Entry { mode, content })
+            }
+        }
+    }
+}
+
+impl Base for BaseTree {
+    fn paths(&self) -> &[Vec<u8>] {
+        &self.paths
+    }
+
+    fn read(&self, path: &[u8]) -> Option<Entry> {
+        let slot = self
+            .objects
+            .borrow_mut()
+            .look_up(&self.id, &git::path(path));
+        match slot.ok()? {
+            Slot::Holds(entry) => self.load(entry).ok(),
+            Slot::Vacant | Slot::Blocked => None,
+        }
+    }
+}
+
+fn submodule(commit: String) -> Entry {
+    Entry {
+        mode: Mode::Submodule,
+        content: commit.into_bytes(),
+    }
+}
+
+fn copy_index(git: &Git) -> Result<PathBuf, Error> {
+    let found = git.run(&["rev-parse", "--git-path", "index"], b"")?;
+    let index = git.root.join(git::path(found.trim_ascii_end()));
+    let copy = index.with_file_name("healhost-agent-index");
+    // Git distrusts the entries that are as young as the index, so the copy needs the same age.
+    fs::copy(&index, &copy)
+        .and_then(|_| File::open(&copy)?.set_modified(index.metadata()?.modified()?))
+        .map_err(Error::file("copy", &index))?;
+    Ok(copy)
+}
+
+/// Brings `paths` up to date in the index, and returns the id of its tree.
+fn write_tree(git: &Git, paths: &[Vec<u8>]) -> Result<String, Error> {
+    if !paths.is_empty() {
+        let update = [
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ];
+        git.run(&update, &paths.join(&0))?;
+    }
+    let id = git.run(&["write-tree"], b"")?;
+    Ok(String::from_utf8_lossy(&id).trim().to_owned())
+}

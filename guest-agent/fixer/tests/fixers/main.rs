@@ -1,0 +1,6 @@
+//! The fixers, on real repositories.
+#![cfg(test)]
+
+mod agent;
+mod repo;
+mod revert;
