@@ -1,6 +1,7 @@
 //! The rules of a heal. Nothing here reads a file, a socket or the clock.
 #![forbid(unsafe_code)]
 
+pub mod budget;
 pub mod gate;
 pub mod handover;
 pub mod health;

@@ -14,5 +14,8 @@ mod patch_file;
 mod pipeline;
 pub mod presets;
 mod progress;
+pub mod proxy;
 mod state_dir;
 mod tree;
+
+pub use ledger::Ledger;

@@ -2,6 +2,7 @@
 
 mod record;
 mod schema;
+pub mod spend;
 
 pub use record::{Record, VmRecord, unknown};
 

@@ -1,0 +1,310 @@
+//! The arithmetic of model budgets: what a call may reserve, and what its usage costs.
+//!
+//! Money is counted in millionths of a currency unit, and always rounded up.
+
+use std::fmt;
+
+const MILLION: u128 = 1_000_000;
+
+/// The tokens of one call. The four counts do not overlap.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub input: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    pub fn all_input(&self) -> u64 {
+        let cached = self.cache_write.saturating_add(self.cache_read);
+        self.input.saturating_add(cached)
+    }
+
+    pub fn total(&self) -> u64 {
+        self.all_input().saturating_add(self.output)
+    }
+}
+
+/// The money that a million tokens of each kind cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Prices {
+    pub input: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+    pub output: u64,
+}
+
+impl Prices {
+    pub fn cost(&self, usage: &Usage) -> u64 {
+        money(&[
+            (usage.input, self.input),
+            (usage.cache_write, self.cache_write),
+            (usage.cache_read, self.cache_read),
+            (usage.output, self.output),
+        ])
+    }
+
+    /// Only the provider knows how it will class the input, so a reservation assumes the worst.
+    fn dearest_input(&self) -> u64 {
+        self.input.max(self.cache_write).max(self.cache_read)
+    }
+}
+
+fn product(tokens: u64, price: u64) -> u128 {
+    u128::from(tokens) * u128::from(price)
+}
+
+fn money(items: &[(u64, u64)]) -> u64 {
+    let products = items.iter().map(|&(tokens, price)| product(tokens, price));
+    narrow(products.fold(0, u128::saturating_add).div_ceil(MILLION))
+}
+
+fn narrow(number: u128) -> u64 {
+    u64::try_from(number).unwrap_or(u64::MAX)
+}
+
+/// What a call asks for.
+#[derive(Debug, Clone, Copy)]
+pub struct Demand {
+    /// An upper bound.
+    pub input: u64,
+    pub output: u64,
+    /// The lowest output cap with which the call is still worth making.
+    pub least_output: u64,
+}
+
+/// One ceiling, and what stands against it.
+#[derive(Debug, Clone, Copy)]
+pub struct Meter {
+    pub ceiling: u64,
+    /// Charged for good.
+    pub spent: u64,
+    /// Reserved by calls in flight, which may give some back.
+    pub held: u64,
+}
+
+impl Meter {
+    /// What is left once the calls in flight have ended, if they cost nothing.
+    fn unspent(&self) -> u64 {
+        self.ceiling.saturating_sub(self.spent)
+    }
+
+    pub fn free(&self) -> u64 {
+        self.unspent().saturating_sub(self.held)
+    }
+}
+
+/// Every meter that a call must pass.
+#[derive(Debug, Clone, Copy)]
+pub struct Standing {
+    pub has_requests: bool,
+    pub heal_tokens: Meter,
+    pub host_tokens: Meter,
+    pub host_money: Meter,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    Requests,
+    HealTokens,
+    HostTokens,
+    HostMoney,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Requests => "the heal's request budget (budget.requests)",
+            Self::HealTokens => "the heal's token budget (budget.tokens)",
+            Self::HostTokens => "the host's token ceiling (budget.host_tokens)",
+            Self::HostMoney => "the host's money ceiling (budget.host_money)",
+        })
+    }
+}
+
+/// The most that a call can cost, given its output cap.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Grant {
+    pub output: u64,
+    pub tokens: u64,
+    pub money: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    Grant(Grant),
+    /// Calls in flight hold part of what this one needs. This is what it could have now.
+    Wait(Option<Grant>),
+    Refuse(Limit),
+}
+
+impl Standing {
+    pub fn decide(&self, demand: &Demand, prices: &Prices) -> Decision {
+        if !self.has_requests {
+            return Decision::Refuse(Limit::Requests);
+        }
+        let best = self.fit(demand, prices, Meter::unspent);
+        match (best, self.fit(demand, prices, Meter::free)) {
+            (Err(limit), _) => Decision::Refuse(limit),
+            (Ok(best), Ok(now)) if best == now => Decision::Grant(now),
+            (Ok(_), now) => Decision::Wait(now.ok()),
+        }
+    }
+
+    fn fit(
+        &self,
+        demand: &Demand,
+        prices: &Prices,
+        left: fn(&Meter) -> u64,
+    ) -> Result<Grant, Limit> {
+        let by_tokens = |meter| left(meter).checked_sub(demand.input);
+        let by_money = (u128::from(left(&self.host_money)) * MILLION)
+            .checked_sub(product(demand.input, prices.dearest_input()))
+            .map(|rest| {
+                rest.checked_div(prices.output.into())
+                    .map_or(u64::MAX, narrow)
+            });
+        let mut output = demand.output;
+        for (limit, room) in [
+            (Limit::HealTokens, by_tokens(&self.heal_tokens)),
+            (Limit::HostTokens, by_tokens(&self.host_tokens)),
+            (Limit::HostMoney, by_money),
+        ] {
+            let enough = |room: &u64| *room >= demand.least_output.min(demand.output);
+            output = output.min(room.filter(enough).ok_or(limit)?);
+        }
+        Ok(Grant {
+            output,
+            tokens: demand.input + output,
+            money: money(&[
+                (demand.input, prices.dearest_input()),
+                (output, prices.output),
+            ]),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    fn amount() -> impl Strategy<Value = u64> {
+        prop_oneof![
+            0..4u64,
+            0..3000u64,
+            0..30_000_000u64,
+            any::<u64>(),
+            Just(u64::MAX)
+        ]
+    }
+
+    fn meter() -> impl Strategy<Value = Meter> {
+        (amount(), 0..2000u64, 0..2000u64).prop_map(|(ceiling, spent, held)| Meter {
+            ceiling,
+            spent,
+            held,
+        })
+    }
+
+    fn prices() -> impl Strategy<Value = Prices> {
+        [amount(), amount(), amount(), amount()].prop_map(
+            |[input, cache_write, cache_read, output]| Prices {
+                input,
+                cache_write,
+                cache_read,
+                output,
+            },
+        )
+    }
+
+    fn demand() -> impl Strategy<Value = Demand> {
+        (amount(), amount(), 1..20u64).prop_map(|(input, output, least_output)| Demand {
+            input,
+            output,
+            least_output,
+        })
+    }
+
+    fn standing([heal_tokens, host_tokens, host_money]: [Meter; 3]) -> Standing {
+        Standing {
+            has_requests: true,
+            heal_tokens,
+            host_tokens,
+            host_money,
+        }
+    }
+
+    #[test]
+    fn cached_tokens_cost_their_own_price_and_fractions_round_up() {
+        let prices = Prices {
+            input: 3_000_000,
+            cache_write: 3_750_000,
+            cache_read: 300_000,
+            output: 15_000_000,
+        };
+        let usage = Usage {
+            input: 10,
+            cache_write: 100,
+            cache_read: 1001,
+            output: 2,
+        };
+        assert_eq!(prices.cost(&usage), 30 + 375 + 301 + 30);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 8192,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn promise_7_a_grant_fits_every_meter_and_covers_any_usage_within_it(
+            meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
+            shares in any::<[u64; 2]>(),
+        ) {
+            let decision = standing(meters).decide(&demand, &prices);
+            if let Decision::Grant(grant) | Decision::Wait(Some(grant)) = decision {
+                prop_assert!(grant.tokens <= meters[0].free().min(meters[1].free()));
+                prop_assert!(grant.money <= meters[2].free());
+                let least = demand.least_output.min(demand.output);
+                prop_assert!((least..=demand.output).contains(&grant.output));
+                let cache_write = shares[0] % demand.input.max(1);
+                let cache_read = shares[1] % (demand.input - cache_write).max(1);
+                let input = demand.input - cache_write - cache_read;
+                let usage = Usage { input, cache_write, cache_read, output: grant.output };
+                prop_assert!(usage.total() <= grant.tokens && prices.cost(&usage) <= grant.money);
+            }
+        }
+
+        #[test]
+        fn reservations_in_flight_can_delay_a_call_but_never_change_its_answer(
+            meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
+        ) {
+            let idle = standing(meters.map(|meter| Meter { held: 0, ..meter })).decide(&demand, &prices);
+            match standing(meters).decide(&demand, &prices) {
+                Decision::Wait(_) => prop_assert!(matches!(idle, Decision::Grant(_))),
+                answer => prop_assert_eq!(answer, idle),
+            }
+        }
+
+        #[test]
+        fn a_cap_is_lowered_no_further_than_it_must_be(
+            meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
+        ) {
+            let standing = standing(meters);
+            if let Decision::Grant(grant) = standing.decide(&demand, &prices)
+                && grant.output < demand.output
+            {
+                let tokens = meters[0].free().min(meters[1].free());
+                let one_more = [(demand.input, prices.dearest_input()), (grant.output + 1, prices.output)];
+                let is_dear = money(&one_more) > meters[2].free() || money(&one_more) == u64::MAX;
+                prop_assert!(grant.tokens == tokens || is_dear);
+            }
+        }
+    }
+}

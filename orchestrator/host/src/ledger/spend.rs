@@ -1,0 +1,176 @@
+//! What one heal spends on models: a call is charged its reservation first, and corrected later.
+
+use super::FILE;
+use healhost_core::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
+use healhost_sandbox::{Doing, Result};
+use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
+use std::path::Path;
+use std::time::Duration;
+
+/// No stored number is larger, so that SQLite's sums cannot overflow.
+const LARGEST: u64 = 1 << 44;
+
+/// The ceilings that one heal's calls must stay under.
+pub struct Terms {
+    pub heal: String,
+    pub model: String,
+    pub prices: Prices,
+    pub requests: u32,
+    pub heal_tokens: u64,
+    pub host_tokens: u64,
+    pub host_money: u64,
+    /// How far back the host's ceilings look.
+    pub window: Duration,
+    /// The longest that a call can be in flight.
+    pub call_time: Duration,
+}
+
+pub enum Reserved {
+    Call(i64, Grant),
+    /// Calls in flight hold what this one needs.
+    Busy,
+    /// With the tokens that the heal has left.
+    Refused(Limit, u64),
+}
+
+pub enum Ending {
+    Settled(Usage),
+    /// The provider may have billed the call, and did not say how much.
+    Kept(String),
+    /// The call certainly cost nothing.
+    Released(String),
+}
+
+pub struct Spend {
+    connection: Connection,
+    terms: Terms,
+}
+
+impl Spend {
+    /// Connects to a ledger that [`super::Ledger::open`] has made. Only SQLite may open the file
+    /// here: closing any other descriptor of it would drop the locks of the whole process.
+    pub fn attach(root: &Path, terms: Terms) -> Result<Self> {
+        let connect =
+            || -> rusqlite::Result<_> {
+                let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+                let connection = Connection::open_with_flags(root.join(FILE), flags)?;
+                connection.busy_timeout(Duration::from_secs(30))?;
+                connection.pragma_update(None, "synchronous", "full")?;
+                connection.query_row("SELECT 1 FROM heals WHERE id = ?", [&terms.heal], |_| {
+                    Ok(())
+                })?;
+                Ok(connection)
+            };
+        let connection = connect().doing(format_args!("find heal {} in the ledger", terms.heal))?;
+        Ok(Self { connection, terms })
+    }
+
+    /// Ends the calls of the heal's earlier steps, so that nothing waits for them.
+    pub fn keep_abandoned(&self) -> Result<()> {
+        let keep = "UPDATE calls SET state = 'kept', detail = 'abandoned' \
+                    WHERE heal = ? AND state = 'reserved'";
+        let kept = self.connection.execute(keep, [&self.terms.heal]);
+        kept.map(drop).doing("close earlier calls in the ledger")
+    }
+
+    /// A call that cannot wait takes a lower output cap instead, if one fits.
+    pub fn reserve(&mut self, demand: &Demand, attempt: u32, can_wait: bool) -> Result<Reserved> {
+        let Self { connection, terms } = self;
+        let mut reserve = || {
+            // Other processes reserve too, so the write lock comes before the reading.
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let now = Timestamp::now();
+            let mut standing = standing(&transaction, terms, now)?;
+            standing.has_requests |= attempt > 1;
+            let grant = match standing.decide(demand, &terms.prices) {
+                Decision::Grant(grant) => grant,
+                Decision::Wait(Some(grant)) if !can_wait => grant,
+                Decision::Wait(_) => return Ok(Reserved::Busy),
+                Decision::Refuse(limit) => {
+                    return Ok(Reserved::Refused(limit, standing.heal_tokens.free()));
+                }
+            };
+            transaction.execute(
+                "INSERT INTO calls (heal, at, deadline, model, attempt, state, reserved, tokens, money) \
+                 VALUES (?1, ?2, ?3, ?4, ?5, 'reserved', ?6, ?6, ?7)",
+                params![terms.heal, text(now), text(now + terms.call_time), terms.model, attempt, stored(grant.tokens), stored(grant.money)],
+            )?;
+            let id = transaction.last_insert_rowid();
+            transaction.commit().map(|()| Reserved::Call(id, grant))
+        };
+        reserve().doing("reserve a model call in the ledger")
+    }
+
+    /// Returns the tokens that the heal has left.
+    pub fn end(&self, call: i64, ending: &Ending) -> Result<u64> {
+        let (state, charge, detail) = match ending {
+            Ending::Settled(usage) => ("settled", Some(*usage), ""),
+            Ending::Kept(why) => ("kept", None, why.as_str()),
+            Ending::Released(why) => ("released", Some(Usage::default()), why.as_str()),
+        };
+        let column = |read: &dyn Fn(&Usage) -> u64| charge.as_ref().map(read).map(stored);
+        let end = || {
+            self.connection.execute(
+                "UPDATE calls SET state = ?, detail = ?, tokens = coalesce(?, tokens), \
+                 money = coalesce(?, money), input = ?, cache_write = ?, cache_read = ?, output = ? \
+                 WHERE id = ?",
+                params![
+                    state,
+                    detail,
+                    column(&Usage::total),
+                    column(&|usage| self.terms.prices.cost(usage)),
+                    column(&|usage| usage.input),
+                    column(&|usage| usage.cache_write),
+                    column(&|usage| usage.cache_read),
+                    column(&|usage| usage.output),
+                    call
+                ],
+            )?;
+            let charged = "SELECT tokens FROM heals WHERE id = ?";
+            self.connection
+                .query_row(charged, [&self.terms.heal], |row| row.get(0))
+        };
+        let charged: i64 = end().doing("settle a model call in the ledger")?;
+        Ok(self
+            .terms
+            .heal_tokens
+            .saturating_sub(charged.unsigned_abs()))
+    }
+}
+
+fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite::Result<Standing> {
+    let meter = |ceiling: u64, column: &str, filter: &str, key: &str| -> rusqlite::Result<_> {
+        let query = format!(
+            "SELECT coalesce(sum(calls.{column}), 0), coalesce(sum(calls.{column}) FILTER \
+               (WHERE calls.state = 'reserved' AND deadline > ?2 AND outcome IS NULL), 0) \
+             FROM calls JOIN heals ON heal = heals.id WHERE {filter}"
+        );
+        let mut query = connection.prepare_cached(&query)?;
+        let (all, held): (i64, i64) = query.query_row([key, &text(now)], |row| row.try_into())?;
+        Ok(Meter {
+            ceiling: ceiling.min(LARGEST),
+            spent: (all - held).unsigned_abs(),
+            held: held.unsigned_abs(),
+        })
+    };
+    let count = "SELECT count(*) FROM calls WHERE heal = ? AND attempt = 1";
+    let requests: u32 = connection.query_row(count, [&terms.heal], |row| row.get(0))?;
+    let since = text(now - terms.window);
+    Ok(Standing {
+        has_requests: requests < terms.requests,
+        heal_tokens: meter(terms.heal_tokens, "tokens", "heal = ?1", &terms.heal)?,
+        host_tokens: meter(terms.host_tokens, "tokens", "at > ?1", &since)?,
+        host_money: meter(terms.host_money, "money", "at > ?1", &since)?,
+    })
+}
+
+fn stored(number: u64) -> i64 {
+    number.min(LARGEST).cast_signed()
+}
+
+/// Of one length, so that times sort as text.
+fn text(time: Timestamp) -> String {
+    format!("{time:.3}")
+}

@@ -1,0 +1,286 @@
+//! Connections to the provider: direct or through an HTTPS proxy, and never redirected.
+//!
+//! Each call has a connection of its own. A failure to connect therefore certainly cost nothing,
+//! and closing the connection is what stops the provider's work.
+
+use super::credentials::Environment;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::http::response::Parts;
+use hyper::{Request, Uri};
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::TokioIo;
+use std::io;
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+
+const MAX_TUNNEL_HEAD: usize = 16 << 10;
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+pub struct Endpoint {
+    pub is_tls: bool,
+    /// In lower case, and without an IPv6 address's brackets.
+    pub host: String,
+    port: u16,
+    pub authority: String,
+    /// With no slash at its end.
+    pub path: String,
+}
+
+impl Endpoint {
+    /// Errors do not quote the URL, which may hold a secret.
+    pub fn parse(url: &str) -> Result<Self, String> {
+        let uri: Uri = url
+            .parse()
+            .map_err(|cause| format!("its URL is malformed: {cause}"))?;
+        let (Some(scheme @ ("http" | "https")), Some(authority)) =
+            (uri.scheme_str(), uri.authority())
+        else {
+            return Err("its URL must start with https:// or http://".into());
+        };
+        if authority.as_str().contains('@') || url.contains(['?', '#']) {
+            return Err("its URL must hold no password, query or fragment".into());
+        } else if authority.host().is_empty()
+            || (uri.port().is_none() && authority.as_str() != authority.host())
+        {
+            return Err("its URL has a malformed host or port".into());
+        }
+        let is_tls = scheme == "https";
+        Ok(Self {
+            is_tls,
+            host: authority
+                .host()
+                .trim_matches(['[', ']'])
+                .to_ascii_lowercase(),
+            port: uri.port_u16().unwrap_or(if is_tls { 443 } else { 80 }),
+            authority: authority.to_string(),
+            path: uri.path().trim_end_matches('/').to_owned(),
+        })
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    fn host_and_port(&self) -> String {
+        match self.host.contains(':') {
+            true => format!("[{}]:{}", self.host, self.port),
+            false => format!("{}:{}", self.host, self.port),
+        }
+    }
+}
+
+/// An HTTPS proxy.
+struct Tunnel {
+    endpoint: Endpoint,
+    authorization: Option<String>,
+}
+
+impl Tunnel {
+    fn towards(target: &Endpoint, env: Environment) -> Result<Option<Self>, String> {
+        let variable = |name: &str| env(name).or_else(|| env(&name.to_ascii_lowercase()));
+        let proxy = variable("HTTPS_PROXY").or_else(|| variable("ALL_PROXY"));
+        let Some(proxy) = proxy.filter(|_| target.is_tls) else {
+            return Ok(None);
+        };
+        let destination = format!("https://{}", target.authority).parse();
+        let destination: Uri =
+            destination.map_err(|cause| format!("its URL is malformed: {cause}"))?;
+        let through = |except: &str| {
+            Matcher::builder()
+                .https(proxy.as_str())
+                .no(except)
+                .build()
+                .intercept(&destination)
+        };
+        let unusable = "HTTPS_PROXY must be an http:// or https:// URL";
+        through("").ok_or(unusable)?;
+        let except = variable("NO_PROXY").unwrap_or_else(|| "localhost,127.0.0.0/8,::1".into());
+        let Some(intercept) = through(&except) else {
+            return Ok(None);
+        };
+        let authorization = intercept.basic_auth().and_then(|value| value.to_str().ok());
+        Ok(Some(Self {
+            endpoint: Endpoint::parse(&intercept.uri().to_string()).map_err(|_| unusable)?,
+            authorization: authorization.map(str::to_owned),
+        }))
+    }
+
+    async fn open(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
+        let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
+        if let Some(authorization) = &self.authorization {
+            request += &format!("Proxy-Authorization: {authorization}\r\n");
+        }
+        socket.write_all((request + "\r\n").as_bytes()).await?;
+        socket.flush().await?;
+        // Byte by byte, because what follows the head belongs to TLS.
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            if head.len() == MAX_TUNNEL_HEAD {
+                return Err(io::Error::other("its answer has no end"));
+            }
+            head.push(AsyncReadExt::read_u8(&mut &mut *socket).await?);
+        }
+        let head = String::from_utf8_lossy(&head);
+        match head.split_whitespace().nth(1).map(str::parse::<u16>) {
+            Some(Ok(200..300)) => Ok(()),
+            Some(Ok(status)) => Err(io::Error::other(format!("it answered {status}"))),
+            _ => Err(io::Error::other("its answer is not HTTP")),
+        }
+    }
+}
+
+pub struct Transport {
+    pub endpoint: Endpoint,
+    tunnel: Option<Tunnel>,
+    tls: TlsConnector,
+}
+
+impl Transport {
+    pub fn new(
+        endpoint: Endpoint,
+        ca_file: Option<&Path>,
+        env: Environment,
+    ) -> Result<Self, String> {
+        let mut roots = RootCertStore::empty();
+        if let Some(path) = ca_file {
+            let certificates = CertificateDer::pem_file_iter(path)
+                .and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            let certificates = certificates
+                .map_err(|cause| format!("cannot read model.ca_file {path:?}: {cause}"))?;
+            if roots.add_parsable_certificates(certificates).0 == 0 {
+                return Err(format!("model.ca_file {path:?} holds no PEM certificate"));
+            }
+        }
+        if endpoint.is_tls {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            if roots.is_empty() {
+                return Err(
+                    "this host trusts no CA; install ca-certificates or set model.ca_file".into(),
+                );
+            }
+        }
+        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .map_err(|cause| format!("cannot set up TLS: {cause}"))?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        Ok(Self {
+            tunnel: Tunnel::towards(&endpoint, env)?,
+            endpoint,
+            tls: Arc::new(tls).into(),
+        })
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        let authorization = self.tunnel.iter().flat_map(|tunnel| &tunnel.authorization);
+        authorization
+            .map(|value| value.trim_start_matches("Basic ").to_owned())
+            .collect()
+    }
+
+    pub async fn connect(&self) -> io::Result<Connection> {
+        let socket = match &self.tunnel {
+            None => self.dial(&self.endpoint).await?,
+            Some(tunnel) => {
+                let open = async {
+                    let mut socket = self.dial(&tunnel.endpoint).await?;
+                    tunnel
+                        .open(&mut *socket, &self.endpoint.host_and_port())
+                        .await?;
+                    io::Result::Ok(socket)
+                };
+                let proxy = &tunnel.endpoint.authority;
+                let socket = open.await.map_err(|cause| {
+                    io::Error::other(format!("the proxy {proxy} failed: {cause}"))
+                })?;
+                self.secure(socket, &self.endpoint).await?
+            }
+        };
+        let (sender, driver) = handshake(TokioIo::new(socket))
+            .await
+            .map_err(io::Error::other)?;
+        let mut _driver = JoinSet::new();
+        _driver.spawn(driver);
+        Ok(Connection { sender, _driver })
+    }
+
+    async fn dial(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Socket>> {
+        let socket = TcpStream::connect((&*endpoint.host, endpoint.port)).await?;
+        socket.set_nodelay(true)?;
+        self.secure(Box::new(socket), endpoint).await
+    }
+
+    async fn secure(
+        &self,
+        socket: Box<dyn Socket>,
+        endpoint: &Endpoint,
+    ) -> io::Result<Box<dyn Socket>> {
+        if !endpoint.is_tls {
+            return Ok(socket);
+        }
+        let name = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
+        Ok(Box::new(self.tls.connect(name, socket).await?))
+    }
+}
+
+/// Dropping it closes the socket.
+pub struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    _driver: JoinSet<hyper::Result<()>>,
+}
+
+impl Connection {
+    pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<(Parts, Download)> {
+        let (head, body) = self
+            .sender
+            .send_request(request.map(Full::new))
+            .await?
+            .into_parts();
+        Ok((
+            head,
+            Download {
+                body,
+                _connection: self,
+            },
+        ))
+    }
+}
+
+/// The body of the provider's answer.
+pub struct Download {
+    body: Incoming,
+    _connection: Connection,
+}
+
+impl Download {
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, String> {
+        let frame = self.body.frame().await.transpose();
+        let frame = frame.map_err(|cause| format!("its answer was cut: {cause}"))?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    pub async fn whole(mut self, max_bytes: usize) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > max_bytes {
+                return Err(format!("its answer is longer than {max_bytes} bytes"));
+            }
+        }
+        Ok(bytes)
+    }
+}
