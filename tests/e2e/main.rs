@@ -4,12 +4,15 @@
 //! the baseline that all tests share (default `/var/tmp/healhost-tests`).
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
+mod agent;
+mod chain;
 mod egress;
 mod guest;
 mod harness;
 mod heals;
 mod images;
 mod input;
+mod keys;
 mod limits;
 mod promises;
 mod recovery;

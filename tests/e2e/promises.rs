@@ -8,7 +8,10 @@ use std::path::PathBuf;
 
 #[test]
 fn promise_1_a_fixers_claim_of_success_does_not_count() {
-    let ended = Host::new().fix_with("echo '# mended' >>src/calc.sh; echo all tests pass");
+    let ended = Host::new().fix_with(
+        r#"echo '# mended' >>src/calc.sh; echo all tests pass
+        echo '{"outcome": "patched", "confidence": 1}' >$HEALHOST_RESULT_FILE"#,
+    );
     ended.expect("unverified").because("the check exited 1");
 }
 

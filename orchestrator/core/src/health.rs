@@ -1,6 +1,6 @@
 //! When a fixer rests: after a provider's rate limit, or once it has broken down repeatedly.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A provider's own `Retry-After` is believed up to a day.
 const LONGEST_ASKED_SECS: u64 = 24 * 3600;
@@ -42,7 +42,8 @@ pub enum Showing {
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Rest {
     Cooldown,
     Breaker,

@@ -1,13 +1,18 @@
 //! The configuration file. Every key has a default.
 
+use crate::fixer::{AGENT, COMMAND, REVERT};
+use crate::proxy::{BudgetConfig, ModelConfig};
 use healhost_core::gate::Policy;
+use healhost_core::health::ChainRules;
 use healhost_core::text::one_line;
+use healhost_fixer::agent::{Job, Tools};
 use healhost_sandbox::{Doing, Error, Machine, Result, Settings, VmmChoice};
 use serde::Deserialize;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
+const LONGEST_PROMPT: usize = 64 << 10;
 /// The longest time limit: a week.
 pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
 
@@ -17,6 +22,10 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub limits: Limits,
     pub revert: Revert,
+    pub agent: Agent,
+    pub chain: ChainRules,
+    pub model: ModelConfig,
+    pub budget: BudgetConfig,
     #[serde(rename = "fixer")]
     pub fixers: Vec<CommandFixer>,
 }
@@ -78,6 +87,38 @@ impl Default for Revert {
     }
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Agent {
+    pub rounds: u32,
+    pub tools: Tools,
+    prompt_file: Option<PathBuf>,
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self {
+            rounds: Job::default_rounds(),
+            tools: Tools::Auto,
+            prompt_file: None,
+        }
+    }
+}
+
+impl Agent {
+    pub fn prompt(&self) -> Result<Option<String>> {
+        let parse = |text: &str| match text.trim_start_matches('\u{feff}').trim() {
+            "" => Err("it is empty".to_owned()),
+            text if text.len() > LONGEST_PROMPT => {
+                Err(format!("it is over {LONGEST_PROMPT} bytes"))
+            }
+            text => Ok(text.to_owned()),
+        };
+        let file = self.prompt_file.as_ref();
+        file.map(|path| read("prompt", path, parse)).transpose()
+    }
+}
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub struct CommandFixer {
@@ -93,8 +134,22 @@ impl Config {
         let default = Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists());
         path.or(default).map_or_else(
             || Ok(Self::default()),
-            |path| read("configuration", path, Self::parse),
+            |path| Ok(read("configuration", path, Self::parse)?.relative_to(path)),
         )
+    }
+
+    /// A file that the configuration names must not depend on where healhost is started.
+    fn relative_to(mut self, configuration: &Path) -> Self {
+        let (agent, model) = (&mut self.agent, &mut self.model);
+        let files = [
+            &mut agent.prompt_file,
+            &mut model.key_file,
+            &mut model.ca_file,
+        ];
+        for file in files.into_iter().flatten() {
+            *file = configuration.with_file_name("").join(&file);
+        }
+        self
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
@@ -108,8 +163,17 @@ impl Config {
     }
 
     fn validate(&self) -> std::result::Result<(), String> {
-        let (sandbox, limits) = (&self.sandbox, &self.limits);
-        let ranges: [(&str, u64, RangeInclusive<u64>); 10] = [
+        let (sandbox, limits, chain) = (&self.sandbox, &self.limits, &self.chain);
+        let ranges: [(&str, u64, RangeInclusive<u64>); 15] = [
+            ("agent.rounds", self.agent.rounds.into(), 1..=100),
+            ("chain.attempts", chain.attempts.into(), 1..=2),
+            ("chain.cooldown", chain.cooldown, 0..=LONGEST_SECS),
+            (
+                "chain.breaker_failures",
+                chain.breaker_failures.into(),
+                1..=1000,
+            ),
+            ("chain.breaker_rest", chain.breaker_rest, 0..=LONGEST_SECS),
             ("sandbox.vcpus", sandbox.vcpus.into(), 1..=32),
             (
                 "sandbox.memory_mib",
@@ -144,7 +208,7 @@ impl Config {
                 range.end()
             ));
         }
-        let mut taken = vec!["", "revert", "agent", "command"];
+        let mut taken = vec!["", REVERT, AGENT, COMMAND];
         for CommandFixer { name, run, .. } in &self.fixers {
             if taken.contains(&name.as_str()) {
                 return Err(format!("the fixer name {name:?} is reserved or used twice"));
@@ -153,7 +217,7 @@ impl Config {
             }
             taken.push(name);
         }
-        Ok(())
+        self.model.validate().and(self.budget.validate())
     }
 
     pub fn settings(&self) -> Result<Settings> {

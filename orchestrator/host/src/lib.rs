@@ -6,6 +6,7 @@ mod changes;
 pub mod cli;
 mod config;
 mod demo;
+mod fixer;
 mod git;
 mod interrupt;
 mod ledger;

@@ -35,6 +35,15 @@ impl Tree {
         })
     }
 
+    /// Every path, in order.
+    pub fn paths(&self) -> &[Vec<u8>] {
+        &self.paths
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.entries.contains_key(path.as_bytes())
+    }
+
     /// Gives `work` the files. To the gate a file that failed to read looks absent, so this fails
     /// if any did.
     pub fn consult<T>(&self, work: impl FnOnce(&dyn Base) -> T) -> Result<T> {

@@ -16,6 +16,9 @@ use tempfile::TempDir;
 
 pub const HEALHOST: &str = env!("CARGO_BIN_EXE_healhost");
 
+/// The model key that every healhost is given. No pattern of secrets matches it.
+pub const KEY: &str = "planted-where-no-guest-looks";
+
 pub fn vmm() -> String {
     std::env::var("HEALHOST_TEST_VMM").unwrap_or("qemu".into())
 }
@@ -123,6 +126,13 @@ impl Host {
         path.push(format!(":{}", std::env::var("PATH").unwrap_or_default()));
         let mut command = Command::new(HEALHOST);
         command.env("PATH", path).current_dir(self.directory.path());
+        // No test may reach a provider with the developer's own key.
+        command
+            .env_remove("ANTHROPIC_API_KEY")
+            .env_remove("OPENAI_API_KEY");
+        command
+            .env("HEALHOST_MODEL_KEY", KEY)
+            .env("no_proxy", "127.0.0.1");
         command.arg("--config").arg(self.path("config.toml"));
         command
             .arg("--state-dir")

@@ -125,7 +125,11 @@ impl Ended {
             "{}{}",
             self.stderr, self.stdout
         );
-        assert_eq!(self.json["patch"].is_string(), outcome == "healed");
+        let is_verified = self.json["reason"]
+            .to_string()
+            .contains("from red to green");
+        assert_eq!(self.json["patch"].is_string(), is_verified);
+        assert!(is_verified == (outcome == "healed") || outcome == "needs-human");
         self.expect_status(match outcome {
             "healed" | "already-green" | "planned" => 0,
             "error" => 3,

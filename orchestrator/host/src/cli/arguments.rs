@@ -1,6 +1,7 @@
 //! The command line's grammar. Scripts depend on these names: add freely, never rename.
 
 use crate::config::LONGEST_SECS;
+use crate::proxy::Api;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use healhost_sandbox::{DEFAULT_IMAGE, VmmChoice};
 use std::ffi::OsString;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 
 const EXIT_STATUS: &str = "Exit status:
   0  healed, already-green, planned
-  1  environment, no-fix, rejected, unverified
+  1  environment, no-fix, needs-human, rejected, unverified, skipped
   2  bad arguments, configuration or input
   3  error: a fault of the host";
 
@@ -53,7 +54,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        fixers: Fixers,
+        fixers: Box<Fixers>,
     },
     /// Judge and test a patch from anyone
     Verify {
@@ -70,6 +71,8 @@ pub enum Command {
         /// A heal's id, or the start of it
         id: String,
     },
+    /// List the fixers that have broken down or met a rate limit
+    Fixers,
     /// Build and list guest images
     #[command(subcommand)]
     Image(ImageCommand),
@@ -102,9 +105,9 @@ pub struct Target {
     /// Run before the check, after every checkout (repeatable)
     #[arg(long, value_name = "CMD")]
     pub build: Vec<String>,
-    /// The guest image
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_IMAGE)]
-    pub image: String,
+    /// The guest image [default: default, with the add-on of each preset]
+    #[arg(long, value_name = "NAME")]
+    pub image: Option<String>,
     /// The virtual machine monitor [default: auto]
     #[arg(long)]
     pub vmm: Option<Vmm>,
@@ -122,7 +125,8 @@ pub struct Target {
 
 #[derive(Args, Default)]
 pub struct Fixers {
-    /// revert, or a fixer in the configuration; tried in order (repeatable) [default: revert]
+    /// revert, agent, claude-code, codex, opencode, mini-swe-agent or a configured fixer; tried in
+    /// order (repeatable) [default: those configured, agent if a model is set, then revert]
     #[arg(long = "fixer", value_name = "NAME")]
     pub names: Vec<String>,
     /// A shell command that edits the checkout; tried after any --fixer
@@ -131,6 +135,28 @@ pub struct Fixers {
     /// Trust --fixer-cmd as a formatter, which may rewrite existing tests
     #[arg(long, requires = "command")]
     pub formatter: bool,
+    /// For scripts: skip fixers that are resting, and revert off the default branch
+    #[arg(long)]
+    pub unattended: bool,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Model options")]
+pub struct ModelOptions {
+    /// The model. Its key is in ANTHROPIC_API_KEY, OPENAI_API_KEY or HEALHOST_MODEL_KEY
+    #[arg(id = "model", long, value_name = "NAME")]
+    pub name: Option<String>,
+    /// The provider's API [default: that of the key's variable, or openai-chat with --model-url]
+    #[arg(long = "model-api", value_name = "API")]
+    pub api: Option<Api>,
+    /// The base URL that the provider's own SDK would take
+    #[arg(long = "model-url", value_name = "URL")]
+    pub url: Option<String>,
+    /// The most tokens that the heal may spend [default: 200000, or 2000000 with a preset]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
+    pub token_budget: Option<u64>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,11 +1,13 @@
 //! The `healhost` program. Results go to standard output, and progress to standard error.
 
 mod arguments;
+mod chain;
 mod report;
 mod request;
 
 use crate::config::Config;
 use crate::demo;
+use crate::fixer::REVERT;
 use crate::interrupt::Interrupt;
 use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
@@ -16,9 +18,7 @@ use arguments::{Arguments, Command, Fixers, ImageCommand, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{
-    DEFAULT_IMAGE, Doing, Driver, Error, Images, Result, Sandbox, Store, require_root,
-};
+use healhost_sandbox::{Doing, Driver, Error, Images, Result, Sandbox, Store, require_root};
 use serde::Serialize;
 use serde_json::json;
 use std::io::{ErrorKind, Write};
@@ -64,8 +64,8 @@ impl Program<'_> {
     async fn run(&self, command: Command) -> Result<u8> {
         let record = match command {
             Command::Heal { target, fixers } => {
-                let remedy = request::fixers(&fixers, target.timeout, &self.config)?;
-                self.heal(&target, remedy).await?
+                let chain = chain::chain(&fixers, target.timeout, &self.config)?;
+                self.heal(&target, Remedy::Fixers(chain)).await?
             }
             Command::Verify { target, patch } => {
                 self.heal(&target, Remedy::Patch(PatchFile::read(&patch)?))
@@ -73,6 +73,7 @@ impl Program<'_> {
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
             Command::List => return self.list().and(Ok(0)),
+            Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Show { id } => return self.show(&id).and(Ok(0)),
             Command::Image(ImageCommand::List) => return self.list_images().and(Ok(0)),
             Command::Image(ImageCommand::Build { name }) => {
@@ -112,14 +113,18 @@ impl Program<'_> {
             rev: "HEAD".to_owned(),
             setup: Vec::new(),
             build: Vec::new(),
-            image: DEFAULT_IMAGE.to_owned(),
+            image: None,
             vmm,
             timeout: None,
             policy: "default".into(),
             dry_run: false,
         };
         self.progress.say(demo::INTRODUCTION);
-        let remedy = request::fixers(&Fixers::default(), None, &self.config)?;
+        let fixers = Fixers {
+            names: vec![REVERT.to_owned()],
+            ..Fixers::default()
+        };
+        let remedy = Remedy::Fixers(chain::chain(&fixers, None, &self.config)?);
         let record = self.heal(&target, remedy).await?;
         if let Some(patch) = record.patch.as_ref().filter(|_| !self.json) {
             let patch = std::fs::read(patch).doing("read the patch")?;
@@ -132,6 +137,12 @@ impl Program<'_> {
         let state = StateDir::open_existing(&self.root)?;
         let records = state.map_or(Ok(Vec::new()), |state| state.ledger.records(""))?;
         self.print(&records, report::heals(&records))
+    }
+
+    fn fixers(&self) -> Result<()> {
+        let state = StateDir::open_existing(&self.root)?;
+        let standings = state.map_or(Ok(Vec::new()), |state| state.ledger.standings())?;
+        self.print(&standings, report::fixers(&standings))
     }
 
     fn show(&self, id: &str) -> Result<()> {

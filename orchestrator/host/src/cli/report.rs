@@ -1,7 +1,7 @@
 //! Results, for people.
 
 use crate::git::short;
-use crate::ledger::Record;
+use crate::ledger::{Record, Standing};
 use healhost_core::Outcome;
 use healhost_core::text::{harmless, one_line};
 use healhost_sandbox::Manifest;
@@ -17,8 +17,15 @@ pub fn summary(record: &Record) -> String {
     );
     let denied: Vec<_> = record.denied.iter().map(|denied| &*denied.to).collect();
     let denied = (!denied.is_empty()).then(|| one_line(&denied.join(" "), 200));
+    let tokens = (record.tokens > 0).then(|| record.tokens.to_string());
+    let fixer = record.fixer.as_ref().map(|name| match record.confidence {
+        Some(share) => format!("{name}, with a confidence of {share}"),
+        None => name.clone(),
+    });
     for (name, value) in [
         ("id", &record.id),
+        ("fixer", &fixer),
+        ("tokens", &tokens),
         ("tree", &record.tree),
         ("patch", &record.patch),
         ("proof", &record.proof),
@@ -76,6 +83,18 @@ pub fn heals(records: &[Record]) -> String {
         ]
     });
     table(["ID", "STARTED", "OUTCOME", "BASE", "REPO", "CHECK"], rows)
+}
+
+pub fn fixers(standings: &[Standing]) -> String {
+    if standings.is_empty() {
+        return "no fixer has broken down or met a rate limit since it last worked\n".to_owned();
+    }
+    let rows = standings.iter().map(|standing| {
+        let rest = standing.describe_rest();
+        let state = rest.unwrap_or_else(|| format!("ready, after: {}", standing.cause));
+        [standing.fixer.clone(), standing.failures.to_string(), state]
+    });
+    table(["FIXER", "FAILURES", "STATE"], rows)
 }
 
 pub fn images(images: &[(String, healhost_sandbox::Result<Manifest>)]) -> String {

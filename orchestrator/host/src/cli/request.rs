@@ -1,11 +1,13 @@
 //! Joins the command line and the configuration into a request.
 
-use super::arguments::{Fixers, Target};
-use crate::config::{CommandFixer, Config, load_policy};
+use super::arguments::Target;
+use crate::config::{Config, load_policy};
+use crate::fixer::Fixer;
 use crate::mirror::Source;
-use crate::pipeline::{Fixer, FixerKind, Remedy, Request};
+use crate::pipeline::{Remedy, Request};
 use healhost_core::Check;
-use healhost_sandbox::{Error, Result};
+use healhost_sandbox::{DEFAULT_IMAGE, Error, Result};
+use std::collections::BTreeSet;
 
 pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Request> {
     require_command("--check", &target.check)?;
@@ -18,62 +20,24 @@ pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Reque
             build: target.build.clone(),
             timeout_secs: target.timeout.unwrap_or(config.limits.timeout),
         },
-        image: target.image.clone(),
+        image: target.image.clone().unwrap_or_else(|| image_for(&remedy)),
         policy: load_policy(&target.policy)?,
         limits: config.limits,
         remedy,
     })
 }
 
-/// `timeout` is the command line's, which bounds a command that is a fixer too.
-pub fn fixers(given: &Fixers, timeout: Option<u64>, config: &Config) -> Result<Remedy> {
-    let limit = config.limits.fixer_timeout;
-    let revert = || Fixer {
-        kind: FixerKind::Revert {
-            max_commits: config.revert.max_commits,
-        },
-        timeout_secs: limit,
-    };
-    let command = |command: CommandFixer| Fixer {
-        kind: FixerKind::Command(command),
-        timeout_secs: timeout.unwrap_or(limit),
-    };
-    let mut fixers = Vec::new();
-    for name in &given.names {
-        fixers.push(
-            match config.fixers.iter().find(|fixer| fixer.name == *name) {
-                Some(configured) => command(configured.clone()),
-                None if name == "revert" => revert(),
-                None => {
-                    let others: String = config
-                        .fixers
-                        .iter()
-                        .map(|f| format!(", {}", f.name))
-                        .collect();
-                    let known = format!("the fixers are: revert{others}");
-                    return Err(Error::Unusable(format!(
-                        "there is no fixer {name:?}; {known}"
-                    )));
-                }
-            },
-        );
-    }
-    if let Some(run) = &given.command {
-        require_command("--fixer-cmd", run)?;
-        fixers.push(command(CommandFixer {
-            name: "command".to_owned(),
-            run: run.clone(),
-            formatter: given.formatter,
-        }));
-    }
-    if fixers.is_empty() {
-        fixers.push(revert());
-    }
-    Ok(Remedy::Fixers(fixers))
+/// The default image, with the add-on of each preset.
+fn image_for(remedy: &Remedy) -> String {
+    let fixers = remedy.chain().into_iter().flat_map(|chain| &chain.fixers);
+    let presets = fixers.filter_map(Fixer::preset);
+    let add_ons: BTreeSet<_> = presets.map(|preset| &*preset.image).collect();
+    let parts: Vec<_> = [DEFAULT_IMAGE].into_iter().chain(add_ons).collect();
+    parts.join("+")
 }
 
 /// An unset shell variable gives an empty command, which would pass.
-fn require_command(flag: &str, command: &str) -> Result<()> {
+pub fn require_command(flag: &str, command: &str) -> Result<()> {
     match command.trim().is_empty() {
         true => Err(Error::Unusable(format!("{flag} is empty"))),
         false => Ok(()),

@@ -3,8 +3,10 @@
 mod record;
 mod schema;
 pub mod spend;
+mod standing;
 
 pub use record::{Record, VmRecord, unknown};
+pub use standing::Standing;
 
 use healhost_core::{Incident, Outcome, State};
 use healhost_sandbox::{Doing, Error, Result};
@@ -13,8 +15,10 @@ use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "ledger.db";
 
-/// What a healed heal leaves. The files are relative to the state directory.
+/// What a verified patch leaves. The files are relative to the state directory.
 pub struct Published {
+    pub fixer: Option<String>,
+    pub confidence: Option<f64>,
     pub tree: String,
     pub patch: String,
     pub proof: String,
@@ -77,15 +81,22 @@ impl Ledger {
                 State::Done(outcome),
                 &format!("{}: {reason}", outcome.name()),
             )?;
-            let [tree, patch, proof] = match published {
-                Some(Published { tree, patch, proof }) => [tree, patch, proof].map(Some),
-                None => [None; 3],
-            };
-            transaction.execute(
-                "UPDATE heals SET reason = ?, finished_at = ?, tree = ?, patch = ?, proof = ? \
-                 WHERE id = ?",
-                params![reason, now(), tree, patch, proof, id],
-            )?;
+            let ended = "UPDATE heals SET reason = ?, finished_at = ? WHERE id = ?";
+            transaction.execute(ended, params![reason, now(), id])?;
+            if let Some(made) = published {
+                transaction.execute(
+                    "UPDATE heals SET tree = ?, patch = ?, proof = ?, fixer = ?, confidence = ? \
+                     WHERE id = ?",
+                    params![
+                        made.tree,
+                        made.patch,
+                        made.proof,
+                        made.fixer,
+                        made.confidence,
+                        id
+                    ],
+                )?;
+            }
             Ok(())
         })
     }

@@ -17,6 +17,9 @@ pub struct Record {
     pub tree: Option<String>,
     pub patch: Option<String>,
     pub proof: Option<String>,
+    /// The fixer that made the patch, and its own estimate of it.
+    pub fixer: Option<String>,
+    pub confidence: Option<f64>,
     pub tokens: i64,
     pub vms: Vec<VmRecord>,
     pub denied: Vec<Denied>,
@@ -94,6 +97,8 @@ impl Ledger {
             tree: heal.get("tree")?,
             patch: heal.get::<_, Option<_>>("patch")?.map(absolute),
             proof: heal.get::<_, Option<_>>("proof")?.map(absolute),
+            fixer: heal.get("fixer")?,
+            confidence: heal.get("confidence")?,
             tokens: heal.get("tokens")?,
             repo: heal.get("repo")?,
             check: heal.get("command")?,

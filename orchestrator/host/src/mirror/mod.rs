@@ -33,6 +33,12 @@ const LONGEST_FETCH: Duration = Duration::from_secs(3600);
 /// Holds a revision that no branch or tag has, such as a pull request's head.
 const WANTED: &str = "refs/healhost/wanted";
 
+const DEFAULT_OF_A_CLONE: [&str; 3] = [
+    "refs/remotes/origin/HEAD",
+    "refs/heads/main",
+    "refs/heads/master",
+];
+
 /// A mirror, and the commit that was asked of it.
 pub struct Mirror {
     pub path: PathBuf,
@@ -113,6 +119,22 @@ impl Mirror {
             commit,
             history,
         })
+    }
+
+    /// Whether the commit is in the history of the source's default branch.
+    pub async fn is_on_default_branch(&self, source: &Source) -> Result<bool> {
+        // A server's HEAD names the default branch, but a work tree's is whatever is checked out.
+        let names: &[&str] = match source.has_work_tree() {
+            true => &DEFAULT_OF_A_CLONE,
+            false => &["HEAD"],
+        };
+        for name in names {
+            if let Some(tip) = resolve(&self.path, name).await? {
+                let test = ["merge-base", "--is-ancestor", &self.commit, &tip];
+                return Ok(Git::at(&self.path).args(test).attempt(&[]).await?.is_ok());
+            }
+        }
+        Ok(false)
     }
 }
 

@@ -86,6 +86,28 @@ impl Source {
         Path::new(&self.location).is_absolute()
     }
 
+    pub(super) fn has_work_tree(&self) -> bool {
+        let path = Path::new(&self.location);
+        self.is_path() && (path.ends_with(".git") || path.join(".git").exists())
+    }
+
+    /// The URL's credentials, in each form that they take.
+    pub fn secrets(&self) -> Vec<String> {
+        let encoded = self
+            .authorization
+            .as_ref()
+            .and_then(|header| header.rsplit(' ').next());
+        let pair =
+            encoded.and_then(|text| base64::engine::general_purpose::STANDARD.decode(text).ok());
+        let pair = String::from_utf8_lossy(&pair.unwrap_or_default()).into_owned();
+        let secret = pair.trim_end_matches(':').splitn(2, ':').last();
+        encoded
+            .into_iter()
+            .chain(secret)
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Completes `git` as `command` against this source. Refspecs may follow.
     pub(super) fn reach(&self, mut git: Git, command: &[&str]) -> Git {
         let inherited = INHERITED

@@ -2,18 +2,18 @@
 //!
 //! Bad input is found before the heal is admitted, so it leaves nothing in the ledger.
 
-use super::{Heal, Input, Request, Stop};
+use super::{Ending, Heal, Input, Request, Stop};
+use crate::fixer::Model;
 use crate::git::short;
 use crate::interrupt::Interrupt;
 use crate::ledger::Record;
 use crate::progress::Progress;
 use crate::state_dir::StateDir;
-use healhost_core::Outcome;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Images, Result, Sandbox, random_id};
 use std::cell::Cell;
 
-const LONGEST_REASON: usize = 700;
+const LONGEST_REASON: usize = 1000;
 
 pub async fn heal(
     request: &Request,
@@ -41,6 +41,10 @@ pub async fn heal(
     if let Some(notice) = &fallback {
         progress.say(&format!("notice: {notice}"));
     }
+    let disclosure = request.remedy.model().map(Model::disclosure);
+    if let Some(notice) = &disclosure {
+        progress.say(&format!("notice: {notice}"));
+    }
     if !is_built {
         progress.begin("image", "building it, once");
         let (images, note) = (Images::new(&state.store)?, |line: &str| progress.note(line));
@@ -52,8 +56,8 @@ pub async fn heal(
 
     let outputs = state.output_directory(&id)?;
     state.ledger.admit(&id, incident)?;
-    if let Some(notice) = &fallback {
-        state.ledger.note(&id, "fallback", notice)?;
+    for (kind, notice) in [("fallback", fallback), ("model", disclosure)] {
+        notice.map_or(Ok(()), |notice| state.ledger.note(&id, kind, &notice))?;
     }
     let heal = Heal {
         id: id.clone(),
@@ -67,13 +71,19 @@ pub async fn heal(
     };
     let ending = interrupt.guard(heal.run()).await;
     match ending.unwrap_or_else(|interrupted| Err(interrupted.into())) {
-        Ok((published, reason)) => {
+        Ok(Ending {
+            outcome,
+            reason,
+            published,
+        }) => {
             let reason = one_line(&reason, LONGEST_REASON);
             state
                 .ledger
-                .finish(&id, Outcome::Healed, &reason, Some(&published))?;
+                .finish(&id, outcome, &reason, Some(&published))?;
         }
-        Err(Stop { outcome, reason }) => {
+        Err(Stop {
+            outcome, reason, ..
+        }) => {
             state.finish_without_patch(&id, outcome, &one_line(&reason, LONGEST_REASON))?;
         }
     }

@@ -4,6 +4,7 @@
 //! not matter what the fixer staged or committed. A guest that lies only changes what is proposed.
 
 use super::fix::no_fix;
+use super::launch::RESULT;
 use super::workspace::{EXCHANGE, Workspace};
 use super::{Heal, Red, Step};
 use crate::changes::{Edit, Listing};
@@ -59,11 +60,12 @@ pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) 
     let Some(listed) = ask(LIST, &[], LONGEST_LISTING).await? else {
         return too_many();
     };
+    let is_result = |path: &[u8]| path == RESULT.as_bytes() && !heal.input.tree.has(RESULT);
     let (mut paths, began) = (BTreeSet::new(), Instant::now());
     for path in git::fields(&listed) {
         if paths.len() > policy.max_files() || began.elapsed() > LONGEST_SCREENING {
             return too_many();
-        } else if !red.leftovers.contains(path) {
+        } else if !red.leftovers.contains(path) && !is_result(path) {
             paths.insert(path);
         }
         // Lets a signal be seen.

@@ -1,40 +1,61 @@
 //! Fix: a fixer edits the checkout, in a VM of its own. Nothing that it says is believed.
 
 use super::collect::{SAVE_INDEX, collect};
-use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
-use super::{Fixer, FixerKind, Heal, Prepared, Red, Step, Stop};
+use super::workspace::{Command, PLUMBING_SECS, Role, Workspace};
+use super::{Heal, Prepared, Red, Step, Stop};
+use crate::fixer::{Chain, Fixer, FixerKind};
 use crate::patch_file::Proposal;
+use crate::proxy::Trouble;
+use healhost_core::handover::{Brief, Claim, Fence, Setback, Verdict};
+use healhost_core::health::Showing;
 use healhost_core::text::one_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_core::{Outcome, State};
-use healhost_fixer::revert;
-use healhost_sandbox::{Doing, Error};
-
-/// Time for the revert fixer to report, once its own limit has stopped its search.
-const REPORT_SECS: u64 = 60;
-const LONGEST_REPORT: u64 = 64 << 10;
-const MOST_NOTES: usize = 200;
+use healhost_sandbox::{Doing, random_id};
 
 /// Edits for the gate, and where they came from.
 pub struct Fix {
     pub proposal: Proposal,
     pub origin: Origin,
+    /// Why the model stopped answering, if it did.
+    pub trouble: Option<String>,
 }
 
+#[derive(Default)]
 pub struct Origin {
     /// Absent for a given patch.
     pub fixer: Option<String>,
     pub is_formatter: bool,
     /// A clause on what was done. It can be the fixer's own claim.
     pub summary: String,
+    pub claim: Option<Claim>,
 }
 
 impl Heal<'_> {
-    pub(super) async fn fix(&self, fixer: &Fixer, prepared: &Prepared, red: &Red) -> Step<Fix> {
+    pub(super) async fn fix(
+        &self,
+        chain: &Chain,
+        fixer: &Fixer,
+        prepared: &Prepared,
+        red: &Red,
+        earlier: Option<&Setback>,
+    ) -> Step<Fix> {
         self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
+        let mut secrets = self.request.source.secrets();
+        secrets.extend(chain.model.iter().flat_map(|model| model.backend.secrets()));
+        let brief = Brief {
+            incident: &self.input.incident,
+            run: &red.run,
+            paths: self.input.tree.paths(),
+            earlier,
+            fence: Fence {
+                nonce: random_id()? + &random_id()?,
+                secrets: &secrets,
+            },
+        };
         let mut workspace = self.restore(prepared, Role::Fix).await?;
         workspace.open_mirror()?;
-        let fix = self.fix_in(&mut workspace, fixer, red).await;
+        let fix = self.fix_in(&mut workspace, chain, fixer, red, &brief).await;
         workspace.close()?;
         match &fix {
             Ok(fix) => self.progress.end(&fix.origin.summary),
@@ -56,17 +77,27 @@ impl Heal<'_> {
             names => format!("applied the given patch without its leftovers ({names})"),
         };
         let origin = Origin {
-            fixer: None,
-            is_formatter: false,
             summary,
+            ..Origin::default()
         };
-        Fix { proposal, origin }
+        Fix {
+            proposal,
+            origin,
+            trouble: None,
+        }
     }
 
-    async fn fix_in(&self, workspace: &mut Workspace<'_>, fixer: &Fixer, red: &Red) -> Step<Fix> {
+    async fn fix_in(
+        &self,
+        workspace: &mut Workspace<'_>,
+        chain: &Chain,
+        fixer: &Fixer,
+        red: &Red,
+        brief: &Brief<'_>,
+    ) -> Step<Fix> {
         let mut ready = SAVE_INDEX.to_owned();
         // The revert fixer builds in each of its probes. A failed build is the fixer's to mend.
-        if matches!(fixer.kind, FixerKind::Command(_)) && !self.request.check.build.is_empty() {
+        if !fixer.is_revert() && !self.request.check.build.is_empty() {
             workspace.build().await?;
             ready.insert_str(0, "git checkout --quiet --force\n");
         }
@@ -77,97 +108,102 @@ impl Heal<'_> {
             return Err(no_fix(red, &ready.explain()));
         }
 
-        let (run, summary) = match &fixer.kind {
-            FixerKind::Revert { max_commits } => {
-                self.revert(workspace, *max_commits, fixer.timeout_secs, red)
-                    .await?
-            }
-            FixerKind::Command(command) => {
-                let command = Command::shell(Purpose::Fixer, &command.run, fixer.timeout_secs);
-                let summary = format!("ran the fixer {}", fixer.name());
-                (workspace.run(command).await?, summary)
-            }
+        if let Some(model) = chain.model_for(fixer) {
+            workspace.open_proxy(model)?;
+        }
+        let (run, claim) = self.launch(workspace, fixer, red, brief).await?;
+        let trouble = workspace.close_proxy()?;
+        let (ledger, showing) = (&self.state.ledger, showing(fixer, &run, trouble.as_ref()));
+        let trouble = trouble.map(|trouble| trouble.to_string());
+        let cause = trouble.clone().unwrap_or_else(|| run.describe());
+        ledger.rate(
+            &self.id,
+            &chain.identity(fixer),
+            showing,
+            &cause,
+            &chain.rules,
+        )?;
+        if let Some(claim) = claim.as_ref().filter(|_| !fixer.is_revert()) {
+            let claim = serde_json::to_string(claim).doing("encode the fixer's claim")?;
+            ledger.note(&self.id, "claim", &claim)?;
+        }
+
+        let proposal = self
+            .proposal(workspace, fixer, red, &run, claim.as_ref())
+            .await;
+        let proposal = proposal.map_err(|stop| stop.after(trouble.as_deref()))?;
+        let name = fixer.name();
+        let origin = Origin {
+            fixer: Some(name.to_owned()),
+            is_formatter: fixer.is_formatter(),
+            summary: says(fixer, claim.as_ref()).unwrap_or_else(|| format!("ran the fixer {name}")),
+            claim,
         };
+        Ok(Fix {
+            proposal,
+            origin,
+            trouble,
+        })
+    }
+
+    /// The changes in the tree. A claim can only explain why there are none.
+    async fn proposal(
+        &self,
+        workspace: &mut Workspace<'_>,
+        fixer: &Fixer,
+        red: &Red,
+        run: &Run,
+        claim: Option<&Claim>,
+    ) -> Step<Proposal> {
+        let verdict = claim.and_then(|claim| claim.outcome);
         // Linters that mend what they can still exit 1, so only a limit discards the work.
         if run.exit.limit.is_some() {
             return Err(no_fix(red, &run.explain()));
-        }
-        let proposal = collect(self, workspace, red).await?;
-        if !run.passed() && proposal.as_ref().is_ok_and(Vec::is_empty) {
+        } else if fixer.is_revert() && verdict != Some(Verdict::Patched) {
             return Err(no_fix(
                 red,
-                &format!("{} and changed nothing", run.explain()),
+                &says(fixer, claim).unwrap_or_else(|| run.explain()),
             ));
         }
-        let origin = Origin {
-            fixer: Some(fixer.name().to_owned()),
-            is_formatter: fixer.is_formatter(),
-            summary,
-        };
-        Ok(Fix { proposal, origin })
-    }
-
-    async fn revert(
-        &self,
-        workspace: &mut Workspace<'_>,
-        max_commits: u32,
-        time_limit_secs: u64,
-        red: &Red,
-    ) -> Step<(Run, String)> {
-        let check = &self.request.check;
-        let job = revert::Job {
-            check: check.run.clone(),
-            build: check.build.clone(),
-            check_timeout_secs: check.timeout_secs,
-            time_limit_secs,
-            max_commits,
-            policy: self.request.policy.source().to_owned(),
-            scripts: self.input.scripts.clone(),
-            head: revert::Run {
-                exit_code: red.run.exit.code,
-                timed_out: red.run.timed_out(),
-                duration_ms: red.run.duration_ms,
-                output: red.run.output.clone(),
-            },
-        };
-        let [job_path, report_path] =
-            ["job", "report"].map(|name| format!("{EXCHANGE}/{name}.json"));
-        let job = serde_json::to_vec(&job).doing("encode the fixer's job")?;
-        workspace.vm.put(&job_path, &job).await?;
-        let mut argv = self.sandbox.fixer_command();
-        argv.extend(["revert".to_owned(), job_path, report_path.clone()]);
-        let command = Command {
-            purpose: Purpose::Fixer,
-            argv,
-            cwd: CHECKOUT,
-            timeout_secs: time_limit_secs + REPORT_SECS,
-        };
-
-        let (progress, mut line, mut notes) = (self.progress, Vec::new(), 0..MOST_NOTES);
-        let mut narrate = |bytes: &[u8]| {
-            for byte in bytes {
-                if *byte == b'\n' && notes.next().is_some() {
-                    progress.note(&String::from_utf8_lossy(&std::mem::take(&mut line)));
-                } else if line.len() < 1024 {
-                    line.push(*byte);
-                }
-            }
-        };
-        let run = workspace.run_watching(command, &mut narrate).await?;
-        let report = match workspace.vm.get(&report_path, LONGEST_REPORT).await {
-            Err(Error::Declined(_)) => None,
-            report => serde_json::from_slice::<revert::Report>(&report?).ok(),
-        };
-        match report {
-            Some(report) if report.fixed => Ok((run, one_line(&report.summary, 400))),
-            // With no culprit, the cause is often the command, which its last line shows.
-            Some(report) if report.culprit.is_none() && !red.run.timed_out() => {
-                let summary = one_line(&report.summary, 400);
-                Err(no_fix(red, &format!("{summary}; {}", red.run.explain())))
-            }
-            Some(report) => Err(no_fix(red, &one_line(&report.summary, 400))),
-            None => Err(no_fix(red, &run.explain())),
+        let proposal = collect(self, workspace, red).await?;
+        let is_plain_success = run.passed() && claim.is_none() && !fixer.needs_model();
+        if is_plain_success || !proposal.as_ref().is_ok_and(Vec::is_empty) {
+            return Ok(proposal);
         }
+        let why = match says(fixer, claim) {
+            Some(words) if verdict == Some(Verdict::Patched) => {
+                format!("{words}, but changed nothing")
+            }
+            Some(words) => words,
+            None if run.passed() => format!("the fixer {} changed nothing", fixer.name()),
+            None => format!("{} and changed nothing", run.explain()),
+        };
+        Err(match verdict {
+            Some(Verdict::NeedsHuman) => Stop::new(Outcome::NeedsHuman, why),
+            _ => no_fix(red, &why),
+        })
+    }
+}
+
+/// A fixer's summary. Words that a model may have chosen are marked as the fixer's.
+fn says(fixer: &Fixer, claim: Option<&Claim>) -> Option<String> {
+    let summary = claim?.summary.as_ref()?;
+    Some(match fixer.is_revert() {
+        true => summary.clone(),
+        false => format!("the fixer {} says \"{summary}\"", fixer.name()),
+    })
+}
+
+fn showing(fixer: &Fixer, run: &Run, trouble: Option<&Trouble>) -> Showing {
+    // By convention 1 means that there is more to mend, but an agent CLI uses it for its faults.
+    let finds_more = run.exit.code == Some(1) && !matches!(fixer.kind, FixerKind::Preset(_));
+    match trouble {
+        Some(Trouble::Budget(_)) => Showing::Unknown,
+        Some(&Trouble::RateLimited { retry_after_secs }) => {
+            Showing::RateLimited { retry_after_secs }
+        }
+        None if run.passed() || finds_more && run.exit.limit.is_none() => Showing::Worked,
+        Some(Trouble::Upstream(_)) | None => Showing::BrokeDown,
     }
 }
 

@@ -6,13 +6,16 @@ use crate::candidate::Candidate;
 use crate::git::short;
 use crate::patch_file::Proposal;
 use healhost_core::gate::{self, Accepted, Context, Leftovers, Policy, Rejection};
+use healhost_core::handover::Setback;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Result;
 
 impl Heal<'_> {
     pub(super) async fn gate(&self, fix: Fix, red: &Red) -> Step<(Candidate, Origin)> {
         self.enter(State::Gate, &fix.origin.summary)?;
-        let Fix { proposal, origin } = fix;
+        let Fix {
+            proposal, origin, ..
+        } = fix;
         let policy = &self.request.policy;
         let verdict = judge(
             &self.input,
@@ -24,7 +27,8 @@ impl Heal<'_> {
         let accepted = verdict.map_err(|rejection| {
             self.progress
                 .end(&format!("refused by the rule {}", rejection.rule()));
-            Stop::new(Outcome::Rejected, rejection.to_string())
+            let why = rejection.to_string();
+            Stop::new(Outcome::Rejected, &why).teaching(Setback::Rejected(why))
         })?;
         let message = format!("Make the check pass\n\nHeal: {}\n", self.id);
         let candidate = self.input.objects.commit(&accepted, &message).await?;

@@ -8,9 +8,11 @@
 //! A step that ends the heal returns a [`Stop`]. Dropping a step frees its VM.
 
 mod admit;
+mod chain;
 mod collect;
 mod fix;
 mod gate;
+mod launch;
 mod plan;
 mod prepare;
 mod publish;
@@ -21,30 +23,50 @@ mod workspace;
 
 pub use admit::heal;
 pub use plan::plan;
-pub use request::{Fixer, FixerKind, Remedy, Request};
+pub use request::{Remedy, Request};
 
-use crate::ledger::Published;
 use crate::progress::Progress;
 use crate::state_dir::StateDir;
+use healhost_core::handover::Setback;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::{Error, Sandbox};
 use prepare::Prepared;
+use publish::Ending;
 use reproduce::Red;
 use request::Input;
 use std::cell::Cell;
 use std::path::PathBuf;
 use verify::Verified;
 
-/// An ending other than `healed`.
+/// An ending with no patch.
 struct Stop {
     outcome: Outcome,
     reason: String,
+    /// What the next attempt should hear of it.
+    setback: Option<Box<Setback>>,
 }
 
 impl Stop {
     fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
         let reason = reason.into();
-        Self { outcome, reason }
+        Self {
+            outcome,
+            reason,
+            setback: None,
+        }
+    }
+
+    fn teaching(self, setback: Setback) -> Self {
+        let setback = Some(Box::new(setback));
+        Self { setback, ..self }
+    }
+
+    /// Puts the model's trouble first, as the likely cause of whatever followed it.
+    fn after(mut self, trouble: Option<&str>) -> Self {
+        if let Some(trouble) = trouble.filter(|_| self.outcome != Outcome::Error) {
+            self.reason = format!("{trouble}; {}", self.reason);
+        }
+        self
     }
 }
 
@@ -68,43 +90,20 @@ struct Heal<'a> {
 }
 
 impl Heal<'_> {
-    /// Returns what was published, and a sentence on the fix.
-    async fn run(&self) -> Step<(Published, String)> {
+    async fn run(&self) -> Step<Ending> {
+        if let Some(chain) = self.request.remedy.chain() {
+            self.require_a_fixer(chain)?;
+        }
         let prepared = self.prepare().await?;
         let red = self.reproduce(&prepared).await?;
         let verified = match &self.request.remedy {
-            Remedy::Fixers(fixers) => self.try_each(fixers, &prepared, &red).await?,
+            Remedy::Fixers(chain) => self.try_each(chain, &prepared, &red).await?,
             Remedy::Patch(_) => {
                 let candidate = self.gate(self.given_patch(&red), &red).await?;
                 self.verify(&prepared, candidate).await?
             }
         };
         self.publish(&prepared, &red, verified)
-    }
-
-    async fn attempt(&self, fixer: &Fixer, prepared: &Prepared, red: &Red) -> Step<Verified> {
-        let fix = self.fix(fixer, prepared, red).await?;
-        let candidate = self.gate(fix, red).await?;
-        self.verify(prepared, candidate).await
-    }
-
-    /// If every fixer fails, the ending is that of the one that got furthest.
-    async fn try_each(&self, fixers: &[Fixer], prepared: &Prepared, red: &Red) -> Step<Verified> {
-        let order = [Outcome::NoFix, Outcome::Rejected, Outcome::Unverified];
-        let reach = |stop: &Stop| order.iter().position(|outcome| *outcome == stop.outcome);
-        let mut furthest = Stop::new(Outcome::NoFix, "no fixer was given");
-        for fixer in fixers {
-            match self.attempt(fixer, prepared, red).await {
-                Err(stop) if reach(&stop).is_some() => {
-                    self.state.ledger.note(&self.id, "attempt", &stop.reason)?;
-                    if reach(&stop) >= reach(&furthest) {
-                        furthest = stop;
-                    }
-                }
-                ended => return ended,
-            }
-        }
-        Err(furthest)
     }
 
     fn enter(&self, state: State, activity: &str) -> Step<()> {

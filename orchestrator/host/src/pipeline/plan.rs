@@ -1,7 +1,8 @@
 //! A dry run: every check that needs no VM, and the steps that would follow.
 
+use super::chain::excuse;
 use super::gate::judge;
-use super::{Input, Remedy, Request};
+use super::{Input, Request};
 use crate::git::short;
 use crate::ledger::Record;
 use healhost_core::gate::Leftovers;
@@ -47,14 +48,19 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     plan.push(format!(
         "reproduce: run `{run}` for at most {seconds} s, and stop unless it fails"
     ));
-    if let Remedy::Fixers(fixers) = &request.remedy {
-        plan.extend(fixers.iter().map(|fixer| {
-            format!(
-                "fix: run the fixer {} for at most {} s",
-                fixer.name(),
-                fixer.timeout_secs
-            )
-        }));
+    if let Some(chain) = request.remedy.chain() {
+        plan.extend(
+            chain
+                .model
+                .iter()
+                .map(|model| format!("model: {}", model.disclosure())),
+        );
+        for fixer in &chain.fixers {
+            let (name, seconds) = (fixer.name(), fixer.timeout_secs);
+            let step = excuse(chain, fixer, &input, None)?
+                .unwrap_or_else(|| format!("run the fixer {name} for at most {seconds} s"));
+            plan.push(format!("fix: {step}"));
+        }
     }
     plan.push(match input.proposal.clone() {
         None => "gate: judge the changes by the policy".to_owned(),

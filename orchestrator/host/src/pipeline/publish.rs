@@ -3,12 +3,21 @@
 use super::{Heal, Prepared, Red, Step, Verified};
 use crate::ledger::Published;
 use crate::state_dir::{PATCH, PROOF, outputs};
-use healhost_core::State;
+use healhost_core::handover::Claim;
 use healhost_core::verdict::Run;
+use healhost_core::{Outcome, State};
 use healhost_sandbox::{Doing, sha256};
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{self, Write};
+
+/// An ending with a verified patch.
+pub struct Ending {
+    /// `healed`, unless the fixer's own doubt holds the patch back.
+    pub outcome: Outcome,
+    pub reason: String,
+    pub published: Published,
+}
 
 impl Heal<'_> {
     pub(super) fn publish(
@@ -16,7 +25,7 @@ impl Heal<'_> {
         prepared: &Prepared,
         red: &Red,
         verified: Verified,
-    ) -> Step<(Published, String)> {
+    ) -> Step<Ending> {
         self.enter(State::Publish, "writing the patch and the proof")?;
         let proof = format!("{:#}\n", self.proof(prepared, red, &verified));
         let candidate = verified.candidate();
@@ -32,16 +41,24 @@ impl Heal<'_> {
         };
         write().doing("write the patch and the proof")?;
         self.progress.end("wrote the patch and the proof");
+        let (origin, claim) = (&verified.origin, verified.origin.claim.as_ref());
         let published = Published {
+            fixer: origin.fixer.clone(),
+            confidence: claim.and_then(|claim| claim.confidence),
             tree: candidate.tree.clone(),
             patch: format!("{}/{PATCH}", outputs(&self.id)),
             proof: format!("{}/{PROOF}", outputs(&self.id)),
         };
-        let reason = format!(
-            "{}; the check went from red to green",
-            verified.origin.summary
-        );
-        Ok((published, reason))
+        let measured = format!("{}; the check went from red to green", origin.summary);
+        let (outcome, reason) = match claim.and_then(Claim::doubt) {
+            None => (Outcome::Healed, measured),
+            Some(doubt) => (Outcome::NeedsHuman, format!("{measured}, but {doubt}")),
+        };
+        Ok(Ending {
+            outcome,
+            reason,
+            published,
+        })
     }
 
     /// An in-toto statement whose subjects are the patch and the tree that it gives.
@@ -64,6 +81,8 @@ impl Heal<'_> {
                 "check": incident.check,
                 "fixer": verified.origin.fixer,
                 "formatter": verified.origin.is_formatter,
+                "claim": verified.origin.claim,
+                "model": self.request.remedy.model().map(|model| model.backend.describe()),
                 "policy_sha256": sha256(self.request.policy.source().as_bytes()),
                 "image": {"name": manifest.name, "artefacts": manifest.artefacts},
                 "baseline": prepared.baseline.key(),

@@ -1,7 +1,8 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
 use crate::candidate::Objects;
-use crate::config::{CommandFixer, Limits};
+use crate::config::Limits;
+use crate::fixer::{Chain, Model};
 use crate::mirror::{Mirror, Source};
 use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
@@ -21,31 +22,20 @@ pub struct Request {
 }
 
 pub enum Remedy {
-    /// Tried in order, until one's changes are verified.
-    Fixers(Vec<Fixer>),
+    Fixers(Chain),
     Patch(PatchFile),
 }
 
-pub struct Fixer {
-    pub kind: FixerKind,
-    pub timeout_secs: u64,
-}
-
-pub enum FixerKind {
-    Revert { max_commits: u32 },
-    Command(CommandFixer),
-}
-
-impl Fixer {
-    pub fn name(&self) -> &str {
-        match &self.kind {
-            FixerKind::Revert { .. } => "revert",
-            FixerKind::Command(command) => &command.name,
+impl Remedy {
+    pub fn chain(&self) -> Option<&Chain> {
+        match self {
+            Self::Fixers(chain) => Some(chain),
+            Self::Patch(_) => None,
         }
     }
 
-    pub fn is_formatter(&self) -> bool {
-        matches!(&self.kind, FixerKind::Command(command) if command.formatter)
+    pub fn model(&self) -> Option<&Model> {
+        self.chain()?.model.as_ref()
     }
 }
 
@@ -53,6 +43,7 @@ impl Fixer {
 pub struct Input {
     pub incident: Incident,
     pub mirror: Mirror,
+    pub is_on_default_branch: bool,
     pub tree: Tree,
     pub objects: Objects,
     pub scripts: Scripts,
@@ -89,6 +80,7 @@ impl Input {
                 image: request.image.clone(),
             },
             scripts: tree.consult(|base| Scripts::executed_by(&commands, base))?,
+            is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
             mirror,
             tree,
             objects,

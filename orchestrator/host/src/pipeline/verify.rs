@@ -5,6 +5,7 @@ use super::workspace::{EXCHANGE, Role};
 use super::{Heal, Prepared, Step, Stop};
 use crate::candidate::Candidate;
 use crate::git;
+use healhost_core::handover::Setback;
 use healhost_core::verdict::Run;
 use healhost_core::{Outcome, State};
 
@@ -54,7 +55,9 @@ git rev-parse 'HEAD^{{tree}}'"
         if !run.passed() {
             self.progress.end(&format!("still red: {}", run.describe()));
             let reason = format!("with the patch, in a fresh VM, {}", run.explain());
-            return Err(Stop::new(Outcome::Unverified, reason));
+            let patch = candidate.patch;
+            let stop = Stop::new(Outcome::Unverified, reason);
+            return Err(stop.teaching(Setback::Unverified { patch, run }));
         }
         self.progress.end("green: the check passed in a fresh VM");
         Ok(Verified {

@@ -1,8 +1,10 @@
 //! A heal's VM: its row in the ledger, its log, and commands in its checkout.
 
 use super::{Heal, Prepared};
+use crate::fixer::Model;
 use crate::ledger::VmRecord;
 use crate::mirror::{self, Server};
+use crate::proxy::{self, Proxy, Trouble};
 use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
@@ -66,9 +68,10 @@ impl Command {
 pub struct Workspace<'a> {
     heal: &'a Heal<'a>,
     pub vm: Vm,
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
     log: File,
     mirror: Option<Server>,
+    proxy: Option<Proxy>,
     is_closed: bool,
 }
 
@@ -120,6 +123,7 @@ impl<'a> Workspace<'a> {
             env,
             log: log.doing("create a VM's log")?,
             mirror: None,
+            proxy: None,
             is_closed: false,
         })
     }
@@ -130,6 +134,25 @@ impl<'a> Workspace<'a> {
         self.mirror = Some(Server::start(listener, &self.heal.input.mirror.path)?);
         self.env.insert("HEALHOST_GIT_URL".into(), mirror::url());
         Ok(())
+    }
+
+    /// Lets the VM call the model, with a token that is made now and is good nowhere else.
+    pub fn open_proxy(&mut self, model: &Model) -> Result<()> {
+        let (listener, backend) = (self.vm.open_port(proxy::PORT)?, model.backend.clone());
+        let (root, id) = (self.heal.state.store.root(), &self.heal.id);
+        let proxy = Proxy::start(listener, backend, root, id, model.allowance)?;
+        self.env.extend(proxy.env());
+        self.proxy = Some(proxy);
+        Ok(())
+    }
+
+    /// Ends the token. Returns why the model stopped answering, if it did.
+    pub fn close_proxy(&mut self) -> Result<Option<Trouble>> {
+        let Some(report) = self.proxy.take().map(|proxy| proxy.report()) else {
+            return Ok(None);
+        };
+        self.note_refusals("model proxy", report.refused)?;
+        Ok(report.trouble)
     }
 
     pub async fn run(&mut self, command: Command) -> Result<Run> {
@@ -212,13 +235,21 @@ impl<'a> Workspace<'a> {
         if std::mem::replace(&mut self.is_closed, true) {
             return Ok(());
         }
-        let (ledger, denied) = (&self.heal.state.ledger, self.vm.stop()?);
-        ledger.add_denied(self.vm.id(), &denied)?;
-        for request in self.mirror.take().iter().flat_map(Server::refused) {
-            let detail = format!("the mirror refused {request} from {}", self.vm.id());
-            ledger.note(&self.heal.id, "refused", &detail)?;
-        }
-        Ok(())
+        let denied = self.vm.stop()?;
+        self.close_proxy()?;
+        self.heal.state.ledger.add_denied(self.vm.id(), &denied)?;
+        let refused = self.mirror.take().map(|mirror| mirror.refused());
+        self.note_refusals("mirror", refused.unwrap_or_default())
+    }
+
+    fn note_refusals(&self, server: &str, requests: Vec<String>) -> Result<()> {
+        requests.iter().try_for_each(|request| {
+            let detail = format!("the {server} refused {request} from {}", self.vm.id());
+            self.heal
+                .state
+                .ledger
+                .note(&self.heal.id, "refused", &detail)
+        })
     }
 
     fn exec(&self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {

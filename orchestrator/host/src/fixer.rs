@@ -1,0 +1,110 @@
+//! The fixers of a heal, in the order in which they are tried.
+
+use crate::config::CommandFixer;
+use crate::presets::Preset;
+use crate::proxy::{Allowance, Backend};
+use healhost_core::health::ChainRules;
+use healhost_fixer::agent::Tools;
+use healhost_sandbox::sha256;
+use std::sync::Arc;
+
+pub const REVERT: &str = "revert";
+pub const AGENT: &str = "agent";
+/// The name of the fixer that `--fixer-cmd` gives.
+pub const COMMAND: &str = "command";
+
+pub struct Chain {
+    pub fixers: Vec<Fixer>,
+    /// Absent unless a model is set and a fixer could call it.
+    pub model: Option<Model>,
+    pub rules: ChainRules,
+    /// No person asked for this heal, so resting fixers rest, and `revert` spares other branches.
+    pub is_unattended: bool,
+}
+
+pub struct Model {
+    pub backend: Arc<Backend>,
+    /// For all fixers and attempts together.
+    pub allowance: Allowance,
+}
+
+pub struct Fixer {
+    pub kind: FixerKind,
+    pub timeout_secs: u64,
+}
+
+pub enum FixerKind {
+    Revert { max_commits: u32 },
+    Agent(Agent),
+    Preset(Preset),
+    Command(CommandFixer),
+}
+
+pub struct Agent {
+    pub rounds: u32,
+    pub prompt: Option<String>,
+    pub tools: Tools,
+}
+
+impl Chain {
+    /// The model that `fixer` may call.
+    pub fn model_for(&self, fixer: &Fixer) -> Option<&Model> {
+        self.model.as_ref().filter(|_| !fixer.is_revert())
+    }
+
+    /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,
+    /// or another command, it is another fixer.
+    pub fn identity(&self, fixer: &Fixer) -> String {
+        let name = match &fixer.kind {
+            FixerKind::Command(command) if command.name == COMMAND => {
+                format!("{COMMAND} {}", &sha256(command.run.as_bytes())[..8])
+            }
+            _ => fixer.name().to_owned(),
+        };
+        match self.model_for(fixer) {
+            Some(model) => format!("{name} with {}", model.backend.describe()),
+            None => name,
+        }
+    }
+}
+
+impl Model {
+    /// A sentence for the operator, before any code leaves the host.
+    pub fn disclosure(&self) -> String {
+        let Allowance { tokens, requests } = self.allowance;
+        format!(
+            "code and logs can go to {}, within {tokens} tokens and {requests} requests",
+            self.backend.describe()
+        )
+    }
+}
+
+impl Fixer {
+    pub fn name(&self) -> &str {
+        match &self.kind {
+            FixerKind::Revert { .. } => REVERT,
+            FixerKind::Agent(_) => AGENT,
+            FixerKind::Preset(preset) => preset.name,
+            FixerKind::Command(command) => &command.name,
+        }
+    }
+
+    pub fn is_revert(&self) -> bool {
+        matches!(self.kind, FixerKind::Revert { .. })
+    }
+
+    pub fn is_formatter(&self) -> bool {
+        matches!(&self.kind, FixerKind::Command(command) if command.formatter)
+    }
+
+    pub fn needs_model(&self) -> bool {
+        matches!(self.kind, FixerKind::Agent(_) | FixerKind::Preset(_))
+    }
+
+    pub fn preset(&self) -> Option<&Preset> {
+        match &self.kind {
+            FixerKind::Preset(preset) => Some(preset),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Tries fixers in order, until one's changes are verified.
+
+use super::{Heal, Input, Prepared, Red, Step, Stop, Verified};
+use crate::fixer::{Chain, Fixer};
+use crate::git::short;
+use crate::ledger::Ledger;
+use healhost_core::Outcome;
+use healhost_core::handover::Setback;
+use healhost_sandbox::Result;
+use std::collections::BTreeMap;
+
+/// The endings after which another attempt may follow, from the least progress to the most.
+const SETBACKS: [Outcome; 5] = [
+    Outcome::Skipped,
+    Outcome::NoFix,
+    Outcome::NeedsHuman,
+    Outcome::Rejected,
+    Outcome::Unverified,
+];
+
+/// What the attempts so far have shown.
+#[derive(Default)]
+struct History {
+    latest: Option<Setback>,
+    /// Each tree that was still red, and how.
+    red_trees: BTreeMap<String, String>,
+    /// Whether the last fixer could do better for hearing of `latest`.
+    is_worth_repeating: bool,
+    furthest: Option<Stop>,
+}
+
+impl Heal<'_> {
+    /// Ends a heal that no fixer may work on, before it costs a VM.
+    pub(super) fn require_a_fixer(&self, chain: &Chain) -> Step<()> {
+        let reasons = chain.fixers.iter().map(|fixer| self.excuse(chain, fixer));
+        match reasons.collect::<Result<Option<Vec<_>>>>()? {
+            Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons.join("; "))),
+            None => Ok(()),
+        }
+    }
+
+    /// If every fixer fails, the ending is that of the attempt that got furthest.
+    pub(super) async fn try_each(
+        &self,
+        chain: &Chain,
+        prepared: &Prepared,
+        red: &Red,
+    ) -> Step<Verified> {
+        let mut history = History::default();
+        for fixer in &chain.fixers {
+            if let Some(reason) = self.excuse(chain, fixer)? {
+                self.progress.say(&format!("notice: {reason}"));
+                self.state.ledger.note(&self.id, "skipped", &reason)?;
+                history.keep(Stop::new(Outcome::Skipped, reason));
+                continue;
+            }
+            for _ in 0..chain.rules.attempts {
+                history.is_worth_repeating = false;
+                match self
+                    .attempt(chain, fixer, prepared, red, &mut history)
+                    .await
+                {
+                    Err(stop) if SETBACKS.contains(&stop.outcome) => {
+                        self.state.ledger.note(&self.id, "attempt", &stop.reason)?;
+                        history.keep(stop);
+                    }
+                    ended => return ended,
+                }
+                if !history.is_worth_repeating {
+                    break;
+                }
+            }
+        }
+        let none = || Stop::new(Outcome::NoFix, "no fixer was given");
+        Err(history.furthest.unwrap_or_else(none))
+    }
+
+    async fn attempt(
+        &self,
+        chain: &Chain,
+        fixer: &Fixer,
+        prepared: &Prepared,
+        red: &Red,
+        history: &mut History,
+    ) -> Step<Verified> {
+        let earlier = history.latest.as_ref();
+        let fix = self.fix(chain, fixer, prepared, red, earlier).await?;
+        let trouble = fix.trouble.clone();
+        let judged = async {
+            let (candidate, origin) = self.gate(fix, red).await?;
+            let tree = candidate.tree.clone();
+            // Running it until it passes once would measure luck.
+            if let Some(reason) = history.red_trees.get(&tree) {
+                return Err(Stop::new(Outcome::Unverified, reason));
+            }
+            let verified = self.verify(prepared, (candidate, origin)).await;
+            verified.inspect_err(|stop| drop(history.red_trees.insert(tree, stop.reason.clone())))
+        };
+        judged.await.map_err(|mut stop| {
+            if let Some(setback) = stop.setback.take() {
+                let can_learn = match *setback {
+                    Setback::Rejected(_) => fixer.needs_model(),
+                    Setback::Unverified { .. } => !fixer.is_revert() && !fixer.is_formatter(),
+                };
+                history.is_worth_repeating = can_learn && trouble.is_none();
+                history.latest = Some(*setback);
+            }
+            stop.after(trouble.as_deref())
+        })
+    }
+
+    fn excuse(&self, chain: &Chain, fixer: &Fixer) -> Result<Option<String>> {
+        excuse(chain, fixer, &self.input, Some(&self.state.ledger))
+    }
+}
+
+/// Why `fixer` must not run now, if it must not. A person who asks for a heal overrules both.
+pub fn excuse(
+    chain: &Chain,
+    fixer: &Fixer,
+    input: &Input,
+    ledger: Option<&Ledger>,
+) -> Result<Option<String>> {
+    let name = fixer.name();
+    if !chain.is_unattended {
+        return Ok(None);
+    } else if fixer.is_revert() && !input.is_on_default_branch {
+        let base = short(&input.incident.base);
+        return Ok(Some(format!(
+            "the fixer {name} is skipped, since {base} is not on the default branch and it would \
+             undo its author's work"
+        )));
+    }
+    let Some(ledger) = ledger else {
+        return Ok(None);
+    };
+    let rest = ledger.standing(&chain.identity(fixer))?.describe_rest();
+    Ok(rest.map(|rest| format!("the fixer {name} is skipped: {rest}")))
+}
+
+impl History {
+    /// Among fixers that proposed nothing, each one's reason counts: the model's refused key must
+    /// not hide behind the next fixer's shrug.
+    fn keep(&mut self, stop: Stop) {
+        let reach = |stop: &Stop| SETBACKS.iter().position(|other| *other == stop.outcome);
+        match &mut self.furthest {
+            Some(kept) if reach(kept) > reach(&stop) => {}
+            Some(kept) if kept.outcome == Outcome::NoFix && stop.outcome == Outcome::NoFix => {
+                kept.reason = format!("{}; {}", kept.reason, stop.reason);
+            }
+            furthest => *furthest = Some(stop),
+        }
+    }
+}

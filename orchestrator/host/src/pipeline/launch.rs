@@ -1,0 +1,183 @@
+//! Starts each kind of fixer in its VM, and reads what it says of its work.
+
+use super::workspace::{CHECKOUT, Command, EXCHANGE, Workspace};
+use super::{Heal, Red};
+use crate::fixer::{AGENT, Agent, Fixer, FixerKind, REVERT};
+use healhost_core::handover::{Brief, Claim, Verdict};
+use healhost_core::text::one_line;
+use healhost_core::verdict::{Purpose, Run};
+use healhost_fixer::{agent, revert};
+use healhost_sandbox::{Doing, Error, Result};
+use serde::Serialize;
+
+/// Time for a built-in fixer to report, once its own limit has stopped its work.
+const REPORT_SECS: u64 = 60;
+const LONGEST_REPORT: u64 = 256 << 10;
+const MOST_NOTES: usize = 200;
+/// flare-dispatch's adapters write this in the directory where they start.
+pub const RESULT: &str = "agent-result.json";
+
+impl Heal<'_> {
+    pub(super) async fn launch(
+        &self,
+        workspace: &mut Workspace<'_>,
+        fixer: &Fixer,
+        red: &Red,
+        brief: &Brief<'_>,
+    ) -> Result<(Run, Option<Claim>)> {
+        let seconds = fixer.timeout_secs;
+        let shell = |script: &str| Command::shell(Purpose::Fixer, script, seconds);
+        let run = match &fixer.kind {
+            FixerKind::Revert { max_commits } => {
+                return self.revert(workspace, *max_commits, seconds, red).await;
+            }
+            FixerKind::Agent(agent) => {
+                let job = self.agent_job(agent, seconds, brief);
+                self.builtin(workspace, AGENT, &job, seconds).await?
+            }
+            FixerKind::Preset(preset) => {
+                hand_over(workspace, brief).await?;
+                let (program, image) = (&preset.program, &self.request.image);
+                let advice = format!("use --image {image}+{}", preset.image);
+                let script = format!(
+                    "type {program} &>/dev/null || {{ echo 'no {program}; {advice}'; exit 127; }}\n{}",
+                    preset.run
+                );
+                workspace.run(shell(&script)).await?
+            }
+            FixerKind::Command(command) => {
+                hand_over(workspace, brief).await?;
+                workspace.run(shell(&command.run)).await?
+            }
+        };
+        let mut result = read(workspace, EXCHANGE).await?;
+        if result.is_none() && !self.input.tree.has(RESULT) {
+            result = read(workspace, CHECKOUT).await?;
+        }
+        let claim = result.and_then(|json| Claim::parse(&json, brief.fence.secrets));
+        Ok((run, claim))
+    }
+
+    fn agent_job(&self, agent: &Agent, time_limit_secs: u64, brief: &Brief) -> agent::Job {
+        let check = &self.request.check;
+        agent::Job {
+            task: brief.prompt(),
+            check: check.run.clone(),
+            build: check.build.clone(),
+            check_timeout_secs: check.timeout_secs,
+            time_limit_secs,
+            rounds: agent.rounds,
+            prompt: agent.prompt.clone(),
+            tools: agent.tools,
+            policy: self.request.policy.source().to_owned(),
+            scripts: self.input.scripts.clone(),
+        }
+    }
+
+    async fn revert(
+        &self,
+        workspace: &mut Workspace<'_>,
+        max_commits: u32,
+        time_limit_secs: u64,
+        red: &Red,
+    ) -> Result<(Run, Option<Claim>)> {
+        let check = &self.request.check;
+        let job = revert::Job {
+            check: check.run.clone(),
+            build: check.build.clone(),
+            check_timeout_secs: check.timeout_secs,
+            time_limit_secs,
+            max_commits,
+            policy: self.request.policy.source().to_owned(),
+            scripts: self.input.scripts.clone(),
+            head: revert::Run {
+                exit_code: red.run.exit.code,
+                timed_out: red.run.timed_out(),
+                duration_ms: red.run.duration_ms,
+                output: red.run.output.clone(),
+            },
+        };
+        let run = self
+            .builtin(workspace, REVERT, &job, time_limit_secs)
+            .await?;
+        let report = read(workspace, EXCHANGE).await?;
+        let report = report.and_then(|json| serde_json::from_slice::<revert::Report>(&json).ok());
+        let claim = report.map(|report| {
+            let mut summary = one_line(&report.summary, 400);
+            // With no culprit, the cause is often the command, which its last line shows.
+            if !report.fixed && report.culprit.is_none() && !red.run.timed_out() {
+                summary = format!("{summary}; {}", red.run.explain());
+            }
+            Claim {
+                outcome: Some(match report.fixed {
+                    true => Verdict::Patched,
+                    false => Verdict::NoFix,
+                }),
+                summary: Some(summary),
+                ..Claim::default()
+            }
+        });
+        Ok((run, claim))
+    }
+
+    /// Runs `healhost-fixer`, and shows each line that it does not indent.
+    async fn builtin(
+        &self,
+        workspace: &mut Workspace<'_>,
+        name: &str,
+        job: &impl Serialize,
+        time_limit_secs: u64,
+    ) -> Result<Run> {
+        let job_path = format!("{EXCHANGE}/job.json");
+        let job = serde_json::to_vec(job).doing("encode the fixer's job")?;
+        workspace.vm.put(&job_path, &job).await?;
+        let mut argv = self.sandbox.fixer_command();
+        argv.extend([name.to_owned(), job_path, format!("{EXCHANGE}/{RESULT}")]);
+        let command = Command {
+            purpose: Purpose::Fixer,
+            argv,
+            cwd: CHECKOUT,
+            timeout_secs: time_limit_secs + REPORT_SECS,
+        };
+
+        let (progress, mut line, mut notes) = (self.progress, Vec::new(), 0..MOST_NOTES);
+        let mut narrate = |bytes: &[u8]| {
+            for byte in bytes {
+                if *byte == b'\n' {
+                    if !line.is_empty() && !line.starts_with(b"  ") && notes.next().is_some() {
+                        progress.note(&String::from_utf8_lossy(&line));
+                    }
+                    line.clear();
+                } else if line.len() < 1024 {
+                    line.push(*byte);
+                }
+            }
+        };
+        workspace.run_watching(command, &mut narrate).await
+    }
+}
+
+/// Gives a program agent/v1's files, outside the checkout.
+async fn hand_over(workspace: &mut Workspace<'_>, brief: &Brief<'_>) -> Result<()> {
+    let pack = serde_json::to_string_pretty(&brief.pack()).doing("encode the incident pack")?;
+    for (variable, name, content) in [
+        ("INCIDENT_PACK", "incident-pack.json", Some(pack)),
+        ("HEALHOST_PROMPT_FILE", "prompt.md", Some(brief.prompt())),
+        ("HEALHOST_RESULT_FILE", RESULT, None),
+    ] {
+        let path = format!("{EXCHANGE}/{name}");
+        if let Some(content) = content {
+            workspace.vm.put(&path, content.as_bytes()).await?;
+        }
+        workspace.env.insert(variable.to_owned(), path);
+    }
+    Ok(())
+}
+
+async fn read(workspace: &mut Workspace<'_>, directory: &str) -> Result<Option<Vec<u8>>> {
+    let path = format!("{directory}/{RESULT}");
+    match workspace.vm.get(&path, LONGEST_REPORT).await {
+        Err(Error::Declined(_)) => Ok(None),
+        content => content.map(Some),
+    }
+}
