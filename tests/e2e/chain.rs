@@ -57,9 +57,9 @@ fn a_fixers_doubt_holds_a_verified_patch_back() {
 
 #[test]
 fn a_failed_verify_is_told_to_the_second_attempt() {
-    let check = format!(". src/calc.sh; echo sum is $(add 2 3); {CHECK}");
+    let check = format!("grep ^add src/calc.sh; {CHECK}");
     let fixer = format!(
-        "if grep -q 'sum is 6' $INCIDENT_PACK; then {FIX}
+        "if grep -qF '$1 * $2' $INCIDENT_PACK; then {FIX}
         else sed -i 's/$1 - $2/$1 * $2/' src/calc.sh; fi"
     );
     let host = Host::new();

@@ -86,7 +86,7 @@ fn promise_4_the_models_key_is_in_no_guests_memory_or_disk_and_no_log_or_row() {
     );
     assert_eq!(matches(&memory), token);
     let files = |test: &str| format!("find . -type f {test} -exec cat {{}} + | tr -s '\\0' '\\n'");
-    assert_eq!(matches(&files("-name scratch")), token);
+    assert_eq!(matches(&files("-name writable")), token);
     provider.release.send(()).unwrap();
 
     let ended = heal.wait().expect("healed");
