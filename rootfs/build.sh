@@ -3,6 +3,7 @@
 #
 # `healhost image build` embeds this script, and runs it in new mount and PID namespaces with the
 # recipe in SUITE, PACKAGES, KERNEL and MODULES, and the guest's GATEWAY, WORKER_ID and WORKER_HOME.
+# It adds what fetch.sh has left in `addons/`.
 # A line of the form "I: step..." is shown as progress.
 set -euo pipefail
 umask 022
@@ -65,6 +66,18 @@ configure() {
     dpkg-deb --show linux-image-*.deb | tr '\t' ' ' >>packages
 }
 
+install_addons() {
+    local addon
+    [[ -d addons ]] || return 0
+    for addon in addons/*; do
+        echo "I: installing ${addon##*/}..."
+        mv "$addon/files" "$ROOT/opt/${addon##*/}"
+        mv "$addon"/bin/* "$ROOT/usr/local/bin/"
+        [[ ! -f $addon/finish ]] || chroot "$ROOT" sh -e <"$addon/finish"
+        cat "$addon/packages" >>packages
+    done
+}
+
 # Both VMMs boot the ELF image, which is the payload that the boot header points to.
 extract_kernel() {
     local image sectors offset length
@@ -93,6 +106,7 @@ add_module() {
 choose_archives
 install_packages
 configure
+install_addons
 echo "I: unpacking the kernel..."
 extract_kernel
 mkdir modules

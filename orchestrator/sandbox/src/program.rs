@@ -1,6 +1,7 @@
 //! The host programs that the sandbox runs.
 
 use crate::{Doing, Error, Result};
+use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -10,11 +11,17 @@ use std::process::{Command, Stdio};
 /// Searched after `PATH`, which often lacks them.
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-pub fn find(name: &str) -> Option<PathBuf> {
+/// The absolute directories of `PATH`, then [`SYSTEM_PATH`].
+pub fn search_path() -> OsString {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path)
+    let directories = std::env::split_paths(&path)
         .chain(std::env::split_paths(SYSTEM_PATH))
-        .filter(|directory| directory.is_absolute())
+        .filter(|directory| directory.is_absolute());
+    std::env::join_paths(directories).unwrap_or_else(|_| SYSTEM_PATH.into())
+}
+
+pub fn find(name: &str) -> Option<PathBuf> {
+    std::env::split_paths(&search_path())
         .map(|directory| directory.join(name))
         .find(|file| {
             let metadata = file.metadata();

@@ -1,12 +1,11 @@
-//! Runs `rootfs/build.sh` on a recipe.
+//! Runs `rootfs/fetch.sh` on each add-on of a recipe, then `rootfs/build.sh`.
 
 use super::manifest::{ARTEFACTS, Manifest};
+use super::recipe::{Addon, Recipe, Source};
 use crate::initramfs::Archive;
 use crate::lifeline::Tethered;
-use crate::{Doing, Error, Result, program};
+use crate::{Doing, Result, program};
 use healhost_protocol::layout;
-use serde::Deserialize;
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -14,14 +13,15 @@ use std::{fs, io};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 
-const SCRIPT: &str = include_str!("../../../../rootfs/build.sh");
+const FETCH: &str = include_str!("../../../../rootfs/fetch.sh");
+const BUILD: &str = include_str!("../../../../rootfs/build.sh");
 const TOOLS: [(&str, &str); 4] = [
     ("mmdebstrap", "mmdebstrap"),
     ("mkfs.erofs", "erofs-utils"),
     ("zstd", "zstd"),
     ("xz", "xz-utils"),
 ];
-/// The only variables that the build inherits, since whatever it sees can end up in the image.
+/// The only variables that `build.sh` inherits, since whatever it sees can end up in the image.
 const INHERITED: [&str; 4] = [
     "HEALHOST_DEBIAN_MIRROR",
     "http_proxy",
@@ -29,57 +29,84 @@ const INHERITED: [&str; 4] = [
     "no_proxy",
 ];
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Recipe {
-    suite: String,
-    packages: Vec<String>,
-    kernel: String,
-    modules: Vec<String>,
-    env: BTreeMap<String, String>,
-}
-
 /// Builds in `scratch`, and leaves the artefacts and their manifest in the new directory `out`.
 pub async fn run(
-    name: &str,
-    recipe: &str,
+    recipe: &Recipe,
     scratch: &Path,
     out: &Path,
     progress: &(dyn Fn(&str) + Sync),
 ) -> Result<Manifest> {
-    let recipe: Recipe = toml::from_str(recipe).doing("read the recipe")?;
     for (tool, package) in TOOLS {
         program::require(tool, package)?;
     }
+    let mut scripts = Vec::new();
+    for addon in &recipe.addons {
+        scripts.push(fetch(addon, &scratch.join("addons").join(addon.name))?);
+    }
+    scripts.push(build(recipe, scratch)?);
+    for script in scripts {
+        let ended = follow(script, progress).await;
+        if let Some(complaint) = ended.doing("run the image build")? {
+            return Err(complaint).doing(format_args!("build image {}", recipe.name));
+        }
+    }
+    progress("writing the manifest");
+    collect(scratch, out).doing("collect the image's files")?;
+    Manifest::create(out, &recipe.name, recipe.base.env.clone())
+}
+
+/// A script with a `/proc` that matches the PID namespace which it will run in.
+fn script(name: &str, text: &str, directory: &Path) -> Result<Command> {
     let mut command = Command::new(program::require("unshare", "util-linux")?);
-    command.args(["--mount-proc", "bash", "-c", SCRIPT, "build.sh"]);
-    command.current_dir(scratch).env_clear();
-    command.envs(
+    command.args(["--mount-proc", "bash", "-c", text, name]);
+    command.current_dir(directory);
+    Ok(command)
+}
+
+fn fetch(addon: &Addon, directory: &Path) -> Result<Command> {
+    fs::create_dir_all(directory).doing(format_args!("create {}", directory.display()))?;
+    let mut command = script("fetch.sh", FETCH, directory)?;
+    command.arg(addon.name).env("PATH", program::search_path());
+    match &addon.source {
+        Source::Npm {
+            package,
+            version,
+            integrity,
+            program,
+        } => {
+            program::require("npm", "npm")?;
+            command.args(["npm", package, version, integrity, program]);
+        }
+        Source::Wheels {
+            python,
+            program,
+            entry,
+        } => {
+            program::require("pip3", "python3-pip")?;
+            command.args(["wheels", python, program, entry, addon.lock]);
+        }
+    }
+    Ok(command)
+}
+
+fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
+    let mut command = script("build.sh", BUILD, scratch)?;
+    command.env_clear().envs(
         INHERITED
             .iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?))),
     );
     command.envs([
         ("PATH", program::SYSTEM_PATH),
-        ("SUITE", &recipe.suite),
-        ("PACKAGES", &recipe.packages.join(" ")),
-        ("KERNEL", &recipe.kernel),
-        ("MODULES", &recipe.modules.join(" ")),
+        ("SUITE", &recipe.base.suite),
+        ("PACKAGES", &recipe.packages().join(" ")),
+        ("KERNEL", &recipe.base.kernel),
+        ("MODULES", &recipe.base.modules.join(" ")),
         ("GATEWAY", &layout::GATEWAY.to_string()),
         ("WORKER_ID", &layout::WORKER_ID.to_string()),
         ("WORKER_HOME", layout::HOME),
     ]);
-    if let Some(complaint) = follow(command, progress)
-        .await
-        .doing("run the image build")?
-    {
-        return Err(Error::Fault(format!(
-            "cannot build image {name}: {complaint}"
-        )));
-    }
-    progress("writing the manifest");
-    collect(scratch, out).doing("collect the image's files")?;
-    Manifest::create(out, name, recipe.env)
+    Ok(command)
 }
 
 /// Shows the script's progress until it ends. If it fails, returns its first error or last line.

@@ -2,20 +2,21 @@
 
 mod build;
 mod manifest;
+mod recipe;
 
 pub use manifest::Manifest;
 
 use crate::claim::{Claim, lock};
 use crate::{Doing, Error, Result, Store};
+use recipe::Recipe;
 use rustix::fs::{CWD, RenameFlags};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 pub const DEFAULT_IMAGE: &str = "default";
-const RECIPES: [(&str, &str); 1] = [(
-    DEFAULT_IMAGE,
-    include_str!("../../../../rootfs/default.toml"),
-)];
+/// The room that a build takes at its peak, for the base and for each add-on.
+const BASE_MIB: u64 = 2048;
+const ADDON_MIB: u64 = 1024;
 
 /// An image whose artefacts matched its manifest. It stays whole while its name is rebuilt.
 #[derive(Debug)]
@@ -48,11 +49,8 @@ impl Images {
     /// Whether `name` is built in the state directory `root`. A name that is neither built nor
     /// has a recipe is an error. This writes nothing.
     pub fn is_built(root: &Path, name: &str) -> Result<bool> {
-        let is_plain = name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
-        if is_plain && !name.is_empty() && root.join("images").join(name).is_dir() {
-            return Ok(true);
-        }
-        recipe(name).map(|_| false)
+        let images = root.join("images");
+        Ok(images.join(stored_name(&images, name)?).is_dir())
     }
 
     /// Each built image's name, with its manifest or the reason why that cannot be read.
@@ -75,7 +73,7 @@ impl Images {
 
     /// Opens a built image, and checks every artefact's SHA-256.
     pub async fn open(&self, name: &str) -> Result<Image> {
-        let source = self.directory.join(name);
+        let source = self.directory.join(stored_name(&self.directory, name)?);
         let checked = async {
             let image = {
                 let _turn = lock(&self.directory).doing("lock the images")?;
@@ -96,31 +94,37 @@ impl Images {
 
     /// Builds an image from its recipe. It replaces an older one in one step, or not at all.
     pub async fn build(&self, name: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<Manifest> {
-        let recipe = recipe(name)?;
-        let claim = self.store.claim_in_turn(&format!("image-{name}")).await?;
-        self.build_in(&claim, name, recipe, progress).await
+        let recipe = Recipe::named(name)?;
+        let claim = self.take_turn(&recipe).await?;
+        self.build_in(&claim, &recipe, progress).await
     }
 
     /// Builds an image unless it exists. Of several callers at once, one builds.
     pub async fn build_missing(&self, name: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
-        let recipe = recipe(name)?;
-        let claim = self.store.claim_in_turn(&format!("image-{name}")).await?;
-        if !self.directory.join(name).is_dir() {
-            self.build_in(&claim, name, recipe, progress).await?;
+        let recipe = Recipe::named(name)?;
+        let claim = self.take_turn(&recipe).await?;
+        if !self.directory.join(&recipe.name).is_dir() {
+            self.build_in(&claim, &recipe, progress).await?;
         }
         Ok(())
+    }
+
+    async fn take_turn(&self, recipe: &Recipe) -> Result<Claim> {
+        let name = format!("image-{}", recipe.name);
+        self.store.claim_in_turn(&name).await
     }
 
     async fn build_in(
         &self,
         claim: &Claim,
-        name: &str,
-        recipe: &str,
+        recipe: &Recipe,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Manifest> {
-        self.store.require_space(2048, "building an image")?;
+        let name = &recipe.name;
+        let mib = BASE_MIB + ADDON_MIB * recipe.addons.len() as u64;
+        self.store.require_space(mib, "building an image")?;
         let built = claim.path().join("image");
-        let manifest = build::run(name, recipe, claim.path(), &built, progress).await?;
+        let manifest = build::run(recipe, claim.path(), &built, progress).await?;
         let target = self.directory.join(name);
         let publish = || -> std::io::Result<()> {
             File::open(&built)?.sync_all()?;
@@ -137,12 +141,33 @@ impl Images {
     }
 }
 
-fn recipe(name: &str) -> Result<&'static str> {
-    let found = RECIPES.iter().find(|(known, _)| *known == name);
-    found.map(|(_, recipe)| *recipe).ok_or_else(|| {
-        let known = RECIPES.map(|(name, _)| name).join(", ");
-        Error::Unusable(format!(
-            "there is no image {name:?}; the recipes are: {known}"
-        ))
-    })
+/// The directory in `images` that a name means. An image that is there needs no recipe.
+fn stored_name(images: &Path, name: &str) -> Result<String> {
+    let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-+".contains(&b);
+    let is_there = || !name.is_empty() && name.bytes().all(is_plain) && images.join(name).is_dir();
+    match Recipe::named(name) {
+        Ok(recipe) => Ok(recipe.name),
+        Err(_) if is_there() => Ok(name.to_owned()),
+        Err(unknown) => Err(unknown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_built_image_is_found_by_any_spelling_or_without_a_recipe() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["default+codex", "retired+addon"] {
+            fs::create_dir_all(root.path().join("images").join(name)).unwrap();
+        }
+        let is_built = |name| Images::is_built(root.path(), name).ok();
+        assert_eq!(is_built("codex"), Some(true));
+        assert_eq!(is_built("retired+addon"), Some(true));
+        assert_eq!(is_built("opencode"), Some(false));
+        for name in ["retired", "../images", ""] {
+            assert_eq!(is_built(name), None);
+        }
+    }
 }
