@@ -108,16 +108,22 @@ impl Stream<'_> {
         self.item(item, "content", json!([]), steps);
     }
 
+    /// A tool that the request declares as `custom` takes free text in place of arguments.
     fn call(&mut self, Call { name, arguments }: &Call) {
-        let step = |delta| ("function_call_arguments.delta", json!({"delta": delta}));
+        let tools = self.turn.request.body["tools"].as_array();
+        let is_custom = |tool: &Value| tool["type"] == "custom" && tool["name"] == **name;
+        let (kind, field) = match tools.is_some_and(|tools| tools.iter().any(is_custom)) {
+            true => ("custom_tool_call", "input"),
+            false => ("function_call", "arguments"),
+        };
+        let [more, done] = ["delta", "done"].map(|step| format!("{kind}_{field}.{step}"));
+        let step = |delta| (more.as_str(), json!({"delta": delta}));
         let mut steps: Vec<_> = deltas(arguments).map(step).collect();
-        let done = json!({"name": name, "arguments": arguments});
-        steps.push(("function_call_arguments.done", done));
+        steps.push((&done, json!({"name": name, field: arguments})));
         let [id, call_id] = ["fc_", "call_"].map(|prefix| self.turn.id(prefix, self.output.len()));
         let item = json!({
-            "id": id, "type": "function_call", "call_id": call_id,
-            "name": name, "arguments": arguments,
+            "id": id, "type": kind, "call_id": call_id, "name": name, field: arguments,
         });
-        self.item(item, "arguments", json!(""), steps);
+        self.item(item, field, json!(""), steps);
     }
 }
