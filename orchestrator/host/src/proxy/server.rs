@@ -123,6 +123,10 @@ async fn respond(
             .retry_after_secs()
             .map(|secs| (RETRY_AFTER, secs.into())),
     );
+    // opencode retries every 429 a few times, but obeys this, and so gives up at once.
+    if failure.status() == StatusCode::TOO_MANY_REQUESTS && !failure.should_retry() {
+        headers.insert("retry-after-ms", 1.into());
+    }
     Ok(reply)
 }
 

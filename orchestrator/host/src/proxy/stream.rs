@@ -154,9 +154,15 @@ impl Stream {
 
     fn count(&mut self, usage: &Value) {
         if let Some(usage) = usage.as_object() {
-            let given = usage.iter().filter(|(_, count)| !count.is_null());
-            self.counts
-                .extend(given.map(|(name, count)| (name.clone(), count.clone())));
+            // Gateways repeat a count that they no longer know as null or as zero.
+            let is_new = |name| !self.counts.contains_key(name);
+            let given = usage
+                .iter()
+                .filter(|&(name, count)| !count.is_null() && (*count != 0 || is_new(name)));
+            let given: Vec<_> = given
+                .map(|(name, count)| (name.clone(), count.clone()))
+                .collect();
+            self.counts.extend(given);
             self.has_final_counts = self.has_stopped;
         }
     }

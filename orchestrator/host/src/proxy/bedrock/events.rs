@@ -89,3 +89,38 @@ fn text_headers(mut bytes: &[u8]) -> Option<Vec<(&[u8], String)>> {
     }
     Some(headers)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proxy::seeded;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    /// The event `{}` after an integer header. botocore's decoder accepts it.
+    const MESSAGE: &str = "0000003e0000001d1835b557016e04000000010d3a6d6573736167652d747970\
+                           650700056576656e747b226279746573223a20226533303d227da6cdb74c";
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn messages_survive_any_split(count in 0..5usize, size in 1..200usize) {
+            let (wire, mut decoder) = (hex::decode(MESSAGE).unwrap().repeat(count), Decoder::default());
+            let events: Vec<_> = wire.chunks(size).flat_map(|chunk| decoder.push(chunk).unwrap()).collect();
+            prop_assert_eq!(events, vec![b"{}".to_vec(); count]);
+        }
+
+        #[test]
+        fn any_changed_byte_is_noticed(at in any::<Index>(), change in 1..=255u8) {
+            let mut wire = hex::decode(MESSAGE).unwrap();
+            *at.get_mut(&mut wire) ^= change;
+            prop_assert!(Decoder::default().push(&wire).is_err());
+        }
+
+        #[test]
+        fn any_headers_are_read_without_a_panic(bytes in prop::collection::vec(0..11u8, 0..40)) {
+            text_headers(&bytes);
+        }
+    }
+}

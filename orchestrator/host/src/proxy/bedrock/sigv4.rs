@@ -72,3 +72,45 @@ impl Signer {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected values come from botocore 1.45's `SigV4Auth`.
+    #[test]
+    fn signatures_equal_those_of_the_aws_sdk() {
+        for (session, names, signature) in [
+            (
+                None,
+                "",
+                "e9daf76a5cb1e246c78dc9b69842bac926a9fa54718483b70e2222fe765ed3a7",
+            ),
+            (
+                Some("session/token+1="),
+                ";x-amz-security-token",
+                "07fa1c78fce21b40a3105796d0daee9d40234bdd9eac7a2f1b456764eb6ffc03",
+            ),
+        ] {
+            let signer = Signer {
+                key_id: "AKIDEXAMPLE".into(),
+                secret: "secret/key+example".into(),
+                session: session.map(str::to_owned),
+                region: "eu-west-1".into(),
+            };
+            let path = super::super::path("arn:aws:bedrock:eu-west-1:1:profile/m-v1:0", false);
+            let head = Request::post(path)
+                .header("host", "bedrock.test")
+                .header("content-type", "application/json");
+            let mut request = head.body(Bytes::from(r#"{"a":1}"#)).unwrap();
+            signer
+                .sign(&mut request, "2026-01-02T03:04:05Z".parse().unwrap())
+                .unwrap();
+            let expected = format!(
+                "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/20260102/eu-west-1/bedrock/aws4_request, \
+                 SignedHeaders=content-type;host;x-amz-date{names}, Signature={signature}"
+            );
+            assert_eq!(request.headers()[AUTHORIZATION], expected);
+        }
+    }
+}

@@ -75,6 +75,19 @@ fn refuse<T>(why: impl Into<String>) -> Result<T, Refusal> {
     })
 }
 
+/// Some servers fetch what a schema refers to.
+fn refers_out(schema: &Json) -> bool {
+    let is_outside = schema
+        .get("$ref")
+        .text()
+        .is_some_and(|target| !target.starts_with('#'));
+    match schema {
+        Json::List(items) => items.iter().any(refers_out),
+        Json::Object(fields) => is_outside || fields.iter().any(|(_, value)| refers_out(value)),
+        _ => false,
+    }
+}
+
 struct Walk<'a> {
     found: Found,
     drop_fields: &'a [String],
@@ -86,6 +99,9 @@ impl Walk<'_> {
             (Shape::Scalar, Json::Bool(_) | Json::Number(_) | Json::Text(_))
             | (Shape::TextOr(_), Json::Text(_))
             | (Shape::Data | Shape::Dropped, _) => {}
+            (Shape::Definition, schema) if refers_out(schema) => {
+                return refuse("has a `$ref` to another document");
+            }
             (Shape::Definition, _) => self.found.has_definitions = true,
             (Shape::One, count) if count.count() == Some(1) => {}
             (Shape::One, _) => return refuse("must be 1"),
@@ -142,8 +158,9 @@ impl Walk<'_> {
         for (name, mut value) in std::mem::take(fields) {
             let below = |refusal: Refusal| refusal.below(format!(".{name:.60}"));
             let Some((_, shape)) = allowed.iter().find(|field| field.0 == name) else {
-                // Clients spell out the features that they do not use.
-                if value.is_empty() || self.drop_fields.contains(&name) {
+                // Clients spell out the features that they do not use. An empty object turns one on.
+                let is_off = value.is_empty() && !matches!(value, Json::Object(_));
+                if is_off || self.drop_fields.contains(&name) {
                     continue;
                 }
                 return refuse("is not allowed").map_err(below);

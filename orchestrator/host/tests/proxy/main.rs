@@ -1,0 +1,15 @@
+//! The model proxy, between clients and a scripted provider on loopback.
+#![cfg(test)]
+
+mod allowlist;
+mod answers;
+mod bedrock;
+mod budget;
+mod configuration;
+mod crash;
+mod faults;
+mod guest;
+mod rig;
+mod sdks;
+mod secrets;
+mod tls;
