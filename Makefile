@@ -2,19 +2,24 @@
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 AS_ROOT := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER='$(if $(SUDO),sudo --preserve-env,env)'
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+PYTHON_TOOLS := $(abspath $(TARGET))/python
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables procps qemu-system-x86 xz-utils zstd
-SCRIPTS := .ci/run rootfs/build.sh scripts/install-packages $(addprefix tests/lab/,build-disk e2e inside run selftest)
+SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci rootfs scripts tests/agents tests/lab)
 
-.PHONY: demo test test-lab soak lint packages
+.PHONY: demo test test-agents test-lab soak lint packages python-tools
 
 demo: packages
 	cargo build --locked
 	$(SUDO) $(TARGET)/debug/healhost demo
 
-test: packages
-	$(AS_ROOT) cargo test --locked --workspace
+test: packages python-tools
+	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace
+
+# The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
+test-agents: packages python-tools
+	$(AS_ROOT) cargo test --locked --workspace --test agents -- $(TESTS)
 
 # The same end-to-end tests, on the firecracker and jailer on PATH, in an emulated host with KVM.
 test-lab: packages
@@ -25,11 +30,17 @@ test-lab: packages
 soak: packages
 	$(AS_ROOT) cargo test --locked --workspace --test e2e -- --ignored
 
-lint:
+lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck $(SCRIPTS)
+	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache
+	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check
 
 packages:
 	@$(SUDO) scripts/install-packages $(PACKAGES)
+
+python-tools:
+	@$(SUDO) scripts/install-packages python3-venv
+	@scripts/python-tools "$(PYTHON_TOOLS)"
