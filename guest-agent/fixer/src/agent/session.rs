@@ -167,10 +167,7 @@ impl Session<'_> {
         let text = conversation::text(&parts);
         self.journal.record("model", &text);
         let mut calls: Vec<Call> = conversation::calls(&parts).cloned().collect();
-        if is_cut && (text.is_empty() || !calls.is_empty()) {
-            // It was thinking or writing a call. More room for mere prose would only be wasted.
-            self.model.allow_longer_replies();
-        }
+
         if !self.conversation.is_native {
             let found = tags::parse(&text).or_else(|| tags::parse_fence(&text));
             let said = found.as_ref().map_or(&*text, |(_, end)| &text[..*end]);

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use healhost_core::text::one_line;
 use serde_json::{Map, Value};
 
-use super::conversation::{Call, Conversation, Part};
+use super::conversation::{self, Call, Conversation, Part};
 use super::journal::Journal;
 use refusal::Refusal;
 
@@ -109,10 +109,6 @@ impl Model {
         }
     }
 
-    pub fn allow_longer_replies(&mut self) {
-        self.cap = self.highest_cap.min(self.cap * 2);
-    }
-
     /// Changes the request to meet a refusal, and says how. No change can be made for ever.
     fn adapt(
         &mut self,
@@ -197,8 +193,20 @@ impl Model {
         if let (true, Some(Part::Call(call))) = (reply.is_cut, reply.parts.last_mut()) {
             call.defect = Some("the reply was cut off inside this call; make it shorter");
         }
+        if reply.is_cut {
+            // A model that was thinking or writing needs more room. One in a loop would fill it.
+            let is_loop = is_looping(&conversation::text(&reply.parts));
+            let cap = if is_loop { self.cap / 4 } else { self.cap * 2 };
+            self.cap = cap.clamp(LOWEST_CAP, self.highest_cap);
+        }
         reply
     }
+}
+
+/// Whether `text` ends in a passage that it has already said several times.
+fn is_looping(text: &str) -> bool {
+    let ending = &text[text.floor_char_boundary(text.len().saturating_sub(80))..];
+    !ending.is_empty() && text.matches(ending).nth(3).is_some()
 }
 
 /// A call from its fields. The arguments may be an object, or one encoded as a string.

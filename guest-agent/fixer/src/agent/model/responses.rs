@@ -88,7 +88,8 @@ pub fn parse(body: &Value) -> Option<Reply> {
 /// A reasoning item that stands on its own. An id would send the provider to look in its store.
 fn carried(item: &Value) -> Option<Value> {
     let mut fields = item.as_object()?.clone();
-    fields.retain(|name, value| !value.is_null() && name != "id" && name != "status");
+    let kept = ["type", "summary", "content", "encrypted_content"];
+    fields.retain(|name, value| !value.is_null() && kept.contains(&name.as_str()));
     let has_content = item["encrypted_content"].is_string() || items(&item["content"]).count() > 0;
     has_content.then_some(Value::Object(fields))
 }

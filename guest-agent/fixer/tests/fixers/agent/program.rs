@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
+use rustix::process::{DumpableBehavior, dumpable_behavior};
 use serde_json::Value;
 
 use super::*;
@@ -38,6 +39,7 @@ fn the_exit_code_follows_the_result_which_is_always_written() {
     if env::var_os(IS_CHILD).is_some() {
         let args = ["agent", "../job.json", "../result.json"].map(Into::into);
         let code = healhost_fixer::run(&args, Path::new("."), &mut io::sink(), &mut io::sink());
+        assert_eq!(dumpable_behavior(), Ok(DumpableBehavior::NotDumpable));
         return std::fs::write("../code", code.to_string()).unwrap();
     }
     let bad = |name, value| (vec![], vec![(name, value)], 2, "no-fix", name);

@@ -101,7 +101,7 @@ fn thoughtful(api: Api, reasoning: &Value, is_cut: bool) -> Reply {
             }),
             Api::OpenAiChat => json!({"choices": [{
                 "message": {
-                    "reasoning_details": reasoning,
+                    "reasoning_content": reasoning,
                     "tool_calls": [{"id": "same", "function": {"name": "shell", "arguments": encoded}}],
                 },
                 "finish_reason": either("length", "tool_calls"),
@@ -120,7 +120,10 @@ fn thoughtful(api: Api, reasoning: &Value, is_cut: bool) -> Reply {
 fn reasoning(api: Api) -> Value {
     match api {
         Api::Anthropic => json!({"type": "thinking", "thinking": "Hm.", "signature": "sealed"}),
-        _ => json!({"type": "reasoning", "summary": [], "encrypted_content": "sealed"}),
+        Api::OpenAiChat => json!("sealed"),
+        Api::OpenAiResponses => {
+            json!({"type": "reasoning", "summary": [], "encrypted_content": "sealed"})
+        }
     }
 }
 
@@ -149,6 +152,13 @@ fn a_call_in_a_cut_reply_is_not_run_and_the_next_reply_gets_more_room() {
         let with_the_id = run.requests[2].body.to_string().matches("\"same\"").count();
         assert_eq!(with_the_id, 2, "a repeated id is replaced");
     }
+}
+
+#[test]
+fn a_model_that_loops_until_it_is_cut_off_gets_less_room_and_is_not_shown_its_loop() {
+    let run = Case::new().heal_after([Reply::text("I am just a patch. ".repeat(5000))]);
+    assert_eq!(run.requests[1].output_cap(), Some(1024));
+    assert!(run.requests[1].text().matches("just a patch").count() < 60);
 }
 
 #[test]
