@@ -6,3 +6,4 @@
 
 #[path = "../e2e/harness/mod.rs"]
 pub mod harness;
+mod llama;
