@@ -49,6 +49,11 @@ pub fn request(mut flare: Json, dialect: Dialect) -> Result<Json, String> {
         Json::List(tools) => {
             let tools = tools.into_iter().map(|one| tool(one, dialect));
             body.put("tools", Json::List(tools.collect::<Result<_, _>>()?));
+            // An adapter has this one turn, and expects a call whenever it offers tools.
+            match dialect {
+                Dialect::Anthropic => body.set("tool_choice", json!({"type": "any"})),
+                _ => body.set("tool_choice", "required"),
+            }
         }
         _ => return Err("`tools` must be a list".into()),
     }

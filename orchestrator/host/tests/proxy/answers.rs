@@ -192,6 +192,8 @@ fn the_flare_route_works_with_every_dialect() {
             ("Be brief\nHello", Some(8192))
         );
         assert_eq!(request.tool_names(), ["edit"]);
+        let choice = &request.body["tool_choice"];
+        assert!(choice == "required" || choice["type"] == "any");
 
         let long = json!({"system": "", "user": "x".repeat(300_000)}).to_string();
         assert_eq!(

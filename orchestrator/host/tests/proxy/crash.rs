@@ -113,6 +113,7 @@ fn promise_7_200_calls_with_cut_streams_and_a_kill_stay_within_the_budget() {
 
     // The heal goes on in a new process, while another heal competes for the host's ceiling.
     let proxies = ["a", "b"].map(|heal| (Process::start(&provider, &books, heal), heal));
+    eventually(|| !books.states().contains("reserved"));
     let floods = proxies
         .each_ref()
         .map(|((_, client), heal)| flood(client, heal));
