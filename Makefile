@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PYTHON_TOOLS := $(abspath $(TARGET))/python
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
-	mmdebstrap nftables procps qemu-system-x86 xz-utils zstd
+	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci rootfs scripts tests/agents tests/lab)
 
 .PHONY: demo test test-agents test-lab soak lint packages python-tools

@@ -108,6 +108,12 @@ fn a_small_patch_that_unpacks_to_a_huge_file_is_refused_unread() {
     ]);
     assert!(ended.json["plan"].to_string().contains("too-large"));
     assert!(ended.peak_kib < 64 << 10, "{} KiB", ended.peak_kib);
+
+    // Had git tried to unpack this one, it would have called it corrupt.
+    repo.run("sed -i '/^z/d' ../huge.patch");
+    let options = ["--patch", "huge.patch", "--dry-run"];
+    let ended = host.run(&[&["verify", "repo", "--check", CHECK], &options[..]].concat());
+    assert!(ended.json["plan"].to_string().contains("too-large"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! One request's way to the provider: pace, reserve, send, settle, and try again if that may help.
 
 use super::account::Reservation;
-use super::failure::{Failure, Upstream};
+use super::failure::{Failure, LONGEST_PAUSE, Upstream};
 use super::request::Checked;
 use super::stream::{Piece, Stream};
 use super::transport::Download;
@@ -14,15 +14,13 @@ use serde_json::Value;
 use std::collections::VecDeque;
 use std::time::Duration;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const MAX_ANSWER: usize = 16 << 20;
 const MAX_ERROR: usize = 64 << 10;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-/// A provider that asks for a longer pause is left to the chain's cooldown.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// Holds requests back so that no minute has more than its share.
+/// Counts requests, so that no minute has more than its share.
 pub struct Pace {
     per_minute: usize,
     starts: Mutex<VecDeque<Instant>>,
@@ -36,13 +34,17 @@ impl Pace {
         }
     }
 
-    async fn turn(&self) {
+    async fn admit(&self, now: Instant) -> Result<(), Failure> {
         let mut starts = self.starts.lock().await;
+        starts.retain(|start| now < *start + Duration::from_secs(60));
         if starts.len() >= self.per_minute {
-            sleep_until(starts[0] + Duration::from_secs(60)).await;
-            starts.pop_front();
+            return Err(Failure::Limit(format!(
+                "the fixer made over {} model requests in a minute (budget.requests_per_minute)",
+                self.per_minute
+            )));
         }
-        starts.push_back(Instant::now());
+        starts.push_back(now);
+        Ok(())
     }
 }
 
@@ -67,7 +69,7 @@ enum Received {
 }
 
 pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
-    step.pace.turn().await;
+    step.pace.admit(Instant::now()).await?;
     let mut attempt = 1;
     loop {
         let failure = match try_once(step, checked, attempt).await {
@@ -78,8 +80,7 @@ pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
         let pause = failure
             .retry_after_secs
             .map_or(backoff, Duration::from_secs);
-        if !failure.is_transient() || attempt > step.backend.config.retries || pause > LONGEST_PAUSE
-        {
+        if !failure.is_worth_retrying() || attempt > step.backend.config.retries {
             return Err(Failure::Upstream(failure));
         }
         sleep(pause).await;
@@ -175,5 +176,19 @@ async fn receive_whole(step: &Step, download: Download) -> Result<Received, Upst
         Ok((value, _)) if !value["error"].is_null() => Err(Upstream::reported(&value)),
         Ok((value, text)) if value.is_object() => Ok(Received::Whole(value, text)),
         _ => Err(Upstream::broken("its answer is not a JSON object")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_counts_towards_the_rate_for_one_minute() {
+        let (pace, began) = (Pace::new(2), Instant::now());
+        for (second, is_admitted) in [(0, true), (30, true), (59, false), (60, true), (89, false)] {
+            let answer = pace.admit(began + Duration::from_secs(second)).await;
+            assert_eq!(answer.is_ok(), is_admitted, "{second}");
+        }
     }
 }

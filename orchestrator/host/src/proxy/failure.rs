@@ -7,7 +7,10 @@ use healhost_core::text::one_line;
 use hyper::StatusCode;
 use hyper::http::response::Parts;
 use serde_json::{Value, json};
+use std::time::Duration;
 
+/// A provider that asks for a longer pause is left to the chain's cooldown.
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// The built-in agent and flare-dispatch's adapters look for this word.
 const EXHAUSTED: &str = "budget_exhausted";
 
@@ -20,6 +23,8 @@ pub enum Failure {
         input: u64,
         left: u64,
     },
+    /// The request is too large, or comes too soon.
+    Limit(String),
     /// Other calls held the budget for as long as this one could wait.
     Busy,
     /// The host cannot record or make the call.
@@ -124,7 +129,11 @@ impl Upstream {
         self.code.as_deref() == Some("insufficient_quota")
     }
 
-    pub fn is_transient(&self) -> bool {
+    pub fn is_worth_retrying(&self) -> bool {
+        self.is_transient() && self.retry_after_secs <= Some(LONGEST_PAUSE.as_secs())
+    }
+
+    fn is_transient(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=529)
             && !self.is_out_of_quota()
     }
@@ -156,7 +165,7 @@ impl Failure {
     pub fn status(&self) -> StatusCode {
         match self {
             Self::Refused(status, _) => *status,
-            Self::Budget { .. } | Self::Busy => StatusCode::TOO_MANY_REQUESTS,
+            Self::Budget { .. } | Self::Limit(_) | Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::Host(_) => StatusCode::SERVICE_UNAVAILABLE,
             // To a client, a 401 would mean that its own token is wrong.
             Self::Upstream(upstream) if matches!(upstream.status.as_u16(), 401 | 407) => {
@@ -168,7 +177,7 @@ impl Failure {
 
     pub fn should_retry(&self) -> bool {
         matches!(self, Self::Busy)
-            || matches!(self, Self::Upstream(upstream) if upstream.is_transient())
+            || matches!(self, Self::Upstream(upstream) if upstream.is_worth_retrying())
     }
 
     pub fn retry_after_secs(&self) -> Option<u64> {
@@ -180,7 +189,7 @@ impl Failure {
 
     fn reason(&self) -> String {
         match self {
-            Self::Refused(_, why) | Self::Host(why) => why.clone(),
+            Self::Refused(_, why) | Self::Limit(why) | Self::Host(why) => why.clone(),
             Self::Budget {
                 limit: limit @ Limit::HealTokens,
                 input,
@@ -198,7 +207,7 @@ impl Failure {
 
     pub fn trouble(&self) -> Trouble {
         match self {
-            Self::Budget { .. } | Self::Busy => Trouble::Budget(self.reason()),
+            Self::Budget { .. } | Self::Limit(_) | Self::Busy => Trouble::Budget(self.reason()),
             Self::Upstream(upstream)
                 if upstream.is_transient() && matches!(upstream.status.as_u16(), 429 | 529) =>
             {
@@ -214,7 +223,7 @@ impl Failure {
     fn message(&self) -> String {
         match self {
             Self::Refused(_, why) => format!("healhost refused the request: {why}"),
-            Self::Budget { .. } => format!("{EXHAUSTED}: {}", self.reason()),
+            Self::Budget { .. } | Self::Limit(_) => format!("{EXHAUSTED}: {}", self.reason()),
             Self::Host(_) => "healhost cannot record or make the call".into(),
             // The reason names the host's account, and is for the operator.
             Self::Upstream(_) if self.status() == StatusCode::FORBIDDEN => {
@@ -263,6 +272,7 @@ impl Failure {
             Self::Budget { left, .. } => {
                 return json!({"error": EXHAUSTED, "reason": self.reason(), "remaining": left});
             }
+            Self::Limit(why) => return json!({"error": EXHAUSTED, "reason": why}),
             Self::Refused(StatusCode::UNAUTHORIZED, _) => "unauthorized",
             Self::Refused(..) => "invalid_body",
             _ => "model_call_failed",

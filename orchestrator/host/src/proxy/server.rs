@@ -226,10 +226,9 @@ async fn read_body(mut body: Incoming, max_bytes: usize) -> Result<Vec<u8>, Fail
     match kept {
         Some(bytes) if is_whole => Ok(bytes),
         Some(_) => Err(Failure::invalid("its body was cut or too slow")),
-        None => Err(Failure::Refused(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("its body is over {max_bytes} bytes (budget.body_kib)"),
-        )),
+        None => Err(Failure::Limit(format!(
+            "a model request was over {max_bytes} bytes (budget.body_kib)"
+        ))),
     }
 }
 

@@ -40,13 +40,9 @@ fn a_long_pause_is_reported_and_not_waited_for() {
         let rig = Rig::with(Api::OpenaiChat, retrying, |_| {
             Reply::status(429, "").header("retry-after", pause)
         });
-        assert!(
-            rig.client
-                .ask(false)
-                .expect(429, "")
-                .head
-                .contains("retry-after: ")
-        );
+        let answer = rig.client.ask(false);
+        answer.expect(429, "");
+        assert!(answer.head.contains("retry-after: ") && answer.is_final());
         assert!(matches!(
             rig.proxy.report().trouble,
             Some(Trouble::RateLimited {

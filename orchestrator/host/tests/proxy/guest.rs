@@ -92,7 +92,7 @@ fn a_body_that_is_too_large_too_deep_or_ambiguous_is_refused() {
     for (body, status, words) in [
         (
             format!("\"{}\"", "x".repeat(4 << 20)),
-            413,
+            429,
             "budget.body_kib",
         ),
         ("[".repeat(10_000), 400, "recursion limit"),
@@ -151,13 +151,15 @@ fn a_seventeenth_connection_waits_for_a_place() {
 }
 
 #[test]
-fn a_request_over_the_rate_is_held_back() {
+fn a_request_over_the_rate_gets_a_final_429() {
     let rig = Rig::with(
         Api::OpenaiChat,
         |setup| setup.budget.requests_per_minute = 1,
         hello,
     );
     rig.client.ask(false).expect(200, "Hi");
-    assert!(is_unanswered(&rig.client.begin(json!({})).unwrap()));
+    let answer = rig.client.ask(false);
+    answer.expect(429, "budget.requests_per_minute");
+    assert!(answer.is_final());
     assert_eq!(rig.forwarded(), 1);
 }
