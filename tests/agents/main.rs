@@ -4,6 +4,9 @@
 //! The variables of `tests/e2e` apply here too.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
+mod addons;
+#[allow(clippy::new_without_default, reason = "it has no other users")]
 #[path = "../e2e/harness/mod.rs"]
 pub mod harness;
 mod llama;
+mod presets;
