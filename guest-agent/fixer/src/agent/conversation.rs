@@ -29,7 +29,8 @@ pub struct Call {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Part {
-    Text(String),
+    /// With the `phase` of its message, which Responses wants back.
+    Text(String, Option<String>),
     Call(Call),
     /// Sent back as it came, in its place.
     Reasoning(Value),
@@ -58,7 +59,7 @@ impl Turn {
 
     fn size(&self) -> usize {
         let parts = self.parts.iter().map(|part| match part {
-            Part::Text(text) => text.len(),
+            Part::Text(text, _) => text.len(),
             Part::Call(call) => call.arguments.values().map(|v| v.to_string().len()).sum(),
             Part::Reasoning(item) => item.to_string().len(),
         });
@@ -79,7 +80,7 @@ impl Turn {
 
     fn clip(&mut self, max: usize) {
         let said = self.parts.iter_mut().flat_map(|part| match part {
-            Part::Text(text) => vec![text],
+            Part::Text(text, _) => vec![text],
             Part::Call(call) => call.arguments.values_mut().filter_map(as_string).collect(),
             Part::Reasoning(_) => Vec::new(),
         });
@@ -106,10 +107,18 @@ pub fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
 
 pub fn text(parts: &[Part]) -> String {
     let texts = parts.iter().filter_map(|part| match part {
-        Part::Text(text) => Some(text.as_str()),
+        Part::Text(text, _) => Some(text.as_str()),
         _ => None,
     });
     texts.collect::<Vec<_>>().join("\n")
+}
+
+/// The phase of a text that stands for all of `parts`: that of the last.
+pub fn phase(parts: &[Part]) -> Option<String> {
+    parts.iter().rev().find_map(|part| match part {
+        Part::Text(_, phase) => phase.clone(),
+        _ => None,
+    })
 }
 
 #[derive(Debug)]
@@ -135,8 +144,8 @@ impl Conversation {
 
     pub fn push(&mut self, mut turn: Turn) {
         // The APIs refuse an empty message, and reasoning that leads to nothing.
-        if !matches!(turn.parts.last(), Some(Part::Text(_) | Part::Call(_))) {
-            turn.parts.push(Part::Text("(no reply)".to_owned()));
+        if !matches!(turn.parts.last(), Some(Part::Text(..) | Part::Call(_))) {
+            turn.parts.push(Part::Text("(no reply)".to_owned(), None));
         }
         self.turns.push(turn);
         if self.history() > self.limit {
@@ -153,7 +162,10 @@ impl Conversation {
             let said: Vec<_> = [text(&turn.parts)].into_iter().chain(written).collect();
             let results = turn.results.drain(..).map(|r| tags::result(&r.text));
             let answer: Vec<_> = results.chain(turn.remark.take()).collect();
-            turn.parts = vec![Part::Text(said.join("\n").trim().to_owned())];
+            turn.parts = vec![Part::Text(
+                said.join("\n").trim().to_owned(),
+                phase(&turn.parts),
+            )];
             turn.remark = Some(answer.join("\n"));
         }
     }
@@ -221,7 +233,7 @@ mod tests {
         for &size in sizes {
             let before = conversation.history();
             conversation.push(Turn {
-                parts: vec![Part::Text("x".to_owned())],
+                parts: vec![Part::Text("x".to_owned(), None)],
                 results: Vec::new(),
                 remark: Some("y".repeat(size)),
             });

@@ -165,17 +165,20 @@ impl Session<'_> {
             mut parts, is_cut, ..
         } = reply;
         let text = conversation::text(&parts);
+        let phase = conversation::phase(&parts);
         self.journal.record("model", &text);
         let mut calls: Vec<Call> = conversation::calls(&parts).cloned().collect();
 
         if !self.conversation.is_native {
             let found = tags::parse(&text).or_else(|| tags::parse_fence(&text));
             let said = found.as_ref().map_or(&*text, |(_, end)| &text[..*end]);
-            parts = Vec::from_iter((!said.is_empty()).then(|| Part::Text(said.to_owned())));
+            parts = Vec::from_iter(
+                (!said.is_empty()).then(|| Part::Text(said.to_owned(), phase.clone())),
+            );
             calls = Vec::from_iter(found.map(|(call, _)| call));
         }
         if calls.is_empty() {
-            self.prompt_for_a_call(&text, is_cut);
+            self.prompt_for_a_call(&text, phase, is_cut);
             return Ok(None);
         }
         self.has_called = true;
@@ -204,7 +207,7 @@ impl Session<'_> {
         Ok(None)
     }
 
-    fn prompt_for_a_call(&mut self, text: &str, is_cut: bool) {
+    fn prompt_for_a_call(&mut self, text: &str, phase: Option<String>, is_cut: bool) {
         // A model that talks before its first call gets one reminder, unless it wrote the call out.
         let is_unable = self.stumbles > 1 || tags::parse(text).is_some();
         if self.job.tools == Tools::Auto
@@ -231,7 +234,8 @@ impl Session<'_> {
             false => " Write the call as tags, such as <shell><command>ls</command></shell>.",
         };
         self.journal.show(line);
-        let said = (!text.is_empty()).then(|| Part::Text(clip::ends(text, LONGEST_IDLE_REPLY)));
+        let said =
+            (!text.is_empty()).then(|| Part::Text(clip::ends(text, LONGEST_IDLE_REPLY), phase));
         self.conversation.push(Turn {
             parts: Vec::from_iter(said),
             results: Vec::new(),

@@ -50,7 +50,7 @@ fn text(text: &str) -> Value {
 
 fn block(part: &Part) -> Value {
     match part {
-        Part::Text(said) => text(said),
+        Part::Text(said, _) => text(said),
         Part::Call(call) => {
             json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments})
         }

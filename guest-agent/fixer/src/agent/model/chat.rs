@@ -7,7 +7,7 @@ use crate::agent::conversation::{self, Call, Part, Turn};
 use crate::agent::tools::{SPECS, Spec};
 
 /// Where servers put reasoning. Each gets back the field that it sent.
-const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
+const REASONING: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
 
 /// No cache key is sent: OpenAI caches prefixes without one, and strict imitators refuse it.
 pub fn body(request: &Request) -> Value {
@@ -65,7 +65,8 @@ fn tool_call(call: &Call) -> Value {
 pub fn parse(body: &Value) -> Option<Reply> {
     let choice = &body["choices"][0];
     let message = choice.get("message").filter(|found| found.is_object())?;
-    let reasoning = REASONING.iter().filter(|name| message[name].is_string());
+    let is_given = |field: &Value| field.is_string() || items(field).next().is_some();
+    let reasoning = REASONING.iter().filter(|name| is_given(&message[name]));
     let mut parts: Vec<_> = reasoning
         .map(|name| Part::Reasoning(json!({*name: message[name]})))
         .collect();

@@ -175,7 +175,7 @@ impl Model {
     /// Makes a reply fit to be sent back: the APIs refuse blank text, odd names and repeated ids.
     fn accept(&mut self, mut reply: Reply) -> Reply {
         self.tokens = self.tokens.saturating_add(reply.tokens);
-        let is_blank = |part: &Part| matches!(part, Part::Text(text) if text.trim().is_empty());
+        let is_blank = |part: &Part| matches!(part, Part::Text(text, _) if text.trim().is_empty());
         reply.parts.retain(|part| !is_blank(part));
         for part in &mut reply.parts {
             let Part::Call(call) = part else { continue };
@@ -231,7 +231,7 @@ fn encoded_arguments(call: &Call) -> String {
 }
 
 fn text_part(text: &Value) -> Option<Part> {
-    text.as_str().map(|text| Part::Text(text.to_owned()))
+    text.as_str().map(|text| Part::Text(text.to_owned(), None))
 }
 
 fn items(array: &Value) -> impl Iterator<Item = &Value> {

@@ -21,8 +21,38 @@ const CONTEXT: [&str; 11] = [
 ];
 const OUTPUT_CAP: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 const REASONING: [&str; 4] = ["thinking", "reasoning", "signature", "encrypted"];
-const HINTS: [&str; 4] = ["cache", "caching", "include", "encrypted"];
+/// `include` is also a common word, so it counts only where it is written as a name.
+const HINTS: [&str; 13] = [
+    "cache_control",
+    "prompt_cache_key",
+    "prompt caching",
+    "encrypted_content",
+    "encrypted content",
+    "'include'",
+    "`include`",
+    "\"include\"",
+    "\"include\\\"",
+    ": include\"",
+    ": include,",
+    "include[",
+    "include is ",
+];
 const TOOLS: [&str; 2] = ["tool", "function"];
+/// What tells a 5xx that faults the request from a passing failure.
+const OBJECTIONS: [&str; 12] = [
+    "not support",
+    "unsupported",
+    "not implemented",
+    "not allowed",
+    "not permitted",
+    "unknown field",
+    "unknown parameter",
+    "unrecognized",
+    "must be",
+    "requires --",
+    "parse tool call",
+    "parsing tool call",
+];
 
 #[derive(Debug)]
 pub struct Refusal {
@@ -68,7 +98,12 @@ impl Refusal {
     }
 
     pub fn blames_context(&self) -> bool {
-        self.status == Some(413) || self.blames(&CONTEXT)
+        match self.status {
+            Some(413) => true,
+            // These phrases are objections in themselves.
+            Some(500 | 501) => self.says(&CONTEXT),
+            _ => self.blames(&CONTEXT),
+        }
     }
 
     pub fn blames_output_cap(&self) -> bool {
@@ -90,7 +125,14 @@ impl Refusal {
     /// llama.cpp and Ollama answer 500 to some faults of the request. A rate limit speaks of tokens
     /// too, but a smaller request is no answer to it.
     fn blames(&self, signs: &[&str]) -> bool {
-        matches!(self.status, Some(400 | 403 | 404 | 422 | 500 | 501))
-            && signs.iter().any(|sign| self.words.contains(sign))
+        match self.status {
+            Some(400 | 403 | 404 | 422) => self.says(signs),
+            Some(500 | 501) => self.says(signs) && self.says(&OBJECTIONS),
+            _ => false,
+        }
+    }
+
+    fn says(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.words.contains(sign))
     }
 }

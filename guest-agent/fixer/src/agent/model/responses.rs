@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-use super::{Reply, Request, call, encoded_arguments, items, sum, text_part};
+use super::{Reply, Request, call, encoded_arguments, items, sum};
 use crate::agent::conversation::Part;
 use crate::agent::tools::{SPECS, Spec};
 
@@ -50,7 +50,13 @@ fn message(role: &str, kind: &str, text: &str) -> Value {
 
 fn item(part: &Part) -> Value {
     match part {
-        Part::Text(text) => message("assistant", "output_text", text),
+        Part::Text(text, phase) => {
+            let mut item = message("assistant", "output_text", text);
+            if let Some(phase) = phase {
+                item["phase"] = phase.as_str().into();
+            }
+            item
+        }
         Part::Call(call) => json!({
             "type": "function_call", "call_id": call.id,
             "name": call.name, "arguments": encoded_arguments(call),
@@ -66,10 +72,11 @@ pub fn parse(body: &Value) -> Option<Reply> {
     let mut parts = Vec::new();
     for item in body["output"].as_array()? {
         match item["type"].as_str() {
-            Some("message") => parts
-                .extend(items(&item["content"]).filter_map(|piece| {
-                    text_part(&piece["text"]).or(text_part(&piece["refusal"]))
-                })),
+            Some("message") => parts.extend(items(&item["content"]).filter_map(|piece| {
+                let text = piece["text"].as_str().or(piece["refusal"].as_str())?;
+                let phase = item["phase"].as_str().map(str::to_owned);
+                Some(Part::Text(text.to_owned(), phase))
+            })),
             Some("function_call") => {
                 let call = call(&item["call_id"], &item["name"], &item["arguments"]);
                 parts.push(Part::Call(call));

@@ -92,3 +92,16 @@ fn optional_fields_are_dropped_for_a_server_that_refuses_them() {
         assert_eq!([has(0), has(1), has(2)], [true, false, false]);
     }
 }
+
+#[test]
+fn an_error_that_only_shares_a_word_with_a_field_changes_nothing() {
+    for words in [
+        "Sorry! (Please include the request ID req_1 in your email.)",
+        "the KV cache failed in function decode, during tool use",
+    ] {
+        let run = Case::speaking(Api::OpenAiResponses).heal_after([at_once(refusal(500, words))]);
+        assert_eq!(run.requests[0].body, run.requests[1].body);
+    }
+    let run = Case::speaking(Api::OpenAiResponses).run([refusal(400, "you must include a model")]);
+    run.assert_ends(Outcome::NoFix, "must include", 1);
+}

@@ -181,3 +181,40 @@ fn each_request_extends_the_last_and_asks_for_caching() {
         );
     }
 }
+
+#[test]
+fn reasoning_details_go_back_unchanged() {
+    let details = json!([{"type": "reasoning.encrypted", "data": "sealed", "id": "1"}]);
+    let call = json!({"id": "1", "function": {"name": "shell", "arguments": {"command": "true"}}});
+    let message = json!({"reasoning_details": details, "tool_calls": [call]});
+    let reply = Reply::status(200, json!({"choices": [{"message": message}]}));
+    let run = Case::new().heal_after([reply]);
+    assert_eq!(
+        run.requests[1].body["messages"][2]["reasoning_details"],
+        details
+    );
+}
+
+#[test]
+fn a_message_goes_back_with_its_phase() {
+    let said = |phase: &str, text: &str| json!({"type": "message", "phase": phase, "content": [{"text": text}]});
+    let call = json!({"type": "function_call", "name": "shell", "arguments": {"command": "true"}});
+    let outputs = [
+        json!([said("commentary", "Looking."), call]),
+        json!([said("final_answer", "Hmm.")]),
+    ];
+    let mut replies =
+        Vec::from(outputs.map(|output| Reply::status(200, json!({"output": output}))));
+    replies.push(refusal(400, "no tools"));
+    replies.push(Reply::status(
+        200,
+        json!({"output": [said("commentary", TAGGED_FIX)]}),
+    ));
+    let run = Case::speaking(Api::OpenAiResponses).run(replies);
+    let phases = |n: usize| -> Vec<_> {
+        let input = run.requests[n].body["input"].as_array().unwrap();
+        input.iter().filter_map(|item| item.get("phase")).collect()
+    };
+    assert_eq!(phases(2), ["commentary", "final_answer"]);
+    assert_eq!(phases(4), ["commentary", "final_answer", "commentary"]);
+}
