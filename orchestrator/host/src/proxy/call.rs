@@ -70,9 +70,9 @@ enum Received {
 
 pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
     step.pace.admit(Instant::now()).await?;
-    let mut attempt = 1;
+    let (mut attempt, mut is_charged) = (1, false);
     loop {
-        let failure = match try_once(step, checked, attempt).await {
+        let mut failure = match try_once(step, checked, attempt).await {
             Err(Failure::Upstream(failure)) => failure,
             other => return other,
         };
@@ -80,9 +80,14 @@ pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
         let pause = failure
             .retry_after_secs
             .map_or(backoff, Duration::from_secs);
+        is_charged |= !failure.is_free;
         if !failure.is_worth_retrying() || attempt > step.backend.config.retries {
+            failure.is_final = is_charged;
             return Err(Failure::Upstream(failure));
         }
+        // The budget or the step may end before the next attempt does.
+        step.report
+            .call_ended(Some(Failure::Upstream(failure).trouble()));
         sleep(pause).await;
         attempt += 1;
     }
@@ -97,7 +102,10 @@ async fn try_once(step: &Step, checked: &Checked, attempt: u32) -> Result<Answer
     let request = backend.address(checked, reservation.cap);
     let request = request.map_err(|error| Failure::Host(error.to_string()))?;
     match exchange(step, checked, request, &mut reservation).await {
-        Ok(Received::Begun(begun)) => Ok(Answer::Begun(Box::new((begun.0, begun.1, reservation)))),
+        Ok(Received::Begun(begun)) => {
+            step.report.call_ended(None);
+            Ok(Answer::Begun(Box::new((begun.0, begun.1, reservation))))
+        }
         Ok(Received::Whole(value, text)) => {
             let usage = usage::read(backend.dialect(), &value["usage"]);
             let left = reservation.end(settlement(usage)).await.unwrap_or(0);

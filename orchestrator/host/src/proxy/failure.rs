@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 /// A provider that asks for a longer pause is left to the chain's cooldown.
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// The built-in agent and flare-dispatch's adapters look for this word.
 const EXHAUSTED: &str = "budget_exhausted";
 
@@ -42,6 +42,8 @@ pub struct Upstream {
     pub retry_after_secs: Option<u64>,
     /// The provider certainly did not bill the call.
     pub is_free: bool,
+    /// The attempts are over and have cost something, so the client must not begin them again.
+    pub is_final: bool,
 }
 
 impl Upstream {
@@ -53,6 +55,7 @@ impl Upstream {
             code: None,
             retry_after_secs: None,
             is_free: false,
+            is_final: false,
         }
     }
 
@@ -115,8 +118,10 @@ impl Upstream {
             400.. => head.status,
             _ => StatusCode::FAILED_DEPENDENCY,
         };
+        // To OpenAI and Bedrock, 503 is what 529 is to Anthropic: no capacity to start on the call.
         // 408, 424 and 499 come from a model or a gateway that had started on the call.
-        failure.is_free = matches!(status, 300..500 | 529) && !matches!(status, 408 | 424 | 499);
+        failure.is_free =
+            matches!(status, 300..500 | 503 | 529) && !matches!(status, 408 | 424 | 499);
         let retry_after = head
             .headers
             .get("retry-after")
@@ -130,12 +135,18 @@ impl Upstream {
     }
 
     pub fn is_worth_retrying(&self) -> bool {
-        self.is_transient() && self.retry_after_secs <= Some(LONGEST_PAUSE.as_secs())
+        self.is_transient()
+            && !self.is_final
+            && self.retry_after_secs <= Some(LONGEST_PAUSE.as_secs())
     }
 
     fn is_transient(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=529)
             && !self.is_out_of_quota()
+    }
+
+    fn is_rate_limit(&self) -> bool {
+        self.is_transient() && matches!(self.status.as_u16(), 429 | 503 | 529)
     }
 
     pub fn summary(&self) -> String {
@@ -208,13 +219,9 @@ impl Failure {
     pub fn trouble(&self) -> Trouble {
         match self {
             Self::Budget { .. } | Self::Limit(_) | Self::Busy => Trouble::Budget(self.reason()),
-            Self::Upstream(upstream)
-                if upstream.is_transient() && matches!(upstream.status.as_u16(), 429 | 529) =>
-            {
-                Trouble::RateLimited {
-                    retry_after_secs: upstream.retry_after_secs,
-                }
-            }
+            Self::Upstream(upstream) if upstream.is_rate_limit() => Trouble::RateLimited {
+                retry_after_secs: upstream.retry_after_secs,
+            },
             _ => Trouble::Upstream(one_line(&self.reason(), 400)),
         }
     }
@@ -239,8 +246,11 @@ impl Failure {
             403 => "permission_error",
             404 => "not_found_error",
             413 => "request_too_large",
-            429 if !self.should_retry() => "billing_error",
-            429 => "rate_limit_error",
+            429 => match self {
+                Self::Busy => "rate_limit_error",
+                Self::Upstream(upstream) if upstream.is_rate_limit() => "rate_limit_error",
+                _ => "billing_error",
+            },
             400..500 => "invalid_request_error",
             504 => "timeout_error",
             529 => "overloaded_error",

@@ -22,6 +22,7 @@ mod scrub;
 mod server;
 mod sse;
 mod stream;
+mod throttle;
 mod transport;
 mod usage;
 
@@ -63,6 +64,7 @@ struct Step {
     is_over: AtomicBool,
     account: Account,
     pace: call::Pace,
+    throttle: throttle::Throttle,
     report: report::Recorder,
 }
 
@@ -89,6 +91,7 @@ impl Proxy {
             is_over: AtomicBool::new(false),
             account: Account::open(spend)?,
             pace: call::Pace::new(backend.budget.requests_per_minute),
+            throttle: throttle::Throttle::new(),
             report: report::Recorder::default(),
             backend,
         });

@@ -10,7 +10,8 @@ const MAX_REFUSALS_KEPT: usize = 32;
 pub struct Report {
     /// The first requests that were refused, each with its reason.
     pub refused: Vec<String>,
-    /// How the last call failed, unless a later one succeeded.
+    /// How the last call failed, unless a later one succeeded. A limit does not replace a failure
+    /// of the provider, which may be what spent the budget.
     pub trouble: Option<Trouble>,
 }
 
@@ -34,25 +35,44 @@ impl fmt::Display for Trouble {
 }
 
 #[derive(Default)]
-pub struct Recorder(Mutex<Report>);
+pub struct Recorder(Mutex<Record>);
+
+#[derive(Default)]
+struct Record {
+    report: Report,
+    /// The limit that was reached after the report's trouble.
+    limit: Option<String>,
+}
 
 impl Recorder {
-    fn lock(&self) -> MutexGuard<'_, Report> {
+    fn lock(&self) -> MutexGuard<'_, Record> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn refused(&self, summary: &str) {
-        let (summary, mut report) = (one_line(summary, 300), self.lock());
-        if report.refused.len() < MAX_REFUSALS_KEPT && !report.refused.contains(&summary) {
-            report.refused.push(summary);
+        let summary = one_line(summary, 300);
+        let refused = &mut self.lock().report.refused;
+        if refused.len() < MAX_REFUSALS_KEPT && !refused.contains(&summary) {
+            refused.push(summary);
         }
     }
 
     pub fn call_ended(&self, trouble: Option<Trouble>) {
-        self.lock().trouble = trouble;
+        let mut record = self.lock();
+        let is_failing = !matches!(record.report.trouble, None | Some(Trouble::Budget(_)));
+        match trouble {
+            Some(Trouble::Budget(why)) if is_failing => record.limit = Some(why),
+            _ => (record.report.trouble, record.limit) = (trouble, None),
+        }
     }
 
     pub fn snapshot(&self) -> Report {
-        self.lock().clone()
+        let record = self.lock();
+        let mut report = record.report.clone();
+        match (&mut report.trouble, &record.limit) {
+            (Some(Trouble::Upstream(why)), Some(limit)) => *why += &format!("; then {limit}"),
+            (_, limit) => report.refused.extend(limit.clone()),
+        }
+        report
     }
 }

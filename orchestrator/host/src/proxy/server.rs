@@ -3,7 +3,7 @@
 use super::call::{self, Answer};
 use super::failure::Failure;
 use super::json::Json;
-use super::request::Checked;
+use super::request::{Checked, estimate_tokens};
 use super::{Dialect, Step, flare};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use bytes::Bytes;
@@ -141,7 +141,11 @@ async fn answer(
     let is_authorised = has_token(&head.headers, step);
     let max_bytes = backend.budget.body_kib as usize * 1024;
     let body = read_body(body, if is_authorised { max_bytes } else { 0 }).await;
-    let parse = || Json::parse(&body?).map_err(Failure::invalid);
+    let parsed = async {
+        let body = body?;
+        step.throttle.admit(body.len()).await;
+        Json::parse(&body).map_err(Failure::invalid)
+    };
     let model = json!({
         "id": backend.model(), "display_name": backend.model(), "object": "model", "type": "model",
         "owned_by": "healhost", "created": 0, "created_at": "1970-01-01T00:00:00Z",
@@ -164,9 +168,8 @@ async fn answer(
         Route::Model => return Ok(json_reply(model.to_string())),
         // An estimate, so that nothing reaches the provider without a row in the ledger.
         Route::CountTokens => {
-            return Ok(json_reply(
-                json!({"input_tokens": parse()?.weight().div_ceil(4)}).to_string(),
-            ));
+            let tokens = estimate_tokens(parsed.await?, backend);
+            return Ok(json_reply(json!({"input_tokens": tokens}).to_string()));
         }
         Route::Call(dialect) if *dialect != backend.dialect() => {
             let own = backend.dialect();
@@ -176,8 +179,8 @@ async fn answer(
                 own.path()
             ));
         }
-        Route::Call(_) => Checked::new(parse()?, &head.headers, backend),
-        Route::Flare => flare::request(parse()?, backend.dialect())
+        Route::Call(_) => Checked::new(parsed.await?, &head.headers, backend),
+        Route::Flare => flare::request(parsed.await?, backend.dialect())
             .and_then(|body| Checked::new(body, &HeaderMap::new(), backend)),
     };
     match call::make(step, &checked.map_err(Failure::invalid)?).await? {

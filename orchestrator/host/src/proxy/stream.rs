@@ -129,7 +129,9 @@ impl Stream {
             }
             (Dialect::OpenaiChat, _) => {
                 let choice = &event["choices"][0];
-                self.has_stopped |= choice["finish_reason"].is_string();
+                // Some servers write an empty reason, not null, until there is one.
+                let reason = choice["finish_reason"].as_str();
+                self.has_stopped |= reason.is_some_and(|reason| !reason.is_empty());
                 self.count(&event["usage"]);
                 // A client that did not ask for this chunk expects a choice in every one.
                 if choice.is_null() && event["usage"].is_object() && !self.wants_usage {

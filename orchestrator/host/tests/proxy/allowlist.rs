@@ -117,7 +117,6 @@ fn responses_cannot_make_the_provider_reach_out_or_use_what_it_has_stored() {
             tool("web_search"),
             tool("code_interpreter"),
             tool("file_search"),
-            tool("shell"),
             (
                 json!({"tools": [{"type": "namespace", "tools": hosted}]}),
                 "tools[0].tools[0]",
@@ -228,4 +227,87 @@ fn other_routes_and_dialects_are_refused() {
         .send("POST /v1/messages", "", "{}")
         .expect(404, "speaks openai-chat");
     assert_eq!(rig.forwarded(), 0);
+}
+
+fn is_forwarded_unchanged(api: Api, extra: Value) {
+    let rig = Rig::new(api, hello);
+    rig.client.ask_with(extra.clone()).expect(200, "");
+    let sent = rig.last().body;
+    for (name, value) in extra.as_object().unwrap() {
+        assert_eq!(&sent[name], value);
+    }
+}
+
+#[test]
+fn a_direct_call_can_be_sent_back_with_its_caller() {
+    let direct = json!({"type": "direct"});
+    let input = json!([
+        {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{}", "caller": direct},
+        {"type": "function_call_output", "call_id": "1", "output": "ok", "caller": direct},
+    ]);
+    is_forwarded_unchanged(Api::OpenaiResponses, json!({"input": input}));
+}
+
+#[test]
+fn reasoning_details_can_be_sent_back() {
+    let details = json!([
+        {"type": "reasoning.text", "text": "Hm.", "signature": "s", "format": "f", "index": 0},
+        {"type": "reasoning.summary", "summary": "Hm.", "id": null},
+        {"type": "reasoning.encrypted", "data": "sealed", "id": "call_1"},
+    ]);
+    let message = json!({"role": "assistant", "content": "Hi", "reasoning_details": details});
+    is_forwarded_unchanged(Api::OpenaiChat, json!({"messages": [message]}));
+}
+
+#[test]
+fn tools_that_the_provider_defines_and_the_guest_runs_are_forwarded_with_their_calls() {
+    let memory =
+        json!({"type": "memory_20250818", "name": "memory", "allowed_callers": ["direct"]});
+    is_forwarded_unchanged(Api::Anthropic, json!({"tools": [memory]}));
+
+    let skill = json!({"name": "s", "description": "d", "path": "/s"});
+    let local = json!({"type": "local", "skills": [skill]});
+    let action = json!({"commands": ["ls"], "timeout_ms": 9, "max_output_length": null});
+    let ran = json!({"stdout": "f", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}});
+    let update = json!({"type": "update_file", "path": "f", "diff": "@@"});
+    is_forwarded_unchanged(
+        Api::OpenaiResponses,
+        json!({
+            "tools": [{"type": "apply_patch"}, {"type": "shell", "environment": local}],
+            "tool_choice": {"type": "shell"},
+            "input": [
+                {"type": "shell_call", "call_id": "1", "action": action, "environment": local},
+                {"type": "shell_call_output", "call_id": "1", "output": [ran], "max_output_length": 9},
+                {"type": "apply_patch_call", "call_id": "2", "status": "completed", "operation": update},
+                {"type": "apply_patch_call_output", "call_id": "2", "status": "failed", "output": "no"},
+            ],
+        }),
+    );
+}
+
+#[test]
+fn a_shell_or_a_caller_that_may_be_the_providers_is_refused() {
+    let shell = |place: Value| json!({"tools": [{"type": "shell", "environment": place}]});
+    let item = |item: Value| json!({"input": [item]});
+    let stored = json!({"type": "container_reference", "container_id": "c"});
+    all_are_refused(
+        Api::OpenaiResponses,
+        &[
+            (shell(Value::Null), "needs `environment`"),
+            (shell(json!({})), "needs `type`"),
+            (shell(json!({"type": "container_auto"})), "container_auto"),
+            (
+                item(json!({"type": "shell_call", "environment": stored})),
+                "container_reference",
+            ),
+            (
+                item(json!({"type": "function_call", "caller": {"type": "program"}})),
+                "`program`",
+            ),
+            (
+                json!({"tools": [{"type": "apply_patch", "allowed_callers": ["programmatic"]}]}),
+                "programmatic",
+            ),
+        ],
+    );
 }

@@ -223,3 +223,20 @@ fn probes_model_lists_and_token_counts_do_not_reach_the_provider() {
         (0, Default::default())
     );
 }
+
+#[test]
+fn an_image_is_counted_as_an_image_whatever_its_size() {
+    let rig = Rig::new(Api::Anthropic, hello);
+    let counts = [4, 400_000].map(|size| {
+        let source = json!({"type": "base64", "media_type": "image/png", "data": "A".repeat(size)});
+        let result =
+            json!({"type": "tool_result", "content": [{"type": "image", "source": source}]});
+        let body = json!({"messages": [{"role": "user", "content": [result]}]}).to_string();
+        let answer = rig.client.send("POST /v1/messages/count_tokens", "", &body);
+        answer.json()["input_tokens"].as_u64().unwrap()
+    });
+    assert!(
+        counts[0] == counts[1] && (8192..8300).contains(&counts[0]),
+        "{counts:?}"
+    );
+}

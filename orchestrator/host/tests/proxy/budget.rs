@@ -81,7 +81,7 @@ fn promise_7_a_cut_stream_stays_charged() {
         is_exhausted(&rig.client.ask(true), "budget.tokens");
         assert!(matches!(
             rig.proxy.report().trouble,
-            Some(Trouble::Budget(_))
+            Some(Trouble::Upstream(why)) if why.contains("too few")
         ));
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::rig::{APIS, Rig, Setup, events, hello};
 use healhost_host::proxy::{Api, Trouble};
-use healhost_scripted_model::{Reply, Server};
+use healhost_scripted_model::{Reply, Request, Server};
 use serde_json::json;
 
 fn retrying(setup: &mut Setup) {
@@ -11,7 +11,7 @@ fn retrying(setup: &mut Setup) {
 
 #[test]
 fn a_rate_limit_or_an_overload_is_retried_a_few_times_for_free() {
-    for status in [429, 529] {
+    for status in [429, 503, 529] {
         let rig = Rig::with(Api::Anthropic, retrying, move |request| {
             match request.index {
                 0..4 => Reply::status(status, "{}").header("retry-after", "0"),
@@ -50,6 +50,96 @@ fn a_long_pause_is_reported_and_not_waited_for() {
             })
         ));
     }
+}
+
+#[test]
+fn a_pause_of_up_to_a_minute_is_worth_waiting_for() {
+    for (pause, is_final) in [("45", false), ("60", false), ("61", true)] {
+        let rig = Rig::new(Api::Anthropic, move |_| {
+            Reply::status(429, "").header("retry-after", pause)
+        });
+        assert_eq!(rig.client.ask(false).is_final(), is_final, "{pause}");
+    }
+}
+
+#[test]
+fn a_rate_limit_that_is_not_to_be_retried_is_still_called_one() {
+    for api in APIS {
+        let rig = Rig::new(api, |_| {
+            Reply::status(429, "").header("retry-after", "3600")
+        });
+        let answer = rig.client.ask(false);
+        assert!(
+            answer.is_final() && !answer.body.contains("quota"),
+            "{answer:?}"
+        );
+        assert_eq!(answer.json()["error"]["type"], "rate_limit_error");
+    }
+}
+
+fn down(_: &Request) -> Reply {
+    Reply::status(500, "Down").header("retry-after", "0")
+}
+
+#[test]
+fn the_client_is_told_not_to_repeat_attempts_that_stayed_charged() {
+    let rig = Rig::with(Api::Anthropic, retrying, down);
+    assert!(rig.client.ask(false).expect(500, "Down").is_final());
+    assert_eq!(rig.books.states(), "kept kept kept");
+}
+
+#[test]
+fn an_outage_that_spends_the_budget_is_reported_as_an_outage() {
+    // The budget ends between two calls, or between two attempts of one.
+    for retries in [0, 2] {
+        let change = |setup: &mut Setup| {
+            (setup.model.retries, setup.allowance.tokens) = (retries, 1000);
+        };
+        let rig = Rig::with(Api::Anthropic, change, down);
+        rig.client.ask(false);
+        for _ in 0..2 {
+            rig.client.ask(false).expect(429, "budget_exhausted");
+        }
+        let why = rig.trouble();
+        assert!(
+            why.contains("Down") && why.matches("too few").count() == 1,
+            "{why}"
+        );
+        assert_eq!(rig.proxy.report().trouble, Some(Trouble::Upstream(why)));
+    }
+}
+
+#[test]
+fn a_limit_hides_a_providers_trouble_only_once_a_call_has_succeeded() {
+    for (requests, has_recovered) in [(1, false), (2, true)] {
+        let change = |setup: &mut Setup| setup.budget.requests_per_minute = requests;
+        let rig = Rig::with(Api::Anthropic, change, |request| match request.index {
+            0 => Reply::status(529, ""),
+            _ => hello(request),
+        });
+        for _ in 0..3 {
+            rig.client.ask(false);
+        }
+        let report = rig.proxy.report();
+        assert_eq!(
+            matches!(report.trouble, Some(Trouble::Budget(_))),
+            has_recovered
+        );
+        assert!(format!("{report:?}").contains("requests_per_minute"));
+    }
+}
+
+#[test]
+fn an_empty_finish_reason_does_not_complete_a_cut_stream() {
+    let chunk = json!({
+        "choices": [{"delta": {"content": "Half"}, "finish_reason": ""}],
+        "usage": {"prompt_tokens": 5, "completion_tokens": 1},
+    });
+    let rig = Rig::new(Api::OpenaiChat, move |_| {
+        events(std::slice::from_ref(&chunk))
+    });
+    rig.client.ask(true).expect(200, "ended before the answer");
+    assert_eq!(rig.books.states(), "kept");
 }
 
 #[test]

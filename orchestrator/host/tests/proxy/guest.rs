@@ -6,7 +6,7 @@ use healhost_scripted_model::Reply;
 use serde_json::json;
 use std::io::Read;
 use std::net::TcpStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 fn is_unanswered(mut socket: &TcpStream) -> bool {
     socket
@@ -162,4 +162,23 @@ fn a_request_over_the_rate_gets_a_final_429() {
     answer.expect(429, "budget.requests_per_minute");
     assert!(answer.is_final());
     assert_eq!(rig.forwarded(), 1);
+}
+
+#[test]
+fn large_requests_that_reach_no_model_are_slowed_and_spend_none_of_the_rate() {
+    let rig = Rig::with(
+        Api::Anthropic,
+        |setup| setup.budget.requests_per_minute = 1,
+        hello,
+    );
+    let (count, large) = ("POST /v1/messages/count_tokens", "x".repeat(7 << 20));
+    for _ in 0..20 {
+        rig.client.send(count, "", "{}").expect(200, "input_tokens");
+    }
+    let began = Instant::now();
+    for line in [count, "POST /v1/messages"].repeat(2) {
+        rig.client.send(line, "", &large).expect(400, "");
+    }
+    assert!(began.elapsed() >= Duration::from_secs(3));
+    rig.client.ask(false).expect(200, "Hi");
 }

@@ -78,7 +78,15 @@ const MESSAGE: Shape = Object(&[
     ("output_config", Object(&[("effort", Scalar)])),
 ]);
 
-const KNOWN_TOOL: Shape = KnownTool(&[("name", Scalar), ("max_characters", Scalar), CACHE]);
+const KNOWN_TOOL: Shape = KnownTool(&[
+    ("name", Scalar),
+    ("max_characters", Scalar),
+    ("input_examples", Data),
+    ("strict", Scalar),
+    ("allowed_callers", List(&Word(&["direct"]))),
+    ("defer_loading", Dropped),
+    CACHE,
+]);
 const TOOL: Shape = Typed(&[
     (
         "custom",
@@ -95,6 +103,7 @@ const TOOL: Shape = Typed(&[
         ]),
     ),
     ("bash_20250124", KNOWN_TOOL),
+    ("memory_20250818", KNOWN_TOOL),
     ("text_editor_20250429", KNOWN_TOOL),
     ("text_editor_20250728", KNOWN_TOOL),
 ]);
@@ -187,5 +196,17 @@ pub fn fit_thinking(body: &mut Json, cap: u64) {
         && thinking.get("budget_tokens").count() >= Some(cap)
     {
         thinking.set("budget_tokens", (cap / 2).max(LEAST_THINKING));
+    }
+}
+
+/// Removes the source of every image, and counts them.
+pub fn take_images(value: &mut Json) -> u64 {
+    if value.get("type").text() == Some("image") && value.take("source") != Json::Null {
+        return 1;
+    }
+    match value {
+        Json::List(items) => items.iter_mut().map(take_images).sum(),
+        Json::Object(fields) => fields.iter_mut().map(|(_, value)| take_images(value)).sum(),
+        _ => 0,
     }
 }

@@ -43,6 +43,21 @@ const TOOL_CALL: Shape = Object(&[
     ("provider_specific_fields", Dropped),
 ]);
 
+/// OpenRouter's form of reasoning, which must go back as it came.
+const REASONING_DETAIL: Shape = Object(&[
+    (
+        "type",
+        Word(&["reasoning.text", "reasoning.summary", "reasoning.encrypted"]),
+    ),
+    ("text", Scalar),
+    ("summary", Scalar),
+    ("data", Scalar),
+    ("signature", Scalar),
+    ("id", Scalar),
+    ("format", Scalar),
+    ("index", Scalar),
+]);
+
 const MESSAGE: Shape = Object(&[
     (
         "role",
@@ -53,6 +68,7 @@ const MESSAGE: Shape = Object(&[
     ("refusal", Scalar),
     ("reasoning", Scalar),
     ("reasoning_content", Scalar),
+    ("reasoning_details", List(&REASONING_DETAIL)),
     ("tool_calls", List(&TOOL_CALL)),
     ("tool_call_id", Scalar),
     CACHE,

@@ -102,3 +102,9 @@ impl Checked {
         body
     }
 }
+
+/// What a Messages request is likely to count. It need not pass the allowlist.
+pub fn estimate_tokens(mut body: Json, backend: &Backend) -> u64 {
+    let images = anthropic::take_images(&mut body);
+    body.weight().div_ceil(4) + images * backend.image_tokens()
+}

@@ -31,9 +31,19 @@ const THOUGHTS: Shape = List(&Typed(&[
 const ID: (&str, Shape) = ("id", Dropped);
 const STATUS: (&str, Shape) = ("status", Scalar);
 
+/// The other kind of caller is a program that the provider runs.
+const CALLER: (&str, Shape) = ("caller", Typed(&[("direct", Object(&[]))]));
+const CALLERS: (&str, Shape) = ("allowed_callers", List(&Word(&["direct"])));
+
+const SKILL: Shape = Object(&[("name", Scalar), ("description", Scalar), ("path", Scalar)]);
+const LOCAL: Shape = Typed(&[("local", Object(&[("skills", List(&SKILL))]))]);
+/// Every other environment is a container of the provider's, so the choice is never left to it.
+const ENVIRONMENT: (&str, Shape) = ("environment", Needing("type", &LOCAL));
+
 const CALL: Shape = Object(&[
     ID,
     STATUS,
+    CALLER,
     ("call_id", Scalar),
     ("name", Scalar),
     ("namespace", Scalar),
@@ -44,10 +54,56 @@ const CALL: Shape = Object(&[
 const OUTPUT: Shape = Object(&[
     ID,
     STATUS,
+    CALLER,
     ("call_id", Scalar),
     ("name", Scalar),
     ("namespace", Scalar),
     ("output", CONTENT),
+]);
+
+const SHELL_ACTION: Shape = Object(&[
+    ("commands", List(&Scalar)),
+    ("timeout_ms", Scalar),
+    ("max_output_length", Scalar),
+]);
+const SHELL_CALL: Shape = Object(&[
+    ID,
+    STATUS,
+    CALLER,
+    ENVIRONMENT,
+    ("call_id", Scalar),
+    ("action", SHELL_ACTION),
+    ("created_by", Dropped),
+]);
+const SHELL_RESULT: Shape = Object(&[
+    ("stdout", Scalar),
+    ("stderr", Scalar),
+    (
+        "outcome",
+        Object(&[("type", Word(&["exit", "timeout"])), ("exit_code", Scalar)]),
+    ),
+]);
+const SHELL_OUTPUT: Shape = Object(&[
+    ID,
+    STATUS,
+    CALLER,
+    ("call_id", Scalar),
+    ("output", List(&SHELL_RESULT)),
+    ("max_output_length", Scalar),
+]);
+
+const PATCH_OPERATION: Shape = Object(&[
+    ("type", Word(&["create_file", "update_file", "delete_file"])),
+    ("path", Scalar),
+    ("diff", Scalar),
+]);
+const PATCH_CALL: Shape = Object(&[
+    ID,
+    STATUS,
+    CALLER,
+    ("call_id", Scalar),
+    ("operation", PATCH_OPERATION),
+    ("created_by", Dropped),
 ]);
 
 const ITEM: Shape = Typed(&[
@@ -78,6 +134,10 @@ const ITEM: Shape = Typed(&[
     ("function_call_output", OUTPUT),
     ("custom_tool_call", CALL),
     ("custom_tool_call_output", OUTPUT),
+    ("shell_call", SHELL_CALL),
+    ("shell_call_output", SHELL_OUTPUT),
+    ("apply_patch_call", PATCH_CALL),
+    ("apply_patch_call_output", OUTPUT),
     (
         "additional_tools",
         Object(&[ID, ("role", Scalar), ("tools", List(&TOOL))]),
@@ -107,6 +167,11 @@ const CUSTOM: (&str, Shape) = (
 const TOOL: Shape = Typed(&[
     FUNCTION,
     CUSTOM,
+    ("apply_patch", KnownTool(&[CALLERS])),
+    (
+        "shell",
+        Needing("environment", &KnownTool(&[ENVIRONMENT, CALLERS])),
+    ),
     (
         "namespace",
         Object(&[
@@ -132,7 +197,10 @@ pub const REQUEST: Shape = Object(&[
     (
         "tool_choice",
         TextOr(&Object(&[
-            ("type", Word(&["function", "custom"])),
+            (
+                "type",
+                Word(&["function", "custom", "shell", "apply_patch"]),
+            ),
             ("name", Scalar),
         ])),
     ),
