@@ -8,7 +8,7 @@ PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs ero
 	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci rootfs scripts tests/agents tests/lab)
 
-.PHONY: demo test test-agents test-lab soak lint packages python-tools
+.PHONY: demo test test-agents test-real test-lab soak lint packages python-tools
 
 demo: packages
 	cargo build --locked
@@ -20,6 +20,10 @@ test: packages python-tools
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
 test-agents: packages python-tools
 	$(AS_ROOT) cargo test --locked --workspace --test agents -- $(TESTS)
+
+# Tests that need other images than the default, or are large. The first run builds the images.
+test-real: packages
+	$(AS_ROOT) cargo test --locked --workspace --test real -- $(TESTS)
 
 # The same end-to-end tests, on the firecracker and jailer on PATH, in an emulated host with KVM.
 test-lab: packages

@@ -3,7 +3,7 @@
 #
 # `healhost image build` embeds this script, and runs it in new mount and PID namespaces with the
 # recipe in SUITE, PACKAGES, KERNEL and MODULES, and the guest's GATEWAY, WORKER_ID and WORKER_HOME.
-# It adds what fetch.sh has left in `addons/`.
+# It adds what fetch.sh has left in `addons/`, then runs the scripts in `steps/` inside the image.
 # A line of the form "I: step..." is shown as progress.
 set -euo pipefail
 umask 022
@@ -34,6 +34,7 @@ choose_archives() {
     [[ $main ]] || die "apt knows no Debian archive; run 'apt-get update' or set HEALHOST_DEBIAN_MIRROR"
     echo "deb $main $SUITE main" >sources.list
     [[ -z $security ]] || echo "deb $security $SUITE-security main" >>sources.list
+    [[ $PACKAGES != */$SUITE-backports* ]] || echo "deb $main $SUITE-backports main" >>sources.list
     # mmdebstrap reads neither the host's proxy settings nor its credentials.
     apt-config dump | sed -nE '/^Acquire::(Check-|https?::Proxy)/Ip' >apt.conf
     printf 'Dir::Etc::%s "/etc/apt/%s";\n' netrc auth.conf netrcparts auth.conf.d >>apt.conf
@@ -54,15 +55,20 @@ install_packages() {
 configure() {
     echo "heal:x:$WORKER_ID:$WORKER_ID::$WORKER_HOME:/bin/bash" >>"$ROOT/etc/passwd"
     echo "heal:x:$WORKER_ID:" >>"$ROOT/etc/group"
+    install -D -m 644 -t "$ROOT/etc/ssl/certs" /etc/ssl/certs/ca-certificates.crt
+}
+
+# Until this runs, the image has the host's resolver, which a recipe's commands may need.
+detach_from_host() {
+    rm -f "$ROOT"/etc/{hostname,hosts,resolv.conf}
     echo healhost >"$ROOT/etc/hostname"
     printf '127.0.0.1 localhost healhost\n::1 localhost\n' >"$ROOT/etc/hosts"
     # No resolver is there. The firewall refuses and records each query, so a lookup fails at once.
     echo "nameserver $GATEWAY" >"$ROOT/etc/resolv.conf"
-    install -D -m 644 -t "$ROOT/etc/ssl/certs" /etc/ssl/certs/ca-certificates.crt
     # The host's archive and proxy addresses can hold credentials.
     rm -rf "$ROOT"/etc/apt/{sources.list,sources.list.d,apt.conf.d} "$ROOT"/var/{lib,cache}/apt
     # shellcheck disable=SC2016 # dpkg expands these itself
-    dpkg-query --admindir="$ROOT/var/lib/dpkg" --show --showformat='${Package} ${Version}\n' >packages
+    dpkg-query --admindir="$ROOT/var/lib/dpkg" --show --showformat='${Package} ${Version}\n' >>packages
     dpkg-deb --show linux-image-*.deb | tr '\t' ' ' >>packages
 }
 
@@ -76,6 +82,23 @@ install_addons() {
         [[ ! -f $addon/finish ]] || chroot "$ROOT" sh -e <"$addon/finish"
         cat "$addon/packages" >>packages
     done
+}
+
+# Each steps/N.sh has its description in steps/N.name, and finds the directory at /mnt.
+run_steps() {
+    local step name
+    [[ -d steps ]] || return 0
+    mkdir -p "$ROOT$WORKER_HOME"
+    mount --bind steps "$ROOT/mnt"
+    mount -t proc proc "$ROOT/proc"
+    for step in steps/*.sh; do
+        name=$(<"${step%.sh}.name")
+        echo "I: $name..."
+        TMPDIR=/tmp HOME=$WORKER_HOME chroot "$ROOT" bash -e -o pipefail "/mnt/${step##*/}" >step.log 2>&1 ||
+            die "$name ended with status $?: $(tail -n 3 step.log | tr '\n' ' ')"
+    done
+    umount --lazy "$ROOT/mnt" "$ROOT/proc"
+    chroot "$ROOT" chown -hR "$WORKER_ID:$WORKER_ID" "$WORKER_HOME"
 }
 
 # Both VMMs boot the ELF image, which is the payload that the boot header points to.
@@ -107,6 +130,8 @@ choose_archives
 install_packages
 configure
 install_addons
+run_steps
+detach_from_host
 echo "I: unpacking the kernel..."
 extract_kernel
 mkdir modules

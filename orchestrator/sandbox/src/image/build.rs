@@ -2,6 +2,7 @@
 
 use super::manifest::{ARTEFACTS, Manifest};
 use super::recipe::{Addon, Recipe, Source};
+use super::steps;
 use crate::initramfs::Archive;
 use crate::lifeline::Tethered;
 use crate::{Doing, Result, program};
@@ -43,6 +44,7 @@ pub async fn run(
     for addon in &recipe.addons {
         scripts.push(fetch(addon, &scratch.join("addons").join(addon.name))?);
     }
+    steps::write(recipe, &scratch.join("steps"))?;
     scripts.push(build(recipe, scratch)?);
     for script in scripts {
         let ended = follow(script, progress).await;
@@ -52,7 +54,7 @@ pub async fn run(
     }
     progress("writing the manifest");
     collect(scratch, out).doing("collect the image's files")?;
-    Manifest::create(out, &recipe.name, recipe.base.env.clone())
+    Manifest::create(out, &recipe.name, recipe.env.clone())
 }
 
 /// A script with a `/proc` that matches the PID namespace which it will run in.
@@ -98,10 +100,10 @@ fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
     );
     command.envs([
         ("PATH", program::SYSTEM_PATH),
-        ("SUITE", &recipe.base.suite),
-        ("PACKAGES", &recipe.packages().join(" ")),
-        ("KERNEL", &recipe.base.kernel),
-        ("MODULES", &recipe.base.modules.join(" ")),
+        ("SUITE", &recipe.suite),
+        ("PACKAGES", &recipe.packages.join(" ")),
+        ("KERNEL", &recipe.kernel),
+        ("MODULES", &recipe.modules.join(" ")),
         ("GATEWAY", &layout::GATEWAY.to_string()),
         ("WORKER_ID", &layout::WORKER_ID.to_string()),
         ("WORKER_HOME", layout::HOME),

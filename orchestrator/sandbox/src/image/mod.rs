@@ -3,6 +3,7 @@
 mod build;
 mod manifest;
 mod recipe;
+mod steps;
 
 pub use manifest::Manifest;
 

@@ -4,6 +4,7 @@ use super::DEFAULT_IMAGE;
 use crate::{Doing, Error, Result};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 macro_rules! rootfs {
     ($file:literal) => {
@@ -11,10 +12,18 @@ macro_rules! rootfs {
     };
 }
 
-const BASES: [(&str, &str); 1] = [(DEFAULT_IMAGE, rootfs!("default.toml"))];
+const BASES: [(&str, &str); 6] = [
+    (DEFAULT_IMAGE, rootfs!("default.toml")),
+    ("minimal", rootfs!("minimal.toml")),
+    ("python", rootfs!("python.toml")),
+    ("node", rootfs!("node.toml")),
+    ("rust", rootfs!("rust.toml")),
+    ("go", rootfs!("go.toml")),
+];
 /// Each add-on's name, recipe and lock file, in the order that a stored image's name has them.
-const ADDONS: [(&str, &str, &str); 4] = [
+const ADDONS: [(&str, &str, &str); 7] = [
     ("claude-code", rootfs!("addons/claude-code.toml"), ""),
+    ("chromium", rootfs!("addons/chromium.toml"), ""),
     ("codex", rootfs!("addons/codex.toml"), ""),
     (
         "mini-swe-agent",
@@ -22,38 +31,61 @@ const ADDONS: [(&str, &str, &str); 4] = [
         rootfs!("addons/mini-swe-agent.lock"),
     ),
     ("opencode", rootfs!("addons/opencode.toml"), ""),
+    ("postgresql", rootfs!("addons/postgresql.toml"), ""),
+    ("typescript", rootfs!("addons/typescript.toml"), ""),
 ];
+/// The suite whose Python the add-ons' wheels are locked for.
+const WHEELS_SUITE: &str = "bookworm";
 
-#[derive(Debug)]
+/// All that a build needs: the sum of a base, what it extends, and the add-ons.
+#[derive(Debug, Default)]
 pub struct Recipe {
     /// The same for every spelling of one image.
     pub name: String,
-    pub base: Base,
-    pub addons: Vec<Addon>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Base {
     pub suite: String,
-    packages: Vec<String>,
+    /// From Debian.
+    pub packages: Vec<String>,
     pub kernel: String,
     pub modules: Vec<String>,
     pub env: BTreeMap<String, String>,
+    pub addons: Vec<Addon>,
+    pub steps: Vec<Step>,
+}
+
+/// One recipe file: a base, an add-on or an operator's own.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Part {
+    pub extends: Option<String>,
+    pub suite: Option<String>,
+    pub packages: Vec<String>,
+    pub kernel: Option<String>,
+    pub modules: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Each path in the image, and the host's file or directory that goes there.
+    pub files: BTreeMap<String, PathBuf>,
+    pub run: Vec<String>,
+    pub source: Option<Source>,
 }
 
 /// One program from outside Debian, installed under `/opt`.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug)]
 pub struct Addon {
-    #[serde(skip)]
     pub name: &'static str,
-    #[serde(skip)]
     pub lock: &'static str,
-    /// From Debian.
-    #[serde(default)]
-    packages: Vec<String>,
     pub source: Source,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub name: String,
+    pub action: Action,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Copy { from: PathBuf, to: String },
+    Run(String),
 }
 
 #[derive(Debug, Deserialize)]
@@ -85,37 +117,74 @@ impl Recipe {
         if let Some(part) = wanted.iter().find(|part| !is_addon(part)) {
             return Err(unknown(name, part));
         }
-        let mut recipe = Self {
-            name: base_name.to_owned(),
-            base: toml::from_str(base_text).doing(format_args!("read the recipe {base_name}"))?,
-            addons: Vec::new(),
+        let base = built_in(base_name, base_text)?;
+        let mut recipe = match &base.extends {
+            Some(parent) => Self::named(parent)?,
+            // Every kernel needs the same drivers.
+            None => Self {
+                modules: built_in(DEFAULT_IMAGE, BASES[0].1)?.modules,
+                ..Self::default()
+            },
         };
+        recipe.name = base_name.to_owned();
+        recipe.add(base_name, base, Path::new(""));
         for (name, text, lock) in ADDONS {
             if wanted.contains(&name) {
-                let addon = toml::from_str(text).doing(format_args!("read the add-on {name}"))?;
-                recipe.addons.push(Addon {
-                    name,
-                    lock,
-                    ..addon
-                });
+                let mut part = built_in(name, text)?;
+                if let Some(source) = part.source.take() {
+                    recipe.add_program(Addon { name, lock, source })?;
+                }
+                recipe.add(name, part, Path::new(""));
                 recipe.name += &format!("+{name}");
             }
         }
         Ok(recipe)
     }
 
-    /// The Debian packages of the base and the add-ons.
-    pub fn packages(&self) -> Vec<String> {
-        let mut packages = self.base.packages.clone();
-        for addon in &self.addons {
-            packages.extend_from_slice(&addon.packages);
-            // Unlike `python3`, this package gives no new meaning to a name that a check uses.
-            if let Source::Wheels { python, .. } = &addon.source {
-                packages.push(format!("python{python}"));
-            }
+    /// Lays `part`, whose files are relative to `directory`, over what is there.
+    pub fn add(&mut self, name: &str, part: Part, directory: &Path) {
+        if let Some(suite) = part.suite {
+            self.suite = suite;
         }
-        packages
+        if let Some(kernel) = part.kernel {
+            self.kernel = kernel;
+        }
+        self.packages.extend(part.packages);
+        self.modules.extend(part.modules);
+        self.env.extend(part.env);
+        let copies = part.files.into_iter().map(|(to, from)| Step {
+            name: format!("the copy to {to}"),
+            action: Action::Copy {
+                from: directory.join(from),
+                to,
+            },
+        });
+        let commands = part.run.into_iter().zip(1..).map(|(command, place)| Step {
+            name: format!("command {place} of {name}"),
+            action: Action::Run(command),
+        });
+        self.steps.extend(copies.chain(commands));
     }
+
+    fn add_program(&mut self, addon: Addon) -> Result<()> {
+        if let Source::Wheels { python, .. } = &addon.source {
+            if self.suite != WHEELS_SUITE {
+                return Err(Error::Unusable(format!(
+                    "the add-on {} needs Python {python}, which the base {} lacks; \
+                     use the base {DEFAULT_IMAGE}, or a recipe that extends it",
+                    addon.name, self.name
+                )));
+            }
+            // Unlike `python3`, this package gives no new meaning to a name that a check uses.
+            self.packages.push(format!("python{python}"));
+        }
+        self.addons.push(addon);
+        Ok(())
+    }
+}
+
+fn built_in(name: &str, text: &str) -> Result<Part> {
+    toml::from_str(text).doing(format_args!("read the recipe {name}"))
 }
 
 fn base(name: &str) -> Option<(&'static str, &'static str)> {
@@ -153,8 +222,8 @@ mod tests {
     #[test]
     fn a_bad_name_is_refused_with_its_bad_part() {
         for (name, words) in [
-            ("", "no image \"\"; a name is a base (default)"),
-            ("../codex", "add-ons (claude-code, codex, "),
+            ("", "no image \"\"; a name is a base (default, "),
+            ("../codex", "add-ons (claude-code, chromium, "),
             ("default+codx", "\"codx\" has no recipe"),
             ("default+", "\"\" has no recipe"),
             ("+codex", "\"\" has no recipe"),
@@ -168,11 +237,10 @@ mod tests {
     }
 
     #[test]
-    fn no_add_on_installs_a_python_or_node_that_a_check_would_find() {
-        for (name, ..) in ADDONS {
-            let mut recipe = Recipe::named(name).unwrap();
-            recipe.base.packages.clear();
-            for package in recipe.packages() {
+    fn no_agent_installs_a_python_or_node_that_a_check_would_find() {
+        for (name, ..) in ADDONS.iter().filter(|addon| addon.1.contains("[source")) {
+            let in_base = Recipe::named(DEFAULT_IMAGE).unwrap().packages.len();
+            for package in &Recipe::named(name).unwrap().packages[in_base..] {
                 let family = package.split('-').next().unwrap();
                 assert!(!["python", "python3", "nodejs", "npm"].contains(&family));
             }
