@@ -1,6 +1,6 @@
 //! Images: whole, or not there.
 
-use crate::harness::{Host, Started, names_in, shell, wait_for};
+use crate::harness::{FIX, Host, Started, names_in, shell, wait_for};
 use rustix::process::Signal;
 
 #[test]
@@ -43,4 +43,40 @@ fn an_interrupted_build_leaves_no_half_image() {
         let mounts = std::fs::read_to_string("/proc/mounts").unwrap();
         assert!(!mounts.contains("/run/healhost/build"));
     }
+}
+
+/// An archive as `docker save` writes it: the default image's files, then a layer with a toolchain.
+const SAVE: &str = r#"
+fsck.erofs --extract=root state/images/default/rootfs
+mkdir -p top/cargo top/etc top/usr/bin
+echo 'node:x:1000:1000::/home/node:/bin/sh' >top/etc/passwd
+touch top/usr/bin/.wh.make
+tar -cf 1.tar -C root --exclude='*python*' --exclude='*perl*' --exclude=gconv .
+tar -cf 2.tar -C top .
+printf '{"os": "linux", "architecture": "amd64", "config": {"Env": ["CARGO_HOME=/cargo"]},
+  "rootfs": {"diff_ids": ["sha256:%.64s", "sha256:%.64s"]}}' \
+  "$(sha256sum 1.tar)" "$(sha256sum 2.tar)" >config.json
+gzip 2.tar
+echo '[{"Config": "config.json", "Layers": ["1.tar", "2.tar.gz"]}]' >manifest.json
+tar -cf saved.tar manifest.json config.json 1.tar 2.tar.gz
+"#;
+
+#[test]
+fn an_imported_archive_boots_with_its_environment_and_a_bad_one_changes_nothing() {
+    let host = Host::new();
+    shell(&host.path(""), SAVE);
+    let import = |archive| host.run(&["image", "import", "ci-1.2", archive]);
+    import("saved.tar").expect_status(0);
+    import("2.tar.gz").expect_status(2);
+    let check = r#"touch "$CARGO_HOME/registry" ~/x /tmp/x
+        [ "$(id -un)" = heal ]
+        [ ! -e /usr/bin/make ]
+        bash check.sh"#;
+    host.heal(check, &["--image", "ci-1.2", "--fixer-cmd", FIX])
+        .expect("healed");
+
+    shell(&host.state, "rm images/ci-1.2/packages");
+    host.heal("true", &["--image", "ci-1.2"])
+        .expect("error")
+        .because("make it again from its recipe file or archive");
 }

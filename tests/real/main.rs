@@ -7,3 +7,4 @@
 #[path = "../e2e/harness/mod.rs"]
 pub mod harness;
 pub mod image;
+mod languages;

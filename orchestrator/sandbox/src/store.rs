@@ -90,10 +90,14 @@ impl Store {
         Ok(claim)
     }
 
+    pub(crate) fn free_mib(&self) -> Result<u64> {
+        let volume = rustix::fs::statvfs(&self.root).doing("measure the free space")?;
+        Ok((volume.f_bavail * volume.f_frsize) >> 20)
+    }
+
     /// Refuses work that would fill the volume, and so take the ledger's room.
     pub(crate) fn require_space(&self, mib: u64, purpose: &str) -> Result<()> {
-        let volume = rustix::fs::statvfs(&self.root).doing("measure the free space")?;
-        let free = (volume.f_bavail * volume.f_frsize) >> 20;
+        let free = self.free_mib()?;
         if free >= mib {
             return Ok(());
         }

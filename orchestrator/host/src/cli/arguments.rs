@@ -1,9 +1,10 @@
 //! The command line's grammar. Scripts depend on these names: add freely, never rename.
 
+use super::images::ImageCommand;
 use crate::config::LONGEST_SECS;
 use crate::proxy::Api;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use healhost_sandbox::{DEFAULT_IMAGE, VmmChoice};
+use healhost_sandbox::VmmChoice;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -73,20 +74,9 @@ pub enum Command {
     },
     /// List the fixers that have broken down or met a rate limit
     Fixers,
-    /// Build and list guest images
+    /// Build, import and list guest images
     #[command(subcommand)]
     Image(ImageCommand),
-}
-
-#[derive(Subcommand)]
-pub enum ImageCommand {
-    /// Build an image from its recipe, replacing any of that name
-    Build {
-        #[arg(default_value = DEFAULT_IMAGE)]
-        name: String,
-    },
-    /// List the built images
-    List,
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod chain;
+mod images;
 mod report;
 mod request;
 
@@ -14,13 +15,12 @@ use crate::patch_file::PatchFile;
 use crate::pipeline::{self, Remedy};
 use crate::progress::Progress;
 use crate::state_dir::StateDir;
-use arguments::{Arguments, Command, Fixers, ImageCommand, Target, Vmm};
+use arguments::{Arguments, Command, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Driver, Error, Images, Result, Sandbox, Store, require_root};
+use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, require_root};
 use serde::Serialize;
-use serde_json::json;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -75,10 +75,7 @@ impl Program<'_> {
             Command::List => return self.list().and(Ok(0)),
             Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Show { id } => return self.show(&id).and(Ok(0)),
-            Command::Image(ImageCommand::List) => return self.list_images().and(Ok(0)),
-            Command::Image(ImageCommand::Build { name }) => {
-                return self.build_image(&name).await.and(Ok(0));
-            }
+            Command::Image(command) => return self.image(command).await.and(Ok(0)),
         };
         Ok(record.outcome.unwrap_or(Outcome::Error).exit_code())
     }
@@ -149,28 +146,6 @@ impl Program<'_> {
         let state = StateDir::open_existing(&self.root)?.ok_or_else(|| ledger::unknown(id))?;
         let record = state.ledger.record(id)?;
         self.print(&record, report::details(&record))
-    }
-
-    async fn build_image(&self, name: &str) -> Result<()> {
-        require_root()?;
-        let images = Images::new(&Store::open(&self.root)?)?;
-        let note = |line: &str| self.progress.note(line);
-        self.progress.begin("image", name);
-        let manifest = Interrupt::listen()?
-            .guard(images.build(name, &note))
-            .await??;
-        self.progress.end(&format!("built the image {name}"));
-        let text = report::images(&[(name.to_owned(), Ok(manifest.clone()))]);
-        self.print(&manifest, text)
-    }
-
-    fn list_images(&self) -> Result<()> {
-        let images = Images::list(&self.root)?;
-        let objects = images.iter().map(|(name, manifest)| match manifest {
-            Ok(manifest) => json!(manifest),
-            Err(why) => json!({"name": name, "error": why.to_string()}),
-        });
-        self.print(&objects.collect::<Vec<_>>(), report::images(&images))
     }
 
     fn print(&self, value: &impl Serialize, text: String) -> Result<()> {

@@ -112,7 +112,7 @@ fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
 }
 
 /// Shows the script's progress until it ends. If it fails, returns its first error or last line.
-async fn follow(
+pub async fn follow(
     mut command: Command,
     progress: &(dyn Fn(&str) + Sync),
 ) -> io::Result<Option<String>> {

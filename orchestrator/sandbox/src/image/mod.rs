@@ -1,7 +1,9 @@
 //! Guest images: a root file system, a kernel and an initramfs, pinned by a manifest.
 
 mod build;
+mod import;
 mod manifest;
+mod own;
 mod recipe;
 mod steps;
 
@@ -13,6 +15,7 @@ use recipe::Recipe;
 use rustix::fs::{CWD, RenameFlags};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub const DEFAULT_IMAGE: &str = "default";
 /// The room that a build takes at its peak, for the base and for each add-on.
@@ -87,32 +90,74 @@ impl Images {
             verified.doing("hash the image")?
         };
         checked.await.map_err(|why| {
-            Error::Fault(format!(
-                "image {name} is refused: {why}; run `healhost image build {name}`"
-            ))
+            let advice = match Recipe::named(name) {
+                Ok(_) => format!("run `healhost image build {name}`"),
+                Err(_) => "make it again from its recipe file or archive".to_owned(),
+            };
+            Error::Fault(format!("image {name} is refused: {why}; {advice}"))
         })
     }
 
-    /// Builds an image from its recipe. It replaces an older one in one step, or not at all.
-    pub async fn build(&self, name: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<Manifest> {
-        let recipe = Recipe::named(name)?;
-        let claim = self.take_turn(&recipe).await?;
+    /// Builds an image from `file`, or else from the built-in recipe of that name. It replaces an
+    /// older one in one step, or not at all.
+    pub async fn build(
+        &self,
+        name: &str,
+        file: Option<&Path>,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Manifest> {
+        let recipe = match file {
+            Some(file) => own::recipe(name, file)?,
+            None if Recipe::named(name).is_err() && Self::is_built(self.store.root(), name)? => {
+                return Err(Error::Unusable(format!(
+                    "image {name} has no built-in recipe; give its file with --recipe, \
+                     or import its archive again"
+                )));
+            }
+            None => Recipe::named(name)?,
+        };
+        let claim = self.take_turn(&recipe.name).await?;
         self.build_in(&claim, &recipe, progress).await
+    }
+
+    /// Makes an image of a container image's archive, and the default image's kernel.
+    pub async fn import(
+        &self,
+        name: &str,
+        archive: &Path,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Manifest> {
+        own::require_name(name)?;
+        let found = archive.metadata();
+        if !found
+            .map_err(|why| Error::unreadable(archive, &why))?
+            .is_file()
+        {
+            return Err(Error::Unusable(format!(
+                "cannot import {archive:?}: it is not a file; save the image as one tar file"
+            )));
+        }
+        self.build_missing(DEFAULT_IMAGE, progress).await?;
+        let boot = self.open(DEFAULT_IMAGE).await?;
+        let claim = Arc::new(self.take_turn(name).await?);
+        let made = claim.path().join("image");
+        let manifest =
+            import::run(name, archive, &boot, &self.store, &claim, &made, progress).await?;
+        self.publish(&made, name).and(Ok(manifest))
     }
 
     /// Builds an image unless it exists. Of several callers at once, one builds.
     pub async fn build_missing(&self, name: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
         let recipe = Recipe::named(name)?;
-        let claim = self.take_turn(&recipe).await?;
+        let claim = self.take_turn(&recipe.name).await?;
         if !self.directory.join(&recipe.name).is_dir() {
             self.build_in(&claim, &recipe, progress).await?;
         }
         Ok(())
     }
 
-    async fn take_turn(&self, recipe: &Recipe) -> Result<Claim> {
-        let name = format!("image-{}", recipe.name);
-        self.store.claim_in_turn(&name).await
+    async fn take_turn(&self, name: &str) -> Result<Claim> {
+        self.store.claim_in_turn(&format!("image-{name}")).await
     }
 
     async fn build_in(
@@ -126,26 +171,28 @@ impl Images {
         self.store.require_space(mib, "building an image")?;
         let built = claim.path().join("image");
         let manifest = build::run(recipe, claim.path(), &built, progress).await?;
+        self.publish(&built, name).and(Ok(manifest))
+    }
+
+    fn publish(&self, built: &Path, name: &str) -> Result<()> {
         let target = self.directory.join(name);
         let publish = || -> std::io::Result<()> {
-            File::open(&built)?.sync_all()?;
+            File::open(built)?.sync_all()?;
             let turn = lock(&self.directory)?;
             let flags = match target.exists() {
                 true => RenameFlags::EXCHANGE,
                 false => RenameFlags::empty(),
             };
-            rustix::fs::renameat_with(CWD, &built, CWD, &target, flags)?;
+            rustix::fs::renameat_with(CWD, built, CWD, &target, flags)?;
             turn.sync_all()
         };
-        publish().doing(format_args!("store image {name}"))?;
-        Ok(manifest)
+        publish().doing(format_args!("store image {name}"))
     }
 }
 
 /// The directory in `images` that a name means. An image that is there needs no recipe.
 fn stored_name(images: &Path, name: &str) -> Result<String> {
-    let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-+".contains(&b);
-    let is_there = || !name.is_empty() && name.bytes().all(is_plain) && images.join(name).is_dir();
+    let is_there = || own::is_storable(name) && images.join(name).is_dir();
     match Recipe::named(name) {
         Ok(recipe) => Ok(recipe.name),
         Err(_) if is_there() => Ok(name.to_owned()),
