@@ -98,6 +98,10 @@ fn size_depth_and_headers_are_bounded() {
     assert_refused(bench.layers(&[&[long]]), "over 1 MiB long");
     let index = file("index.json", vec![b' '; 5 << 20]);
     assert_refused(bench.unpack(&tar(&[index])), "over 4 MiB long");
+    let member = file(&"x".repeat(5000), "");
+    assert_refused(bench.unpack(&tar(&[member])), "so long a name");
+    let env = format!("A={}", "x".repeat(70_000));
+    assert_refused(bench.unpack(&tar(&saved(&[&env], &[]))), "over 64 KiB");
 }
 
 fn any_item() -> impl Strategy<Value = Item> {
