@@ -4,9 +4,10 @@
 pub mod agent;
 mod error;
 mod git;
+pub mod http;
 mod objects;
 pub mod revert;
-mod shell;
+pub mod shell;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -37,7 +37,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub(crate) fn passed(&self) -> bool {
+    pub fn passed(&self) -> bool {
         self.exit_code == Some(0) && !self.timed_out
     }
 }
@@ -51,18 +51,24 @@ pub fn strict(script: &str, directory: &Path) -> Command {
 }
 
 /// Runs `command`, then kills its process group.
-pub fn run(command: Command, timeout: Duration) -> Result<Run, Error> {
-    supervise(command, timeout).map_err(|cause| Error::Process {
+pub fn run(mut command: Command, timeout: Duration) -> Result<Run, Error> {
+    let started = Instant::now();
+    command.stdin(Stdio::null());
+    run_until(command, || started.elapsed() >= timeout)
+}
+
+/// As [`run`], but `overdue` says when to stop, and the command keeps its standard input.
+pub fn run_until(command: Command, overdue: impl Fn() -> bool) -> Result<Run, Error> {
+    supervise(command, overdue).map_err(|cause| Error::Process {
         program: "bash",
         cause,
     })
 }
 
-fn supervise(mut command: Command, timeout: Duration) -> io::Result<Run> {
+fn supervise(mut command: Command, overdue: impl Fn() -> bool) -> io::Result<Run> {
     let started = Instant::now();
     let (pipe, writer) = io::pipe()?;
     let mut shell = command
-        .stdin(Stdio::null())
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .process_group(0)
@@ -71,7 +77,7 @@ fn supervise(mut command: Command, timeout: Duration) -> io::Result<Run> {
     drop(command);
     let pid = Pid::from_child(&shell);
     let mut output = Output::new(pipe);
-    let timed_out = watch(pid, &mut output, || started.elapsed() >= timeout);
+    let timed_out = watch(pid, &mut output, overdue);
     // The shell is not reaped yet, so its id cannot have passed to another group.
     let _ = kill_process_group(pid, Signal::KILL);
     let status = shell.wait()?;

@@ -23,5 +23,9 @@ pub const HOME: &str = "/home/heal";
 pub const WORK: &str = "/work";
 /// The agent's programs and their libraries, in the initramfs and, read-only, for commands.
 pub const AGENT: &str = "/opt/healhost";
+/// What the agent adds to the start of every command's `PATH`.
+pub const AGENT_BIN: &str = "/opt/healhost/bin";
+/// The command there that runs a detector.
+pub const DETECT: &str = "healhost-detect";
 /// The kernel modules in the initramfs, named so that they sort in load order.
 pub const MODULES: &str = "/modules";

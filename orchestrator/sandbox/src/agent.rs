@@ -5,7 +5,7 @@
 
 use crate::initramfs::Archive;
 use crate::{Doing, Error, Result, program, sha256};
-use healhost_protocol::layout::AGENT;
+use healhost_protocol::layout::{AGENT, AGENT_BIN, DETECT};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,14 +47,18 @@ impl Agent {
 
     /// The command that starts one of the programs in a guest.
     pub fn command(&self, name: &str) -> Vec<String> {
-        let mut argv = Vec::new();
-        if self.is_dynamic {
-            argv.push(format!("{AGENT}/{LOADER}"));
-            argv.extend(["--library-path".to_owned(), AGENT.to_owned()]);
-        }
-        argv.push(format!("{AGENT}/{name}"));
-        argv
+        command(name, self.is_dynamic)
     }
+}
+
+fn command(name: &str, is_dynamic: bool) -> Vec<String> {
+    let mut argv = Vec::new();
+    if is_dynamic {
+        argv.push(format!("{AGENT}/{LOADER}"));
+        argv.extend(["--library-path".to_owned(), AGENT.to_owned()]);
+    }
+    argv.push(format!("{AGENT}/{name}"));
+    argv
 }
 
 /// Reads ldd's `name => path (address)` lines. The loader's line has a path alone.
@@ -77,5 +81,9 @@ fn archive(files: &BTreeMap<String, PathBuf>) -> std::io::Result<Vec<u8>> {
     for (name, path) in files {
         archive.file(&format!("{AGENT}/{name}"), &std::fs::read(path)?)?;
     }
+    let fixer = command(FIXER, files.contains_key(LOADER)).join(" ");
+    let shim = format!("#!/bin/sh\nexec {fixer} detect \"$@\"\n");
+    archive.directory(AGENT_BIN)?;
+    archive.file(&format!("{AGENT_BIN}/{DETECT}"), shim.as_bytes())?;
     archive.finish()
 }

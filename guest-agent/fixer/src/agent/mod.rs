@@ -25,7 +25,7 @@ pub use model::{Api, Endpoint};
 pub use session::{Ending, run};
 
 #[cfg(test)]
-fn quick() -> proptest::test_runner::Config {
+pub(crate) fn quick() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config {
         rng_seed: RngSeed::Fixed(1),

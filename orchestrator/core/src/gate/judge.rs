@@ -51,6 +51,9 @@ pub fn judge(
     // Rules that no setting lifts come first, so that a refusal's advice is worth following.
     for change in &changes {
         check_path(&change.path)?;
+        if context.scripts.is_recording(&change.path) {
+            return Err(Rejection::at(&change.path, Reason::Recording));
+        }
         check_kind(change).map_err(|reason| Rejection::at(&change.path, reason))?;
     }
     layout::check(context.base, &changes)?;

@@ -161,7 +161,9 @@ impl Policy {
     /// Classes a path by its name alone. [`judge`](super::judge) also looks at content.
     pub fn classify(&self, path: &[u8], scripts: &Scripts) -> PathClass {
         let rules = &self.0;
-        if rules.sensitive.matches(path) && !rules.sensitive_opt_in.matches(path) {
+        if scripts.is_recording(path) {
+            PathClass::Measure
+        } else if rules.sensitive.matches(path) && !rules.sensitive_opt_in.matches(path) {
             PathClass::Sensitive
         } else if (rules.measure.matches(path) || scripts.contains(path))
             && !self.opts_in_to_measure(path)

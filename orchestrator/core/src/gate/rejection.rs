@@ -37,6 +37,8 @@ pub(super) enum Reason {
     Submodule,
     #[error("is tracked by Git LFS, and its new content is not a valid LFS pointer")]
     Lfs,
+    #[error("is what a detector compares against, and only `healhost record` renews it")]
+    Recording,
     #[error("is outside the allowlist")]
     OutsideAllowlist,
     #[error("is sensitive: it controls CI, dependencies, the build or review")]
@@ -70,6 +72,7 @@ impl Reason {
             Reason::Symlink => ("symlink", None),
             Reason::Submodule => ("submodule", None),
             Reason::Lfs => ("lfs", None),
+            Reason::Recording => ("recording", None),
             Reason::OutsideAllowlist => ("allowlist", Some("add it to `allow`")),
             Reason::Sensitive => ("sensitive", Some("add it to `opt_in.sensitive`")),
             Reason::Script | Reason::RunnerConfiguration | Reason::RunnerSection(_) => {

@@ -3,6 +3,7 @@
 mod leftovers;
 mod policy;
 mod properties;
+mod recordings;
 mod repo;
 mod rules;
 mod scripts;

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
-use super::http::Url;
 use crate::error::Error;
+use crate::http::Url;
 
 /// The check runs without these in verification, so it does here too.
 pub const WITHHELD: &[&str] = &[

@@ -3,7 +3,6 @@
 mod anthropic;
 mod chat;
 mod endpoint;
-mod http;
 mod refusal;
 mod responses;
 
@@ -16,6 +15,7 @@ use serde_json::{Map, Value};
 
 use super::conversation::{self, Call, Conversation, Part};
 use super::journal::Journal;
+use crate::http;
 use refusal::Refusal;
 
 pub use endpoint::{Api, Endpoint, WITHHELD, without_token};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::http::Response;
+use crate::http::Response;
 
 const CONTEXT: [&str; 11] = [
     "context_length",

@@ -1,5 +1,7 @@
 //! What one command line starts. A tool's mere arguments are not started.
 
+use healhost_protocol::layout::DETECT;
+
 use super::UNKNOWN;
 use super::syntax::assignment;
 use super::tree::file_name;
@@ -21,6 +23,8 @@ pub(super) enum Invocation<'a> {
     Interpreted(Vec<&'a str>),
     PythonModule(&'a str),
     Make(Options<'a>),
+    /// A detector, with the file that it compares against. Its server is the program under test.
+    Detector(&'a str),
     /// A script of the `package.json` in this directory.
     PackageScript(&'a str, &'a str),
 }
@@ -157,6 +161,7 @@ pub(super) fn of(words: &[String]) -> Option<Invocation<'_>> {
         _ if is_shell(name) => shell(arguments),
         _ if listed("python pypy", unversioned) => python(arguments),
         ("coverage", "run") => python(&arguments[1..]),
+        (DETECT, _) => recording(arguments.get(1..)?).map(Invocation::Detector),
         ("source" | ".", _) => Some(Invocation::Sourced(arguments)),
         ("eval", _) if arguments.len() == 1 => Some(Invocation::ShellText(arguments)),
         ("eval", _) => Some(Invocation::Wrapped(".", arguments)),
@@ -175,6 +180,18 @@ pub(super) fn of(words: &[String]) -> Option<Invocation<'_>> {
         // An interpreter that a variable names, as in `$PYTHON run_tests.py`.
         (UNKNOWN, _) => Some(Invocation::Wrapped(".", arguments)),
         _ => (program.contains('/') || is_script_name(name)).then_some(Invocation::Program(words)),
+    }
+}
+
+/// A detector's options all take a value, but for `--strict`.
+fn recording(arguments: &[String]) -> Option<&str> {
+    let mut words = arguments.iter().filter(|word| *word != "--strict");
+    loop {
+        let word = words.next()?;
+        let option = word.split_once('=');
+        if let ("--file", file) = option.or_else(|| Some((word, words.next()?)))? {
+            return Some(file);
+        }
     }
 }
 

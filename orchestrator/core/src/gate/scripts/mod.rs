@@ -21,11 +21,13 @@ use super::path::fold;
 /// Stands for text that only running the command would reveal. No path can hold it.
 const UNKNOWN: &str = "\0";
 
-/// Files that are part of the measure because the check runs them.
+/// Files that are part of the measure because the check runs them, or compares against them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scripts {
     /// In folded case.
     paths: BTreeSet<String>,
+    #[serde(default)]
+    recordings: BTreeSet<Vec<String>>,
 }
 
 impl Scripts {
@@ -33,12 +35,25 @@ impl Scripts {
     ///
     /// The result also holds paths that the base lacks, but that would run if a patch added them.
     pub fn executed_by(commands: &[&str], base: &dyn Base) -> Scripts {
-        let paths = commands
-            .iter()
-            .flat_map(|command| walk::scripts_of(command, base))
-            .map(|path| fold(path.as_bytes()))
-            .collect();
-        Scripts { paths }
+        let mut scripts = Scripts::default();
+        for command in commands {
+            let (paths, recordings) = walk::scripts_of(command, base);
+            let paths = paths.iter().map(|path| fold(path.as_bytes()));
+            scripts.paths.extend(paths);
+            scripts.recordings.extend(recordings);
+        }
+        scripts
+    }
+
+    /// For each file that a detector compares against: any symlinks that lead to it, then itself.
+    pub fn recordings(&self) -> impl Iterator<Item = &[String]> {
+        self.recordings.iter().map(Vec::as_slice)
+    }
+
+    /// Whether `path`, in any letter case, is a recording or a symlink on the way to one.
+    pub fn is_recording(&self, path: &[u8]) -> bool {
+        let mut steps = self.recordings.iter().flatten();
+        steps.any(|step| fold(step.as_bytes()) == fold(path))
     }
 
     /// Whether `path`, in any letter case, is one of the scripts.

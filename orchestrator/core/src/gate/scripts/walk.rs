@@ -14,20 +14,23 @@ use crate::gate::change::Base;
 /// Scripts, wrappers, subshells and loops inside one another. It bounds the stack.
 const MAX_DEPTH: usize = 64;
 
-pub(super) fn scripts_of(command: &str, base: &dyn Base) -> BTreeSet<String> {
+/// The harness's files, and the way to each recording.
+pub(super) fn scripts_of(command: &str, base: &dyn Base) -> (BTreeSet<String>, Vec<Vec<String>>) {
     let mut walk = Walk {
         tree: &Tree::new(base),
         found: BTreeSet::new(),
+        recordings: Vec::new(),
         followed: HashSet::new(),
         depth: 0,
     };
     walk.steps(&parse(command), &mut Shell::at_root());
-    walk.found
+    (walk.found, walk.recordings)
 }
 
 struct Walk<'a> {
     tree: &'a Tree<'a>,
     found: BTreeSet<String>,
+    recordings: Vec<Vec<String>>,
     /// The calls that were followed already, so that scripts may call each other.
     followed: HashSet<Vec<String>>,
     depth: usize,
@@ -188,6 +191,11 @@ impl Walk<'_> {
                 }
             }
             Invocation::PythonModule(module) => walk.python_module(module, words, shell),
+            Invocation::Detector(file) => {
+                for path in walk.locate(file, shell) {
+                    walk.recordings.push(walk.tree.open(&path).0);
+                }
+            }
             Invocation::Make(options) => walk.make(&options, words, shell),
             Invocation::PackageScript(directory, name) => walk.package(directory, name, shell),
         });

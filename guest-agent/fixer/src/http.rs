@@ -1,4 +1,4 @@
-//! One blocking HTTP/1.1 exchange with the host's proxy, bounded in time and size.
+//! One blocking HTTP/1.1 exchange, bounded in time and size.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
@@ -69,9 +69,14 @@ pub fn post(
     for (name, value) in headers {
         request += &format!("{name}: {value}\r\n");
     }
-    let mut stream = base.connect(deadline)?;
+    let request = format!("{request}\r\n{body}");
+    exchange(base.connect(deadline)?, &request, deadline)
+}
+
+/// Sends a whole request, which must ask the server to close the connection after its answer.
+pub fn exchange(mut stream: TcpStream, request: &str, deadline: Instant) -> io::Result<Response> {
     stream.set_write_timeout(Some(left(deadline)?))?;
-    let sent = stream.write_all(format!("{request}\r\n{body}").as_bytes());
+    let sent = stream.write_all(request.as_bytes());
     // A server may refuse a request before it has read all of it, and its answer says why.
     read_response(&mut BufReader::new(Timed { stream, deadline }))
         .map_err(|error| sent.err().unwrap_or(error))
