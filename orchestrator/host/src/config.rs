@@ -1,6 +1,7 @@
 //! The configuration file. Every key has a default.
 
 use crate::fixer::{AGENT, COMMAND, REVERT};
+use crate::gateway::GatewayConfig;
 use crate::proxy::{BudgetConfig, ModelConfig};
 use healhost_core::gate::Policy;
 use healhost_core::health::ChainRules;
@@ -24,6 +25,7 @@ pub struct Config {
     pub revert: Revert,
     pub agent: Agent,
     pub chain: ChainRules,
+    pub gateway: GatewayConfig,
     pub model: ModelConfig,
     pub budget: BudgetConfig,
     #[serde(rename = "fixer")]
@@ -146,7 +148,7 @@ impl Config {
             &mut model.key_file,
             &mut model.ca_file,
         ];
-        for file in files.into_iter().flatten() {
+        for file in files.into_iter().flatten().chain(self.gateway.files()) {
             *file = configuration.with_file_name("").join(&file);
         }
         self
@@ -217,6 +219,7 @@ impl Config {
             }
             taken.push(name);
         }
+        self.gateway.validate()?;
         self.model.validate().and(self.budget.validate())
     }
 

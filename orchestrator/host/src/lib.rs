@@ -7,6 +7,7 @@ pub mod cli;
 mod config;
 mod demo;
 mod fixer;
+pub mod gateway;
 mod git;
 mod interrupt;
 mod ledger;
@@ -17,6 +18,7 @@ pub mod presets;
 mod progress;
 pub mod proxy;
 mod state_dir;
+mod transport;
 mod tree;
 
 pub use ledger::Ledger;

@@ -95,6 +95,9 @@ pub struct Target {
     /// Run before the check, after every checkout (repeatable)
     #[arg(long, value_name = "CMD")]
     pub build: Vec<String>,
+    /// A host that setup may download from: NAME, NAME:PORT or *.NAME (repeatable)
+    #[arg(long = "allow-host", value_name = "HOST")]
+    pub allow_hosts: Vec<String>,
     /// The guest image [default: default, with the add-on of each preset]
     #[arg(long, value_name = "NAME")]
     pub image: Option<String>,

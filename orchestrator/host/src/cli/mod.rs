@@ -110,6 +110,7 @@ impl Program<'_> {
             rev: "HEAD".to_owned(),
             setup: Vec::new(),
             build: Vec::new(),
+            allow_hosts: Vec::new(),
             image: None,
             vmm,
             timeout: None,

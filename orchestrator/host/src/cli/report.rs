@@ -18,6 +18,7 @@ pub fn summary(record: &Record) -> String {
     let denied: Vec<_> = record.denied.iter().map(|denied| &*denied.to).collect();
     let denied = (!denied.is_empty()).then(|| one_line(&denied.join(" "), 200));
     let tokens = (record.tokens > 0).then(|| record.tokens.to_string());
+    let fetches = (record.fetches > 0).then(|| record.fetches.to_string());
     let fixer = record.fixer.as_ref().map(|name| match record.confidence {
         Some(share) => format!("{name}, with a confidence of {share}"),
         None => name.clone(),
@@ -26,6 +27,7 @@ pub fn summary(record: &Record) -> String {
         ("id", &record.id),
         ("fixer", &fixer),
         ("tokens", &tokens),
+        ("fetches", &fetches),
         ("tree", &record.tree),
         ("patch", &record.patch),
         ("proof", &record.proof),
@@ -136,7 +138,7 @@ fn headline(record: &Record) -> String {
 }
 
 fn field(name: &str, value: &str) -> String {
-    format!("  {name:7}{}", one_line(value, usize::MAX))
+    format!("  {name:8}{}", one_line(value, usize::MAX))
 }
 
 fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {

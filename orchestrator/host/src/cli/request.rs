@@ -3,6 +3,7 @@
 use super::arguments::Target;
 use crate::config::{Config, load_policy};
 use crate::fixer::Fixer;
+use crate::gateway::Rules;
 use crate::mirror::Source;
 use crate::pipeline::{Remedy, Request};
 use healhost_core::Check;
@@ -22,6 +23,7 @@ pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Reque
         },
         image: target.image.clone().unwrap_or_else(|| image_for(&remedy)),
         policy: load_policy(&target.policy)?,
+        gateway: Rules::new(&config.gateway, &target.allow_hosts)?.into(),
         limits: config.limits,
         remedy,
     })

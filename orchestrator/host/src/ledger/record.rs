@@ -21,6 +21,8 @@ pub struct Record {
     pub fixer: Option<String>,
     pub confidence: Option<f64>,
     pub tokens: i64,
+    /// How many requests the package gateway sent.
+    pub fetches: i64,
     pub vms: Vec<VmRecord>,
     pub denied: Vec<Denied>,
     pub repo: String,
@@ -100,6 +102,7 @@ impl Ledger {
             fixer: heal.get("fixer")?,
             confidence: heal.get("confidence")?,
             tokens: heal.get("tokens")?,
+            fetches: self.count_fetches(&id)?,
             repo: heal.get("repo")?,
             check: heal.get("command")?,
             state: heal.get("state")?,

@@ -10,6 +10,7 @@
 mod admit;
 mod chain;
 mod collect;
+mod fetching;
 mod fix;
 mod gate;
 mod launch;

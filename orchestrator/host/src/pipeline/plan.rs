@@ -32,6 +32,9 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         "prepare: check out {base} on the image {}, under {vmm}",
         request.image
     ));
+    if !check.setup.is_empty() {
+        plan.push(format!("prepare: {}", request.gateway.describe()));
+    }
     plan.extend(
         check
             .setup

@@ -1,10 +1,10 @@
 //! Prepare: check out and run setup in a VM with no fixer in it, and keep the result.
 
 use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
-use super::{Heal, Step, Stop};
+use super::{Heal, Step};
 use crate::git::{IDENTITY, object_format};
+use healhost_core::State;
 use healhost_core::verdict::Purpose;
-use healhost_core::{Outcome, State};
 use healhost_protocol::layout::WORK;
 use healhost_sandbox::{Baseline, Draft, Image, Images, Lookup, sha256};
 
@@ -24,7 +24,8 @@ impl Heal<'_> {
         let content = serde_json::json!([
             sha256(self.request.source.identity()),
             self.input.mirror.history,
-            scripts
+            scripts,
+            self.request.gateway.identity(),
         ]);
         let (baseline, how) = match self.sandbox.baseline(&image, &content.to_string()).await? {
             Lookup::Cached(baseline) => (baseline, "found the baseline in the cache"),
@@ -79,13 +80,7 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT
         let vm = draft.boot(&self.next_vm_id()).await?;
         let mut workspace = Workspace::new(self, image, vm, Role::Prepare)?;
         workspace.open_mirror()?;
-        for command in commands {
-            let run = workspace.run(command).await?;
-            if !run.passed() {
-                self.progress.end(&run.describe());
-                return Err(Stop::new(Outcome::Environment, run.explain()));
-            }
-        }
+        self.run_preparation(&mut workspace, commands).await?;
         draft.seal(&mut workspace.vm).await?;
         workspace.close()?;
         drop(workspace);

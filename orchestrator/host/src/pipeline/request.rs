@@ -3,6 +3,7 @@
 use crate::candidate::Objects;
 use crate::config::Limits;
 use crate::fixer::{Chain, Model};
+use crate::gateway::Rules;
 use crate::mirror::{Mirror, Source};
 use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
@@ -10,6 +11,7 @@ use healhost_core::gate::{Policy, Scripts};
 use healhost_core::{Check, Incident};
 use healhost_sandbox::Result;
 use std::path::Path;
+use std::sync::Arc;
 
 pub struct Request {
     pub source: Source,
@@ -17,6 +19,8 @@ pub struct Request {
     pub check: Check,
     pub image: String,
     pub policy: Policy,
+    /// What setup may download.
+    pub gateway: Arc<Rules>,
     pub limits: Limits,
     pub remedy: Remedy,
 }

@@ -1,12 +1,12 @@
 //! The one model that the host has chosen, and how a request is addressed to it.
 
 use super::config::{Api, BudgetConfig, CapField, ModelConfig, millionths};
-use super::credentials::{self, ANTHROPIC_HOST, Credentials, Environment, OPENAI_HOST};
+use super::credentials::{self, ANTHROPIC_HOST, Credentials, OPENAI_HOST};
 use super::request::Checked;
 use super::scrub::Scrubber;
-use super::transport::{Endpoint, Transport};
 use super::{Allowance, Dialect, bedrock};
 use crate::ledger::spend::Terms;
+use crate::transport::{Endpoint, Environment, Transport, Trust};
 use bytes::Bytes;
 use healhost_sandbox::{Doing, Error, Result};
 use hyper::Request;
@@ -87,7 +87,11 @@ impl Backend {
                 endpoint.authority
             ));
         }
-        let transport = Transport::new(endpoint, config.ca_file.as_deref(), env)?;
+        let is_tls = endpoint.is_tls;
+        let trust = Trust::new(config.ca_file.as_deref(), "model.ca_file", is_tls)?;
+        // A proxy would see the key and the code in a plain request.
+        let proxies = |name: &str| env(name).filter(|_| is_tls);
+        let transport = Transport::new(endpoint, None, trust, &proxies)?;
         secrets.extend(transport.secrets());
         Ok(Self {
             api,

@@ -2,9 +2,8 @@
 
 use super::bedrock::Signer;
 use super::config::{Api, ModelConfig};
+use crate::transport::Environment;
 use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue};
-
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub const ANTHROPIC_HOST: &str = "api.anthropic.com";
 pub const OPENAI_HOST: &str = "api.openai.com";

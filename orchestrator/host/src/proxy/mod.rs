@@ -23,7 +23,6 @@ mod server;
 mod sse;
 mod stream;
 mod throttle;
-mod transport;
 mod usage;
 
 pub use backend::Backend;

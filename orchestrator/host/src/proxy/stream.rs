@@ -3,9 +3,9 @@
 use super::account::Reservation;
 use super::call::settlement;
 use super::failure::{Failure, Upstream};
-use super::transport::Download;
 use super::{Api, Backend, Dialect, Step, bedrock, sse, usage};
 use crate::ledger::spend::Ending;
+use crate::transport::Download;
 use bytes::Bytes;
 use healhost_core::budget::Usage;
 use http_body_util::channel::Sender;

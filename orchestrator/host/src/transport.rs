@@ -1,19 +1,17 @@
-//! Connections to the provider: direct or through an HTTPS proxy, and never redirected.
-//!
-//! Each call has a connection of its own. A failure to connect therefore certainly cost nothing,
-//! and closing the connection is what stops the provider's work.
+//! Connections to a model's provider or a package registry: direct or through the host's proxy,
+//! and never redirected.
 
-use super::credentials::Environment;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::header::{HeaderValue, PROXY_AUTHORIZATION};
 use hyper::http::response::Parts;
-use hyper::{Request, Uri};
+use hyper::{Request, Response, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -25,7 +23,11 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
+/// What leads to the host's proxy. Each is also read in lower case.
+pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 const MAX_TUNNEL_HEAD: usize = 16 << 10;
+
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -83,7 +85,7 @@ impl Endpoint {
     }
 }
 
-/// An HTTPS proxy.
+/// The host's proxy.
 struct Tunnel {
     endpoint: Endpoint,
     authorization: Option<String>,
@@ -92,8 +94,12 @@ struct Tunnel {
 impl Tunnel {
     fn towards(target: &Endpoint, env: Environment) -> Result<Option<Self>, String> {
         let variable = |name: &str| env(name).or_else(|| env(&name.to_ascii_lowercase()));
-        let proxy = variable("HTTPS_PROXY").or_else(|| variable("ALL_PROXY"));
-        let Some(proxy) = proxy.filter(|_| target.is_tls) else {
+        let name = if target.is_tls {
+            "HTTPS_PROXY"
+        } else {
+            "HTTP_PROXY"
+        };
+        let Some(proxy) = variable(name).or_else(|| variable("ALL_PROXY")) else {
             return Ok(None);
         };
         let destination = format!("https://{}", target.authority).parse();
@@ -106,15 +112,15 @@ impl Tunnel {
                 .build()
                 .intercept(&destination)
         };
-        let unusable = "HTTPS_PROXY must be an http:// or https:// URL";
-        through("").ok_or(unusable)?;
+        let unusable = || format!("{name} must be an http:// or https:// URL");
+        through("").ok_or_else(unusable)?;
         let except = variable("NO_PROXY").unwrap_or_else(|| "localhost,127.0.0.0/8,::1".into());
         let Some(intercept) = through(&except) else {
             return Ok(None);
         };
         let authorization = intercept.basic_auth().and_then(|value| value.to_str().ok());
         Ok(Some(Self {
-            endpoint: Endpoint::parse(&intercept.uri().to_string()).map_err(|_| unusable)?,
+            endpoint: Endpoint::parse(&intercept.uri().to_string()).map_err(|_| unusable())?,
             authorization: authorization.map(str::to_owned),
         }))
     }
@@ -143,34 +149,29 @@ impl Tunnel {
     }
 }
 
-pub struct Transport {
-    pub endpoint: Endpoint,
-    tunnel: Option<Tunnel>,
-    tls: TlsConnector,
-}
+/// The CAs whose servers are believed.
+#[derive(Clone)]
+pub struct Trust(TlsConnector);
 
-impl Transport {
-    pub fn new(
-        endpoint: Endpoint,
-        ca_file: Option<&Path>,
-        env: Environment,
-    ) -> Result<Self, String> {
+impl Trust {
+    /// Those in `ca_file`, which the configuration calls `key`, and the host's if TLS `is_used`.
+    pub fn new(ca_file: Option<&Path>, key: &str, is_used: bool) -> Result<Self, String> {
         let mut roots = RootCertStore::empty();
         if let Some(path) = ca_file {
             let certificates = CertificateDer::pem_file_iter(path)
                 .and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let certificates = certificates
-                .map_err(|cause| format!("cannot read model.ca_file {path:?}: {cause}"))?;
+            let certificates =
+                certificates.map_err(|cause| format!("cannot read {key} {path:?}: {cause}"))?;
             if roots.add_parsable_certificates(certificates).0 == 0 {
-                return Err(format!("model.ca_file {path:?} holds no PEM certificate"));
+                return Err(format!("{key} {path:?} holds no PEM certificate"));
             }
         }
-        if endpoint.is_tls {
+        if is_used {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             if roots.is_empty() {
-                return Err(
-                    "this host trusts no CA; install ca-certificates or set model.ca_file".into(),
-                );
+                return Err(format!(
+                    "this host trusts no CA; install ca-certificates or set {key}"
+                ));
             }
         }
         let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
@@ -178,10 +179,32 @@ impl Transport {
             .map_err(|cause| format!("cannot set up TLS: {cause}"))?
             .with_root_certificates(roots)
             .with_no_client_auth();
+        Ok(Self(Arc::new(tls).into()))
+    }
+}
+
+pub struct Transport {
+    pub endpoint: Endpoint,
+    /// Where the endpoint is, if its name must not be resolved again.
+    addresses: Option<Vec<SocketAddr>>,
+    tunnel: Option<Tunnel>,
+    trust: Trust,
+}
+
+impl Transport {
+    /// With `addresses`, it goes to those alone, even through a proxy.
+    pub fn new(
+        endpoint: Endpoint,
+        addresses: Option<&[IpAddr]>,
+        trust: Trust,
+        env: Environment,
+    ) -> Result<Self, String> {
+        let socket = |address: &IpAddr| SocketAddr::new(*address, endpoint.port);
         Ok(Self {
             tunnel: Tunnel::towards(&endpoint, env)?,
+            addresses: addresses.map(|all| all.iter().map(socket).collect()),
             endpoint,
-            tls: Arc::new(tls).into(),
+            trust,
         })
     }
 
@@ -193,18 +216,17 @@ impl Transport {
     }
 
     pub async fn connect(&self) -> io::Result<Connection> {
+        // A proxy takes plain HTTP as whole URLs, but then it resolves the name itself.
+        let is_relayed = !self.endpoint.is_tls && self.addresses.is_none();
         let socket = match &self.tunnel {
-            None => self.dial(&self.endpoint).await?,
+            None => self.dial(&self.endpoint, self.addresses.as_deref()).await?,
             Some(tunnel) => {
-                let open = async {
-                    let mut socket = self.dial(&tunnel.endpoint).await?;
-                    tunnel
-                        .open(&mut *socket, &self.endpoint.host_and_port())
-                        .await?;
-                    io::Result::Ok(socket)
+                let socket = match is_relayed {
+                    true => self.dial(&tunnel.endpoint, None).await,
+                    false => self.open(tunnel).await,
                 };
                 let proxy = &tunnel.endpoint.authority;
-                let socket = open.await.map_err(|cause| {
+                let socket = socket.map_err(|cause| {
                     io::Error::other(format!("the proxy {proxy} failed: {cause}"))
                 })?;
                 self.secure(socket, &self.endpoint).await?
@@ -215,11 +237,42 @@ impl Transport {
             .map_err(io::Error::other)?;
         let mut _driver = JoinSet::new();
         _driver.spawn(driver);
-        Ok(Connection { sender, _driver })
+        let relay = self.tunnel.as_ref().filter(|_| is_relayed);
+        Ok(Connection {
+            relay: relay.map(|tunnel| Relay {
+                origin: format!("http://{}", self.endpoint.authority),
+                authorization: tunnel.authorization.clone(),
+            }),
+            sender,
+            _driver,
+        })
     }
 
-    async fn dial(&self, endpoint: &Endpoint) -> io::Result<Box<dyn Socket>> {
-        let socket = TcpStream::connect((&*endpoint.host, endpoint.port)).await?;
+    async fn open(&self, tunnel: &Tunnel) -> io::Result<Box<dyn Socket>> {
+        let targets = match &self.addresses {
+            Some(addresses) => addresses.iter().map(SocketAddr::to_string).collect(),
+            None => vec![self.endpoint.host_and_port()],
+        };
+        let mut failure = io::Error::other("there is no address to ask for");
+        for target in targets {
+            let mut socket = self.dial(&tunnel.endpoint, None).await?;
+            match tunnel.open(&mut *socket, &target).await {
+                Ok(()) => return Ok(socket),
+                Err(cause) => failure = cause,
+            }
+        }
+        Err(failure)
+    }
+
+    async fn dial(
+        &self,
+        endpoint: &Endpoint,
+        addresses: Option<&[SocketAddr]>,
+    ) -> io::Result<Box<dyn Socket>> {
+        let socket = match addresses {
+            Some(addresses) => TcpStream::connect(addresses).await?,
+            None => TcpStream::connect((&*endpoint.host, endpoint.port)).await?,
+        };
         socket.set_nodelay(true)?;
         self.secure(Box::new(socket), endpoint).await
     }
@@ -233,23 +286,46 @@ impl Transport {
             return Ok(socket);
         }
         let name = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
-        Ok(Box::new(self.tls.connect(name, socket).await?))
+        Ok(Box::new(self.trust.0.connect(name, socket).await?))
     }
+}
+
+/// What a proxy needs in each plain request.
+struct Relay {
+    origin: String,
+    authorization: Option<String>,
 }
 
 /// Dropping it closes the socket.
 pub struct Connection {
+    relay: Option<Relay>,
     sender: SendRequest<Full<Bytes>>,
     _driver: JoinSet<hyper::Result<()>>,
 }
 
 impl Connection {
+    /// Sends a request, once the last answer has been read.
+    pub async fn request(
+        &mut self,
+        mut request: Request<Bytes>,
+    ) -> hyper::Result<Response<Incoming>> {
+        if let Some(relay) = &self.relay {
+            // Each part has been parsed already.
+            if let Ok(whole) = format!("{}{}", relay.origin, request.uri()).parse() {
+                *request.uri_mut() = whole;
+            }
+            let values = relay.authorization.iter().flat_map(HeaderValue::try_from);
+            let headers = values.map(|value| (PROXY_AUTHORIZATION, value));
+            request.headers_mut().extend(headers);
+        }
+        self.sender.ready().await?;
+        self.sender.send_request(request.map(Full::new)).await
+    }
+
+    /// Sends the connection's only request. A failure to connect has then certainly cost nothing,
+    /// and dropping the answer is what stops the server's work.
     pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<(Parts, Download)> {
-        let (head, body) = self
-            .sender
-            .send_request(request.map(Full::new))
-            .await?
-            .into_parts();
+        let (head, body) = self.request(request).await?.into_parts();
         Ok((
             head,
             Download {
@@ -260,7 +336,7 @@ impl Connection {
     }
 }
 
-/// The body of the provider's answer.
+/// The body of an answer.
 pub struct Download {
     body: Incoming,
     _connection: Connection,
