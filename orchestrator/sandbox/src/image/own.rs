@@ -61,7 +61,10 @@ fn parse(bytes: &[u8]) -> std::result::Result<Part, String> {
             .filter(|byte| *byte == b'\n')
             .count()
             + 1;
-        format!("line {line}: {}", error.message())
+        // Quoting shows what an editor hides, such as a no-break space.
+        let quoted = text.lines().nth(line - 1).unwrap_or_default();
+        let quoted: String = quoted.chars().take(40).collect();
+        format!("line {line}: {}, in {quoted:?}", error.message())
     })?;
     validate(&part).map(|()| part)
 }
@@ -141,6 +144,7 @@ mod tests {
     fn a_mistake_in_a_recipe_is_named() {
         for (text, words) in [
             ("\npackage = []", "line 2: unknown field `package`"),
+            ("run\u{a0}= []", r"run\u{a0}="),
             ("extends = 'pyton'", "no image \"pyton\""),
             ("packages = ['jq curl']", "\"jq curl\" is not one name"),
             ("packages = ['--force']", "is not one name"),
