@@ -11,6 +11,7 @@ mod guest;
 mod harness;
 mod heals;
 mod images;
+mod init;
 mod input;
 mod keys;
 mod limits;

@@ -16,6 +16,7 @@ mod patch_file;
 mod pipeline;
 pub mod presets;
 mod progress;
+mod proposal;
 pub mod proxy;
 mod state_dir;
 mod transport;

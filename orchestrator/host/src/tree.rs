@@ -44,6 +44,11 @@ impl Tree {
         self.entries.contains_key(path.as_bytes())
     }
 
+    /// A file's length in bytes, which is 0 if there is none.
+    pub fn size(&self, path: &str) -> u64 {
+        self.entries.get(path.as_bytes()).map_or(0, |entry| entry.2)
+    }
+
     /// Gives `work` the files. To the gate a file that failed to read looks absent, so this fails
     /// if any did.
     pub fn consult<T>(&self, work: impl FnOnce(&dyn Base) -> T) -> Result<T> {

@@ -65,6 +65,14 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         patch: PathBuf,
     },
+    /// Propose a repository's checks, as configuration to review. Runs nothing, needs no root
+    Init {
+        /// A path or a git URL. Only committed history is read
+        repo: OsString,
+        /// The commit to read [default: the tip of the default branch]
+        #[arg(long)]
+        rev: Option<String>,
+    },
     /// List the heals in the ledger, newest first
     List,
     /// Show one heal

@@ -3,6 +3,7 @@
 mod arguments;
 mod chain;
 mod images;
+mod init;
 mod report;
 mod request;
 
@@ -21,6 +22,7 @@ use healhost_core::Outcome;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, require_root};
 use serde::Serialize;
+use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -72,6 +74,7 @@ impl Program<'_> {
                     .await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
+            Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,
             Command::List => return self.list().and(Ok(0)),
             Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Show { id } => return self.show(&id).and(Ok(0)),
@@ -129,6 +132,19 @@ impl Program<'_> {
             write_result(&format!("\n{}", report::diff(&patch)))?;
         }
         Ok(record)
+    }
+
+    async fn init(&self, repo: &OsStr, revision: Option<&str>) -> Result<u8> {
+        let proposal = init::propose(repo, revision);
+        let proposal = Interrupt::listen()?.guard(proposal).await??;
+        write_result(&match self.json {
+            true => proposal.to_json().doing("encode the result")?,
+            false => proposal.to_toml(),
+        })?;
+        if proposal.checks.is_empty() {
+            self.progress.say("healhost: no check can be proposed");
+        }
+        Ok(proposal.checks.is_empty().into())
     }
 
     fn list(&self) -> Result<()> {

@@ -123,6 +123,15 @@ impl Mirror {
 
     /// Whether the commit is in the history of the source's default branch.
     pub async fn is_on_default_branch(&self, source: &Source) -> Result<bool> {
+        let Some(tip) = self.default_tip(source).await? else {
+            return Ok(false);
+        };
+        let test = ["merge-base", "--is-ancestor", &self.commit, &tip];
+        Ok(Git::at(&self.path).args(test).attempt(&[]).await?.is_ok())
+    }
+
+    /// The last commit of the source's default branch, if it has one.
+    pub async fn default_tip(&self, source: &Source) -> Result<Option<String>> {
         // A server's HEAD names the default branch, but a work tree's is whatever is checked out.
         let names: &[&str] = match source.has_work_tree() {
             true => &DEFAULT_OF_A_CLONE,
@@ -130,11 +139,10 @@ impl Mirror {
         };
         for name in names {
             if let Some(tip) = resolve(&self.path, name).await? {
-                let test = ["merge-base", "--is-ancestor", &self.commit, &tip];
-                return Ok(Git::at(&self.path).args(test).attempt(&[]).await?.is_ok());
+                return Ok(Some(tip));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }
 
