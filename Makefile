@@ -6,7 +6,7 @@ PYTHON_TOOLS := $(abspath $(TARGET))/python
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
-SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci rootfs scripts tests/agents tests/lab)
+SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
 
 .PHONY: demo test test-agents test-real test-lab soak lint packages python-tools
 

@@ -41,7 +41,7 @@ impl Bench {
         vm.put("/work/layered", b"original").await.unwrap();
         draft.seal(&mut vm).await.unwrap();
         let mut template = draft.boot_template(&random_id().unwrap()).await.unwrap();
-        let baseline = draft.snapshot(&mut template).await.unwrap();
+        let baseline = draft.snapshot(&mut template, "").await.unwrap();
         Self {
             sandbox,
             image,

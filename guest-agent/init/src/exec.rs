@@ -29,7 +29,7 @@ pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
         true => stdout.try_clone()?,
         false => output.pipe(Frame::Stderr)?,
     };
-    let child = spawn(exec, &cgroup, stdout, stderr)?;
+    let child = spawn(exec, &cgroup, stdout.into(), stderr.into())?;
     let exited = process::pidfd_open(child, PidfdFlags::empty())?;
 
     let started = Instant::now();
@@ -71,7 +71,15 @@ pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
     Ok(Exit { code, limit })
 }
 
-fn spawn(exec: &Exec, cgroup: &Cgroup, stdout: PipeWriter, stderr: PipeWriter) -> io::Result<Pid> {
+pub fn detach(exec: &Exec) -> io::Result<()> {
+    let cgroup = Cgroup::create(exec.limits.processes)?;
+    spawn(exec, &cgroup, Stdio::null(), Stdio::null())?;
+    // Dropping it would end the command.
+    std::mem::forget(cgroup);
+    Ok(())
+}
+
+fn spawn(exec: &Exec, cgroup: &Cgroup, stdout: Stdio, stderr: Stdio) -> io::Result<Pid> {
     let (program, arguments) = exec.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let (entrance, user) = (cgroup.entrance()?, exec.user);
     let (root, cwd) = (CString::new(disks::ROOT)?, CString::new(&*exec.cwd)?);

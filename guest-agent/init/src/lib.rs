@@ -52,6 +52,7 @@ fn serve(channel: &mut Channel, disks: &disks::Disks) -> io::Result<std::convert
             Request::Reset { unix_ms, entropy } => reset::reset(unix_ms, &entropy).map(done),
             Request::Mount => disks.mount_root().map(done),
             Request::Exec(command) => exec::run(&command, channel).map(Reply::Exited),
+            Request::Detach(command) => exec::detach(&command).map(done),
             Request::Put { path } => files::put(&path, channel).map(done),
             Request::Get { path, max_bytes } => files::get(&path, max_bytes, channel).map(done),
             Request::Seal => disks::seal().map(done),

@@ -13,6 +13,8 @@ pub enum Request {
     Mount,
     /// Run a command. Its output streams back before [`Reply::Exited`].
     Exec(Exec),
+    /// Start a command and leave it running, with no output and no time limit, until the VM ends.
+    Detach(Exec),
     /// Write a file as the unprivileged user. Data frames follow, and an empty one ends them.
     Put { path: String },
     /// Read a regular file as the unprivileged user. Data frames come before [`Reply::Done`].

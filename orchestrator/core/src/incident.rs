@@ -1,16 +1,33 @@
 //! A failure to heal, whatever its source.
 
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// What must pass, and how to get ready for it. Each is a shell command of the operator's.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Check {
+    /// Its name in the configuration, if it is from there.
+    pub name: Option<String>,
     pub run: String,
     /// Run once in the prepare VM. What they write is cached.
     pub setup: Vec<String>,
     /// Run before the check, after every checkout.
     pub build: Vec<String>,
-    /// The time limit of each of these commands.
+    /// Added to the environment of every command.
+    pub env: BTreeMap<String, String>,
+    /// Started after the build, in this order.
+    pub services: Vec<Service>,
+    /// The time limit of the check, and of each setup and build command.
+    pub timeout_secs: u64,
+}
+
+/// A server that runs beside the check, inside the guest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Service {
+    pub name: String,
+    pub run: String,
+    /// Tried until it passes, for at most `timeout_secs`.
+    pub ready: String,
     pub timeout_secs: u64,
 }
 

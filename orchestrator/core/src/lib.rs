@@ -6,12 +6,13 @@ pub mod gate;
 pub mod handover;
 pub mod health;
 mod incident;
+pub mod mistake;
 mod outcome;
 pub mod secrets;
 mod state;
 pub mod text;
 pub mod verdict;
 
-pub use incident::{Check, Incident};
+pub use incident::{Check, Incident, Service};
 pub use outcome::Outcome;
 pub use state::State;

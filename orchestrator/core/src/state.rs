@@ -6,6 +6,8 @@
 //!                            │         └───┘  ▲
 //!                            └────────────────┘  a given patch needs no fixer
 //! ```
+//!
+//! Reproduce goes back to prepare when a cached layer is in doubt.
 
 use crate::Outcome;
 
@@ -68,7 +70,7 @@ impl State {
             (_, Done(Error))
             | (Admitted, Prepare | Done(Skipped))
             | (Prepare, Reproduce | Done(Environment))
-            | (Reproduce, Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
+            | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
             | (Fix, Gate)
             | (Gate, Verify)
             | (Verify, Publish)

@@ -9,6 +9,7 @@ pub enum Purpose {
     Checkout,
     Setup,
     Build,
+    Service,
     Check,
     Fixer,
 }
@@ -46,6 +47,7 @@ impl Run {
     pub fn reproduction(&self) -> Reproduction {
         match (self.exit.limit, self.exit.code) {
             (None, Some(0)) => Reproduction::Green,
+            _ if self.purpose == Purpose::Service => Reproduction::Environment,
             (Some(Limit::Time), _) => Reproduction::Red,
             (Some(_), _) | (None, Some(126 | 127)) => Reproduction::Environment,
             (None, _) => Reproduction::Red,
@@ -58,6 +60,7 @@ impl Run {
             Purpose::Checkout => "the checkout",
             Purpose::Setup => "setup",
             Purpose::Build => "the build",
+            Purpose::Service => "the wait for a service",
             Purpose::Check => "the check",
             Purpose::Fixer => "the fixer",
         };
@@ -81,7 +84,7 @@ impl Run {
     /// [`Run::describe`], with the last line of output unless a limit is the better explanation.
     pub fn explain(&self) -> String {
         let last = self.output.lines().rfind(|line| !line.trim().is_empty());
-        match last.filter(|_| self.exit.limit.is_none()) {
+        match last.filter(|_| self.exit.limit.is_none() || self.purpose == Purpose::Service) {
             Some(line) => {
                 let line = one_line(line.trim_matches(['=', '-', ' ']), 160);
                 format!("{} ({line})", self.describe())

@@ -34,9 +34,7 @@ fn told(repo: &str, check: &str, log: &str, earlier: Option<&Setback>) -> (Value
         base: "b".repeat(64),
         check: Check {
             run: check.to_owned(),
-            setup: Vec::new(),
-            build: Vec::new(),
-            timeout_secs: 9,
+            ..Check::default()
         },
         image: "default".to_owned(),
     };

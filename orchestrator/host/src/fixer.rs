@@ -49,7 +49,9 @@ pub struct Agent {
 impl Chain {
     /// The model that `fixer` may call.
     pub fn model_for(&self, fixer: &Fixer) -> Option<&Model> {
-        self.model.as_ref().filter(|_| !fixer.is_revert())
+        self.model
+            .as_ref()
+            .filter(|_| !fixer.is_revert() && !fixer.is_formatter())
     }
 
     /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,

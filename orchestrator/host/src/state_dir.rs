@@ -6,6 +6,7 @@ use healhost_sandbox::{Claim, Doing, Error, Result, Store};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub const MIRRORS: &str = "mirrors";
 pub const PATCH: &str = "fix.patch";
 pub const PROOF: &str = "proof.json";
 

@@ -40,6 +40,13 @@ impl Tree {
         &self.paths
     }
 
+    /// A SHA-256 over the paths that are `wanted`, with their modes and contents.
+    pub fn digest(&self, wanted: impl Fn(&[u8]) -> bool) -> String {
+        let entries = self.entries.iter().filter(|(path, _)| wanted(path));
+        let lines = entries.map(|(path, (mode, id, _))| format!("{path:?} {mode:?} {id}\n"));
+        healhost_sandbox::sha256(lines.collect::<String>().as_bytes())
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.entries.contains_key(path.as_bytes())
     }

@@ -1,15 +1,24 @@
 //! Baselines: a prepared layer, and a snapshot of a VM that has it. They are a cache.
 
+use crate::cache::{BASELINES, is_in_use, mark_in_use};
 use crate::claim::{Claim, lock};
 use crate::store::HEADROOM_MIB;
 use crate::vmm::{Start, files};
-use crate::{Doing, Image, Result, Sandbox, Vm, disk, random_id, sha256};
+use crate::{Doing, Image, Result, Sandbox, Store, Vm, disk, random_id, sha256};
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-const FILES: [&str; 4] = [files::INITRAMFS, files::LAYER, files::MEMORY, files::STATE];
+const LABEL: &str = "label";
+const FILES: [&str; 5] = [
+    files::INITRAMFS,
+    files::LAYER,
+    files::MEMORY,
+    files::STATE,
+    LABEL,
+];
 /// Raise this when a change to the drivers makes older snapshots unfit.
 const LAYOUT: u32 = 1;
 
@@ -17,10 +26,49 @@ const LAYOUT: u32 = 1;
 #[derive(Debug)]
 pub struct Baseline {
     key: String,
+    label: String,
+    edition: Edition,
     files: Claim,
+    _in_use: File,
+}
+
+/// Tells a baseline from another that has replaced it under the same key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Edition(u64, i64, i64);
+
+impl Edition {
+    fn of(directory: &Path) -> io::Result<Self> {
+        let label = directory.join(LABEL).metadata()?;
+        Ok(Self(label.ino(), label.mtime(), label.mtime_nsec()))
+    }
 }
 
 impl Baseline {
+    fn pin(store: &Store, key: &str, directory: &Path) -> Result<Self> {
+        let read = || -> io::Result<_> {
+            let label = fs::read_to_string(directory.join(LABEL))?;
+            Ok((label, Edition::of(directory)?, mark_in_use(directory)?))
+        };
+        let (label, edition, _in_use) = read().doing("open a baseline")?;
+        let (key, files) = (key.to_owned(), store.pin(directory, &FILES)?);
+        Ok(Self {
+            key,
+            label,
+            edition,
+            files,
+            _in_use,
+        })
+    }
+
+    /// What its builder said of it.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    pub fn edition(&self) -> Edition {
+        self.edition
+    }
+
     /// A SHA-256 over all that the baseline depends on.
     pub fn key(&self) -> &str {
         &self.key
@@ -48,6 +96,16 @@ pub struct Draft<'a> {
 impl Sandbox {
     /// Looks for a baseline. `content` must identify all that the caller puts in the layer.
     pub async fn baseline<'a>(&'a self, image: &'a Image, content: &str) -> Result<Lookup<'a>> {
+        self.baseline_other_than(image, content, None).await
+    }
+
+    /// As [`Sandbox::baseline`], but `unfit` counts as missing. It stays until it is replaced.
+    pub async fn baseline_other_than<'a>(
+        &'a self,
+        image: &'a Image,
+        content: &str,
+        unfit: Option<Edition>,
+    ) -> Result<Lookup<'a>> {
         let machine = self.settings.machine;
         let inputs = serde_json::json!([
             LAYOUT,
@@ -59,7 +117,9 @@ impl Sandbox {
         ]);
         let key = sha256(inputs.to_string().as_bytes());
         let claim = self.store.claim_in_turn(&format!("baseline-{key}")).await?;
-        if let Some(baseline) = self.open_baseline(&key)? {
+        if let Some(baseline) = self.open_baseline(&key)?
+            && Some(baseline.edition) != unfit
+        {
             return Ok(Lookup::Cached(baseline));
         }
 
@@ -83,7 +143,7 @@ impl Sandbox {
 
     /// Pins a cached baseline and marks it as used. One that has lost a file is dropped.
     fn open_baseline(&self, key: &str) -> Result<Option<Baseline>> {
-        let cache = self.store.directory("baselines")?;
+        let cache = self.store.directory(BASELINES)?;
         let _turn = lock(&cache).doing("lock the baselines")?;
         let directory = cache.join(key);
         if !FILES.iter().all(|file| directory.join(file).is_file()) {
@@ -93,17 +153,19 @@ impl Sandbox {
         File::open(&directory)
             .and_then(|directory| directory.set_modified(SystemTime::now()))
             .doing("mark a baseline as used")?;
-        let files = self.store.pin(&directory, &FILES)?;
-        let key = key.to_owned();
-        Ok(Some(Baseline { key, files }))
+        Baseline::pin(&self.store, key, &directory).map(Some)
     }
 
     /// Drops a baseline from the cache, so that the next heal builds it anew.
-    pub(crate) fn discard(&self, baseline: &Baseline) -> Result<()> {
-        let cache = self.store.directory("baselines")?;
+    pub fn discard(&self, baseline: &Baseline) -> Result<()> {
+        let cache = self.store.directory(BASELINES)?;
         let bin = self.store.claim(&format!("bin-{}", random_id()?))?;
         let _turn = lock(&cache).doing("lock the baselines")?;
-        match fs::rename(cache.join(&baseline.key), bin.path().join("baseline")) {
+        let cached = cache.join(&baseline.key);
+        if Edition::of(&cached).is_ok_and(|edition| edition != baseline.edition) {
+            return Ok(());
+        }
+        match fs::rename(cached, bin.path().join("baseline")) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             moved => moved.doing("drop a baseline"),
         }
@@ -128,18 +190,17 @@ impl Draft<'_> {
     }
 
     /// Ends the VM from [`Draft::boot_template`] with a snapshot, and caches the baseline.
-    pub async fn snapshot(self, template: &mut Vm) -> Result<Baseline> {
+    pub async fn snapshot(self, template: &mut Vm, label: &str) -> Result<Baseline> {
         let Sandbox { store, driver, .. } = self.sandbox;
         template.snapshot().await?;
         disk::freeze(&self.directory.join(files::MEMORY), driver.memory_mode())?;
         disk::freeze(&self.directory.join(files::STATE), 0o444)?;
-        let files = store.pin(&self.directory, &FILES)?;
-        self.publish(&store.directory("baselines")?)
+        fs::write(self.directory.join(LABEL), label).doing("label the baseline")?;
+        disk::freeze(&self.directory.join(LABEL), 0o444)?;
+        let baseline = Baseline::pin(store, &self.key, &self.directory)?;
+        self.publish(&store.directory(BASELINES)?)
             .doing("cache the baseline")?;
-        Ok(Baseline {
-            key: self.key,
-            files,
-        })
+        Ok(baseline)
     }
 
     async fn start(&self, id: &str, start: Start) -> Result<Vm> {
@@ -150,20 +211,25 @@ impl Draft<'_> {
         .await
     }
 
-    /// Moves the baseline into the cache, and the least recently used into the claim, to go with it.
+    /// Moves the baseline into the cache, and into the claim, to go with it, the one that it
+    /// replaces and the least recently used.
     fn publish(&self, cache: &Path) -> io::Result<()> {
         let _turn = lock(cache)?;
         let mut cached = Vec::new();
         for entry in fs::read_dir(cache)? {
             let entry = entry?;
-            if entry.file_name().len() == self.key.len() {
+            if entry.file_name() == *self.key {
+                fs::rename(entry.path(), self.directory.with_file_name("replaced"))?;
+            } else if entry.file_name().len() == self.key.len() {
                 cached.push((entry.metadata()?.modified()?, entry.file_name()));
             }
         }
         cached.sort();
         let others_kept = self.sandbox.settings.baselines.saturating_sub(1);
         for (_, name) in cached.iter().rev().skip(others_kept) {
-            fs::rename(cache.join(name), self.directory.with_file_name(name))?;
+            if !is_in_use(&cache.join(name))? {
+                fs::rename(cache.join(name), self.directory.with_file_name(name))?;
+            }
         }
         fs::rename(&self.directory, cache.join(&self.key))
     }

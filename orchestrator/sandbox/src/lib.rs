@@ -11,6 +11,7 @@
 
 mod agent;
 mod baseline;
+mod cache;
 mod claim;
 mod digest;
 mod disk;
@@ -27,7 +28,8 @@ mod uid;
 mod vm;
 mod vmm;
 
-pub use baseline::{Baseline, Draft, Lookup};
+pub use baseline::{Baseline, Draft, Edition, Lookup};
+pub use cache::Shrunk;
 pub use claim::Claim;
 pub use digest::{random_id, sha256};
 pub use error::{Doing, Error, Result};

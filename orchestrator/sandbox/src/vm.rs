@@ -94,6 +94,12 @@ impl Vm {
         self.shell.explain(result).await
     }
 
+    /// Starts a command that runs until the VM ends.
+    pub async fn detach(&mut self, exec: Exec) -> Result<()> {
+        let result = self.guest.ask(Request::Detach(exec)).await;
+        self.shell.explain(result).await
+    }
+
     pub async fn put(&mut self, path: &str, content: &[u8]) -> Result<()> {
         let result = self.guest.put(path, content).await;
         self.shell.explain(result).await

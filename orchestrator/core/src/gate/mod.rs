@@ -5,6 +5,7 @@
 //! [`judge`], the only source of an [`Accepted`] patch.
 
 mod change;
+mod inputs;
 mod judge;
 mod layout;
 mod leftovers;
@@ -18,6 +19,7 @@ mod scripts;
 mod test_edits;
 
 pub use change::{Base, Change, Entry, Mode};
+pub use inputs::LayerInputs;
 pub use judge::{Accepted, Context, judge};
 pub use leftovers::Leftovers;
 pub use path::check_path;

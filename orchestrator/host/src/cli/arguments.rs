@@ -82,18 +82,30 @@ pub enum Command {
     },
     /// List the fixers that have broken down or met a rate limit
     Fixers,
+    /// Remove the least recently used layers and mirrors, down to a size
+    Gc {
+        /// The size to keep within [default: sandbox.cache_mib]
+        #[arg(long, value_name = "N")]
+        max_mib: Option<u32>,
+        /// Say what would go
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Build, import and list guest images
     #[command(subcommand)]
     Image(ImageCommand),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Target {
-    /// A path or a git URL. Only committed history is read
+    /// A path, a git URL or a configured repository's name. Only committed history is read
     pub repo: OsString,
-    /// The shell command that must pass
+    /// The shell command that must pass, or a configured check's name [default: the only one]
     #[arg(long, value_name = "CMD")]
-    pub check: String,
+    pub check: Option<String>,
+    /// Use the configured check that stands for this CI job
+    #[arg(long, value_name = "NAME", conflicts_with = "check")]
+    pub job: Option<String>,
     /// The commit to heal
     #[arg(long, default_value = "HEAD")]
     pub rev: String,
@@ -116,9 +128,9 @@ pub struct Target {
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=LONGEST_SECS))]
     pub timeout: Option<u64>,
-    /// What a patch may change: default, strict or a file
-    #[arg(long, value_name = "FILE", default_value = "default")]
-    pub policy: PathBuf,
+    /// What a patch may change: default, strict or a file [default: default]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
     /// Check the input and print the plan. Starts no VM, stores nothing, needs no root
     #[arg(long)]
     pub dry_run: bool,

@@ -106,9 +106,16 @@ fn model_config(given: &ModelOptions, configured: &ModelConfig) -> ModelConfig {
     let mut model = configured.clone();
     let moves = given.url.is_some() && given.url != configured.url
         || given.api.is_some() && configured.api.is_some() && given.api != configured.api;
-    // The file's key and address are its provider's, and must not follow the flags to another.
+    // The file's key, prices and allowances are its provider's, and must not follow the flags.
     if moves {
-        (model.key_file, model.url) = (None, None);
+        let (api, name) = (model.api, model.name);
+        model = ModelConfig {
+            api,
+            name,
+            ..ModelConfig::default()
+        };
+    } else if given.name.is_some() && configured.name.is_some() && given.name != configured.name {
+        model.prices = None;
     }
     model.api = given.api.or(model.api);
     model.url = given.url.clone().or(model.url);

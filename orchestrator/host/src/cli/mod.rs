@@ -15,12 +15,12 @@ use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
 use crate::pipeline::{self, Remedy};
 use crate::progress::Progress;
-use crate::state_dir::StateDir;
+use crate::state_dir::{MIRRORS, StateDir};
 use arguments::{Arguments, Command, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, require_root};
+use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, Shrunk, require_root};
 use serde::Serialize;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
@@ -77,6 +77,7 @@ impl Program<'_> {
             Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,
             Command::List => return self.list().and(Ok(0)),
             Command::Fixers => return self.fixers().and(Ok(0)),
+            Command::Gc { max_mib, dry_run } => return self.gc(max_mib, dry_run).and(Ok(0)),
             Command::Show { id } => return self.show(&id).and(Ok(0)),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
         };
@@ -96,7 +97,8 @@ impl Program<'_> {
                 .await??
         } else {
             let state = StateDir::open(&self.root)?;
-            let sandbox = Sandbox::new(&state.store, driver, self.config.settings()?)?;
+            let sandbox =
+                Sandbox::new(&state.store, driver, self.config.settings(request.machine)?)?;
             pipeline::heal(&request, &state, sandbox, self.progress, &mut interrupt).await?
         };
         self.print(&record, report::summary(&record))?;
@@ -109,16 +111,10 @@ impl Program<'_> {
             repo: demo::repository(&StateDir::open(&self.root)?.store)
                 .await?
                 .into(),
-            check: demo::CHECK.to_owned(),
+            check: Some(demo::CHECK.to_owned()),
             rev: "HEAD".to_owned(),
-            setup: Vec::new(),
-            build: Vec::new(),
-            allow_hosts: Vec::new(),
-            image: None,
             vmm,
-            timeout: None,
-            policy: "default".into(),
-            dry_run: false,
+            ..Target::default()
         };
         self.progress.say(demo::INTRODUCTION);
         let fixers = Fixers {
@@ -157,6 +153,15 @@ impl Program<'_> {
         let state = StateDir::open_existing(&self.root)?;
         let standings = state.map_or(Ok(Vec::new()), |state| state.ledger.standings())?;
         self.print(&standings, report::fixers(&standings))
+    }
+
+    fn gc(&self, max_mib: Option<u32>, is_dry_run: bool) -> Result<()> {
+        let max_bytes = u64::from(max_mib.unwrap_or(self.config.sandbox.cache_mib)) << 20;
+        let shrunk = match StateDir::open_existing(&self.root)? {
+            Some(state) => state.store.shrink(MIRRORS, max_bytes, is_dry_run)?,
+            None => Shrunk::default(),
+        };
+        self.print(&shrunk, report::shrunk(&shrunk, is_dry_run))
     }
 
     fn show(&self, id: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use crate::git::short;
 use crate::ledger::{Record, Standing};
 use healhost_core::Outcome;
 use healhost_core::text::{harmless, one_line};
-use healhost_sandbox::Manifest;
+use healhost_sandbox::{Manifest, Shrunk};
 
 /// The ending of a heal that just ran.
 pub fn summary(record: &Record) -> String {
@@ -85,6 +85,19 @@ pub fn heals(records: &[Record]) -> String {
         ]
     });
     table(["ID", "STARTED", "OUTCOME", "BASE", "REPO", "CHECK"], rows)
+}
+
+pub fn shrunk(shrunk: &Shrunk, is_dry_run: bool) -> String {
+    let verb = if is_dry_run {
+        "would remove"
+    } else {
+        "removed"
+    };
+    let lines = shrunk.removed.iter().map(|path| format!("{verb} {path}\n"));
+    let [freed, kept, busy] =
+        [shrunk.freed_bytes, shrunk.kept_bytes, shrunk.in_use_bytes].map(|bytes| bytes >> 20);
+    lines.collect::<String>()
+        + &format!("{verb} {freed} MiB, leaving {kept} MiB, of which {busy} MiB are in use\n")
 }
 
 pub fn fixers(standings: &[Standing]) -> String {

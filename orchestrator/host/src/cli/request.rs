@@ -1,40 +1,120 @@
 //! Joins the command line and the configuration into a request.
 
 use super::arguments::Target;
-use crate::config::{Config, load_policy};
+use crate::config::{Config, NamedCheck, Repo, load_policy};
 use crate::fixer::Fixer;
 use crate::gateway::Rules;
 use crate::mirror::Source;
-use crate::pipeline::{Remedy, Request};
-use healhost_core::Check;
-use healhost_sandbox::{DEFAULT_IMAGE, Error, Result};
+use crate::pipeline::{Remedy, Request, copies};
+use healhost_core::{Check, Service};
+use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result};
 use std::collections::BTreeSet;
+use std::path::Path;
 
 pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Request> {
-    require_command("--check", &target.check)?;
+    let source = source(target, config)?;
+    let repo = config.repos.iter().find(|repo| repo.is(&source));
+    let named = choose(target, repo)?;
+    let hosts = [&target.allow_hosts[..], &named.allow_hosts].concat();
+    let usual = config.machine();
+    let policy = target.policy.as_deref().or(named.policy.as_deref());
     Ok(Request {
-        source: Source::parse(&target.repo)?,
+        source,
         revision: target.rev.clone(),
-        check: Check {
-            run: target.check.clone(),
-            setup: target.setup.clone(),
-            build: target.build.clone(),
-            timeout_secs: target.timeout.unwrap_or(config.limits.timeout),
+        check: check(target, &named, config),
+        inputs: named.inputs.clone(),
+        image: (target.image.clone()).unwrap_or_else(|| image_for(&named, &remedy)),
+        machine: Machine {
+            vcpus: named.vcpus.unwrap_or(usual.vcpus),
+            memory_mib: named.memory_mib.unwrap_or(usual.memory_mib),
+            disk_mib: named.disk_mib.unwrap_or(usual.disk_mib),
         },
-        image: target.image.clone().unwrap_or_else(|| image_for(&remedy)),
-        policy: load_policy(&target.policy)?,
-        gateway: Rules::new(&config.gateway, &target.allow_hosts)?.into(),
+        policy: load_policy(policy.unwrap_or(Path::new("default")))?,
+        gateway: Rules::new(&config.gateway, &hosts)?.into(),
         limits: config.limits,
         remedy,
     })
 }
 
-/// The default image, with the add-on of each preset.
-fn image_for(remedy: &Remedy) -> String {
+/// A configured repository's name stands for its URL, unless there is such a path.
+fn source(target: &Target, config: &Config) -> Result<Source> {
+    let is_named = |repo: &&Repo| target.repo == *repo.name && !Path::new(&target.repo).exists();
+    match config.repos.iter().find(is_named).map(|repo| &repo.url) {
+        Some(Some(url)) => Source::parse(url.as_ref()),
+        Some(None) => Err(Error::Unusable(format!(
+            "the repo {:?} has no `url` in the configuration; give its path or URL",
+            target.repo
+        ))),
+        None => Source::parse(&target.repo),
+    }
+}
+
+/// A configured check, or else one made of the command that was given.
+fn choose(target: &Target, repo: Option<&Repo>) -> Result<NamedCheck> {
+    let checks = repo.map_or(&[][..], |repo| &repo.checks);
+    let names: Vec<_> = checks.iter().map(|check| &*check.name).collect();
+    let refuse = |why: &str| match names.join(", ") {
+        names if names.is_empty() => {
+            Error::Unusable(format!("{why}: none is configured for this repository"))
+        }
+        names => Error::Unusable(format!("{why}; the checks are: {names}")),
+    };
+    match (&target.check, &target.job, checks) {
+        (Some(given), ..) => {
+            require_command("--check", given)?;
+            let named = repo.and_then(|repo| repo.check(given)).cloned();
+            Ok(named.unwrap_or_else(|| NamedCheck {
+                run: given.clone(),
+                ..NamedCheck::default()
+            }))
+        }
+        (None, Some(job), _) => (repo.and_then(|repo| repo.check_for_job(job)).cloned())
+            .ok_or_else(|| refuse(&format!("no check stands for the job {job:?}"))),
+        (None, None, [only]) => Ok(only.clone()),
+        (None, None, _) => Err(refuse(
+            "give --check, with a command or the name of a check",
+        )),
+    }
+}
+
+/// Commands on the command line replace the configured ones of their kind.
+fn check(target: &Target, named: &NamedCheck, config: &Config) -> Check {
+    let commands = |given: &[String], configured: &[String]| -> Vec<String> {
+        let chosen = if given.is_empty() { configured } else { given };
+        chosen
+            .iter()
+            .map(|command| named.in_directory(command))
+            .collect()
+    };
+    let service_setup = named.services.iter().flat_map(|service| &service.setup);
+    let mut setup = commands(&target.setup, &named.setup);
+    setup.extend(service_setup.map(|command| named.in_directory(command)));
+    let services = named.services.iter().map(|service| Service {
+        name: service.name.clone(),
+        run: named.in_directory(&service.run),
+        ready: named.in_directory(&service.ready),
+        timeout_secs: service.timeout,
+    });
+    let mut check = Check {
+        name: Some(named.name.clone()).filter(|name| !name.is_empty()),
+        run: named.in_directory(&named.run),
+        setup,
+        build: commands(&target.build, &named.build),
+        env: named.env.clone(),
+        services: services.collect(),
+        timeout_secs: (target.timeout.or(named.timeout)).unwrap_or(config.limits.timeout),
+    };
+    copies::keep_fresh(&mut check);
+    check
+}
+
+/// The check's image, with the add-on of each preset.
+fn image_for(named: &NamedCheck, remedy: &Remedy) -> String {
     let fixers = remedy.chain().into_iter().flat_map(|chain| &chain.fixers);
     let presets = fixers.filter_map(Fixer::preset);
     let add_ons: BTreeSet<_> = presets.map(|preset| &*preset.image).collect();
-    let parts: Vec<_> = [DEFAULT_IMAGE].into_iter().chain(add_ons).collect();
+    let base = named.image.as_deref().unwrap_or(DEFAULT_IMAGE);
+    let parts: Vec<_> = [base].into_iter().chain(add_ons).collect();
     parts.join("+")
 }
 

@@ -182,13 +182,7 @@ mod tests {
     use healhost_core::Check;
 
     fn admitted(root: &Path) -> Ledger {
-        let (run, setup, build) = ("true".to_owned(), Vec::new(), Vec::new());
-        let check = Check {
-            run,
-            setup,
-            build,
-            timeout_secs: 1,
-        };
+        let check = Check::default();
         let [repo, base, image] = ["/r", "b", "default"].map(str::to_owned);
         let ledger = Ledger::open(root).unwrap();
         ledger

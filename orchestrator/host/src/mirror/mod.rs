@@ -9,7 +9,6 @@ pub use source::Source;
 
 use crate::git::{self, Git};
 use healhost_sandbox::{Doing, Error, Result, sha256};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use turn::Turn;
@@ -43,8 +42,6 @@ const DEFAULT_OF_A_CLONE: [&str; 3] = [
 pub struct Mirror {
     pub path: PathBuf,
     pub commit: String,
-    /// A digest of what else a checkout of it can see: the tags, and where a shallow history ends.
-    pub history: String,
 }
 
 impl Mirror {
@@ -108,17 +105,7 @@ impl Mirror {
         let advice = "give a branch, tag, ref or commit id";
         let unknown = || Error::Unusable(format!("{name} has no commit {revision:?}; {advice}"));
         let commit = commit.ok_or_else(unknown)?;
-        let tags = Git::at(&path)
-            .args(["for-each-ref", "refs/tags"])
-            .run(&[])
-            .await?;
-        let shallow = fs::read(path.join("shallow")).unwrap_or_default();
-        let history = sha256(&[tags, shallow].concat());
-        Ok(Self {
-            path,
-            commit,
-            history,
-        })
+        Ok(Self { path, commit })
     }
 
     /// Whether the commit is in the history of the source's default branch.

@@ -8,7 +8,7 @@ use crate::git::short;
 use crate::interrupt::Interrupt;
 use crate::ledger::Record;
 use crate::progress::Progress;
-use crate::state_dir::StateDir;
+use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::text::one_line;
 use healhost_sandbox::{Images, Result, Sandbox, random_id};
 use std::cell::Cell;
@@ -26,7 +26,10 @@ pub async fn heal(
     let claim = state.claim_heal(&id)?;
     let is_built = Images::is_built(state.store.root(), &request.image)?;
     progress.begin("mirror", &request.source.name());
-    let mirrors = state.store.directory("mirrors")?;
+    let (mirrors, _in_use) = (
+        state.store.directory(MIRRORS)?,
+        state.store.use_cache(MIRRORS)?,
+    );
     let input = interrupt
         .guard(Input::gather(request, &mirrors, claim.path()))
         .await??;

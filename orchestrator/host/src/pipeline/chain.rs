@@ -10,10 +10,9 @@ use healhost_sandbox::Result;
 use std::collections::BTreeMap;
 
 /// The endings after which another attempt may follow, from the least progress to the most.
-const SETBACKS: [Outcome; 5] = [
+const SETBACKS: [Outcome; 4] = [
     Outcome::Skipped,
     Outcome::NoFix,
-    Outcome::NeedsHuman,
     Outcome::Rejected,
     Outcome::Unverified,
 ];

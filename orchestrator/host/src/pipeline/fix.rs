@@ -2,7 +2,7 @@
 
 use super::collect::{SAVE_INDEX, collect};
 use super::workspace::{Command, PLUMBING_SECS, Role, Workspace};
-use super::{Heal, Prepared, Red, Step, Stop};
+use super::{Heal, Prepared, Red, Step, Stop, services};
 use crate::fixer::{Chain, Fixer, FixerKind};
 use crate::patch_file::Proposal;
 use crate::proxy::Trouble;
@@ -29,6 +29,18 @@ pub struct Origin {
     /// A clause on what was done. It can be the fixer's own claim.
     pub summary: String,
     pub claim: Option<Claim>,
+    /// A changed file that the layer was built from. The gate finds it.
+    pub changed_input: Option<String>,
+}
+
+impl Origin {
+    /// Why a person must look at the patch, whatever the check says of it.
+    pub fn doubt(&self) -> Option<String> {
+        let stale = self.changed_input.as_ref().map(|path| {
+            format!("the patch changes {path:?}, and setup was not run again with that")
+        });
+        stale.or_else(|| self.claim.as_ref()?.doubt())
+    }
 }
 
 impl Heal<'_> {
@@ -97,10 +109,13 @@ impl Heal<'_> {
     ) -> Step<Fix> {
         let mut ready = SAVE_INDEX.to_owned();
         // The revert fixer builds in each of its probes. A failed build is the fixer's to mend.
-        if !fixer.is_revert() && !self.request.check.build.is_empty() {
+        let check = &self.request.check;
+        if !check.build.is_empty() && (!fixer.is_revert() || !check.services.is_empty()) {
             workspace.build().await?;
             ready.insert_str(0, "git checkout --quiet --force\n");
         }
+        // So is a service that the failed build keeps from starting.
+        services::start(workspace, &check.services).await?;
         let ready = workspace
             .run(Command::shell(Purpose::Checkout, &ready, PLUMBING_SECS))
             .await?;
@@ -131,6 +146,12 @@ impl Heal<'_> {
         let proposal = self
             .proposal(workspace, fixer, red, &run, claim.as_ref())
             .await;
+        let proposal = match proposal {
+            Ok(Ok(edits)) if edits.is_empty() && trouble.is_some() => {
+                Err(no_fix(red, "the fixer changed nothing"))
+            }
+            proposal => proposal,
+        };
         let proposal = proposal.map_err(|stop| stop.after(trouble.as_deref()))?;
         let name = fixer.name();
         let origin = Origin {
@@ -138,6 +159,7 @@ impl Heal<'_> {
             is_formatter: fixer.is_formatter(),
             summary: says(fixer, claim.as_ref()).unwrap_or_else(|| format!("ran the fixer {name}")),
             claim,
+            changed_input: None,
         };
         Ok(Fix {
             proposal,

@@ -14,7 +14,9 @@ impl Heal<'_> {
     pub(super) async fn gate(&self, fix: Fix, red: &Red) -> Step<(Candidate, Origin)> {
         self.enter(State::Gate, &fix.origin.summary)?;
         let Fix {
-            proposal, origin, ..
+            proposal,
+            mut origin,
+            ..
         } = fix;
         let policy = &self.request.policy;
         let verdict = judge(
@@ -30,6 +32,9 @@ impl Heal<'_> {
             let why = rejection.to_string();
             Stop::new(Outcome::Rejected, &why).teaching(Setback::Rejected(why))
         })?;
+        let mut paths = accepted.changes().iter().map(|change| &change.path);
+        let input = paths.find(|path| self.input.layer_inputs.contains(path));
+        origin.changed_input = input.map(|path| String::from_utf8_lossy(path).into_owned());
         let message = format!("Make the check pass\n\nHeal: {}\n", self.id);
         let candidate = self.input.objects.commit(&accepted, &message).await?;
         let (files, tree) = (candidate.files, short(&candidate.tree));

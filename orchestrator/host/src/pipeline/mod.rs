@@ -8,17 +8,21 @@
 //! A step that ends the heal returns a [`Stop`]. Dropping a step frees its VM.
 
 mod admit;
+mod catch_up;
 mod chain;
 mod collect;
+pub mod copies;
 mod fetching;
 mod fix;
 mod gate;
 mod launch;
+mod layer;
 mod plan;
 mod prepare;
 mod publish;
 mod reproduce;
 mod request;
+mod services;
 mod verify;
 mod workspace;
 
@@ -95,8 +99,15 @@ impl Heal<'_> {
         if let Some(chain) = self.request.remedy.chain() {
             self.require_a_fixer(chain)?;
         }
-        let prepared = self.prepare().await?;
-        let red = self.reproduce(&prepared).await?;
+        let mut prepared = self.prepare(None).await?;
+        let red = match self.reproduce(&prepared).await {
+            Err(stop) if prepared.could_explain(stop.outcome) => {
+                self.state.ledger.note(&self.id, "rebuild", &stop.reason)?;
+                prepared = self.prepare(Some(&prepared)).await?;
+                self.reproduce(&prepared).await?
+            }
+            red => red?,
+        };
         let verified = match &self.request.remedy {
             Remedy::Fixers(chain) => self.try_each(chain, &prepared, &red).await?,
             Remedy::Patch(_) => {

@@ -47,6 +47,12 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
             .iter()
             .map(|build| format!("reproduce: run `{build}`")),
     );
+    plan.extend(check.services.iter().map(|service| {
+        format!(
+            "reproduce: start `{}`, and wait for `{}`",
+            service.run, service.ready
+        )
+    }));
     let (run, seconds) = (&check.run, check.timeout_secs);
     plan.push(format!(
         "reproduce: run `{run}` for at most {seconds} s, and stop unless it fails"

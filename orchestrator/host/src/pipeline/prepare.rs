@@ -1,44 +1,87 @@
 //! Prepare: check out and run setup in a VM with no fixer in it, and keep the result.
 
+use super::catch_up::CatchUp;
+use super::layer::{Choice, Label};
 use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
-use super::{Heal, Step};
-use crate::git::{IDENTITY, object_format};
-use healhost_core::State;
+use super::{Heal, Step, copies};
+use crate::git::{IDENTITY, object_format, short};
 use healhost_core::verdict::Purpose;
+use healhost_core::{Outcome, State};
 use healhost_protocol::layout::WORK;
-use healhost_sandbox::{Baseline, Draft, Image, Images, Lookup, sha256};
+use healhost_sandbox::{Baseline, Draft, Image, Images};
 
 pub struct Prepared {
     pub image: Image,
     pub baseline: Baseline,
+    /// The commit on which setup ran.
+    pub commit: String,
+    /// What each restore must be sent, if the layer is not at the base.
+    pub catch_up: Option<CatchUp>,
+    /// Endings of reproduce that a new layer might not give.
+    doubts: &'static [Outcome],
+}
+
+impl Prepared {
+    /// A heal is asked for because the check was seen red, so any other result is a disagreement.
+    pub fn could_explain(&self, outcome: Outcome) -> bool {
+        self.doubts.contains(&outcome)
+    }
 }
 
 impl Heal<'_> {
-    pub(super) async fn prepare(&self) -> Step<Prepared> {
-        self.enter(State::Prepare, "checking out and running setup")?;
+    /// `failed` is a cached layer that did not reproduce the failure.
+    pub(super) async fn prepare(&self, failed: Option<&Prepared>) -> Step<Prepared> {
+        self.enter(
+            State::Prepare,
+            match failed {
+                None => "checking out and running setup",
+                Some(_) => "running setup again, since the cached layer may be stale",
+            },
+        )?;
         let image = Images::new(&self.state.store)?
             .open(&self.request.image)
             .await?;
+        let (base, check) = (&self.input.incident.base, &self.request.check);
         let commands = self.preparation();
-        let scripts: Vec<_> = commands.iter().map(|command| &command.argv).collect();
-        let content = serde_json::json!([
-            sha256(self.request.source.identity()),
-            self.input.mirror.history,
-            scripts,
-            self.request.gateway.identity(),
+        let scripts = commands.iter().map(|command| match command.purpose {
+            Purpose::Checkout => command.argv.join(" ").replace(base, "BASE"),
+            _ => command.argv.join(" "),
+        });
+        let recipe = serde_json::json!([
+            scripts.collect::<Vec<_>>(),
+            check.env,
+            self.request.gateway.identity()
         ]);
-        let (baseline, how) = match self.sandbox.baseline(&image, &content.to_string()).await? {
-            Lookup::Cached(baseline) => (baseline, "found the baseline in the cache"),
-            Lookup::Missing(draft) => {
-                let baseline = self.build_baseline(draft, &image, commands).await?;
-                (
-                    baseline,
-                    "checked out in a new VM, and took the baseline snapshot",
-                )
-            }
-        };
-        self.progress.end(how);
-        Ok(Prepared { image, baseline })
+        let failed = failed.map(|prepared| &prepared.baseline);
+        let (baseline, label, catch_up, doubts) =
+            match self.choose_layer(&image, &recipe, failed).await? {
+                Choice::Cached(baseline, label, catch_up) => {
+                    let at = short(&label.position.commit);
+                    self.progress
+                        .end(&format!("found the baseline of {at} in the cache"));
+                    let doubts: &[Outcome] =
+                        match (check.setup.is_empty(), label.may_be_stale(base)) {
+                            (true, _) => &[],
+                            (false, false) => &[Outcome::Environment],
+                            (false, true) => &[Outcome::Environment, Outcome::AlreadyGreen],
+                        };
+                    (baseline, label, catch_up, doubts)
+                }
+                Choice::Missing(draft, label) => {
+                    let baseline = self.build_baseline(draft, &image, commands, &label).await?;
+                    self.progress
+                        .end("checked out in a new VM, and took the baseline snapshot");
+                    (baseline, label, None, &[][..])
+                }
+            };
+        let commit = label.position.commit;
+        Ok(Prepared {
+            image,
+            baseline,
+            commit,
+            catch_up,
+            doubts,
+        })
     }
 
     /// Every command whose writes make up the layer.
@@ -61,7 +104,8 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT
             cwd: WORK,
             ..Command::shell(Purpose::Checkout, &checkout, PLUMBING_SECS)
         }];
-        let setup = check.setup.iter();
+        let finder = copies::finder(check);
+        let setup = check.setup.iter().chain(&finder);
         commands
             .extend(setup.map(|setup| Command::shell(Purpose::Setup, setup, check.timeout_secs)));
         if !check.setup.is_empty() {
@@ -76,6 +120,7 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT
         draft: Draft<'_>,
         image: &Image,
         commands: Vec<Command>,
+        label: &Label,
     ) -> Step<Baseline> {
         let vm = draft.boot(&self.next_vm_id()).await?;
         let mut workspace = Workspace::new(self, image, vm, Role::Prepare)?;
@@ -87,7 +132,7 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT
 
         let vm = draft.boot_template(&self.next_vm_id()).await?;
         let mut template = Workspace::new(self, image, vm, Role::Prepare)?;
-        let baseline = draft.snapshot(&mut template.vm).await?;
+        let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
         template.close()?;
         Ok(baseline)
     }

@@ -3,7 +3,6 @@
 use super::{Heal, Prepared, Red, Step, Verified};
 use crate::ledger::Published;
 use crate::state_dir::{PATCH, PROOF, outputs};
-use healhost_core::handover::Claim;
 use healhost_core::verdict::Run;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::{Doing, sha256};
@@ -13,7 +12,7 @@ use std::io::{self, Write};
 
 /// An ending with a verified patch.
 pub struct Ending {
-    /// `healed`, unless the fixer's own doubt holds the patch back.
+    /// `healed`, unless a doubt holds the patch back.
     pub outcome: Outcome,
     pub reason: String,
     pub published: Published,
@@ -50,7 +49,7 @@ impl Heal<'_> {
             proof: format!("{}/{PROOF}", outputs(&self.id)),
         };
         let measured = format!("{}; the check went from red to green", origin.summary);
-        let (outcome, reason) = match claim.and_then(Claim::doubt) {
+        let (outcome, reason) = match origin.doubt() {
             None => (Outcome::Healed, measured),
             Some(doubt) => (Outcome::NeedsHuman, format!("{measured}, but {doubt}")),
         };
@@ -86,6 +85,7 @@ impl Heal<'_> {
                 "policy_sha256": sha256(self.request.policy.source().as_bytes()),
                 "image": {"name": manifest.name, "artefacts": manifest.artefacts},
                 "baseline": prepared.baseline.key(),
+                "prepared_at": prepared.commit,
                 "vmm": self.sandbox.driver().vmm().name(),
                 "reproduce": [measurement(&red.vm, &red.run)],
                 "verify": [measurement(&verified.vm, &verified.run)],

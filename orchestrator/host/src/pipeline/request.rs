@@ -7,9 +7,9 @@ use crate::gateway::Rules;
 use crate::mirror::{Mirror, Source};
 use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
-use healhost_core::gate::{Policy, Scripts};
+use healhost_core::gate::{LayerInputs, Policy, Scripts};
 use healhost_core::{Check, Incident};
-use healhost_sandbox::Result;
+use healhost_sandbox::{Doing, Machine, Result};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,7 +17,10 @@ pub struct Request {
     pub source: Source,
     pub revision: String,
     pub check: Check,
+    /// More patterns of files that the layer depends on.
+    pub inputs: Vec<String>,
     pub image: String,
+    pub machine: Machine,
     pub policy: Policy,
     /// What setup may download.
     pub gateway: Arc<Rules>,
@@ -51,6 +54,7 @@ pub struct Input {
     pub tree: Tree,
     pub objects: Objects,
     pub scripts: Scripts,
+    pub layer_inputs: LayerInputs,
     /// The given patch's edits.
     pub proposal: Option<Proposal>,
 }
@@ -66,6 +70,12 @@ impl Input {
             .build
             .iter()
             .chain([&check.run])
+            .chain(
+                check
+                    .services
+                    .iter()
+                    .flat_map(|service| [&service.run, &service.ready]),
+            )
             .map(|c| &**c)
             .collect();
         let proposal = match &request.remedy {
@@ -84,6 +94,9 @@ impl Input {
                 image: request.image.clone(),
             },
             scripts: tree.consult(|base| Scripts::executed_by(&commands, base))?,
+            layer_inputs: (tree
+                .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
+            .doing("find the layer's inputs")?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
             mirror,
             tree,

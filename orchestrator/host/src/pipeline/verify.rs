@@ -55,6 +55,12 @@ git rev-parse 'HEAD^{{tree}}'"
         if !run.passed() {
             self.progress.end(&format!("still red: {}", run.describe()));
             let reason = format!("with the patch, in a fresh VM, {}", run.explain());
+            if let Some(doubt) = origin.changed_input.as_ref().and(origin.doubt()) {
+                return Err(Stop::new(
+                    Outcome::NeedsHuman,
+                    format!("{reason}, but {doubt}"),
+                ));
+            }
             let patch = candidate.patch;
             let stop = Stop::new(Outcome::Unverified, reason);
             return Err(stop.teaching(Setback::Unverified { patch, run }));

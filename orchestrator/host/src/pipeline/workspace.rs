@@ -1,6 +1,6 @@
 //! A heal's VM: its row in the ledger, its log, and commands in its checkout.
 
-use super::{Heal, Prepared};
+use super::{Heal, Prepared, services};
 use crate::fixer::Model;
 use crate::ledger::VmRecord;
 use crate::mirror::{self, Server};
@@ -9,7 +9,7 @@ use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
 use healhost_protocol::{Exec, Exit, Limits, User};
-use healhost_sandbox::{Doing, Image, Result, Stream, Vm};
+use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
@@ -81,12 +81,19 @@ impl Heal<'_> {
         format!("{}-{}", self.id, self.vms_started.get())
     }
 
-    /// A fresh clone of the baseline, which can reach nothing.
+    /// A fresh clone of the baseline, at the base, which can reach nothing.
     pub(super) async fn restore(&self, prepared: &Prepared, role: Role) -> Result<Workspace<'_>> {
-        let Prepared { image, baseline } = prepared;
+        let (image, baseline) = (&prepared.image, &prepared.baseline);
         let id = self.next_vm_id();
         let vm = self.sandbox.restore(image, baseline, &id).await?;
-        Workspace::new(self, image, vm, role)
+        let mut workspace = Workspace::new(self, image, vm, role)?;
+        if let Some(catch_up) = &prepared.catch_up
+            && let Err(error) = catch_up.apply(&mut workspace).await
+        {
+            self.sandbox.discard(baseline)?;
+            return Err(Error::Fault(format!("{error}; the next heal rebuilds it")));
+        }
+        Ok(workspace)
     }
 }
 
@@ -117,6 +124,7 @@ impl<'a> Workspace<'a> {
             ("CI", "true"),
         ];
         env.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        env.extend(heal.request.check.env.clone());
         Ok(Self {
             heal,
             vm,
@@ -200,6 +208,15 @@ impl<'a> Workspace<'a> {
         Ok((finished(&command, exit, began, stderr.into_text()), stdout))
     }
 
+    /// Starts a command that runs until the VM ends.
+    pub async fn detach(&mut self, command: Command) -> Result<()> {
+        self.log(&format!(
+            "$ {} &\n",
+            command.argv.last().map_or("", |last| last)
+        ))?;
+        self.vm.detach(self.exec(&command, true, 0)).await
+    }
+
     /// Runs the build commands. Returns the first that fails.
     pub async fn build(&mut self) -> Result<Option<Run>> {
         let check = &self.heal.request.check;
@@ -214,20 +231,21 @@ impl<'a> Workspace<'a> {
         Ok(None)
     }
 
-    /// Builds, then runs the check. This is the measure, on the base and on a candidate alike.
+    /// Builds, starts the services and runs the check. This is the measure, on the base and on a
+    /// candidate alike.
     pub async fn measure(&mut self) -> Result<Run> {
         let check = &self.heal.request.check;
-        match self.build().await? {
-            Some(failed) => Ok(failed),
-            None => {
-                self.run(Command::shell(
-                    Purpose::Check,
-                    &check.run,
-                    check.timeout_secs,
-                ))
-                .await
-            }
+        if let Some(failed) = self.build().await? {
+            return Ok(failed);
+        } else if let Some(failed) = services::start(self, &check.services).await? {
+            return Ok(failed);
         }
+        self.run(Command::shell(
+            Purpose::Check,
+            &check.run,
+            check.timeout_secs,
+        ))
+        .await
     }
 
     /// Ends the VM, and records what it was refused.

@@ -1,8 +1,8 @@
 //! The `[model]` and `[budget]` tables of the configuration file.
 
+use crate::config::check_ranges;
 use healhost_core::budget::Prices;
 use serde::Deserialize;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 const MOST_TOKENS: u64 = 1_000_000_000_000;
@@ -191,19 +191,6 @@ impl BudgetConfig {
             ),
         ])
     }
-}
-
-fn check_ranges(keys: &[(&str, Option<u64>, RangeInclusive<u64>)]) -> Result<(), String> {
-    for (key, value, range) in keys {
-        if value.is_some_and(|value| !range.contains(&value)) {
-            return Err(format!(
-                "{key} must be from {} to {}",
-                range.start(),
-                range.end()
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn check_money(key: &str, amount: f64) -> Result<(), String> {

@@ -1,11 +1,15 @@
 //! The configuration file. Every key has a default.
 
+mod repo;
+
+pub use repo::{NamedCheck, Repo};
+
 use crate::fixer::{AGENT, COMMAND, REVERT};
 use crate::gateway::GatewayConfig;
 use crate::proxy::{BudgetConfig, ModelConfig};
 use healhost_core::gate::Policy;
 use healhost_core::health::ChainRules;
-use healhost_core::text::one_line;
+use healhost_core::mistake::parse_toml;
 use healhost_fixer::agent::{Job, Tools};
 use healhost_sandbox::{Doing, Error, Machine, Result, Settings, VmmChoice};
 use serde::Deserialize;
@@ -14,6 +18,9 @@ use std::path::{Path, PathBuf};
 
 const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
 const LONGEST_PROMPT: usize = 64 << 10;
+const VCPUS: RangeInclusive<u64> = 1..=32;
+const MEMORY_MIB: RangeInclusive<u64> = 256..=1 << 20;
+const DISK_MIB: RangeInclusive<u64> = 64..=1 << 22;
 /// The longest time limit: a week.
 pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
 
@@ -30,6 +37,8 @@ pub struct Config {
     pub budget: BudgetConfig,
     #[serde(rename = "fixer")]
     pub fixers: Vec<CommandFixer>,
+    #[serde(rename = "repo")]
+    pub repos: Vec<Repo>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -41,6 +50,7 @@ pub struct Sandbox {
     disk_mib: u32,
     first_uid: u32,
     baselines: u16,
+    pub cache_mib: u32,
 }
 
 impl Default for Sandbox {
@@ -52,7 +62,8 @@ impl Default for Sandbox {
             disk_mib: 8192,
             // Above the ranges that systemd gives to containers.
             first_uid: 1_900_000_000,
-            baselines: 8,
+            baselines: 32,
+            cache_mib: 32 << 10,
         }
     }
 }
@@ -148,68 +159,72 @@ impl Config {
             &mut model.key_file,
             &mut model.ca_file,
         ];
-        for file in files.into_iter().flatten().chain(self.gateway.files()) {
+        let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
+        let policies = checks.map(|check| &mut check.policy).filter(|policy| {
+            let name = policy.as_ref().and_then(|policy| policy.to_str());
+            !matches!(name, Some("default" | "strict"))
+        });
+        for file in files
+            .into_iter()
+            .chain(policies)
+            .flatten()
+            .chain(self.gateway.files())
+        {
             *file = configuration.with_file_name("").join(&file);
         }
         self
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}');
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start));
-            let line = before.unwrap_or_default().matches('\n').count() + 1;
-            format!("line {line}: {}", one_line(error.message(), 200))
-        })?;
+        let config: Self = parse_toml(text)?;
         config.validate().map(|()| config)
     }
 
     fn validate(&self) -> std::result::Result<(), String> {
         let (sandbox, limits, chain) = (&self.sandbox, &self.limits, &self.chain);
-        let ranges: [(&str, u64, RangeInclusive<u64>); 15] = [
-            ("agent.rounds", self.agent.rounds.into(), 1..=100),
-            ("chain.attempts", chain.attempts.into(), 1..=2),
-            ("chain.cooldown", chain.cooldown, 0..=LONGEST_SECS),
+        let small = |number: u32| Some(u64::from(number));
+        check_ranges(&[
+            ("agent.rounds", small(self.agent.rounds), 1..=100),
+            ("chain.attempts", small(chain.attempts), 1..=2),
+            ("chain.cooldown", Some(chain.cooldown), 0..=LONGEST_SECS),
             (
                 "chain.breaker_failures",
-                chain.breaker_failures.into(),
+                small(chain.breaker_failures),
                 1..=1000,
             ),
-            ("chain.breaker_rest", chain.breaker_rest, 0..=LONGEST_SECS),
-            ("sandbox.vcpus", sandbox.vcpus.into(), 1..=32),
             (
-                "sandbox.memory_mib",
-                sandbox.memory_mib.into(),
-                256..=1 << 20,
+                "chain.breaker_rest",
+                Some(chain.breaker_rest),
+                0..=LONGEST_SECS,
             ),
-            ("sandbox.disk_mib", sandbox.disk_mib.into(), 64..=1 << 22),
+            ("sandbox.vcpus", small(sandbox.vcpus.into()), VCPUS),
+            ("sandbox.memory_mib", small(sandbox.memory_mib), MEMORY_MIB),
+            ("sandbox.disk_mib", small(sandbox.disk_mib), DISK_MIB),
             (
                 "sandbox.first_uid",
-                sandbox.first_uid.into(),
+                small(sandbox.first_uid),
                 65536..=2_000_000_000,
             ),
-            ("sandbox.baselines", sandbox.baselines.into(), 1..=10_000),
-            ("limits.timeout", limits.timeout, 1..=LONGEST_SECS),
+            (
+                "sandbox.baselines",
+                small(sandbox.baselines.into()),
+                1..=10_000,
+            ),
+            ("limits.timeout", Some(limits.timeout), 1..=LONGEST_SECS),
             (
                 "limits.fixer_timeout",
-                limits.fixer_timeout,
+                Some(limits.fixer_timeout),
                 1..=LONGEST_SECS,
             ),
-            ("limits.output_mib", limits.output_mib.into(), 1..=1 << 16),
-            ("limits.processes", limits.processes.into(), 16..=32768),
+            ("limits.output_mib", small(limits.output_mib), 1..=1 << 16),
+            ("limits.processes", small(limits.processes), 16..=32768),
             (
                 "revert.max_commits",
-                self.revert.max_commits.into(),
+                small(self.revert.max_commits),
                 1..=1_000_000,
             ),
-        ];
-        if let Some((key, _, range)) = ranges.iter().find(|(_, n, range)| !range.contains(n)) {
-            return Err(format!(
-                "{key} must be from {} to {}",
-                range.start(),
-                range.end()
-            ));
-        }
+        ])?;
+        Repo::validate_all(&self.repos)?;
         let mut taken = vec!["", REVERT, AGENT, COMMAND];
         for CommandFixer { name, run, .. } in &self.fixers {
             if taken.contains(&name.as_str()) {
@@ -223,19 +238,37 @@ impl Config {
         self.model.validate().and(self.budget.validate())
     }
 
-    pub fn settings(&self) -> Result<Settings> {
+    /// A guest's size, unless its check has another.
+    pub fn machine(&self) -> Machine {
+        Machine {
+            vcpus: self.sandbox.vcpus,
+            memory_mib: self.sandbox.memory_mib,
+            disk_mib: self.sandbox.disk_mib,
+        }
+    }
+
+    pub fn settings(&self, machine: Machine) -> Result<Settings> {
         let program = std::env::current_exe().doing("find healhost's own program")?;
         Ok(Settings {
-            machine: Machine {
-                vcpus: self.sandbox.vcpus,
-                memory_mib: self.sandbox.memory_mib,
-                disk_mib: self.sandbox.disk_mib,
-            },
+            machine,
             first_uid: self.sandbox.first_uid,
             baselines: self.sandbox.baselines.into(),
             programs: program.with_file_name(""),
         })
     }
+}
+
+/// Each key, its value if it has one, and what that may be.
+pub fn check_ranges(
+    keys: &[(&str, Option<u64>, RangeInclusive<u64>)],
+) -> std::result::Result<(), String> {
+    for (key, value, range) in keys {
+        if value.is_some_and(|value| !range.contains(&value)) {
+            let (least, most) = (range.start(), range.end());
+            return Err(format!("{key} must be from {least} to {most}"));
+        }
+    }
+    Ok(())
 }
 
 /// The built-in policy of that name, or else the policy in that file.
@@ -265,7 +298,28 @@ mod tests {
     #[test]
     fn a_mistake_is_named_in_one_line() {
         for (text, expected) in [
-            ("\n[sandbox]\nvcpu = 2", "line 3: unknown field `vcpu`"),
+            (
+                "\n[sandbox]\nvcpu = 2",
+                "line 3: unknown field `vcpu`; did you mean `vcpus`?",
+            ),
+            (
+                "[[repo]]\r\nname = 'a'\r\n[[repo.check]]\r\nMemory-MiB = 1",
+                "line 4: unknown field `Memory-MiB`; did you mean `memory_mib`?",
+            ),
+            ("[limits]\nzzz = 1", "expected one of `timeout`"),
+            (
+                "[[repo]]\nname = 'a'\n[[repo.check]]\nname = 't'",
+                "check \"t\" of \"a\", `run` is missing",
+            ),
+            (
+                "repo = [{name = 'a', check = [{name = 't', run = 'x', directory = '../b'}]}]",
+                "inside the repository",
+            ),
+            (
+                "repo = [{name = 'a', check = [{name = 't', run = 'x', vcpus = 0}]}]",
+                "vcpus must be from 1",
+            ),
+            ("repo = [{name = 'a'}, {name = 'a'}]", "used twice"),
             ("[sandbox]\nvmm = 'none'", "line 2: unknown variant `none`"),
             (
                 "[sandbox]\nfirst_uid = 0",
