@@ -16,6 +16,9 @@ const FLAGS: &[&str] = &[
     "--no-sandbox",
     "--no-zygote",
     "--disable-dev-shm-usage",
+    // Its helper processes give up on a slow machine, and each costs memory and time to start.
+    "--single-process",
+    "--disable-gpu-watchdog",
     // The same pixels in every run, on every CPU.
     "--disable-gpu",
     "--disable-lcd-text",
