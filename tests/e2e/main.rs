@@ -6,6 +6,8 @@
 
 mod agent;
 mod chain;
+mod contract;
+mod detector;
 mod egress;
 mod guest;
 mod harness;

@@ -8,3 +8,4 @@
 pub mod harness;
 pub mod image;
 mod languages;
+mod visual;

@@ -10,6 +10,8 @@ pub enum Outcome {
     AlreadyGreen,
     /// A dry run.
     Planned,
+    /// A detector's recording was made. Nothing was healed.
+    Recorded,
     /// Setup failed, or the cause is not in the code.
     Environment,
     NoFix,
@@ -26,10 +28,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Healed,
         Self::AlreadyGreen,
         Self::Planned,
+        Self::Recorded,
         Self::Environment,
         Self::NoFix,
         Self::NeedsHuman,
@@ -44,6 +47,7 @@ impl Outcome {
             Self::Healed => "healed",
             Self::AlreadyGreen => "already-green",
             Self::Planned => "planned",
+            Self::Recorded => "recorded",
             Self::Environment => "environment",
             Self::NoFix => "no-fix",
             Self::NeedsHuman => "needs-human",
@@ -60,7 +64,7 @@ impl Outcome {
 
     pub fn exit_code(self) -> u8 {
         match self {
-            Self::Healed | Self::AlreadyGreen | Self::Planned => 0,
+            Self::Healed | Self::AlreadyGreen | Self::Planned | Self::Recorded => 0,
             Self::Environment
             | Self::NoFix
             | Self::NeedsHuman

@@ -71,6 +71,7 @@ impl State {
             | (Admitted, Prepare | Done(Skipped))
             | (Prepare, Reproduce | Done(Environment))
             | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
+            | (Reproduce, Done(Recorded))
             | (Fix, Gate)
             | (Gate, Verify)
             | (Verify, Publish)

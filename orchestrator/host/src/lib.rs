@@ -6,6 +6,8 @@ mod changes;
 pub mod cli;
 mod config;
 mod demo;
+mod destination;
+mod detector;
 mod fixer;
 pub mod gateway;
 mod git;

@@ -131,7 +131,7 @@ impl Ended {
         assert_eq!(self.json["patch"].is_string(), is_verified);
         assert!(is_verified == (outcome == "healed") || outcome == "needs-human");
         self.expect_status(match outcome {
-            "healed" | "already-green" | "planned" => 0,
+            "healed" | "already-green" | "planned" | "recorded" => 0,
             "error" => 3,
             _ => 1,
         })

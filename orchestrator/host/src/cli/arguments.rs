@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 const EXIT_STATUS: &str = "Exit status:
-  0  healed, already-green, planned
+  0  healed, already-green, planned, recorded
   1  environment, no-fix, needs-human, rejected, unverified, skipped
   2  bad arguments, configuration or input
   3  error: a fault of the host";
@@ -72,6 +72,17 @@ pub enum Command {
         /// The commit to read [default: the tip of the default branch]
         #[arg(long)]
         rev: Option<String>,
+    },
+    /// Record what a contract or visual check expects, for you to commit
+    Record {
+        #[command(flatten)]
+        target: Target,
+        /// Where to write [default: the check's file, in REPO's work tree]
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Replace a file that is there
+        #[arg(long)]
+        force: bool,
     },
     /// List the heals in the ledger, newest first
     List,

@@ -13,7 +13,7 @@ use crate::fixer::REVERT;
 use crate::interrupt::Interrupt;
 use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
-use crate::pipeline::{self, Remedy};
+use crate::pipeline::{self, Recording, Remedy};
 use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
 use arguments::{Arguments, Command, Fixers, Target, Vmm};
@@ -72,6 +72,17 @@ impl Program<'_> {
             Command::Verify { target, patch } => {
                 self.heal(&target, Remedy::Patch(PatchFile::read(&patch)?))
                     .await?
+            }
+            Command::Record {
+                target,
+                output,
+                force: may_replace,
+            } => {
+                let recording = Recording {
+                    output,
+                    may_replace,
+                };
+                self.heal(&target, Remedy::Record(recording)).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
             Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,

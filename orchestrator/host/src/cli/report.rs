@@ -36,6 +36,7 @@ pub fn summary(record: &Record) -> String {
     ] {
         lines.extend(value.iter().map(|value| field(name, value)));
     }
+    lines.extend(record.pictures.iter().map(|path| field("see", path)));
     lines.join("\n") + "\n"
 }
 

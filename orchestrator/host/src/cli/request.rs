@@ -2,6 +2,7 @@
 
 use super::arguments::Target;
 use crate::config::{Config, NamedCheck, Repo, load_policy};
+use crate::detector;
 use crate::fixer::Fixer;
 use crate::gateway::Rules;
 use crate::mirror::Source;
@@ -14,7 +15,8 @@ use std::path::Path;
 pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Request> {
     let source = source(target, config)?;
     let repo = config.repos.iter().find(|repo| repo.is(&source));
-    let named = choose(target, repo)?;
+    let mut named = choose(target, repo)?;
+    named.run = named.command().map_err(Error::Unusable)?;
     let hosts = [&target.allow_hosts[..], &named.allow_hosts].concat();
     let usual = config.machine();
     let policy = target.policy.as_deref().or(named.policy.as_deref());
@@ -108,11 +110,14 @@ fn check(target: &Target, named: &NamedCheck, config: &Config) -> Check {
     check
 }
 
-/// The check's image, with the add-on of each preset.
+/// The check's image, with the add-on of each preset. The default gains a browser if it needs one.
 fn image_for(named: &NamedCheck, remedy: &Remedy) -> String {
     let fixers = remedy.chain().into_iter().flat_map(|chain| &chain.fixers);
     let presets = fixers.filter_map(Fixer::preset);
-    let add_ons: BTreeSet<_> = presets.map(|preset| &*preset.image).collect();
+    let mut add_ons: BTreeSet<_> = presets.map(|preset| &*preset.image).collect();
+    if named.image.is_none() && detector::needs_browser(&named.run) {
+        add_ons.insert(detector::BROWSER);
+    }
     let base = named.image.as_deref().unwrap_or(DEFAULT_IMAGE);
     let parts: Vec<_> = [base].into_iter().chain(add_ons).collect();
     parts.join("+")

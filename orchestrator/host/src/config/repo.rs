@@ -2,8 +2,10 @@
 //! the command line, and none from the repository.
 
 use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, VCPUS, check_ranges};
+use crate::detector;
 use crate::mirror::Source;
 use healhost_core::gate::{LayerInputs, check_path};
+use healhost_detector::{Contract, Detector, Visual};
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -28,6 +30,8 @@ pub struct NamedCheck {
     pub setup: Vec<String>,
     pub build: Vec<String>,
     pub run: String,
+    pub contract: Option<Contract>,
+    pub visual: Option<Visual>,
     pub env: BTreeMap<String, String>,
     pub inputs: Vec<String>,
     pub allow_hosts: Vec<String>,
@@ -95,6 +99,17 @@ impl Repo {
 }
 
 impl NamedCheck {
+    /// `run`, or the command of the detector that stands in its place.
+    pub fn command(&self) -> Result<String, String> {
+        match (self.run.trim(), self.contract.clone(), self.visual.clone()) {
+            ("", None, None) => Err("`run` is missing or empty".into()),
+            (_, None, None) => Ok(self.run.clone()),
+            ("", Some(contract), None) => detector::command(&Detector::Contract(contract)),
+            ("", None, Some(visual)) => detector::command(&Detector::Visual(visual)),
+            _ => Err("give only one of `run`, `contract` and `visual`".into()),
+        }
+    }
+
     /// `command`, started in the check's directory.
     pub fn in_directory(&self, command: &str) -> String {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
@@ -116,9 +131,8 @@ impl NamedCheck {
             let is_fit = |c: char| c.is_ascii_alphanumeric() || more.contains(c);
             !name.is_empty() && name.chars().all(is_fit)
         };
-        if self.run.trim().is_empty() {
-            return Err("`run` is missing or empty".into());
-        } else if self
+        self.command()?;
+        if self
             .subdirectory()
             .is_some_and(|path| check_path(path.as_bytes()).is_err())
         {

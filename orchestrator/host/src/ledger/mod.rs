@@ -15,6 +15,8 @@ use rusqlite::{Connection, Transaction, TransactionBehavior, params};
 use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "ledger.db";
+/// The kind of event that names a picture beside a heal's logs.
+pub const PICTURE: &str = "picture";
 
 /// What a verified patch leaves. The files are relative to the state directory.
 pub struct Published {

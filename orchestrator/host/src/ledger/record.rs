@@ -1,6 +1,6 @@
 //! A heal as `heal`, `verify`, `show` and `list` print it. Scripts depend on these field names.
 
-use super::Ledger;
+use super::{Ledger, PICTURE};
 use healhost_core::Outcome;
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, Row};
@@ -32,6 +32,8 @@ pub struct Record {
     pub finished_at: Option<String>,
     /// The directory that holds each VM's output.
     pub logs: Option<String>,
+    /// The screenshots and difference images of a red visual detector.
+    pub pictures: Vec<String>,
     pub events: Vec<Event>,
     /// What a dry run would do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -92,6 +94,10 @@ impl Ledger {
         let denied = "SELECT vm, address FROM denied JOIN vms ON vm = id WHERE heal = ?1 \
                       ORDER BY denied.rowid";
         let events = "SELECT * FROM events WHERE heal = ?1 ORDER BY seq";
+        let pictures = format!(
+            "SELECT detail FROM events WHERE heal = ?1 AND kind = '{PICTURE}' ORDER BY seq"
+        );
+        let logs = absolute(crate::state_dir::outputs(&id));
         Ok(Record {
             outcome: outcome.as_deref().and_then(Outcome::named),
             reason: heal.get("reason")?,
@@ -108,7 +114,10 @@ impl Ledger {
             state: heal.get("state")?,
             started_at: heal.get("started_at")?,
             finished_at: heal.get("finished_at")?,
-            logs: Some(absolute(crate::state_dir::outputs(&id))),
+            pictures: rows(&self.connection, &pictures, &id, |row| {
+                Ok(format!("{logs}/{}", row.get::<_, String>(0)?))
+            })?,
+            logs: Some(logs),
             vms: rows(&self.connection, vms, &id, |row| {
                 Ok(VmRecord {
                     id: row.get("id")?,

@@ -20,6 +20,7 @@ mod layer;
 mod plan;
 mod prepare;
 mod publish;
+mod record;
 mod reproduce;
 mod request;
 mod services;
@@ -28,6 +29,7 @@ mod workspace;
 
 pub use admit::heal;
 pub use plan::plan;
+pub use record::Recording;
 pub use request::{Remedy, Request};
 
 use crate::progress::Progress;
@@ -100,6 +102,9 @@ impl Heal<'_> {
             self.require_a_fixer(chain)?;
         }
         let mut prepared = self.prepare(None).await?;
+        if let Some(destination) = &self.input.destination {
+            return Err(self.record(&prepared, destination).await?);
+        }
         let red = match self.reproduce(&prepared).await {
             Err(stop) if prepared.could_explain(stop.outcome) => {
                 self.state.ledger.note(&self.id, "rebuild", &stop.reason)?;
@@ -108,9 +113,9 @@ impl Heal<'_> {
             }
             red => red?,
         };
-        let verified = match &self.request.remedy {
-            Remedy::Fixers(chain) => self.try_each(chain, &prepared, &red).await?,
-            Remedy::Patch(_) => {
+        let verified = match self.request.remedy.chain() {
+            Some(chain) => self.try_each(chain, &prepared, &red).await?,
+            None => {
                 let candidate = self.gate(self.given_patch(&red), &red).await?;
                 self.verify(&prepared, candidate).await?
             }

@@ -54,6 +54,21 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         )
     }));
     let (run, seconds) = (&check.run, check.timeout_secs);
+    let planned = |plan| Record {
+        outcome: Some(Outcome::Planned),
+        reason: Some("a dry run: no VM was started and nothing was stored".to_owned()),
+        base: incident.base.clone(),
+        repo: incident.repo.clone(),
+        check: run.clone(),
+        state: State::Done(Outcome::Planned).name().to_owned(),
+        plan,
+        ..Record::default()
+    };
+    if let Some(destination) = &input.destination {
+        let path = destination.path.display();
+        plan.push(format!("record: run `{run}`, and write {path}"));
+        return Ok(planned(plan));
+    }
     plan.push(format!(
         "reproduce: run `{run}` for at most {seconds} s, and stop unless it fails"
     ));
@@ -85,14 +100,5 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     });
     plan.push("verify: run the same commands on the patched commit, in a fresh VM".to_owned());
     plan.push("publish: write the patch and the proof".to_owned());
-    Ok(Record {
-        outcome: Some(Outcome::Planned),
-        reason: Some("a dry run: no VM was started and nothing was stored".to_owned()),
-        base: incident.base.clone(),
-        repo: incident.repo.clone(),
-        check: run.clone(),
-        state: State::Done(Outcome::Planned).name().to_owned(),
-        plan,
-        ..Record::default()
-    })
+    Ok(planned(plan))
 }

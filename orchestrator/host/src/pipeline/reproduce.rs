@@ -20,6 +20,7 @@ impl Heal<'_> {
         self.enter(State::Reproduce, "running the check on the base")?;
         let mut workspace = self.restore(prepared, Role::Reproduce).await?;
         let run = workspace.measure().await?;
+        self.keep_pictures(&mut workspace).await?;
         let ending = match run.reproduction() {
             Reproduction::Red => None,
             Reproduction::Environment => Some(Stop::new(Outcome::Environment, run.explain())),

@@ -1,7 +1,9 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
+use super::Recording;
 use crate::candidate::Objects;
 use crate::config::Limits;
+use crate::destination::Destination;
 use crate::fixer::{Chain, Model};
 use crate::gateway::Rules;
 use crate::mirror::{Mirror, Source};
@@ -31,13 +33,15 @@ pub struct Request {
 pub enum Remedy {
     Fixers(Chain),
     Patch(PatchFile),
+    /// No remedy: what a detector sees becomes what it expects.
+    Record(Recording),
 }
 
 impl Remedy {
     pub fn chain(&self) -> Option<&Chain> {
         match self {
             Self::Fixers(chain) => Some(chain),
-            Self::Patch(_) => None,
+            Self::Patch(_) | Self::Record(_) => None,
         }
     }
 
@@ -57,6 +61,8 @@ pub struct Input {
     pub layer_inputs: LayerInputs,
     /// The given patch's edits.
     pub proposal: Option<Proposal>,
+    /// Where a new recording goes.
+    pub destination: Option<Destination>,
 }
 
 impl Input {
@@ -84,7 +90,12 @@ impl Input {
                     .propose(&objects, &mirror.commit, &request.policy)
                     .await?,
             ),
-            Remedy::Fixers(_) => None,
+            Remedy::Fixers(_) | Remedy::Record(_) => None,
+        };
+        let scripts = tree.consult(|base| Scripts::executed_by(&commands, base))?;
+        let destination = match &request.remedy {
+            Remedy::Record(recording) => Some(recording.destination(&request.source, &scripts)?),
+            Remedy::Fixers(_) | Remedy::Patch(_) => None,
         };
         Ok(Self {
             incident: Incident {
@@ -93,7 +104,8 @@ impl Input {
                 check: check.clone(),
                 image: request.image.clone(),
             },
-            scripts: tree.consult(|base| Scripts::executed_by(&commands, base))?,
+            scripts,
+            destination,
             layer_inputs: (tree
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
             .doing("find the layer's inputs")?,

@@ -51,6 +51,7 @@ git rev-parse 'HEAD^{{tree}}'"
         }
 
         let run = workspace.measure().await?;
+        self.keep_pictures(&mut workspace).await?;
         workspace.close()?;
         if !run.passed() {
             self.progress.end(&format!("still red: {}", run.describe()));

@@ -1,6 +1,7 @@
 //! A heal's VM: its row in the ledger, its log, and commands in its checkout.
 
 use super::{Heal, Prepared, services};
+use crate::detector;
 use crate::fixer::Model;
 use crate::ledger::VmRecord;
 use crate::mirror::{self, Server};
@@ -125,6 +126,7 @@ impl<'a> Workspace<'a> {
         ];
         env.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
         env.extend(heal.request.check.env.clone());
+        detector::equip(&mut env, &heal.input.scripts, CHECKOUT, EXCHANGE);
         Ok(Self {
             heal,
             vm,
