@@ -1,6 +1,7 @@
 //! `healhost init` proposes a configuration that `heal` takes. No VM is needed.
 
-use crate::harness::{Host, Repo};
+use crate::harness::{HEALHOST, Host, Repo, Started};
+use std::process::Command;
 
 const ADD_WORKFLOW: &str = "mkdir -p .github/workflows
 cat >.github/workflows/ci.yml <<EOF
@@ -13,6 +14,25 @@ jobs:
       - run: ./bootstrap && make test
 EOF
 git add .github; git commit -qm 'Add CI'";
+
+#[test]
+fn a_proposal_is_a_configuration_that_heal_takes() {
+    let host = Host::bare();
+    let repo = Repo::sample(&host.path("repo"));
+    repo.run(ADD_WORKFLOW);
+    let mut init = Command::new(HEALHOST);
+    init.arg("--state-dir").arg(&host.state);
+    init.arg("--config").arg(host.path("config.toml"));
+    init.args(["init", repo.name()]);
+    host.configure(&Started::new(init).wait().expect_status(0).stdout);
+    let planned = host.run(&["heal", "repo", "--job", "unit", "--dry-run"]);
+    let plan = planned.expect("planned").json["plan"].to_string();
+    assert!(
+        plan.contains("`./bootstrap`") && plan.contains("`make test`"),
+        "{plan}"
+    );
+    assert!(!host.state.exists());
+}
 
 #[test]
 fn only_the_default_branch_is_read_unless_another_is_named() {
