@@ -8,4 +8,5 @@
 pub mod harness;
 pub mod image;
 mod languages;
+mod large;
 mod visual;

@@ -1,10 +1,11 @@
-//! The built-in fixers, which run inside the fix VM.
+//! The built-in fixers, which run inside the fix VM, and the LFS filter of every guest.
 #![forbid(unsafe_code)]
 
 pub mod agent;
 mod error;
 mod git;
 pub mod http;
+mod lfs;
 mod objects;
 pub mod revert;
 pub mod shell;
@@ -23,6 +24,19 @@ pub use error::Error;
 /// The entry point of the `healhost-fixer` program.
 pub fn main() -> ExitCode {
     let args: Vec<OsString> = env::args_os().skip(1).collect();
+    if let [command, directory, url] = &args[..]
+        && command == "lfs"
+    {
+        let (url, output) = (
+            url.to_string_lossy(),
+            io::BufWriter::new(io::stdout().lock()),
+        );
+        let Err(cause) = lfs::filter(directory.as_ref(), &url, io::stdin().lock(), output) else {
+            return ExitCode::SUCCESS;
+        };
+        let _ = writeln!(io::stderr(), "the LFS filter failed: {cause}");
+        return ExitCode::from(2);
+    }
     let status = run(&args, Path::new("."), &mut io::stdout(), &mut io::stderr());
     ExitCode::from(status)
 }

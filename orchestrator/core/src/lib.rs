@@ -6,6 +6,7 @@ pub mod gate;
 pub mod handover;
 pub mod health;
 mod incident;
+pub mod lfs;
 pub mod mistake;
 mod outcome;
 pub mod secrets;

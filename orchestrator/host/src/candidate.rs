@@ -6,6 +6,7 @@ use crate::changes::{Edit, Listing};
 use crate::git::{self, Git, IDENTITY};
 use crate::mirror::Mirror;
 use healhost_core::gate::Accepted;
+use healhost_core::lfs::Pointer;
 use healhost_sandbox::{Doing, Error, Result};
 use std::fs;
 use std::io::ErrorKind;
@@ -21,6 +22,8 @@ pub struct Candidate {
     pub patch: Vec<u8>,
     /// The objects that the base lacks.
     pub pack: Vec<u8>,
+    /// The LFS objects that the base lacks.
+    pub lfs: Vec<Pointer>,
     pub files: usize,
 }
 
@@ -46,7 +49,12 @@ impl Objects {
         Ok(Self { path, base })
     }
 
-    pub async fn commit(&self, accepted: &Accepted, message: &str) -> Result<Candidate> {
+    pub async fn commit(
+        &self,
+        accepted: &Accepted,
+        lfs: Vec<Pointer>,
+        message: &str,
+    ) -> Result<Candidate> {
         let import = self.git(["fast-import", "--quiet", "--force", "--date-format=now"]);
         import.run(&self.import_stream(accepted, message)).await?;
         let commit = self.git(["rev-parse", BRANCH]).line().await?;
@@ -74,6 +82,7 @@ impl Objects {
         Ok(Candidate {
             pack: pack.run(range.as_bytes()).await?,
             files: accepted.changes().len(),
+            lfs,
             commit,
             tree,
             patch,

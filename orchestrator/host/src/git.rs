@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Child;
 
 /// Who makes healhost's commits.
@@ -22,6 +22,17 @@ const SETTINGS: [&str; 6] = [
     "gc.auto=0",
     "maintenance.auto=false",
     "safe.bareRepository=all",
+];
+
+/// By default git maps whole packs, and holds large files and their rivals for a delta in memory.
+pub const MEMORY_BOUNDS: [&str; 6] = [
+    "core.packedGitWindowSize=4m",
+    "core.packedGitLimit=16m",
+    "core.deltaBaseCacheLimit=16m",
+    "core.bigFileThreshold=8m",
+    "pack.threads=1",
+    // Deltas that exist are still reused.
+    "pack.window=0",
 ];
 
 /// One git command.
@@ -53,7 +64,8 @@ impl Git {
             ("GIT_COMMITTER_EMAIL", IDENTITY.1),
             ("LC_ALL", "C"),
         ]);
-        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        let settings = SETTINGS.iter().chain(&MEMORY_BOUNDS);
+        command.args(settings.flat_map(|setting| ["-c", setting]));
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(Stdio::piped());
         Self { command }
@@ -106,9 +118,34 @@ impl Git {
 
     /// The output of a command that fails only through a fault of the host.
     pub async fn run(self, input: &[u8]) -> Result<Vec<u8>> {
-        let name = self.command.get_args().nth(2 * SETTINGS.len());
-        let doing = format!("run git {}", name.unwrap_or_default().display());
+        let doing = self.doing();
         self.attempt(input).await?.doing(doing)
+    }
+
+    /// Like [`Git::run`] for output that `-z` produced, of which it holds one field at a time.
+    pub async fn each_field(self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (doing, mut running) = (self.doing(), self.spawn()?);
+        let child = &mut running.0;
+        let stdout = child.stdout.take().ok_or("it has no output");
+        let mut fields = BufReader::new(stdout.doing(&doing)?).split(0);
+        let read = async {
+            while let Some(field) = fields.next_segment().await.doing(&doing)? {
+                take(&field)?;
+            }
+            Ok(())
+        };
+        let stderr = async { drain(child.stderr.take()).await.doing(&doing) };
+        let ((), stderr) = tokio::try_join!(read, stderr)?;
+        match child.wait().await.doing("wait for git")?.success() {
+            true => Ok(()),
+            false => Err(complaint(&stderr)).doing(doing),
+        }
+    }
+
+    fn doing(&self) -> String {
+        let settings = SETTINGS.len() + MEMORY_BOUNDS.len();
+        let name = self.command.get_args().nth(2 * settings);
+        format!("run git {}", name.unwrap_or_default().display())
     }
 
     /// The single line that a command prints.

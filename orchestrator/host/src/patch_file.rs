@@ -3,6 +3,7 @@
 use crate::candidate::Objects;
 use crate::changes::Edit;
 use crate::git;
+use crate::tree::Tree;
 use healhost_core::gate::{Policy, Rejection, check_path};
 use healhost_sandbox::{Error, Result};
 use std::fs::File;
@@ -44,7 +45,7 @@ impl PatchFile {
     pub async fn propose(
         &self,
         objects: &Objects,
-        base: &str,
+        (base, tree): (&str, &Tree),
         policy: &Policy,
     ) -> Result<Proposal> {
         let mut patch = decode(&self.bytes);
@@ -62,6 +63,8 @@ impl PatchFile {
             let paths = objects.paths_in(&patch).await?.unwrap_or_default();
             if let Err(rejection) = paths.iter().try_for_each(|path| check_path(path)) {
                 return Ok(Err(rejection));
+            } else if let Some(path) = paths.iter().find(|path| tree.is_inside_submodule(path)) {
+                return Ok(Err(Rejection::inside_submodule(path)));
             }
             match objects.changes_in(&patch).await? {
                 Ok(listing) => {

@@ -5,34 +5,73 @@ use crate::mirror::Mirror;
 use healhost_core::gate::{Base, Entry, Mode};
 use healhost_sandbox::{Doing, Error, Result};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// The gate reads whole files, so a larger one cannot be judged.
-const LARGEST_READ: u64 = 256 << 20;
+const LARGEST_READ: u32 = 256 << 20;
 
 pub struct Tree {
     mirror: PathBuf,
     paths: Vec<Vec<u8>>,
-    /// Each path's mode, object id and size.
-    entries: BTreeMap<Vec<u8>, (Mode, String, u64)>,
+    /// What is at the path with the same index.
+    objects: Vec<Object>,
     fault: RefCell<Option<Error>>,
+}
+
+/// There is one for each path, so it is kept small.
+pub struct Object {
+    pub mode: Mode,
+    /// In bytes, saturating.
+    pub size: u32,
+    id: [u8; 32],
+    id_length: u8,
+}
+
+impl Object {
+    pub fn id(&self) -> String {
+        hex::encode(&self.id[..self.id_length.into()])
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.mode, Mode::File | Mode::Executable)
+    }
 }
 
 impl Tree {
     pub async fn of(mirror: &Mirror) -> Result<Self> {
         let list = Git::at(&mirror.path).args(["ls-tree", "-r", "-l", "-z", &mirror.commit]);
-        let entries: Option<BTreeMap<_, _>> =
-            git::fields(&list.run(&[]).await?).map(entry).collect();
-        let entries = entries
-            .ok_or("an entry is malformed")
-            .doing("list the base")?;
+        let (mut paths, mut objects) = (Vec::new(), Vec::new());
+        let take = |line: &[u8]| {
+            let entry = entry(line).ok_or("an entry is malformed");
+            let (path, object) = entry.doing("list the base")?;
+            // Git sorts its trees so that this holds, and lookups rely on it.
+            if paths.last().is_some_and(|last| *last >= path) {
+                let (commit, path) = (git::short(&mirror.commit), String::from_utf8_lossy(&path));
+                return Err(Error::Unusable(format!(
+                    "the commit {commit} holds {path:?} twice or out of order; see `git fsck`"
+                )));
+            }
+            paths.push(path);
+            objects.push(object);
+            Ok(())
+        };
+        list.each_field(take).await?;
         Ok(Self {
             mirror: mirror.path.clone(),
-            paths: entries.keys().cloned().collect(),
-            entries,
+            paths,
+            objects,
             fault: RefCell::default(),
         })
+    }
+
+    /// Every path with what it holds, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&[u8], &Object)> {
+        self.paths.iter().map(Vec::as_slice).zip(&self.objects)
+    }
+
+    pub fn object(&self, path: &[u8]) -> Option<&Object> {
+        let found = self.paths.binary_search_by(|other| other[..].cmp(path));
+        self.objects.get(found.ok()?)
     }
 
     /// Every path, in order.
@@ -42,18 +81,24 @@ impl Tree {
 
     /// A SHA-256 over the paths that are `wanted`, with their modes and contents.
     pub fn digest(&self, wanted: impl Fn(&[u8]) -> bool) -> String {
-        let entries = self.entries.iter().filter(|(path, _)| wanted(path));
-        let lines = entries.map(|(path, (mode, id, _))| format!("{path:?} {mode:?} {id}\n"));
+        let entries = self.entries().filter(|(path, _)| wanted(path));
+        let lines = entries.map(|(path, at)| format!("{path:?} {:?} {}\n", at.mode, at.id()));
         healhost_sandbox::sha256(lines.collect::<String>().as_bytes())
     }
 
+    pub fn is_inside_submodule(&self, path: &[u8]) -> bool {
+        let mut above = memchr::memchr_iter(b'/', path).filter_map(|end| self.object(&path[..end]));
+        above.any(|object| object.mode == Mode::Submodule)
+    }
+
     pub fn has(&self, path: &str) -> bool {
-        self.entries.contains_key(path.as_bytes())
+        self.object(path.as_bytes()).is_some()
     }
 
     /// A file's length in bytes, which is 0 if there is none.
     pub fn size(&self, path: &str) -> u64 {
-        self.entries.get(path.as_bytes()).map_or(0, |entry| entry.2)
+        self.object(path.as_bytes())
+            .map_or(0, |file| file.size.into())
     }
 
     /// Gives `work` the files. To the gate a file that failed to read looks absent, so this fails
@@ -63,7 +108,7 @@ impl Tree {
         self.fault.take().map_or(Ok(answer), Err)
     }
 
-    fn blob(&self, id: &str, size: u64) -> std::result::Result<Vec<u8>, String> {
+    fn blob(&self, id: &str, size: u32) -> std::result::Result<Vec<u8>, String> {
         if size > LARGEST_READ {
             return Err(format!("it is over {} MiB", LARGEST_READ >> 20));
         }
@@ -84,10 +129,11 @@ impl Base for Files<'_> {
     }
 
     fn read(&self, path: &[u8]) -> Option<Entry> {
-        let &(mode, ref id, size) = self.0.entries.get(path)?;
+        let object = self.0.object(path)?;
+        let (mode, id) = (object.mode, object.id());
         let content = match mode {
-            Mode::Submodule => Ok(id.clone().into_bytes()),
-            _ => self.0.blob(id, size),
+            Mode::Submodule => Ok(id.into_bytes()),
+            _ => self.0.blob(&id, object.size),
         };
         let name = String::from_utf8_lossy(path);
         match content.doing(format_args!("read {name:?} in the base")) {
@@ -98,7 +144,7 @@ impl Base for Files<'_> {
 }
 
 /// Reads `mode type id size<TAB>path`.
-fn entry(line: &[u8]) -> Option<(Vec<u8>, (Mode, String, u64))> {
+fn entry(line: &[u8]) -> Option<(Vec<u8>, Object)> {
     let tab = line.iter().position(|byte| *byte == b'\t')?;
     let words: Vec<_> = str::from_utf8(&line[..tab])
         .ok()?
@@ -107,10 +153,12 @@ fn entry(line: &[u8]) -> Option<(Vec<u8>, (Mode, String, u64))> {
     let [mode, _, id, size] = words[..] else {
         return None;
     };
-    let details = (
-        Mode::from_octal(mode)?,
-        id.to_owned(),
-        size.parse().unwrap_or(0),
-    );
-    Some((line[tab + 1..].to_vec(), details))
+    let mut object = Object {
+        mode: Mode::from_octal(mode)?,
+        size: size.parse().unwrap_or(u32::MAX),
+        id: [0; 32],
+        id_length: u8::try_from(id.len() / 2).ok()?,
+    };
+    hex::decode_to_slice(id, object.id.get_mut(..id.len() / 2)?).ok()?;
+    Some((line[tab + 1..].to_vec(), object))
 }

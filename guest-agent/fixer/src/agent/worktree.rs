@@ -115,6 +115,8 @@ impl<'a> Worktree<'a> {
             return Some(rejection.to_string());
         }
         let why = match self.policy.classify(path, self.scripts) {
+            _ if self.is_inside_submodule(path) => "is inside a submodule, so no patch holds it",
+            _ if self.is_in_lfs(path) => "is tracked by Git LFS, so no patch holds its content",
             _ if self.leftovers.contains(path) => "is ignored or generated, so no patch holds it",
             PathClass::Source | PathClass::Test => return None,
             PathClass::Measure => "decides what the check measures, so the policy protects it",
@@ -122,6 +124,19 @@ impl<'a> Worktree<'a> {
             PathClass::OutsideAllowlist => "is outside the paths that the policy allows",
         };
         Some(format!("that file {why}"))
+    }
+
+    fn is_inside_submodule(&self, path: &[u8]) -> bool {
+        let ends = (0..path.len()).filter(|end| path[*end] == b'/');
+        let mut above = ends.filter_map(|end| self.base.read(&path[..end]));
+        above.any(|entry| entry.mode == Mode::Submodule)
+    }
+
+    fn is_in_lfs(&self, path: &[u8]) -> bool {
+        let filter = self
+            .git
+            .run(&["check-attr", "-z", "--stdin", "filter"], path);
+        filter.is_ok_and(|filter| filter.ends_with(b"\0filter\0lfs\0"))
     }
 
     /// Applies the gate to `snapshot`, which must be the current one.

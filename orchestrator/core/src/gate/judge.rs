@@ -6,6 +6,7 @@ use super::policy::{PathClass, Policy};
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
 use super::{layout, lfs, manifest, test_edits};
+use crate::lfs::Pointer;
 
 /// What the gate knows of a heal, beside the policy.
 #[derive(Clone, Copy)]
@@ -20,12 +21,18 @@ pub struct Context<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Accepted {
     changes: Vec<Change>,
+    lfs_files: Vec<(Vec<u8>, Pointer)>,
 }
 
 impl Accepted {
     /// At least one change, each to a different path, sorted bytewise.
     pub fn changes(&self) -> &[Change] {
         &self.changes
+    }
+
+    /// The changed paths that Git LFS tracks. The gate cannot know if their objects exist.
+    pub fn lfs_files(&self) -> &[(Vec<u8>, Pointer)] {
+        &self.lfs_files
     }
 }
 
@@ -57,12 +64,12 @@ pub fn judge(
         check_kind(change).map_err(|reason| Rejection::at(&change.path, reason))?;
     }
     layout::check(context.base, &changes)?;
-    lfs::check(context.base, &changes)?;
+    let lfs_files = lfs::check(context.base, &changes)?;
     for change in &changes {
         check_policy(policy, context, change)
             .map_err(|reason| Rejection::at(&change.path, reason))?;
     }
-    Ok(Accepted { changes })
+    Ok(Accepted { changes, lfs_files })
 }
 
 fn check_kind(change: &Change) -> Result<(), Reason> {

@@ -16,9 +16,14 @@ pub(super) fn check(base: &dyn Base, changes: &[Change]) -> Result<(), Rejection
     let deleted = changes.iter().filter(|change| change.new.is_none());
     let deleted: HashSet<_> = deleted.map(|change| &change.path).collect();
 
+    // Only the nodes that could clash are held, since the base may be very large.
+    let new_nodes = added.clone().flat_map(|change| nodes(&change.path));
+    let contested: HashSet<_> = new_nodes.map(|node| fold(node.path)).collect();
     let mut tree = Tree::default();
     for path in base.paths().iter().filter(|path| !deleted.contains(path)) {
-        nodes(path).for_each(|node| tree.insert(node));
+        nodes(path)
+            .take_while(|node| contested.contains(&fold(node.path)))
+            .for_each(|node| tree.insert(node));
     }
     for change in added {
         for node in nodes(&change.path) {

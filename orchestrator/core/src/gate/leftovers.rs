@@ -46,7 +46,8 @@ impl Leftovers {
                 || self.is_ignored(path))
     }
 
-    fn was_created(&self, path: &[u8]) -> bool {
+    /// Whether setup or the check wrote `path`.
+    pub fn was_created(&self, path: &[u8]) -> bool {
         let mut candidates = directories(path).skip(1).chain([path]);
         candidates.any(|candidate| self.created.contains(candidate))
     }

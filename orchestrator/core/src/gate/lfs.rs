@@ -6,12 +6,14 @@ use super::change::{Base, Change, Entry, holds};
 use super::path::directories;
 use super::patterns::{GitPatterns, text};
 use super::rejection::{Reason, Rejection};
+use crate::lfs::Pointer;
 
-/// The LFS specification keeps pointers below this size.
-const MAX_POINTER: usize = 1024;
-
-pub(super) fn check(base: &dyn Base, changes: &[Change]) -> Result<(), Rejection> {
-    let mut attributes = HashMap::new();
+/// Returns the changed files that are pointers.
+pub(super) fn check(
+    base: &dyn Base,
+    changes: &[Change],
+) -> Result<Vec<(Vec<u8>, Pointer)>, Rejection> {
+    let (mut attributes, mut pointers) = (HashMap::new(), Vec::new());
     for Change { path, new, .. } in changes {
         let Some(content) = new.as_ref().and_then(Entry::file) else {
             continue;
@@ -23,11 +25,14 @@ pub(super) fn check(base: &dyn Base, changes: &[Change]) -> Result<(), Rejection
                 .as_ref()?
                 .decide(&path[directory.len()..], false)
         });
-        if tracked == Some(true) && !is_pointer(content) {
-            return Err(Rejection::at(path, Reason::Lfs));
+        // An empty file is its own pointer.
+        if tracked == Some(true) && !content.is_empty() {
+            let pointer =
+                Pointer::parse(content).ok_or_else(|| Rejection::at(path, Reason::Lfs))?;
+            pointers.push((path.clone(), pointer));
         }
     }
-    Ok(())
+    Ok(pointers)
 }
 
 /// The `filter` lines of a directory's `.gitattributes`, as it is after the patch.
@@ -56,23 +61,4 @@ fn filter_pattern(line: &str) -> Option<String> {
     // `git lfs track` writes a space as a character class, which the matcher lacks.
     let pattern = pattern.replace("[[:space:]]", "[ \t]");
     (!pattern.starts_with(['#', '!'])).then(|| format!("{negation}{pattern}"))
-}
-
-/// An empty file is its own pointer.
-fn is_pointer(content: &[u8]) -> bool {
-    let well_formed = || {
-        let body = str::from_utf8(content).ok()?.strip_suffix('\n')?;
-        let mut lines = body.split('\n').filter(|line| !line.starts_with("ext-"));
-        let version = lines.next()?.strip_prefix("version ")?;
-        let oid = lines.next()?.strip_prefix("oid sha256:")?;
-        let size = lines.next()?.strip_prefix("size ")?;
-        Some(
-            version == "https://git-lfs.github.com/spec/v1"
-                && oid.len() == 64
-                && oid.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
-                && size.parse::<u64>().is_ok()
-                && lines.next().is_none(),
-        )
-    };
-    content.is_empty() || (content.len() < MAX_POINTER && well_formed() == Some(true))
 }

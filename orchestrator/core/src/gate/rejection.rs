@@ -35,8 +35,12 @@ pub(super) enum Reason {
     Symlink,
     #[error("adds, moves or removes a submodule")]
     Submodule,
+    #[error("is inside a submodule, which is another repository and needs its own fix")]
+    InsideSubmodule,
     #[error("is tracked by Git LFS, and its new content is not a valid LFS pointer")]
     Lfs,
+    #[error("is tracked by Git LFS, but {0}")]
+    LfsObject(String),
     #[error("is what a detector compares against, and only `healhost record` renews it")]
     Recording,
     #[error("is outside the allowlist")]
@@ -70,8 +74,8 @@ impl Reason {
             Reason::CaseCollision(_) => ("case-collision", None),
             Reason::PathConflict(_) => ("path-conflict", None),
             Reason::Symlink => ("symlink", None),
-            Reason::Submodule => ("submodule", None),
-            Reason::Lfs => ("lfs", None),
+            Reason::Submodule | Reason::InsideSubmodule => ("submodule", None),
+            Reason::Lfs | Reason::LfsObject(_) => ("lfs", None),
             Reason::Recording => ("recording", None),
             Reason::OutsideAllowlist => ("allowlist", Some("add it to `allow`")),
             Reason::Sensitive => ("sensitive", Some("add it to `opt_in.sensitive`")),
@@ -92,6 +96,15 @@ impl Rejection {
 
     pub(super) fn whole(reason: Reason) -> Rejection {
         Rejection { path: None, reason }
+    }
+
+    pub fn inside_submodule(path: &[u8]) -> Rejection {
+        Rejection::at(path, Reason::InsideSubmodule)
+    }
+
+    /// The pointer at `path` is valid, but whoever checks it out would not get its object.
+    pub fn lfs_object(path: &[u8], why: String) -> Rejection {
+        Rejection::at(path, Reason::LfsObject(why))
     }
 
     /// The rule's stable name, as `docs/policy.md` lists it.

@@ -23,6 +23,7 @@ pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Reque
     Ok(Request {
         source,
         revision: target.rev.clone(),
+        submodules: repo.map(|repo| repo.submodules.clone()).unwrap_or_default(),
         check: check(target, &named, config),
         inputs: named.inputs.clone(),
         image: (target.image.clone()).unwrap_or_else(|| image_for(&named, &remedy)),

@@ -75,6 +75,7 @@ pub struct Limits {
     pub fixer_timeout: u64,
     pub output_mib: u32,
     pub processes: u32,
+    pub lfs_mib: u32,
 }
 
 impl Default for Limits {
@@ -84,6 +85,7 @@ impl Default for Limits {
             fixer_timeout: 1800,
             output_mib: 64,
             processes: 1024,
+            lfs_mib: 2048,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, VCPUS, check_ranges};
 use crate::detector;
-use crate::mirror::Source;
+use crate::mirror::{Address, Source};
 use healhost_core::gate::{LayerInputs, check_path};
 use healhost_detector::{Contract, Detector, Visual};
 use serde::Deserialize;
@@ -16,6 +16,9 @@ pub struct Repo {
     pub name: String,
     /// A URL or a path.
     pub url: Option<String>,
+    /// The URLs and paths that its submodules may come from.
+    #[serde(default)]
+    pub submodules: Vec<String>,
     #[serde(default, rename = "check")]
     pub checks: Vec<NamedCheck>,
 }
@@ -87,6 +90,14 @@ impl Repo {
     pub(super) fn validate_all(repos: &[Self]) -> Result<(), String> {
         distinct("repo", repos.iter().map(|repo| &repo.name))?;
         repos.iter().try_for_each(|repo| {
+            // A grant may hold a password, so it is not quoted.
+            let mut grants = repo.submodules.iter();
+            if let Some(place) = grants.position(|grant| Address::parse(grant).is_none()) {
+                let (name, place) = (&repo.name, place + 1);
+                return Err(format!(
+                    "in the repo {name:?}, item {place} of `submodules` is no URL or absolute path"
+                ));
+            }
             let names = repo.checks.iter().map(|check| &check.name);
             distinct("check", names)
                 .map_err(|why| format!("in the repo {:?}, {why}", repo.name))?;

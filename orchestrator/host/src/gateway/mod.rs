@@ -24,6 +24,7 @@ mod server;
 mod upload_pack;
 mod upstream;
 
+pub use address::is_public;
 pub use config::{CredentialConfig, GatewayConfig};
 pub use journal::{Entries, Fetch};
 pub use rules::Rules;

@@ -1,9 +1,13 @@
 //! A bare copy of a repository. It is all that the host and the guests ever read of it.
 
+mod address;
+pub mod lfs;
 mod server;
 mod source;
+pub mod submodules;
 mod turn;
 
+pub use address::Address;
 pub use server::{PORT, Server, url};
 pub use source::Source;
 

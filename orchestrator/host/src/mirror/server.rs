@@ -1,13 +1,15 @@
-//! Serves one mirror to one VM, read-only, over git's smart HTTP.
+//! Serves a heal's mirrors to one VM, read-only: git's smart HTTP, and LFS objects.
 //!
-//! No part of a request becomes a path or an argument: it selects one of two fixed commands.
+//! A request selects a mirror by number, then one of two fixed commands or an object by digest.
 
+use super::lfs::Cache;
 use crate::git::Git;
 use bytes::Bytes;
+use healhost_core::lfs::Pointer;
 use healhost_core::text::one_line;
 use healhost_protocol::layout::GATEWAY;
 use healhost_sandbox::{Doing, Result};
-use http_body_util::channel::Channel;
+use http_body_util::channel::{Channel, Sender};
 use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
@@ -16,15 +18,15 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use std::convert::Infallible;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 pub const PORT: u16 = 8418;
-const ADVERTISE: &str = "/repo.git/info/refs?service=git-upload-pack";
-const UPLOAD: &str = "/repo.git/git-upload-pack";
+const ADVERTISE: &str = "info/refs?service=git-upload-pack";
+const UPLOAD: &str = "git-upload-pack";
 const MAX_CONNECTIONS: usize = 4;
 const MAX_REQUEST: usize = 8 << 20;
 const MAX_REFUSALS_KEPT: usize = 32;
@@ -32,9 +34,21 @@ const MAX_REFUSALS_KEPT: usize = 32;
 type Body = Either<Full<Bytes>, Channel<Bytes>>;
 type Refusal = (StatusCode, &'static str);
 
-/// The mirror's address, as every guest sees it.
-pub fn url() -> String {
-    format!("http://{GATEWAY}:{PORT}/repo.git")
+const NOT_SERVED: Refusal = (
+    StatusCode::NOT_FOUND,
+    "this mirror serves repo.git and its submodules alone\n",
+);
+
+/// A mirror's address, as every guest sees it. The repository is number 0, and submodules follow.
+pub fn url(number: usize) -> String {
+    format!("http://{GATEWAY}:{PORT}{}", directory(number))
+}
+
+fn directory(number: usize) -> String {
+    match number {
+        0 => "/repo.git".to_owned(),
+        _ => format!("/submodule-{number}.git"),
+    }
 }
 
 /// Dropping it closes the listener and its connections, and kills their git processes.
@@ -44,18 +58,18 @@ pub struct Server {
 }
 
 struct Shared {
-    mirror: PathBuf,
+    served: Vec<Arc<Cache>>,
     refused: Mutex<Vec<String>>,
 }
 
 impl Server {
-    pub fn start(listener: std::net::TcpListener, mirror: &Path) -> Result<Self> {
+    pub fn start(listener: std::net::TcpListener, served: &[Arc<Cache>]) -> Result<Self> {
         let listener = listener.set_nonblocking(true).map(|()| listener);
         let listener = listener
             .and_then(TcpListener::from_std)
             .doing("serve the mirror")?;
         let shared = Arc::new(Shared {
-            mirror: mirror.to_owned(),
+            served: served.to_vec(),
             refused: Mutex::default(),
         });
         let mut _listener = JoinSet::new();
@@ -102,16 +116,24 @@ async fn respond(
     uploads: &Mutex<JoinSet<io::Result<()>>>,
 ) -> std::result::Result<Response<Body>, Infallible> {
     let summary = one_line(&format!("{} {}", request.method(), request.uri()), 200);
-    let (status, kind, body) = match Upload::read(request).await {
-        Ok(upload) => {
-            let kind = match upload.input {
-                None => "application/x-git-upload-pack-advertisement",
-                Some(_) => "application/x-git-upload-pack-result",
+    let (status, kind, body) = match Answer::to(request, &shared.served).await {
+        Ok(answer) => {
+            let kind = match &answer {
+                Answer::Git(Upload { input: None, .. }, _) => {
+                    "application/x-git-upload-pack-advertisement"
+                }
+                Answer::Git(..) => "application/x-git-upload-pack-result",
+                Answer::Object(_) => "application/octet-stream",
             };
             let (sender, body) = Channel::new(4);
             let mut uploads = uploads.lock().unwrap_or_else(PoisonError::into_inner);
             *uploads = JoinSet::new();
-            uploads.spawn(upload.stream(shared.mirror.clone(), sender));
+            uploads.spawn(async move {
+                match answer {
+                    Answer::Git(upload, mirror) => upload.stream(mirror, sender).await,
+                    Answer::Object(file) => forward(file, sender).await,
+                }
+            });
             (StatusCode::OK, kind, Either::Right(body))
         }
         Err((status, why)) => {
@@ -133,6 +155,65 @@ async fn respond(
     Ok(response)
 }
 
+enum Answer {
+    Git(Upload, PathBuf),
+    Object(tokio::fs::File),
+}
+
+impl Answer {
+    async fn to(
+        request: Request<Incoming>,
+        served: &[Arc<Cache>],
+    ) -> std::result::Result<Self, Refusal> {
+        let target = request.uri().path_and_query().map(ToString::to_string);
+        let target = target.unwrap_or_default();
+        if target.contains("git-receive-pack") {
+            return Err((StatusCode::FORBIDDEN, "this mirror is read-only\n"));
+        }
+        let mut numbered = served.iter().enumerate();
+        let found = numbered.find_map(|(number, cache)| {
+            Some((
+                cache,
+                target.strip_prefix(&directory(number))?.strip_prefix('/')?,
+            ))
+        });
+        let (cache, rest) = found.ok_or(NOT_SERVED)?;
+        match rest
+            .strip_prefix("lfs/")
+            .filter(|_| request.method() == Method::GET)
+        {
+            None => Ok(Self::Git(
+                Upload::read(request, rest).await?,
+                cache.mirror.clone(),
+            )),
+            Some(name) => (open_object(cache, name).await.map(Self::Object)).ok_or((
+                StatusCode::NOT_FOUND,
+                "this repository has no such object\n",
+            )),
+        }
+    }
+}
+
+/// Opens `OID/SIZE`. The source is asked only about pointers in the history, so a guest can
+/// neither send it a message nor get what it keeps for other repositories.
+async fn open_object(cache: &Cache, name: &str) -> Option<tokio::fs::File> {
+    let (oid, size) = name.split_once('/')?;
+    let pointer = Pointer::new(oid, size.parse().ok()?)?;
+    if !cache.holds(&pointer) && cache.knows(&pointer).await.ok()? {
+        cache.fetch([&pointer]).await.ok()?;
+    }
+    tokio::fs::File::open(cache.path(&pointer)).await.ok()
+}
+
+async fn forward(mut from: impl AsyncRead + Unpin, mut body: Sender<Bytes>) -> io::Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    while let length @ 1.. = from.read(&mut buffer).await? {
+        let chunk = Bytes::copy_from_slice(&buffer[..length]);
+        body.send_data(chunk).await.map_err(io::Error::other)?;
+    }
+    Ok(())
+}
+
 /// One run of `git upload-pack`.
 struct Upload {
     is_version_2: bool,
@@ -141,13 +222,9 @@ struct Upload {
 }
 
 impl Upload {
-    async fn read(request: Request<Incoming>) -> std::result::Result<Self, Refusal> {
+    async fn read(request: Request<Incoming>, target: &str) -> std::result::Result<Self, Refusal> {
         let (head, body) = request.into_parts();
         let header_is = |name: &str, value| head.headers.get(name).is_some_and(|v| v == value);
-        let target = head
-            .uri
-            .path_and_query()
-            .map_or("", |target| target.as_str());
         let input = match (&head.method, target) {
             (&Method::GET, ADVERTISE) => None,
             (&Method::POST, UPLOAD) => {
@@ -158,10 +235,7 @@ impl Upload {
                 );
                 Some(read_body(body, is_gzip).await.ok_or(refusal)?)
             }
-            _ if target.contains("git-receive-pack") => {
-                return Err((StatusCode::FORBIDDEN, "this mirror is read-only\n"));
-            }
-            _ => return Err((StatusCode::NOT_FOUND, "this mirror serves repo.git alone\n")),
+            _ => return Err(NOT_SERVED),
         };
         Ok(Self {
             is_version_2: header_is("git-protocol", "version=2"),
@@ -169,18 +243,9 @@ impl Upload {
         })
     }
 
-    async fn stream(
-        self,
-        mirror: PathBuf,
-        mut body: http_body_util::channel::Sender<Bytes>,
-    ) -> io::Result<()> {
+    async fn stream(self, mirror: PathBuf, mut body: Sender<Bytes>) -> io::Result<()> {
         // A branch can move on while a heal of its old head is waiting.
-        let settings = [
-            "-c",
-            "uploadpack.allowAnySHA1InWant=true",
-            "-c",
-            "pack.threads=1",
-        ];
+        let settings = ["-c", "uploadpack.allowAnySHA1InWant=true"];
         let mut git = Git::nowhere()
             .args(settings)
             .args(["upload-pack", "--stateless-rpc"]);
@@ -198,17 +263,9 @@ impl Upload {
             .spawn()
             .map_err(io::Error::other)?;
         let pipes = git.0.stdin.take().zip(git.0.stdout.take());
-        let (mut stdin, mut stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let (mut stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let feed = async move { stdin.write_all(&self.input.unwrap_or_default()).await };
-        let forward = async {
-            let mut buffer = vec![0; 64 << 10];
-            while let length @ 1.. = stdout.read(&mut buffer).await? {
-                let chunk = Bytes::copy_from_slice(&buffer[..length]);
-                body.send_data(chunk).await.map_err(io::Error::other)?;
-            }
-            Ok(())
-        };
-        tokio::join!(feed, forward).1
+        tokio::join!(feed, forward(stdout, body)).1
     }
 }
 

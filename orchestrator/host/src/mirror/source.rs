@@ -1,6 +1,7 @@
 //! Where a repository comes from: a path, or a URL whose credentials stay out of sight.
 
-use crate::git::Git;
+use super::Address;
+use crate::git::{Git, MEMORY_BOUNDS};
 use base64::Engine;
 use healhost_sandbox::{Error, Result};
 use percent_encoding::percent_decode_str;
@@ -21,10 +22,11 @@ const INHERITED: [&str; 10] = [
     "HOME",
 ];
 
+#[derive(Clone)]
 pub struct Source {
     /// An absolute path, or a URL without a password.
     location: OsString,
-    /// An HTTP header with the URL's credentials.
+    /// The URL's credentials, as the value of an HTTP header.
     authorization: Option<String>,
 }
 
@@ -69,8 +71,25 @@ impl Source {
         let encoded = base64::engine::general_purpose::STANDARD.encode(pair);
         Self {
             location: format!("{scheme}://{rest}").into(),
-            authorization: Some(format!("Authorization: Basic {encoded}")),
+            authorization: Some(format!("Basic {encoded}")),
         }
+    }
+
+    /// As a submodule of `parent`, whose credentials it shares if it has its origin.
+    pub(super) fn beneath(mut self, parent: &Self) -> Self {
+        let both = self.address().zip(parent.address());
+        if both.is_some_and(|(ours, theirs)| ours.has_origin_of(&theirs)) {
+            self.authorization = self.authorization.or(parent.authorization.clone());
+        }
+        self
+    }
+
+    pub(super) fn address(&self) -> Option<Address> {
+        Address::parse(&self.name())
+    }
+
+    pub(super) fn authorization(&self) -> Option<&str> {
+        self.authorization.as_deref()
     }
 
     /// The name that is shown and stored.
@@ -110,12 +129,7 @@ impl Source {
 
     /// Completes `git` as `command` against this source. Refspecs may follow.
     pub(super) fn reach(&self, mut git: Git, command: &[&str]) -> Git {
-        let inherited = INHERITED
-            .iter()
-            .filter_map(|name| Some((name, std::env::var_os(name)?)));
-        git.command
-            .env("GIT_SSH_COMMAND", "ssh -o BatchMode=yes")
-            .envs(inherited);
+        git.command.envs(reaching_environment());
         git = git.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
         git = git
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
@@ -126,7 +140,7 @@ impl Source {
             git = git.env("GIT_CONFIG_COUNT", "2");
             git = git
                 .env("GIT_CONFIG_KEY_0", "http.extraHeader")
-                .env("GIT_CONFIG_VALUE_0", header);
+                .env("GIT_CONFIG_VALUE_0", format!("Authorization: {header}"));
             git = git
                 .env("GIT_CONFIG_KEY_1", "http.followRedirects")
                 .env("GIT_CONFIG_VALUE_1", "false");
@@ -135,10 +149,19 @@ impl Source {
         if self.is_path() || self.name().starts_with("file://") {
             // Root reads another user's repository here. That is safe with upload-pack, which
             // runs nothing that the repository configures.
-            git = git.args(["--upload-pack=git -c 'safe.directory=*' upload-pack"]);
+            let bounds = MEMORY_BOUNDS.join(" -c ");
+            let program = format!("git -c 'safe.directory=*' -c {bounds} upload-pack");
+            git = git.args([format!("--upload-pack={program}")]);
         }
         git.args([OsStr::new("--"), &self.location])
     }
+}
+
+pub(super) fn reaching_environment() -> impl Iterator<Item = (&'static str, OsString)> {
+    let inherited = INHERITED.into_iter();
+    let inherited = inherited.filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let usual = [("GIT_SSH_COMMAND", "ssh -o BatchMode=yes".into())];
+    usual.into_iter().chain(inherited)
 }
 
 /// As git has it: a colon before any slash, which covers `host:path` too.

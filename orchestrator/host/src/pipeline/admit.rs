@@ -9,6 +9,7 @@ use crate::interrupt::Interrupt;
 use crate::ledger::Record;
 use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
+use healhost_core::Outcome;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Images, Result, Sandbox, random_id};
 use std::cell::Cell;
@@ -48,6 +49,10 @@ pub async fn heal(
     if let Some(notice) = &disclosure {
         progress.say(&format!("notice: {notice}"));
     }
+    let ungranted = input.attachments.advice(&request.submodules);
+    if let Some(notice) = &ungranted {
+        progress.say(&format!("notice: {notice}"));
+    }
     if !is_built {
         progress.begin("image", "building it, once");
         let (images, note) = (Images::new(&state.store)?, |line: &str| progress.note(line));
@@ -59,7 +64,11 @@ pub async fn heal(
 
     let outputs = state.output_directory(&id)?;
     state.ledger.admit(&id, incident)?;
-    for (kind, notice) in [("fallback", fallback), ("model", disclosure)] {
+    for (kind, notice) in [
+        ("fallback", fallback),
+        ("model", disclosure),
+        ("submodules", ungranted.clone()),
+    ] {
         notice.map_or(Ok(()), |notice| state.ledger.note(&id, kind, &notice))?;
     }
     let heal = Heal {
@@ -87,7 +96,12 @@ pub async fn heal(
         Err(Stop {
             outcome, reason, ..
         }) => {
-            state.finish_without_patch(&id, outcome, &one_line(&reason, LONGEST_REASON))?;
+            let mut reason = one_line(&reason, LONGEST_REASON);
+            let is_success = matches!(outcome, Outcome::AlreadyGreen | Outcome::Recorded);
+            if let Some(advice) = ungranted.filter(|_| !is_success) {
+                reason = format!("{reason}; {advice}");
+            }
+            state.finish_without_patch(&id, outcome, &reason)?;
         }
     }
     state.ledger.record(&id)

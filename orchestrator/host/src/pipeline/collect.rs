@@ -3,6 +3,7 @@
 //! The guest's git finds them, against a copy of the index from before the fixer ran, so it does
 //! not matter what the fixer staged or committed. A guest that lies only changes what is proposed.
 
+use super::checkout::Stray;
 use super::fix::no_fix;
 use super::launch::RESULT;
 use super::workspace::{EXCHANGE, Workspace};
@@ -10,7 +11,7 @@ use super::{Heal, Red, Step};
 use crate::changes::{Edit, Listing};
 use crate::git;
 use crate::patch_file::Proposal;
-use healhost_core::gate::{Entry, Mode, check_path};
+use healhost_core::gate::{Entry, Mode, Rejection, check_path};
 use healhost_protocol::Limit;
 use healhost_sandbox::Error;
 use std::collections::BTreeSet;
@@ -36,6 +37,21 @@ const BATCH_HEADER: u64 = 128;
 pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) -> Step<Proposal> {
     let (policy, base) = (&heal.request.policy, &heal.input.incident.base);
     let unreadable = |why: &str| no_fix(red, &format!("the fixer's changes cannot be read: {why}"));
+    let strays = match heal.strays(workspace, false).await {
+        Err(Error::Declined(why)) => return Err(unreadable(&why)),
+        strays => strays?.map_err(|run| unreadable(&run.explain()))?,
+    };
+    let began = Instant::now();
+    for Stray { path, is_tracked } in strays {
+        let is_leftover = match is_tracked {
+            true => check_path(&path).is_ok() && red.leftovers.was_created(&path),
+            false => red.leftovers.contains(&path),
+        };
+        if !is_leftover || began.elapsed() > LONGEST_SCREENING {
+            return Ok(Err(Rejection::inside_submodule(&path)));
+        }
+        tokio::task::coop::consume_budget().await;
+    }
     // The output of a git command that is given `input`, or `None` if there is too much.
     let mut ask = async |script: &str, input: &[u8], max_bytes: u64| -> Step<Option<Vec<u8>>> {
         let script =

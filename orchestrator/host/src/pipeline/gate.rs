@@ -26,17 +26,20 @@ impl Heal<'_> {
             proposal,
             origin.is_formatter,
         )?;
-        let accepted = verdict.map_err(|rejection| {
+        let refuse = |rejection: Rejection| {
             self.progress
                 .end(&format!("refused by the rule {}", rejection.rule()));
             let why = rejection.to_string();
             Stop::new(Outcome::Rejected, &why).teaching(Setback::Rejected(why))
-        })?;
+        };
+        let accepted = verdict.map_err(refuse)?;
+        let lfs = self.input.attachments.objects_for(&accepted).await?;
+        let lfs = lfs.map_err(refuse)?;
         let mut paths = accepted.changes().iter().map(|change| &change.path);
         let input = paths.find(|path| self.input.layer_inputs.contains(path));
         origin.changed_input = input.map(|path| String::from_utf8_lossy(path).into_owned());
         let message = format!("Make the check pass\n\nHeal: {}\n", self.id);
-        let candidate = self.input.objects.commit(&accepted, &message).await?;
+        let candidate = self.input.objects.commit(&accepted, lfs, &message).await?;
         let (files, tree) = (candidate.files, short(&candidate.tree));
         let noun = if files == 1 { "file" } else { "files" };
         self.progress

@@ -91,6 +91,7 @@ impl Heal<'_> {
             sha256(self.request.source.identity()),
             sha256(&shallow),
             input.tree.digest(is_input),
+            input.attachments.digest(),
         ])
     }
 

@@ -8,8 +8,10 @@
 //! A step that ends the heal returns a [`Stop`]. Dropping a step frees its VM.
 
 mod admit;
+mod attachments;
 mod catch_up;
 mod chain;
+mod checkout;
 mod collect;
 pub mod copies;
 mod fetching;

@@ -22,6 +22,9 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     if let Some(why) = &driver.fallback {
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
+    let advice = input.attachments.advice(&request.submodules);
+    let trouble = (input.attachments.trouble()).map(|why| format!("stop, since {why}"));
+    plan.extend(advice.or(trouble).map(|step| format!("mirror: {step}")));
     if !is_built {
         plan.push(format!(
             "image: build {}, unless it is there",

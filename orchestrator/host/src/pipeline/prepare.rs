@@ -2,12 +2,11 @@
 
 use super::catch_up::CatchUp;
 use super::layer::{Choice, Label};
-use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
-use super::{Heal, Step, copies};
-use crate::git::{IDENTITY, object_format, short};
+use super::workspace::{Command, Role, Workspace};
+use super::{Heal, Step, Stop, copies};
+use crate::git::short;
 use healhost_core::verdict::Purpose;
 use healhost_core::{Outcome, State};
-use healhost_protocol::layout::WORK;
 use healhost_sandbox::{Baseline, Draft, Image, Images};
 
 pub struct Prepared {
@@ -38,6 +37,9 @@ impl Heal<'_> {
                 Some(_) => "running setup again, since the cached layer may be stale",
             },
         )?;
+        if let Some(why) = self.input.attachments.trouble() {
+            return Err(Stop::new(Outcome::Environment, why));
+        }
         let image = Images::new(&self.state.store)?
             .open(&self.request.image)
             .await?;
@@ -86,31 +88,13 @@ impl Heal<'_> {
 
     /// Every command whose writes make up the layer.
     fn preparation(&self) -> Vec<Command> {
-        let (base, check) = (&self.input.incident.base, &self.request.check);
-        let (format, (name, email)) = (object_format(base), IDENTITY);
-        let restore = format!("git checkout --quiet --force --detach {base}");
-        // A file's inode and device change when its disk becomes a layer. Without `checkStat`,
-        // git would then read every file again in every clone.
-        let checkout = format!(
-            "mkdir {EXCHANGE}
-git init --quiet --object-format={format} --initial-branch=main {CHECKOUT}
-cd {CHECKOUT}
-printf '[core]\\ncheckStat = minimal\\n[gc]\\nauto = 0\\n[maintenance]\\nauto = false\\n' >>.git/config
-printf '[user]\\nname = {name}\\nemail = {email}\\n' >>.git/config
-git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT_URL\" {base}
-{restore}"
-        );
-        let mut commands = vec![Command {
-            cwd: WORK,
-            ..Command::shell(Purpose::Checkout, &checkout, PLUMBING_SECS)
-        }];
+        let (mut commands, check) = (self.checkouts(), &self.request.check);
         let finder = copies::finder(check);
         let setup = check.setup.iter().chain(&finder);
         commands
             .extend(setup.map(|setup| Command::shell(Purpose::Setup, setup, check.timeout_secs)));
         if !check.setup.is_empty() {
-            // What is measured must be the commit, not what setup made of it.
-            commands.push(Command::shell(Purpose::Checkout, &restore, PLUMBING_SECS));
+            commands.extend(self.resets());
         }
         commands
     }
@@ -122,6 +106,7 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags \"$HEALHOST_GIT
         commands: Vec<Command>,
         label: &Label,
     ) -> Step<Baseline> {
+        self.input.attachments.download().await?;
         let vm = draft.boot(&self.next_vm_id()).await?;
         let mut workspace = Workspace::new(self, image, vm, Role::Prepare)?;
         workspace.open_mirror()?;

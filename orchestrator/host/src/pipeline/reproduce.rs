@@ -43,15 +43,17 @@ impl Heal<'_> {
 
         let untracked = "git ls-files -z --others --directory";
         let (listed, created) = workspace.capture(untracked, LONGEST_LISTING).await?;
+        let strays = match listed.passed() {
+            true => self.strays(&mut workspace, true).await?,
+            false => Err(listed),
+        };
         workspace.close()?;
-        if !listed.passed() {
-            let reason = format!(
-                "the check left its checkout unreadable: {}",
-                listed.explain()
-            );
-            return Err(Stop::new(Outcome::Environment, reason));
-        }
-        let created: Vec<_> = git::fields(&created).map(<[u8]>::to_vec).collect();
+        let strays = strays.map_err(|run| {
+            let reason = format!("the check left its checkout unreadable: {}", run.explain());
+            Stop::new(Outcome::Environment, reason)
+        })?;
+        let created = git::fields(&created).map(<[u8]>::to_vec);
+        let created: Vec<_> = created.chain(strays.into_iter().map(|s| s.path)).collect();
         let policy = &self.request.policy;
         let leftovers = self
             .input

@@ -1,6 +1,7 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
 use super::Recording;
+use super::attachments::Attachments;
 use crate::candidate::Objects;
 use crate::config::Limits;
 use crate::destination::Destination;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 pub struct Request {
     pub source: Source,
     pub revision: String,
+    /// The repositories that its submodules may come from.
+    pub submodules: Vec<String>,
     pub check: Check,
     /// More patterns of files that the layer depends on.
     pub inputs: Vec<String>,
@@ -56,6 +59,7 @@ pub struct Input {
     pub mirror: Mirror,
     pub is_on_default_branch: bool,
     pub tree: Tree,
+    pub attachments: Attachments,
     pub objects: Objects,
     pub scripts: Scripts,
     pub layer_inputs: LayerInputs,
@@ -87,7 +91,7 @@ impl Input {
         let proposal = match &request.remedy {
             Remedy::Patch(patch) => Some(
                 patch
-                    .propose(&objects, &mirror.commit, &request.policy)
+                    .propose(&objects, (&mirror.commit, &tree), &request.policy)
                     .await?,
             ),
             Remedy::Fixers(_) | Remedy::Record(_) => None,
@@ -110,6 +114,7 @@ impl Input {
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
             .doing("find the layer's inputs")?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
+            attachments: Attachments::survey(request, (&mirror, &tree), mirrors, scratch).await?,
             mirror,
             tree,
             objects,

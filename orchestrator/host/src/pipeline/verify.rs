@@ -36,6 +36,10 @@ impl Heal<'_> {
             .vm
             .put(&format!("{EXCHANGE}/pack"), &candidate.pack)
             .await?;
+        let attachments = &self.input.attachments;
+        attachments
+            .hand_over(&candidate.lfs, &mut workspace.vm)
+            .await?;
         let checkout = format!(
             "git unpack-objects -q <{EXCHANGE}/pack
 git checkout --quiet --force --detach {commit}

@@ -141,8 +141,11 @@ impl<'a> Workspace<'a> {
     /// Lets the VM reach the heal's mirror.
     pub fn open_mirror(&mut self) -> Result<()> {
         let listener = self.vm.open_port(mirror::PORT)?;
-        self.mirror = Some(Server::start(listener, &self.heal.input.mirror.path)?);
-        self.env.insert("HEALHOST_GIT_URL".into(), mirror::url());
+        self.mirror = Some(Server::start(
+            listener,
+            &self.heal.input.attachments.served,
+        )?);
+        self.env.insert("HEALHOST_GIT_URL".into(), mirror::url(0));
         Ok(())
     }
 

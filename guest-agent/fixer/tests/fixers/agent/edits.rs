@@ -15,7 +15,10 @@ fn assert_answers(case: &Case, table: &[(Reply, &str)]) {
 #[test]
 fn an_edit_that_cannot_be_part_of_a_fix_is_refused_at_once() {
     let case = Case::new();
-    case.repo.commit_after("ln -s .. up");
+    case.repo.commit_after(
+        "ln -s .. up; echo '*.bin filter=lfs' >.gitattributes; mkdir lib
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib",
+    );
     assert_answers(
         &case,
         &[
@@ -25,6 +28,8 @@ fn an_edit_that_cannot_be_part_of_a_fix_is_refused_at_once() {
             (edit(".git/hooks/x", "", "x"), "rule unsafe-path"),
             (edit("package.json", "", "x"), "the policy protects"),
             (edit("vendor/a.py", "", "x"), "ignored or generated"),
+            (edit("lib/src/a.py", "", "x"), "inside a submodule"),
+            (edit("model.bin", "", "x"), "tracked by Git LFS"),
             (edit("app", "", "x"), "the file exists"),
             (
                 edit("app", "e\n", "x"),

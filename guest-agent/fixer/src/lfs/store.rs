@@ -1,0 +1,67 @@
+//! The guest's LFS objects, each in a file named by its digest.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+
+use healhost_core::lfs::Pointer;
+use sha2::{Digest, Sha256};
+
+pub struct Store<'a> {
+    pub directory: &'a Path,
+    /// The repository's address on the host's mirror.
+    pub url: &'a str,
+}
+
+impl Store<'_> {
+    /// The object, or `None` if the host cannot get it either, as when an old one was pruned.
+    pub fn open(&self, pointer: &Pointer) -> io::Result<Option<File>> {
+        let oid = pointer.oid();
+        match File::open(self.directory.join(oid)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => self.download(pointer),
+            opened => opened.map(Some),
+        }
+        .map_err(|cause| io::Error::other(format!("cannot get the object {oid}: {cause}")))
+    }
+
+    pub fn add(&self, mut content: impl Read) -> io::Result<(Pointer, File)> {
+        fs::create_dir_all(self.directory)?;
+        let draft = self.directory.join(format!("new-{}", std::process::id()));
+        let (mut file, mut hasher, mut size) = (File::create(&draft)?, Sha256::new(), 0);
+        let mut buffer = vec![0; 64 << 10];
+        while let length @ 1.. = content.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+            file.write_all(&buffer[..length])?;
+            size += length as u64;
+        }
+        let pointer = Pointer::new(&hex::encode(hasher.finalize()), size);
+        let pointer = pointer.ok_or(io::ErrorKind::InvalidData)?;
+        let path = self.directory.join(pointer.oid());
+        // Replacing an object of the read-only layer would take room on the scratch disk.
+        match path.exists() {
+            true => fs::remove_file(draft)?,
+            false => fs::rename(draft, &path)?,
+        }
+        Ok((pointer, File::open(path)?))
+    }
+
+    fn download(&self, pointer: &Pointer) -> io::Result<Option<File>> {
+        let parts = self.url.strip_prefix("http://");
+        let parts = parts.and_then(|rest| rest.split_once('/'));
+        let (authority, path) = parts.ok_or(io::ErrorKind::InvalidInput)?;
+        let (oid, size) = (pointer.oid(), pointer.size);
+        let mut stream = TcpStream::connect(authority)?;
+        // With HTTP/1.0, the body is all that follows the head.
+        stream.write_all(format!("GET /{path}/lfs/{oid}/{size} HTTP/1.0\r\n\r\n").as_bytes())?;
+        let (mut answer, mut head) = (BufReader::new(stream), String::new());
+        while !head.ends_with("\r\n\r\n") && answer.read_line(&mut head)? > 0 {}
+        if head.split(' ').nth(1) == Some("404") {
+            return Ok(None);
+        }
+        match self.add(answer)? {
+            (found, object) if found == *pointer => Ok(Some(object)),
+            _ => Err(io::Error::other("the mirror sent other content")),
+        }
+    }
+}
