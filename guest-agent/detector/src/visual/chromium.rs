@@ -16,14 +16,15 @@ const FLAGS: &[&str] = &[
     "--no-sandbox",
     "--no-zygote",
     "--disable-dev-shm-usage",
-    // Its helper processes give up on a slow machine, and each costs memory and time to start.
-    "--single-process",
+    // Its helper processes would give up on a slow machine.
+    "--ipc-connection-timeout=3600",
     "--disable-gpu-watchdog",
     // The same pixels in every run, on every CPU.
     "--disable-gpu",
     "--disable-lcd-text",
     "--disable-partial-raster",
     "--disable-skia-runtime-opts",
+    "--disable-software-rasterizer",
     "--font-render-hinting=none",
     "--force-color-profile=srgb",
     "--force-device-scale-factor=1",
