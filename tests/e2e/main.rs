@@ -9,6 +9,7 @@ mod chain;
 mod contract;
 mod detector;
 mod egress;
+mod gateway;
 mod git;
 mod guest;
 mod harness;

@@ -360,3 +360,41 @@ impl Download {
         Ok(bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::net::TcpListener;
+
+    /// The first bytes that a listener gets, from a transport that is pinned to its address.
+    async fn first_bytes(scheme: &str, is_proxy: bool) -> String {
+        let listener = TcpListener::bind("127.0.0.2:0").await.unwrap();
+        let own = listener.local_addr().unwrap();
+        let url = format!("{scheme}://localhost:{}", own.port());
+        let env = |name: &str| match name {
+            "NO_PROXY" => Some("other.example".into()),
+            _ => is_proxy.then(|| own.to_string()),
+        };
+        let (endpoint, trust) = (Endpoint::parse(&url), Trust::new(None, "", false));
+        let transport = Transport::new(endpoint.unwrap(), Some(&[own.ip()]), trust.unwrap(), &env);
+        let transport = transport.unwrap();
+        let listen = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            let mut bytes = [0; 18];
+            socket.read_exact(&mut bytes).await.unwrap();
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        tokio::select! {
+            bytes = listen => bytes,
+            _ = transport.connect() => "nothing".into(),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_checked_address_is_used_and_its_name_is_not_resolved_again() {
+        assert!(first_bytes("https", false).await.starts_with('\x16'));
+        for scheme in ["https", "http"] {
+            assert_eq!(first_bytes(scheme, true).await, "CONNECT 127.0.0.2:");
+        }
+    }
+}

@@ -69,7 +69,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::gateway::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn no_wrapping_makes_an_address_public(bits: u32) {

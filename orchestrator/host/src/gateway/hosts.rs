@@ -288,7 +288,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::gateway::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn an_entry_reads_back_as_itself(text in r"(\*\.?)?[aB1.:\[\]é/@-]{0,6}(:[0-9]{1,5})?") {

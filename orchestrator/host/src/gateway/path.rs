@@ -89,7 +89,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::gateway::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_lax_server_stays_under_the_prefix(

@@ -68,7 +68,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::gateway::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_fetch_is_whole_lines_and_nothing_else(

@@ -54,6 +54,7 @@ impl Heal<'_> {
     ) -> Step<Fix> {
         self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
         let mut secrets = self.request.source.secrets();
+        secrets.extend(self.request.gateway.secrets());
         secrets.extend(chain.model.iter().flat_map(|model| model.backend.secrets()));
         let brief = Brief {
             incident: &self.input.incident,

@@ -219,7 +219,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxy::seeded;
+    use crate::seeded;
     use proptest::collection::{btree_map, vec};
     use proptest::prelude::*;
 

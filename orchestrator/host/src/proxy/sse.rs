@@ -57,7 +57,7 @@ pub fn encode(name: Option<&str>, data: &[u8]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxy::seeded;
+    use crate::seeded;
     use proptest::prelude::*;
 
     #[test]

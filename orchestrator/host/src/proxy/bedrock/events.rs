@@ -93,7 +93,7 @@ fn text_headers(mut bytes: &[u8]) -> Option<Vec<(&[u8], String)>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proxy::seeded;
+    use crate::seeded;
     use proptest::prelude::*;
     use proptest::sample::Index;
 

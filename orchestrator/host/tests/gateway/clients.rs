@@ -1,0 +1,84 @@
+//! Real programs, which know of the gateway only through its variables.
+
+use crate::registry::{Registry, ok};
+use crate::rig::{Rig, hello};
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+/// Runs a script as setup would, and returns its output.
+fn setup(rig: &Rig, script: &str) -> String {
+    let (home, ca) = (rig.directory.path(), rig.directory.path().join("ca.pem"));
+    std::fs::write(&ca, rig.gateway.certificate()).unwrap();
+    let mut bash = Command::new("bash");
+    bash.args(["-ec", script]).current_dir(home).env_clear();
+    bash.env("PATH", "/usr/bin:/bin").env("HOME", home);
+    let output = bash
+        .envs(rig.gateway.env(ca.to_str().unwrap()))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn git_clones_in_both_protocols_and_cannot_push() {
+    let origin = tempfile::tempdir().unwrap();
+    let path = origin.path().to_owned();
+    let registry = Registry::start(move |head, body| {
+        let (is_first, is_new) = (head.starts_with("GET"), head.contains("version=2"));
+        let mut git = Command::new("git");
+        git.args(["upload-pack", "--stateless-rpc"])
+            .args(is_first.then_some("--advertise-refs"));
+        git.arg(&path)
+            .envs(is_new.then_some(("GIT_PROTOCOL", "version=2")));
+        let mut git = git
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        git.stdin.take().unwrap().write_all(body).unwrap();
+        let (kind, start) = match is_first {
+            true => ("advertisement", "001e# service=git-upload-pack\n0000"),
+            false => ("result", ""),
+        };
+        let body = [start.into(), git.wait_with_output().unwrap().stdout].concat();
+        ok(
+            &format!("content-type: application/x-git-upload-pack-{kind}\r\n"),
+            body,
+        )
+    });
+    let rig = Rig::allowing(&registry, "");
+    let (origin, host) = (origin.path().display(), &registry.host);
+    // With this many branches, git compresses its request.
+    let script = format!(
+        "(cd {origin}; git init -q; for n in $(seq 30); do
+           git -c user.name=a -c user.email=a@localhost commit -q --allow-empty -m $n; git branch b$n
+         done)
+         for version in 0 2; do git -c protocol.version=$version clone -q https://{host}/r $version; done
+         git -C 2 rev-list --count HEAD
+         git -C 2 push origin HEAD:new 2>&1 || true"
+    );
+    let output = setup(&rig, &script);
+    assert!(
+        output.starts_with("30\n") && output.contains("only downloads"),
+        "{output}"
+    );
+}
+
+#[test]
+fn certificates_pass_the_strict_checks_of_python_3_13() {
+    let registry = hello();
+    let rig = Rig::allowing(&registry, "env.INDEX = 'simple'");
+    let script = format!(
+        "python3 -c \"
+import os, ssl, urllib.request
+context = ssl.create_default_context()
+context.verify_flags |= ssl.VERIFY_X509_STRICT
+for host in '{0}', '{0}'.replace('127.0.0.1', 'localhost'):
+    url = 'https://' + host + '/' + os.environ['INDEX']
+    print(urllib.request.urlopen(url, context=context).read().decode())\"",
+        registry.host
+    );
+    assert_eq!(setup(&rig, &script), "hello\nhello\n");
+    assert_eq!(rig.gateway.take_entries().fetches.len(), 2);
+}
