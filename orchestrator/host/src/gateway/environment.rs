@@ -16,13 +16,15 @@ const PROXY: [&str; 6] = [
     "YARN_HTTPS_PROXY",
 ];
 const NO_PROXY: [&str; 2] = ["no_proxy", "NO_PROXY"];
-const CA_FILE: [&str; 7] = [
+const CA_FILE: [&str; 8] = [
     // OpenSSL, Go and uv.
     "SSL_CERT_FILE",
     "CARGO_HTTP_CAINFO",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS",
+    // A `cafile` in any .npmrc would replace Node's CAs.
+    "npm_config_cafile",
     "PIP_CERT",
     "REQUESTS_CA_BUNDLE",
 ];
