@@ -21,7 +21,7 @@ cd .. && git add -A && git archive -o ../wheel.zip $(git write-tree)
 /// Prints `sealed` if the VM has no way to the gateway, and no trace of it.
 const SEALED: &str = r#"
 if ! (: </dev/tcp/192.0.2.1/8420) 2>/dev/null && [ -z "$(ls /dev/shm)" ] &&
-   ! env | grep -qiE 'proxy|cert|PIP_INDEX' && ! grep -rqs 'BEGIN CERTIFICATE' ~ /tmp /work
+   ! env | grep -qiE 'proxy|cert|PIP_INDEX' && ! grep -rqs 'BEGIN CERTIFICAT[E]' ~ /tmp /work
 then echo sealed; fi"#;
 
 /// A script that sends one request to the gateway, and prints the answer's first line.
