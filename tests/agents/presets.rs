@@ -88,6 +88,8 @@ fn assert_heals(preset: &str, api: &str, name: &str) {
     };
     assert!(first.text().contains("FAIL: add"));
     assert!(first.headers.iter().any(|(_, value)| value.ends_with(KEY)));
+    // Codex, left alone, declares its tools in a private way.
+    assert!(!first.tool_names().is_empty());
     let results = second.text();
     let has_searched = results.contains("tests/zero.sh");
     assert_eq!(has_searched, tool(first, "grep").is_some(), "{results}");
