@@ -50,7 +50,10 @@ fn a_fixers_doubt_holds_a_verified_patch_back() {
     assert_eq!(ended.because("0.5 is below 0.7").patched(), ["src/calc.sh"]);
 
     let plea = json!({"outcome": "needs-human", "summary": "The test is wrong"});
-    let ended = host.fix_with(&claiming(&plea, "$HEALHOST_RESULT_FILE"));
+    let plea = claiming(&plea, "$HEALHOST_RESULT_FILE");
+    host.configure(&format!("[[fixer]]\nname = 'wary'\nrun = '''{plea}'''"));
+    // The chain's next fixer, revert, would have healed it.
+    let ended = host.heal(CHECK, &[]);
     let ended = ended.expect("needs-human").because("The test is wrong");
     assert!(ended.json["patch"].is_null());
 }

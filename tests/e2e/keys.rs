@@ -126,7 +126,7 @@ fn promise_4_a_token_is_useless_in_another_vm_and_dead_after_its_step() {
 }
 
 #[test]
-fn promise_4_a_configured_key_does_not_follow_a_flag_to_another_server() {
+fn promise_4_a_configured_key_and_prices_do_not_follow_a_flag_to_another_server() {
     let host = Host::bare();
     Repo::sample(&host.path("repo"));
     host.configure("[model]\napi = 'openai-chat'\nname = 'm'\nkey_file = 'missing.key'");
@@ -137,4 +137,11 @@ fn promise_4_a_configured_key_does_not_follow_a_flag_to_another_server() {
     plan(&["--model-url", "http://127.0.0.1:9/v1"]).expect("planned");
     plan(&["--model-api", "anthropic"]).expect("planned");
     plan(&["--fixer", "revert"]).expect("planned");
+
+    host.configure(
+        "[model]\napi = 'openai-chat'\nname = 'cheap'\nallow_http = true\n\
+         prices = {input = 1, output = 1}\n[budget]\nhost_money = 5",
+    );
+    plan(&[]).expect("planned");
+    plan(&["--model", "dear"]).expect_refusal("needs model.prices");
 }

@@ -4,9 +4,11 @@
 //! The variables of `tests/e2e` apply here too.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
+mod copies;
 #[path = "../e2e/harness/mod.rs"]
 pub mod harness;
 pub mod image;
 mod languages;
 mod large;
 mod visual;
+mod postgresql;

@@ -83,11 +83,7 @@ struct Paths {
 
 impl File {
     fn read(source: &str) -> Result<File, PolicyError> {
-        toml::from_str(source).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let line = 1 + source.bytes().take(offset).filter(|&b| b == b'\n').count();
-            PolicyError(format!("line {line}: {}", error.message().trim()))
-        })
+        crate::mistake::parse_toml(source).map_err(PolicyError)
     }
 }
 

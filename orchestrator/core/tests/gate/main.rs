@@ -1,5 +1,6 @@
 //! The gate, through its public interface.
 
+mod inputs;
 mod leftovers;
 mod policy;
 mod properties;
