@@ -1,5 +1,7 @@
 use super::*;
+use crate::config::Config;
 use crate::proposal::shell::{quote, statements};
+use crate::proposal::workflow::expression::Scope;
 use proptest::prelude::*;
 
 #[test]
@@ -39,6 +41,39 @@ fn no_expansion_is_endless() {
         .collect();
     let keys = format!("strategy: {{matrix: {{{}}}}}, {run}", axes.join(", "));
     assert_skipped(&job(&keys, &[]), "only in CI");
+}
+
+#[test]
+fn a_variable_cannot_be_doubled_past_the_limit() {
+    let mut scope = Scope::default();
+    scope
+        .env
+        .insert("A".into(), Ok("x".repeat(20_000).as_str().into()));
+    assert!(scope.text(&"${{ env.A }}${{ env.A }}".into()).is_err());
+}
+
+#[test]
+fn a_name_that_the_configuration_would_refuse_is_not_proposed() {
+    let keys = "env: {'a b': c}, steps: [{run: pytest, working-directory: .git}]";
+    let check = only(job(keys, &[(".git/a", "")]));
+    assert!(
+        check.env.is_empty() && check.directory.is_none(),
+        "{check:?}"
+    );
+}
+
+#[test]
+fn a_repositorys_name_cannot_end_a_comment() {
+    let name = "a\n[[fixer]]\n".to_owned();
+    let toml = Proposal {
+        name,
+        ..Proposal::default()
+    }
+    .to_toml();
+    assert!(
+        toml.trim().lines().all(|line| line.starts_with('#')),
+        "{toml}"
+    );
 }
 
 #[test]
@@ -95,14 +130,14 @@ proptest! {
         let (toml, json) = (proposal.to_toml(), proposal.to_json().unwrap());
         let steers = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
         prop_assert!(!toml.contains(steers) && !json.contains(steers));
-        let table: toml::Table = toml.parse().unwrap();
-        let loaded = serde_json::json!(table);
-        prop_assert!(table.keys().all(|key| key == "repo"));
-        for (index, check) in proposal.checks.iter().enumerate() {
-            let (loaded, meant) = (&loaded["repo"][0]["check"][index], serde_json::json!(check));
-            prop_assert_eq!(&loaded["run"], &meant["run"]);
-            prop_assert!(loaded.as_object().unwrap().iter().all(|(key, value)| *value == meant[key]));
-        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &toml).unwrap();
+        let config = Config::load(Some(file.path())).unwrap();
+        let loaded = config.repos.iter().flat_map(|repo| &repo.checks);
+        let loaded: Vec<_> = loaded.map(|c| (&c.setup, &c.build, &c.run, &c.env, &c.jobs)).collect();
+        let meant = proposal.checks.iter().map(|c| (&c.setup, &c.build, &c.run, &c.env, &c.jobs));
+        prop_assert_eq!(loaded, meant.collect::<Vec<_>>());
+        prop_assert!(config.fixers.is_empty());
     }
 
     #[test]
