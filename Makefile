@@ -7,6 +7,7 @@ PYTHON_TOOLS := $(abspath $(TARGET))/python
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
+PYTHON := rootfs/addons/lock-wheels
 
 .PHONY: demo test test-agents test-real test-lab soak lint packages python-tools
 
@@ -37,10 +38,11 @@ soak: packages
 lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test agents --test real -- -D warnings
 	shellcheck $(SCRIPTS)
-	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache
-	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check
+	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
+	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)
+	"$(PYTHON_TOOLS)/bin/mypy" --strict --cache-dir /dev/null $(PYTHON)
 
 packages:
 	@$(SUDO) scripts/install-packages $(PACKAGES)

@@ -6,9 +6,9 @@
 
 mod agent;
 mod chain;
+mod checks;
 mod contract;
 mod detector;
-mod checks;
 mod egress;
 mod gateway;
 mod git;

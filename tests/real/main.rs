@@ -10,5 +10,5 @@ pub mod harness;
 pub mod image;
 mod languages;
 mod large;
-mod visual;
 mod postgresql;
+mod visual;
