@@ -69,8 +69,8 @@ fn a_service_that_dies_or_is_never_ready_is_the_environment() {
         ),
         (
             "echo warming; sleep 900",
-            3,
-            "timed out after 3 s (db: warming)",
+            10,
+            "timed out after 10 s (db: warming)",
         ),
     ] {
         host.configure(&format!(

@@ -239,3 +239,17 @@ fn endless_or_explosive_scripts_are_read_in_bounded_time() {
         assert_scripts(&repo, "./x.sh; make", path);
     }
 }
+
+#[test]
+fn a_project_in_a_monorepo_has_source_of_its_own() {
+    let repo = Repo::new(&[
+        ("api/check.sh", ". src/calc.sh; . ../ci/src/common.sh"),
+        ("api/src/calc.sh", ""),
+        ("ci/src/common.sh", ""),
+    ]);
+    assert_scripts(
+        &repo,
+        "cd api; bash check.sh",
+        "api/check.sh ci/src/common.sh",
+    );
+}

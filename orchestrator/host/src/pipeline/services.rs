@@ -32,7 +32,7 @@ done"
         let mut waited = workspace.run(wait).await?;
         if !waited.passed() {
             let tail = format!(
-                "tail -c 2000 {log}.ready; tail -c 8000 {log}; echo
+                "touch {log} {log}.ready; tail -c 2000 {log}.ready; tail -c 8000 {log}; echo
 echo \"{name}: $(cat {log}.ready {log} | grep . | tail -n 1)\""
             );
             waited.output = workspace

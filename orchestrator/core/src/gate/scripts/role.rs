@@ -15,18 +15,21 @@ const HARNESS_WORDS: &str = "check checks lint verify validate smoke suite harne
 /// Whether the executed file at `path` belongs to the harness.
 pub(super) fn is_harness(path: &str, is_shell_script: bool, caller: &Shell) -> bool {
     let path = path.to_lowercase();
-    let named = |list: &str| {
-        let mut words = path.split(|c: char| !c.is_alphanumeric());
-        words.any(|word| list.split_whitespace().any(|listed| listed == word))
-    };
-    let is_source = SOURCE_DIRECTORIES.iter().any(|d| path.starts_with(d));
-    if named(TEST_WORDS) || (named(HARNESS_WORDS) && !is_source) {
+    // In a monorepo, each project has a `src` of its own.
+    let is_source = SOURCE_DIRECTORIES.iter().any(|d| path.starts_with(d))
+        || (path.split_once("/src/")).is_some_and(|(project, _)| !names(project, HARNESS_WORDS));
+    if names(&path, TEST_WORDS) || (names(&path, HARNESS_WORDS) && !is_source) {
         true
     } else if caller.direct {
         is_shell_script || !caller.compared
     } else {
         is_shell_script && !caller.compared && !is_source
     }
+}
+
+fn names(path: &str, list: &str) -> bool {
+    let mut words = path.split(|c: char| !c.is_alphanumeric());
+    words.any(|word| list.split_whitespace().any(|listed| listed == word))
 }
 
 /// Whether a command compares what it is given with something expected.
