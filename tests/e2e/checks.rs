@@ -32,30 +32,26 @@ ready = "grep started ~/rows"
     ));
     let fixer = "echo planted >~/inbox; until grep planted ~/rows; do sleep 1; done
         sed -i 's/$1 - $2/$1 + $2/' apps/*/src/calc.sh";
-    let ended = host.run(&[
-        "heal",
-        "acme/mono",
-        "--check",
-        "tests",
-        "--fixer-cmd",
-        fixer,
-    ]);
+    let heal = |fixer| {
+        host.run(&[
+            "heal",
+            "acme/mono",
+            "--check",
+            "tests",
+            "--fixer-cmd",
+            fixer,
+        ])
+    };
+    let ended = heal(fixer);
     let ended = ended.expect("healed");
     assert_eq!(ended.patched(), ["apps/l'api/src/calc.sh"]);
     ended.assert_logged("fix", "planted");
     for line in ["hello seed started", "1"] {
         ended.assert_logged("verify", line);
     }
-    let cheat = "echo >apps/*/check.sh";
-    let ended = host.run(&[
-        "heal",
-        "acme/mono",
-        "--check",
-        "tests",
-        "--fixer-cmd",
-        cheat,
-    ]);
-    ended.expect("rejected").because("check.sh");
+    heal("echo >apps/*/check.sh")
+        .expect("rejected")
+        .because("check.sh");
 }
 
 #[test]
@@ -106,4 +102,16 @@ fn a_check_is_chosen_by_name_or_job_and_flags_win() {
     plan(&["api", "--job", "deploy"]).expect_refusal("no check stands for");
     plan(&["api", "--check", "lint"]).expect_refusal("missing.toml");
     plan(&["other"]).expect_refusal("give --check");
+    plan(&["api", "--check", "units"]).expect_refusal("did you mean");
+
+    host.configure(&format!(
+        "[[repo]]\nname = 'api'\ncheck = [{{name = 'a', run = 'wrong'}}]\n\
+         [[repo]]\nname = 'acme/own'\nurl = {:?}\n\
+         check = [{{name = 'a', run = 'right'}}, {{name = 'b', run = 'x', directory = 'sr'}}]",
+        host.path("api")
+    ));
+    for repo in ["acme/own", "api"] {
+        assert_eq!(plan(&[repo, "--check", "a"]).field("check"), "right");
+    }
+    plan(&["acme/own", "--check", "b"]).expect_refusal("has no directory");
 }

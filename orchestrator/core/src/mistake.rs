@@ -5,14 +5,31 @@ use serde::de::DeserializeOwned;
 
 /// Reads TOML, with or without a byte order mark. An error is one line, with its line number.
 pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let text = text.trim_start_matches('\u{feff}');
-    toml::from_str(text).map_err(|error| {
+    // The parser would keep a carriage return in a string of several lines, and so in a command.
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    toml::from_str(&text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start));
         let line = before.unwrap_or_default().matches('\n').count() + 1;
         let message = error.message();
-        let message = suggest(message).unwrap_or_else(|| message.to_owned());
+        let message = suggest(message).unwrap_or_else(|| without_value(message));
         format!("line {line}: {}", one_line(&message, 400))
     })
+}
+
+/// A string in the wrong place can hold a password.
+fn without_value(message: &str) -> String {
+    match (
+        message.starts_with("invalid type: string"),
+        message.rsplit_once(", expected "),
+    ) {
+        (true, Some((_, expected))) => format!("invalid type: string, expected {expected}"),
+        _ => message.to_owned(),
+    }
+}
+
+/// Whether two names differ only in case, or by one slip of the finger.
+pub fn is_slip(typed: &str, name: &str) -> bool {
+    strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase()) <= 1
 }
 
 /// Serde says "unknown field `a`, expected one of `b`, `c`". This keeps the nearest, if one is near.

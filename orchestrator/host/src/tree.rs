@@ -91,6 +91,18 @@ impl Tree {
         above.any(|object| object.mode == Mode::Submodule)
     }
 
+    /// Whether `directory` holds a file, or is at or below a submodule or a link.
+    pub fn leads_to(&self, directory: &str) -> bool {
+        let is_under = |path: &[u8], above: &[u8]| {
+            path.strip_prefix(above)
+                .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+        };
+        self.entries().any(|(path, object)| match object.is_file() {
+            true => path != directory.as_bytes() && is_under(path, directory.as_bytes()),
+            false => is_under(path, directory.as_bytes()) || is_under(directory.as_bytes(), path),
+        })
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.object(path.as_bytes()).is_some()
     }

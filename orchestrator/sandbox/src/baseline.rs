@@ -157,7 +157,7 @@ impl Sandbox {
     }
 
     /// Drops a baseline from the cache, so that the next heal builds it anew.
-    pub fn discard(&self, baseline: &Baseline) -> Result<()> {
+    pub(crate) fn discard(&self, baseline: &Baseline) -> Result<()> {
         let cache = self.store.directory(BASELINES)?;
         let bin = self.store.claim(&format!("bin-{}", random_id()?))?;
         let _turn = lock(&cache).doing("lock the baselines")?;

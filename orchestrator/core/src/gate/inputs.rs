@@ -5,13 +5,14 @@ use super::change::Base;
 use super::patterns::Patterns;
 use super::scripts::Scripts;
 use serde::Deserialize;
-use std::collections::BTreeSet;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Lists {
     inputs: Vec<String>,
     named: Vec<String>,
+    migrations: Vec<String>,
+    migrators: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -19,8 +20,6 @@ pub struct LayerInputs {
     patterns: Patterns,
     /// What setup executes.
     scripts: Scripts,
-    /// The words of setup's commands that name a file of data.
-    named: BTreeSet<String>,
 }
 
 impl LayerInputs {
@@ -33,33 +32,36 @@ impl LayerInputs {
     pub fn new(setup: &[String], more: &[String], base: &dyn Base) -> Result<Self, String> {
         let lists: Lists = toml::from_str(include_str!("../../../../policies/layer.toml"))
             .map_err(|error| error.to_string())?;
-        let patterns = match setup {
+        let mut patterns = match setup {
             [] => Vec::new(),
             _ => [&lists.inputs, more].concat(),
         };
         let is_data = Patterns::new(&lists.named)?;
         let is_gap = |c: char| c.is_whitespace() || "\"'=;&|<>()".contains(c);
         let words = setup.iter().flat_map(|command| command.split(is_gap));
+        // A command's directory is not followed, so a name stands for every path that ends in it.
         let named = words
             .map(|word| word.trim_start_matches("/work/repo/"))
             .map(|word| word.trim_start_matches("../").trim_start_matches("./"))
-            .filter(|word| is_data.matches(word.as_bytes()));
+            .filter(|word| is_data.matches(word.as_bytes()))
+            .map(|word| format!("**/{word}"));
+        patterns
+            .extend(named.filter(|pattern| Self::validate(std::slice::from_ref(pattern)).is_ok()));
+        if lists
+            .migrators
+            .iter()
+            .any(|word| setup.concat().contains(word))
+        {
+            patterns.extend(lists.migrations);
+        }
         let commands: Vec<_> = setup.iter().map(String::as_str).collect();
         Ok(Self {
             patterns: Patterns::new(&patterns)?,
             scripts: Scripts::executed_by(&commands, base),
-            named: named.map(str::to_owned).collect(),
         })
     }
 
     pub fn contains(&self, path: &[u8]) -> bool {
-        // A command's directory is not followed, so a name stands for every path that ends in it.
-        let is_named = |name: &String| {
-            let start = path.strip_suffix(name.as_bytes());
-            start.is_some_and(|start| start.is_empty() || start.ends_with(b"/"))
-        };
-        self.patterns.matches(path)
-            || self.scripts.contains(path)
-            || self.named.iter().any(is_named)
+        self.patterns.matches(path) || self.scripts.contains(path)
     }
 }

@@ -41,3 +41,10 @@ fn manifests_and_what_setup_runs_or_names_are_inputs_but_source_is_not() {
 fn without_setup_nothing_is_an_input() {
     assert!(!inputs(&[], &["*"]).contains(b"Cargo.lock"));
 }
+
+#[test]
+fn files_that_setup_loads_by_a_wildcard_or_migrates_with_are_inputs() {
+    let loaded = inputs(&["for f in data/*.json /etc/x.json; do load $f; done"], &[]);
+    assert!(loaded.contains(b"data/new.json") && !loaded.contains(b"app/migrations/2.py"));
+    assert!(inputs(&["python manage.py migrate"], &[]).contains(b"app/migrations/2.py"));
+}

@@ -7,14 +7,14 @@ use crate::fixer::Fixer;
 use crate::gateway::Rules;
 use crate::mirror::Source;
 use crate::pipeline::{Remedy, Request, copies};
+use healhost_core::mistake::is_slip;
 use healhost_core::{Check, Service};
 use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result};
 use std::collections::BTreeSet;
 use std::path::Path;
 
 pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Request> {
-    let source = source(target, config)?;
-    let repo = config.repos.iter().find(|repo| repo.is(&source));
+    let (source, repo) = source(target, config)?;
     let mut named = choose(target, repo)?;
     named.run = named.command().map_err(Error::Unusable)?;
     let hosts = [&target.allow_hosts[..], &named.allow_hosts].concat();
@@ -25,6 +25,7 @@ pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Reque
         revision: target.rev.clone(),
         submodules: repo.map(|repo| repo.submodules.clone()).unwrap_or_default(),
         check: check(target, &named, config),
+        directory: named.subdirectory().map(str::to_owned),
         inputs: named.inputs.clone(),
         image: (target.image.clone()).unwrap_or_else(|| image_for(&named, &remedy)),
         machine: Machine {
@@ -39,17 +40,22 @@ pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Reque
     })
 }
 
-/// A configured repository's name stands for its URL, unless there is such a path.
-fn source(target: &Target, config: &Config) -> Result<Source> {
+/// The source and its table. A table's name stands for its URL, unless there is such a path.
+fn source<'a>(target: &Target, config: &'a Config) -> Result<(Source, Option<&'a Repo>)> {
     let is_named = |repo: &&Repo| target.repo == *repo.name && !Path::new(&target.repo).exists();
-    match config.repos.iter().find(is_named).map(|repo| &repo.url) {
-        Some(Some(url)) => Source::parse(url.as_ref()),
-        Some(None) => Err(Error::Unusable(format!(
+    let Some(repo) = config.repos.iter().find(is_named) else {
+        let source = Source::parse(&target.repo)?;
+        let tables = config.repos.iter().filter(|repo| repo.is(&source));
+        let closest = tables.min_by_key(|repo| repo.url.is_none());
+        return Ok((source, closest));
+    };
+    let url = repo.url.as_ref().ok_or_else(|| {
+        Error::Unusable(format!(
             "the repo {:?} has no `url` in the configuration; give its path or URL",
-            target.repo
-        ))),
-        None => Source::parse(&target.repo),
-    }
+            repo.name
+        ))
+    })?;
+    Ok((Source::parse(url.as_ref())?, Some(repo)))
 }
 
 /// A configured check, or else one made of the command that was given.
@@ -66,6 +72,12 @@ fn choose(target: &Target, repo: Option<&Repo>) -> Result<NamedCheck> {
         (Some(given), ..) => {
             require_command("--check", given)?;
             let named = repo.and_then(|repo| repo.check(given)).cloned();
+            // As a command, `test` for `tests` would be red, and a fixer would set to work.
+            if let (None, Some(name)) = (&named, names.iter().find(|name| is_slip(given, name))) {
+                return Err(Error::Unusable(format!(
+                    "there is no check {given:?}; did you mean {name:?}, or \"command {given}\"?"
+                )));
+            }
             Ok(named.unwrap_or_else(|| NamedCheck {
                 run: given.clone(),
                 ..NamedCheck::default()

@@ -308,6 +308,14 @@ mod tests {
                 "[[repo]]\r\nname = 'a'\r\n[[repo.check]]\r\nMemory-MiB = 1",
                 "line 4: unknown field `Memory-MiB`; did you mean `memory_mib`?",
             ),
+            (
+                "repo = [{name = 'a', submodules = 'https://a:hush@b'}]",
+                "invalid type: string, expected",
+            ),
+            (
+                "repo = [{name = 'a', check = [{name = 't', run = 'x', env = {PATH = '/a:$PATH'}}]}]",
+                "not expanded",
+            ),
             ("[limits]\nzzz = 1", "expected one of `timeout`"),
             (
                 "[[repo]]\nname = 'a'\n[[repo.check]]\nname = 't'",
@@ -342,5 +350,7 @@ mod tests {
     fn a_file_from_a_windows_editor_is_read() {
         let config = Config::parse("\u{feff}[limits]\r\ntimeout = 7\r\n").unwrap();
         assert_eq!((config.limits.timeout, config.limits.processes), (7, 1024));
+        let config = Config::parse("[[fixer]]\r\nname = 'a'\r\nrun = '''b\r\nc'''").unwrap();
+        assert_eq!(config.fixers[0].run, "b\nc");
     }
 }

@@ -131,7 +131,7 @@ impl NamedCheck {
         }
     }
 
-    fn subdirectory(&self) -> Option<&str> {
+    pub fn subdirectory(&self) -> Option<&str> {
         let path = self.directory.as_deref()?;
         let path = path.strip_prefix("./").unwrap_or(path);
         Some(path.strip_suffix('/').unwrap_or(path)).filter(|path| !["", "."].contains(path))
@@ -150,6 +150,13 @@ impl NamedCheck {
             return Err("`directory` must be a relative path inside the repository".into());
         } else if let Some(name) = self.env.keys().find(|name| !is_word(name, "_.-")) {
             return Err(format!("{name:?} cannot be the name of a variable"));
+        }
+        if self
+            .env
+            .get("PATH")
+            .is_some_and(|path| path.contains(['$', '~']))
+        {
+            return Err("PATH must be given in full, since values are not expanded".into());
         }
         LayerInputs::validate(&self.inputs).map_err(|why| format!("`inputs` has a bad {why}"))?;
         distinct("service", self.services.iter().map(|service| &service.name))?;

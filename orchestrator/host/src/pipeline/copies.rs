@@ -5,23 +5,80 @@ use healhost_core::Check;
 
 const NOTE_COPIES: &str = include_str!("note-copies.sh");
 
-/// The setup command that finds such copies. Build commands that use pip are taken to do the job.
+/// The setup command that finds such copies.
 pub fn finder(check: &Check) -> Option<String> {
-    let installs = |command: &String| command.contains("pip") && command.contains("install");
-    let own_builds = check.build.iter().filter(|build| **build != refresher());
-    let is_needed = check.setup.iter().any(installs) && !own_builds.into_iter().any(installs);
     let is_isolated = !check.setup.concat().contains("--no-build-isolation");
-    let isolated = if is_isolated { "yes" } else { "" };
-    is_needed.then(|| format!("ISOLATED={isolated}\n{NOTE_COPIES}"))
+    let keeps_tools = is_isolated && check.build.contains(&refresher());
+    let keep = if keeps_tools { "yes" } else { "" };
+    may_run_pip(check).then(|| format!("KEEP_TOOLS={keep}\n{NOTE_COPIES}"))
 }
 
-/// Adds the build command that installs them again.
+/// Adds the build command that installs them again, unless the operator's own does.
 pub fn keep_fresh(check: &mut Check) {
-    if finder(check).is_some() {
+    let installs = |command: &String| {
+        let mut words = words(command);
+        words.any(is_pip) && words.any(|word| word == "install")
+    };
+    if may_run_pip(check) && !check.build.iter().any(installs) {
         check.build.insert(0, refresher());
     }
 }
 
+/// By name, or from a script.
+fn may_run_pip(check: &Check) -> bool {
+    let is_runner = |word: &str| {
+        ["bash", "sh", "source", "make", "just"].contains(&word) || word.starts_with("python")
+    };
+    let mut commands = check
+        .setup
+        .iter()
+        .flat_map(|setup| setup.split([';', '&', '|', '\n']));
+    commands.any(|command| {
+        let is_script = command
+            .split_whitespace()
+            .next()
+            .is_some_and(|first| first.contains('/'));
+        is_script || words(command).any(|word| is_pip(word) || is_runner(word))
+    })
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    let words = command.split(|c: char| c.is_whitespace() || ";&|()\"'".contains(c));
+    words.filter_map(|word| word.rsplit('/').next())
+}
+
+fn is_pip(word: &str) -> bool {
+    word == "pip" || word.starts_with("pip3")
+}
+
 fn refresher() -> String {
     format!("bash -e {EXCHANGE}/reinstall")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_is_installed_again_if_setup_could_make_one_and_no_build_does_it() {
+        for (setup, build, is_added) in [
+            (
+                "~/venv/bin/pip install .",
+                "set -o pipefail; make install",
+                true,
+            ),
+            ("cd api; ci/install", "true", true),
+            ("bash ci/install.sh", "true", true),
+            ("pip install .", "python -m pip install --no-deps .", false),
+            ("npm ci; cp a.sh b/", "true", false),
+        ] {
+            let mut check = Check {
+                setup: vec![setup.to_owned()],
+                build: vec![build.to_owned()],
+                ..Check::default()
+            };
+            keep_fresh(&mut check);
+            assert_eq!(check.build.len() == 2, is_added, "{setup}");
+        }
+    }
 }

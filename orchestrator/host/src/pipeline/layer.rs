@@ -47,10 +47,9 @@ impl Heal<'_> {
         let (sandbox, wanted) = (&self.sandbox, Position::of(&self.input.mirror).await?);
         let (branch, identity) = (self.branch().await?, self.layer_identity());
         let content = |branch: &str| serde_json::json!([identity, recipe, branch]).to_string();
-        let mut shared = [&branch, DEFAULT_BRANCH].into_iter();
         let mut unfit = failed.map(Baseline::edition);
         if branch != DEFAULT_BRANCH && failed.is_none() {
-            for branch in &mut shared {
+            for branch in [&branch, DEFAULT_BRANCH] {
                 if let Lookup::Cached(baseline) = sandbox.baseline(image, &content(branch)).await?
                     && let Some(choice) = self.fit(baseline, branch, &wanted, false).await?
                 {

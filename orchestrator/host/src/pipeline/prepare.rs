@@ -63,8 +63,8 @@ impl Heal<'_> {
                         .end(&format!("found the baseline of {at} in the cache"));
                     let doubts: &[Outcome] =
                         match (check.setup.is_empty(), label.may_be_stale(base)) {
-                            (true, _) => &[],
-                            (false, false) => &[Outcome::Environment],
+                            (true, _) if catch_up.is_none() => &[],
+                            (true, _) | (false, false) => &[Outcome::Environment],
                             (false, true) => &[Outcome::Environment, Outcome::AlreadyGreen],
                         };
                     (baseline, label, catch_up, doubts)

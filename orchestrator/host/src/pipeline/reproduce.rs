@@ -7,6 +7,7 @@ use crate::git;
 use healhost_core::gate::Leftovers;
 use healhost_core::verdict::{Reproduction, Run};
 use healhost_core::{Outcome, State};
+use healhost_sandbox::Error;
 
 /// A failure that was seen, and what running the check leaves behind.
 pub struct Red {
@@ -18,7 +19,11 @@ pub struct Red {
 impl Heal<'_> {
     pub(super) async fn reproduce(&self, prepared: &Prepared) -> Step<Red> {
         self.enter(State::Reproduce, "running the check on the base")?;
-        let mut workspace = self.restore(prepared, Role::Reproduce).await?;
+        let mut workspace = match self.restore(prepared, Role::Reproduce).await {
+            // The guest could not catch up, which a layer of this commit's own may mend.
+            Err(Error::Declined(why)) => return Err(Stop::new(Outcome::Environment, why)),
+            restored => restored?,
+        };
         let run = workspace.measure().await?;
         self.keep_pictures(&mut workspace).await?;
         let ending = match run.reproduction() {

@@ -12,7 +12,7 @@ use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
 use healhost_core::gate::{LayerInputs, Policy, Scripts};
 use healhost_core::{Check, Incident};
-use healhost_sandbox::{Doing, Machine, Result};
+use healhost_sandbox::{Doing, Error, Machine, Result};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub struct Request {
     /// The repositories that its submodules may come from.
     pub submodules: Vec<String>,
     pub check: Check,
+    /// Where the check's commands start, if not at the root.
+    pub directory: Option<String>,
     /// More patterns of files that the layer depends on.
     pub inputs: Vec<String>,
     pub image: String,
@@ -74,6 +76,16 @@ impl Input {
     pub async fn gather(request: &Request, mirrors: &Path, scratch: &Path) -> Result<Self> {
         let mirror = Mirror::fetch(mirrors, &request.source, &request.revision).await?;
         let tree = Tree::of(&mirror).await?;
+        if let Some(directory) = request
+            .directory
+            .as_ref()
+            .filter(|path| !tree.leads_to(path))
+        {
+            let commit = crate::git::short(&mirror.commit);
+            return Err(Error::Unusable(format!(
+                "the commit {commit} has no directory {directory:?}"
+            )));
+        }
         let objects = Objects::create(scratch, &mirror).await?;
         let check = &request.check;
         let commands: Vec<&str> = check

@@ -10,7 +10,7 @@ use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
 use healhost_protocol::{Exec, Exit, Limits, User};
-use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
+use healhost_sandbox::{Doing, Image, Result, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
@@ -88,11 +88,8 @@ impl Heal<'_> {
         let id = self.next_vm_id();
         let vm = self.sandbox.restore(image, baseline, &id).await?;
         let mut workspace = Workspace::new(self, image, vm, role)?;
-        if let Some(catch_up) = &prepared.catch_up
-            && let Err(error) = catch_up.apply(&mut workspace).await
-        {
-            self.sandbox.discard(baseline)?;
-            return Err(Error::Fault(format!("{error}; the next heal rebuilds it")));
+        if let Some(catch_up) = &prepared.catch_up {
+            catch_up.apply(&mut workspace).await?;
         }
         Ok(workspace)
     }
