@@ -8,7 +8,7 @@ fn inputs(setup: &[&str], more: &[&str]) -> LayerInputs {
             .collect::<Vec<_>>()
     };
     let base = Repo::new(&[("tools/deps.sh", "pip install six")]);
-    LayerInputs::new(&strings(setup), &strings(more), &base).unwrap()
+    LayerInputs::new(&strings(setup), &strings(more), &base).expect("the patterns are valid")
 }
 
 #[test]
