@@ -33,6 +33,7 @@ pub use admit::heal;
 pub use plan::plan;
 pub use record::Recording;
 pub use request::{Remedy, Request};
+pub(crate) use workspace::CHECKOUT;
 
 use crate::progress::Progress;
 use crate::state_dir::StateDir;

@@ -1,11 +1,10 @@
 //! The `${{ … }}` language, as far as it can be evaluated without a run.
 
 use super::yaml::Node;
+use crate::pipeline::CHECKOUT;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-/// The guest's counterpart of CI's workspace.
-pub const CHECKOUT: &str = "/work/repo";
 const LONGEST_EXPRESSION: usize = 2048;
 const DEEPEST: usize = 16;
 const LONGEST_TEXT: usize = 32 << 10;

@@ -1,8 +1,9 @@
 //! A job's steps, and those of the repository's own composite actions.
 
 use super::actions;
-use super::expression::{CHECKOUT, Scope, Unknown};
+use super::expression::{Scope, Unknown};
 use super::yaml::{self, Node};
+use crate::pipeline::CHECKOUT;
 use crate::proposal::draft::{Draft, Place};
 use crate::proposal::files::join;
 use crate::proposal::shell::{is_name, quote};
