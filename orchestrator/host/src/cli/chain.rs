@@ -107,11 +107,16 @@ fn model_config(given: &ModelOptions, configured: &ModelConfig) -> ModelConfig {
     let moves = given.url.is_some() && given.url != configured.url
         || given.api.is_some() && configured.api.is_some() && given.api != configured.api;
     // The file's key, prices and allowances are its provider's, and must not follow the flags.
+    // Its limits are the operator's, and must.
     if moves {
-        let (api, name) = (model.api, model.name);
         model = ModelConfig {
-            api,
-            name,
+            api: model.api,
+            name: model.name,
+            max_output_tokens: model.max_output_tokens,
+            connect_timeout: model.connect_timeout,
+            idle_timeout: model.idle_timeout,
+            timeout: model.timeout,
+            retries: model.retries,
             ..ModelConfig::default()
         };
     } else if given.name.is_some() && configured.name.is_some() && given.name != configured.name {
@@ -140,5 +145,27 @@ fn check_model(fixer: &Fixer, backend: Option<&Backend>) -> Result<()> {
             )))
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn limits_follow_a_flag_to_another_server_and_nothing_of_the_provider_does() {
+        let limits = "name = 'm'\nmax_output_tokens = 32\nconnect_timeout = 1\n\
+                      idle_timeout = 2\ntimeout = 3\nretries = 0";
+        let provider = "url = 'http://a.test'\nkey_file = 'key'\nallow_http = true\n\
+                        prompt_overhead = 1\nprices = {input = 1, output = 1}";
+        let parse = |more: &str| toml::from_str(&format!("{limits}\n{more}")).unwrap();
+        let given = ModelOptions {
+            url: Some("http://b.test".to_owned()),
+            ..ModelOptions::default()
+        };
+        assert_eq!(
+            model_config(&given, &parse(provider)),
+            parse("url = 'http://b.test'")
+        );
     }
 }
