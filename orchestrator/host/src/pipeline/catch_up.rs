@@ -1,6 +1,7 @@
 //! Brings a layer's checkout from the commit at which it was prepared to the heal's own, with no
 //! network. Git rewrites only the files that differ, so only those get a new modification time.
 
+use super::checkout::switch;
 use super::workspace::{EXCHANGE, Workspace};
 use crate::git::{self, Git};
 use crate::mirror::Mirror;
@@ -98,9 +99,9 @@ impl CatchUp {
         let script = format!(
             "git index-pack --stdin --fix-thin <{EXCHANGE}/pack >/dev/null
 git update-ref --stdin <{EXCHANGE}/tags >/dev/null
-git checkout --quiet --force --detach {}
+{}
 git rev-parse HEAD",
-            self.commit
+            switch(&self.commit)
         );
         let (run, head) = workspace.capture(&script, 64 << 10).await?;
         if run.passed() && git::text(&head) == self.commit {

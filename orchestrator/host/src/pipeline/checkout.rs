@@ -126,7 +126,7 @@ fn parse_strays(listing: &[u8], prefixes: &[Vec<u8>]) -> Vec<Stray> {
     strays
 }
 
-fn switch(commit: &str) -> String {
+pub(super) fn switch(commit: &str) -> String {
     format!("git checkout --quiet --force --detach {commit}")
 }
 

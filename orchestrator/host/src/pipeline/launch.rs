@@ -7,7 +7,7 @@ use healhost_core::handover::{Brief, Claim, Verdict};
 use healhost_core::text::one_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_fixer::{agent, revert};
-use healhost_sandbox::{Doing, Error, Result};
+use healhost_sandbox::{Doing, Result};
 use serde::Serialize;
 
 /// Time for a built-in fixer to report, once its own limit has stopped its work.
@@ -176,8 +176,5 @@ async fn hand_over(workspace: &mut Workspace<'_>, brief: &Brief<'_>) -> Result<(
 
 async fn read(workspace: &mut Workspace<'_>, directory: &str) -> Result<Option<Vec<u8>>> {
     let path = format!("{directory}/{RESULT}");
-    match workspace.vm.get(&path, LONGEST_REPORT).await {
-        Err(Error::Declined(_)) => Ok(None),
-        content => content.map(Some),
-    }
+    workspace.file(&path, LONGEST_REPORT).await
 }

@@ -100,13 +100,7 @@ impl Heal<'_> {
 }
 
 async fn fetch(workspace: &mut Workspace<'_>, name: &str) -> Result<Option<Vec<u8>>> {
-    match workspace
-        .vm
-        .get(&format!("{EXCHANGE}/{name}"), LARGEST_FILE)
+    workspace
+        .file(&format!("{EXCHANGE}/{name}"), LARGEST_FILE)
         .await
-    {
-        Ok(content) => Ok(Some(content)),
-        Err(Error::Declined(_)) => Ok(None),
-        Err(fault) => Err(fault),
-    }
 }

@@ -1,5 +1,6 @@
 //! Verify: run the same check on the candidate commit, in a fresh VM that can reach nothing.
 
+use super::checkout::switch;
 use super::fix::Origin;
 use super::workspace::{EXCHANGE, Role};
 use super::{Heal, Prepared, Step, Stop};
@@ -42,8 +43,9 @@ impl Heal<'_> {
             .await?;
         let checkout = format!(
             "git unpack-objects -q <{EXCHANGE}/pack
-git checkout --quiet --force --detach {commit}
-git rev-parse 'HEAD^{{tree}}'"
+{}
+git rev-parse 'HEAD^{{tree}}'",
+            switch(commit)
         );
         let (checked_out, seen) = workspace.capture(&checkout, 64 << 10).await?;
         if !checked_out.passed() || git::text(&seen) != *tree {

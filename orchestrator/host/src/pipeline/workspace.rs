@@ -10,7 +10,7 @@ use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
 use healhost_protocol::{Exec, Exit, Limits, User};
-use healhost_sandbox::{Doing, Image, Result, Stream, Vm};
+use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
@@ -208,6 +208,14 @@ impl<'a> Workspace<'a> {
             .run(self.exec(&command, false, max_bytes), &mut keep)
             .await?;
         Ok((finished(&command, exit, began, stderr.into_text()), stdout))
+    }
+
+    /// A file's content, unless the guest declines to give it.
+    pub async fn file(&mut self, path: &str, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        match self.vm.get(path, max_bytes).await {
+            Err(Error::Declined(_)) => Ok(None),
+            content => content.map(Some),
+        }
     }
 
     /// Starts a command that runs until the VM ends.
