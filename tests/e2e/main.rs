@@ -5,10 +5,12 @@
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod agent;
+mod audit;
 mod chain;
 mod checks;
 mod contract;
 mod detector;
+mod digest;
 mod egress;
 mod gateway;
 mod git;

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod budget;
+pub mod digest;
 pub mod gate;
 pub mod handover;
 pub mod health;
@@ -9,6 +10,7 @@ mod incident;
 pub mod lfs;
 pub mod mistake;
 mod outcome;
+pub mod results;
 pub mod secrets;
 mod state;
 pub mod text;

@@ -1,6 +1,7 @@
 //! The host's side of a heal: the pipeline, the ledger, the git mirror and the command line.
 #![forbid(unsafe_code)]
 
+mod audit;
 mod candidate;
 mod changes;
 pub mod cli;
@@ -18,8 +19,10 @@ mod patch_file;
 mod pipeline;
 pub mod presets;
 mod progress;
+mod proof;
 mod proposal;
 pub mod proxy;
+mod signing;
 mod state_dir;
 mod transport;
 mod tree;

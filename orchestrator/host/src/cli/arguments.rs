@@ -1,6 +1,9 @@
 //! The command line's grammar. Scripts depend on these names: add freely, never rename.
 
+use super::audit::AuditCommand;
+use super::digest::DigestOptions;
 use super::images::ImageCommand;
+use super::proof::ProofCommand;
 use crate::config::LONGEST_SECS;
 use crate::proxy::Api;
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -91,6 +94,14 @@ pub enum Command {
         /// A heal's id, or the start of it
         id: String,
     },
+    /// Print the lines that explain a CI log's failure. Needs no root
+    Digest(DigestOptions),
+    /// Check a heal's signed proof
+    #[command(subcommand)]
+    Proof(ProofCommand),
+    /// Export and check the audit trail
+    #[command(subcommand)]
+    Audit(AuditCommand),
     /// List the fixers that have broken down or met a rate limit
     Fixers,
     /// Remove the least recently used layers and mirrors, down to a size

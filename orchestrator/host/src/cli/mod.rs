@@ -1,9 +1,12 @@
 //! The `healhost` program. Results go to standard output, and progress to standard error.
 
 mod arguments;
+mod audit;
 mod chain;
+mod digest;
 mod images;
 mod init;
+mod proof;
 mod report;
 mod request;
 
@@ -90,6 +93,9 @@ impl Program<'_> {
             Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Gc { max_mib, dry_run } => return self.gc(max_mib, dry_run).and(Ok(0)),
             Command::Show { id } => return self.show(&id).and(Ok(0)),
+            Command::Digest(options) => return self.digest(&options).and(Ok(0)),
+            Command::Proof(command) => return self.proof(command),
+            Command::Audit(command) => return self.audit(command),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
         };
         Ok(record.outcome.unwrap_or(Outcome::Error).exit_code())

@@ -1,0 +1,1 @@
+//! `healhost digest`.
