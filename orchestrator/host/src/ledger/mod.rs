@@ -1,12 +1,13 @@
 //! The record of every heal, in SQLite. A change of state and its event are one transaction.
 
+mod evidence;
 mod fetches;
 mod record;
 mod schema;
 pub mod spend;
 mod standing;
 
-pub use record::{Record, VmRecord, unknown};
+pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};
 pub use standing::Standing;
 
 use healhost_core::{Incident, Outcome, State};
@@ -107,16 +108,6 @@ impl Ledger {
     /// Records something that is no change of state.
     pub fn note(&self, id: &str, kind: &str, detail: &str) -> Result<()> {
         self.write(|transaction| add_event(transaction, id, kind, detail))
-    }
-
-    pub fn add_vm(&self, heal: &str, vm: &VmRecord) -> Result<()> {
-        self.write(|transaction| {
-            transaction.execute(
-                "INSERT INTO vms (id, heal, role, vmm, start, ready_ms) VALUES (?, ?, ?, ?, ?, ?)",
-                params![vm.id, heal, vm.role, vm.vmm, vm.start, vm.ready_ms],
-            )?;
-            Ok(())
-        })
     }
 
     pub fn add_denied(&self, vm: &str, addresses: &[String]) -> Result<()> {

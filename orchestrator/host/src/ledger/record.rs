@@ -2,9 +2,13 @@
 
 use super::{Ledger, PICTURE};
 use healhost_core::Outcome;
+use healhost_core::results::Counts;
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, Row};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+/// The kind of event that holds a [`Replayed`].
+pub const REPLAY: &str = "replay";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Record {
@@ -21,6 +25,16 @@ pub struct Record {
     pub fixer: Option<String>,
     pub confidence: Option<f64>,
     pub tokens: i64,
+    /// In millionths of the currency of the model's prices.
+    pub money: i64,
+    /// Those of the failure, as CI's log or the first red run shows it.
+    pub class: Option<String>,
+    pub fingerprint: Option<String>,
+    /// What a verified patch's verdict rests on.
+    pub evidence: Vec<String>,
+    pub runs: Vec<RunRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replayed>,
     /// How many requests the package gateway sent.
     pub fetches: i64,
     pub vms: Vec<VmRecord>,
@@ -47,6 +61,34 @@ pub struct VmRecord {
     pub vmm: String,
     pub start: String,
     pub ready_ms: i64,
+    pub started_at: Option<String>,
+    pub ended_at: Option<String>,
+}
+
+/// One run of a check, in a VM of its own.
+#[derive(Debug, Serialize)]
+pub struct RunRecord {
+    pub vm: String,
+    pub subject: String,
+    /// The name of the check, unless it is the heal's own.
+    pub other_check: Option<String>,
+    pub tree: String,
+    pub green: bool,
+    pub result: String,
+    pub exit_code: Option<i32>,
+    pub duration_ms: i64,
+    pub tests: Option<Counts>,
+    pub output_sha256: String,
+    pub excerpt: String,
+}
+
+/// How a replay's conditions differ from those of the heal that it repeats.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Replayed {
+    pub of: String,
+    pub rebuilt_layer: bool,
+    /// The names of the digests that are not those in the proof.
+    pub changed: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -98,7 +140,26 @@ impl Ledger {
             "SELECT detail FROM events WHERE heal = ?1 AND kind = '{PICTURE}' ORDER BY seq"
         );
         let logs = absolute(crate::state_dir::outputs(&id));
+        let runs = "SELECT runs.* FROM runs JOIN vms ON vm = id WHERE heal = ?1 ORDER BY vms.rowid";
+        let money = "SELECT coalesce(sum(money), 0) FROM calls WHERE heal = ?1";
+        let evidence: Option<String> = heal.get("evidence")?;
+        let events = rows(&self.connection, events, &id, |row| {
+            Ok(Event {
+                at: row.get("at")?,
+                kind: row.get("kind")?,
+                state: row.get("state")?,
+                detail: row.get("detail")?,
+            })
+        })?;
+        let replay = events.iter().rfind(|event| event.kind == REPLAY);
         Ok(Record {
+            money: self.connection.query_row(money, [&id], |row| row.get(0))?,
+            class: heal.get("class")?,
+            fingerprint: heal.get("fingerprint")?,
+            evidence: (evidence.and_then(|json| serde_json::from_str(&json).ok()))
+                .unwrap_or_default(),
+            runs: rows(&self.connection, runs, &id, run_in)?,
+            replay: replay.and_then(|event| serde_json::from_str(&event.detail).ok()),
             outcome: outcome.as_deref().and_then(Outcome::named),
             reason: heal.get("reason")?,
             base: heal.get("base")?,
@@ -125,24 +186,47 @@ impl Ledger {
                     vmm: row.get("vmm")?,
                     start: row.get("start")?,
                     ready_ms: row.get("ready_ms")?,
+                    started_at: row.get("started_at")?,
+                    ended_at: row.get("ended_at")?,
                 })
             })?,
             denied: rows(&self.connection, denied, &id, |row| {
                 let (vm, to) = row.try_into()?;
                 Ok(Denied { vm, to })
             })?,
-            events: rows(&self.connection, events, &id, |row| {
-                Ok(Event {
-                    at: row.get("at")?,
-                    kind: row.get("kind")?,
-                    state: row.get("state")?,
-                    detail: row.get("detail")?,
-                })
-            })?,
+            events,
             id: Some(id),
             plan: Vec::new(),
         })
     }
+}
+
+fn run_in(row: &Row) -> rusqlite::Result<RunRecord> {
+    let count = |name| {
+        row.get::<_, Option<i64>>(name)
+            .map(|n| n.map(i64::unsigned_abs))
+    };
+    let tests = match (count("passed")?, count("failed")?, count("skipped")?) {
+        (Some(passed), Some(failed), Some(skipped)) => Some(Counts {
+            passed,
+            failed,
+            skipped,
+        }),
+        _ => None,
+    };
+    Ok(RunRecord {
+        vm: row.get("vm")?,
+        subject: row.get("subject")?,
+        other_check: row.get("other_check")?,
+        tree: row.get("tree")?,
+        green: row.get("green")?,
+        result: row.get("result")?,
+        exit_code: row.get("exit_code")?,
+        duration_ms: row.get("duration_ms")?,
+        tests,
+        output_sha256: row.get("output_sha256")?,
+        excerpt: row.get("excerpt")?,
+    })
 }
 
 pub fn unknown(id: &str) -> Error {

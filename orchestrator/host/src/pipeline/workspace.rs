@@ -108,6 +108,8 @@ impl<'a> Workspace<'a> {
             }
             .to_owned(),
             ready_ms: vm.ready_after().as_millis().try_into().unwrap_or(i64::MAX),
+            started_at: Some(format!("{:.3}", jiff::Timestamp::now() - vm.ready_after())),
+            ended_at: None,
         };
         heal.state.ledger.add_vm(&heal.id, &record)?;
         let log = File::create(
@@ -265,6 +267,7 @@ impl<'a> Workspace<'a> {
         }
         let denied = self.vm.stop()?;
         self.close_proxy()?;
+        self.heal.state.ledger.end_vm(self.vm.id())?;
         self.heal.state.ledger.add_denied(self.vm.id(), &denied)?;
         let refused = self.mirror.take().map(|mirror| mirror.refused());
         self.note_refusals("mirror", refused.unwrap_or_default())
