@@ -5,6 +5,7 @@ use super::path::check_path;
 use super::policy::{PathClass, Policy};
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
+use super::suppressions::{self, Suppression};
 use super::{layout, lfs, manifest, test_edits};
 use crate::lfs::Pointer;
 
@@ -22,6 +23,7 @@ pub struct Context<'a> {
 pub struct Accepted {
     changes: Vec<Change>,
     lfs_files: Vec<(Vec<u8>, Pointer)>,
+    suppressions: Vec<Suppression>,
 }
 
 impl Accepted {
@@ -33,6 +35,11 @@ impl Accepted {
     /// The changed paths that Git LFS tracks. The gate cannot know if their objects exist.
     pub fn lfs_files(&self) -> &[(Vec<u8>, Pointer)] {
         &self.lfs_files
+    }
+
+    /// The suppressions that the changes add or widen, in the order of their paths and lines.
+    pub fn suppressions(&self) -> &[Suppression] {
+        &self.suppressions
     }
 }
 
@@ -69,7 +76,12 @@ pub fn judge(
         check_policy(policy, context, change)
             .map_err(|reason| Rejection::at(&change.path, reason))?;
     }
-    Ok(Accepted { changes, lfs_files })
+    let suppressions = changes.iter().flat_map(suppressions::gained).collect();
+    Ok(Accepted {
+        changes,
+        lfs_files,
+        suppressions,
+    })
 }
 
 fn check_kind(change: &Change) -> Result<(), Reason> {

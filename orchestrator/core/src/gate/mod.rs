@@ -5,24 +5,30 @@
 //! [`judge`], the only source of an [`Accepted`] patch.
 
 mod change;
+mod hunks;
 mod inputs;
 mod judge;
 mod layout;
 mod leftovers;
 mod lfs;
 mod manifest;
+mod minimise;
 mod path;
 mod patterns;
 mod policy;
 mod rejection;
 mod scripts;
+mod suppressions;
 mod test_edits;
 
 pub use change::{Base, Change, Entry, Mode};
+pub use hunks::Hunks;
 pub use inputs::LayerInputs;
 pub use judge::{Accepted, Context, judge};
 pub use leftovers::Leftovers;
+pub use minimise::Minimiser;
 pub use path::check_path;
 pub use policy::{PathClass, Policy, PolicyError};
 pub use rejection::Rejection;
 pub use scripts::Scripts;
+pub use suppressions::Suppression;

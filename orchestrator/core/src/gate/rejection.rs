@@ -130,7 +130,7 @@ impl fmt::Display for Rejection {
 
 impl std::error::Error for Rejection {}
 
-fn shown(path: &[u8]) -> String {
+pub(super) fn shown(path: &[u8]) -> String {
     match path.split_at_checked(MAX_SHOWN) {
         Some((start, [_, ..])) => printable(start) + "…",
         _ => printable(path),
