@@ -40,8 +40,14 @@ impl Ledger {
         let connection = schema::open(&path).map_err(|why| {
             Error::Unusable(format!("cannot use the ledger {}: {why}", path.display()))
         })?;
+        crate::signing::Key::load_or_create(root)?;
         let root = root.to_owned();
         Ok(Self { connection, root })
+    }
+
+    /// The state directory.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     pub fn admit(&self, id: &str, incident: &Incident) -> Result<()> {
