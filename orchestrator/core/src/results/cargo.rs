@@ -1,0 +1,178 @@
+//! Rust's test harness, as `cargo test` shows it, and nextest.
+
+use super::Results;
+use super::tally::{FAILED, Fate, Runner, Summary};
+use super::words::{before, clean, leading_number, number};
+
+const MAX_NESTING: usize = 8;
+const MAX_LISTED: usize = 1000;
+
+#[derive(Debug, Default)]
+pub(super) struct Cargo {
+    /// How many tests each open run announced. All but the first are a test's own output.
+    open: Vec<u64>,
+    in_captured_output: bool,
+    /// The names under the latest `failures:`. Only the last such list is the harness's own.
+    listed: Option<Vec<String>>,
+}
+
+impl Cargo {
+    pub fn has_floor(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub fn line(&mut self, line: &str, results: &mut Results) {
+        if let Some(rest) = line.strip_prefix("running ") {
+            if let Some((count, "test" | "tests")) = leading_number(rest)
+                && self.open.len() < MAX_NESTING
+            {
+                self.open.push(count);
+            }
+        } else if self.open.is_empty() {
+        } else if let Some(rest) = line.strip_prefix("test result: ") {
+            self.result(rest, results);
+        } else if line == "failures:" || line == "successes:" {
+            self.in_captured_output |= self.open.len() == 1;
+            self.listed = (line == "failures:").then(Vec::new);
+        } else if self.in_captured_output {
+            match (line.strip_prefix("    "), &mut self.listed) {
+                (Some(name), Some(listed)) if listed.len() < MAX_LISTED => {
+                    listed.push(clean(stable(name)).into_owned())
+                }
+                (None, _) if !line.is_empty() => self.listed = None,
+                _ => {}
+            }
+        } else if ["error: test failed", "     Running ", "   Doc-tests "]
+            .iter()
+            .any(|start| line.starts_with(start))
+        {
+            // The binary died before its summary.
+            results.tally(Runner::Cargo).named = super::Counts::default();
+            *self = Self::default();
+        } else if self.open.len() == 1
+            && let Some((name, fate)) = outcome(line)
+        {
+            results.note(Runner::Cargo, stable(name), fate);
+        }
+    }
+
+    /// `FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out`
+    fn result(&mut self, text: &str, results: &mut Results) {
+        let list = text.split_once(". ").map_or("", |(_, list)| list);
+        let [passed, failed, ignored, measured] =
+            ["passed", "failed", "ignored", "measured"].map(|label| before(list, &[label]));
+        let total = passed + failed + ignored + measured;
+        let listed = self.listed.take();
+        // `--fail-fast` leaves tests unrun, but the list of failures still marks the true end.
+        let lists_them = listed
+            .as_ref()
+            .is_some_and(|names| failed > 0 && names.len() as u64 == failed);
+        match self.open.iter().rposition(|announced| *announced == total) {
+            Some(depth) if depth > 0 => return self.open.truncate(depth),
+            None if !(lists_them && self.open.len() == 1) => return,
+            _ => {}
+        }
+        for name in listed.iter().flatten() {
+            results.note(Runner::Cargo, name, FAILED);
+        }
+        let names_all = results.tally(Runner::Cargo).named.passed >= passed;
+        results.sum_up(
+            Runner::Cargo,
+            Summary {
+                names_all,
+                ..Summary::of(passed, failed, ignored)
+            },
+        );
+        *self = Self::default();
+    }
+}
+
+fn outcome(line: &str) -> Option<(&str, Fate)> {
+    if let Some(name) = line.strip_suffix(" --- FAILED") {
+        return Some((name, FAILED));
+    }
+    let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
+    match word.split([' ', ',']).next()? {
+        "ok" => Some((name, Fate::Passed)),
+        "FAILED" => Some((name, FAILED)),
+        "ignored" => Some((name, Fate::Skipped)),
+        _ => None,
+    }
+}
+
+/// Without a doctest's line, which any edit above it moves, or the mode that only some lines give.
+fn stable(name: &str) -> &str {
+    let name = name.split_once("(line ").map_or(name, |(name, _)| name);
+    name.strip_suffix(" - should panic")
+        .unwrap_or(name)
+        .trim_end()
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Nextest {
+    running: bool,
+    /// After the summary, the tests that failed for good are listed again.
+    recapping: bool,
+}
+
+impl Nextest {
+    pub fn has_floor(&self) -> bool {
+        self.running
+    }
+
+    pub fn line(&mut self, line: &str, results: &mut Results) {
+        if let Some(rest) = line.strip_prefix("    Starting ") {
+            self.running |= leading_number(rest)
+                .is_some_and(|(_, rest)| rest.starts_with("test") && rest.contains(" across "));
+            return;
+        }
+        if !self.running && !self.recapping {
+            return;
+        }
+        // The status is right-aligned in twelve columns.
+        let status = line.split_at_checked(12).and_then(|(status, rest)| {
+            let (_, rest) = rest.strip_prefix(" [")?.split_once("] ")?;
+            Some((status.trim_start(), rest))
+        });
+        let Some((status, rest)) = status else {
+            self.recapping &= !line.starts_with("error");
+            return;
+        };
+        let progress = rest
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(") "));
+        let name = progress.map_or(rest, |(_, name)| name);
+        let retry = status
+            .strip_prefix("TRY ")
+            .and_then(|rest| rest.split_once(' '));
+        let fate = match retry.map_or(status, |(_, status)| status) {
+            "Summary" => return self.summary(rest, results),
+            "PASS" | "LEAK" => Fate::Passed,
+            "SKIP" => Fate::Skipped,
+            _ if retry.is_some() && self.running => return,
+            "FAIL" | "TIMEOUT" | "TMT" | "ABORT" | "XFAIL" | "LEAK-FAIL" | "SEGV" | "ABRT" => {
+                FAILED
+            }
+            signal if signal.starts_with("SIG") => FAILED,
+            _ => return,
+        };
+        results.note(Runner::Nextest, name, fate);
+    }
+
+    /// `2/5 tests run: 1 passed (1 flaky), 1 failed, 1 skipped`
+    fn summary(&mut self, text: &str, results: &mut Results) {
+        let ran = text.split([' ', '/']).next().and_then(number).unwrap_or(0);
+        let list = text.split_once(": ").map_or("", |(_, list)| list);
+        let passed = before(list, &["passed"]);
+        let summary = Summary {
+            names_all: results.tally(Runner::Nextest).named.passed >= passed,
+            ..Summary::of(
+                passed,
+                ran.saturating_sub(passed),
+                before(list, &["skipped"]),
+            )
+        };
+        results.sum_up(Runner::Nextest, summary);
+        (self.running, self.recapping) = (false, summary.counts.failed > 0);
+    }
+}

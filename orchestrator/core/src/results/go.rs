@@ -1,0 +1,93 @@
+//! `go test`: plain, `-v` and `-json`.
+
+use serde::Deserialize;
+
+use super::Results;
+use super::tally::{FAILED, Failure, Fate, Runner};
+use super::words::untimed;
+
+#[derive(Debug, Default)]
+pub(super) struct Go {
+    verbose: bool,
+    named_a_failure: bool,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "Output")]
+    output: String,
+}
+
+impl Go {
+    pub fn line(&mut self, line: &str, results: &mut Results) {
+        if !line.starts_with("{\"Time\":") {
+            self.text(line, results);
+        } else if line.contains("\"Action\":\"output\"")
+            && let Ok(event) = serde_json::from_str::<Event>(line)
+        {
+            self.text(event.output.trim_end(), results);
+        }
+    }
+
+    fn text(&mut self, line: &str, results: &mut Results) {
+        if let Some(rest) = line.trim_ascii_start().strip_prefix("--- ") {
+            let fate = match rest.get(..6) {
+                Some("PASS: ") => Fate::Passed,
+                Some("SKIP: ") => Fate::Skipped,
+                Some("FAIL: ") => FAILED,
+                _ => return,
+            };
+            // Only a subtest is indented: anything else is quoted in a test's log.
+            let name =
+                untimed(&rest[6..]).filter(|name| line.starts_with('-') || name.contains('/'));
+            if let Some(name) = name {
+                self.verbose |= fate != FAILED;
+                self.named_a_failure |= fate == FAILED;
+                results.note(Runner::Go, name, fate);
+                results.tally(Runner::Go).quiet = !self.verbose;
+            }
+        } else if line.starts_with("=== RUN ") {
+            self.verbose = true;
+        } else if let Some(word @ ("ok  " | "FAIL" | "?   ")) = line.get(..4)
+            && let Some(rest) = line[4..].strip_prefix(['\t', ' '])
+        {
+            self.package(word, rest.trim_start(), results);
+        }
+    }
+
+    /// `ok   example/a 0.01s`, `FAIL example/a [build failed]` or `?    example/a [no test files]`
+    fn package(&mut self, word: &str, text: &str, results: &mut Results) {
+        let Some((package, rest)) = text.split_once(['\t', ' ']) else {
+            return;
+        };
+        let rest = rest.trim_start();
+        let first = rest.split(['\t', ' ']).next().unwrap_or_default();
+        let ran = first == "(cached)"
+            || first
+                .strip_suffix('s')
+                .is_some_and(|time| time.parse::<f64>().is_ok());
+        let unbuilt = matches!(rest, "[build failed]" | "[setup failed]");
+        let fate = match word {
+            // A package that does not build may have no tests, so none is due from it.
+            "FAIL" if unbuilt => Fate::Failed(Failure::Unmatched),
+            "FAIL" if ran => FAILED,
+            "ok  " if ran && !rest.ends_with("[no tests to run]") => Fate::Passed,
+            "ok  " if ran => Fate::Skipped,
+            "?   " if rest == "[no test files]" => Fate::Skipped,
+            _ => return,
+        };
+        if self.verbose && ran {
+            results.sum_up_names(Runner::Go, true);
+        }
+        if word == "FAIL" && !std::mem::take(&mut self.named_a_failure) {
+            results.note(Runner::Go, package, Fate::Failed(Failure::Unmatched));
+            results.tally(Runner::Go).named.failed = 0;
+        }
+        if !unbuilt {
+            results.note(Runner::GoPackages, package, fate);
+            // Every package is named, so the count of those without tests says nothing more.
+            results.tally(Runner::GoPackages).named.skipped = 0;
+            results.sum_up_names(Runner::GoPackages, true);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Jest, Vitest and Mocha. Their tests' titles are often computed, so a missing one proves nothing.
+
+use super::Results;
+use super::tally::{FAILED, Failure, Fate, Runner, Summary};
+use super::words::{before, clean, leading_number, number, untimed};
+
+const MAX_DEPTH: usize = 16;
+const UNMATCHED: Fate = Fate::Failed(Failure::Unmatched);
+
+#[derive(Debug, Default)]
+pub(super) struct Javascript {
+    /// The file whose results Jest is printing, and whether it failed.
+    file: Option<(String, bool)>,
+    /// The `describe` blocks around the next line of Jest's verbose tree, while that lasts.
+    blocks: Option<Vec<String>>,
+    /// Jest's or Vitest's count of failed files, which comes before its count of tests.
+    failed_files: Option<u64>,
+    /// Mocha's failures that are still to be described.
+    undescribed: u64,
+    /// The title of one of those, which runs over several lines.
+    title: Option<String>,
+    /// Mocha's passes and skips, until the lines of its summary end.
+    mocha: Option<Summary>,
+}
+
+impl Javascript {
+    pub fn line(&mut self, line: &str, results: &mut Results) {
+        self.jest(line, results);
+        self.vitest(line, results);
+        self.mocha(line, results);
+    }
+
+    pub fn end(&mut self, results: &mut Results) {
+        if let Some(summary) = self.mocha.take() {
+            results.sum_up(Runner::Mocha, summary);
+        }
+    }
+
+    fn jest(&mut self, line: &str, results: &mut Results) {
+        // With colour, the word is padded on both sides.
+        let padded = line.strip_prefix(' ').unwrap_or(line);
+        if let Some(word @ ("PASS " | "FAIL ")) = padded.get(..5) {
+            let file = padded[5..].trim_start();
+            self.file = Some((
+                clean(file.split_once(" (").map_or(file, |(file, _)| file)).into_owned(),
+                word == "FAIL ",
+            ));
+            self.blocks = Some(Vec::new());
+        } else if let Some(list) = line.strip_prefix("Test Suites: ") {
+            (self.failed_files, self.file) = (Some(before(list, &["failed"])), None);
+        } else if let Some(list) = line.strip_prefix("Tests: ") {
+            self.sum_up(Runner::Jest, list, results);
+        } else if let Some((file, failed)) = &self.file {
+            let text = line.trim_ascii_start();
+            let depth = (line.len() - text.len()) / 2;
+            if let Some(title) = line.strip_prefix("  ● ") {
+                self.blocks = None;
+                match title {
+                    _ if !failed || title == "Console" => {}
+                    "Test suite failed to run" => results.note(Runner::Jest, file, UNMATCHED),
+                    _ => results.note(Runner::Jest, &format!("{file} › {title}"), FAILED),
+                }
+            } else if let Some(blocks) = self
+                .blocks
+                .as_mut()
+                .filter(|_| (1..MAX_DEPTH).contains(&depth))
+            {
+                blocks.truncate(depth - 1);
+                let skipped = || {
+                    text.strip_prefix("○ skipped ")
+                        .or_else(|| text.strip_prefix("✎ todo "))
+                };
+                let (title, fate) = match text
+                    .strip_prefix("✓ ")
+                    .map(|title| untimed(title).unwrap_or(title))
+                {
+                    Some(title) => (title, Fate::Passed),
+                    None => match skipped() {
+                        Some(title) => (title, Fate::Skipped),
+                        None => return blocks.push(clean(text).into_owned()),
+                    },
+                };
+                let path: String = blocks.iter().flat_map(|block| [block, " › "]).collect();
+                results.note(Runner::Jest, &format!("{file} › {path}{title}"), fate);
+            } else {
+                self.blocks = None;
+            }
+        }
+    }
+
+    fn vitest(&mut self, line: &str, results: &mut Results) {
+        if let Some(name) = line.strip_prefix(" FAIL  ") {
+            if name.contains(" > ") {
+                results.note(Runner::Vitest, name, FAILED);
+            } else if let Some((file, _)) = name.split_once(" [ ") {
+                results.note(Runner::Vitest, file, UNMATCHED);
+            }
+        } else if let Some(list) = line.strip_prefix(" Test Files  ") {
+            (self.failed_files, self.file) = (Some(before(list, &["failed"])), None);
+        } else if let Some(list) = line.strip_prefix("      Tests  ") {
+            self.sum_up(Runner::Vitest, list, results);
+        } else if let Some((name, fate)) =
+            (line.strip_prefix(" ✓ ").map(|name| (name, Fate::Passed)))
+                .or_else(|| line.strip_prefix(" ↓ ").map(|name| (name, Fate::Skipped)))
+            && name.contains(" > ")
+        {
+            let timed = name
+                .strip_suffix("ms")
+                .and_then(|name| name.rsplit_once(' '));
+            let timed = timed.filter(|(_, time)| number(time).is_some());
+            results.note(Runner::Vitest, timed.map_or(name, |(name, _)| name), fate);
+        }
+    }
+
+    fn sum_up(&mut self, runner: Runner, list: &str, results: &mut Results) {
+        let Some(failed_files) = self.failed_files.take() else {
+            return;
+        };
+        let (passed, failed) = (before(list, &["passed"]), before(list, &["failed"]));
+        let skipped = before(list, &["skipped", "todo", "pending", "expected fail"]);
+        let only_groups_failed = failed == 0 && failed_files > 0;
+        // A file whose `afterAll` failed has had all its passes already.
+        let summary = Summary {
+            due: (passed + failed).max(failed_files.min(1)),
+            only_groups_failed,
+            ..Summary::of(passed, failed.max(failed_files), skipped)
+        };
+        results.sum_up(runner, summary);
+    }
+
+    fn mocha(&mut self, line: &str, results: &mut Results) {
+        let text = line.strip_prefix("  ").unwrap_or_default();
+        match (leading_number(text), &mut self.mocha) {
+            (Some((count, rest)), _) if rest.starts_with("passing (") => {
+                self.end(results);
+                self.mocha = Some(Summary::of(count, 0, 0));
+            }
+            (Some((count, "pending")), Some(summary)) => summary.counts.skipped = count,
+            (Some((count, "failing")), Some(summary)) => {
+                *summary = Summary::of(summary.counts.passed, count, summary.counts.skipped);
+                self.undescribed = count;
+            }
+            (_, None) => {}
+            _ if self.undescribed == 0 && self.title.is_none() => self.end(results),
+            _ => self.mocha_failure(text, results),
+        }
+    }
+
+    /// `1) suite`, then the inner suites and the test on lines of their own, up to a colon.
+    fn mocha_failure(&mut self, text: &str, results: &mut Results) {
+        let title = match (self.title.take(), text.split_once(") ")) {
+            (Some(title), _) => clean(&format!("{title} {}", text.trim())).into_owned(),
+            (None, Some((index, title))) if number(index).is_some() => {
+                self.undescribed = self.undescribed.saturating_sub(1);
+                title.to_owned()
+            }
+            _ => return,
+        };
+        if !text.is_empty() && !text.ends_with(':') {
+            self.title = Some(title);
+            return;
+        }
+        // A hook that fails after its tests is counted beside them.
+        if let Some(summary) = self.mocha.as_mut().filter(|_| title.contains("\"after ")) {
+            summary.due = summary.due.saturating_sub(1);
+        }
+        results.note(Runner::Mocha, title.trim_end_matches(':'), FAILED);
+    }
+}

@@ -1,0 +1,132 @@
+//! CTest, GoogleTest, RSpec and `dotnet test`.
+
+use super::Results;
+use super::tally::{FAILED, Fate, Runner, Summary};
+use super::words::{after, before, leading_number, number, untimed};
+
+#[derive(Debug, Default)]
+pub(super) struct Ctest {
+    running: bool,
+}
+
+impl Ctest {
+    pub fn has_floor(&self) -> bool {
+        self.running
+    }
+
+    pub fn line(&mut self, line: &str, results: &mut Results) {
+        if line.ends_with(" sec") {
+            if let Some((name, fate)) = ctest_outcome(line) {
+                self.running = true;
+                results.note(Runner::Ctest, name, fate);
+            }
+        } else if self.running
+            && line
+                .split_once("% tests passed")
+                .is_some_and(|(share, _)| number(share).is_some())
+        {
+            self.running = false;
+            results.sum_up_names(Runner::Ctest, true);
+        }
+    }
+}
+
+/// `1/3 Test #1: name .......***Failed    0.01 sec`
+fn ctest_outcome(line: &str) -> Option<(&str, Fate)> {
+    let (progress, rest) = line.trim_start().split_once(" Test ")?;
+    number(progress.split_once('/')?.0)?;
+    let (name, outcome) = rest.split_once(": ")?.1.rsplit_once(" .")?;
+    let outcome = outcome.trim_start_matches(['.', '*', ' ']);
+    let fate = match outcome {
+        _ if outcome.starts_with("Passed") => Fate::Passed,
+        _ if outcome.starts_with("Skipped") || outcome.contains("(Disabled)") => Fate::Skipped,
+        _ => FAILED,
+    };
+    Some((name, fate))
+}
+
+pub(super) fn line(line: &str, results: &mut Results) {
+    match line.as_bytes().first() {
+        Some(b'[') => gtest(line, results),
+        Some(b'0'..=b'9' | b'r') => rspec(line, results),
+        Some(b'P' | b'F' | b'S' | b' ') => dotnet(line, results),
+        _ => {}
+    }
+}
+
+fn gtest(line: &str, results: &mut Results) {
+    let (fate, rest) = match line.split_at_checked(13) {
+        Some(("[       OK ] ", rest)) => (Fate::Passed, rest),
+        Some(("[  SKIPPED ] ", rest)) => (Fate::Skipped, rest),
+        Some(("[  FAILED  ] ", rest)) => (FAILED, rest),
+        Some(("[==========] ", rest)) if rest.contains(" ran.") => {
+            // `--gtest_brief` names no passes.
+            let ran = leading_number(rest).map_or(0, |(ran, _)| ran);
+            let named = results.tally(Runner::Gtest).named;
+            let passed = ran.saturating_sub(named.failed + named.skipped);
+            let summary = Summary::of(passed, named.failed, named.skipped);
+            let names_all = named.passed >= passed;
+            return results.sum_up(
+                Runner::Gtest,
+                Summary {
+                    names_all,
+                    ..summary
+                },
+            );
+        }
+        _ => return,
+    };
+    // The list at the end repeats the names, without times.
+    if let Some(name) = untimed(rest) {
+        results.note(
+            Runner::Gtest,
+            name.split_once(", where ").map_or(name, |(name, _)| name),
+            fate,
+        );
+    }
+}
+
+fn rspec(line: &str, results: &mut Results) {
+    if let Some((_, title)) = line
+        .strip_prefix("rspec ./")
+        .and_then(|rest| rest.split_once(" # "))
+    {
+        results.note(Runner::Rspec, title, FAILED);
+    } else if let Some((total, rest)) = leading_number(line)
+        && (rest.starts_with("examples, ") || rest.starts_with("example, "))
+        && rest.contains(" failure")
+    {
+        let (failed, pending) = (
+            before(rest, &["failure", "failures"]),
+            before(rest, &["pending"]),
+        );
+        let unloaded = u64::from(rest.ends_with("outside of examples"));
+        let passed = total.saturating_sub(failed + pending);
+        let due = (passed + failed).max(unloaded);
+        results.sum_up(
+            Runner::Rspec,
+            Summary {
+                due,
+                ..Summary::of(passed, failed + unloaded, pending)
+            },
+        );
+    }
+}
+
+fn dotnet(line: &str, results: &mut Results) {
+    if let Some(rest) = line
+        .strip_prefix("  Failed ")
+        .and_then(|rest| rest.strip_suffix("s]"))
+    {
+        if let Some((name, _)) = rest.rsplit_once(" [") {
+            results.note(Runner::Dotnet, name, FAILED);
+        }
+    } else if let Some(list) = ["Passed!  - ", "Failed!  - ", "Skipped! - "]
+        .iter()
+        .find_map(|start| line.strip_prefix(start))
+    {
+        let [passed, failed, skipped] =
+            ["Passed:", "Failed:", "Skipped:"].map(|label| after(list, label));
+        results.sum_up(Runner::Dotnet, Summary::of(passed, failed, skipped));
+    }
+}
