@@ -33,7 +33,6 @@ pub fn harmless(text: &str) -> String {
 /// What a terminal would leave of a log: its lines and tabs, with no colour, no other control
 /// character and no invisible one, and only the last state of a line that was redrawn.
 pub fn plain(text: &str) -> String {
-    let invisible = |c| matches!(c, '\u{200b}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
     let mut plain = String::with_capacity(text.len());
     for line in text.lines() {
         let shown = line.rsplit('\r').find(|state| !state.is_empty());
@@ -41,13 +40,22 @@ pub fn plain(text: &str) -> String {
         while let Some(character) = characters.next() {
             if character == '\u{1b}' && characters.next_if_eq(&'[').is_some() {
                 characters.find(|c| ('@'..='~').contains(c));
-            } else if character == '\t' || !(steers(character) || invisible(character)) {
+            } else if is_shown(character) {
                 plain.push(character);
             }
         }
         plain.push('\n');
     }
     plain
+}
+
+/// Whether a character of a line can be seen, and leaves the terminal as it was.
+pub(crate) fn is_shown(character: char) -> bool {
+    let is_invisible = matches!(
+        character,
+        '\u{200b}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'
+    );
+    character == '\t' || !(steers(character) || is_invisible)
 }
 
 /// Control characters, line separators, and the marks that reorder text.

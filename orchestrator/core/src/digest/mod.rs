@@ -1,20 +1,87 @@
 //! The lines that explain a log's failure.
+//!
+//! ```text
+//! bytes → encoding → lines → steps, signal ┬→ store → worth → render, suspects
+//!                                          └→ evidence: class, environment, identity
+//! ```
+//!
+//! Only `render` knows the budget, so nothing but the text depends on it.
 
-use crate::results::Results;
+mod class;
+mod clean;
+mod encoding;
+mod environment;
+mod evidence;
+mod identity;
+mod lines;
+mod render;
+mod rules;
+mod signal;
+mod steps;
+mod store;
+mod suspects;
+mod worth;
+
+pub use class::{Class, Environment};
+
+use crate::results::{self, Results};
+use crate::secrets::scrub;
+use clean::KeyBlock;
+use encoding::Decoder;
+use evidence::Evidence;
+use identity::{Identity, share_a_test};
+use lines::Splitter;
+use render::{render, shorten};
+use signal::{Kind, kind_of, may_matter};
+use steps::{Role, Steps};
+use store::{Line, Store};
+
+/// The most bytes that are worked on at once, so that a caller's chunk is never copied whole.
+const CHUNK: usize = 64 << 10;
+/// The most characters of a step's name, or of a line that is quoted.
+const QUOTE: usize = 200;
 
 /// Reads a log as it comes, in bounded memory.
 #[derive(Debug)]
-pub struct Digester {}
+pub struct Digester {
+    decoder: Decoder,
+    splitter: Splitter,
+    reading: Reading,
+}
 
 impl Digester {
-    pub fn new(_max_chars: usize) -> Self {
-        Self {}
+    pub fn new(max_chars: usize) -> Self {
+        Self {
+            decoder: Decoder::default(),
+            splitter: Splitter::default(),
+            reading: Reading {
+                max_chars,
+                whole: Some(String::new()),
+                ..Reading::default()
+            },
+        }
     }
 
-    pub fn push(&mut self, _bytes: &[u8]) {}
+    /// Also removes these secrets, whatever their shape, before any cut could halve one.
+    #[must_use]
+    pub fn hiding(mut self, secrets: &[String]) -> Self {
+        self.splitter.secrets = secrets.to_vec();
+        self.reading.store.secrets = secrets.to_vec();
+        self
+    }
 
-    pub fn finish(self) -> Digest {
-        Digest::default()
+    pub fn push(&mut self, bytes: &[u8]) {
+        let mut take = |line: &str| self.reading.line(line);
+        for chunk in bytes.chunks(CHUNK) {
+            (self.decoder).push(chunk, |text| self.splitter.push(text, &mut take));
+        }
+    }
+
+    pub fn finish(mut self) -> Digest {
+        let mut take = |line: &str| self.reading.line(line);
+        (self.decoder).flush(|text| self.splitter.push(text, &mut take));
+        self.splitter.finish(&mut take);
+        self.reading.finish(&self.splitter.secrets)
     }
 }
 
@@ -22,32 +89,145 @@ impl Digester {
 pub struct Digest {
     pub text: String,
     pub failed_step: Option<String>,
+    /// The names in it are not scrubbed, so that they compare with those of another run.
     pub tests: Results,
     pub suspect_files: Vec<String>,
     pub class: Class,
     pub fingerprint: String,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Class {
-    #[default]
-    Unknown,
-}
-
-impl Class {
-    pub fn name(self) -> &'static str {
-        "unknown"
-    }
+    /// The line that shows a fault of the environment.
+    fault: Option<String>,
+    identity: Identity,
 }
 
 impl Digest {
+    /// The digest of a log that is at hand whole.
+    pub fn of(log: &[u8], max_chars: usize) -> Self {
+        let mut digester = Digester::new(max_chars);
+        digester.push(log);
+        digester.finish()
+    }
+
     /// A clause with the cause and the line that shows it, if that is surely not in the code.
     pub fn environment_cause(&self) -> Option<String> {
-        None
+        let (kind, line) = self.class.environment().zip(self.fault.as_ref())?;
+        Some(format!("{}: {line}", kind.clause()))
     }
 
     /// False only if both say how they failed, and nothing of that is the same.
-    pub fn could_be_same_failure(&self, _other: &Self) -> bool {
-        true
+    pub fn could_be_same_failure(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.tests.failed(), other.tests.failed());
+        let tests = (!ours.is_empty() && !theirs.is_empty()).then(|| share_a_test(&ours, &theirs));
+        let causes = self.identity.shares_a_cause(&other.identity);
+        self.fingerprint == other.fingerprint
+            || (tests, causes) == (None, None)
+            || tests == Some(true)
+            || causes == Some(true)
     }
+}
+
+/// All that is known of the lines so far.
+#[derive(Debug, Default)]
+struct Reading {
+    max_chars: usize,
+    /// Every line, for as long as they might fit.
+    whole: Option<String>,
+    key: KeyBlock,
+    tests: results::Reader,
+    steps: Steps,
+    store: Store,
+    evidence: Evidence,
+    /// That of the first step that failed or, until one has, of the latest that told of an error.
+    blamed: Option<Evidence>,
+}
+
+impl Reading {
+    fn line(&mut self, line: &str) {
+        let line = if self.key.hides(line) {
+            "[redacted]"
+        } else {
+            line
+        };
+        // A character has at most four bytes.
+        (self.whole).take_if(|whole| (whole.len() + line.len()) / 4 > self.max_chars);
+        if let Some(whole) = &mut self.whole {
+            whole.extend([line, "\n"]);
+        }
+        let said = line.strip_prefix("##[error]").unwrap_or(line);
+        self.tests.line(said);
+        if line.is_empty() {
+            return;
+        }
+        if self.steps.ends_before(line) {
+            self.end_step(false);
+        }
+        let kind = match self.steps.read(line) {
+            Role::Hidden => return,
+            Role::Own(kind) => Some(kind),
+            Role::Annotation => Some(match kind_of(said) {
+                kind if kind.weight() > 0.5 => kind,
+                _ => Kind::Error,
+            }),
+            Role::Output => (self.store.wants_next() || may_matter(line)).then(|| kind_of(line)),
+        };
+        let kind = kind.map(|kind| self.evidence.kind_in_context(said, kind));
+        self.store.offer(line, kind, &self.steps);
+        if let Some(kind) = kind {
+            self.evidence.read(said, kind, self.store.count);
+        }
+    }
+
+    fn end_step(&mut self, is_last: bool) {
+        let is_open = self.steps.failed.is_empty();
+        if self.steps.has_failed || is_last && is_open {
+            self.store.keep_tail(&self.steps);
+        }
+        self.store.end_step();
+        let has_failed = self.steps.end();
+        let mut evidence = std::mem::take(&mut self.evidence);
+        evidence.end = self.store.count;
+        if is_open
+            && (has_failed || !evidence.identity.is_empty() || is_last && self.blamed.is_none())
+        {
+            self.blamed = Some(evidence);
+        }
+    }
+
+    fn finish(mut self, secrets: &[String]) -> Digest {
+        self.end_step(true);
+        let (tests, evidence) = (self.tests.finish(), self.blamed.unwrap_or_default());
+        let (count, lines) = (self.store.count, self.store.into_lines());
+        let failed: Vec<_> = self.steps.failed.iter().map(|step| step.index).collect();
+        let worth = worth::appraise(&lines, &failed);
+        let whole = self.whole.map(|whole| scrub_lines(&whole, secrets));
+        let quote = |line: &str| shorten(scrub(line, secrets).trim(), QUOTE);
+
+        let names = tests.failed();
+        let failures = (tests.counts().map_or(0, |counts| counts.failed)).max(names.len() as u64);
+        let class = evidence.class(failures > 0);
+        let fault = evidence.inquiry.verdict(failures, evidence.end);
+        let ending = last_words(&lines, evidence.end);
+        Digest {
+            text: (whole.filter(|whole| whole.chars().count() <= self.max_chars))
+                .unwrap_or_else(|| render(&lines, &worth, count, self.max_chars, secrets)),
+            failed_step: (self.steps.failed.first()).and_then(|s| s.name.as_deref().map(quote)),
+            suspect_files: suspects::suspects(&lines, &worth, secrets),
+            class: fault.as_ref().map_or(class, |f| Class::Environment(f.0)),
+            fingerprint: evidence.identity.fingerprint(&names, &ending),
+            fault: fault.map(|(_, line)| quote(&line)),
+            identity: evidence.identity,
+            tests,
+        }
+    }
+}
+
+/// One by one, since the title of a key whose body is gone would take all that follows with it.
+fn scrub_lines(text: &str, secrets: &[String]) -> String {
+    text.lines()
+        .map(|line| scrub(line, secrets) + "\n")
+        .collect()
+}
+
+fn last_words(lines: &[Line], end: u64) -> Vec<&str> {
+    let earlier = lines.iter().rev().skip_while(|line| line.number > end);
+    earlier.take(5).map(|line| &*line.text).collect()
 }

@@ -1,0 +1,143 @@
+//! What one line of a log says.
+
+use super::rules::{PREFIX, RULES, WORDS};
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use std::sync::LazyLock;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    /// The title of a CI step.
+    Step,
+    /// A command, as it was echoed.
+    Command,
+    /// The CI service's word that a step failed.
+    Exit,
+    /// A test or a task that passed, or was skipped.
+    Passed,
+    /// Progress, advice and retries, whatever words they use.
+    Chatter,
+    /// A test, a task or a hook that failed.
+    Failed,
+    /// A count of failures.
+    Summary,
+    /// A compiler's or a linter's complaint.
+    Diagnostic,
+    /// An exception, an assertion, a panic or a crash.
+    Cause,
+    /// The start of a trace, or of another account of a failure.
+    Heading,
+    /// A file that differs from what it should be.
+    Difference,
+    /// A program that says that the one it ran failed.
+    Relay,
+    /// Any other line that is marked as an error.
+    Error,
+    Warning,
+    /// An expected or an actual value.
+    Value,
+    /// A line of a diff, or the line of source that is pointed at.
+    Detail,
+    /// A place in the project.
+    Frame,
+    /// A place in a library or a runtime.
+    Library,
+    /// It has a word that failures use.
+    Mention,
+    /// It has no letter or digit.
+    Ruler,
+    Plain,
+}
+
+impl Kind {
+    /// How much such a line explains by itself, from 0 to 1.
+    pub fn weight(self) -> f32 {
+        match self {
+            Self::Step | Self::Exit => 1.0,
+            Self::Failed | Self::Diagnostic | Self::Cause => 0.95,
+            Self::Summary => 0.9,
+            Self::Error => 0.8,
+            Self::Heading | Self::Difference | Self::Relay => 0.7,
+            Self::Warning | Self::Mention => 0.36,
+            _ => 0.0,
+        }
+    }
+
+    /// How many lines before and after it are likely to belong to it.
+    pub fn reach(self) -> (u8, u8) {
+        match self {
+            Self::Failed => (1, 10),
+            Self::Cause => (3, 8),
+            Self::Heading | Self::Difference => (0, 8),
+            Self::Diagnostic | Self::Error => (2, 5),
+            Self::Step | Self::Summary => (0, 3),
+            Self::Relay | Self::Mention => (3, 2),
+            Self::Warning => (1, 2),
+            _ => (0, 0),
+        }
+    }
+}
+
+/// A quick test that every line of any weight passes, and few others.
+pub(super) fn may_matter(line: &str) -> bool {
+    static ANY: LazyLock<Regex> = LazyLock::new(|| {
+        let any = RegexBuilder::new(&WORDS.join("|")).unicode(false).build();
+        any.expect("the patterns are fixed")
+    });
+    ANY.is_match(line.as_bytes())
+}
+
+pub(super) fn kind_of(line: &str) -> Kind {
+    static KINDS: LazyLock<Table<Kind>> = LazyLock::new(|| Table::new(RULES));
+    KINDS.first(line).unwrap_or(Kind::Plain)
+}
+
+/// Patterns, each with a meaning. A `^` at the start of one lets a prefix and an indent pass.
+pub(super) struct Table<T> {
+    patterns: RegexSet,
+    meanings: Vec<T>,
+}
+
+impl<T: Copy> Table<T> {
+    pub fn new(rows: &[(T, &[&str])]) -> Self {
+        let either = |patterns: &[&str]| {
+            let (mut starts, mut others) = (Vec::new(), Vec::new());
+            for pattern in patterns {
+                match pattern.strip_prefix('^') {
+                    Some(start) => starts.push(format!("(?:{start})")),
+                    None => others.push(format!("(?:{pattern})")),
+                }
+            }
+            if !starts.is_empty() {
+                others.push(format!(r"^(?:{PREFIX})?\s*(?:{})", starts.join("|")));
+            }
+            others.join("|")
+        };
+        let patterns = RegexSetBuilder::new(rows.iter().map(|(_, patterns)| either(patterns)))
+            .unicode(false)
+            .dfa_size_limit(12 << 20)
+            .build();
+        Self {
+            patterns: patterns.expect("the patterns are fixed"),
+            meanings: rows.iter().map(|(meaning, _)| *meaning).collect(),
+        }
+    }
+
+    /// The meaning of the first row that matches.
+    pub fn first(&self, line: &str) -> Option<T> {
+        let row = self.patterns.matches(line.as_bytes()).iter().next()?;
+        self.meanings.get(row).copied()
+    }
+}
+
+/// A hash of the words that hold no digit: the same for lines that differ only in numbers.
+pub(super) fn shape_of(line: &str) -> u64 {
+    let words = line
+        .as_bytes()
+        .split(|byte| matches!(byte, b' '..=b'/' | b':'..=b'@' | b'['..=b'`'));
+    words
+        .filter(|word| !word.iter().any(u8::is_ascii_digit))
+        .flatten()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+            (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+        })
+}

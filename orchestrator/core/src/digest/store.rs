@@ -1,0 +1,132 @@
+//! Keeps, of any number of lines, the few thousand that a digest could be made of.
+
+use super::render::shorten;
+use super::signal::{Kind, kind_of, shape_of};
+use super::steps::Steps;
+use super::worth::appraise;
+use crate::secrets::scrub;
+use std::collections::{HashMap, VecDeque};
+
+const MOST_LINES: usize = 12_000;
+const MOST_BYTES: usize = 4 << 20;
+/// The most characters of one line.
+pub(super) const WIDEST: usize = 600;
+/// How many lines are kept from the end of a step that failed.
+const TAIL: usize = 200;
+/// How many times lines of one shape in one step bring their neighbours in.
+const REPEATS: u32 = 40;
+
+#[derive(Debug)]
+pub(super) struct Line {
+    /// Blank lines are not counted.
+    pub number: u64,
+    pub step: u64,
+    pub kind: Kind,
+    pub shape: u64,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Store {
+    pub secrets: Vec<String>,
+    /// How many lines have been offered.
+    pub count: u64,
+    lines: Vec<Line>,
+    bytes: usize,
+    /// The latest lines that were passed over. Their buffers are used again.
+    recent: VecDeque<(u64, Option<Kind>, String)>,
+    /// How many more lines are kept for the sake of one before them.
+    owed: u8,
+    shapes: HashMap<u64, u32>,
+}
+
+impl Store {
+    pub fn wants_next(&self) -> bool {
+        self.owed > 0
+    }
+
+    /// `kind` is unknown if the line was not worth reading.
+    pub fn offer(&mut self, text: &str, kind: Option<Kind>, steps: &Steps) {
+        self.count += 1;
+        if let Some(kind) = kind.filter(|kind| kind.weight() > 0.0 && self.is_fresh(text)) {
+            let (before, after) = kind.reach();
+            self.recall(usize::from(before) * 4, steps);
+            self.owed = self.owed.max(after * 5 + 1);
+        }
+        if self.owed > 0 {
+            self.owed -= 1;
+            return self.keep(self.count, kind, text, steps);
+        }
+        let oldest = (self.recent.len() == TAIL).then(|| self.recent.pop_front());
+        let mut buffer = oldest.flatten().map(|line| line.2).unwrap_or_default();
+        text.clone_into(&mut buffer);
+        self.recent.push_back((self.count, kind, buffer));
+    }
+
+    /// Keeps the last lines of the current step.
+    pub fn keep_tail(&mut self, steps: &Steps) {
+        self.recall(TAIL, steps);
+    }
+
+    pub fn end_step(&mut self) {
+        self.recent.clear();
+        self.shapes.clear();
+        self.owed = 0;
+    }
+
+    pub fn into_lines(mut self) -> Vec<Line> {
+        self.lines.sort_by_key(|line| line.number);
+        self.lines
+    }
+
+    fn is_fresh(&mut self, text: &str) -> bool {
+        if self.shapes.len() > MOST_LINES {
+            self.shapes.clear();
+        }
+        let seen = self.shapes.entry(shape_of(text)).or_default();
+        *seen = seen.saturating_add(1);
+        *seen <= REPEATS
+    }
+
+    /// Keeps those of the last `most` lines that were passed over.
+    fn recall(&mut self, most: usize, steps: &Steps) {
+        let first = self.count.saturating_sub(most as u64);
+        while let Some((number, kind, text)) = self.recent.pop_back_if(|line| line.0 >= first) {
+            self.keep(number, kind, &text, steps);
+        }
+    }
+
+    fn keep(&mut self, number: u64, kind: Option<Kind>, text: &str, steps: &Steps) {
+        let kind = kind.unwrap_or_else(|| kind_of(text));
+        // Few lines are ever shown, so the others are scrubbed only if they must be cut.
+        let text = match text.len() > WIDEST {
+            true => shorten(&scrub(text, &self.secrets), WIDEST),
+            false => text.to_owned(),
+        };
+        self.bytes += text.len();
+        self.lines.push(Line {
+            number,
+            step: steps.index,
+            kind,
+            shape: shape_of(&text),
+            text,
+        });
+        if self.lines.len() >= MOST_LINES || self.bytes >= MOST_BYTES {
+            self.thin(steps);
+        }
+    }
+
+    /// Drops the worse lines, supposing that the current step will fail.
+    fn thin(&mut self, steps: &Steps) {
+        self.lines.sort_by_key(|line| line.number);
+        let failed = steps.failed.iter().map(|failure| failure.index);
+        let failed: Vec<_> = failed.chain([steps.index]).collect();
+        let worth = appraise(&self.lines, &failed);
+        let mut ranked: Vec<_> = worth.into_iter().zip(self.lines.drain(..)).collect();
+        let latest = ranked.split_off(ranked.len().saturating_sub(TAIL));
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.truncate(ranked.len() / 3);
+        (self.lines).extend(ranked.into_iter().chain(latest).map(|(_, line)| line));
+        self.bytes = self.lines.iter().map(|line| line.text.len()).sum();
+    }
+}
