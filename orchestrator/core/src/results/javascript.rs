@@ -5,6 +5,7 @@ use super::tally::{FAILED, Failure, Fate, Runner, Summary};
 use super::words::{before, clean, leading_number, number, untimed};
 
 const MAX_DEPTH: usize = 16;
+const MAX_FILES: usize = 500;
 const UNMATCHED: Fate = Fate::Failed(Failure::Unmatched);
 
 #[derive(Debug, Default)]
@@ -13,6 +14,8 @@ pub(super) struct Javascript {
     file: Option<(String, bool)>,
     /// The `describe` blocks around the next line of Jest's verbose tree, while that lasts.
     blocks: Option<Vec<String>>,
+    /// The only names of failures, under a test runner for Jest that prints no titles.
+    red_files: Vec<String>,
     /// Jest's or Vitest's count of failed files, which comes before its count of tests.
     failed_files: Option<u64>,
     /// Mocha's failures that are still to be described.
@@ -46,6 +49,11 @@ impl Javascript {
                 word == "FAIL ",
             ));
             self.blocks = Some(Vec::new());
+            if let Some((file, true)) = &self.file
+                && self.red_files.len() < MAX_FILES
+            {
+                self.red_files.push(file.clone());
+            }
         } else if let Some(list) = line.strip_prefix("Test Suites: ") {
             (self.failed_files, self.file) = (Some(before(list, &["failed"])), None);
         } else if let Some(list) = line.strip_prefix("Tests: ") {
@@ -117,12 +125,18 @@ impl Javascript {
             return;
         };
         let (passed, failed) = (before(list, &["passed"]), before(list, &["failed"]));
+        let red_files = std::mem::take(&mut self.red_files);
+        if failed_files > 0 && results.tally(runner).named.failed == 0 {
+            for file in red_files {
+                results.note(runner, &file, UNMATCHED);
+            }
+        }
         let skipped = before(list, &["skipped", "todo", "pending", "expected fail"]);
-        let only_groups_failed = failed == 0 && failed_files > 0;
+
         // A file whose `afterAll` failed has had all its passes already.
         let summary = Summary {
             due: (passed + failed).max(failed_files.min(1)),
-            only_groups_failed,
+            only_a_group_failed: failed == 0 && failed_files == 1,
             ..Summary::of(passed, failed.max(failed_files), skipped)
         };
         results.sum_up(runner, summary);

@@ -50,8 +50,6 @@ pub(super) fn add(xml: &[u8], results: &mut Results) -> Result<(), String> {
                 Fate::Failed(_) => summary.counts.failed += 1,
             }
             summary.due += u64::from(fate == Fate::Passed || fate == FAILED);
-        } else if fate == Fate::Passed {
-            return;
         }
         results.note(Runner::Reports, name, fate);
     })?;
@@ -104,9 +102,10 @@ impl Case {
             FAILED if is_file || class.contains("Test suite failed to run") => {
                 (name, Fate::Failed(Failure::Unmatched))
             }
-            FAILED if !class.is_empty() && WHOLE_CLASS.contains(&&*name) => {
-                (class, Fate::Failed(Failure::Group))
+            FAILED if class.is_empty() && WHOLE_CLASS.contains(&&*name) => {
+                (name, Fate::Failed(Failure::Unmatched))
             }
+            FAILED if WHOLE_CLASS.contains(&&*name) => (class, Fate::Failed(Failure::Group)),
             FAILED if name == class && !name.contains(' ') => (class, Fate::Failed(Failure::Group)),
             _ if class.is_empty() || name == class => (name, fate),
             _ => (format!("{class}.{name}"), fate),

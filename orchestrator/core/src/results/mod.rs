@@ -9,6 +9,7 @@ mod go;
 mod javascript;
 mod junit;
 mod jvm;
+mod names;
 mod others;
 mod pytest;
 mod tally;
@@ -74,7 +75,7 @@ impl Reader {
 
     pub fn finish(mut self) -> Results {
         self.end_step();
-        self.results.tallies.retain(|_, tally| tally.tells());
+
         self.results
     }
 

@@ -33,8 +33,12 @@ impl Ctest {
 
 /// `1/3 Test #1: name .......***Failed    0.01 sec`
 fn ctest_outcome(line: &str) -> Option<(&str, Fate)> {
-    let (progress, rest) = line.trim_start().split_once(" Test ")?;
-    number(progress.split_once('/')?.0)?;
+    let (progress, rest) = line.trim_start().split_once("Test ")?;
+    // A repeated test has no progress before it.
+    if !progress.is_empty() {
+        number(progress.split_once('/')?.0)?;
+    }
+    let rest = rest.trim_start().strip_prefix('#')?;
     let (name, outcome) = rest.split_once(": ")?.1.rsplit_once(" .")?;
     let outcome = outcome.trim_start_matches(['.', '*', ' ']);
     let fate = match outcome {

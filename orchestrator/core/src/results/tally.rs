@@ -70,8 +70,8 @@ pub(super) struct Summary {
     pub due: u64,
     /// Every test that passed was named, so that one which was not did not pass.
     pub names_all: bool,
-    /// Only groups failed, and all else ran: tests beyond those that passed are the groups' own.
-    pub only_groups_failed: bool,
+    /// One group failed and all else ran, so that any further passes are that group's.
+    pub only_a_group_failed: bool,
 }
 
 impl Summary {
@@ -104,8 +104,8 @@ pub(super) struct Tally {
     pub passes_unnamed: bool,
     /// A name may be missing although its test failed.
     pub failures_unnamed: bool,
-    /// A single test failed, or a failure kept other tests from running.
-    pub failed_beyond_groups: bool,
+    /// More went wrong than the failure of one group.
+    pub failed_beyond_a_group: bool,
     /// The runner prints nothing when all is well.
     pub quiet: bool,
     /// The first run with a failure. If the same name fails in a later one, that may be a retry.
@@ -114,11 +114,6 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Passes alone prove no runner: many tools print `ok` or a tick.
-    pub fn tells(&self) -> bool {
-        self.runs > 0 || self.first_failure.is_some()
-    }
-
     pub fn failures(&self) -> impl Iterator<Item = (&str, Failure)> {
         let names = self.names.iter();
         names.filter_map(|(name, fates)| Some((&**name, fates.failed?)))
@@ -200,7 +195,7 @@ impl Results {
         tally.due = tally.due.saturating_add(summary.due);
         tally.most_due_in_a_run = tally.most_due_in_a_run.max(summary.due);
         tally.passes_unnamed |= !summary.names_all;
-        tally.failed_beyond_groups |= failed > 0 && !summary.only_groups_failed;
+        tally.failed_beyond_a_group |= failed > 0 && !summary.only_a_group_failed;
     }
 
     /// Ends a run that named each of its tests and printed no counts worth more than those.

@@ -18,6 +18,8 @@ pub(super) struct Unittest {
     last_failed: String,
     failed_tests: u64,
     failed_imports: u64,
+    /// Discovery imports every package, and those that hold no tests owe none.
+    failed_test_imports: u64,
     failed_setups: u64,
 }
 
@@ -86,6 +88,8 @@ impl Unittest {
         let unmatched = Fate::Failed(Failure::Unmatched);
         if place.starts_with("unittest.loader.") {
             self.failed_imports += 1;
+            let module = method.rsplit('.').next().unwrap_or(method);
+            self.failed_test_imports += u64::from(module.starts_with("test"));
             results.note(UNITTEST, method, unmatched);
         } else if matches!(method, "setUpClass" | "setUpModule") {
             self.failed_setups += 1;
@@ -111,6 +115,11 @@ impl Unittest {
         if !matches!(word, "OK" | "FAILED" | "NO TESTS RAN") {
             return;
         }
+        if self.in_details && word != "FAILED" {
+            // A run that a failed test printed.
+            self.ran = None;
+            return;
+        }
         let count = |label| after(list.trim_end_matches(')'), label);
         let skipped = count("skipped=") + count("expected failures=");
         let problems = count("failures=") + count("errors=") + count("unexpected successes=");
@@ -120,10 +129,12 @@ impl Unittest {
             failed => failed,
         };
         let unskipped = ran.saturating_sub(skipped);
+        let groups = self.failed_test_imports + self.failed_setups;
+        let due = unskipped.saturating_sub(self.failed_imports) + groups;
         let summary = Summary {
-            due: unskipped + self.failed_setups.min(1),
+            due: due.max(self.failed_imports.min(1)),
             names_all: self.outcomes >= ran,
-            only_groups_failed: self.in_details && self.failed_tests == 0,
+            only_a_group_failed: groups == 1 && self.failed_tests == 0,
             ..Summary::of(
                 unskipped.saturating_sub(failed),
                 (failed + self.failed_setups).max(problems.min(1)),
