@@ -150,10 +150,15 @@ fn judge(runner: Runner, green: &Tally, base: &Tally) -> Finding {
         ));
     }
 
+    if more_skips && !names.groups_with_skips.is_empty() {
+        let groups = list(&names.groups_with_skips);
+        return Finding::Unsure(format!(
+            "{groups} failed on the base, and tests there may now be skipped"
+        ));
+    }
     let has_subtests = base.failures().any(|(_, kind)| kind == Failure::Subtest);
-    let skips_may_hide_failures =
-        base.failed_beyond_a_group || base.runs == 0 || passed == base.counts.passed;
-    if more_skips && (has_subtests || names.unseen && skips_may_hide_failures) {
+
+    if more_skips && (has_subtests || names.unseen) {
         let (now, then) = (counted(green.counts.skipped, unit), base.counts.skipped);
         let skips = format!("the patched run skips {now} and the base skipped {then}");
         // With no more passes than are due, no added or unreached test can explain the skips.

@@ -136,7 +136,7 @@ impl Javascript {
         // A file whose `afterAll` failed has had all its passes already.
         let summary = Summary {
             due: (passed + failed).max(failed_files.min(1)),
-            only_a_group_failed: failed == 0 && failed_files == 1,
+
             ..Summary::of(passed, failed.max(failed_files), skipped)
         };
         results.sum_up(runner, summary);

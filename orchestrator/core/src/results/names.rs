@@ -18,6 +18,8 @@ pub(super) struct Names<'a> {
     passed_now_skipped: Vec<&'a str>,
     passed_now_missing: Vec<&'a str>,
     pub empty_groups: Vec<&'a str>,
+    /// The base never reached their tests, so nothing says whether it would have skipped them.
+    pub groups_with_skips: Vec<&'a str>,
     /// The names do not say what became of some failure.
     pub unseen: bool,
 }
@@ -77,7 +79,12 @@ impl<'a> Names<'a> {
                 }
                 Some(_) if now.skipped => &mut names.failed_now_skipped,
                 None if now.skipped => &mut names.passed_now_skipped,
-                Some(_) if a_member_passed(green, name) => &mut names.mended,
+                Some(_) if has_member(green, name, |fates| fates.passed) => {
+                    if green.skips_unnamed || has_member(green, name, |fates| fates.skipped) {
+                        names.groups_with_skips.push(name);
+                    }
+                    &mut names.mended
+                }
                 _ if green.passes_unnamed || green.runs == 0 || renamed(name) => {
                     names.unseen |= failed;
                     continue;
@@ -113,14 +120,14 @@ fn cases(tally: &Tally, wanted: impl Fn(&Fates) -> bool) -> HashMap<&str, usize>
     cases
 }
 
-fn a_member_passed(green: &Tally, group: &str) -> bool {
+fn has_member(green: &Tally, group: &str, wanted: impl Fn(&Fates) -> bool) -> bool {
     ["::", ".", "/", "["].iter().any(|separator| {
         let start = format!("{group}{separator}");
         let from = green
             .names
             .range::<str, _>((Bound::Included(&*start), Bound::Unbounded));
         let mut members = from.take_while(|(name, _)| name.starts_with(&start));
-        members.any(|(_, fates)| fates.passed)
+        members.any(|(_, fates)| wanted(fates))
     })
 }
 

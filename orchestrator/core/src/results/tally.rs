@@ -70,8 +70,6 @@ pub(super) struct Summary {
     pub due: u64,
     /// Every test that passed was named, so that one which was not did not pass.
     pub names_all: bool,
-    /// One group failed and all else ran, so that any further passes are that group's.
-    pub only_a_group_failed: bool,
 }
 
 impl Summary {
@@ -104,8 +102,8 @@ pub(super) struct Tally {
     pub passes_unnamed: bool,
     /// A name may be missing although its test failed.
     pub failures_unnamed: bool,
-    /// More went wrong than the failure of one group.
-    pub failed_beyond_a_group: bool,
+    /// A name may be missing although its test was skipped.
+    pub skips_unnamed: bool,
     /// The runner prints nothing when all is well.
     pub quiet: bool,
     /// The first run with a failure. If the same name fails in a later one, that may be a retry.
@@ -161,6 +159,7 @@ impl Results {
             }
             None => {
                 tally.passes_unnamed |= fate == Fate::Passed;
+                tally.skips_unnamed |= fate == Fate::Skipped;
                 tally.failures_unnamed |= matches!(fate, Fate::Failed(_));
                 return;
             }
@@ -195,7 +194,7 @@ impl Results {
         tally.due = tally.due.saturating_add(summary.due);
         tally.most_due_in_a_run = tally.most_due_in_a_run.max(summary.due);
         tally.passes_unnamed |= !summary.names_all;
-        tally.failed_beyond_a_group |= failed > 0 && !summary.only_a_group_failed;
+        tally.skips_unnamed |= named.skipped < summary.counts.skipped;
     }
 
     /// Ends a run that named each of its tests and printed no counts worth more than those.

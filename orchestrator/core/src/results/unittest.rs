@@ -134,7 +134,7 @@ impl Unittest {
         let summary = Summary {
             due: due.max(self.failed_imports.min(1)),
             names_all: self.outcomes >= ran,
-            only_a_group_failed: groups == 1 && self.failed_tests == 0,
+
             ..Summary::of(
                 unskipped.saturating_sub(failed),
                 (failed + self.failed_setups).max(problems.min(1)),

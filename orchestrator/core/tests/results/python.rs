@@ -125,9 +125,26 @@ fn a_file_that_failed_at_collection_must_have_a_test_that_passes() {
     let base = pytest(&["ERROR t.py - ImportError"], "1 error");
     compares(
         &base,
-        &pytest(&["PASSED t.py::a"], "1 passed, 4 skipped"),
+        &pytest(&["PASSED t.py::a"], "1 passed"),
         "Kept: by name",
     );
+    let skipping = |progress| {
+        format!(
+            "{START}{progress}{}",
+            pytest(&["PASSED t.py::a"], "1 passed, 2 skipped")
+        )
+    };
+    compares(
+        &base,
+        &skipping("t.py .  [ 33%]\nu.py s  [ 66%]\ns  [100%]\n"),
+        "Kept: by name",
+    );
+    compares(
+        &base,
+        &skipping("t.py .ss  [100%]\n"),
+        "Unsure: may now be skipped",
+    );
+    compares(&base, &skipping(""), "Unsure: may now be skipped");
     compares(
         &base,
         &pytest(&["PASSED u.py::a"], "1 passed, 1 skipped"),
@@ -279,11 +296,7 @@ fn a_test_module_that_failed_to_import_owes_a_test_and_a_plain_package_none() {
         &unittest(&[], 3, "OK (skipped=1)"),
         "Lost",
     );
-    compares(
-        &base("test_shop"),
-        &unittest(&[], 9, "OK (skipped=1)"),
-        "Kept",
-    );
+    compares(&base("test_shop"), &unittest(&[], 9, "OK"), "Kept");
 }
 
 #[test]

@@ -171,7 +171,7 @@ fn a_jest_file_that_failed_to_load_cannot_be_mended_by_skips_alone() {
         "FAIL a.test.js\nTest Suites: 1 failed, 1 passed, 2 total\nTests:       2 passed, 2 total";
     assert_eq!(read(base).failed(), ["a.test.js"]);
     let green = |tests| format!("Test Suites: 2 passed, 2 total\nTests:       {tests}");
-    compares(base, &green("1 skipped, 5 passed, 6 total"), "Kept");
+    compares(base, &green("6 passed, 6 total"), "Kept");
     compares(base, &green("4 skipped, 2 passed, 6 total"), "Unsure");
 }
 

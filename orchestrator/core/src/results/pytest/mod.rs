@@ -1,8 +1,11 @@
 //! pytest: progress, then the details of failures, then the short summary, then the counts.
 
+mod shapes;
+
 use super::Results;
 use super::tally::{FAILED, Failure, Fate, Runner::Pytest as PYTEST, Summary};
-use super::words::{before, clean, leading_number};
+use super::words::{before, clean};
+use shapes::{are_letters, is_counts, split_id};
 
 const MAX_HEADINGS: usize = 500;
 
@@ -27,6 +30,8 @@ pub(super) struct Pytest {
     dots: u64,
     skips: u64,
     reached_the_end: bool,
+    /// Stands for the unnamed tests of the file whose letters are being printed.
+    in_file: Option<String>,
     verbose_passes: u64,
     listed_passes: u64,
     listed_failures: u64,
@@ -61,6 +66,9 @@ impl Pytest {
             _ if self.nested > 0 => {}
             Part::Details if first == b'_' => self.heading(line),
             Part::Details => {}
+            Part::Progress if line.ends_with("%]") && !line.contains("::") => {
+                self.file_letters(line, results)
+            }
             Part::Progress => self.verbose(line, results),
             _ if line.ends_with("%]") => self.letters(line, results),
             Part::ShortSummary => self.listed(line, results),
@@ -154,11 +162,7 @@ impl Pytest {
         let letters = line
             .rsplit_once('[')
             .map_or("", |(letters, _)| letters.trim_end());
-        if letters.is_empty()
-            || !letters
-                .bytes()
-                .all(|letter| b".FEsxXRuy,-".contains(&letter))
-        {
+        if !are_letters(letters) {
             return;
         }
         if self.part == Part::ShortSummary || self.reached_the_end {
@@ -167,6 +171,25 @@ impl Pytest {
         self.dots += letters.matches('.').count() as u64;
         self.skips += letters.matches(['s', 'x', 'X']).count() as u64;
         self.reached_the_end = line.ends_with("[100%]");
+    }
+
+    /// `a.py ..s.   [ 40%]`, which says in which file a skip is.
+    fn file_letters(&mut self, line: &str, results: &mut Results) {
+        let text = line
+            .rsplit_once('[')
+            .map_or("", |(text, _)| text.trim_end());
+        let (file, letters) = text.rsplit_once(' ').unwrap_or(("", text));
+        if !are_letters(letters) {
+            return;
+        }
+        if !file.is_empty() {
+            self.in_file = Some(format!("{}::", clean(file)));
+        }
+        if let Some(name) = &self.in_file {
+            letters
+                .matches(['s', 'x', 'X'])
+                .for_each(|_| results.note(PYTEST, name, Fate::Skipped));
+        }
     }
 
     /// `a.py::test PASSED [ 40%]`, or from xdist `[gw0] [ 40%] PASSED a.py::test`
@@ -260,39 +283,4 @@ impl Pytest {
         }
         results.note(PYTEST, id(), fate);
     }
-}
-
-/// `1 failed, 2 passed in 0.03s`
-fn is_counts(line: &str) -> bool {
-    const FIRST: [&str; 9] = [
-        "failed",
-        "passed",
-        "skipped",
-        "deselected",
-        "xfailed",
-        "xpassed",
-        "warning",
-        "error",
-        "subtests",
-    ];
-    let counted = leading_number(line)
-        .is_some_and(|(_, rest)| FIRST.iter().any(|word| rest.starts_with(word)));
-    (counted || line.starts_with("no tests ran"))
-        && line.rsplit_once(" in ").is_some_and(|(_, time)| {
-            let unit = time.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-            time.contains('.') && (unit == "s" || unit == " seconds" || unit.starts_with("s ("))
-        })
-}
-
-/// Splits at the first `separator` after a test's id, whose parameters may hold anything.
-fn split_id<'a>(text: &'a str, separator: &str) -> (&'a str, &'a str) {
-    let Some((id, rest)) = text.split_once(separator) else {
-        return (text, "");
-    };
-    if !id.contains('[') {
-        return (id, rest);
-    }
-    let mut ends = text.match_indices(']').map(|(at, _)| text.split_at(at + 1));
-    ends.find_map(|(id, rest)| Some((id, rest.strip_prefix(separator)?)))
-        .unwrap_or((text, ""))
 }
