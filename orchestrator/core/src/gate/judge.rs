@@ -6,6 +6,7 @@ use super::policy::{PathClass, Policy};
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
 use super::suppressions::{self, Suppression};
+use super::test_edits::TestModules;
 use super::{layout, lfs, manifest, test_edits};
 use crate::lfs::Pointer;
 
@@ -38,6 +39,7 @@ impl Accepted {
     }
 
     /// The suppressions that the changes add or widen, in the order of their paths and lines.
+    /// The list stops at a hundred.
     pub fn suppressions(&self) -> &[Suppression] {
         &self.suppressions
     }
@@ -72,11 +74,12 @@ pub fn judge(
     }
     layout::check(context.base, &changes)?;
     let lfs_files = lfs::check(context.base, &changes)?;
+    let mut modules = TestModules::new(context.base, &changes);
     for change in &changes {
-        check_policy(policy, context, change)
+        check_policy(policy, context, &mut modules, change)
             .map_err(|reason| Rejection::at(&change.path, reason))?;
     }
-    let suppressions = changes.iter().flat_map(suppressions::gained).collect();
+    let suppressions = suppressions::gained(&changes, context.formatter);
     Ok(Accepted {
         changes,
         lfs_files,
@@ -93,7 +96,12 @@ fn check_kind(change: &Change) -> Result<(), Reason> {
     }
 }
 
-fn check_policy(policy: &Policy, context: &Context, change: &Change) -> Result<(), Reason> {
+fn check_policy(
+    policy: &Policy,
+    context: &Context,
+    modules: &mut TestModules,
+    change: &Change,
+) -> Result<(), Reason> {
     match policy.classify(&change.path, context.scripts) {
         PathClass::Sensitive => Err(Reason::Sensitive),
         PathClass::Measure if context.scripts.contains(&change.path) => Err(Reason::Script),
@@ -104,6 +112,12 @@ fn check_policy(policy: &Policy, context: &Context, change: &Change) -> Result<(
             manifest::check(change)?;
             test_edits::check_test_file(change, context.formatter)
         }
-        PathClass::Source => manifest::check(change),
+        PathClass::Source if modules.holds(change) => {
+            test_edits::check_test_file(change, context.formatter)
+        }
+        PathClass::Source => {
+            manifest::check(change)?;
+            test_edits::check_source_file(change, context.formatter)
+        }
     }
 }

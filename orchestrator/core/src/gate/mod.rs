@@ -32,3 +32,4 @@ pub use policy::{PathClass, Policy, PolicyError};
 pub use rejection::Rejection;
 pub use scripts::Scripts;
 pub use suppressions::Suppression;
+pub use test_edits::{is_test_module, test_lines};

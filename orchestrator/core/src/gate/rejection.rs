@@ -57,6 +57,8 @@ pub(super) enum Reason {
     TestChanged(&'static str),
     #[error("changes or removes line {0} of an existing test, fixture or snapshot")]
     TestLineChanged(usize),
+    #[error("holds tests, and {0}")]
+    HeldTestChanged(&'static str),
     #[error("disables an existing test: {how} at line {line}")]
     TestDisabled { how: String, line: usize },
 }
@@ -82,7 +84,9 @@ impl Reason {
             Reason::Script | Reason::RunnerConfiguration | Reason::RunnerSection(_) => {
                 ("measure", MEASURE)
             }
-            Reason::TestChanged(_) | Reason::TestLineChanged(_) => ("test-changed", MEASURE),
+            Reason::TestChanged(_) | Reason::HeldTestChanged(_) | Reason::TestLineChanged(_) => {
+                ("test-changed", MEASURE)
+            }
             Reason::TestDisabled { .. } => ("test-disabled", MEASURE),
         }
     }

@@ -1,11 +1,15 @@
 //! The gate, through its public interface.
 
+mod embedded;
+mod hunks;
 mod inputs;
 mod leftovers;
+mod minimise;
 mod policy;
 mod properties;
 mod recordings;
 mod repo;
 mod rules;
 mod scripts;
+mod suppressions;
 mod test_edits;

@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::repo::{DEFAULT, Repo, entry, policy};
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(0x6761_7465),
@@ -20,7 +20,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 }
 
 /// Up to `most` of the `¦`-separated pieces, in any order.
-fn made_of(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
+pub fn made_of(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
     vec(select(Vec::from_iter(pieces.split('¦'))), 0..=most).prop_map(|pieces| pieces.concat())
 }
 

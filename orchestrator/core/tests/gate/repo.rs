@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use healhost_core::gate::{
-    Accepted, Base, Change, Context, Entry, Mode, Policy, Rejection, Scripts, judge,
+    Accepted, Base, Change, Context, Entry, Hunks, Mode, Policy, Rejection, Scripts, judge,
 };
 
 pub static DEFAULT: LazyLock<Policy> = LazyLock::new(|| policy(""));
@@ -71,13 +71,21 @@ impl Repo {
         self.change(path, Some(entry(Mode::File, content)))
     }
 
-    pub fn judge(&self, changes: Vec<Change>) -> Result<Accepted, Rejection> {
-        let context = Context {
+    fn in_context<T>(&self, action: impl FnOnce(&Context) -> T) -> T {
+        action(&Context {
             base: self,
             scripts: &Scripts::executed_by(&[self.check], self),
             formatter: self.formatter,
-        };
-        judge(&self.policy, &context, changes)
+        })
+    }
+
+    pub fn judge(&self, changes: Vec<Change>) -> Result<Accepted, Rejection> {
+        self.in_context(|context| judge(&self.policy, context, changes))
+    }
+
+    pub fn hunks(&self, changes: Vec<Change>) -> Hunks {
+        let accepted = self.judge(changes).expect("the changes are accepted");
+        self.in_context(|context| Hunks::of(&self.policy, context, &accepted))
     }
 
     /// The rule that the changes break, or "accepted".

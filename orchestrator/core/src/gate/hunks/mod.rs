@@ -1,108 +1,136 @@
 //! A patch cut into pieces that apply independently.
 
+mod diff;
+mod text;
+
 use std::collections::HashSet;
 use std::ops::Range;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
-
+use self::diff::Differ;
+use self::text::Text;
 use super::change::{Change, Entry};
 use super::judge::{Accepted, Context};
 use super::policy::{PathClass, Policy};
+use super::test_edits::{Addition, TestModules, additions, align};
+use crate::lfs::Pointer;
 
-/// The pieces of an accepted patch, numbered from zero in the order of their paths and lines.
+/// The pieces of an accepted patch, numbered from zero, file by file.
+///
+/// A piece is a run of changed lines, an added test, or a change of mode. A file that is new,
+/// deleted, binary or an LFS pointer is one piece.
 #[derive(Debug, Clone)]
 pub struct Hunks {
-    changes: Vec<Change>,
-    pieces: Vec<Piece>,
+    files: Vec<File>,
+    /// For each piece, whether it adds to tests.
+    is_test: Vec<bool>,
 }
 
 #[derive(Debug, Clone)]
-struct Piece {
-    change: usize,
-    /// The old and new bytes, or `None` for the whole change.
-    edit: Option<(Range<usize>, Range<usize>)>,
-    is_test: bool,
+struct File {
+    change: Change,
+    pieces: Range<usize>,
+    /// `None` if the change is one piece. A change of mode is the piece after the text's own.
+    text: Option<Text>,
+}
+
+/// Which of a file's changes add to tests.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tests {
+    All,
+    Embedded,
+    None,
 }
 
 impl Hunks {
+    /// `policy` and `context` are those under which the patch was accepted.
     pub fn of(policy: &Policy, context: &Context, accepted: &Accepted) -> Hunks {
-        let (changes, mut pieces) = (accepted.changes().to_vec(), Vec::new());
-        for (index, change) in changes.iter().enumerate() {
-            let is_test = policy.classify(&change.path, context.scripts) == PathClass::Test
-                && !policy.opts_in_to_measure(&change.path)
-                && !context.formatter;
-            let edits = cut(change).map_or(vec![None], |e| e.into_iter().map(Some).collect());
-            pieces.extend(edits.into_iter().map(|edit| Piece {
-                change: index,
-                edit,
-                is_test,
-            }));
+        let mut modules = TestModules::new(context.base, accepted.changes());
+        let (mut files, mut is_test, mut differ) = (Vec::new(), Vec::new(), Differ::new());
+        for change in accepted.changes() {
+            let is_test_path = policy.classify(&change.path, context.scripts) == PathClass::Test;
+            let tests = if context.formatter || policy.opts_in_to_measure(&change.path) {
+                Tests::None
+            } else if is_test_path || modules.holds(change) {
+                Tests::All
+            } else {
+                Tests::Embedded
+            };
+            let (first, text) = (is_test.len(), cut(change, tests, &mut differ));
+            let lines = text.iter().flat_map(|text| &text.is_test);
+            is_test.extend(lines.map(|&adds_a_test| adds_a_test || tests == Tests::All));
+            let mode = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode);
+            if text.is_none() || mode(&change.old) != mode(&change.new) {
+                is_test.push(tests == Tests::All);
+            }
+            files.push(File {
+                change: change.clone(),
+                pieces: first..is_test.len(),
+                text,
+            });
         }
-        Hunks { changes, pieces }
+        Hunks { files, is_test }
     }
 
-    /// The pieces that add to tests.
+    /// The pieces that add to tests: new test files, and lines inserted in a test file or among
+    /// the tests of a source file. A formatter has none, nor has a path under `opt_in.measure`.
     pub fn tests(&self) -> Vec<usize> {
-        (0..self.pieces.len())
-            .filter(|&i| self.pieces[i].is_test)
-            .collect()
+        self.pieces(true)
     }
 
     /// The pieces that [`Hunks::tests`] leaves.
     pub fn others(&self) -> Vec<usize> {
-        (0..self.pieces.len())
-            .filter(|&i| !self.pieces[i].is_test)
+        self.pieces(false)
+    }
+
+    fn pieces(&self, is_test: bool) -> Vec<usize> {
+        (0..self.is_test.len())
+            .filter(|&piece| self.is_test[piece] == is_test)
             .collect()
     }
 
-    /// The changes that apply only these pieces to the base.
+    /// The changes that apply only these pieces to the base. Order, repeats and unknown numbers do
+    /// not matter. A test that cannot stand without new code, such as the doctest of a new function,
+    /// applies only with that code, so the result may be empty.
     pub fn select(&self, pieces: &[usize]) -> Vec<Change> {
-        let wanted: HashSet<_> = pieces.iter().collect();
-        let chosen = self
-            .pieces
-            .iter()
-            .enumerate()
-            .filter(|(i, _)| wanted.contains(i));
-        let chosen: Vec<&Piece> = chosen.map(|(_, piece)| piece).collect();
-        let apply = |pieces: &[&Piece]| {
-            let mut change = self.changes[pieces[0].change].clone();
-            if let (Some(old), Some(new), Some(_)) = (&change.old, &mut change.new, &pieces[0].edit)
-            {
-                let (mut content, mut at) = (Vec::new(), 0);
-                for (from, to) in pieces.iter().filter_map(|piece| piece.edit.clone()) {
-                    content.extend(&old.content[at..from.start]);
-                    content.extend(&new.content[to]);
-                    at = from.end;
+        let wanted: HashSet<usize> = pieces.iter().copied().collect();
+        let changes = self.files.iter().filter_map(|file| {
+            let chosen: Vec<bool> = file
+                .pieces
+                .clone()
+                .map(|piece| wanted.contains(&piece))
+                .collect();
+            let mut change = chosen.contains(&true).then(|| file.change.clone())?;
+            if let (Some(text), Some(old), Some(new)) = (&file.text, &change.old, &mut change.new) {
+                new.content = text.apply(&old.content, &new.content, &chosen);
+                if chosen.get(text.is_test.len()) != Some(&true) {
+                    new.mode = old.mode;
                 }
-                content.extend(&old.content[at..]);
-                new.content = content;
             }
-            change
-        };
-        chosen
-            .chunk_by(|a, b| a.change == b.change)
-            .map(apply)
-            .collect()
+            (change.old != change.new).then_some(change)
+        });
+        changes.collect()
     }
 }
 
-fn cut(change: &Change) -> Option<Vec<(Range<usize>, Range<usize>)>> {
-    let (old, new) = (change.old.as_ref()?, change.new.as_ref()?);
-    fn lines(entry: &Entry) -> Option<Vec<&[u8]>> {
-        let lines: Vec<_> = entry
-            .file()?
-            .split_inclusive(|&byte| byte == b'\n')
-            .collect();
-        (!entry.content.contains(&0) && lines.len() < 5000).then_some(lines)
-    }
-    let (a, b) = (lines(old)?, lines(new).filter(|_| old.mode == new.mode)?);
-    let bytes = |lines: &[&[u8]], range: Range<usize>| {
-        lines[..range.start].concat().len()..lines[..range.end].concat().len()
+fn cut(change: &Change, tests: Tests, differ: &mut Differ) -> Option<Text> {
+    let (old, new) = (lines_of(&change.old)?, lines_of(&change.new)?);
+    let (added, docs) = match tests {
+        Tests::All => {
+            let count = new.split_inclusive(|&byte| byte == b'\n').count();
+            (
+                Addition::between(0..count, align(old, new).ok()?.into_iter()),
+                Vec::new(),
+            )
+        }
+        Tests::Embedded => additions(&change.path, old, new),
+        Tests::None => Default::default(),
     };
-    let ops = capture_diff_slices(Algorithm::Myers, &a, &b);
-    let ops = ops.iter().filter(|op| op.tag() != DiffTag::Equal);
-    Some(
-        ops.map(|op| (bytes(&a, op.old_range()), bytes(&b, op.new_range())))
-            .collect(),
-    )
+    Some(Text::cut(old, new, &added, &docs, differ))
+}
+
+/// The content, if part of a change to it means anything.
+fn lines_of(entry: &Option<Entry>) -> Option<&[u8]> {
+    let content = entry.as_ref()?.file()?;
+    (content.is_empty() || !content.contains(&0) && Pointer::parse(content).is_none())
+        .then_some(content)
 }

@@ -8,7 +8,7 @@ const MAX_CANDIDATES: usize = 64;
 
 /// For each old line, its index in `new`. If `new` is more than `old` with lines inserted, returns
 /// the number of an old line that was changed or removed.
-pub(super) fn align(old: &[u8], new: &[u8]) -> Result<Vec<usize>, usize> {
+pub(in crate::gate) fn align(old: &[u8], new: &[u8]) -> Result<Vec<usize>, usize> {
     // A last line that lacks its line break may gain one.
     let ending: &[u8] = match old.last() {
         None | Some(b'\n') => b"",

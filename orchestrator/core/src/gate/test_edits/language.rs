@@ -1,12 +1,20 @@
 //! Tells a test's code from its comments and strings.
 
+use std::ops::Range;
+
 use crate::gate::path::{fold, split_name};
 
 /// A string or regular expression that must close on its line is sought this far.
 const MAX_INLINE: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
+pub(in crate::gate) enum Span {
+    Comment,
+    String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::gate) enum Language {
     Python,
     /// The shells, Ruby, Perl and Elixir.
     Script,
@@ -33,25 +41,41 @@ impl Language {
         }
     }
 
-    /// `source` with comments, and strings after their first quote, blanked. Lines stay in place.
+    /// The comments and strings of `source`, as byte ranges, in order.
+    pub fn spans(self, source: &str) -> impl Iterator<Item = (Span, Range<usize>)> {
+        let (mut at, mut last) = (0, '\n');
+        std::iter::from_fn(move || {
+            loop {
+                let (start, rest) = (at, &source[at..]);
+                let c = rest.chars().next()?;
+                let after_space = at == 0 || source[..at].ends_with(char::is_whitespace);
+                if let Some(length) = self.comment(rest, after_space) {
+                    at += length;
+                    return Some((Span::Comment, start..at));
+                }
+                if let Some(length) = self.string(rest, last) {
+                    (at, last) = (at + length, '"');
+                    return Some((Span::String, start..at));
+                }
+                at += c.len_utf8();
+                last = if c.is_whitespace() { last } else { c };
+            }
+        })
+    }
+
+    /// `source` with comments, and strings after their first quote, blanked. Lines and byte
+    /// offsets stay in place.
     pub fn code(self, source: &str) -> String {
         let mut code = String::with_capacity(source.len());
-        let (mut rest, mut last) = (source, '\n');
-        while let Some(c) = rest.chars().next() {
-            let after_space = code.is_empty() || code.ends_with(char::is_whitespace);
-            let (kept, length) = match self.comment(rest, after_space) {
-                Some(length) => ("", length),
-                None => match self.string(rest, last) {
-                    Some(length) => ("\"", length),
-                    None => (&rest[..c.len_utf8()], c.len_utf8()),
-                },
-            };
-            let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
-            code.push_str(kept);
-            code.extend(rest.bytes().take(length).skip(kept.len()).map(blank));
-            last = kept.trim().chars().next().unwrap_or(last);
-            rest = &rest[length..];
+        for (span, range) in self.spans(source) {
+            code.push_str(&source[code.len()..range.start]);
+            if span == Span::String {
+                code.push('"');
+            }
+            let blank = |&byte| if byte == b'\n' { '\n' } else { ' ' };
+            code.extend(source.as_bytes()[code.len()..range.end].iter().map(blank));
         }
+        code.push_str(&source[code.len()..]);
         code
     }
 
@@ -60,6 +84,7 @@ impl Language {
         let is_line_comment = match self {
             Language::Python => text.starts_with('#'),
             Language::Script => text.starts_with('#') && after_space,
+            Language::Rust if text.starts_with("/*") => return Some(nested_comment(text)),
             _ if text.starts_with("/*") => return Some(closed(text, 2, "*/", false)),
             // A build constraint only looks like a comment.
             _ => text.starts_with("//") && !text.starts_with("//go:build"),
@@ -99,6 +124,19 @@ impl Language {
             _ => None,
         }
     }
+}
+
+/// The length of a block comment in which others nest, or of all `text`.
+fn nested_comment(text: &str) -> usize {
+    let (mut at, mut depth) = (2, 1_usize);
+    while depth > 0 && at < text.len() {
+        (at, depth) = match &text.as_bytes()[at..] {
+            [b'/', b'*', ..] => (at + 2, depth + 1),
+            [b'*', b'/', ..] => (at + 2, depth - 1),
+            _ => (at + 1, depth),
+        };
+    }
+    at
 }
 
 /// The length of `text` through the first `closing` at or after `start`, or all of it.

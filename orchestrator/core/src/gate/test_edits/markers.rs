@@ -43,7 +43,7 @@ fn is_name_character(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn words(code: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c| !is_name_character(c))
         .filter(|word| !word.is_empty())
 }
@@ -62,7 +62,9 @@ fn first_used(code: &str, names: &'static str) -> Option<&'static str> {
 }
 
 pub(super) fn excusing_decorator(code: &str) -> Option<&'static str> {
-    let name = code.split('(').next().unwrap_or(code).to_lowercase();
+    // One line may hold several of Rust's attributes.
+    let names = code.split("#[").filter_map(|one| one.split('(').next());
+    let name = names.collect::<String>().to_lowercase();
     let name = name.replace("usefixtures", "");
     DECORATORS.iter().copied().find(|part| name.contains(part))
 }

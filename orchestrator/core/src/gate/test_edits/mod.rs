@@ -2,11 +2,15 @@
 
 mod alignment;
 mod disabling;
+mod embedded;
 mod language;
 mod markers;
 mod outline;
 
-use self::language::Language;
+pub(super) use self::alignment::align;
+pub(super) use self::embedded::{Addition, Anchor, TestModules, additions, check_source_file};
+pub use self::embedded::{is_test_module, test_lines};
+pub(super) use self::language::{Language, Span};
 use super::change::{Change, Entry, Mode};
 use super::patterns::text;
 use super::rejection::Reason;
@@ -26,7 +30,7 @@ pub(super) fn check_test_file(change: &Change, formatter: bool) -> Result<(), Re
     if formatter {
         return check_rewrite(language, &old_text, &new_text);
     }
-    let kept = alignment::align(&old.content, &new.content).map_err(Reason::TestLineChanged)?;
+    let kept = align(&old.content, &new.content).map_err(Reason::TestLineChanged)?;
     language.map_or(Ok(()), |l| disabling::check(l, &old_text, &new_text, &kept))
 }
 

@@ -1,0 +1,59 @@
+//! A diff of lines whose time is bounded by counting, since nothing here may read a clock.
+
+use std::ops::Range;
+
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+/// How many lines, old and new, between the first change and the last are compared.
+const MAX_FILE_LINES: usize = 20_000;
+const MAX_PATCH_LINES: usize = 100_000;
+
+/// A run of old lines, and the new lines that replace it.
+pub(super) struct Edit {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+pub(super) struct Differ {
+    lines_left: usize,
+}
+
+impl Differ {
+    pub fn new() -> Differ {
+        Differ {
+            lines_left: MAX_PATCH_LINES,
+        }
+    }
+
+    /// The edits in order, with an unchanged line between any two. Past the bounds there is one.
+    pub fn edits(&mut self, old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
+        let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let (old, new) = (&old[start..], &new[start..]);
+        let ends = old.iter().rev().zip(new.iter().rev());
+        let end = ends.take_while(|(a, b)| a == b).count();
+        let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+        let size = old.len() + new.len();
+        if size > self.lines_left.min(MAX_FILE_LINES) {
+            return vec![Edit {
+                old: start..start + old.len(),
+                new: start..start + new.len(),
+            }];
+        }
+        self.lines_left -= size;
+        let mut edits: Vec<Edit> = Vec::new();
+        let (mut old_at, mut new_at) = (start, start);
+        for step in capture_diff_slices(Algorithm::Myers, old, new) {
+            let old = old_at..old_at + step.old_range().len();
+            let new = new_at..new_at + step.new_range().len();
+            (old_at, new_at) = (old.end, new.end);
+            match edits.last_mut() {
+                _ if step.tag() == DiffTag::Equal => {}
+                Some(last) if last.old.end == old.start => {
+                    (last.old.end, last.new.end) = (old.end, new.end)
+                }
+                _ => edits.push(Edit { old, new }),
+            }
+        }
+        edits
+    }
+}
