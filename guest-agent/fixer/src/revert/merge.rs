@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use healhost_core::gate::test_lines;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// After this long a diff settles for larger hunks.
@@ -25,10 +26,16 @@ pub fn lines(content: &[u8]) -> Vec<&[u8]> {
 
 /// One item for each zero-context hunk from `parent` to `culprit`: how to undo it on `head`, or
 /// nothing if its lines have changed since. Unlike in git, a change beside them is no conflict.
-pub fn reversals(parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec<Option<Splice>> {
+///
+/// Tests inside the file at `path` belong to no hunk, since the gate would refuse their reversal.
+pub fn reversals(path: &[u8], parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec<Option<Splice>> {
+    let [old_code, new_code] = [parent, culprit].map(|content| code_lines(path, content));
+    let tests = test_lines(path, head);
     let converted = (ending(culprit) != ending(head)).then(|| ending(head));
     let (parent, culprit, head) = (lines(parent), lines(culprit), lines(head));
     let since = hunks(&all_bare(&culprit), &all_bare(&head));
+    let parent: Vec<_> = old_code.iter().map(|&line| parent[line]).collect();
+    let culprit: Vec<_> = new_code.iter().map(|&line| culprit[line]).collect();
     let reverse = |(old, new): (Range<usize>, Range<usize>)| {
         if since.iter().any(|(edited, _)| collide(edited, &new)) {
             return None;
@@ -43,9 +50,40 @@ pub fn reversals(parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec<Option<Splic
             None => parent[old].concat(),
         };
         let lines = start..start + new.len();
-        Some(Splice { lines, text })
+        let is_test_by_now = tests.iter().any(|test| collide(test, &lines));
+        (!is_test_by_now).then_some(Splice { lines, text })
     };
-    hunks(&parent, &culprit).into_iter().map(reverse).collect()
+    let hunks = hunks(&parent, &culprit).into_iter();
+    hunks
+        .flat_map(|(old, new)| around_tests(old, new, &new_code))
+        .map(reverse)
+        .collect()
+}
+
+/// The numbers of the lines that are not part of a test.
+fn code_lines(path: &[u8], content: &[u8]) -> Vec<usize> {
+    let (mut code, mut next) = (Vec::new(), 0);
+    for test in test_lines(path, content) {
+        code.extend(next..test.start);
+        next = test.end;
+    }
+    code.extend(next..lines(content).len());
+    code
+}
+
+/// Turns `new` from indices into `code` to line numbers, with one hunk for each side of a test.
+fn around_tests(
+    mut old: Range<usize>,
+    new: Range<usize>,
+    code: &[usize],
+) -> Vec<(Range<usize>, Range<usize>)> {
+    if new.is_empty() {
+        let at = code[..new.start].last().map_or(0, |line| line + 1);
+        return vec![(old, at..at)];
+    }
+    let runs = code[new].chunk_by(|line, next| line + 1 == *next);
+    runs.map(|run| (std::mem::take(&mut old), run[0]..run[0] + run.len()))
+        .collect()
 }
 
 /// Applies splices that [`reversals`] made for this `head`.

@@ -141,7 +141,7 @@ proptest! {
 
     #[test]
     fn undoing_every_hunk_gives_the_parent(parent in any_text(), culprit in any_text()) {
-        let splices = merge::reversals(&parent, &culprit, &culprit);
+        let splices = merge::reversals(b"app", &parent, &culprit, &culprit);
         prop_assert_eq!(merge::apply(&culprit, splices.iter().flatten().collect()), parent);
     }
 
@@ -152,7 +152,7 @@ proptest! {
         later in [any_text(), any_text()],
     ) {
         let head = [&later[0][..], b"new\n", &later[1]].concat();
-        let splices = merge::reversals(&parent, &culprit, &head);
+        let splices = merge::reversals(b"app", &parent, &culprit, &head);
         let merged = merge::apply(&head, splices.iter().flatten().collect());
         prop_assert!(merge::lines(&merged).contains(&b"new\n".as_slice()));
     }

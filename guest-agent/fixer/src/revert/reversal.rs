@@ -2,8 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+
+use healhost_core::gate::{is_test_module, test_lines};
 
 use super::checkout::Checkout;
 use super::failure::Failure;
@@ -70,7 +73,7 @@ impl Reversal {
                     }
                 }
             }
-            if is_source(path) {
+            if is_source(path) && !planner.is_test_module(path)? {
                 planner.add(path, &change)?;
             }
         }
@@ -163,6 +166,28 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    fn is_test_module(&mut self, path: &Path) -> Result<bool, Error> {
+        let mut fault = None;
+        let is_test = is_test_module(path.as_os_str().as_bytes(), |parent| {
+            let content = self.read(Path::new(OsStr::from_bytes(parent)));
+            content.map_err(|error| fault = Some(error)).ok()
+        });
+        fault.map_or(Ok(is_test), Err)
+    }
+
+    /// A file on the head. Anything else reads as empty.
+    fn read(&mut self, path: &Path) -> Result<Vec<u8>, Error> {
+        match self.objects.look_up(self.head, path)? {
+            Slot::Holds(entry) if entry.is_file() => self.objects.read(&entry.id),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The gate lets no such file be deleted or renamed.
+    fn holds_tests(&mut self, path: &Path) -> Result<bool, Error> {
+        Ok(!test_lines(path.as_os_str().as_bytes(), &self.read(path)?).is_empty())
+    }
+
     /// Plans the undoing of `change`, whose file is at `path` on the head.
     fn add(&mut self, path: &Path, change: &Change) -> Result<(), Error> {
         let Difference { old, new, .. } = &change.difference;
@@ -182,15 +207,18 @@ impl Planner<'_> {
             (Some(old), Some(new), Slot::Holds(now)) if new.is_file() && now.is_file() => {
                 file.mode = now.mode;
                 file.content = self.objects.read(&now.id)?;
-                let mut undos = self.content(old, new, &file.content)?;
+                let mut undos = self.content(path, old, new, &file.content)?;
                 if old.mode != new.mode && old.mode != now.mode {
                     undos.push(Some(Undo::Mode(old.mode)));
                 }
-                undos.extend(self.rename(change)?);
+                if !self.holds_tests(path)? {
+                    undos.extend(self.rename(change)?);
+                }
                 undos
             }
             (_, _, now) if now != new.clone().map_or(Slot::Vacant, Slot::Holds) => vec![None],
             (Some(old), _, _) => vec![Some(Undo::Content(self.objects.read(&old.id)?))],
+            (None, _, _) if self.holds_tests(path)? => Vec::new(),
             (None, _, _) => vec![Some(Undo::Add)],
         };
         let index = self.reversal.files.len();
@@ -207,6 +235,7 @@ impl Planner<'_> {
     /// The hunks of a file's content. `None` stands for one that conflicts.
     fn content(
         &mut self,
+        path: &Path,
         old: &Entry,
         new: &Entry,
         head: &[u8],
@@ -218,7 +247,7 @@ impl Planner<'_> {
         if [&old, &new, head].into_iter().any(merge::is_binary) {
             return Ok(vec![(new == head).then_some(Undo::Content(old))]);
         }
-        let splices = merge::reversals(&old, &new, head).into_iter();
+        let splices = merge::reversals(path.as_os_str().as_bytes(), &old, &new, head).into_iter();
         Ok(splices.map(|splice| splice.map(Undo::Lines)).collect())
     }
 

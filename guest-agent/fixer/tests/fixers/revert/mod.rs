@@ -1,5 +1,6 @@
 //! The `revert` fixer.
 
+mod embedded;
 mod failures;
 mod files;
 mod history;
