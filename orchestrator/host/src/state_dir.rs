@@ -1,6 +1,6 @@
 //! The state directory: the sandbox's store, the ledger, and each heal's output.
 
-use crate::ledger::{self, Ledger};
+use crate::ledger::{self, Ledger, Pruned, Retention};
 use healhost_core::Outcome;
 use healhost_sandbox::{Claim, Doing, Error, Result, Store};
 use std::io::ErrorKind;
@@ -70,6 +70,22 @@ impl StateDir {
             }
         }
         self.ledger.finish(id, outcome, reason, None)
+    }
+
+    /// Files go after their heals, so that the ledger never names one that is gone.
+    pub fn prune(&self, retention: &Retention, is_dry_run: bool) -> Result<Pruned> {
+        let pruned = self.ledger.prune(retention, is_dry_run)?;
+        let mut removed = Ok(());
+        for id in pruned.heals.iter().filter(|_| !is_dry_run) {
+            let directory = self.store.root().join(outputs(id));
+            match std::fs::remove_dir_all(&directory) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                this => {
+                    removed = removed.and(this.doing(format!("remove {}", directory.display())));
+                }
+            }
+        }
+        removed.and(Ok(pruned))
     }
 }
 

@@ -1,18 +1,26 @@
 //! The record of every heal, in SQLite. A change of state and its event are one transaction.
 
+mod chain;
 mod evidence;
 mod fetches;
+mod prune;
 mod record;
+mod rows;
 mod schema;
 pub mod spend;
 mod standing;
+mod trail;
 
+pub use prune::{Pruned, Retention};
 pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};
 pub use standing::Standing;
+pub use trail::Trail;
 
+use crate::audit::format::{Columns, Event, Head, Tip};
+use chain::Chain;
 use healhost_core::{Incident, Outcome, State};
 use healhost_sandbox::{Doing, Error, Result};
-use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "ledger.db";
@@ -37,12 +45,22 @@ impl Ledger {
     /// Opens or creates the ledger of the state directory `root`.
     pub fn open(root: &Path) -> Result<Self> {
         let path = root.join(FILE);
-        let connection = schema::open(&path).map_err(|why| {
+        let open = || -> Fallible<Self> {
+            let (connection, root) = (schema::open(&path)?, root.to_owned());
+            let ledger = Self { connection, root };
+            if chain::read_mark::<Tip>(&ledger.connection)?.is_none() {
+                ledger.write(chain::begin)?;
+            }
+            Ok(ledger)
+        };
+        open().map_err(|why| {
             Error::Unusable(format!("cannot use the ledger {}: {why}", path.display()))
-        })?;
-        crate::signing::Key::load_or_create(root)?;
-        let root = root.to_owned();
-        Ok(Self { connection, root })
+        })
+    }
+
+    /// The end of the audit trail. It prints as `audit verify --head` takes it.
+    pub fn head(&self) -> Result<Head> {
+        chain::read_head(&self.connection, &self.root).doing("read the ledger's head")
     }
 
     /// The state directory.
@@ -74,9 +92,13 @@ impl Ledger {
     }
 
     pub fn enter(&self, id: &str, state: State, detail: &str) -> Result<()> {
-        self.write(|transaction| advance(transaction, id, state, detail))
+        self.write(|transaction| {
+            advance(transaction, id, state)?;
+            add_event(transaction, id, "state", detail)
+        })
     }
 
+    /// Seals the heal: none of its rows may change after this.
     pub fn finish(
         &self,
         id: &str,
@@ -85,12 +107,7 @@ impl Ledger {
         published: Option<&Published>,
     ) -> Result<()> {
         self.write(|transaction| {
-            advance(
-                transaction,
-                id,
-                State::Done(outcome),
-                &format!("{}: {reason}", outcome.name()),
-            )?;
+            advance(transaction, id, State::Done(outcome))?;
             let ended = "UPDATE heals SET reason = ?, finished_at = ? WHERE id = ?";
             transaction.execute(ended, params![reason, now(), id])?;
             if let Some(made) = published {
@@ -107,11 +124,20 @@ impl Ledger {
                     ],
                 )?;
             }
-            Ok(())
+            let detail = format!("{}: {reason}", outcome.name());
+            let mut event = heal_event(transaction, id, "state", &detail)?;
+            let tables = rows::Tables::find(transaction)?;
+            event.set("seal", tables.seal(transaction, &self.root, id)?);
+            Chain::extend(transaction, |chain| chain.append(event))
         })
     }
 
-    /// Records something that is no change of state.
+    /// Records something that belongs to no heal.
+    pub fn note_host(&self, kind: &str, detail: &str) -> Result<()> {
+        self.write(|writer| Chain::extend(writer, |chain| chain.append(host_event(kind, detail))))
+    }
+
+    /// Records something that is no change of state. The heal may have finished.
     pub fn note(&self, id: &str, kind: &str, detail: &str) -> Result<()> {
         self.write(|transaction| add_event(transaction, id, kind, detail))
     }
@@ -134,20 +160,41 @@ impl Ledger {
             .doing("read the ledger")
     }
 
-    fn write(&self, change: impl FnOnce(&Transaction) -> Written) -> Result<()> {
+    fn write(&self, change: impl FnOnce(&Writer) -> Written) -> Result<()> {
         let commit = || -> Written {
             let behaviour = TransactionBehavior::Immediate;
-            let transaction = Transaction::new_unchecked(&self.connection, behaviour)?;
-            change(&transaction)?;
-            Ok(transaction.commit()?)
+            let writer = Writer {
+                transaction: Transaction::new_unchecked(&self.connection, behaviour)?,
+                root: &self.root,
+            };
+            change(&writer)?;
+            Ok(writer.transaction.commit()?)
         };
-        commit().doing("write the ledger")
+        commit().doing("write the ledger")?;
+        // The change stands whether or not this works, and the next write tries again.
+        let _ = chain::leave_witness(&self.connection, &self.root);
+        Ok(())
     }
 }
 
-type Written = std::result::Result<(), Box<dyn std::error::Error>>;
+pub type Fallible<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Written = Fallible<()>;
 
-fn advance(transaction: &Transaction, id: &str, next: State, detail: &str) -> Written {
+/// A transaction that holds the write lock, with the state directory whose key signs its events.
+struct Writer<'a> {
+    transaction: Transaction<'a>,
+    root: &'a Path,
+}
+
+impl std::ops::Deref for Writer<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.transaction
+    }
+}
+
+fn advance(transaction: &Writer, id: &str, next: State) -> Written {
     let query = "SELECT state, outcome FROM heals WHERE id = ?";
     let (name, outcome): (String, Option<String>) =
         transaction.query_row(query, [id], |row| row.try_into())?;
@@ -159,20 +206,37 @@ fn advance(transaction: &Transaction, id: &str, next: State, detail: &str) -> Wr
         "UPDATE heals SET state = ?, outcome = ? WHERE id = ?",
         params![next.name(), next.outcome().map(Outcome::name), id],
     )?;
-    add_event(transaction, id, "state", detail)
-}
-
-fn add_event(transaction: &Transaction, id: &str, kind: &str, detail: &str) -> Written {
-    transaction.execute(
-        "INSERT INTO events (heal, at, kind, state, detail) \
-         SELECT id, ?, ?, state, ? FROM heals WHERE id = ?",
-        params![now(), kind, detail, id],
-    )?;
     Ok(())
 }
 
+fn add_event(writer: &Writer, id: &str, kind: &str, detail: &str) -> Written {
+    let event = heal_event(writer, id, kind, detail)?;
+    Chain::extend(writer, |chain| chain.append(event))
+}
+
+fn heal_event(writer: &Writer, id: &str, kind: &str, detail: &str) -> Fallible<Event> {
+    let query = "SELECT state FROM heals WHERE id = ?";
+    let state: Option<String> = writer.query_row(query, [id], |row| row.get(0)).optional()?;
+    let mut event = host_event(kind, detail);
+    event.set("heal", id);
+    event.set("state", state.ok_or_else(|| unknown(id))?);
+    Ok(event)
+}
+
+fn host_event(kind: &str, detail: &str) -> Event {
+    let mut event = Event(Columns::new());
+    event.set("kind", kind);
+    event.set("detail", detail);
+    event
+}
+
 fn now() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
+    text_of(jiff::Timestamp::now())
+}
+
+/// Of one length, so that times sort as text.
+fn text_of(time: jiff::Timestamp) -> String {
+    format!("{time:.3}")
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Opens the ledger's file: recognises it, then brings it to the current version.
 
+use super::Fallible as Result;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
-use std::error::Error;
+use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,16 +11,15 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Step `n` takes the file from `user_version` `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("001.sql"),
     include_str!("002.sql"),
     include_str!("003.sql"),
     include_str!("004.sql"),
     include_str!("005.sql"),
+    include_str!("006.sql"),
 ];
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub fn open(path: &Path) -> Result<Connection> {
     open_with(path, &MIGRATIONS)
@@ -52,6 +52,44 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "foreign_keys", true)?;
     Ok(connection)
+}
+
+/// A connection that cannot write and sees the file at one moment, with the file's version.
+pub fn snapshot(path: &Path) -> Result<(Connection, u32)> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(Duration::from_secs(30))?;
+    // A view in the place of a table could run for ever.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
+    connection.execute_batch("BEGIN")?;
+    let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    if number("application_id")? != APPLICATION_ID {
+        return Err("it is not a healhost ledger".into());
+    }
+    let version = number("user_version")?;
+    check_version(version, MIGRATIONS.len())?;
+    Ok((connection, version))
+}
+
+/// The name of a table, index or trigger that is not as the migrations up to `version` leave it.
+pub fn first_difference(connection: &Connection, version: u32) -> Result<Option<String>> {
+    let definitions = |connection: &Connection| -> rusqlite::Result<BTreeSet<_>> {
+        // ANALYZE adds tables of statistics.
+        let query = "SELECT name, type, tbl_name, sql FROM sqlite_schema \
+                     WHERE name NOT GLOB 'sqlite_stat[1-4]'";
+        let definition = |row: &Row| <(String, String, String, Option<String>)>::try_from(row);
+        connection
+            .prepare(query)?
+            .query_map([], definition)?
+            .collect()
+    };
+    let model = Connection::open_in_memory()?;
+    for migration in MIGRATIONS.iter().take(version as usize) {
+        model.execute_batch(migration)?;
+    }
+    let (found, wanted) = (definitions(connection)?, definitions(&model)?);
+    let mut differences = found.symmetric_difference(&wanted);
+    Ok(differences.next().map(|(name, ..)| name.clone()))
 }
 
 /// Reads the header without SQLite, which may write to any file that it opens. Creates an empty

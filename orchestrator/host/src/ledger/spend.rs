@@ -1,6 +1,6 @@
 //! What one heal spends on models: a call is charged its reservation first, and corrected later.
 
-use super::FILE;
+use super::{FILE, text_of};
 use healhost_core::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
@@ -69,7 +69,8 @@ impl Spend {
     /// Ends the calls of the heal's earlier steps, so that nothing waits for them.
     pub fn keep_abandoned(&self) -> Result<()> {
         let keep = "UPDATE calls SET state = 'kept', detail = 'abandoned' \
-                    WHERE heal = ? AND state = 'reserved'";
+                    WHERE heal = ? AND state = 'reserved' \
+                    AND (SELECT outcome IS NULL FROM heals WHERE id = heal)";
         let kept = self.connection.execute(keep, [&self.terms.heal]);
         kept.map(drop).doing("close earlier calls in the ledger")
     }
@@ -81,6 +82,11 @@ impl Spend {
             // Other processes reserve too, so the write lock comes before the reading.
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // A finished heal is sealed, and a task of its proxy may not have stopped yet.
+            let is_over = "SELECT outcome IS NOT NULL FROM heals WHERE id = ?";
+            if transaction.query_row(is_over, [&terms.heal], |row| row.get(0))? {
+                return Ok(Reserved::Refused(Limit::Requests, 0));
+            }
             let now = Timestamp::now();
             let mut standing = standing(&transaction, terms, now)?;
             standing.has_requests |= attempt > 1;
@@ -95,7 +101,7 @@ impl Spend {
             transaction.execute(
                 "INSERT INTO calls (heal, at, deadline, model, attempt, state, reserved, tokens, money) \
                  VALUES (?1, ?2, ?3, ?4, ?5, 'reserved', ?6, ?6, ?7)",
-                params![terms.heal, text(now), text(now + terms.call_time), terms.model, attempt, stored(grant.tokens), stored(grant.money)],
+                params![terms.heal, text_of(now), text_of(now + terms.call_time), terms.model, attempt, stored(grant.tokens), stored(grant.money)],
             )?;
             let id = transaction.last_insert_rowid();
             transaction.commit().map(|()| Reserved::Call(id, grant))
@@ -103,7 +109,7 @@ impl Spend {
         reserve().doing("reserve a model call in the ledger")
     }
 
-    /// Returns the tokens that the heal has left.
+    /// Returns the tokens that the heal has left. A call that outlives its heal is sealed as it was.
     pub fn end(&self, call: i64, ending: &Ending) -> Result<u64> {
         let (state, charge, detail) = match ending {
             Ending::Settled(usage) => ("settled", Some(*usage), ""),
@@ -115,7 +121,7 @@ impl Spend {
             self.connection.execute(
                 "UPDATE calls SET state = ?, detail = ?, tokens = coalesce(?, tokens), \
                  money = coalesce(?, money), input = ?, cache_write = ?, cache_read = ?, output = ? \
-                 WHERE id = ?",
+                 WHERE id = ? AND (SELECT outcome IS NULL FROM heals WHERE id = heal)",
                 params![
                     state,
                     detail,
@@ -148,7 +154,8 @@ fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite:
              FROM calls JOIN heals ON heal = heals.id WHERE {filter}"
         );
         let mut query = connection.prepare_cached(&query)?;
-        let (all, held): (i64, i64) = query.query_row([key, &text(now)], |row| row.try_into())?;
+        let (all, held): (i64, i64) =
+            query.query_row([key, &text_of(now)], |row| row.try_into())?;
         Ok(Meter {
             ceiling: ceiling.min(LARGEST),
             spent: (all - held).unsigned_abs(),
@@ -157,7 +164,7 @@ fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite:
     };
     let count = "SELECT count(*) FROM calls WHERE heal = ? AND attempt = 1";
     let requests: u32 = connection.query_row(count, [&terms.heal], |row| row.get(0))?;
-    let since = text(now - terms.window);
+    let since = text_of(now - terms.window);
     Ok(Standing {
         has_requests: requests < terms.requests,
         heal_tokens: meter(terms.heal_tokens, "tokens", "heal = ?1", &terms.heal)?,
@@ -168,9 +175,4 @@ fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite:
 
 fn stored(number: u64) -> i64 {
     number.min(LARGEST).cast_signed()
-}
-
-/// Of one length, so that times sort as text.
-fn text(time: Timestamp) -> String {
-    format!("{time:.3}")
 }

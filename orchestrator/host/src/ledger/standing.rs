@@ -1,6 +1,6 @@
 //! Each fixer's cooldown and breaker. They outlive the heal that started them.
 
-use super::{Ledger, add_event};
+use super::{Chain, Ledger, Written, add_event};
 use healhost_core::health::{ChainRules, Health, Rest, Showing};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
@@ -75,15 +75,10 @@ impl Ledger {
             let after = before.after(showing, now, rules);
             if after == before {
                 return Ok(());
-            } else if after == Health::default() {
-                transaction.execute("DELETE FROM fixers WHERE identity = ?", [identity])?;
-            } else {
-                let (cooldown, breaker) = (after.cooldown_until, after.breaker_until);
-                transaction.execute(
-                    "REPLACE INTO fixers VALUES (?, ?, ?, ?, ?)",
-                    params![identity, after.failures, cooldown, breaker, cause],
-                )?;
             }
+            Chain::extend(transaction, |chain| {
+                chain.change_fixers(|| store(transaction, identity, after, cause))
+            })?;
             if after.rest(now) == before.rest(now) {
                 return Ok(());
             }
@@ -92,6 +87,19 @@ impl Ledger {
             add_event(transaction, id, "rest", &format!("{identity}: {rest}"))
         })
     }
+}
+
+fn store(connection: &Connection, identity: &str, health: Health, cause: &str) -> Written {
+    if health == Health::default() {
+        connection.execute("DELETE FROM fixers WHERE identity = ?", [identity])?;
+    } else {
+        let (cooldown, breaker) = (health.cooldown_until, health.breaker_until);
+        connection.execute(
+            "REPLACE INTO fixers VALUES (?, ?, ?, ?, ?)",
+            params![identity, health.failures, cooldown, breaker, cause],
+        )?;
+    }
+    Ok(())
 }
 
 fn stored(connection: &Connection, identity: &str) -> rusqlite::Result<(Health, String)> {

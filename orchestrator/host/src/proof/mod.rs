@@ -1,6 +1,8 @@
 //! Signed proofs: making one, and checking one with its patch.
 
 mod envelope;
+#[cfg(test)]
+mod tests;
 
 use crate::signing::{Key, Keyring};
 use crate::state_dir::{PATCH, StateDir};
@@ -9,7 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
 use std::path::Path;
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -132,10 +134,10 @@ fn named_patch(statement: &Value) -> Option<&str> {
 pub fn sha256_of_file(path: &Path) -> io::Result<String> {
     let mut file = io::BufReader::new(File::open(path)?);
     let mut hasher = Sha256::new();
-    while let chunk @ [_, ..] = io::BufRead::fill_buf(&mut file)? {
+    while let chunk @ [_, ..] = file.fill_buf()? {
         hasher.update(chunk);
         let length = chunk.len();
-        io::BufRead::consume(&mut file, length);
+        file.consume(length);
     }
     Ok(hex::encode(hasher.finalize()))
 }

@@ -17,7 +17,6 @@ pub struct PublicKey(pub(super) Vec<u8>);
 
 /// As in a DSSE envelope.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Signature {
     #[serde(default)]
     pub keyid: String,
@@ -79,6 +78,19 @@ impl Keyring {
         named
             .find(|key| (UnparsedPublicKey::new(&ED25519, &key.0).verify(&message, &sig)).is_ok())
             .ok_or_else(|| "its signature does not match".to_owned())
+    }
+
+    /// As [`Keyring::check`], but the signature must be spelled as healhost spells it.
+    pub fn check_exactly(
+        &self,
+        payload_type: &str,
+        payload: &[u8],
+        signature: &Signature,
+    ) -> std::result::Result<(), String> {
+        if signature.keyid.is_empty() || STANDARD.decode(&signature.sig).is_err() {
+            return Err("its signature is malformed".to_owned());
+        }
+        self.check(payload_type, payload, signature).map(drop)
     }
 }
 

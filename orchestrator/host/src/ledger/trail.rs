@@ -1,0 +1,113 @@
+//! The ledger as an auditor reads it: at one moment, with no migration, recovery or repair.
+
+use super::chain::{read_head, read_mark};
+use super::rows::{self, FIXERS, Tables};
+use super::{FILE, Fallible, schema};
+use crate::audit::Finding;
+use crate::audit::format::{Checkpoint, Entry, Event, Head, Tip};
+use healhost_sandbox::{Doing, Error, Result};
+use rusqlite::{Connection, OptionalExtension};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+/// The first version of the ledger that has a chain.
+const CHAINED: u32 = 6;
+
+pub struct Trail {
+    connection: Connection,
+    version: u32,
+}
+
+impl Trail {
+    /// The ledger's file, if there is one.
+    pub fn find(root: &Path) -> Result<Option<PathBuf>> {
+        let path = root.join(FILE);
+        // Without opening it: closing a descriptor would drop the locks that SQLite holds.
+        match rustix::fs::access(&path, rustix::fs::Access::READ_OK) {
+            Ok(()) => Ok(Some(path)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::unreadable(&path, &error.into())),
+        }
+    }
+
+    pub fn absent(root: &Path) -> Error {
+        Error::Unusable(format!("there is no ledger in {}", root.display()))
+    }
+
+    pub fn open(path: &Path) -> Fallible<Self> {
+        let (connection, version) = schema::snapshot(path)?;
+        if version < CHAINED {
+            let problem = "the ledger is from before events were signed; `healhost list` signs it";
+            return Err(Finding::new(problem).into());
+        }
+        Ok(Self {
+            connection,
+            version,
+        })
+    }
+
+    /// For a reader to whom a damaged ledger is an error, and not a finding.
+    pub fn read<T>(root: &Path, read: impl FnOnce(&Self) -> Fallible<T>) -> Result<T> {
+        let path = Self::find(root)?.ok_or_else(|| Self::absent(root))?;
+        let trail = Self::open(&path)
+            .map_err(|why| Error::Unusable(format!("cannot use {}: {why}", path.display())))?;
+        read(&trail).doing("read the audit trail")
+    }
+
+    pub fn head(&self, root: &Path) -> Fallible<Head> {
+        read_head(&self.connection, root)
+    }
+
+    /// The whole trail, in the order of an export.
+    pub fn entries(&self, visit: &mut dyn FnMut(Entry) -> Fallible<()>) -> Fallible<()> {
+        let connection = &self.connection;
+        if let Some(signed) = read_mark::<Checkpoint>(connection)? {
+            visit(Entry::Checkpoint(signed))?;
+        }
+        let tables = Tables::find(connection)?;
+        let events = "SELECT * FROM events ORDER BY seq";
+        rows::each(connection, events, [], |columns| {
+            let event = Event(columns);
+            let sealed = (event.text("seal").and(event.text("heal"))).map(str::to_owned);
+            visit(Entry::Event(event))?;
+            let Some(heal) = sealed else { return Ok(()) };
+            tables.each_row(connection, &heal, |table, columns| {
+                let table = table.to_owned();
+                visit(Entry::Row { table, columns })
+            })
+        })?;
+        rows::each(connection, FIXERS, [], |columns| {
+            visit(Entry::Fixer { columns })
+        })?;
+        read_mark::<Tip>(connection)?.map_or(Ok(()), |signed| visit(Entry::Head(signed)))
+    }
+
+    /// Each heal's id and state.
+    pub fn heals(&self, visit: &mut dyn FnMut(&str, &str) -> Fallible<()>) -> Fallible<()> {
+        let mut query = self.connection.prepare("SELECT id, state FROM heals")?;
+        for heal in query.query_map([], |row| <(String, String)>::try_from(row))? {
+            let (id, state) = heal?;
+            visit(&id, &state)?;
+        }
+        Ok(())
+    }
+
+    /// Checks what no hash covers: pages, indexes, references, and the schema with its triggers.
+    pub fn check_database(&self) -> Fallible<()> {
+        let first = |query| -> rusqlite::Result<Option<String>> {
+            (self.connection.query_row(query, [], |row| row.get(0))).optional()
+        };
+        if let Some(fault) = first("PRAGMA integrity_check(1)")?.filter(|answer| answer != "ok") {
+            return Err(fault.into());
+        }
+        if let Some(table) = first("PRAGMA foreign_key_check")? {
+            return Err(Finding::new(format!("a row in {table} belongs to no heal")).into());
+        }
+        match schema::first_difference(&self.connection, self.version)? {
+            Some(name) => {
+                Err(Finding::new(format!("the ledger's schema was altered, at {name}")).into())
+            }
+            None => Ok(()),
+        }
+    }
+}
