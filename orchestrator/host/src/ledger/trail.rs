@@ -100,6 +100,12 @@ impl Trail {
         if let Some(fault) = first("PRAGMA integrity_check(1)")?.filter(|answer| answer != "ok") {
             return Err(fault.into());
         }
+        // SQLite skips CHECK constraints in a file that it has opened read-only.
+        let unchecked = "SELECT 'heals' FROM heals WHERE (state = 'done') != (outcome IS NOT NULL) \
+                         UNION SELECT 'marks' FROM marks WHERE name NOT IN ('head', 'checkpoint')";
+        if let Some(table) = first(unchecked)? {
+            return Err(format!("a row in {table} breaks its constraint").into());
+        }
         if let Some(table) = first("PRAGMA foreign_key_check")? {
             return Err(Finding::new(format!("a row in {table} belongs to no heal")).into());
         }

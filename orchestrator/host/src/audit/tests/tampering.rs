@@ -85,9 +85,12 @@ fn changes_outside_events_and_seals_are_found() {
         ("DROP TABLE marks", "damaged"),
         ("PRAGMA application_id = 1", "not a healhost ledger"),
         (
-            "PRAGMA ignore_check_constraints = 1; INSERT INTO marks VALUES ('x', '', '', ''); \
-             UPDATE heals SET outcome = 'healed' WHERE id = 'running'",
-            "CHECK",
+            "PRAGMA ignore_check_constraints = 1; INSERT INTO marks VALUES ('x', '', '', '')",
+            "row in marks",
+        ),
+        (
+            "PRAGMA ignore_check_constraints = 1; UPDATE heals SET outcome = 'healed'",
+            "row in heals",
         ),
     ] {
         assert_finds(books.copy().tamper(change).verify(), None, words);
