@@ -67,17 +67,11 @@ fn each_run_of_changed_lines_applies_alone() {
 
 #[test]
 fn what_has_no_lines_to_choose_from_is_one_piece() {
-    let pointer = |digit: &str| {
-        let oid = digit.repeat(64);
-        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {digit}\n")
-    };
-    let repo = Repo::new(&[
-        ("bin", "a\n\0\nb\n"),
-        ("gone", "a\n"),
-        ("big", &pointer("1")),
-    ]);
+    let oid = format!("oid sha256:{}\n", "1".repeat(64));
+    let pointer = format!("version https://git-lfs.github.com/spec/v1\n{oid}size 1\n");
+    let repo = Repo::new(&[("bin", "a\n\0\nb\n"), ("gone", "a\n"), ("big", &pointer)]);
     let changes = vec![
-        repo.write("big", pointer("2")),
+        repo.write("big", format!("a\n{oid}b\n")),
         repo.write("bin", "c\n\0\nd\n"),
         repo.change("gone", None),
         repo.write("new.rs", RUST),
