@@ -1,10 +1,10 @@
 //! A failure to heal, whatever its source.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// What must pass, and how to get ready for it. Each is a shell command of the operator's.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     /// Its name in the configuration, if it is from there.
     pub name: Option<String>,
@@ -22,7 +22,7 @@ pub struct Check {
 }
 
 /// A server that runs beside the check, inside the guest.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Service {
     pub name: String,
     pub run: String,

@@ -12,6 +12,8 @@ pub enum Outcome {
     Planned,
     /// A detector's recording was made. Nothing was healed.
     Recorded,
+    /// The check both passed and failed on the base.
+    Flaky,
     /// Setup failed, or the cause is not in the code.
     Environment,
     NoFix,
@@ -19,7 +21,7 @@ pub enum Outcome {
     NeedsHuman,
     /// The gate refused the changes.
     Rejected,
-    /// The check is still red on the patched commit.
+    /// The check is still red on the patched commit, or has lost tests.
     Unverified,
     /// No fixer was allowed to run.
     Skipped,
@@ -28,11 +30,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Healed,
         Self::AlreadyGreen,
         Self::Planned,
         Self::Recorded,
+        Self::Flaky,
         Self::Environment,
         Self::NoFix,
         Self::NeedsHuman,
@@ -48,6 +51,7 @@ impl Outcome {
             Self::AlreadyGreen => "already-green",
             Self::Planned => "planned",
             Self::Recorded => "recorded",
+            Self::Flaky => "flaky",
             Self::Environment => "environment",
             Self::NoFix => "no-fix",
             Self::NeedsHuman => "needs-human",
@@ -65,7 +69,8 @@ impl Outcome {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Healed | Self::AlreadyGreen | Self::Planned | Self::Recorded => 0,
-            Self::Environment
+            Self::Flaky
+            | Self::Environment
             | Self::NoFix
             | Self::NeedsHuman
             | Self::Rejected

@@ -68,10 +68,10 @@ impl State {
         match (self, next) {
             (Done(_), _) => false,
             (_, Done(Error))
-            | (Admitted, Prepare | Done(Skipped))
+            | (Admitted, Prepare | Done(Skipped | Environment))
             | (Prepare, Reproduce | Done(Environment))
             | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
-            | (Reproduce, Done(Recorded))
+            | (Reproduce, Done(Recorded | Flaky))
             | (Fix, Gate)
             | (Gate, Verify)
             | (Verify, Publish)

@@ -24,7 +24,16 @@ pub struct Candidate {
     pub pack: Vec<u8>,
     /// The LFS objects that the base lacks.
     pub lfs: Vec<Pointer>,
-    pub files: usize,
+    pub accepted: Accepted,
+}
+
+impl Candidate {
+    /// The first changed path that is `wanted`.
+    pub fn changed(&self, wanted: impl Fn(&[u8]) -> bool) -> Option<String> {
+        let mut paths = self.accepted.changes().iter().map(|change| &change.path);
+        let path = paths.find(|path| wanted(path))?;
+        Some(String::from_utf8_lossy(path).into_owned())
+    }
 }
 
 pub struct Objects {
@@ -51,17 +60,14 @@ impl Objects {
 
     pub async fn commit(
         &self,
-        accepted: &Accepted,
+        accepted: Accepted,
         lfs: Vec<Pointer>,
         message: &str,
     ) -> Result<Candidate> {
         let import = self.git(["fast-import", "--quiet", "--force", "--date-format=now"]);
-        import.run(&self.import_stream(accepted, message)).await?;
+        import.run(&self.import_stream(&accepted, message)).await?;
         let commit = self.git(["rev-parse", BRANCH]).line().await?;
-        let tree = self
-            .git(["rev-parse", &format!("{commit}^{{tree}}")])
-            .line()
-            .await?;
+        let tree = self.tree_of(&commit).await?;
         let diff = self.git([
             "diff-tree",
             "-p",
@@ -81,12 +87,17 @@ impl Objects {
         let pack = self.git(["pack-objects", "--quiet", "--revs", "--stdout"]);
         Ok(Candidate {
             pack: pack.run(range.as_bytes()).await?,
-            files: accepted.changes().len(),
+            accepted,
             lfs,
             commit,
             tree,
             patch,
         })
+    }
+
+    pub async fn tree_of(&self, commit: &str) -> Result<String> {
+        let tree = format!("{commit}^{{tree}}");
+        self.git(["rev-parse", &tree]).line().await
     }
 
     /// The paths that a patch writes to, or git's complaint if it is no patch.

@@ -7,13 +7,15 @@ use crate::uid::Uid;
 use crate::vm::{Shell, Vm};
 use crate::vmm::{Driver, Launch, Start, files};
 use crate::{Baseline, Doing, Error, Image, Result, Store, disk, require_root};
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// A guest's size. A snapshot freezes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Machine {
     pub vcpus: u8,
     pub memory_mib: u32,
@@ -32,12 +34,12 @@ pub struct Settings {
     pub programs: PathBuf,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Sandbox {
     pub(crate) store: Store,
     pub(crate) driver: Driver,
     pub(crate) settings: Settings,
-    pub(crate) agent: Agent,
+    pub(crate) agent: Arc<Agent>,
 }
 
 impl Sandbox {
@@ -45,10 +47,30 @@ impl Sandbox {
         require_root()?;
         Ok(Self {
             store: store.clone(),
-            agent: Agent::pack(&settings.programs)?,
+            agent: Agent::pack(&settings.programs)?.into(),
             driver,
             settings,
         })
+    }
+
+    /// The same sandbox, for guests of another size.
+    #[must_use]
+    pub fn with_machine(&self, machine: Machine) -> Self {
+        let mut sandbox = self.clone();
+        sandbox.settings.machine = machine;
+        sandbox
+    }
+
+    /// The SHA-256 of each program and disk that a VM of `image` is made of, its layer aside.
+    pub fn digests(&self, image: &Image) -> Result<BTreeMap<String, String>> {
+        let kernel = image.manifest.artefacts.get(files::KERNEL);
+        let own = [
+            ("image", image.manifest.digest()),
+            ("agent", self.agent.digest.clone()),
+        ];
+        let all = (own.into_iter().chain(self.driver.digests()?))
+            .chain(kernel.map(|kernel| ("kernel", kernel.sha256.clone())));
+        Ok(all.map(|(name, hex)| (name.to_owned(), hex)).collect())
     }
 
     pub fn driver(&self) -> &Driver {

@@ -101,15 +101,20 @@ impl Host {
         self.directory.path().join(name)
     }
 
-    /// Writes the configuration: small VMs, then `more`.
+    /// Writes the configuration: small VMs, then `more`. Unless that has an `[evidence]` table,
+    /// each result is seen once, which halves the suite's time.
     pub fn configure(&self, more: &str) {
         let sandbox = format!(
             "vmm = '{}'\nmemory_mib = 320\ndisk_mib = 64\nbaselines = 1",
             vmm()
         );
+        let runs = match more.contains("[evidence]") {
+            true => "",
+            false => "evidence.runs = 1",
+        };
         fs::write(
             self.path("config.toml"),
-            format!("[sandbox]\n{sandbox}\n{more}"),
+            format!("{runs}\n[sandbox]\n{sandbox}\n{more}"),
         )
         .unwrap();
     }

@@ -4,7 +4,8 @@ use super::audit::AuditCommand;
 use super::digest::DigestOptions;
 use super::images::ImageCommand;
 use super::proof::ProofCommand;
-use crate::config::LONGEST_SECS;
+use super::replay::ReplayOptions;
+use crate::config::{LONGEST_SECS, RUNS};
 use crate::proxy::Api;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use healhost_sandbox::VmmChoice;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 
 const EXIT_STATUS: &str = "Exit status:
   0  healed, already-green, planned, recorded
-  1  environment, no-fix, needs-human, rejected, unverified, skipped
+  1  flaky, environment, no-fix, needs-human, rejected, unverified, skipped
   2  bad arguments, configuration or input
   3  error: a fault of the host";
 
@@ -58,6 +59,8 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
+        evidence: Evidence,
+        #[command(flatten)]
         fixers: Box<Fixers>,
     },
     /// Judge and test a patch from anyone
@@ -67,6 +70,8 @@ pub enum Command {
         /// A diff that `git apply` takes, or - for standard input
         #[arg(long, value_name = "FILE")]
         patch: PathBuf,
+        #[command(flatten)]
+        evidence: Evidence,
     },
     /// Propose a repository's checks, as configuration to review. Runs nothing, needs no root
     Init {
@@ -93,7 +98,12 @@ pub enum Command {
     Show {
         /// A heal's id, or the start of it
         id: String,
+        /// Print one self-contained web page
+        #[arg(long, conflicts_with = "json")]
+        html: bool,
     },
+    /// Run a heal's check again, on its base and with its patch
+    Replay(ReplayOptions),
     /// Print the lines that explain a CI log's failure. Needs no root
     Digest(DigestOptions),
     /// Check a heal's signed proof
@@ -156,6 +166,19 @@ pub struct Target {
     /// Check the input and print the plan. Starts no VM, stores nothing, needs no root
     #[arg(long)]
     pub dry_run: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Evidence {
+    /// In how many fresh VMs each result must be seen [default: 2]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=RUNS.end().cast_signed()))]
+    pub runs: Option<u32>,
+    /// The failed job's log. Stop if its cause is not in the code, or is not the one seen here
+    #[arg(long, value_name = "FILE")]
+    pub ci_log: Option<PathBuf>,
+    /// Drop the hunks that the check does not need
+    #[arg(long, alias = "minimize")]
+    pub minimise: bool,
 }
 
 #[derive(Args, Default)]

@@ -6,7 +6,9 @@ mod chain;
 mod digest;
 mod images;
 mod init;
+mod page;
 mod proof;
+mod replay;
 mod report;
 mod request;
 
@@ -16,10 +18,10 @@ use crate::fixer::REVERT;
 use crate::interrupt::Interrupt;
 use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
-use crate::pipeline::{self, Recording, Remedy};
+use crate::pipeline::{self, Recording, Remedy, Request};
 use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
-use arguments::{Arguments, Command, Fixers, Target, Vmm};
+use arguments::{Arguments, Command, Evidence, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
@@ -68,12 +70,20 @@ impl Program<'_> {
     /// Returns the exit status.
     async fn run(&self, command: Command) -> Result<u8> {
         let record = match command {
-            Command::Heal { target, fixers } => {
+            Command::Heal {
+                target,
+                evidence,
+                fixers,
+            } => {
                 let chain = chain::chain(&fixers, target.timeout, &self.config)?;
-                self.heal(&target, Remedy::Fixers(chain)).await?
+                self.heal(&target, &evidence, Remedy::Fixers(chain)).await?
             }
-            Command::Verify { target, patch } => {
-                self.heal(&target, Remedy::Patch(PatchFile::read(&patch)?))
+            Command::Verify {
+                target,
+                patch,
+                evidence,
+            } => {
+                self.heal(&target, &evidence, Remedy::Patch(PatchFile::read(&patch)?))
                     .await?
             }
             Command::Record {
@@ -85,14 +95,20 @@ impl Program<'_> {
                     output,
                     may_replace,
                 };
-                self.heal(&target, Remedy::Record(recording)).await?
+                self.heal(&target, &Evidence::default(), Remedy::Record(recording))
+                    .await?
+            }
+            Command::Replay(options) => {
+                require_root()?;
+                let request = replay::request(&options, &self.holding(&options.id)?, &self.config)?;
+                self.carry_out(&request, options.vmm, false).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
             Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,
             Command::List => return self.list().and(Ok(0)),
             Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Gc { max_mib, dry_run } => return self.gc(max_mib, dry_run).and(Ok(0)),
-            Command::Show { id } => return self.show(&id).and(Ok(0)),
+            Command::Show { id, html } => return self.show(&id, html).and(Ok(0)),
             Command::Digest(options) => return self.digest(&options).and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
@@ -101,22 +117,31 @@ impl Program<'_> {
         Ok(record.outcome.unwrap_or(Outcome::Error).exit_code())
     }
 
-    async fn heal(&self, target: &Target, remedy: Remedy) -> Result<Record> {
+    async fn heal(&self, target: &Target, evidence: &Evidence, remedy: Remedy) -> Result<Record> {
         if !target.dry_run {
             require_root()?;
         }
-        let request = request::request(target, remedy, &self.config)?;
-        let driver = Driver::detect(target.vmm.map_or(self.config.sandbox.vmm, Into::into))?;
+        let request = request::request((target, evidence), remedy, &self.config)?;
+        self.carry_out(&request, target.vmm, target.dry_run).await
+    }
+
+    async fn carry_out(
+        &self,
+        request: &Request,
+        vmm: Option<Vmm>,
+        is_dry_run: bool,
+    ) -> Result<Record> {
+        let driver = Driver::detect(vmm.map_or(self.config.sandbox.vmm, Into::into))?;
         let mut interrupt = Interrupt::listen()?;
-        let record = if target.dry_run {
+        let record = if is_dry_run {
             interrupt
-                .guard(pipeline::plan(&request, &self.root, &driver))
+                .guard(pipeline::plan(request, &self.root, &driver))
                 .await??
         } else {
             let state = StateDir::open(&self.root)?;
             let sandbox =
                 Sandbox::new(&state.store, driver, self.config.settings(request.machine)?)?;
-            pipeline::heal(&request, &state, sandbox, self.progress, &mut interrupt).await?
+            pipeline::heal(request, &state, sandbox, self.progress, &mut interrupt).await?
         };
         self.print(&record, report::summary(&record))?;
         Ok(record)
@@ -139,7 +164,7 @@ impl Program<'_> {
             ..Fixers::default()
         };
         let remedy = Remedy::Fixers(chain::chain(&fixers, None, &self.config)?);
-        let record = self.heal(&target, remedy).await?;
+        let record = self.heal(&target, &Evidence::default(), remedy).await?;
         if let Some(patch) = record.patch.as_ref().filter(|_| !self.json) {
             let patch = std::fs::read(patch).doing("read the patch")?;
             write_result(&format!("\n{}", report::diff(&patch)))?;
@@ -181,10 +206,21 @@ impl Program<'_> {
         self.print(&shrunk, report::shrunk(&shrunk, is_dry_run))
     }
 
-    fn show(&self, id: &str) -> Result<()> {
-        let state = StateDir::open_existing(&self.root)?.ok_or_else(|| ledger::unknown(id))?;
+    fn show(&self, id: &str, as_html: bool) -> Result<()> {
+        let state = self.holding(id)?;
         let record = state.ledger.record(id)?;
-        self.print(&record, report::details(&record))
+        match as_html {
+            true => write_result(&page::page(
+                &record,
+                page::Offer::of(&state, &record).as_ref(),
+            )),
+            false => self.print(&record, report::details(&record)),
+        }
+    }
+
+    /// The state directory in which the heal `id` is to be found.
+    fn holding(&self, id: &str) -> Result<StateDir> {
+        StateDir::open_existing(&self.root)?.ok_or_else(|| ledger::unknown(id))
     }
 
     fn print(&self, value: &impl Serialize, text: String) -> Result<()> {

@@ -19,13 +19,22 @@ pub fn summary(record: &Record) -> String {
     let denied = (!denied.is_empty()).then(|| one_line(&denied.join(" "), 200));
     let tokens = (record.tokens > 0).then(|| record.tokens.to_string());
     let fetches = (record.fetches > 0).then(|| record.fetches.to_string());
-    let fixer = record.fixer.as_ref().map(|name| match record.confidence {
-        Some(share) => format!("{name}, with a confidence of {share}"),
-        None => name.clone(),
+    let replay = record.replay.as_ref().map(|replay| {
+        let layer = match replay.rebuilt_layer {
+            true => "the layer had to be rebuilt",
+            false => "the same layer was used",
+        };
+        match replay.changed.join(", ") {
+            none if none.is_empty() => format!("of {}; {layer}", replay.of),
+            changed => format!("of {}; {layer}; changed since: {changed}", replay.of),
+        }
     });
+    let evidence = record.evidence.iter();
+    lines.extend(evidence.map(|clause| format!("  - {}", one_line(clause, 800))));
     for (name, value) in [
         ("id", &record.id),
-        ("fixer", &fixer),
+        ("replay", &replay),
+        ("fixer", &fixer(record)),
         ("tokens", &tokens),
         ("fetches", &fetches),
         ("tree", &record.tree),
@@ -40,6 +49,13 @@ pub fn summary(record: &Record) -> String {
     lines.join("\n") + "\n"
 }
 
+pub fn fixer(record: &Record) -> Option<String> {
+    record.fixer.as_ref().map(|name| match record.confidence {
+        Some(share) => format!("{name}, with a confidence of {share}"),
+        None => name.clone(),
+    })
+}
+
 /// All that the ledger holds of a heal.
 pub fn details(record: &Record) -> String {
     let mut text = summary(record);
@@ -50,24 +66,32 @@ pub fn details(record: &Record) -> String {
     ] {
         text += &(field(name, value) + "\n");
     }
+    let failure = record.class.iter().zip(&record.fingerprint);
+    text.extend(failure.map(|(class, print)| field("failure", &format!("{class} {print}")) + "\n"));
     let vms = record.vms.iter().map(|vm| {
         let denied = record.denied.iter().filter(|denied| denied.vm == vm.id);
         let denied: Vec<_> = denied.map(|denied| &*denied.to).collect();
         let (ready, denied) = (format!("{} ms", vm.ready_ms), denied.join(" "));
         [&vm.id, &vm.role, &vm.vmm, &vm.start, &ready, &denied].map(String::clone)
     });
-    let events = record.events.iter().map(|event| {
-        let name = if event.kind == "state" {
-            &event.state
-        } else {
-            &event.kind
-        };
-        [&event.at, name, &event.detail].map(String::clone)
-    });
-    text + "\n"
-        + &table(["VM", "ROLE", "VMM", "START", "READY", "DENIED"], vms)
-        + "\n"
-        + &table(["TIME", "EVENT", "DETAIL"], events)
+    text += "\n";
+    text += &table(["VM", "ROLE", "VMM", "START", "READY", "DENIED"], vms);
+    if !record.runs.is_empty() {
+        let runs = record.runs.iter().map(|run| {
+            let tests = run.describe_tests().unwrap_or_default();
+            [
+                run.vm.clone(),
+                run.describe_subject(),
+                run.result.clone(),
+                tests,
+            ]
+        });
+        text += "\n";
+        text += &table(["VM", "RUN", "RESULT", "TESTS"], runs);
+    }
+    let events = record.events.iter();
+    let events = events.map(|event| [&event.at, event.name(), &event.detail].map(str::to_owned));
+    text + "\n" + &table(["TIME", "EVENT", "DETAIL"], events)
 }
 
 pub fn heals(records: &[Record]) -> String {

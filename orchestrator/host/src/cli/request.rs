@@ -1,50 +1,86 @@
 //! Joins the command line and the configuration into a request.
 
-use super::arguments::Target;
+use super::arguments::{Evidence, Target};
 use crate::config::{Config, NamedCheck, Repo, load_policy};
 use crate::detector;
 use crate::fixer::Fixer;
 use crate::gateway::Rules;
 use crate::mirror::Source;
-use crate::pipeline::{Remedy, Request, copies};
+use crate::pipeline::{EXCERPT_CHARS, Remedy, Request, copies};
 use healhost_core::mistake::is_slip;
 use healhost_core::{Check, Service};
 use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result};
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::Path;
 
-pub fn request(target: &Target, remedy: Remedy, config: &Config) -> Result<Request> {
-    let (source, repo) = source(target, config)?;
-    let mut named = choose(target, repo)?;
-    named.run = named.command().map_err(Error::Unusable)?;
-    let hosts = [&target.allow_hosts[..], &named.allow_hosts].concat();
+pub fn request(
+    (target, evidence): (&Target, &Evidence),
+    remedy: Remedy,
+    config: &Config,
+) -> Result<Request> {
+    let (source, repo) = source(&target.repo, config)?;
+    let named = choose(target, repo)?;
+    let of = |named: &NamedCheck, target: &Target, remedy: Remedy| -> Result<Request> {
+        let run = named.command().map_err(Error::Unusable)?;
+        let named = &NamedCheck {
+            run,
+            ..named.clone()
+        };
+        let allow_hosts = [&target.allow_hosts[..], &named.allow_hosts].concat();
+        let policy = target.policy.as_deref().or(named.policy.as_deref());
+        Ok(Request {
+            source: source.clone(),
+            revision: target.rev.clone(),
+            submodules: repo.map(|repo| repo.submodules.clone()).unwrap_or_default(),
+            check: check(target, named, config),
+            directory: named.subdirectory().map(str::to_owned),
+            inputs: named.inputs.clone(),
+            image: (target.image.clone()).unwrap_or_else(|| image_for(named, &remedy)),
+            machine: machine(named, config),
+            policy: load_policy(policy.unwrap_or(Path::new("default")))?,
+            gateway: Rules::new(&config.gateway, &allow_hosts)?.into(),
+            allow_hosts,
+            limits: config.limits,
+            runs: (evidence.runs.or(named.runs)).unwrap_or(config.evidence.runs),
+            minimise: evidence.minimise.then_some(config.evidence.minimise_probes),
+            ci: None,
+            others: Vec::new(),
+            remedy,
+        })
+    };
+    let mut request = of(&named, target, remedy)?;
+    if let Some(log) = &evidence.ci_log {
+        request.ci = Some(read_log(log, EXCERPT_CHARS)?);
+    }
+    // The command line's commands and image are for its own check, and only its policy judges.
+    let as_configured = Target {
+        rev: target.rev.clone(),
+        policy: Some("default".into()),
+        ..Target::default()
+    };
+    for other in repo.into_iter().flat_map(|repo| &repo.checks) {
+        if other.name != named.name && other.keep_green != Some(false) {
+            (request.others).push(of(other, &as_configured, Remedy::KeepGreen)?);
+        }
+    }
+    Ok(request)
+}
+
+pub fn machine(named: &NamedCheck, config: &Config) -> Machine {
     let usual = config.machine();
-    let policy = target.policy.as_deref().or(named.policy.as_deref());
-    Ok(Request {
-        source,
-        revision: target.rev.clone(),
-        submodules: repo.map(|repo| repo.submodules.clone()).unwrap_or_default(),
-        check: check(target, &named, config),
-        directory: named.subdirectory().map(str::to_owned),
-        inputs: named.inputs.clone(),
-        image: (target.image.clone()).unwrap_or_else(|| image_for(&named, &remedy)),
-        machine: Machine {
-            vcpus: named.vcpus.unwrap_or(usual.vcpus),
-            memory_mib: named.memory_mib.unwrap_or(usual.memory_mib),
-            disk_mib: named.disk_mib.unwrap_or(usual.disk_mib),
-        },
-        policy: load_policy(policy.unwrap_or(Path::new("default")))?,
-        gateway: Rules::new(&config.gateway, &hosts)?.into(),
-        limits: config.limits,
-        remedy,
-    })
+    Machine {
+        vcpus: named.vcpus.unwrap_or(usual.vcpus),
+        memory_mib: named.memory_mib.unwrap_or(usual.memory_mib),
+        disk_mib: named.disk_mib.unwrap_or(usual.disk_mib),
+    }
 }
 
 /// The source and its table. A table's name stands for its URL, unless there is such a path.
-fn source<'a>(target: &Target, config: &'a Config) -> Result<(Source, Option<&'a Repo>)> {
-    let is_named = |repo: &&Repo| target.repo == *repo.name && !Path::new(&target.repo).exists();
+pub fn source<'a>(given: &OsStr, config: &'a Config) -> Result<(Source, Option<&'a Repo>)> {
+    let is_named = |repo: &&Repo| *given == *repo.name && !Path::new(given).exists();
     let Some(repo) = config.repos.iter().find(is_named) else {
-        let source = Source::parse(&target.repo)?;
+        let source = Source::parse(given)?;
         let tables = config.repos.iter().filter(|repo| repo.is(&source));
         let closest = tables.min_by_key(|repo| repo.url.is_none());
         return Ok((source, closest));
@@ -142,4 +178,10 @@ pub fn require_command(flag: &str, command: &str) -> Result<()> {
         true => Err(Error::Unusable(format!("{flag} is empty"))),
         false => Ok(()),
     }
+}
+
+fn read_log(path: &Path, max: usize) -> Result<healhost_core::digest::Digest> {
+    let mut digester = healhost_core::digest::Digester::new(max);
+    digester.push(&std::fs::read(path).map_err(|e| Error::unreadable(path, &e))?);
+    Ok(digester.finish())
 }

@@ -21,6 +21,7 @@ const LONGEST_PROMPT: usize = 64 << 10;
 const VCPUS: RangeInclusive<u64> = 1..=32;
 const MEMORY_MIB: RangeInclusive<u64> = 256..=1 << 20;
 const DISK_MIB: RangeInclusive<u64> = 64..=1 << 22;
+pub const RUNS: RangeInclusive<u64> = 1..=100;
 /// The longest time limit: a week.
 pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
 
@@ -29,6 +30,7 @@ pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
 pub struct Config {
     pub sandbox: Sandbox,
     pub limits: Limits,
+    pub evidence: Evidence,
     pub revert: Revert,
     pub agent: Agent,
     pub chain: ChainRules,
@@ -86,6 +88,22 @@ impl Default for Limits {
             output_mib: 64,
             processes: 1024,
             lfs_mib: 2048,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Evidence {
+    pub runs: u32,
+    pub minimise_probes: u32,
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        Self {
+            runs: 2,
+            minimise_probes: 24,
         }
     }
 }
@@ -187,6 +205,12 @@ impl Config {
         let small = |number: u32| Some(u64::from(number));
         check_ranges(&[
             ("agent.rounds", small(self.agent.rounds), 1..=100),
+            ("evidence.runs", small(self.evidence.runs), RUNS),
+            (
+                "evidence.minimise_probes",
+                small(self.evidence.minimise_probes),
+                1..=1000,
+            ),
             ("chain.attempts", small(chain.attempts), 1..=2),
             ("chain.cooldown", Some(chain.cooldown), 0..=LONGEST_SECS),
             (

@@ -1,7 +1,7 @@
 //! `[[repo]]` tables: a repository's named checks. Every command in a heal comes from here or from
 //! the command line, and none from the repository.
 
-use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, VCPUS, check_ranges};
+use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, RUNS, VCPUS, check_ranges};
 use crate::detector;
 use crate::mirror::{Address, Source};
 use healhost_core::gate::{LayerInputs, check_path};
@@ -43,6 +43,9 @@ pub struct NamedCheck {
     pub memory_mib: Option<u32>,
     pub disk_mib: Option<u32>,
     pub timeout: Option<u64>,
+    pub runs: Option<u32>,
+    /// Whether heals of the other checks run this one too. They do unless it is false.
+    pub keep_green: Option<bool>,
     pub policy: Option<PathBuf>,
     #[serde(rename = "service")]
     pub services: Vec<Service>,
@@ -176,6 +179,7 @@ impl NamedCheck {
             ("vcpus", self.vcpus.map(u64::from), VCPUS),
             ("memory_mib", self.memory_mib.map(u64::from), MEMORY_MIB),
             ("disk_mib", self.disk_mib.map(u64::from), DISK_MIB),
+            ("runs", self.runs.map(u64::from), RUNS),
             ("timeout", self.timeout, 1..=LONGEST_SECS),
         ])
     }

@@ -66,7 +66,7 @@ pub struct VmRecord {
 }
 
 /// One run of a check, in a VM of its own.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct RunRecord {
     pub vm: String,
     pub subject: String,
@@ -103,6 +103,44 @@ pub struct Event {
     pub kind: String,
     pub state: String,
     pub detail: String,
+}
+
+impl RunRecord {
+    /// What was run on what, as in `the check "lint" with the patch`.
+    pub fn describe_subject(&self) -> String {
+        let subject = match &*self.subject {
+            "base" => "on the base",
+            "patch" => "with the patch",
+            "base-tests" => "with the patch and the base's tests",
+            "added-tests" => "with the added tests alone",
+            _ => "with some of the patch",
+        };
+        match &self.other_check {
+            Some(name) => format!("the check {name:?} {subject}"),
+            None => subject.to_owned(),
+        }
+    }
+
+    pub fn describe_tests(&self) -> Option<String> {
+        let Counts {
+            passed,
+            failed,
+            skipped,
+        } = self.tests?;
+        Some(format!(
+            "{passed} passed, {failed} failed, {skipped} skipped"
+        ))
+    }
+}
+
+impl Event {
+    /// The state that it enters, or else its kind.
+    pub fn name(&self) -> &str {
+        match &*self.kind {
+            "state" => &self.state,
+            kind => kind,
+        }
+    }
 }
 
 impl Ledger {

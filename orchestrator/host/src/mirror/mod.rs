@@ -43,6 +43,7 @@ const DEFAULT_OF_A_CLONE: [&str; 3] = [
 ];
 
 /// A mirror, and the commit that was asked of it.
+#[derive(Clone)]
 pub struct Mirror {
     pub path: PathBuf,
     pub commit: String,

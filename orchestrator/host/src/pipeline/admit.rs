@@ -2,7 +2,7 @@
 //!
 //! Bad input is found before the heal is admitted, so it leaves nothing in the ledger.
 
-use super::{Ending, Heal, Input, Request, Stop};
+use super::{Ending, Heal, Input, Request, Setting, Stop};
 use crate::fixer::Model;
 use crate::git::short;
 use crate::interrupt::Interrupt;
@@ -64,6 +64,7 @@ pub async fn heal(
 
     let outputs = state.output_directory(&id)?;
     state.ledger.admit(&id, incident)?;
+    state.ledger.set_request(&id, &Setting::encode(request)?)?;
     for (kind, notice) in [
         ("fallback", fallback),
         ("model", disclosure),
@@ -79,7 +80,8 @@ pub async fn heal(
         sandbox,
         progress,
         outputs,
-        vms_started: Cell::new(0),
+        scratch: claim.path(),
+        vms_started: &Cell::new(0),
     };
     let ending = interrupt.guard(heal.run()).await;
     match ending.unwrap_or_else(|interrupted| Err(interrupted.into())) {

@@ -86,13 +86,13 @@ impl Heal<'_> {
         let fix = self.fix(chain, fixer, prepared, red, earlier).await?;
         let trouble = fix.trouble.clone();
         let judged = async {
-            let (candidate, origin) = self.gate(fix, red).await?;
-            let tree = candidate.tree.clone();
+            let (gated, origin) = self.gate(fix, red).await?;
+            let tree = gated.candidate.tree.clone();
             // Running it until it passes once would measure luck.
             if let Some(reason) = history.red_trees.get(&tree) {
                 return Err(Stop::new(Outcome::Unverified, reason));
             }
-            let verified = self.verify(prepared, (candidate, origin)).await;
+            let verified = self.verify(prepared, red, (gated, origin)).await;
             verified.inspect_err(|stop| drop(history.red_trees.insert(tree, stop.reason.clone())))
         };
         judged.await.map_err(|mut stop| {

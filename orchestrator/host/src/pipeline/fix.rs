@@ -21,7 +21,7 @@ pub struct Fix {
     pub trouble: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Origin {
     /// Absent for a given patch.
     pub fixer: Option<String>,
@@ -29,18 +29,6 @@ pub struct Origin {
     /// A clause on what was done. It can be the fixer's own claim.
     pub summary: String,
     pub claim: Option<Claim>,
-    /// A changed file that the layer was built from. The gate finds it.
-    pub changed_input: Option<String>,
-}
-
-impl Origin {
-    /// Why a person must look at the patch, whatever the check says of it.
-    pub fn doubt(&self) -> Option<String> {
-        let stale = self.changed_input.as_ref().map(|path| {
-            format!("the patch changes {path:?}, and setup was not run again with that")
-        });
-        stale.or_else(|| self.claim.as_ref()?.doubt())
-    }
 }
 
 impl Heal<'_> {
@@ -53,9 +41,7 @@ impl Heal<'_> {
         earlier: Option<&Setback>,
     ) -> Step<Fix> {
         self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
-        let mut secrets = self.request.source.secrets();
-        secrets.extend(self.request.gateway.secrets());
-        secrets.extend(chain.model.iter().flat_map(|model| model.backend.secrets()));
+        let secrets = self.request.secrets();
         let brief = Brief {
             incident: &self.input.incident,
             run: &red.run,
@@ -85,12 +71,17 @@ impl Heal<'_> {
         let paths = proposal.iter().flatten().map(|edit| &edit.path);
         let left_out = paths.filter(|path| red.leftovers.contains(path));
         let left_out: Vec<_> = left_out.map(|path| String::from_utf8_lossy(path)).collect();
+        let proven = self.request.remedy.replay().map(|replay| &replay.proven);
+        let applied = proven.map_or("applied the given patch".to_owned(), |proven| {
+            format!("replayed the patch of {}", proven.heal)
+        });
         let summary = match one_line(&left_out.join(", "), 300) {
-            names if names.is_empty() => "applied the given patch".to_owned(),
-            names => format!("applied the given patch without its leftovers ({names})"),
+            names if names.is_empty() => applied,
+            names => format!("{applied} without its leftovers ({names})"),
         };
         let origin = Origin {
             summary,
+            is_formatter: proven.is_some_and(|proven| proven.formatter),
             ..Origin::default()
         };
         Fix {
@@ -160,7 +151,6 @@ impl Heal<'_> {
             is_formatter: fixer.is_formatter(),
             summary: says(fixer, claim.as_ref()).unwrap_or_else(|| format!("ran the fixer {name}")),
             claim,
-            changed_input: None,
         };
         Ok(Fix {
             proposal,

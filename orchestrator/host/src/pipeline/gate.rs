@@ -5,46 +5,71 @@ use super::{Heal, Input, Red, Step, Stop};
 use crate::candidate::Candidate;
 use crate::git::short;
 use crate::patch_file::Proposal;
-use healhost_core::gate::{self, Accepted, Context, Leftovers, Policy, Rejection};
+use healhost_core::gate::{self, Accepted, Context, Hunks, Leftovers, Policy, Rejection};
 use healhost_core::handover::Setback;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Result;
 
+/// The gate's answer, unless the host failed.
+type Judged<T> = Result<std::result::Result<T, Rejection>>;
+
+pub struct Gated {
+    pub candidate: Candidate,
+    pub hunks: Hunks,
+}
+
 impl Heal<'_> {
-    pub(super) async fn gate(&self, fix: Fix, red: &Red) -> Step<(Candidate, Origin)> {
-        self.enter(State::Gate, &fix.origin.summary)?;
+    pub(super) async fn gate(&self, fix: Fix, red: &Red) -> Step<(Gated, Origin)> {
         let Fix {
-            proposal,
-            mut origin,
-            ..
+            proposal, origin, ..
         } = fix;
-        let policy = &self.request.policy;
-        let verdict = judge(
-            &self.input,
-            policy,
-            &red.leftovers,
-            proposal,
-            origin.is_formatter,
-        )?;
-        let refuse = |rejection: Rejection| {
+        self.enter(State::Gate, &origin.summary)?;
+        let (policy, formatter) = (&self.request.policy, origin.is_formatter);
+        let accepted = judge(&self.input, policy, &red.leftovers, proposal, formatter)?;
+        let gated = self.commit(accepted, &origin).await?.map_err(|rejection| {
             self.progress
                 .end(&format!("refused by the rule {}", rejection.rule()));
             let why = rejection.to_string();
             Stop::new(Outcome::Rejected, &why).teaching(Setback::Rejected(why))
-        };
-        let accepted = verdict.map_err(refuse)?;
-        let lfs = self.input.attachments.objects_for(&accepted).await?;
-        let lfs = lfs.map_err(refuse)?;
-        let mut paths = accepted.changes().iter().map(|change| &change.path);
-        let input = paths.find(|path| self.input.layer_inputs.contains(path));
-        origin.changed_input = input.map(|path| String::from_utf8_lossy(path).into_owned());
-        let message = format!("Make the check pass\n\nHeal: {}\n", self.id);
-        let candidate = self.input.objects.commit(&accepted, lfs, &message).await?;
-        let (files, tree) = (candidate.files, short(&candidate.tree));
+        })?;
+        let Candidate { accepted, tree, .. } = &gated.candidate;
+        let (files, tree) = (accepted.changes().len(), short(tree));
         let noun = if files == 1 { "file" } else { "files" };
         self.progress
             .end(&format!("accepted {files} changed {noun}, as tree {tree}"));
-        Ok((candidate, origin))
+        Ok((gated, origin))
+    }
+
+    /// Some of a patch's hunks, as a patch that has passed the gate in its own right.
+    pub(super) async fn part(
+        &self,
+        whole: &Gated,
+        hunks: &[usize],
+        origin: &Origin,
+    ) -> Judged<Gated> {
+        let (policy, changes) = (&self.request.policy, whole.hunks.select(hunks));
+        let judge = |context: &Context| gate::judge(policy, context, changes);
+        let accepted = self.input.in_context(origin.is_formatter, judge)?;
+        self.commit(accepted, origin).await
+    }
+
+    async fn commit(
+        &self,
+        accepted: std::result::Result<Accepted, Rejection>,
+        origin: &Origin,
+    ) -> Judged<Gated> {
+        let (accepted, lfs) = match accepted {
+            Err(rejection) => return Ok(Err(rejection)),
+            Ok(accepted) => match self.input.attachments.objects_for(&accepted).await? {
+                Err(rejection) => return Ok(Err(rejection)),
+                Ok(lfs) => (accepted, lfs),
+            },
+        };
+        let cut = |context: &Context| Hunks::of(&self.request.policy, context, &accepted);
+        let hunks = self.input.in_context(origin.is_formatter, cut)?;
+        let message = format!("Make the check pass\n\nHeal: {}\n", self.id);
+        let candidate = self.input.objects.commit(accepted, lfs, &message).await?;
+        Ok(Ok(Gated { candidate, hunks }))
     }
 }
 
@@ -55,21 +80,25 @@ pub fn judge(
     leftovers: &Leftovers,
     proposal: Proposal,
     formatter: bool,
-) -> Result<std::result::Result<Accepted, Rejection>> {
-    input.tree.consult(|base| {
+) -> Judged<Accepted> {
+    input.in_context(formatter, |context| {
         let mut edits = proposal?;
         edits.retain(|edit| !leftovers.contains(&edit.path));
         policy.check_size(edits.len(), 0)?;
-        let changes = edits.into_iter().map(|edit| edit.against(base)).collect();
-        let scripts = &input.scripts;
-        gate::judge(
-            policy,
-            &Context {
+        let changes = edits.into_iter().map(|edit| edit.against(context.base));
+        gate::judge(policy, context, changes.collect())
+    })
+}
+
+impl Input {
+    fn in_context<T>(&self, formatter: bool, work: impl FnOnce(&Context) -> T) -> Result<T> {
+        let scripts = &self.scripts;
+        self.tree.consult(|base| {
+            work(&Context {
                 base,
                 scripts,
                 formatter,
-            },
-            changes,
-        )
-    })
+            })
+        })
+    }
 }

@@ -17,7 +17,7 @@ const FRESH_SECS: i64 = 3600;
 #[derive(Serialize, Deserialize)]
 pub struct Label {
     pub position: Position,
-    built_at: i64,
+    pub built_at: i64,
 }
 
 pub enum Choice<'a> {

@@ -1,7 +1,7 @@
 //! The path of one heal. Each step takes what only the step before it can make:
 //!
 //! ```text
-//! Request ─▶ Input ─▶ Prepared ─▶ Red ─▶ edits ─▶ Candidate ─▶ Verified ─▶ Published
+//! Request ─▶ Input ─▶ Prepared ─▶ Red ─▶ edits ─▶   Gated   ─▶ Verified ─▶ Published
 //!      mirror    prepare    reproduce  fix     gate       verify      publish
 //! ```
 //!
@@ -19,19 +19,26 @@ mod fix;
 mod gate;
 mod launch;
 mod layer;
+mod measure;
+mod minimise;
+mod others;
 mod plan;
 mod prepare;
 mod publish;
 mod record;
+mod replay;
 mod reproduce;
 mod request;
 mod services;
+mod statement;
 mod verify;
 mod workspace;
 
 pub use admit::heal;
+pub use measure::EXCERPT_CHARS;
 pub use plan::plan;
 pub use record::Recording;
+pub use replay::{Proven, Replay, Setting};
 pub use request::{Remedy, Request};
 pub(crate) use workspace::CHECKOUT;
 
@@ -45,7 +52,7 @@ use publish::Ending;
 use reproduce::Red;
 use request::Input;
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use verify::Verified;
 
 /// An ending with no patch.
@@ -96,11 +103,14 @@ struct Heal<'a> {
     sandbox: Sandbox,
     progress: &'a Progress,
     outputs: PathBuf,
-    vms_started: Cell<u32>,
+    /// A directory that goes when the heal ends.
+    scratch: &'a Path,
+    vms_started: &'a Cell<u32>,
 }
 
 impl Heal<'_> {
     async fn run(&self) -> Step<Ending> {
+        self.read_ci_log()?;
         if let Some(chain) = self.request.remedy.chain() {
             self.require_a_fixer(chain)?;
         }
@@ -119,16 +129,28 @@ impl Heal<'_> {
         let verified = match self.request.remedy.chain() {
             Some(chain) => self.try_each(chain, &prepared, &red).await?,
             None => {
-                let candidate = self.gate(self.given_patch(&red), &red).await?;
-                self.verify(&prepared, candidate).await?
+                let gated = self.gate(self.given_patch(&red), &red).await?;
+                self.verify(&prepared, &red, gated).await?
             }
         };
-        self.publish(&prepared, &red, verified)
+        self.require_proven_tree(&verified)?;
+        self.publish(&prepared, verified)
     }
 
     fn enter(&self, state: State, activity: &str) -> Step<()> {
+        // Another check is prepared as part of the verify step.
+        if self.request.is_other() {
+            return Ok(());
+        }
         self.state.ledger.enter(&self.id, state, activity)?;
         self.progress.begin(state.name(), activity);
         Ok(())
+    }
+}
+
+fn fresh_vms(count: u32) -> String {
+    match count {
+        1 => "a fresh VM".to_owned(),
+        _ => format!("{count} fresh VMs"),
     }
 }

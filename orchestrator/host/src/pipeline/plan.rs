@@ -2,10 +2,11 @@
 
 use super::chain::excuse;
 use super::gate::judge;
-use super::{Input, Request};
+use super::{Input, Request, fresh_vms};
 use crate::git::short;
 use crate::ledger::Record;
 use healhost_core::gate::Leftovers;
+use healhost_core::secrets::scrub;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::{Doing, Driver, Images, Result};
 use std::path::Path;
@@ -18,7 +19,13 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     let (incident, check, policy) = (&input.incident, &request.check, &request.policy);
     let (base, vmm) = (short(&incident.base), driver.vmm().name());
 
-    let mut plan = Vec::new();
+    let (mut plan, vms) = (Vec::new(), fresh_vms(request.runs));
+    if let Some(cause) = request.ci.as_ref().and_then(|ci| ci.environment_cause()) {
+        plan.push(format!(
+            "admit: stop, since in CI {}",
+            scrub(&cause, &request.secrets())
+        ));
+    }
     if let Some(why) = &driver.fallback {
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
@@ -73,7 +80,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         return Ok(planned(plan));
     }
     plan.push(format!(
-        "reproduce: run `{run}` for at most {seconds} s, and stop unless it fails"
+        "reproduce: run `{run}` for at most {seconds} s in {vms}, and stop unless it fails"
     ));
     if let Some(chain) = request.remedy.chain() {
         plan.extend(
@@ -101,7 +108,19 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
             }
         }
     });
-    plan.push("verify: run the same commands on the patched commit, in a fresh VM".to_owned());
+    plan.push(format!(
+        "verify: run the same commands on the patched commit, in {vms}"
+    ));
+    let others = request
+        .others
+        .iter()
+        .filter_map(|other| other.check.name.as_ref());
+    plan.extend(others.map(|name| format!("verify: require the check {name:?} to stay green")));
+    plan.extend(
+        request
+            .minimise
+            .map(|probes| format!("verify: try at most {probes} smaller patches")),
+    );
     plan.push("publish: write the patch and the proof".to_owned());
     Ok(planned(plan))
 }

@@ -14,6 +14,9 @@ pub struct Prepared {
     pub baseline: Baseline,
     /// The commit on which setup ran.
     pub commit: String,
+    /// When it ran, in seconds since 1970, and whether that was for this heal.
+    pub built_at: i64,
+    pub is_new: bool,
     /// What each restore must be sent, if the layer is not at the base.
     pub catch_up: Option<CatchUp>,
     /// Endings of reproduce that a new layer might not give.
@@ -55,35 +58,40 @@ impl Heal<'_> {
             self.request.gateway.identity()
         ]);
         let failed = failed.map(|prepared| &prepared.baseline);
-        let (baseline, label, catch_up, doubts) =
-            match self.choose_layer(&image, &recipe, failed).await? {
-                Choice::Cached(baseline, label, catch_up) => {
-                    let at = short(&label.position.commit);
-                    self.progress
-                        .end(&format!("found the baseline of {at} in the cache"));
-                    let doubts: &[Outcome] =
-                        match (check.setup.is_empty(), label.may_be_stale(base)) {
-                            (true, _) if catch_up.is_none() => &[],
-                            (true, _) | (false, false) => &[Outcome::Environment],
-                            (false, true) => &[Outcome::Environment, Outcome::AlreadyGreen],
-                        };
-                    (baseline, label, catch_up, doubts)
-                }
-                Choice::Missing(draft, label) => {
-                    let baseline = self.build_baseline(draft, &image, commands, &label).await?;
-                    self.progress
-                        .end("checked out in a new VM, and took the baseline snapshot");
-                    (baseline, label, None, &[][..])
-                }
-            };
-        let commit = label.position.commit;
-        Ok(Prepared {
+        let choice = self.choose_layer(&image, &recipe, failed).await?;
+        let is_new = matches!(choice, Choice::Missing(..));
+        let say = |result: &str| match self.request.is_other() {
+            true => self.progress.note(result),
+            false => self.progress.end(result),
+        };
+        let (baseline, label, catch_up, doubts) = match choice {
+            Choice::Cached(baseline, label, catch_up) => {
+                let at = short(&label.position.commit);
+                say(&format!("found the baseline of {at} in the cache"));
+                let doubts: &[Outcome] = match (check.setup.is_empty(), label.may_be_stale(base)) {
+                    (true, _) if catch_up.is_none() => &[],
+                    (true, _) | (false, false) => &[Outcome::Environment],
+                    (false, true) => &[Outcome::Environment, Outcome::AlreadyGreen, Outcome::Flaky],
+                };
+                (baseline, label, catch_up, doubts)
+            }
+            Choice::Missing(draft, label) => {
+                let baseline = self.build_baseline(draft, &image, commands, &label).await?;
+                say("checked out in a new VM, and took the baseline snapshot");
+                (baseline, label, None, &[][..])
+            }
+        };
+        let prepared = Prepared {
             image,
             baseline,
-            commit,
+            commit: label.position.commit,
+            built_at: label.built_at,
+            is_new,
             catch_up,
             doubts,
-        })
+        };
+        self.compare_conditions(&prepared)?;
+        Ok(prepared)
     }
 
     /// Every command whose writes make up the layer.

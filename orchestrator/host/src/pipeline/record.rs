@@ -64,7 +64,7 @@ impl Heal<'_> {
         self.enter(State::Reproduce, "running the detector, to record")?;
         let mut workspace = self.restore(prepared, Role::Reproduce).await?;
         workspace.env.insert(RECORD_VARIABLE.into(), "1".into());
-        let run = workspace.measure().await?;
+        let run = self.measure(&mut workspace).await?.run;
         let content = fetch(&mut workspace, RECORDED).await?;
         workspace.close()?;
         self.progress.end(&run.describe());

@@ -1,7 +1,7 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
-use super::Recording;
 use super::attachments::Attachments;
+use super::{Recording, Replay};
 use crate::candidate::Objects;
 use crate::config::Limits;
 use crate::destination::Destination;
@@ -10,6 +10,7 @@ use crate::gateway::Rules;
 use crate::mirror::{Mirror, Source};
 use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
+use healhost_core::digest::Digest;
 use healhost_core::gate::{LayerInputs, Policy, Scripts};
 use healhost_core::{Check, Incident};
 use healhost_sandbox::{Doing, Error, Machine, Result};
@@ -31,8 +32,35 @@ pub struct Request {
     pub policy: Policy,
     /// What setup may download.
     pub gateway: Arc<Rules>,
+    /// Those of its hosts that are not the configuration's for every check.
+    pub allow_hosts: Vec<String>,
     pub limits: Limits,
+    /// In how many fresh VMs each result must be seen.
+    pub runs: u32,
+    /// How many smaller patches may be tried, if any are to be.
+    pub minimise: Option<u32>,
+    /// The failure as CI saw it.
+    pub ci: Option<Digest>,
+    /// The repository's other checks.
+    pub others: Vec<Request>,
     pub remedy: Remedy,
+}
+
+impl Request {
+    /// The host's own secrets, of which no text that is kept or shown may hold one.
+    pub fn secrets(&self) -> Vec<String> {
+        let model = self.remedy.model().map(|model| model.backend.secrets());
+        [
+            self.source.secrets(),
+            self.gateway.secrets(),
+            model.unwrap_or_default(),
+        ]
+        .concat()
+    }
+
+    pub fn is_other(&self) -> bool {
+        matches!(self.remedy, Remedy::KeepGreen)
+    }
 }
 
 pub enum Remedy {
@@ -40,13 +68,30 @@ pub enum Remedy {
     Patch(PatchFile),
     /// No remedy: what a detector sees becomes what it expects.
     Record(Recording),
+    Replay(Box<Replay>),
+    /// No remedy: this is one of another request's `others`.
+    KeepGreen,
 }
 
 impl Remedy {
     pub fn chain(&self) -> Option<&Chain> {
         match self {
             Self::Fixers(chain) => Some(chain),
-            Self::Patch(_) | Self::Record(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::Replay(replay) => Some(replay),
+            _ => None,
+        }
+    }
+
+    fn patch(&self) -> Option<&PatchFile> {
+        match self {
+            Self::Patch(patch) => Some(patch),
+            _ => Some(&self.replay()?.patch),
         }
     }
 
@@ -61,6 +106,8 @@ pub struct Input {
     pub mirror: Mirror,
     pub is_on_default_branch: bool,
     pub tree: Tree,
+    /// The id of that tree.
+    pub base_tree: String,
     pub attachments: Attachments,
     pub objects: Objects,
     pub scripts: Scripts,
@@ -75,6 +122,16 @@ impl Input {
     /// Fetches into `mirrors`, and keeps its own files in `scratch`.
     pub async fn gather(request: &Request, mirrors: &Path, scratch: &Path) -> Result<Self> {
         let mirror = Mirror::fetch(mirrors, &request.source, &request.revision).await?;
+        Self::at(mirror, request, mirrors, scratch).await
+    }
+
+    /// As [`Input::gather`], for a commit that is already mirrored.
+    pub(super) async fn at(
+        mirror: Mirror,
+        request: &Request,
+        mirrors: &Path,
+        scratch: &Path,
+    ) -> Result<Self> {
         let tree = Tree::of(&mirror).await?;
         if let Some(directory) = request
             .directory
@@ -100,18 +157,18 @@ impl Input {
             )
             .map(|c| &**c)
             .collect();
-        let proposal = match &request.remedy {
-            Remedy::Patch(patch) => Some(
+        let proposal = match request.remedy.patch() {
+            Some(patch) => Some(
                 patch
                     .propose(&objects, (&mirror.commit, &tree), &request.policy)
                     .await?,
             ),
-            Remedy::Fixers(_) | Remedy::Record(_) => None,
+            None => None,
         };
         let scripts = tree.consult(|base| Scripts::executed_by(&commands, base))?;
         let destination = match &request.remedy {
             Remedy::Record(recording) => Some(recording.destination(&request.source, &scripts)?),
-            Remedy::Fixers(_) | Remedy::Patch(_) => None,
+            _ => None,
         };
         Ok(Self {
             incident: Incident {
@@ -121,6 +178,7 @@ impl Input {
                 image: request.image.clone(),
             },
             scripts,
+            base_tree: objects.tree_of(&mirror.commit).await?,
             destination,
             layer_inputs: (tree
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)

@@ -1,26 +1,37 @@
-//! Verify: run the same check on the candidate commit, in a fresh VM that can reach nothing.
+//! Verify: the check must pass on the candidate each time, and with every test that the base had.
 
-use super::checkout::switch;
 use super::fix::Origin;
-use super::workspace::{EXCHANGE, Role};
-use super::{Heal, Prepared, Step, Stop};
+use super::gate::Gated;
+use super::measure::{Measured, Subject};
+use super::{Heal, Prepared, Red, Step, Stop, fresh_vms};
 use crate::candidate::Candidate;
-use crate::git;
 use healhost_core::handover::Setback;
-use healhost_core::verdict::Run;
+use healhost_core::results::Comparison;
 use healhost_core::{Outcome, State};
 
-/// A candidate on which the check was seen to pass. Only this module can make one.
+/// A candidate that was seen to mend the check. Only this module can make one.
 pub struct Verified {
-    candidate: Candidate,
+    gated: Gated,
     pub origin: Origin,
-    pub vm: String,
-    pub run: Run,
+    pub findings: Findings,
+}
+
+/// Each is a clause.
+#[derive(Default)]
+pub struct Findings {
+    /// What the verdict rests on.
+    pub evidence: Vec<String>,
+    /// Why a person must look at the patch all the same.
+    pub doubts: Vec<String>,
 }
 
 impl Verified {
+    pub fn gated(&self) -> &Gated {
+        &self.gated
+    }
+
     pub fn candidate(&self) -> &Candidate {
-        &self.candidate
+        &self.gated.candidate
     }
 }
 
@@ -28,56 +39,149 @@ impl Heal<'_> {
     pub(super) async fn verify(
         &self,
         prepared: &Prepared,
-        (candidate, origin): (Candidate, Origin),
+        red: &Red,
+        (gated, origin): (Gated, Origin),
     ) -> Step<Verified> {
-        let Candidate { commit, tree, .. } = &candidate;
+        let tree = &gated.candidate.tree;
         self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
-        let mut workspace = self.restore(prepared, Role::Verify).await?;
-        workspace
-            .vm
-            .put(&format!("{EXCHANGE}/pack"), &candidate.pack)
-            .await?;
-        let attachments = &self.input.attachments;
-        attachments
-            .hand_over(&candidate.lfs, &mut workspace.vm)
-            .await?;
-        let checkout = format!(
-            "git unpack-objects -q <{EXCHANGE}/pack
-{}
-git rev-parse 'HEAD^{{tree}}'",
-            switch(commit)
-        );
-        let (checked_out, seen) = workspace.capture(&checkout, 64 << 10).await?;
-        if !checked_out.passed() || git::text(&seen) != *tree {
-            let reason = format!(
-                "the candidate was not checked out: {}",
-                checked_out.explain()
-            );
-            return Err(Stop::new(Outcome::Unverified, reason));
+        let verified = self.examine(prepared, red, gated, origin).await;
+        let vms = fresh_vms(self.request.runs);
+        self.progress.end(&match &verified {
+            Ok(_) => format!("green: the check passed in {vms}"),
+            Err(stop) => format!("not verified: {}", stop.reason),
+        });
+        match self.request.minimise {
+            Some(probes) => self.minimise(prepared, red, verified?, probes).await,
+            None => verified,
         }
+    }
 
-        let run = workspace.measure().await?;
-        self.keep_pictures(&mut workspace).await?;
-        workspace.close()?;
-        if !run.passed() {
-            self.progress.end(&format!("still red: {}", run.describe()));
-            let reason = format!("with the patch, in a fresh VM, {}", run.explain());
-            if let Some(doubt) = origin.changed_input.as_ref().and(origin.doubt()) {
-                return Err(Stop::new(
-                    Outcome::NeedsHuman,
-                    format!("{reason}, but {doubt}"),
-                ));
+    pub(super) async fn examine(
+        &self,
+        prepared: &Prepared,
+        red: &Red,
+        gated: Gated,
+        origin: Origin,
+    ) -> Step<Verified> {
+        let (candidate, vms) = (&gated.candidate, fresh_vms(self.request.runs));
+        let stale = self.stale_input(candidate);
+        let mut tests = match self.green(prepared, red, candidate, Subject::Patch).await {
+            Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
+                let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
+                return Err(Stop::new(Outcome::NeedsHuman, reason));
             }
-            let patch = candidate.patch;
-            let stop = Stop::new(Outcome::Unverified, reason);
-            return Err(stop.teaching(Setback::Unverified { patch, run }));
+            tests => tests?,
+        };
+        let mut findings = Findings::default();
+        let evidence = &mut findings.evidence;
+        evidence.push(format!(
+            "the check failed in {vms} on the base, and passed in {vms} with the patch"
+        ));
+        if !gated.hunks.tests().is_empty() {
+            let code = self.part(&gated, &gated.hunks.others(), &origin).await?;
+            let code = code.map_err(|why| {
+                refusal(format!(
+                    "with the base's tests restored, {why}; `opt_in.measure` in a policy lets a \
+                     patch mend tests"
+                ))
+            })?;
+            // Added tests could make up the numbers, so this run is the one to count.
+            tests = (self.green(prepared, red, &code.candidate, Subject::BaseTests)).await?;
+            evidence.push("it also passed with the base's tests restored".to_owned());
         }
-        self.progress.end("green: the check passed in a fresh VM");
+        match tests {
+            Comparison::Kept(clause) => evidence.push(clause),
+            Comparison::Unsure(clause) | Comparison::Lost(clause) => findings.doubts.push(clause),
+            Comparison::ExitCodeAlone => evidence.push(
+                "the evidence is an exit code alone, since the check told of no tests".to_owned(),
+            ),
+        }
+        self.keep_others_green(candidate, &mut findings).await?;
+
+        let suppressions = candidate.accepted.suppressions();
+        let doubts = &mut findings.doubts;
+        doubts.extend(stale);
+        doubts.extend(suppressions.first().map(|first| match suppressions.len() {
+            1 => first.to_string(),
+            all => format!("{first}, one of {all} new suppressions"),
+        }));
+        doubts.extend(origin.claim.as_ref().and_then(|claim| claim.doubt()));
         Ok(Verified {
-            vm: workspace.vm.id().to_owned(),
-            candidate,
+            gated,
             origin,
-            run,
+            findings,
         })
     }
+
+    /// Requires every run to pass and lose no test. Returns the least that one showed of them.
+    async fn green(
+        &self,
+        prepared: &Prepared,
+        red: &Red,
+        candidate: &Candidate,
+        subject: Subject,
+    ) -> Step<Comparison> {
+        let with = match subject {
+            Subject::BaseTests => "with the patch and the base's tests restored",
+            _ => "with the patch",
+        };
+        let mut comparisons = Vec::new();
+        for earlier in 0..self.request.runs {
+            let measured = self.try_out(prepared, Some(candidate), subject).await?;
+            if !measured.run.passed() {
+                let failure = measured.run.explain();
+                let reason = match earlier {
+                    0 => format!("{with}, in a fresh VM, {failure}"),
+                    _ => format!(
+                        "{with}, the check passed in {}, but then {failure}",
+                        fresh_vms(earlier)
+                    ),
+                };
+                let (patch, run) = (candidate.patch.clone(), measured.run);
+                return Err(match subject {
+                    Subject::BaseTests => refusal(reason),
+                    _ => Stop::new(Outcome::Unverified, reason)
+                        .teaching(Setback::Unverified { patch, run }),
+                });
+            }
+            match red.compare(&measured) {
+                Comparison::Lost(loss) => {
+                    return Err(refusal(format!("{with}, the check exited 0, but {loss}")));
+                }
+                comparison => comparisons.push(comparison),
+            }
+        }
+        Ok(weakest(comparisons))
+    }
+
+    /// A clause on a changed file that the layer was built from.
+    pub(super) fn stale_input(&self, candidate: &Candidate) -> Option<String> {
+        let path = candidate.changed(|path| self.input.layer_inputs.contains(path))?;
+        Some(format!(
+            "the patch changes {path:?}, and setup was not run again with that"
+        ))
+    }
+}
+
+impl Red {
+    /// What a green run shows of the tests of all red ones.
+    pub(super) fn compare(&self, green: &Measured) -> Comparison {
+        let compare = |base| green.digest.tests.compare_with_base(base);
+        weakest(self.tests.iter().map(compare))
+    }
+}
+
+fn weakest(comparisons: impl IntoIterator<Item = Comparison>) -> Comparison {
+    let strength = |comparison: &Comparison| match comparison {
+        Comparison::Lost(_) => 0,
+        Comparison::Unsure(_) => 1,
+        Comparison::ExitCodeAlone => 2,
+        Comparison::Kept(_) => 3,
+    };
+    (comparisons.into_iter().min_by_key(strength)).unwrap_or(Comparison::ExitCodeAlone)
+}
+
+/// An `unverified` that the check's own output would not explain to the next attempt.
+pub(super) fn refusal(reason: String) -> Stop {
+    Stop::new(Outcome::Unverified, &reason).teaching(Setback::Rejected(reason))
 }

@@ -1,6 +1,6 @@
 //! A heal's VM: its row in the ledger, its log, and commands in its checkout.
 
-use super::{Heal, Prepared, services};
+use super::{Heal, Prepared};
 use crate::detector;
 use crate::fixer::Model;
 use crate::ledger::VmRecord;
@@ -241,23 +241,6 @@ impl<'a> Workspace<'a> {
             }
         }
         Ok(None)
-    }
-
-    /// Builds, starts the services and runs the check. This is the measure, on the base and on a
-    /// candidate alike.
-    pub async fn measure(&mut self) -> Result<Run> {
-        let check = &self.heal.request.check;
-        if let Some(failed) = self.build().await? {
-            return Ok(failed);
-        } else if let Some(failed) = services::start(self, &check.services).await? {
-            return Ok(failed);
-        }
-        self.run(Command::shell(
-            Purpose::Check,
-            &check.run,
-            check.timeout_secs,
-        ))
-        .await
     }
 
     /// Ends the VM, and records what it was refused.

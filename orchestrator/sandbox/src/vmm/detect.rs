@@ -1,6 +1,7 @@
 //! Chooses a VMM. A driver that was asked for by name is used or refused, never replaced.
 
 use super::{Vmm, cgroup};
+use crate::digest::sha256_of_file;
 use crate::{Doing, Error, Result, program};
 use serde::Deserialize;
 use std::fs::{self, File};
@@ -20,7 +21,7 @@ pub enum VmmChoice {
     Qemu,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Programs {
     Firecracker {
         firecracker: PathBuf,
@@ -30,7 +31,7 @@ pub(super) enum Programs {
 }
 
 /// A VMM that this host can run.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Driver {
     pub(super) programs: Programs,
     /// Why `auto` could not have Firecracker.
@@ -61,6 +62,22 @@ impl Driver {
             Programs::Firecracker { .. } => Vmm::Firecracker,
             Programs::Qemu(_) => Vmm::Qemu,
         }
+    }
+
+    /// The SHA-256 of the VMM, and of its jailer if it has one.
+    pub(crate) fn digests(&self) -> Result<Vec<(&'static str, String)>> {
+        let programs = match &self.programs {
+            Programs::Qemu(qemu) => vec![("vmm", qemu)],
+            Programs::Firecracker {
+                firecracker,
+                jailer,
+            } => vec![("vmm", firecracker), ("jailer", jailer)],
+        };
+        let hash = |(name, path): (&'static str, &PathBuf)| {
+            let digest = sha256_of_file(path).doing(format_args!("hash {}", path.display()))?;
+            Ok((name, digest))
+        };
+        programs.into_iter().map(hash).collect()
     }
 
     /// All on this host that a snapshot depends on: the VMM's build, the CPU and the kernel.

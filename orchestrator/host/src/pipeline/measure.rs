@@ -1,0 +1,196 @@
+//! One run of a check in a fresh VM: what it showed, and its row in the ledger.
+
+use super::checkout::switch;
+use super::workspace::{Command, EXCHANGE, Role, Workspace};
+use super::{Heal, Prepared, Step, Stop, services};
+use crate::candidate::Candidate;
+use crate::git;
+use crate::ledger::RunRecord;
+use healhost_core::Outcome;
+use healhost_core::digest::{Digest, Digester};
+use healhost_core::results::Results;
+use healhost_core::verdict::{Purpose, Run};
+use healhost_sandbox::{Error, Result};
+use sha2::{Digest as _, Sha256};
+
+/// How much of a run's output the ledger keeps.
+pub const EXCERPT_CHARS: usize = 4000;
+/// The most that one run's JUnit reports may hold together.
+const REPORT_BYTES: u64 = 32 << 20;
+/// Pytest names the tests that passed only if it is asked. A later `-r` overrides this one.
+const PYTEST: (&str, &str) = ("PYTEST_ADDOPTS", "-rpfE");
+/// Large directories in which no runner leaves a report.
+const BARREN: [&str; 8] = [
+    ".git",
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+    "classes",
+    "deps",
+    "incremental",
+    ".fingerprint",
+];
+
+/// What a check was run on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Base,
+    Patch,
+    /// The patch, less what it adds to tests.
+    BaseTests,
+    /// What the patch adds to tests, and nothing else.
+    AddedTests,
+    /// Some of the patch's hunks.
+    Probe,
+}
+
+impl Subject {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Base => "base",
+            Self::Patch => "patch",
+            Self::BaseTests => "base-tests",
+            Self::AddedTests => "added-tests",
+            Self::Probe => "probe",
+        }
+    }
+}
+
+pub struct Measured {
+    pub run: Run,
+    /// Its tests include those of the run's JUnit reports.
+    pub digest: Digest,
+    output_sha256: String,
+}
+
+impl Heal<'_> {
+    /// Runs the check on `candidate`, or on the base, in a VM that can reach nothing.
+    pub(super) async fn try_out(
+        &self,
+        prepared: &Prepared,
+        candidate: Option<&Candidate>,
+        subject: Subject,
+    ) -> Step<Measured> {
+        let mut workspace = self.restore(prepared, Role::Verify).await?;
+        let mut tree = &self.input.base_tree;
+        if let Some(candidate) = candidate {
+            self.check_out(&mut workspace, candidate).await?;
+            tree = &candidate.tree;
+        }
+        let measured = self.witness(&mut workspace, subject, tree).await?;
+        workspace.close()?;
+        Ok(measured)
+    }
+
+    /// Measures what is checked out, which is `tree`, and records the result.
+    pub(super) async fn witness(
+        &self,
+        workspace: &mut Workspace<'_>,
+        subject: Subject,
+        tree: &str,
+    ) -> Result<Measured> {
+        let measured = self.measure(workspace).await?;
+        self.keep_pictures(workspace).await?;
+        let (run, digest) = (&measured.run, &measured.digest);
+        self.state.ledger.add_run(&RunRecord {
+            vm: workspace.vm.id().to_owned(),
+            subject: subject.name().to_owned(),
+            other_check: (self.request.check.name.clone()).filter(|_| self.request.is_other()),
+            tree: tree.to_owned(),
+            green: run.passed(),
+            result: run.describe(),
+            exit_code: run.exit.code,
+            duration_ms: run.duration_ms.try_into().unwrap_or(i64::MAX),
+            tests: digest.tests.counts(),
+            output_sha256: measured.output_sha256.clone(),
+            excerpt: digest.text.clone(),
+        })?;
+        Ok(measured)
+    }
+
+    /// Builds, starts the services and runs the check. This is the measure, on the base and on a
+    /// candidate alike.
+    pub(super) async fn measure(&self, workspace: &mut Workspace<'_>) -> Result<Measured> {
+        let check = &self.request.check;
+        let (mut digester, mut hasher) = (Digester::new(EXCERPT_CHARS), Sha256::new());
+        let mut watch = |bytes: &[u8]| {
+            digester.push(bytes);
+            hasher.update(bytes);
+        };
+        let failed = match workspace.build().await? {
+            None => services::start(workspace, &check.services).await?,
+            failed => failed,
+        };
+        let (run, reports) = match failed {
+            Some(run) => {
+                watch(run.output.as_bytes());
+                (run, Vec::new())
+            }
+            None => {
+                let options = workspace.env.entry(PYTEST.0.to_owned()).or_default();
+                *options = format!("{} {options}", PYTEST.1).trim_end().to_owned();
+                let mark = format!("{EXCHANGE}/began");
+                workspace.vm.put(&mark, b"\n").await?;
+                let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
+                let run = workspace.run_watching(command, &mut watch).await?;
+                (run, reports(workspace, &check.run, &mark).await?)
+            }
+        };
+        let mut digest = digester.finish();
+        add_reports(&mut digest.tests, &reports);
+        Ok(Measured {
+            run,
+            digest,
+            output_sha256: hex::encode(hasher.finalize()),
+        })
+    }
+
+    async fn check_out(&self, workspace: &mut Workspace<'_>, candidate: &Candidate) -> Step<()> {
+        let (vm, attachments) = (&mut workspace.vm, &self.input.attachments);
+        vm.put(&format!("{EXCHANGE}/pack"), &candidate.pack).await?;
+        attachments.hand_over(&candidate.lfs, vm).await?;
+        let checkout = format!(
+            "git unpack-objects -q <{EXCHANGE}/pack
+{}
+git rev-parse 'HEAD^{{tree}}'",
+            switch(&candidate.commit)
+        );
+        let (run, seen) = workspace.capture(&checkout, 64 << 10).await?;
+        if run.passed() && git::text(&seen) == candidate.tree {
+            return Ok(());
+        }
+        let reason = format!("the candidate was not checked out: {}", run.explain());
+        Err(Stop::new(Outcome::Unverified, reason))
+    }
+}
+
+/// The JUnit reports written since `mark`, in the checkout or where `command` names one, each
+/// ended by a zero byte. A report that was committed, or came with a patch, is older.
+async fn reports(workspace: &mut Workspace<'_>, command: &str, mark: &str) -> Result<Vec<u8>> {
+    let words = command.split(|c: char| !c.is_ascii_alphanumeric() && !"/._-".contains(c));
+    let named = words.filter(|word| word.starts_with('/') && word.ends_with(".xml"));
+    let mut named: Vec<_> = named
+        .filter(|path| !path.starts_with(super::CHECKOUT))
+        .collect();
+    named.sort_unstable();
+    named.dedup();
+    let script = format!(
+        "find . {} -maxdepth 8 \\( -name {} \\) -prune -o -type f -name '*.xml' -newer {mark} \
+         -exec grep -haz '<testsuite' {{}} +",
+        named.join(" "),
+        BARREN.join(" -o -name "),
+    );
+    match workspace.capture(&script, REPORT_BYTES).await {
+        // Neither a missing file nor one that is no report is a fault, so the status says nothing.
+        Ok((run, reports)) if run.exit.limit.is_none() => Ok(reports),
+        Ok(_) | Err(Error::Declined(_)) => Ok(Vec::new()),
+        Err(fault) => Err(fault),
+    }
+}
+
+fn add_reports(tests: &mut Results, reports: &[u8]) {
+    for report in git::fields(reports) {
+        // One that cannot be read counts as none, which is a loss if the base's could be.
+        drop(tests.add_junit(report));
+    }
+}

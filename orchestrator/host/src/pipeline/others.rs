@@ -1,0 +1,108 @@
+//! The repository's other checks, each of which must stay green if it was.
+//!
+//! One is run on the base only if it fails with the patch, since most pass.
+
+use super::measure::Subject;
+use super::verify::{Findings, refusal};
+use super::{Heal, Input, Request, Step, Stop};
+use crate::candidate::Candidate;
+use crate::state_dir::MIRRORS;
+use healhost_core::Outcome;
+use healhost_sandbox::{Doing, Error, Images, Result};
+
+impl Heal<'_> {
+    pub(super) async fn keep_others_green(
+        &self,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Step<()> {
+        for request in &self.request.others {
+            let name = format!(
+                "the check {:?}",
+                request.check.name.as_deref().unwrap_or("")
+            );
+            let scratch = tempfile::tempdir_in(self.scratch).doing("create a directory")?;
+            let evidence = match self.beside(request, scratch.path()).await {
+                Ok(other) => other.keep_green(&name, candidate, findings).await?,
+                Err(Error::Unusable(why)) => {
+                    findings.doubts.push(format!("{name} was not run: {why}"));
+                    continue;
+                }
+                Err(fault) => return Err(fault.into()),
+            };
+            self.progress.note(&evidence);
+            findings.evidence.push(evidence);
+        }
+        Ok(())
+    }
+
+    /// This heal, as it would be for another check of the same commit.
+    async fn beside<'a>(
+        &'a self,
+        request: &'a Request,
+        scratch: &'a std::path::Path,
+    ) -> Result<Heal<'a>> {
+        let store = &self.state.store;
+        if !Images::is_built(store.root(), &request.image)? {
+            let note = |line: &str| self.progress.note(line);
+            (Images::new(store)?.build_missing(&request.image, &note)).await?;
+        }
+        let (mirror, mirrors) = (self.input.mirror.clone(), store.directory(MIRRORS)?);
+        Ok(Heal {
+            id: self.id.clone(),
+            request,
+            input: Input::at(mirror, request, &mirrors, scratch).await?,
+            sandbox: self.sandbox.with_machine(request.machine),
+            outputs: self.outputs.clone(),
+            scratch,
+            ..*self
+        })
+    }
+
+    /// Returns a clause on how this check fared.
+    async fn keep_green(
+        &self,
+        name: &str,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Step<String> {
+        let prepared = match self.prepare(None).await {
+            Err(Stop {
+                outcome: Outcome::Environment,
+                reason,
+                ..
+            }) => return Ok(format!("{name} cannot run on the base either: {reason}")),
+            prepared => prepared?,
+        };
+        for _ in 0..self.request.runs {
+            let patched = self
+                .try_out(&prepared, Some(candidate), Subject::Patch)
+                .await?;
+            if patched.run.passed() {
+                continue;
+            }
+            // One red run on the base may be chance, which would excuse anything.
+            for _ in 0..self.request.runs {
+                if self
+                    .try_out(&prepared, None, Subject::Base)
+                    .await?
+                    .run
+                    .passed()
+                {
+                    let failure = patched.run.explain();
+                    return Err(refusal(format!(
+                        "{name} passes on the base, but with the patch {failure}"
+                    )));
+                }
+            }
+            return Ok(format!(
+                "{name} fails with the patch, as it does on the base"
+            ));
+        }
+        let script = candidate.changed(|path| self.input.scripts.contains(path));
+        let script = script.map(|path| format!("the patch changes {path:?}, which it executes"));
+        let doubt = script.or_else(|| self.stale_input(candidate));
+        (findings.doubts).extend(doubt.map(|doubt| format!("{name} passed, although {doubt}")));
+        Ok(format!("{name} passes with the patch"))
+    }
+}

@@ -1,0 +1,91 @@
+//! What becomes of a finished heal: its proof's content, its replay and its page.
+
+use crate::harness::{CHECK, FIX, Host, shell};
+use serde_json::{Value, json};
+use std::fs;
+
+fn page(host: &Host, id: &str) -> String {
+    let mut show = std::process::Command::new(crate::harness::HEALHOST);
+    show.arg("--state-dir").arg(&host.state);
+    let output = show.args(["show", id, "--html"]).output().unwrap();
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
+    let host = Host::new();
+    let fixer = format!("{FIX}; (echo >/dev/tcp/192.0.2.1/22) 2>/dev/null || true");
+    let healed = host.fix_with(&fixer).expect("healed");
+    let proof: Value = serde_json::from_slice(&fs::read(healed.field("proof")).unwrap()).unwrap();
+    let proven = &proof["predicate"];
+    let program = match &*crate::harness::vmm() {
+        "qemu" => "qemu-system-x86_64",
+        _ => "firecracker",
+    };
+    let sum = |file: &str| json!(shell(&host.state, &format!("sha256sum {file} | cut -c-64")));
+    assert_eq!(
+        proven["digests"]["vmm"],
+        sum(&format!("$(type -P {program})"))
+    );
+    assert_eq!(proven["digests"]["kernel"], sum("images/default/kernel"));
+    assert_eq!(
+        proven["reproduce"][0]["output_sha256"],
+        sum("<(echo 'FAIL: add')")
+    );
+    assert_eq!(proven["verify"][0]["tree"], healed.field("tree"));
+    assert_eq!(proven["denied"], healed.json["denied"]);
+    assert_eq!(proven["denied"][0]["vm"], healed.vm("fix"));
+
+    let id = healed.field("id");
+    let replay = || host.run(&["replay", &id[..6]]).expect("healed");
+    let again = replay();
+    assert_eq!(again.field("tree"), healed.field("tree"));
+    assert_eq!(again.each("vms", "role"), ["reproduce", "verify"]);
+    let same = json!({"of": id, "rebuilt_layer": false, "changed": []});
+    assert_eq!(again.json["replay"], same);
+    host.run(&["gc", "--max-mib", "0"]).expect_status(0);
+    assert_eq!(replay().json["replay"]["rebuilt_layer"], true);
+
+    fs::write(
+        healed.field("patch"),
+        healed.patch().replace("$1 + $2", "5"),
+    )
+    .unwrap();
+    host.run(&["replay", id]).expect_refusal("patch");
+    assert!(page(&host, id).contains("Do not trust this patch"));
+}
+
+#[test]
+fn a_guests_words_stay_text_on_the_page_and_in_the_terminal() {
+    let host = Host::new();
+    let shout = r"printf '\033]0;x\007\033[2J<script>alert(1)</script>\n'";
+    let check = format!("{CHECK} || {{ {shout}; exit 1; }}");
+    let fixer = format!("{FIX}; {shout} >'docs/<img src=x>'");
+    let healed = host.heal(&check, &["--fixer-cmd", &fixer]).expect("healed");
+    let page = page(&host, healed.field("id"));
+    for live in ["<script", "<img", "\x1b", "\x07", "Do not trust"] {
+        assert!(!page.contains(live), "{live:?}");
+    }
+    for shown in [
+        "&lt;script&gt;",
+        "+add() { echo $(($1 + $2)); }",
+        "signed by this host",
+    ] {
+        assert!(page.contains(shown), "{shown:?}");
+    }
+
+    let failed = host.heal(&check, &["--fixer-cmd", "echo >src/new"]);
+    let failed = failed.expect("unverified");
+    let mut show = std::process::Command::new(crate::harness::HEALHOST);
+    show.arg("--state-dir").arg(&host.state);
+    let text = show
+        .args(["show", failed.field("id")])
+        .output()
+        .unwrap()
+        .stdout;
+    let text = String::from_utf8(text).unwrap();
+    assert!(text.contains("<script>") && !text.contains(['\x1b', '\x07']));
+    host.run(&["replay", failed.field("id")])
+        .expect_refusal("no verified patch");
+}
