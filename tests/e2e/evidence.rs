@@ -118,7 +118,7 @@ fn a_junit_report_tells_of_tests_where_the_output_does_not() {
     let host = Host::new();
     let report = |path: &str| {
         format!(
-            ". src/calc.sh; case $(add 2 3) in 5) r=;; -1) r='<failure/>';; *) r='<skipped/>';; esac
+            "eval \"$(<src/calc.sh)\"; case $(add 2 3) in 5) r=;; -1) r='<failure/>';; *) r='<skipped/>';; esac
 echo \"<testsuite><testcase classname='calc' name='sum'>$r</testcase></testsuite>\" >{path}
 [ \"$r\" != '<failure/>' ]"
         )
@@ -248,11 +248,8 @@ fn cis_log_ends_a_heal_whose_cause_is_elsewhere_before_any_fixer() {
         ("environment", 0)
     );
 
-    let failure = |test: &str| format!("FAILED tests/test_a.py::{test} - KeyError: '{test}'");
-    let check = format!(
-        "{CHECK} >/dev/null || {{ echo \"{}\"; exit 1; }}",
-        failure("test_add")
-    );
+    let failure = "a.c:9:1: error: expected declaration before brace";
+    let check = format!("{CHECK} >/dev/null || {{ echo '{failure}'; exit 1; }}");
     let other = format!("src/main.c:3:5: error: unknown type name 'strnig'\n{end}");
     let ended = heal(&check, &other)
         .expect("environment")

@@ -106,5 +106,7 @@ pub async fn heal(
             state.finish_without_patch(&id, outcome, &reason)?;
         }
     }
+    // Once it is in a log, nobody can shorten the trail to before it unseen.
+    progress.say(&format!("audit head {}", state.ledger.head()?));
     state.ledger.record(&id)
 }

@@ -12,13 +12,12 @@ use healhost_core::results::Results;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_sandbox::{Error, Result};
 use sha2::{Digest as _, Sha256};
+use std::collections::BTreeMap;
 
 /// How much of a run's output the ledger keeps.
 pub const EXCERPT_CHARS: usize = 4000;
 /// The most that one run's JUnit reports may hold together.
 const REPORT_BYTES: u64 = 32 << 20;
-/// Pytest names the tests that passed only if it is asked. A later `-r` overrides this one.
-const PYTEST: (&str, &str) = ("PYTEST_ADDOPTS", "-rpfE");
 /// Large directories in which no runner leaves a report.
 const BARREN: [&str; 8] = [
     ".git",
@@ -127,8 +126,7 @@ impl Heal<'_> {
                 (run, Vec::new())
             }
             None => {
-                let options = workspace.env.entry(PYTEST.0.to_owned()).or_default();
-                *options = format!("{} {options}", PYTEST.1).trim_end().to_owned();
+                ask_for_names(&mut workspace.env, &check.run);
                 let mark = format!("{EXCHANGE}/began");
                 workspace.vm.put(&mark, b"\n").await?;
                 let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
@@ -161,6 +159,16 @@ git rev-parse 'HEAD^{{tree}}'",
         }
         let reason = format!("the candidate was not checked out: {}", run.explain());
         Err(Stop::new(Outcome::Unverified, reason))
+    }
+}
+
+/// These runners name the tests that passed only if they are asked. A later option overrides ours.
+fn ask_for_names(env: &mut BTreeMap<String, String>, command: &str) {
+    // Go's flag makes its other commands talk too, so it is kept from checks that may hide them.
+    let go = command.contains("go test").then_some(("GOFLAGS", "-v"));
+    for (variable, option) in [("PYTEST_ADDOPTS", "-rpfE")].into_iter().chain(go) {
+        let options = env.entry(variable.to_owned()).or_default();
+        *options = format!("{option} {options}").trim_end().to_owned();
     }
 }
 
