@@ -110,6 +110,32 @@ fn a_long_log_keeps_both_ends() {
 }
 
 #[test]
+fn a_failure_in_the_middle_of_a_long_log_reaches_the_fixer() {
+    let noise = "built src/9.py 😀😀😀\n".repeat(999);
+    let log = format!("{noise}7.py:2: error: no such name\n{noise}");
+    let (pack, prompt) = told("/r", "t", &log, None);
+    let tail = &pack["ciFailures"][0]["logTail"];
+    assert!(tail.to_string().contains("no such name") && prompt.contains("no such name"));
+    assert!(units(tail) <= 4000);
+    assert_eq!(pack["suspectFiles"], json!(["src/7.py", "src/9.py"]));
+}
+
+#[test]
+fn a_digested_log_holds_no_part_of_a_known_secret() {
+    let secrets = ["hush-hush\nhush-hush".to_owned()];
+    let log = format!(
+        "error: {}\n{}",
+        secrets[0].repeat(99),
+        "noise\n".repeat(999)
+    );
+    let fenced = fence(&secrets).around_log(&log, 900);
+    assert!(
+        fenced.contains("error: ") && !fenced.contains("sh"),
+        "{fenced}"
+    );
+}
+
+#[test]
 fn credentials_are_known_by_their_shape() {
     let body = "Zq7".repeat(12);
     for (before, after) in [

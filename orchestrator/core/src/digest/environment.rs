@@ -23,7 +23,7 @@ const SIGNS: &[(Sign, &[&str])] = &[
     (
         Sign::Doubt,
         &[
-            r"(?i:\bassert|\bexpect(?:ed|ing)?\b|\bwant\b|DID NOT RAISE|\bmock\.py|MagicMock|side_effect|mockRejected|\bsimulated\b)",
+            r"(?i:\bassert(?:\b|[a-z]|_eq|_ne)|\bexpect(?:ed|ing)?\b|\bwant\b|DID NOT RAISE|\bmock\.py|MagicMock|side_effect|mockRejected|\bsimulated\b)",
             r#"^(?:> +)?(?:raise|throw) .*["'].*(?i:resol|unreachable|not known|space left|rate limit|ENOTFOUND)"#,
             r"(?i:(?:refused|reset|timed out|HTTP.*Pool|error: [45]\d\d).*(?:localhost|127\.0\.0\.1|::1\b))",
             r"(?i:(?:localhost|127\.0\.0\.1|::1\b).*(?:refused|reset|time))",
@@ -104,7 +104,7 @@ impl Inquiry {
         static TABLE: LazyLock<Table<Sign>> = LazyLock::new(|| Table::new(SIGNS));
         match kind {
             _ if self.is_in_doubt => return,
-            Kind::Step | Kind::Command | Kind::Exit | Kind::Ruler => return,
+            Kind::Step | Kind::Command | Kind::Exit | Kind::Ruler | Kind::Note => return,
             Kind::Passed => return (self.is_in_report, self.last_word) = (false, None),
             // pip says why it gave up only in its last warning.
             Kind::Chatter if line.contains("Retry(total=0") => {}
@@ -112,9 +112,11 @@ impl Inquiry {
             Kind::Failed => (self.named, self.is_in_report) = (self.named + 1, true),
             _ => {}
         }
-        let is_error = matches!(kind, Kind::Cause | Kind::Error | Kind::Diagnostic);
+
         // Source that a trace quotes is indented, and says nothing of what happened.
-        let is_quoted = kind.weight() < 0.5 && line.starts_with([' ', '\t', '>']);
+        let could_be_source = kind.weight() < 0.5 || kind == Kind::Error && line.contains(" = ");
+        let is_quoted = could_be_source && line.starts_with([' ', '\t', '>']);
+        let is_error = !is_quoted && matches!(kind, Kind::Cause | Kind::Error | Kind::Diagnostic);
         match TABLE.first(line) {
             Some(Sign::Doubt) if is_quoted && !stages_a_fault(line) && kind != Kind::Value => {}
             Some(Sign::Doubt) => self.is_in_doubt = true,

@@ -19,7 +19,10 @@ const ACCIDENTS: [(&str, &str); 14] = [
         r"^(?:##\[error\]|#\d+ \d+\.\d+ |E |\s)+|^\s*(?:\d+\)|\d+:\d+|not ok \d+|\d+/\d+ Test +#\d+:) ",
         "",
     ),
-    (r"\[gw\d+\]|\[ *\d+%\]|\( *\d+/\d+\)|[-_=.]{3,}", " "),
+    (
+        r" - .*\.\.\.$|\[gw\d+\]|\[ *\d+%\]|^> +\d+ \||\S*\.\.\.[\w/-]+|\( *\d+/\d+\)|[-_=.]{3,}",
+        " ",
+    ),
     (
         r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)?|(?:\d\d/\d\d/\d\d )?\b\d\d?:\d\d:\d\d(?:[.,]\d+)?",
         "<time>",
@@ -30,7 +33,7 @@ const ACCIDENTS: [(&str, &str); 14] = [
         "<duration>",
     ),
     (
-        r"\b0x[0-9a-fA-F]{5,}\b|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|@[0-9a-f]{6,8}\b|-[0-9a-f]{16}\b",
+        r"\b0x[0-9a-fA-F]{5,}\b|\bat 0x\w*|\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|@[0-9a-f]{6,8}\b|-[0-9a-f]{16}\b",
         "<address>",
     ),
     (
@@ -70,6 +73,8 @@ pub(super) struct Identity {
     ranks: [BTreeSet<String>; 3],
     /// Causes outside any failed test's report, which tests that passed may have logged.
     strays: BTreeSet<String>,
+    /// The lines of source and of diffs in failed tests' reports.
+    details: BTreeSet<String>,
     is_in_report: bool,
     read: u32,
 }
@@ -82,13 +87,19 @@ impl Identity {
                 self.is_in_report = true;
                 &mut self.names
             }
-            Kind::Cause | Kind::Value | Kind::Error if self.is_in_report => &mut self.ranks[0],
+            Kind::Cause | Kind::Value if self.is_in_report => &mut self.ranks[0],
+            Kind::Detail
+                if self.is_in_report && line.trim_start().starts_with(['>', '-', '+', 'E']) =>
+            {
+                &mut self.details
+            }
             Kind::Diagnostic => &mut self.ranks[0],
             Kind::Cause | Kind::Value => &mut self.strays,
             Kind::Error | Kind::Difference => &mut self.ranks[1],
             Kind::Mention | Kind::Warning => &mut self.ranks[2],
             _ => return,
         };
+        // A flood of one sort leaves some reading for the others.
         if self.read < MOST_READ || statements.len() < MOST / 8 && self.read < 2 * MOST_READ {
             self.read += 1;
             statements.insert(essence(line));
@@ -96,6 +107,10 @@ impl Identity {
                 statements.pop_last();
             }
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.read >= MOST_READ
     }
 
     pub fn is_empty(&self) -> bool {
@@ -114,7 +129,13 @@ impl Identity {
     /// `ending` stands in for a failure that says nothing that is known.
     pub fn fingerprint(&self, tests: &[&str], ending: &[&str]) -> String {
         let mut parts: BTreeSet<_> = tests.iter().map(|test| essence(test)).collect();
-        parts.extend(self.names.iter().chain(self.causes()).cloned());
+        parts.extend(
+            self.names
+                .iter()
+                .chain(self.causes())
+                .chain(&self.details)
+                .cloned(),
+        );
         if self.causes().next().is_none() {
             parts.extend(self.ranks[2].iter().cloned());
         }

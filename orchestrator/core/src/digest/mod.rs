@@ -14,6 +14,7 @@ mod environment;
 mod evidence;
 mod identity;
 mod lines;
+mod notes;
 mod render;
 mod rules;
 mod signal;
@@ -167,12 +168,19 @@ impl Reading {
                 kind if kind.weight() > 0.5 => kind,
                 _ => Kind::Error,
             }),
-            Role::Output => (self.store.wants_next() || may_matter(line)).then(|| kind_of(line)),
+            Role::Output => {
+                let is_wanted =
+                    self.store.wants_next() || self.evidence.wants(self.store.count + 1);
+                (is_wanted || may_matter(line)).then(|| kind_of(line))
+            }
         };
         let kind = kind.map(|kind| self.evidence.kind_in_context(said, kind));
         self.store.offer(line, kind, &self.steps);
-        if let Some(kind) = kind {
-            self.evidence.read(said, kind, self.store.count);
+        let Some(kind) = kind else { return };
+        self.evidence.read(said, kind, self.store.count);
+        for note in self.evidence.notes.read(said, kind, self.store.count) {
+            self.store.promote(note.number);
+            self.evidence.read(&note.text, Kind::Cause, note.number);
         }
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 /// The most characters of a line that is there for the sake of another.
-const NEIGHBOUR: usize = 200;
+const NEIGHBOUR: usize = 250;
 /// A cut of fewer lines is marked without its length, which would take the room of evidence.
 const LONG_CUT: u64 = 100;
 

@@ -15,8 +15,9 @@ pub(super) const WORDS: &[&str] = &[
     "(?i:not (?:set|ok|accessible|supplied|formatted)|is required|violation|mismatch|vulnerabilit)",
     "(?i:reformat|diff (?:in|--git)|out of date|problem|offense|mock|side_effect|shutdown signal)",
     r"ERR|SIG[A-Z]{3}|DATA RACE|Sanitizer|core dumped|Bad credentials|went wrong|Caused by|\*\*\*",
-    r"curl: \(|lost communication|_ .* _+$|: [A-Z]+\d+ |\.\w+:\d+:(?:\d+:)? |^E  |^\s*\d+\) ",
-    r"^[A-Z]+\d{3,4} |^In .* line \d+:|^--- |●|✕|✖|✗|✘|×|❌|━━",
+    r"^(?:rspec|[eE]:|(?:ba)?sh:) |thrown: |multiple definition|build stopped|overflowed|not recognized",
+    r"curl: \(|lost communication|_ .* _+$|: [A-Z]+\d+ |\.\w+:\d+:(?:\d+:)? |^[E>]  |^\s*\d+\) ",
+    r"^[A-Z]+\d{3,4} |^In .* line \d+:|^(?:----?|===) |●|✕|✖|✗|✘|×|❌|━━",
 ];
 
 /// The first row that matches a line gives its kind.
@@ -25,7 +26,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
         Kind::Passed,
         &[
             r"^(?:PASS(?:ED)?|XFAIL|XPASS|SKIP(?:PED)?|Passed|Skipped)(?:\s|$)",
-            r"^(?:ok\s|\?\s+\S+\s+\[no test|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|✓|✔|√|○|\(pass\))",
+            r"^(?:ok\s|\?\s+\S+\s+\[no test|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|> Task \S+$|✓|✔|√|○|\(pass\))",
             r"^\[gw\d+\] \[ *\d+%\] (?:PASSED|SKIPPED|XFAIL|XPASS)",
             r"\S (?:PASSED|SKIPPED|XFAIL|XPASS|UP-TO-DATE|NO-SOURCE|FROM-CACHE)(?: \(.*\))?(?: +\[ *\d+%\])?$",
             r"\.\.\. ?(?:ok|ignored|skipped|expected failure)\b|\.\.\.(?:\(.*\))? *(?:Passed|Skipped)\b",
@@ -43,9 +44,10 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
             r"\[Help \d\] http|Re-run Maven|To see the full stack trace|more information about the errors",
             r"A complete log of this run|(?:Deprecation|Experimental)Warning: |\(unchanged\)$",
             r"(?i:\b(?:retrying|will retry|trying again|tries remaining)\b)",
-            r"^\d+\.\d+s (?:call|setup|teardown) ",
+            r"^(?:\d+\.\d+s (?:call|setup|teardown) |index \w+\.\.\w+|--- a/|\+\+\+ b/)",
         ],
     ),
+    (Kind::Note, &[r"^\w+_test\.go:\d+:(?: |$)"]),
     (
         Kind::Summary,
         &[
@@ -64,7 +66,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
         &[
             r"^(?:--- FAIL: |FAIL(?:ED)?:?\s+\S|not ok |\(fail\) |(?:TIMEOUT|SIG[A-Z]+|TRY \d+ FAIL) \[)",
             r"^ERROR(?: \S+(?:::|\.py\b)|: \w+ \([\w.]+\))",
-            r"^(?:_+ \S.* _+$|---- .* stdout ----$|rspec \S+:\d|Failed \S.* \[.*s\]$)",
+            r"^(?:_+ [^_ ].* _+$|---- .* stdout ----$|rspec \S+:\d|Failed \S.* \[.*s\]$)",
             r"^(?:(?:✕|✖|✗|✘|×|❌) |● (?:[^C]|C[^o]|Co[^n]|Con[^s])|\d+\) \S)",
             r"\S FAILED(?: +\[ *\d+%\]| \(.*\)| in \S+)?$|::\S+ ERROR\b|\] (?:FAILED|ERROR) \S+::",
             r"\.\.\. ?(?:FAIL|ERROR|Failed)|\[FAIL(?:ED)?\]|<<< (?:FAILURE|ERROR)!|\*\*\*(?:Failed|Timeout|Exception)",
@@ -78,6 +80,8 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
             r"^(?:(?i:warning)(?:\[\w+\])?:|\[WARN(?:ING)?\]|WARN\b|##\[warning\]|\d+:\d+ +warning )",
         ],
     ),
+    // An installed package's own tests are no library.
+    (Kind::Frame, &[r#"^File ".*", line \d+,? in test_"#]),
     (
         Kind::Library,
         &[
@@ -93,7 +97,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
             r"\.\w+(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)) ?(?::| -) (?:fatal )?(?i:error)\b",
             r"^(?:error\[[\w-]+\]|\d+:\d+ +error |e: \S+\.kts?\b|CMake Error|In \S+ line \d+:$|ERROR in \S)",
             r"^(?:\[ERROR\] \S+\.\w+:\[?\d+|[A-Z]{1,4}\d{3,4} (?:\[\*\] )?[A-Z`]|\S+:\d+: [A-Z]+\d+ )",
-            r"^\S+\.\w+:\d+:\d+: (?:[^n]|n[^o]|no[^t]|not[^e])",
+            r"^\S+\.\w+:\d+:\d+: (?:[^n ]|n[^o]|no[^t]|not[^e])",
             r"\S (?:lint/\S+|format|parse|assist/\S+|organizeImports) +(?:FIXABLE +)?━━",
             r"undefined reference to|[Uu]ndefined symbols?\b|multiple definition of|ld: cannot find",
         ],
@@ -103,7 +107,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
         &[
             r"^(?:E +)?(?:Uncaught |Caused by: |\[cause\]: )?(?:[\w$]+(?:\.|::))*(?:[A-Z]\w*(?:Error|Exception|Failure)|gaierror|Exception)(?: \[\w+\])?(?::|$| at )",
             r"^(?:E {1,3}\S|(?:panic|fatal error): |expect\(.*\)\.|Failure/Error:|Assert\.\w+\(\) Failure)",
-            r"^(?:\w+_test\.go:\d+: |thrown: |Exception in thread|Unhandled (?:exception|[Rr]ejection))",
+            r"^(?:(?:Unhandled )?Error: |thrown: |Exception in thread|Unhandled (?:exception|[Rr]ejection))",
             r"panicked at |[Aa]ssertion .*failed|Fatal Python error|Segmentation fault|core dumped|DATA RACE",
             r"\w+Sanitizer: |\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b|(?i:out of memory)|OOMKilled|\bKilled(?:$|  )|overflowed its stack",
             r": (?:command )?not found$|is not recognized as |(?i:\btimed out (?:after|waiting))|Timeout of \d+ ?ms exceeded",

@@ -33,6 +33,8 @@ pub(super) enum Kind {
     /// Any other line that is marked as an error.
     Error,
     Warning,
+    /// What a Go test printed, before it is known to have failed.
+    Note,
     /// An expected or an actual value.
     Value,
     /// A line of a diff, or the line of source that is pointed at.
@@ -58,6 +60,7 @@ impl Kind {
             Self::Error => 0.8,
             Self::Heading | Self::Difference | Self::Relay => 0.7,
             Self::Warning | Self::Mention => 0.36,
+            Self::Note => 0.2,
             _ => 0.0,
         }
     }
@@ -66,12 +69,13 @@ impl Kind {
     pub fn reach(self) -> (u8, u8) {
         match self {
             Self::Failed => (1, 10),
-            Self::Cause => (3, 8),
+            Self::Cause => (4, 8),
             Self::Heading | Self::Difference => (0, 8),
             Self::Diagnostic | Self::Error => (2, 5),
             Self::Step | Self::Summary => (0, 3),
             Self::Relay | Self::Mention => (3, 2),
             Self::Warning => (1, 2),
+            Self::Note => (0, 3),
             _ => (0, 0),
         }
     }

@@ -12,7 +12,10 @@ const MOST_BYTES: usize = 4 << 20;
 /// The most characters of one line.
 pub(super) const WIDEST: usize = 600;
 /// How many lines are kept from the end of a step that failed.
-const TAIL: usize = 200;
+const TAIL: usize = 1000;
+const TAIL_BYTES: usize = 2 << 20;
+/// The latest lines are not judged yet, since what follows them decides their worth.
+const UNJUDGED: usize = 200;
 /// How many times lines of one shape in one step bring their neighbours in.
 const REPEATS: u32 = 40;
 
@@ -35,6 +38,7 @@ pub(super) struct Store {
     bytes: usize,
     /// The latest lines that were passed over. Their buffers are used again.
     recent: VecDeque<(u64, Option<Kind>, String)>,
+    recent_bytes: usize,
     /// How many more lines are kept for the sake of one before them.
     owed: u8,
     shapes: HashMap<u64, u32>,
@@ -57,10 +61,24 @@ impl Store {
             self.owed -= 1;
             return self.keep(self.count, kind, text, steps);
         }
-        let oldest = (self.recent.len() == TAIL).then(|| self.recent.pop_front());
-        let mut buffer = oldest.flatten().map(|line| line.2).unwrap_or_default();
+        let mut buffer = String::new();
+        while (self.recent.len() >= TAIL || self.recent_bytes > TAIL_BYTES)
+            && let Some((_, _, oldest)) = self.recent.pop_front()
+        {
+            self.recent_bytes -= oldest.capacity();
+            buffer = oldest;
+        }
         text.clone_into(&mut buffer);
+        self.recent_bytes += buffer.capacity();
         self.recent.push_back((self.count, kind, buffer));
+    }
+
+    /// Makes a cause of a line that was lately kept.
+    pub fn promote(&mut self, number: u64) {
+        let mut latest = self.lines.iter_mut().rev().take(TAIL);
+        if let Some(line) = latest.find(|line| line.number == number) {
+            line.kind = Kind::Cause;
+        }
     }
 
     /// Keeps the last lines of the current step.
@@ -70,6 +88,7 @@ impl Store {
 
     pub fn end_step(&mut self) {
         self.recent.clear();
+        self.recent_bytes = 0;
         self.shapes.clear();
         self.owed = 0;
     }
@@ -92,6 +111,7 @@ impl Store {
     fn recall(&mut self, most: usize, steps: &Steps) {
         let first = self.count.saturating_sub(most as u64);
         while let Some((number, kind, text)) = self.recent.pop_back_if(|line| line.0 >= first) {
+            self.recent_bytes -= text.capacity();
             self.keep(number, kind, &text, steps);
         }
     }
@@ -123,7 +143,7 @@ impl Store {
         let failed: Vec<_> = failed.chain([steps.index]).collect();
         let worth = appraise(&self.lines, &failed);
         let mut ranked: Vec<_> = worth.into_iter().zip(self.lines.drain(..)).collect();
-        let latest = ranked.split_off(ranked.len().saturating_sub(TAIL));
+        let latest = ranked.split_off(ranked.len().saturating_sub(UNJUDGED));
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         ranked.truncate(ranked.len() / 3);
         (self.lines).extend(ranked.into_iter().chain(latest).map(|(_, line)| line));

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 const MOST: usize = 20;
 /// Lines worth less than this share of the best are filling.
-const FLOOR: f32 = 0.3;
+const FLOOR: f32 = 0.35;
 
 const PATH: &str = r"(?:(?-u:\b)[A-Za-z]:)?[\w@+~./\\-]*\w\.([A-Za-z]\w*)(?-u:\b)(:\d|:\[\d|\(\d)?";
 /// Where CI services and the sandbox put the checkout.
@@ -26,15 +26,18 @@ pub(super) fn suspects(lines: &[Line], worth: &[f32], secrets: &[String]) -> Vec
         [PATH, CHECKOUT, FOREIGN].map(|p| Regex::new(p).expect("the patterns are fixed"))
     });
     let [path, checkout, foreign] = &*PATTERNS;
-    let is_aside = |kind| {
-        use Kind::{Chatter, Command, Library, Passed, Step};
-        matches!(kind, Step | Command | Passed | Chatter | Library)
+    let is_telling = |line: &&Line| match line.kind {
+        Kind::Step | Kind::Relay | Kind::Summary => false,
+        Kind::Frame | Kind::Warning => true,
+        // Linters and formatters list files one to a line.
+        Kind::Plain | Kind::Detail => !line.text.trim_start_matches([' ', '*', '-']).contains(' '),
+        kind => kind.weight() > 0.5,
     };
     let order = best_first(worth);
     let floor = order.first().map_or(0.0, |best| worth[*best] * FLOOR);
     let telling = order.into_iter().take_while(|at| worth[*at] >= floor);
     let mut files = Vec::new();
-    for line in telling.map(|at| &lines[at]).filter(|l| !is_aside(l.kind)) {
+    for line in telling.map(|at| &lines[at]).filter(is_telling) {
         let text = scrub(&line.text, secrets).replace("file://", "");
         for found in path.captures_iter(&text) {
             let place = found.get(2).map_or("", |place| place.as_str());
@@ -46,8 +49,8 @@ pub(super) fn suspects(lines: &[Line], worth: &[f32], secrets: &[String]) -> Vec
                 file = file.trim_start_matches("a/").trim_start_matches("b/");
             }
             let file = file.trim_start_matches("./").to_owned();
-            let is_url = name.starts_with("//");
-            if is_file && !is_url && !foreign.is_match(&file) && !files.contains(&file) {
+            let is_part = name.starts_with("//") || text.contains(&format!("…]{}", &found[0]));
+            if is_file && !is_part && !foreign.is_match(&file) && !files.contains(&file) {
                 files.push(file);
             }
         }

@@ -47,7 +47,11 @@ fn within_step(lines: &[Line], has_failed: bool) -> Vec<f32> {
     thin_repeats(lines, &mut own);
     let mut worth = own.clone();
     for (at, line) in lines.iter().enumerate().filter(|(at, _)| own[*at] > 0.0) {
-        let (before, after) = line.kind.reach();
+        let (before, mut after) = line.kind.reach();
+        // Under pytest's title comes the test's source. Its marked lines speak for themselves.
+        if line.kind == Kind::Failed && line.text.starts_with('_') {
+            after = 1;
+        }
         lend(lines, &mut worth, at, (0..at).rev(), own[at] * 0.7, before);
         lend(
             lines,
@@ -59,9 +63,9 @@ fn within_step(lines: &[Line], has_failed: bool) -> Vec<f32> {
         );
     }
     if has_failed {
-        let mut share = 0.8_f32;
+        let mut share = 0.85_f32;
         for (line, worth) in lines.iter().zip(&mut worth).rev() {
-            *worth = worth.max(share * interest(line.kind));
+            *worth = worth.max(share * interest(line.kind).min(interest(Kind::Plain)));
             share *= if share > 0.1 { 0.87 } else { 0.99 };
         }
     }
@@ -82,6 +86,8 @@ fn by_place(lines: &[Line], has_failed: bool) -> Vec<f32> {
         let nearness = 300.0 / (300.0 + (end - line.number) as f32);
         let place = match line.kind {
             Kind::Step if !has_failed => 0.0,
+            // These runners name the test again, with its file or its cause.
+            Kind::Failed if line.text.trim_start().starts_with(['_', '✕']) => 0.8,
             Kind::Step | Kind::Failed | Kind::Summary | Kind::Diagnostic => 1.0,
             _ if line.text.starts_with("##[error]") => 1.0,
             _ if line.number <= report_end || end - line.number < ENDING => 1.0,
@@ -132,9 +138,15 @@ fn lend(
         frames += u8::from(line.kind == Kind::Frame);
         // A trace's first places in the project say where; the rest say how it got there.
         let is_deep = line.kind == Kind::Frame && frames > 3;
-        worth[at] = worth[at].max(share * if is_deep { 0.6 } else { interest(line.kind) });
+        let interest = match line.kind {
+            Kind::Frame if is_deep => 0.6,
+            kind if kind == lines[from].kind => 0.45,
+            Kind::Library if distance <= 2 => 0.7,
+            kind => interest(kind),
+        };
+        worth[at] = worth[at].max(share * interest);
         share *= match line.kind {
-            Kind::Library | Kind::Ruler => 0.98,
+            Kind::Library | Kind::Ruler | Kind::Chatter => 0.97,
             Kind::Value | Kind::Detail | Kind::Frame if !is_deep => fall.sqrt(),
             _ => fall,
         };
@@ -146,7 +158,7 @@ fn interest(kind: Kind) -> f32 {
     match kind {
         Kind::Value | Kind::Frame => 1.1,
         Kind::Detail | Kind::Mention | Kind::Command => 1.0,
-        Kind::Plain => 0.85,
+        Kind::Plain | Kind::Note => 0.85,
         Kind::Passed | Kind::Chatter | Kind::Library | Kind::Ruler => 0.25,
         // These have their own worth, and a repeat must not win back what it lost.
         _ => 0.7,

@@ -33,20 +33,32 @@ pub enum Setback {
 }
 
 impl Brief<'_> {
-    /// The files of the base that the failure's output names, the last named first.
+    /// The files of the base that the failure's output names: those in the lines that explain it,
+    /// then the others, the last named first.
     fn suspects(&self) -> impl Iterator<Item = &str> {
+        let telling = self.fence.digest(&self.run.output, 0).suspect_files;
         let words = self.run.output.rsplit(|c: char| {
             c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ':' | ',' | '(' | ')' | '[' | ']')
         });
-        let mut seen = std::collections::BTreeSet::new();
-        words
+        let others = words
             .map(|word| word.trim_start_matches("/work/repo/"))
-            .map(|word| word.trim_start_matches("./"))
-            .filter(|word| {
-                self.paths
-                    .binary_search_by(|p| p[..].cmp(word.as_bytes()))
-                    .is_ok()
-            })
-            .filter(move |word| seen.insert(*word))
+            .filter_map(|word| self.path(word.trim_start_matches("./")));
+        let mut seen = std::collections::BTreeSet::new();
+        (telling.into_iter())
+            .filter_map(|name| self.path(&name).or_else(|| self.only_path_ending(&name)))
+            .chain(others)
+            .filter(move |path| seen.insert(*path))
+    }
+
+    fn path(&self, name: &str) -> Option<&str> {
+        let at = self.paths.binary_search_by(|p| p[..].cmp(name.as_bytes()));
+        str::from_utf8(&self.paths[at.ok()?]).ok()
+    }
+
+    /// Go, the JVM and the tools of a workspace name a file from some directory below the root.
+    fn only_path_ending(&self, name: &str) -> Option<&str> {
+        let end = format!("/{name}");
+        let mut paths = self.paths.iter().filter(|p| p.ends_with(end.as_bytes()));
+        str::from_utf8(paths.next().filter(|_| paths.next().is_none())?).ok()
     }
 }

@@ -63,7 +63,7 @@ impl Brief<'_> {
                 false => "failure",
             },
             command: command.clone(),
-            log_tail: self.fence.around(&run.output, LOG),
+            log_tail: self.fence.around_log(&run.output, LOG),
         };
         let mut ci_failures = vec![failure("check", self.run)];
         ci_failures.extend(self.earlier.map(|setback| match setback {

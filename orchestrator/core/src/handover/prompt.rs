@@ -32,7 +32,7 @@ impl Brief<'_> {
                 fence.nonce
             ),
             format!("In a clean checkout, {}:", self.run.describe()),
-            fence.around(&self.run.output, LOG),
+            fence.around_log(&self.run.output, LOG),
         ];
         match self.earlier {
             None => {}
@@ -44,7 +44,7 @@ impl Brief<'_> {
                 "An earlier attempt made this change, which has been undone:".to_owned(),
                 fence.around(&String::from_utf8_lossy(patch), PATCH),
                 format!("With it, in a new machine, {}:", run.describe()),
-                fence.around(&run.output, LOG),
+                fence.around_log(&run.output, LOG),
             ]),
         }
         parts.join("\n\n") + "\n"
