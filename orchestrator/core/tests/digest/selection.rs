@@ -206,7 +206,7 @@ fn only_the_first_step_that_failed_is_blamed() {
 
 #[test]
 fn an_action_fails_by_its_error_and_a_header_is_no_evidence() {
-    let log = "##[group]Run acme/label@v1\nwith:\n  note: AssertionError: x\n##[endgroup]\n\
+    let log = "##[group]Run acme/label@v1\nwith:\n  body: |\n    AssertionError: x\n##[endgroup]\n\
                ##[error]Resource not accessible by integration\nPost job cleanup.\n";
     let digest = digest(log);
     assert_eq!(digest.failed_step.as_deref(), Some("Run acme/label@v1"));
