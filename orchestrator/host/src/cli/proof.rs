@@ -38,8 +38,16 @@ impl Program<'_> {
     pub(super) fn proof(&self, command: ProofCommand) -> Result<u8> {
         match command {
             ProofCommand::Verify { file, key, patch } => {
-                let keys = Keyring::chosen(key.as_deref(), &self.root)?;
-                let verdict = proof::verify(&file, patch.as_deref(), &keys)?;
+                let (keys, none) = (
+                    Keyring::chosen(key.as_deref(), &self.root),
+                    Keyring::default(),
+                );
+                let verdict =
+                    proof::verify(&file, patch.as_deref(), keys.as_ref().unwrap_or(&none))?;
+                // It takes no key to say that a proof is unsigned.
+                if key.is_some() || verdict.statement.is_none() {
+                    keys?;
+                }
                 self.print(&verdict, describe(&verdict))?;
                 return Ok((!verdict.verified).into());
             }
