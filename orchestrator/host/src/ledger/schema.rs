@@ -2,7 +2,7 @@
 
 use super::Fallible as Result;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -68,28 +68,31 @@ pub fn snapshot(path: &Path) -> Result<(Connection, u32)> {
     }
     let version = number("user_version")?;
     check_version(version, MIGRATIONS.len())?;
+    // rusqlite panics at a column whose name is not UTF-8, and this read fails first.
+    definitions(&connection)?;
     Ok((connection, version))
 }
 
 /// The name of a table, index or trigger that is not as the migrations up to `version` leave it.
 pub fn first_difference(connection: &Connection, version: u32) -> Result<Option<String>> {
-    let definitions = |connection: &Connection| -> rusqlite::Result<BTreeSet<_>> {
-        // ANALYZE adds tables of statistics.
-        let query = "SELECT name, type, tbl_name, sql FROM sqlite_schema \
-                     WHERE name NOT GLOB 'sqlite_stat[1-4]'";
-        let definition = |row: &Row| <(String, String, String, Option<String>)>::try_from(row);
-        connection
-            .prepare(query)?
-            .query_map([], definition)?
-            .collect()
-    };
     let model = Connection::open_in_memory()?;
     for migration in MIGRATIONS.iter().take(version as usize) {
         model.execute_batch(migration)?;
     }
     let (found, wanted) = (definitions(connection)?, definitions(&model)?);
-    let mut differences = found.symmetric_difference(&wanted);
-    Ok(differences.next().map(|(name, ..)| name.clone()))
+    let mut names = found.symmetric_difference(&wanted).map(|(name, ..)| name);
+    // ANALYZE adds tables of statistics.
+    let is_statistics = |name: &str| matches!(name, "sqlite_stat1" | "sqlite_stat4");
+    Ok(names.find(|name| !is_statistics(name)).cloned())
+}
+
+/// Name, type, table and SQL.
+type Definition = (String, String, String, Option<String>);
+
+fn definitions(connection: &Connection) -> rusqlite::Result<BTreeSet<Definition>> {
+    let query = "SELECT name, type, tbl_name, sql FROM sqlite_schema";
+    let mut query = connection.prepare(query)?;
+    query.query_map([], |row| row.try_into())?.collect()
 }
 
 /// Reads the header without SQLite, which may write to any file that it opens. Creates an empty

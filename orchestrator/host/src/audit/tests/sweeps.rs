@@ -78,3 +78,14 @@ fn one_changed_byte_of_the_ledger_is_found_or_changes_nothing() {
     );
     assert!(found > 0 && idle > 0);
 }
+
+#[test]
+fn a_column_name_that_is_not_text_is_a_finding() {
+    let books = Books::full();
+    let mut file = fs::read(books.path(FILE)).unwrap();
+    for at in Vec::from_iter(memchr::memmem::find_iter(&file, "ready_ms")) {
+        file[at] ^= 0x80;
+    }
+    fs::write(books.path(FILE), file).unwrap();
+    assert_finds(books.verify(), None, "damaged");
+}
