@@ -15,7 +15,9 @@ key = SSlibKey.from_crypto(load_pem_public_key(Path(key_file).read_bytes()))
 
 
 def canonical(columns):
-    return json.dumps(columns, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return json.dumps(
+        columns, sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
 
 
 def sha256(text):
@@ -43,7 +45,9 @@ def check_export():
     for line in map(json.loads, Path(file).read_bytes().splitlines()):
         kind = line.pop("type")
         if kind == "event":
-            hashed = {name: line[name] for name in line.keys() - {"hash", "keyid", "sig"}}
+            hashed = {
+                name: line[name] for name in line.keys() - {"hash", "keyid", "sig"}
+            }
             assert (line["seq"], line["previous"]) == (seq + 1, last)
             seq, last = line["seq"], sha256(canonical(hashed))
             check_signature("event.v1", last, line)
@@ -59,7 +63,12 @@ def check_export():
             head = json.loads(line["payload"])
     for digests, rows in seals:
         assert digests == {table: sha256(text) for table, text in rows.items()}
-    assert head == {"seq": seq, "hash": last, "checkpoint": None, "fixers": sha256(fixers)}
+    assert head == {
+        "seq": seq,
+        "hash": last,
+        "checkpoint": None,
+        "fixers": sha256(fixers),
+    }
     return {"head": f"{seq}:{last}", "seals": len(seals)}
 
 

@@ -25,7 +25,7 @@ pub fn each(
     let mut rows = query.query(parameters)?;
     while let Some(row) = rows.next()? {
         let mut columns = Columns::new();
-        for (index, name) in row.as_ref().column_names().into_iter().enumerate() {
+        for (index, name) in row.as_ref().column_names().enumerate() {
             let value = match row.get_ref(index)? {
                 ValueRef::Null => continue,
                 ValueRef::Integer(number) => number.into(),
