@@ -73,8 +73,7 @@ impl Program<'_> {
 
     /// Standard error is the log, where a head cannot be taken back.
     pub(super) fn say_head(&self, ledger: &Ledger) -> Result<()> {
-        self.progress
-            .say(&format!("audit head: {}", ledger.head()?));
+        self.progress.say(&format!("audit head {}", ledger.head()?));
         Ok(())
     }
 
