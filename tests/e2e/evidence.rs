@@ -158,7 +158,8 @@ fn promise_1_a_patch_must_also_pass_with_the_bases_tests() {
 #[test]
 fn a_new_suppression_needs_a_human_and_keeps_its_patch() {
     let edit = format!("{FIX}; sed -i '2i # shellcheck disable=SC2034' src/calc.sh");
-    let ended = verify(&Host::new(), sample(), CHECK, &edit, &[]);
+    let host = Host::new();
+    let ended = verify(&host, sample(), CHECK, &edit, &[]);
     let ended = ended.expect("needs-human").because("shellcheck disable");
     assert_eq!(ended.patched(), ["src/calc.sh"]);
 }

@@ -7,7 +7,7 @@ use healhost_sandbox::{Error, Result};
 use serde::Serialize;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct DigestOptions {
@@ -32,12 +32,7 @@ struct Report<'a> {
 
 impl Program<'_> {
     pub(super) fn digest(&self, options: &DigestOptions) -> Result<()> {
-        let (log, max_chars) = (&options.log, options.max_chars as usize);
-        let digest = match log.as_os_str() == "-" {
-            true => read(io::stdin().lock(), max_chars),
-            false => File::open(log).and_then(|file| read(file, max_chars)),
-        };
-        let digest = digest.map_err(|cause| Error::unreadable(log, &cause))?;
+        let digest = of_file(&options.log, Digester::new(options.max_chars as usize))?;
         let tests = digest.tests.failed();
         let report = Report {
             text: &digest.text,
@@ -52,8 +47,17 @@ impl Program<'_> {
     }
 }
 
-fn read(mut log: impl Read, max_chars: usize) -> io::Result<Digest> {
-    let (mut digester, mut buffer) = (Digester::new(max_chars), vec![0; 64 << 10]);
+/// `-` is standard input.
+pub fn of_file(log: &Path, digester: Digester) -> Result<Digest> {
+    let digest = match log == "-" {
+        true => read(io::stdin().lock(), digester),
+        false => File::open(log).and_then(|file| read(file, digester)),
+    };
+    digest.map_err(|cause| Error::unreadable(log, &cause))
+}
+
+fn read(mut log: impl Read, mut digester: Digester) -> io::Result<Digest> {
+    let mut buffer = vec![0; 64 << 10];
     loop {
         match log.read(&mut buffer) {
             Ok(0) => return Ok(digester.finish()),

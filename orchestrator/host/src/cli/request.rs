@@ -1,12 +1,14 @@
 //! Joins the command line and the configuration into a request.
 
 use super::arguments::{Evidence, Target};
+use super::digest;
 use crate::config::{Config, NamedCheck, Repo, load_policy};
 use crate::detector;
 use crate::fixer::Fixer;
 use crate::gateway::Rules;
 use crate::mirror::Source;
 use crate::pipeline::{EXCERPT_CHARS, Remedy, Request, copies};
+use healhost_core::digest::Digester;
 use healhost_core::mistake::is_slip;
 use healhost_core::{Check, Service};
 use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result};
@@ -51,7 +53,8 @@ pub fn request(
     };
     let mut request = of(&named, target, remedy)?;
     if let Some(log) = &evidence.ci_log {
-        request.ci = Some(read_log(log, EXCERPT_CHARS)?);
+        let digester = Digester::new(EXCERPT_CHARS).hiding(&request.secrets());
+        request.ci = Some(digest::of_file(log, digester)?);
     }
     // The command line's commands and image are for its own check, and only its policy judges.
     let as_configured = Target {
@@ -178,10 +181,4 @@ pub fn require_command(flag: &str, command: &str) -> Result<()> {
         true => Err(Error::Unusable(format!("{flag} is empty"))),
         false => Ok(()),
     }
-}
-
-fn read_log(path: &Path, max: usize) -> Result<healhost_core::digest::Digest> {
-    let mut digester = healhost_core::digest::Digester::new(max);
-    digester.push(&std::fs::read(path).map_err(|e| Error::unreadable(path, &e))?);
-    Ok(digester.finish())
 }

@@ -6,7 +6,6 @@ use super::{Input, Request, fresh_vms};
 use crate::git::short;
 use crate::ledger::Record;
 use healhost_core::gate::Leftovers;
-use healhost_core::secrets::scrub;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::{Doing, Driver, Images, Result};
 use std::path::Path;
@@ -21,10 +20,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
 
     let (mut plan, vms) = (Vec::new(), fresh_vms(request.runs));
     if let Some(cause) = request.ci.as_ref().and_then(|ci| ci.environment_cause()) {
-        plan.push(format!(
-            "admit: stop, since in CI {}",
-            scrub(&cause, &request.secrets())
-        ));
+        plan.push(format!("admit: stop, since in CI {cause}"));
     }
     if let Some(why) = &driver.fallback {
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));

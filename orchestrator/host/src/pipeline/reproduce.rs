@@ -7,7 +7,6 @@ use super::{Heal, Prepared, Step, Stop, fresh_vms};
 use crate::git;
 use healhost_core::gate::Leftovers;
 use healhost_core::results::Results;
-use healhost_core::secrets::scrub;
 use healhost_core::verdict::{Reproduction, Run};
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Error;
@@ -29,13 +28,9 @@ impl Heal<'_> {
         };
         let ledger = &self.state.ledger;
         ledger.name_failure(&self.id, ci.class.name(), &ci.fingerprint)?;
-        let clear = |text: &str| scrub(text, &self.request.secrets());
-        ledger.note(&self.id, "ci", &clear(&ci.text))?;
+        ledger.note(&self.id, "ci", &ci.text)?;
         ci.environment_cause().map_or(Ok(()), |cause| {
-            Err(Stop::new(
-                Outcome::Environment,
-                format!("in CI, {}", clear(&cause)),
-            ))
+            Err(Stop::new(Outcome::Environment, format!("in CI, {cause}")))
         })
     }
 

@@ -7,6 +7,7 @@ use super::{Heal, Prepared, Red, Step, Stop, fresh_vms};
 use crate::candidate::Candidate;
 use healhost_core::handover::Setback;
 use healhost_core::results::Comparison;
+use healhost_core::secrets::scrub;
 use healhost_core::{Outcome, State};
 
 /// A candidate that was seen to mend the check. Only this module can make one.
@@ -167,7 +168,14 @@ impl Red {
     /// What a green run shows of the tests of all red ones.
     pub(super) fn compare(&self, green: &Measured) -> Comparison {
         let compare = |base| green.digest.tests.compare_with_base(base);
-        weakest(self.tests.iter().map(compare))
+        // A test's name can hold its arguments.
+        let clear = |clause: String| scrub(&clause, &[]);
+        match weakest(self.tests.iter().map(compare)) {
+            Comparison::Kept(clause) => Comparison::Kept(clear(clause)),
+            Comparison::Unsure(clause) => Comparison::Unsure(clear(clause)),
+            Comparison::Lost(clause) => Comparison::Lost(clear(clause)),
+            Comparison::ExitCodeAlone => Comparison::ExitCodeAlone,
+        }
     }
 }
 
