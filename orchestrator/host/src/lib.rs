@@ -10,6 +10,7 @@ mod demo;
 mod destination;
 mod detector;
 mod fixer;
+pub mod forge;
 pub mod gateway;
 mod git;
 mod interrupt;

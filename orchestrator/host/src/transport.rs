@@ -1,5 +1,5 @@
-//! Connections to a model's provider or a package registry: direct or through the host's proxy,
-//! and never redirected.
+//! Connections to a model's provider, a package registry or a forge: direct or through the host's
+//! proxy, and never redirected.
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -75,6 +75,10 @@ impl Endpoint {
 
     pub fn is_loopback(&self) -> bool {
         self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        (self.is_tls, &self.host, self.port) == (other.is_tls, &other.host, other.port)
     }
 
     fn host_and_port(&self) -> String {

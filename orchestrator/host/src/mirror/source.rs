@@ -6,7 +6,7 @@ use base64::Engine;
 use healhost_sandbox::{Error, Result};
 use percent_encoding::percent_decode_str;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What git needs from the environment to reach a server.
 const INHERITED: [&str; 10] = [
@@ -28,6 +28,8 @@ pub struct Source {
     location: OsString,
     /// The URL's credentials, as the value of an HTTP header.
     authorization: Option<String>,
+    /// The CAs that vouch for its server, if the host's do not.
+    ca_file: Option<PathBuf>,
 }
 
 impl Source {
@@ -39,10 +41,28 @@ impl Source {
         let path = Path::new(argument).canonicalize().map_err(|cause| {
             Error::Unusable(format!("cannot open the repository {argument:?}: {cause}"))
         })?;
-        Ok(Self {
-            location: path.into(),
+        Ok(Self::at(path))
+    }
+
+    fn at(location: impl Into<OsString>) -> Self {
+        Self {
+            location: location.into(),
             authorization: None,
-        })
+            ca_file: None,
+        }
+    }
+
+    /// An HTTP URL without credentials, and the value of the header that carries them.
+    pub(crate) fn with_authorization(
+        url: String,
+        header: String,
+        ca_file: Option<PathBuf>,
+    ) -> Self {
+        Self {
+            location: url.into(),
+            authorization: Some(header),
+            ca_file,
+        }
     }
 
     fn from_url(url: &str) -> Self {
@@ -52,27 +72,20 @@ impl Source {
             Some((scheme, user_info, &rest[user_info.len() + 1..]))
         });
         let Some((scheme, user_info, rest)) = with_user else {
-            let (location, authorization) = (url.into(), None);
-            return Self {
-                location,
-                authorization,
-            };
+            return Self::at(url);
         };
         let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
         // Over HTTP, a user name alone is often a token.
         if !scheme.to_lowercase().starts_with("http") {
-            let (location, authorization) = (format!("{scheme}://{user}@{rest}").into(), None);
-            return Self {
-                location,
-                authorization,
-            };
+            return Self::at(format!("{scheme}://{user}@{rest}"));
         }
         let pair: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
         let encoded = base64::engine::general_purpose::STANDARD.encode(pair);
-        Self {
-            location: format!("{scheme}://{rest}").into(),
-            authorization: Some(format!("Basic {encoded}")),
-        }
+        Self::with_authorization(
+            format!("{scheme}://{rest}"),
+            format!("Basic {encoded}"),
+            None,
+        )
     }
 
     /// As a submodule of `parent`, whose credentials it shares if it has its origin.
@@ -80,6 +93,7 @@ impl Source {
         let both = self.address().zip(parent.address());
         if both.is_some_and(|(ours, theirs)| ours.has_origin_of(&theirs)) {
             self.authorization = self.authorization.or(parent.authorization.clone());
+            self.ca_file.clone_from(&parent.ca_file);
         }
         self
     }
@@ -128,12 +142,16 @@ impl Source {
     }
 
     /// Completes `git` as `command` against this source. Refspecs may follow.
-    pub(super) fn reach(&self, mut git: Git, command: &[&str]) -> Git {
+    /// A path can only be read.
+    pub(crate) fn reach(&self, mut git: Git, command: &[&str]) -> Git {
         git.command.envs(reaching_environment());
         git = git.env("GIT_ALLOW_PROTOCOL", "file:git:http:https:ssh");
         git = git
             .env("GIT_HTTP_LOW_SPEED_LIMIT", "1")
             .env("GIT_HTTP_LOW_SPEED_TIME", "300");
+        if let Some(path) = &self.ca_file {
+            git = git.env("GIT_SSL_CAINFO", path);
+        }
         if let Some(header) = &self.authorization {
             // Arguments are public, and the environment is not. Git would send the header on to
             // wherever it was redirected.
