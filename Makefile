@@ -7,15 +7,15 @@ PYTHON_TOOLS := $(abspath $(TARGET))/python
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
-PYTHON := rootfs/addons/lock-wheels
+PYTHON := rootfs/addons/lock-wheels tests/test-forges/github_server
 
-.PHONY: demo test test-agents test-real test-lab soak lint packages python-tools
+.PHONY: demo test test-agents test-real test-lab soak lint packages python-tools forges
 
 demo: packages
 	cargo build --locked
 	$(SUDO) $(TARGET)/debug/healhost demo
 
-test: packages python-tools
+test: packages python-tools forges
 	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
@@ -50,3 +50,7 @@ packages:
 python-tools:
 	@$(SUDO) scripts/install-packages python3-venv
 	@scripts/python-tools "$(PYTHON_TOOLS)"
+
+forges: python-tools
+	@command -v npm >/dev/null || $(SUDO) scripts/install-packages npm
+	@scripts/get-forges "$(TARGET)/forges"

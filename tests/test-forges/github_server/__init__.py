@@ -1,0 +1,1 @@
+"""A GitHub for tests, held to GitHub's own OpenAPI description."""

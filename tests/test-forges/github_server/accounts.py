@@ -1,0 +1,116 @@
+"""Operations on users, the App, repositories and their refs."""
+
+import time
+
+from .access import APP_ID, Grant, covers
+from .messages import Json, Refusal, Reply, timestamp
+from .state import Call, State, operation, user
+
+APP = {"id": APP_ID, "slug": "healhost", "name": "healhost", "owner": user("acme")}
+QUOTA = 15_000
+
+
+def quota(state: State) -> Json:
+    """It is counted, but only a test's fault exhausts it."""
+    used = min(state.quota_used, QUOTA - 1)
+    reset = int(time.time()) // 3600 * 3600 + 3600
+    return {"limit": QUOTA, "used": used, "remaining": QUOTA - used, "reset": reset}
+
+
+@operation("rate-limit/get", "metadata:read")
+def get_rate_limit(call: Call) -> Reply:
+    core = quota(call.state)
+    return Reply(200, {"resources": {"core": core}, "rate": core})
+
+
+@operation("users/get-authenticated", "user:read")
+def get_user(call: Call) -> Reply:
+    return Reply(200, user(call.grant.login) | {"user_view_type": "private"})
+
+
+@operation("apps/get-authenticated", "jwt")
+def get_app(call: Call) -> Reply:
+    return Reply(200, APP | {"permissions": call.state.access.permissions})
+
+
+@operation("apps/get-repo-installation", "jwt")
+def get_installation(call: Call) -> Reply:
+    id = call.state.installations[call.repository.owner]
+    url = f"{call.state.url}/api/v3/app/installations/{id}/access_tokens"
+    installation = {"id": id, "app_id": APP_ID, "app_slug": APP["slug"]}
+    permissions = call.state.access.permissions
+    return Reply(
+        200, installation | {"access_tokens_url": url, "permissions": permissions}
+    )
+
+
+@operation("apps/create-installation-access-token", "jwt")
+def create_token(call: Call) -> Reply:
+    state, granted = call.state, call.state.access.permissions
+    owners = {id: owner for owner, id in state.installations.items()}
+    owner = owners.get(call.arguments["installation_id"])
+    if owner is None:
+        raise Refusal(404, "Not Found")
+
+    owned = {
+        r.id: r.short_name for r in state.repositories.values() if r.owner == owner
+    }
+    names = call.body.get("repositories", []) + [
+        owned.get(id) for id in call.body.get("repository_ids", [])
+    ]
+    if not set(names) <= set(owned.values()):
+        raise Refusal(422, "A repository is not accessible to the parent installation.")
+    permissions = (call.body.get("permissions") or granted) | {"metadata": "read"}
+    if not all(covers(granted, name, level) for name, level in permissions.items()):
+        raise Refusal(
+            422, "The permissions requested are not granted to this installation."
+        )
+
+    expires = time.time() + 3600
+    grant = Grant(
+        "installation", call.grant.login, expires, owner, names or None, permissions
+    )
+    token = {
+        "token": state.access.issue(f"ghs_{APP_ID}_", grant),
+        "expires_at": timestamp(expires),
+        "permissions": permissions,
+        "repository_selection": "selected" if names else "all",
+    }
+    return Reply(201, token)
+
+
+@operation("repos/get", "metadata:read")
+def get_repository(call: Call) -> Reply:
+    body = call.state.describe(call.repository)
+    if parent := call.repository.parent:
+        body["parent"] = body["source"] = call.state.describe(parent)
+    if call.grant.kind != "installation":
+        body["permissions"] = {"admin": False, "push": True, "pull": True}
+    return Reply(200, body)
+
+
+@operation("repos/list-branches", "contents:read")
+def list_branches(call: Call) -> Reply:
+    repository = call.repository
+    names = repository.branches()
+    return call.page(
+        [{"name": n, "commit": {"sha": repository.head(n)}} for n in names]
+    )
+
+
+@operation("repos/get-branch", "contents:read")
+def get_branch(call: Call) -> Reply:
+    name = call.arguments["branch"]
+    sha = call.repository.head(name)
+    if sha is None:
+        raise Refusal(404, "Branch not found")
+    return Reply(200, {"name": name, "commit": {"sha": sha}})
+
+
+@operation("git/get-ref", "contents:read")
+def get_ref(call: Call) -> Reply:
+    name = call.arguments["ref"]
+    sha = call.repository.ref(name)
+    if sha is None:
+        raise Refusal(404, "Not Found")
+    return Reply(200, {"ref": f"refs/{name}", "object": {"type": "commit", "sha": sha}})

@@ -1,0 +1,85 @@
+"""What a test does behind the API's back. Each method is `POST /_control/<name>`."""
+
+from . import ci
+from .faults import Fault
+from .messages import Json
+from .repository import Repository
+from .state import State
+
+
+class Control:
+    def __init__(self, state: State, faults: list[Fault]) -> None:
+        self.state = state
+        self.faults = faults
+
+    def call(self, name: str, arguments: Json) -> Json:
+        if name == "wait":
+            # Without the lock, which the awaited request needs.
+            return self.faults[arguments["fault"]].reached.wait(arguments["seconds"])
+        with self.state.lock:
+            return getattr(self, name)(**arguments)
+
+    def app_key(self) -> str:
+        return self.state.access.key_file()
+
+    def create(self, names: list[str], source: str | None, is_fork: bool) -> None:
+        state = self.state
+        for name in names:
+            repository = Repository(state.root, name, len(state.repositories) + 1)
+            if source:
+                repository.copy_branches(state.repositories[source])
+                repository.parent = state.repositories[source] if is_fork else None
+            state.repositories[name] = repository
+            state.installations.setdefault(repository.owner, 700 + repository.id)
+
+    def run(self, repo: str, jobs: Json, **run: Json) -> Json:
+        repository = self.state.repositories[repo]
+        added = ci.add_run(self.state, repository, run)
+        return ci.add_attempt(self.state, repository, added, jobs)
+
+    def rerun(self, repo: str, id: int, jobs: Json) -> Json:
+        repository = self.state.repositories[repo]
+        run = ci.find(repository.runs, id)
+        return ci.add_attempt(self.state, repository, run, jobs)
+
+    def expire_log(self, job: int) -> None:
+        del self.state.logs[job]
+
+    def expire_tokens(self) -> None:
+        for grant in self.state.access.grants.values():
+            if grant.kind == "installation":
+                grant.expires = 0
+
+    def set_permission(self, name: str, level: str | None) -> None:
+        self.state.access.permissions.pop(name, None)
+        if level:
+            self.state.access.permissions[name] = level
+
+    def set_drafts(self, are_allowed: bool) -> None:
+        self.state.has_drafts = are_allowed
+
+    def set_page_size(self, size: int) -> None:
+        self.state.page_size = size
+
+    def add_fault(self, method: str, suffix: str, times: int, action: Json) -> int:
+        self.faults.append(Fault(method, suffix, times, action))
+        return len(self.faults) - 1
+
+    def release(self, fault: int, goes_on: bool) -> None:
+        held = self.faults[fault]
+        held.times, held.goes_on = 0, goes_on
+        held.released.set()
+
+    def clear_faults(self) -> None:
+        for fault in self.faults:
+            fault.times = 0
+
+    def journal(self, clear: bool) -> Json:
+        entries = [dict(entry) for entry in self.state.journal]
+        if clear:
+            self.state.journal.clear()
+        return entries
+
+    def take_violations(self) -> list[str]:
+        taken, self.state.violations = self.state.violations, []
+        return taken

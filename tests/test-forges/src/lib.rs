@@ -1,0 +1,35 @@
+//! Forges for tests, on loopback: a GitHub test server that is held to GitHub's OpenAPI
+//! description, and a real Gitea. A test plays the people and the CI through [`Forge`], and so
+//! can be written once for both. Whatever fails here panics.
+//!
+//! ```no_run
+//! use healhost_test_forges::{Forge, Job};
+//! # let (work_tree, keys) = (std::path::Path::new("."), std::path::Path::new("."));
+//!
+//! let forge = Forge::github_with_app();
+//! let repo = forge.create_repo(work_tree);
+//! let head = forge.head(&repo, "main").unwrap();
+//! forge.run(&repo, &head, "main", "push", &[Job::failed("test", "1 failed")]);
+//! let config = forge.config(keys);
+//! // Run healhost with `config`, then:
+//! assert!(forge.pulls(&repo)[0].is_draft);
+//! ```
+#![forbid(unsafe_code)]
+
+mod ci;
+mod faults;
+mod forge;
+mod gitea;
+mod github;
+mod http;
+mod pulls;
+mod runner;
+mod tools;
+
+pub use ci::{Conclusion, Job, Report, Run, WORKFLOW_PATH, workflow};
+pub use faults::{Fault, GIT_PUSH, Hold};
+pub use forge::Forge;
+pub use github::{GitHub, Origin, Request};
+pub use http::{Response, send};
+pub use pulls::{Pull, PullState};
+pub use tools::workflow_run_examples;
