@@ -10,6 +10,7 @@ mod incident;
 pub mod lfs;
 pub mod mistake;
 mod outcome;
+pub mod pull_request;
 pub mod results;
 pub mod secrets;
 mod state;

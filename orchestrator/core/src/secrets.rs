@@ -10,12 +10,14 @@ const MARK: &str = "[redacted]";
 const SHORTEST: usize = 6;
 
 /// Each pattern's first group, if it has one, is context that stays.
-const SHAPES: [&str; 7] = [
+const SHAPES: [&str; 8] = [
     // A block that was cut off takes the rest of the text with it.
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?-----END [A-Z ]*-----|.*)",
     r"(://)[^\s/:@]*:[^\s/]+(?P<after>@)",
     r#"(?i)(\b(?:authorization|cookie|x-api-key)["']?[ \t]*[:=][ \t]*["']?)[^\n"']{8,}"#,
     r"(\bBearer +)[A-Za-z0-9._~+/=-]{16,}",
+    // A GitHub App's token holds a JWT, whose dots would end the shapes below.
+    r"ghs_[A-Za-z0-9]+_[A-Za-z0-9_-]{8,}(?:\.[A-Za-z0-9_-]+){1,2}",
     r"\beyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
     r"(?x)\b(?:
         (?:gh[pousr]_|github_pat_|glpat-|sk-|[sr]k_(?:live|test)_|xox[abeprs]-|npm_|pypi-|hf_|AIza|ABSK)

@@ -7,7 +7,7 @@ use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
 use super::suppressions::{self, Suppression};
 use super::test_edits::TestModules;
-use super::{layout, lfs, manifest, test_edits};
+use super::{credentials, layout, lfs, manifest, test_edits};
 use crate::lfs::Pointer;
 
 /// What the gate knows of a heal, beside the policy.
@@ -42,6 +42,12 @@ impl Accepted {
     /// The list stops at a hundred.
     pub fn suppressions(&self) -> &[Suppression] {
         &self.suppressions
+    }
+
+    /// Refuses changes that add one of the host's own secrets, as it is or in base64 or hex.
+    /// No policy lifts this. A secret of under eight characters is not looked for.
+    pub fn check_secrets(&self, known: &[String]) -> Result<(), Rejection> {
+        credentials::check_known(&self.changes, known)
     }
 }
 
@@ -79,6 +85,7 @@ pub fn judge(
         check_policy(policy, context, &mut modules, change)
             .map_err(|reason| Rejection::at(&change.path, reason))?;
     }
+    credentials::check(policy, context.base, &changes)?;
     let suppressions = suppressions::gained(&changes, context.formatter);
     Ok(Accepted {
         changes,

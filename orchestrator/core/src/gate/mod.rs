@@ -5,6 +5,7 @@
 //! [`judge`], the only source of an [`Accepted`] patch.
 
 mod change;
+mod credentials;
 mod hunks;
 mod inputs;
 mod judge;

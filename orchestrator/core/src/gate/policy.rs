@@ -159,7 +159,7 @@ impl Policy {
         let rules = &self.0;
         if scripts.is_recording(path) {
             PathClass::Measure
-        } else if rules.sensitive.matches(path) && !rules.sensitive_opt_in.matches(path) {
+        } else if rules.sensitive.matches(path) && !self.opts_in_to_sensitive(path) {
             PathClass::Sensitive
         } else if (rules.measure.matches(path) || scripts.contains(path))
             && !self.opts_in_to_measure(path)
@@ -172,6 +172,10 @@ impl Policy {
         } else {
             PathClass::Source
         }
+    }
+
+    pub(super) fn opts_in_to_sensitive(&self, path: &[u8]) -> bool {
+        self.0.sensitive_opt_in.matches(path)
     }
 
     pub(super) fn opts_in_to_measure(&self, path: &[u8]) -> bool {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::credentials::masked;
 use super::path::printable;
 
 /// A path is cut to this many bytes in a message.
@@ -47,6 +48,10 @@ pub(super) enum Reason {
     OutsideAllowlist,
     #[error("is sensitive: it controls CI, dependencies, the build or review")]
     Sensitive,
+    #[error("adds what looks like {0}")]
+    Secret(&'static str),
+    #[error("adds one of this host's own secrets")]
+    HostSecret,
     #[error("is executed or loaded by the check's commands")]
     Script,
     #[error("configures or shadows a test runner, linter or type checker")]
@@ -81,6 +86,8 @@ impl Reason {
             Reason::Recording => ("recording", None),
             Reason::OutsideAllowlist => ("allowlist", Some("add it to `allow`")),
             Reason::Sensitive => ("sensitive", Some("add it to `opt_in.sensitive`")),
+            Reason::Secret(_) => ("secret", Some("add it to `opt_in.sensitive`")),
+            Reason::HostSecret => ("secret", None),
             Reason::Script | Reason::RunnerConfiguration | Reason::RunnerSection(_) => {
                 ("measure", MEASURE)
             }
@@ -135,6 +142,7 @@ impl fmt::Display for Rejection {
 impl std::error::Error for Rejection {}
 
 pub(super) fn shown(path: &[u8]) -> String {
+    let path = &masked(path);
     match path.split_at_checked(MAX_SHOWN) {
         Some((start, [_, ..])) => printable(start) + "…",
         _ => printable(path),

@@ -22,7 +22,6 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
-use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 /// uv, the most eager client, opens 50. Any more wait their turn.
@@ -46,19 +45,8 @@ struct Session {
 }
 
 pub async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            () = shared.closing.notified() => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((socket, _)) => drop(connections.spawn(serve(socket, shared.clone()))),
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            },
-        }
-    }
-    drop(listener);
-    connections.shutdown().await;
+    let serve = |socket| serve(socket, shared.clone());
+    crate::listener::accept(listener, MAX_CONNECTIONS, shared.closing.notified(), serve).await;
 }
 
 async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {

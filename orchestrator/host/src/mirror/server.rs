@@ -88,26 +88,18 @@ impl Server {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let mut connections = JoinSet::new();
-    loop {
-        // A finished connection counts until it is joined, and then this does not wait.
-        while connections.len() >= MAX_CONNECTIONS {
-            connections.join_next().await;
-        }
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-            continue;
-        };
+    let serve = |stream| {
         let shared = shared.clone();
-        connections.spawn(async move {
+        async move {
             // The connection owns its git processes, so that they end with it.
             let uploads = Mutex::new(JoinSet::new());
             let service = service_fn(|request| respond(request, &shared, &uploads));
             let mut http = hyper::server::conn::http1::Builder::new();
             http.timer(TokioTimer::new()).max_buf_size(64 << 10);
             let _ = http.serve_connection(TokioIo::new(stream), service).await;
-        });
-    }
+        }
+    };
+    crate::listener::accept(listener, MAX_CONNECTIONS, std::future::pending(), serve).await;
 }
 
 async fn respond(

@@ -10,6 +10,7 @@
 //! text reaches the output only through `render`.
 
 mod draft;
+pub mod exposure;
 mod files;
 mod hosts;
 mod manifests;

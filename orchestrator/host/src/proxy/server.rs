@@ -60,16 +60,8 @@ impl Route {
 }
 
 pub async fn accept(listener: TcpListener, step: Arc<Step>) {
-    let mut connections = JoinSet::new();
-    loop {
-        if connections.len() == MAX_CONNECTIONS {
-            connections.join_next().await;
-        }
-        match listener.accept().await {
-            Ok((socket, _)) => drop(connections.spawn(serve(socket, step.clone()))),
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-        }
-    }
+    let serve = |socket| serve(socket, step.clone());
+    crate::listener::accept(listener, MAX_CONNECTIONS, std::future::pending(), serve).await;
 }
 
 /// Serves one request, so that no idle connection holds a place.

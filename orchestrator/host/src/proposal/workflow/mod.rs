@@ -2,7 +2,7 @@
 
 mod actions;
 pub(super) mod expression;
-mod matrix;
+pub(super) mod matrix;
 mod services;
 mod steps;
 pub(super) mod yaml;

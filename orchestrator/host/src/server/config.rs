@@ -1,0 +1,91 @@
+//! The `[server]` table.
+
+use crate::secret_file;
+use crate::transport::Environment;
+use serde::Deserialize;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+/// Whoever sees one signed delivery can try secrets at leisure.
+const SHORTEST_SECRET: usize = 16;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ServerConfig {
+    pub listen: Option<SocketAddr>,
+    pub webhook_secret_file: Option<PathBuf>,
+    pub tls_cert_file: Option<PathBuf>,
+    pub tls_key_file: Option<PathBuf>,
+}
+
+impl ServerConfig {
+    /// Reads no file, because only the service is given its credentials.
+    pub fn validate(&self) -> Result<(), String> {
+        let is_plain = self.tls_cert_file.is_none();
+        match self.listen {
+            _ if is_plain && self.tls_key_file.is_some() => {
+                Err("server.tls_key_file needs server.tls_cert_file".into())
+            }
+            Some(address) if is_plain && !address.ip().is_loopback() => Err(format!(
+                "server.listen {address} is not on loopback, so it needs server.tls_cert_file"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn relative_to(&mut self, configuration: &Path) {
+        let files = [
+            &mut self.webhook_secret_file,
+            &mut self.tls_cert_file,
+            &mut self.tls_key_file,
+        ];
+        secret_file::anchor(files, configuration);
+    }
+
+    pub(super) fn webhook_secret(&self, env: Environment) -> Result<String, String> {
+        const KEY: &str = "server.webhook_secret_file";
+        let path = required(&self.webhook_secret_file, KEY, "webhook-secret", env)?;
+        let secret = secret_file::read(&path, KEY)?;
+        if secret.len() < SHORTEST_SECRET {
+            return Err(format!(
+                "{KEY} {path:?} must hold at least {SHORTEST_SECRET} characters"
+            ));
+        }
+        Ok(secret)
+    }
+
+    pub(super) fn tls(&self, env: Environment) -> Result<Option<TlsAcceptor>, String> {
+        const KEY: &str = "server.tls_key_file";
+        let Some(cert_file) = &self.tls_cert_file else {
+            return Ok(None);
+        };
+        let chain = CertificateDer::pem_file_iter(cert_file)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .map_err(|cause| format!("cannot read server.tls_cert_file {cert_file:?}: {cause}"))?;
+        let key_file = required(&self.tls_key_file, KEY, "tls-key", env)?;
+        // The parser's own error may quote a line of the key.
+        let key = PrivateKeyDer::from_pem_slice(secret_file::read(&key_file, KEY)?.as_bytes())
+            .map_err(|_| format!("{KEY} {key_file:?} holds no unencrypted PEM key"))?;
+        let provider = aws_lc_rs::default_provider().into();
+        let config = tokio_rustls::rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|tls| tls.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|cause| format!("cannot use {cert_file:?} with {key_file:?}: {cause}"))?;
+        Ok(Some(Arc::new(config).into()))
+    }
+}
+
+fn required(
+    file: &Option<PathBuf>,
+    key: &str,
+    credential: &str,
+    env: Environment,
+) -> Result<PathBuf, String> {
+    secret_file::find(file.as_deref(), credential, env)
+        .ok_or_else(|| format!("the server needs {key}, or the systemd credential {credential}"))
+}
