@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -168,7 +169,7 @@ def inline(node: Json, root: Json) -> Json:
 def load(description: Path, ids: Iterable[str]) -> list[Operation]:
     """The operations with these ids. The whole is slow to read, so they are kept beside it."""
     cache = description.with_name("slice.json")
-    key = [Path(__file__).stat().st_mtime_ns, *sorted(ids)]
+    key = [zlib.crc32(Path(__file__).read_bytes()), *sorted(ids)]
     kept = json.loads(cache.read_bytes()) if cache.exists() else {}
     if kept.get("key") != key:
         root = json.loads(description.read_bytes())

@@ -69,8 +69,11 @@ class Service:
             raise
         except Exception:  # noqa: BLE001 (a bug here must fail the test, not look like an outage)
             reply = self.violated(request, traceback.format_exc())
-        if origin == "git" and reply.status == 401:
-            reply.headers["WWW-Authenticate"] = 'Basic realm="GitHub"'
+        if origin == "git":
+            # Curl silently repeats a request when a connection that it reused is cut.
+            reply.headers["Connection"] = "close"
+            if reply.status == 401:
+                reply.headers["WWW-Authenticate"] = 'Basic realm="GitHub"'
         entry["status"] = reply.status
         return reply
 

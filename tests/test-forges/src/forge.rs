@@ -180,6 +180,14 @@ impl Forge {
         }
     }
 
+    /// Leaves healhost's user with write access alone, under which Gitea refuses to list runs.
+    pub fn demote_on_gitea(&self, repo: &str) {
+        let Server::Gitea { server, .. } = &self.server else {
+            panic!("only Gitea can do this");
+        };
+        server.set_admin(repo, false);
+    }
+
     /// Pushes as a person.
     pub fn push(&self, repo: &str, work_tree: &Path, refspec: &str) {
         self.transfer("push", repo, work_tree, refspec);

@@ -27,6 +27,8 @@ pub(crate) struct Gitea {
     pub(crate) api: Api,
     pub(crate) bot_token: String,
     pub(crate) repositories: PathBuf,
+    /// The bot's team. Gitea lists a repository's runs only to its owners and to teams of admins.
+    team: String,
     _supervisor: Child,
 }
 
@@ -110,12 +112,17 @@ impl Gitea {
         for owner in [OWNER, FORK_OWNER] {
             api.call("POST", "/orgs", &json!({"username": owner}));
         }
+        let team = json!({"name": "healhost", "permission": "admin", "units": ["repo.code"]});
+        let team = api.call("POST", &format!("/orgs/{OWNER}/teams"), &team);
+        let team = format!("/teams/{}", team["id"]);
+        api.call("PUT", &format!("{team}/members/{BOT}"), &json!(null));
         let repositories = directory.keep().join("data/gitea-repositories");
         Self {
             url,
             api,
             bot_token,
             repositories,
+            team,
             _supervisor: supervisor,
         }
     }
@@ -136,6 +143,15 @@ impl Gitea {
         self.api.call("POST", &path, &body);
         let bot = format!("/repos/{repo}/collaborators/{BOT}");
         self.api.call("PUT", &bot, &json!({"permission": "write"}));
+        if parent.is_none() {
+            self.set_admin(repo, true);
+        }
+    }
+
+    pub(crate) fn set_admin(&self, repo: &str, is_admin: bool) {
+        let method = if is_admin { "PUT" } else { "DELETE" };
+        self.api
+            .call(method, &format!("{}/repos/{repo}", self.team), &json!(null));
     }
 }
 

@@ -29,6 +29,15 @@ on_both!(
     git_needs_a_valid_token
 );
 
+#[test]
+fn gitea_lists_no_runs_to_a_user_who_may_only_write() {
+    let project = Project::on(Forge::gitea());
+    assert_eq!(project.get("/actions/runs").status, 200);
+    project.forge.demote_on_gitea(&project.repo);
+    assert_eq!(project.get("/actions/runs").status, 403);
+    assert_eq!(project.get("/actions/tasks").status, 200);
+}
+
 fn a_run_ends_with_its_last_job_and_has_its_logs(project: Project) {
     let (forge, repo, head) = (&project.forge, &project.repo, project.main());
     let latest = || {

@@ -1,7 +1,10 @@
 //! The forges' own tests.
 #![allow(clippy::unwrap_used)]
 
+mod app;
 mod either;
+mod faults;
+mod github;
 
 use std::path::Path;
 use std::process::{Command, Output};
