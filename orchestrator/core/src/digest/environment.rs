@@ -97,6 +97,8 @@ pub(super) struct Inquiry {
     named: u64,
     accounted_for: u64,
     is_in_report: bool,
+    /// A fault was told in words that a project could use for its own users.
+    could_be_own: bool,
 }
 
 impl Inquiry {
@@ -125,6 +127,7 @@ impl Inquiry {
                 self.fault.get_or_insert_with(|| (fault, line.to_owned()));
                 self.accounted_for += u64::from(std::mem::take(&mut self.is_in_report));
                 self.last_word = Some(number);
+                self.could_be_own |= could_be_own(fault, line);
             }
             Some(Sign::Echo) => self.last_word = self.last_word.and(Some(number)),
             None if is_error || matches!(kind, Kind::Value | Kind::Difference) => {
@@ -142,10 +145,22 @@ impl Inquiry {
         let failures = if failed > 0 { failed } else { self.named };
         let is_whole_story = match failures {
             0 => self.last_word.is_some_and(|last| end - last <= AFTERMATH),
-            _ => self.accounted_for >= failures,
+            _ => self.accounted_for >= failures && !self.could_be_own,
         };
         self.fault.filter(|_| is_whole_story && !self.is_in_doubt)
     }
+}
+
+/// Code under test refuses logins and enforces limits too, so a test must name something outside.
+fn could_be_own(fault: Environment, line: &str) -> bool {
+    let outside = [
+        "https://",
+        "environment variable",
+        "Unable to locate credentials",
+        "Could not load credentials",
+        "(publickey",
+    ];
+    !matches!(fault, Network | Runner) && !outside.iter().any(|words| line.contains(words))
 }
 
 fn stages_a_fault(source: &str) -> bool {

@@ -16,6 +16,8 @@ pub(super) struct Evidence {
     pub notes: Notes,
     /// The number of the step's last line.
     pub end: u64,
+    /// It names a failed test, or a compiler's or a linter's complaint.
+    pub faults_code: bool,
     class: Class,
     report_end: u64,
     /// Rust puts a panic's message on the next line, where it can be any words.
@@ -45,6 +47,7 @@ impl Evidence {
         if matches!(kind, Kind::Failed | Kind::Cause) {
             self.report_end = self.report_end.max(number + REPORT);
         }
+        self.faults_code |= matches!(kind, Kind::Failed | Kind::Diagnostic);
         self.identity.read(line, kind);
         self.inquiry.read(line, kind, number);
         self.class = self.class.min(Class::of_line(line, kind));

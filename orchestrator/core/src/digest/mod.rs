@@ -41,6 +41,8 @@ use store::{Line, Store};
 const CHUNK: usize = 64 << 10;
 /// The most characters of a step's name, or of a line that is quoted.
 const QUOTE: usize = 200;
+/// How many failed steps, beside the one that is blamed, another run is compared with.
+const RIVALS: usize = 4;
 
 /// Reads a log as it comes, in bounded memory.
 #[derive(Debug)]
@@ -98,6 +100,7 @@ pub struct Digest {
     /// The line that shows a fault of the environment.
     fault: Option<String>,
     identity: Identity,
+    rivals: Vec<Identity>,
 }
 
 impl Digest {
@@ -119,7 +122,12 @@ impl Digest {
         let (ours, theirs) = (self.tests.failed(), other.tests.failed());
         let tests = (!ours.is_empty() && !theirs.is_empty()).then(|| share_a_test(&ours, &theirs));
         let causes = self.identity.shares_a_cause(&other.identity);
+        let is_rival = |one: &Self, other: &Self| {
+            (one.rivals.iter()).any(|rival| rival.shares_a_cause(&other.identity) == Some(true))
+        };
         self.fingerprint == other.fingerprint
+            || is_rival(self, other)
+            || is_rival(other, self)
             || (tests, causes) == (None, None)
             || tests == Some(true)
             || causes == Some(true)
@@ -137,8 +145,11 @@ struct Reading {
     steps: Steps,
     store: Store,
     evidence: Evidence,
-    /// That of the first step that failed or, until one has, of the latest that told of an error.
+    /// That of the step to blame or, until one has failed, of the latest that told of an error.
     blamed: Option<Evidence>,
+    /// The other steps that failed. A log does not say which of them had `continue-on-error`.
+    rivals: Vec<Identity>,
+    a_rival_faults_code: bool,
 }
 
 impl Reading {
@@ -190,14 +201,25 @@ impl Reading {
             self.store.keep_tail(&self.steps);
         }
         self.store.end_step();
-        let has_failed = self.steps.end();
         let mut evidence = std::mem::take(&mut self.evidence);
         evidence.end = self.store.count;
-        if is_open
-            && (has_failed || !evidence.identity.is_empty() || is_last && self.blamed.is_none())
-        {
-            self.blamed = Some(evidence);
+        let has_failed = self.steps.has_failed;
+        let is_vague = !(self.blamed.as_ref()).is_some_and(|blamed| blamed.faults_code);
+        let says_more = self.steps.is_script && evidence.faults_code && is_vague;
+        let takes_blame = has_failed && (is_open || self.steps.went_on || says_more);
+        self.steps.end(takes_blame);
+        if is_open {
+            if has_failed || !evidence.identity.is_empty() || is_last && self.blamed.is_none() {
+                self.blamed = Some(evidence);
+            }
+        } else if takes_blame {
+            let forgiven = self.blamed.replace(evidence);
+            self.rivals.extend(forgiven.map(|step| step.identity));
+        } else if has_failed {
+            self.a_rival_faults_code |= evidence.faults_code;
+            self.rivals.push(evidence.identity);
         }
+        self.rivals.truncate(RIVALS);
     }
 
     fn finish(mut self, secrets: &[String]) -> Digest {
@@ -213,6 +235,7 @@ impl Reading {
         let failures = (tests.counts().map_or(0, |counts| counts.failed)).max(names.len() as u64);
         let class = evidence.class(failures > 0);
         let fault = evidence.inquiry.verdict(failures, evidence.end);
+        let fault = fault.filter(|_| !self.a_rival_faults_code);
         let ending = last_words(&lines, evidence.end);
         Digest {
             text: (whole.filter(|whole| whole.chars().count() <= self.max_chars))
@@ -223,6 +246,7 @@ impl Reading {
             fingerprint: evidence.identity.fingerprint(&names, &ending),
             fault: fault.map(|(_, line)| quote(&line)),
             identity: evidence.identity,
+            rivals: self.rivals,
             tests,
         }
     }
@@ -237,5 +261,7 @@ fn scrub_lines(text: &str, secrets: &[String]) -> String {
 
 fn last_words(lines: &[Line], end: u64) -> Vec<&str> {
     let earlier = lines.iter().rev().skip_while(|line| line.number > end);
-    earlier.take(5).map(|line| &*line.text).collect()
+    let step = earlier.clone().next().map(|line| line.step);
+    let own = earlier.take_while(|line| Some(line.step) == step);
+    own.take(5).map(|line| &*line.text).collect()
 }

@@ -26,7 +26,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
         Kind::Passed,
         &[
             r"^(?:PASS(?:ED)?|XFAIL|XPASS|SKIP(?:PED)?|Passed|Skipped)(?:\s|$)",
-            r"^(?:ok\s|\?\s+\S+\s+\[no test|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|> Task \S+$|✓|✔|√|○|\(pass\))",
+            r"^(?:ok(?:\s|$)|\?\s+\S+\s+\[no test|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT|NAME)|> Task \S+$|✓|✔|√|○|\(pass\))",
             r"^\[gw\d+\] \[ *\d+%\] (?:PASSED|SKIPPED|XFAIL|XPASS)",
             r"\S (?:PASSED|SKIPPED|XFAIL|XPASS|UP-TO-DATE|NO-SOURCE|FROM-CACHE)(?: \(.*\))?(?: +\[ *\d+%\])?$",
             r"\.\.\. ?(?:ok|ignored|skipped|expected failure)\b|\.\.\.(?:\(.*\))? *(?:Passed|Skipped)\b",
@@ -69,7 +69,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
             r"^(?:_+ [^_ ].* _+$|---- .* stdout ----$|rspec \S+:\d|Failed \S.* \[.*s\]$)",
             r"^(?:(?:✕|✖|✗|✘|×|❌) |● (?:[^C]|C[^o]|Co[^n]|Con[^s])|\d+\) \S)",
             r"\S FAILED(?: +\[ *\d+%\]| \(.*\)| in \S+)?$|::\S+ ERROR\b|\] (?:FAILED|ERROR) \S+::",
-            r"\.\.\. ?(?:FAIL|ERROR|Failed)|\[FAIL(?:ED)?\]|<<< (?:FAILURE|ERROR)!|\*\*\*(?:Failed|Timeout|Exception)",
+            r"\.\.\. ?(?:FAIL|ERROR(?:$|[^:])|Failed)|\[FAIL(?:ED)?\]|<<< (?:FAILURE|ERROR)!|\*\*\*(?:Failed|Timeout|Exception)",
             r"^\d+ - \S+ \((?:Failed|Timeout|SEGFAULT|Subprocess aborted)\)|\[  FAILED  \]",
         ],
     ),

@@ -6,17 +6,25 @@ use super::signal::Kind;
 const LONGEST_HEADER: u16 = 1000;
 /// How many of the steps that failed are remembered.
 const FAILURES: usize = 16;
+/// Actions that no job runs once it has failed.
+const SET_UP: [&str; 3] = [
+    "Run actions/checkout@",
+    "Run actions/setup-",
+    "Run actions/cache@",
+];
 
 #[derive(Debug, Default)]
 pub(super) struct Steps {
     /// The number of the current step.
     pub index: u64,
-    /// The steps that failed, in order. Only the first is to blame: the rest ran in spite of it.
+    /// The steps that failed. Only the first is to blame: the rest ran in spite of it.
     pub failed: Vec<Failure>,
+    /// The job set up more tools after its last failure, so that one had `continue-on-error`.
+    pub went_on: bool,
     name: Option<String>,
     part: Part,
     header_lines: u16,
-    is_script: bool,
+    pub is_script: bool,
     pub has_failed: bool,
 }
 
@@ -50,19 +58,23 @@ impl Steps {
         self.part == Part::Ended || title(line).is_some()
     }
 
-    /// Ends the current step, and says whether it failed.
-    pub fn end(&mut self) -> bool {
+    /// Ends the current step, which may take the blame from an earlier one.
+    pub fn end(&mut self, takes_blame: bool) {
         let (index, name, has_failed) = (self.index, self.name.take(), self.has_failed);
         let mut failed = std::mem::take(&mut self.failed);
-        if has_failed && failed.len() < FAILURES {
-            failed.push(Failure { index, name });
+        let sets_up = |name: &str| SET_UP.iter().any(|action| name.starts_with(action));
+        let went_on = self.went_on || !failed.is_empty() && name.as_deref().is_some_and(sets_up);
+        if has_failed {
+            let at = if takes_blame { 0 } else { failed.len() };
+            failed.insert(at, Failure { index, name });
+            failed.truncate(FAILURES);
         }
         *self = Self {
             index: index + 1,
             failed,
+            went_on: went_on && !takes_blame,
             ..Self::default()
         };
-        has_failed
     }
 
     pub fn read(&mut self, line: &str) -> Role {

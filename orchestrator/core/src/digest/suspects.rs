@@ -14,7 +14,7 @@ const FLOOR: f32 = 0.35;
 const PATH: &str = r"(?:(?-u:\b)[A-Za-z]:)?[\w@+~./\\-]*\w\.([A-Za-z]\w*)(?-u:\b)(:\d|:\[\d|\(\d)?";
 /// Where CI services and the sandbox put the checkout.
 const CHECKOUT: &str = r"^/*(?:work/repo|github/workspace|(?:.*/(?:runner/work|_work)|__w|[A-Z]:/a|builds)/[^/]+/[^/]+)/";
-const FOREIGN: &str = r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo|\.rustup|\.?venv|hostedtoolcache|_temp|_actions|pkg/mod)/|^/(?:usr|opt|tmp|etc|proc|rustc|var/folders|/)|^(?:Node|Next|Vue)\.js$";
+const FOREIGN: &str = r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.cargo|\.rustup|\.?venv|hostedtoolcache|_temp|_actions|pkg/mod|lib/python3[.0-9]*)/|^/(?:usr|opt|tmp|etc|proc|rustc|var/folders|/)|^(?:Node|Next|Vue)\.js$";
 /// A word with a dot is a file if it ends in one of these, or has a directory and a line number.
 const EXTENSIONS: &str = "c cc cjs cpp cs csproj css cts cxx dart ex exs fs go gradle h hpp hs html \
     java js json jsx kt kts lua md mjs mts php proto py pyi pyx rb rs rst scala scss sh snap sql \

@@ -62,6 +62,7 @@ fn within_step(lines: &[Line], has_failed: bool) -> Vec<f32> {
             after,
         );
     }
+    lend_to_files(lines, &own, &mut worth);
     if has_failed {
         let mut share = 0.85_f32;
         for (line, worth) in lines.iter().zip(&mut worth).rev() {
@@ -70,6 +71,24 @@ fn within_step(lines: &[Line], has_failed: bool) -> Vec<f32> {
         }
     }
     worth
+}
+
+/// ESLint and its like name a file once, above all of its complaints.
+fn lend_to_files(lines: &[Line], own: &[f32], worth: &mut [f32]) {
+    let mut file = None;
+    for (at, line) in lines.iter().enumerate() {
+        let text = line.text.trim_start();
+        let is_complaint =
+            text.len() < line.text.len() && text.starts_with(|c: char| c.is_ascii_digit());
+        if at > 0 && lines[at - 1].number + 1 != line.number {
+            file = None;
+        }
+        match file {
+            _ if !is_complaint => file = Some(at),
+            Some(file) if line.kind == Kind::Diagnostic => worth[file] = worth[file].max(own[at]),
+            _ => {}
+        }
+    }
 }
 
 /// Tests that pass log errors too. Those in a failed test's report, or near the end, count most.

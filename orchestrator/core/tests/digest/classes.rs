@@ -53,6 +53,10 @@ fn faults_of_the_environment_are_known_by_kind() {
             "missing-secret",
             "##[error]Input required and not supplied: token",
         ),
+        (
+            "quota",
+            &pytest(&[("test_a", "HTTPError: 429 Too Many Requests: https://x.test")]),
+        ),
         ("missing-secret", "Error: DEPLOY_TOKEN is not set"),
     ] {
         for log in [noise(99) + log, step("make", log, 1)] {
@@ -96,6 +100,11 @@ fn a_fault_that_may_not_be_the_whole_story_is_not_sure() {
         format!("a.c:3:9: error: 'y' undeclared\n{curl}"),
         "    raise OSError('Network is unreachable')\nOSError: Network is unreachable".to_owned(),
         "sh: 1: ./run.sh: Permission denied".to_owned(),
+        pytest(&[("test_a", "shop.AuthError: Bad credentials")]),
+        pytest(&[("test_a", "ValueError: over the spending limit")]),
+        pytest(&[("test_a", "RuntimeError: JWT_SECRET is required")]),
+        "--- FAIL: TestAllow (0.00s)\n    a_test.go:3: API rate limit exceeded\nFAIL".to_owned(),
+        step("it", &pytest(&[("test_a", DNS)]), 1) + &step("cc", "a.c:3:9: error: no 'y'", 1),
         step("probe", curl, 0) + &step("make", "", 1),
     ] {
         let digest = digest(&log);
@@ -123,4 +132,12 @@ fn a_failure_could_be_the_same_however_it_was_run() {
     ] {
         assert!(!here.could_be_same_failure(&digest(&there)), "{there}");
     }
+}
+
+#[test]
+fn a_failure_could_be_that_of_any_step_that_failed() {
+    let error = "a.c:3:9: error: 'y' undeclared";
+    let ci = digest(&(step("lint", "b.py:1:1: F401 unused os", 1) + &step("make", error, 2)));
+    assert!(ci.could_be_same_failure(&digest(error)) && digest(error).could_be_same_failure(&ci));
+    assert!(!ci.could_be_same_failure(&digest("KeyError: 'total'")));
 }

@@ -228,3 +228,36 @@ fn suspects_are_the_projects_files_from_its_root() {
         assert_eq!(digest(&log).suspect_files, ["src/cart.py"], "{root}");
     }
 }
+
+#[test]
+fn a_step_that_the_job_went_on_from_is_not_blamed() {
+    let forgiven = step("warm", "curl: (6) Could not resolve host: x.test", 6);
+    let set_up = "##[group]Run actions/setup-go@v5\nwith:\n##[endgroup]\n";
+    for (between, error) in [("", "a.c:3:9: error: no 'y'"), (set_up, "wrong total")] {
+        let failed = step("make", error, 2);
+        let upload = step("upload", "fatal: Could not resolve host: x.test", 1);
+        let all = digest(&[&forgiven, between, &failed, &upload].concat());
+        assert_eq!(all.failed_step.as_deref(), Some("Run make"));
+        assert_eq!(all.fingerprint, digest(&failed).fingerprint);
+        assert_eq!(all.environment_cause(), None);
+    }
+}
+
+#[test]
+fn an_error_that_a_passing_unittest_logs_is_no_failure() {
+    let logs = |name| format!("test_{name} (a.T) ... ERROR:root:{name}\nValueError: x\nok\n");
+    let log: String = (0..200).map(crate::word).map(logs).collect();
+    let report = "FAIL: test_sum (a.T)\n  File \"a.py\", line 9, in test_sum\nAssertionError: 1";
+    let text = digest(&format!("{log}{report}\nFAILED (failures=1)")).text;
+    assert!(text.contains(report), "{text}");
+}
+
+#[test]
+fn a_linters_error_keeps_the_name_of_its_file_however_far_above() {
+    let warnings = "  1:1  warning  Unexpected console statement  no-console\n";
+    let file = |name| format!("src/{name}.js\n{}", warnings.repeat(20));
+    let others: String = (0..30).map(crate::word).map(file).collect();
+    let error = "  9:1  error  'a' is constant  no-const-assign";
+    let digest = digest(&format!("{}{error}\n{others}", file("cart".to_owned())));
+    assert_eq!(digest.suspect_files[0], "src/cart.js", "{}", digest.text);
+}
