@@ -47,6 +47,16 @@ fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     host.run(&["gc", "--max-mib", "0"]).expect_status(0);
     assert_eq!(replay().json["replay"]["rebuilt_layer"], true);
 
+    let ledger = rusqlite::Connection::open(host.state.join("ledger.db")).unwrap();
+    let other = again.field("id");
+    let alter = "UPDATE heals SET outcome = 'needs-human' WHERE id = ?";
+    ledger.execute(alter, [other]).unwrap();
+    assert!(page(&host, other).contains("differ in the outcome"));
+    let bare = ["_type", "subject", "predicateType", "predicate"].map(|key| (key, &proof[key]));
+    let bare = json!(std::collections::BTreeMap::from(bare));
+    fs::write(again.field("proof"), bare.to_string()).unwrap();
+    assert!(page(&host, other).contains("Do not trust this patch: its proof is unsigned"));
+
     fs::write(
         healed.field("patch"),
         healed.patch().replace("$1 + $2", "5"),

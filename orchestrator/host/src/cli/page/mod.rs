@@ -7,12 +7,13 @@ mod diff;
 mod timeline;
 
 use crate::ledger::{Record, RunRecord};
-use crate::proof;
+use crate::proof::{self, Opened};
 use crate::state_dir::StateDir;
 use healhost_core::Outcome;
 use healhost_core::text::harmless;
 use healhost_sandbox::sha256;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use serde_json::json;
 use std::path::Path;
 
 const POLICY: &str =
@@ -29,24 +30,34 @@ impl Offer {
     pub fn of(state: &StateDir, record: &Record) -> Option<Self> {
         let (patch, proof) = record.patch.as_ref().zip(record.proof.as_ref())?;
         let patch = std::fs::read(patch).unwrap_or_default();
-        let proof = match proof::open(state, Path::new(proof)) {
-            Err(why) => Err(why.to_string()),
-            Ok(opened)
-                if opened.statement["predicate"]["heal"].as_str() != record.id.as_deref() =>
-            {
-                Err("its proof is that of another heal".to_owned())
-            }
-            Ok(opened) => Ok(format!(
-                "{}, for the patch with SHA-256 {}",
-                if opened.is_signed {
-                    "signed by this host"
-                } else {
-                    "not signed"
-                },
-                sha256(&patch)
-            )),
-        };
+        let opened = proof::open(state, Path::new(proof)).map_err(|why| why.to_string());
+        let proof = opened.and_then(|opened| vouch(&opened, record, &patch));
         Some(Self { patch, proof })
+    }
+}
+
+/// The page is made from the ledger, so the proof must say the same.
+fn vouch(opened: &Opened, record: &Record, patch: &[u8]) -> Result<String, String> {
+    if !opened.is_signed {
+        return Err(
+            "its proof is unsigned, as early ones are; `healhost replay` makes a signed one"
+                .to_owned(),
+        );
+    }
+    let proven = &opened.statement["predicate"];
+    let shown = [
+        ("heal", json!(record.id)),
+        ("outcome", json!(record.outcome)),
+        ("base", json!(record.base)),
+        ("tree", json!(record.tree)),
+        ("evidence", json!(record.evidence)),
+    ];
+    match shown.iter().find(|(field, value)| proven[field] != *value) {
+        Some((field, _)) => Err(format!("its proof and the ledger differ in the {field}")),
+        None => Ok(format!(
+            "signed by this host, for the patch with SHA-256 {}",
+            sha256(patch)
+        )),
     }
 }
 
@@ -175,7 +186,7 @@ fn denied(record: &Record) -> Markup {
 fn events(record: &Record) -> Markup {
     html! {
         h2 { "Events" }
-        table { @for event in record.events.iter().filter(|event| event.kind != "ci") {
+        table.events { @for event in record.events.iter().filter(|event| event.kind != "ci") {
             tr {
                 td.aside { (event.at.get(11..19).unwrap_or_default()) }
                 th scope="row" { (event.name()) }
