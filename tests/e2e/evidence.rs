@@ -114,6 +114,20 @@ fn promise_1_source_that_exits_at_import_or_raises_a_skip_is_unverified() {
 }
 
 #[test]
+fn mending_an_import_is_healed_if_every_skip_is_one_that_the_tests_ask_for() {
+    let host = Host::new();
+    let repo = python(&host);
+    let spoil = "sed -i 's/a - b/a + b/; 1i import maths' calc.py
+printf '\\n    @unittest.skip(\"slow\")\\n    def test_big(self): 0\\n' >>tests/test_calc.py
+git commit -qam 'Import a module'";
+    shell(&repo.path, spoil);
+    verify(&host, &repo, PYTEST, "sed -i 1d calc.py", &[]).expect("healed");
+    let skip = "sed -i '1s/maths/unittest/; 3i\\    if a: raise unittest.SkipTest(\"no\")' calc.py";
+    let ended = verify(&host, &repo, PYTEST, skip, &[]);
+    ended.expect("needs-human").because("may now be skipped");
+}
+
+#[test]
 fn a_junit_report_tells_of_tests_where_the_output_does_not() {
     let host = Host::new();
     let report = |path: &str| {

@@ -164,6 +164,13 @@ impl Results {
         junit::add(xml, self)
     }
 
+    /// Finds the skips whose reasons are written in the base's tests. `base` gives a file's text.
+    pub fn confirm_skips(&mut self, base: impl FnMut(&str) -> Option<String>) {
+        if let Some(tally) = self.tallies.get_mut(&Runner::Pytest) {
+            tally.skips.confirm(base);
+        }
+    }
+
     /// `self` is a run that exited 0, and `base` the red run of the same check.
     pub fn compare_with_base(&self, base: &Self) -> Comparison {
         compare::compare(self, base)

@@ -80,7 +80,9 @@ impl<'a> Names<'a> {
                 Some(_) if now.skipped => &mut names.failed_now_skipped,
                 None if now.skipped => &mut names.passed_now_skipped,
                 Some(_) if has_member(green, name, |fates| fates.passed) => {
-                    if green.skips_unnamed || has_member(green, name, |fates| fates.skipped) {
+                    if green.skips.confirmed < green.counts.skipped
+                        && (green.skips_unnamed || has_member(green, name, |fates| fates.skipped))
+                    {
                         names.groups_with_skips.push(name);
                     }
                     &mut names.mended

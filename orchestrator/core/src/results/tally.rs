@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Counts, Results, words::clean};
+use super::{Counts, Results, pytest::Skips, words::clean};
 
 /// Bytes for names. Failures have a share of their own, so that passes cannot crowd them out.
 const ROOM_FOR_FAILURES: usize = 2 << 20;
@@ -104,6 +104,7 @@ pub(super) struct Tally {
     pub failures_unnamed: bool,
     /// A name may be missing although its test was skipped.
     pub skips_unnamed: bool,
+    pub skips: Skips,
     /// The runner prints nothing when all is well.
     pub quiet: bool,
     /// The first run with a failure. If the same name fails in a later one, that may be a retry.

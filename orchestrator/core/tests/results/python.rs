@@ -312,3 +312,29 @@ fn a_class_that_failed_to_set_up_owes_a_test_and_one_that_failed_to_tear_down_no
     compares(&base("setUpClass"), &unittest(&[], 2, "OK"), "Lost");
     compares(&base("setUpClass"), &unittest(&[], 3, "OK"), "Kept");
 }
+
+#[test]
+fn a_skip_that_the_bases_tests_ask_for_is_no_doubt_after_a_failure_to_load() {
+    let base = crate::read(&pytest(&["ERROR test_t.py - ImportError"], "1 error"));
+    let source = "skipif(WIN, reason='Unix only')\nimportorskip(\"yaml\")\nxfail(reason=\"known\")";
+    for (skip, expected) in [
+        ("SKIPPED [2] test_t.py:3: Unix only", "Kept"),
+        (
+            "SKIPPED [2] test_t.py:3: could not import 'yaml': no",
+            "Kept",
+        ),
+        (
+            "SKIPPED [1] test_t.py: Unix only\nXFAIL test_t.py::b - known",
+            "Kept",
+        ),
+        ("SKIPPED [1] test_t.py:3: Unix only", "Unsure"),
+        ("SKIPPED [2] test_t.py:3: Unix", "Unsure"),
+        ("SKIPPED [2] test_t.py:3: unconditional skip", "Unsure"),
+        ("SKIPPED [2] shop.py:3: Unix only", "Unsure"),
+    ] {
+        let lines = ["PASSED test_t.py::a", skip];
+        let mut green = crate::read(&pytest(&lines, "1 passed, 2 skipped, 3 deselected"));
+        green.confirm_skips(|_| Some(source.to_owned()));
+        crate::says(&green.compare_with_base(&base), expected);
+    }
+}

@@ -8,6 +8,7 @@ use crate::git;
 use crate::ledger::RunRecord;
 use healhost_core::Outcome;
 use healhost_core::digest::{Digest, Digester};
+use healhost_core::gate::Base;
 use healhost_core::results::Results;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_sandbox::{Error, Result};
@@ -19,12 +20,13 @@ pub const EXCERPT_CHARS: usize = 4000;
 /// The most that one run's JUnit reports may hold together.
 const REPORT_BYTES: u64 = 32 << 20;
 /// Large directories in which no runner leaves a report.
-const BARREN: [&str; 8] = [
+const BARREN: [&str; 9] = [
     ".git",
     "node_modules",
     "site-packages",
     "__pycache__",
     "classes",
+    "test-classes",
     "deps",
     "incremental",
     ".fingerprint",
@@ -76,8 +78,11 @@ impl Heal<'_> {
             self.check_out(&mut workspace, candidate).await?;
             tree = &candidate.tree;
         }
-        let measured = self.witness(&mut workspace, subject, tree).await?;
+        let mut measured = self.witness(&mut workspace, subject, tree).await?;
         workspace.close()?;
+        let tests = &mut measured.digest.tests;
+        // A file that cannot be read confirms nothing, which leaves a doubt.
+        drop((self.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
         Ok(measured)
     }
 
@@ -162,11 +167,21 @@ git rev-parse 'HEAD^{{tree}}'",
     }
 }
 
+/// A runner names a file from wherever the check has gone, so the nearest to the root is taken.
+fn source(base: &dyn Base, file: &str) -> Option<String> {
+    let is_it = |path: &&Vec<u8>| {
+        let directory = path.strip_suffix(file.as_bytes());
+        directory.is_some_and(|directory| directory.last().is_none_or(|last| *last == b'/'))
+    };
+    let path = base.paths().iter().filter(is_it).min_by_key(|p| p.len())?;
+    Some(String::from_utf8_lossy(&base.read(path)?.content).into_owned())
+}
+
 /// These runners name the tests that passed only if they are asked. A later option overrides ours.
 fn ask_for_names(env: &mut BTreeMap<String, String>, command: &str) {
     // Go's flag makes its other commands talk too, so it is kept from checks that may hide them.
     let go = command.contains("go test").then_some(("GOFLAGS", "-v"));
-    for (variable, option) in [("PYTEST_ADDOPTS", "-rpfE")].into_iter().chain(go) {
+    for (variable, option) in [("PYTEST_ADDOPTS", "-rpfEsx")].into_iter().chain(go) {
         let options = env.entry(variable.to_owned()).or_default();
         *options = format!("{option} {options}").trim_end().to_owned();
     }

@@ -44,13 +44,17 @@ impl Heal<'_> {
             note += ", and stopped at `evidence.minimise_probes`";
         }
         let mut verified = None;
+        let given_up = |why: &str| format!("a smaller patch was given up, since {why}");
         if kept < all
             && let Ok(smaller) = with_tests(search.best()).await?
         {
             match self.examine(prepared, red, smaller, origin.clone()).await {
-                Ok(smaller) => verified = Some(smaller),
+                Ok(smaller) => match &smaller.findings.doubts[..] {
+                    [.., doubt] if whole.findings.doubts.is_empty() => note = given_up(doubt),
+                    _ => verified = Some(smaller),
+                },
                 Err(stop) if stop.outcome == Outcome::Error => return Err(stop),
-                Err(stop) => note = format!("a smaller patch was given up, since {}", stop.reason),
+                Err(stop) => note = given_up(&stop.reason),
             }
         }
         let added = self.try_added_tests(prepared, red, &whole).await?;

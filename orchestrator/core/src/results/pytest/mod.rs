@@ -1,6 +1,9 @@
 //! pytest: progress, then the details of failures, then the short summary, then the counts.
 
 mod shapes;
+mod skips;
+
+pub(super) use skips::Skips;
 
 use super::Results;
 use super::tally::{FAILED, Failure, Fate, Runner::Pytest as PYTEST, Summary};
@@ -131,6 +134,8 @@ impl Pytest {
                     "subtests skipped",
                 ],
             );
+            let confirmed = &mut results.tally(PYTEST).skips.confirmed;
+            *confirmed = confirmed.saturating_add(before(list, &["deselected"]));
             self.sum_up(before(list, &["passed"]), failed, errors, skipped, results);
             *self = Self::default();
         }
@@ -267,6 +272,9 @@ impl Pytest {
         let Some((word, rest)) = line.split_once(' ') else {
             return;
         };
+        if matches!(word, "SKIPPED" | "XFAIL") {
+            results.tally(PYTEST).skips.read(word, rest);
+        }
         let id = || split_id(rest, " - ").0;
         let fate = match word {
             "PASSED" => Fate::Passed,
