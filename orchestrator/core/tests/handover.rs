@@ -141,6 +141,8 @@ fn credentials_are_known_by_their_shape() {
     for (before, after) in [
         ("ghp_", ""),
         ("github_pat_", ""),
+        ("ghs_12345_eyJhbGciOiJub25lIn0.", ".Zq7-_Zq7"),
+        ("x_ghs_Iv23liAbc_eyJhbGciOiJub25lIn0.", ""),
         ("key sk-ant-api03-", ""),
         ("xoxb-", ""),
         ("eyJhbGciOiJub25lIn0.", ".c2ln"),

@@ -1,5 +1,8 @@
 //! Tells a person, through a webhook, that a heal needs one.
 
+#[cfg(test)]
+mod tests;
+
 use crate::secret_file;
 use crate::transport::{Endpoint, Environment, Transport, Trust};
 use aws_lc_rs::hmac;
@@ -32,16 +35,20 @@ pub struct NotifyConfig {
 impl NotifyConfig {
     /// Reads no file, because only the service is given its credentials.
     pub fn validate(&self) -> std::result::Result<(), String> {
-        let is_url = |file: &Path| file.to_string_lossy().contains("://");
-        match self.url_file.as_deref().is_some_and(is_url) {
-            true => Err("notify.url_file must name a file that holds the URL".into()),
-            false => Ok(()),
+        match &self.url_file {
+            Some(file) if file.to_string_lossy().contains("://") => {
+                Err("notify.url_file must name a file that holds the URL".into())
+            }
+            None if self.secret_file.is_some() || self.ca_file.is_some() => {
+                Err("notify needs notify.url_file".into())
+            }
+            _ => Ok(()),
         }
     }
 
     pub fn relative_to(&mut self, configuration: &Path) {
         let files = [&mut self.url_file, &mut self.secret_file, &mut self.ca_file];
-        secret_file::anchor(files, configuration);
+        secret_file::locate(files, configuration);
     }
 }
 
@@ -66,8 +73,10 @@ pub struct Notifier {
 impl Notifier {
     /// Nothing, if no URL is configured.
     pub fn new(config: &NotifyConfig) -> Result<Option<Self>> {
-        Self::with_env(config, &secret_file::process_environment)
-            .map_err(|why| Error::Unusable(format!("cannot set up notifications: {why}")))
+        Self::with_env(config, &|name| {
+            std::env::var(name).ok().filter(|value| !value.is_empty())
+        })
+        .map_err(|why| Error::Unusable(format!("cannot set up notifications: {why}")))
     }
 
     fn with_env(
@@ -75,11 +84,11 @@ impl Notifier {
         env: Environment,
     ) -> std::result::Result<Option<Self>, String> {
         config.validate()?;
-        let load = |file: &Option<PathBuf>, key, credential| {
-            let path = secret_file::find(file.as_deref(), credential, env);
-            path.map(|path| secret_file::read(&path, key)).transpose()
+        let load = |file: &Option<PathBuf>, key| {
+            let secret = file.as_ref().map(|path| secret_file::read(path, key));
+            secret.transpose()
         };
-        let Some(url) = load(&config.url_file, "notify.url_file", "notify-url")? else {
+        let Some(url) = load(&config.url_file, "notify.url_file")? else {
             return Ok(None);
         };
         // Some services put their key in the query.
@@ -93,7 +102,7 @@ impl Notifier {
         Ok(Some(Self {
             transport: Transport::new(endpoint, None, trust, env)?,
             target: uri.path().to_owned() + &query.unwrap_or_default(),
-            secret: load(&config.secret_file, "notify.secret_file", "notify-secret")?,
+            secret: load(&config.secret_file, "notify.secret_file")?,
             url,
             timeout: TIMEOUT,
         }))

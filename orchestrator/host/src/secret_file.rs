@@ -1,15 +1,6 @@
-//! A secret in a file that the configuration names, or else in a systemd credential.
+//! Secrets in files that the configuration names, which may be systemd credentials.
 
-use crate::transport::Environment;
 use std::path::{Path, PathBuf};
-
-/// The configured file, or the credential called `name` if the service was given one.
-pub fn find(configured: Option<&Path>, name: &str, env: Environment) -> Option<PathBuf> {
-    configured.map(Path::to_owned).or_else(|| {
-        let path = Path::new(&env("CREDENTIALS_DIRECTORY")?).join(name);
-        path.exists().then_some(path)
-    })
-}
 
 /// The file's text without the space around it. The configuration calls the file `key`.
 pub fn read(path: &Path, key: &str) -> Result<String, String> {
@@ -21,13 +12,36 @@ pub fn read(path: &Path, key: &str) -> Result<String, String> {
     }
 }
 
-/// Makes each of `files` relative to the directory of the configuration that names it.
-pub fn anchor<const N: usize>(files: [&mut Option<PathBuf>; N], configuration: &Path) {
+/// A relative name is a systemd credential if there is one, and else beside the configuration.
+pub fn locate<const N: usize>(files: [&mut Option<PathBuf>; N], configuration: &Path) {
+    let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from);
     for file in files.into_iter().flatten() {
-        *file = configuration.with_file_name("").join(&file);
+        *file = place(file, configuration, credentials.as_deref());
     }
 }
 
-pub fn process_environment(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+fn place(file: &Path, configuration: &Path, credentials: Option<&Path>) -> PathBuf {
+    let credential = credentials.map(|directory| directory.join(file));
+    let credential = credential.filter(|path| path.exists());
+    let path = credential.unwrap_or_else(|| configuration.with_file_name("").join(file));
+    // Git runs in another directory.
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_name_is_a_credential_before_it_is_a_file_beside_the_configuration() {
+        let credentials = tempfile::tempdir().unwrap();
+        let credential = credentials.path().join("given");
+        std::fs::write(&credential, "\u{feff} secret\n").unwrap();
+        let configuration = Path::new("/etc/healhost/healhost.toml");
+        let place = |name| place(Path::new(name), configuration, Some(credentials.path()));
+        assert_eq!(place("given"), credential);
+        assert_eq!(place("other"), Path::new("/etc/healhost/other"));
+        assert_eq!(place("/srv/given"), Path::new("/srv/given"));
+        assert_eq!(read(&credential, "key").unwrap(), "secret");
+    }
 }

@@ -11,5 +11,6 @@ mod recordings;
 mod repo;
 mod rules;
 mod scripts;
+mod secrets;
 mod suppressions;
 mod test_edits;

@@ -3,6 +3,8 @@
 //! It errs towards naming one: path filters and a job's conditions are not evaluated.
 
 mod reach;
+#[cfg(test)]
+mod tests;
 mod trigger;
 
 use super::workflow::yaml::{self, Node};

@@ -1,7 +1,6 @@
 //! The `[server]` table.
 
 use crate::secret_file;
-use crate::transport::Environment;
 use serde::Deserialize;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -13,6 +12,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 /// Whoever sees one signed delivery can try secrets at leisure.
 const SHORTEST_SECRET: usize = 16;
+const NO_SECRET: &str = "server.listen needs server.webhook_secret_file";
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -28,9 +28,10 @@ impl ServerConfig {
     pub fn validate(&self) -> Result<(), String> {
         let is_plain = self.tls_cert_file.is_none();
         match self.listen {
-            _ if is_plain && self.tls_key_file.is_some() => {
-                Err("server.tls_key_file needs server.tls_cert_file".into())
+            _ if is_plain != self.tls_key_file.is_none() => {
+                Err("set both server.tls_cert_file and server.tls_key_file, or neither".into())
             }
+            Some(_) if self.webhook_secret_file.is_none() => Err(NO_SECRET.into()),
             Some(address) if is_plain && !address.ip().is_loopback() => Err(format!(
                 "server.listen {address} is not on loopback, so it needs server.tls_cert_file"
             )),
@@ -44,13 +45,14 @@ impl ServerConfig {
             &mut self.tls_cert_file,
             &mut self.tls_key_file,
         ];
-        secret_file::anchor(files, configuration);
+        secret_file::locate(files, configuration);
     }
 
-    pub(super) fn webhook_secret(&self, env: Environment) -> Result<String, String> {
+    pub(super) fn webhook_secret(&self) -> Result<String, String> {
         const KEY: &str = "server.webhook_secret_file";
-        let path = required(&self.webhook_secret_file, KEY, "webhook-secret", env)?;
-        let secret = secret_file::read(&path, KEY)?;
+        let path = self.webhook_secret_file.as_ref();
+        let path = path.ok_or(NO_SECRET)?;
+        let secret = secret_file::read(path, KEY)?;
         if secret.len() < SHORTEST_SECRET {
             return Err(format!(
                 "{KEY} {path:?} must hold at least {SHORTEST_SECRET} characters"
@@ -59,17 +61,16 @@ impl ServerConfig {
         Ok(secret)
     }
 
-    pub(super) fn tls(&self, env: Environment) -> Result<Option<TlsAcceptor>, String> {
+    pub(super) fn tls(&self) -> Result<Option<TlsAcceptor>, String> {
         const KEY: &str = "server.tls_key_file";
-        let Some(cert_file) = &self.tls_cert_file else {
+        let (Some(cert_file), Some(key_file)) = (&self.tls_cert_file, &self.tls_key_file) else {
             return Ok(None);
         };
         let chain = CertificateDer::pem_file_iter(cert_file)
             .and_then(Iterator::collect::<Result<Vec<_>, _>>)
             .map_err(|cause| format!("cannot read server.tls_cert_file {cert_file:?}: {cause}"))?;
-        let key_file = required(&self.tls_key_file, KEY, "tls-key", env)?;
         // The parser's own error may quote a line of the key.
-        let key = PrivateKeyDer::from_pem_slice(secret_file::read(&key_file, KEY)?.as_bytes())
+        let key = PrivateKeyDer::from_pem_slice(secret_file::read(key_file, KEY)?.as_bytes())
             .map_err(|_| format!("{KEY} {key_file:?} holds no unencrypted PEM key"))?;
         let provider = aws_lc_rs::default_provider().into();
         let config = tokio_rustls::rustls::ServerConfig::builder_with_provider(provider)
@@ -78,14 +79,4 @@ impl ServerConfig {
             .map_err(|cause| format!("cannot use {cert_file:?} with {key_file:?}: {cause}"))?;
         Ok(Some(Arc::new(config).into()))
     }
-}
-
-fn required(
-    file: &Option<PathBuf>,
-    key: &str,
-    credential: &str,
-    env: Environment,
-) -> Result<PathBuf, String> {
-    secret_file::find(file.as_deref(), credential, env)
-        .ok_or_else(|| format!("the server needs {key}, or the systemd credential {credential}"))
 }

@@ -10,8 +10,7 @@ mod webhook;
 pub use config::ServerConfig;
 pub use webhook::{Delivery, Receipt};
 
-use crate::transport::Environment;
-use crate::{listener, secret_file};
+use crate::listener;
 use bytes::Bytes;
 use healhost_sandbox::{Doing, Error, Result};
 use http_body_util::Full;
@@ -19,7 +18,7 @@ use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::SocketAddr;
@@ -64,13 +63,15 @@ impl Server {
         let Some(address) = config.listen else {
             return Ok(None);
         };
-        let loaded = Shared::load(config, deliveries, &secret_file::process_environment);
-        let (shared, secret) = loaded.map_err(Error::Unusable)?;
+        config.validate().map_err(Error::Unusable)?;
+        let tls = config.tls().map_err(Error::Unusable)?;
+        let secret = config.webhook_secret().map_err(Error::Unusable)?;
+        let webhook = Webhook::new(&secret, deliveries);
         let socket = TcpListener::bind(address).await;
         let socket = socket
             .map_err(|cause| Error::Unusable(format!("cannot listen on {address}: {cause}")))?;
         let address = socket.local_addr().doing("read the server's address")?;
-        let shared = Arc::new(shared);
+        let shared = Arc::new(Shared { tls, webhook });
         let serve = move |socket| serve(socket, shared.clone());
         let mut _listener = JoinSet::new();
         _listener.spawn(listener::accept(socket, MAX_CONNECTIONS, pending(), serve));
@@ -105,24 +106,13 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
 }
 
 impl Shared {
-    fn load(
-        config: &ServerConfig,
-        deliveries: mpsc::Sender<Delivery>,
-        env: Environment,
-    ) -> std::result::Result<(Self, String), String> {
-        config.validate()?;
-        let (tls, secret) = (config.tls(env)?, config.webhook_secret(env)?);
-        let webhook = Webhook::new(&secret, deliveries);
-        Ok((Self { tls, webhook }, secret))
-    }
-
     /// Serves one request, so that no idle connection holds a place.
     async fn serve(&self, socket: impl AsyncRead + AsyncWrite + Unpin, start: Instant) {
         let service = service_fn(|request| async move {
             Ok::<_, Infallible>(self.respond(request, start + READ_TIME).await)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(hyper_util::rt::TokioTimer::new());
+        http.timer(TokioTimer::new());
         http.header_read_timeout(READ_TIME.saturating_sub(start.elapsed()));
         http.keep_alive(false).max_buf_size(MAX_BUFFER);
         let connection = http.serve_connection(TokioIo::new(socket), service);
