@@ -116,3 +116,40 @@ fn write(directory: &Path, name: &str, text: &str) -> io::Result<()> {
     file.persist(directory.join(name))?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_stays_bounded_and_keeps_what_is_used() {
+        let directory = tempfile::tempdir().unwrap();
+        fs::write(directory.path().join("foreign"), "").unwrap();
+        let mut cache = Cache::new(Some(directory.path()), "", true);
+        cache.max_bytes = 64 * BLOCK;
+        cache.store("used", &true, &[]);
+        for number in 0..200 {
+            cache.store(&number.to_string(), &number, &[]);
+            assert_eq!(cache.load("used"), Some(true));
+            assert!(fs::read_dir(directory.path()).unwrap().count() <= 65);
+        }
+        assert_eq!(cache.load::<u32>("0"), None);
+        assert!(directory.path().join("foreign").exists());
+    }
+
+    #[test]
+    fn a_reader_sees_whole_entries_while_others_write() {
+        let directory = tempfile::tempdir().unwrap();
+        let cache = || Cache::new(Some(directory.path()), "", true);
+        std::thread::scope(|scope| {
+            for letter in ["a", "b", "c"] {
+                scope.spawn(move || {
+                    for _ in 0..100 {
+                        cache().store("key", &letter.repeat(20_000), &[]);
+                        assert_eq!(cache().load::<String>("key").unwrap().len(), 20_000);
+                    }
+                });
+            }
+        });
+    }
+}

@@ -115,3 +115,34 @@ impl ForgeConfig {
         format!("{} {:?} {token:?}", self.api(), self.app_id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_name_is_a_credential_or_else_beside_the_configuration() {
+        let credentials = tempfile::tempdir().unwrap();
+        std::fs::write(credentials.path().join("token"), "").unwrap();
+        let text = "token_file = 'token'\napp_key_file = 'key'\nca_file = '/ca'";
+        let mut config: ForgeConfig = toml::from_str(text).unwrap();
+        config.locate(Path::new("/etc/a/b.toml"), Some(credentials.path()));
+        assert_eq!(config.token_file, Some(credentials.path().join("token")));
+        assert_eq!(config.app_key_file, Some("/etc/a/key".into()));
+        assert_eq!(config.ca_file, Some("/ca".into()));
+    }
+
+    #[test]
+    fn the_api_is_found_from_the_web_address() {
+        for (text, api) in [
+            ("", "https://api.github.com"),
+            ("url = 'https://a.invalid/'", "https://a.invalid/api/v3"),
+            (
+                "url = 'https://a.invalid/git'\nkind = 'gitea'",
+                "https://a.invalid/git/api/v1",
+            ),
+        ] {
+            assert_eq!(toml::from_str::<ForgeConfig>(text).unwrap().api(), api);
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! The token or the App's key, and which token a request carries.
 
 use super::app::App;
-use super::{Forge, ForgeConfig, Result};
+use super::{Forge, ForgeConfig, Result, names};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use std::io::Read;
@@ -87,6 +87,13 @@ impl Forge {
         let Keys::App(app) = &self.keys else {
             return Ok(None);
         };
+        // Getting a token is what shows that a permission was taken away.
+        let scope = if level == "read" {
+            Scope::Read
+        } else {
+            Scope::Publish
+        };
+        self.token(names::repo(repo)?, scope).await?;
         Ok(Some(
             self.installation(app, repo).await?.grants(name, level),
         ))

@@ -81,3 +81,22 @@ fn may_follow(api: &Endpoint, store: &Endpoint) -> bool {
     let is_same_host = store.host == api.host || (store.is_loopback() && api.is_loopback());
     store.is_tls || (!api.is_tls && is_same_host)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_without_tls_stays_on_a_forge_without_tls() {
+        for (api, store, expected) in [
+            ("https://git.invalid", "https://store.invalid", true),
+            ("http://git.invalid", "http://git.invalid:9000", true),
+            ("https://git.invalid", "http://git.invalid", false),
+            ("http://git.invalid", "http://store.invalid", false),
+            ("http://git.invalid", "http://localhost", false),
+        ] {
+            let [api, link] = [api, store].map(|url| Endpoint::parse(url).unwrap());
+            assert_eq!(may_follow(&api, &link), expected, "{store}");
+        }
+    }
+}

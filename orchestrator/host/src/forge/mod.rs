@@ -24,6 +24,8 @@ mod pages;
 mod probe;
 mod pulls;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use crate::mirror::Source;

@@ -71,3 +71,37 @@ pub(super) fn split_origin(url: &str) -> Option<(&str, &str)> {
     let start = url.find("://")? + "://".len();
     Some(url.split_at(start + url[start..].find('/')?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_branch_name_is_one_that_git_takes(name in r"(a|b|é|/|\.|-|\.lock|@|\{|#|[ ~^:?*\[\\]){0,5}") {
+            let mut git = crate::git::Git::nowhere().args(["check-ref-format", "--branch", &name]);
+            let is_taken = git.command.output().unwrap().status.success();
+            prop_assert_eq!(is_branch_name(&name), is_taken && name != "@");
+        }
+
+        #[test]
+        fn an_encoded_name_is_one_segment_and_loses_nothing(name in ".*") {
+            let encoded = encode(&name);
+            prop_assert!(encoded.is_ascii() && !encoded.contains(['/', '?', '#', '&', '+', ' ']));
+            prop_assert_eq!(percent_encoding::percent_decode_str(&encoded).decode_utf8().unwrap(), name);
+        }
+    }
+
+    #[test]
+    fn a_repositorys_name_is_two_plain_segments() {
+        assert!(is_repo_name("acme/.github") && is_repo_name("A-1/b_c.d"));
+        for bad in [
+            "a", "a/", "/b", "a/b/c", "a/..", "./b", "a/b?c", "a/b.git", "a/%2e", "a/é",
+        ] {
+            assert!(!is_repo_name(bad), "{bad}");
+        }
+    }
+}

@@ -81,3 +81,42 @@ fn beneath(api: &Endpoint, url: &str) -> Option<String> {
     let is_ours = Endpoint::parse(origin).ok()?.has_origin_of(api) && path.starts_with('/');
     is_ours.then(|| path.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_link_is_followed_only_beneath_the_api() {
+        let api = Endpoint::parse("https://git.invalid/api/v3").unwrap();
+        let header = r#"<https://a/1>; rel="prev", <https://GIT.invalid:443/api/v3/repositories/1?a=b,c>; rel="next""#;
+        assert_eq!(
+            beneath(&api, next_link(header).unwrap()).unwrap(),
+            "/repositories/1?a=b,c"
+        );
+        for bad in [
+            "http://git.invalid/api/v3/a",
+            "https://git.invalid:8443/api/v3/a",
+            "https://git.invalid@other.invalid/api/v3/a",
+            "https://git.invalid.other.invalid/api/v3/a",
+            "https://git.invalid/api/v33",
+        ] {
+            assert_eq!(beneath(&api, bad), None, "{bad}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_header_leads_to_another_host(
+            header in r#"(<|<https://)(a|b|é|[@:/#?\\.]){0,6}(/x)?>; rel="next".{0,4}"#,
+        ) {
+            let api = Endpoint::parse("https://a").unwrap();
+            if let Some(url) = next_link(&header).filter(|url| beneath(&api, url).is_some()) {
+                prop_assert!(url.starts_with("https://a/"), "{url}");
+            }
+        }
+    }
+}

@@ -6,6 +6,9 @@ use super::{Access, Forge, ForgeError, Result, names};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+/// Gitea 1.25 lists runs to nobody less, not even to a collaborator who is an administrator.
+const ADMIN: &str = "put the token's account in a team with administrator access to the repository";
+
 #[derive(Serialize, Deserialize)]
 struct Rights {
     permissions: Option<Permissions>,
@@ -85,7 +88,7 @@ impl Forge {
         git: Access,
         lacks: &mut Vec<String>,
     ) -> Result<()> {
-        let mut call = Call::get(repo, "", "read the account's rights")?;
+        let call = Call::get(repo, "", "read the account's rights")?;
         let answer = self.send(&call, None).await?;
         let rights: Rights = self.parse(&call, answer).await?;
         if git == Access::Write && rights.permissions.is_some_and(|rights| !rights.push) {
@@ -112,17 +115,13 @@ impl Forge {
             (format!("/labels?{one}"), "Pull requests", "issue"),
         ];
         for (path, permission, scope) in reads {
-            let (what, advice) = match self.is_gitea() {
-                true => (
-                    path.split('?').next().unwrap_or_default(),
-                    format!("the scope write:{scope}"),
-                ),
-                false => (
-                    path.split('?').next().unwrap_or_default(),
-                    format!("the permission \"{permission}\""),
-                ),
+            let advice = match self.is_gitea() {
+                true if permission == "Actions" => ADMIN.to_owned(),
+                true => format!("give the token the scope write:{scope}"),
+                false => format!("give the token the permission \"{permission}\""),
             };
-            call = Call::get(repo, &path, format!("read {what}"))?;
+            let what = path.split('?').next().unwrap_or_default();
+            let call = Call::get(repo, &path, format!("read {what}"))?;
             let outcome = match self.send(&call, None).await {
                 Ok(answer) => self.parse::<IgnoredAny>(&call, answer).await.map(drop),
                 // Actions may be switched off, and a repository may be empty.
@@ -132,9 +131,7 @@ impl Forge {
                 Err(problem) => Err(problem.error),
             };
             match outcome {
-                Err(ForgeError::Refused(why)) => {
-                    lacks.push(format!("{why}; give the token {advice}"))
-                }
+                Err(ForgeError::Refused(why)) => lacks.push(format!("{why}; {advice}")),
                 other => other?,
             }
         }

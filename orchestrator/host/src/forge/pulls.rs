@@ -73,9 +73,23 @@ impl Forge {
     }
 
     pub async fn pull(&self, repo: &str, number: u64) -> Result<Pull> {
-        let path = format!("/pulls/{number}");
-        let call = Call::get(repo, &path, format!("read pull request {number}"))?;
+        let call = reading(repo, number)?;
         self.required(&call, self.get(&call).await?)
+    }
+
+    /// Whether its head is that branch of the repository itself. A stranger's pull request, however
+    /// it is named, must not make this fail.
+    pub(super) async fn comes_from(&self, repo: &str, number: u64, branch: &str) -> Result<bool> {
+        match self.get::<RawPull>(&reading(repo, number)?).await {
+            Err(problem) if problem.status == Some(404) => Ok(false),
+            raw => Ok(self.has_head(&raw?, repo, branch)),
+        }
+    }
+
+    fn has_head(&self, raw: &RawPull, repo: &str, branch: &str) -> bool {
+        let theirs = raw.head.repo.as_ref();
+        theirs.is_some_and(|theirs| theirs.full_name.eq_ignore_ascii_case(repo))
+            && self.branch_of(&raw.head) == branch
     }
 
     /// The pull request from that branch: an open one if there is any, and else the latest.
@@ -86,11 +100,7 @@ impl Forge {
         head_branch: &str,
     ) -> Result<Option<Pull>> {
         let head = qualified(head_repo, head_branch)?;
-        let is_wanted = |raw: &RawPull| {
-            let theirs = raw.head.repo.as_ref();
-            theirs.is_some_and(|theirs| theirs.full_name.eq_ignore_ascii_case(head_repo))
-                && self.branch_of(&raw.head) == head_branch
-        };
+        let is_wanted = |raw: &RawPull| self.has_head(raw, head_repo, head_branch);
         let searches = match self.is_gitea() {
             true => vec![
                 ("state=open".to_owned(), MOST_OPEN),
@@ -157,6 +167,14 @@ impl Forge {
             body: raw.body.unwrap_or_default(),
         })
     }
+}
+
+fn reading(repo: &str, number: u64) -> Result<Call<'_>> {
+    Call::get(
+        repo,
+        &format!("/pulls/{number}"),
+        format!("read pull request {number}"),
+    )
 }
 
 /// `owner:branch`.

@@ -137,17 +137,13 @@ impl Forge {
         else {
             return Ok(is_named);
         };
-        let key = format!("head of {repo} {number} in run {}", run.id);
-        let head: (Option<String>, String) = match self.cache.load(&key) {
-            Some(head) => head,
-            None => {
-                let pull = self.pull(repo, number).await?;
-                let head = (pull.head_repo, pull.head_branch);
-                self.remember(&key, &head);
-                head
-            }
-        };
-        Ok(head.0.as_deref() == Some(repo) && head.1 == branch)
+        let key = format!("whether run {} of {repo} {number} is of {branch}", run.id);
+        if let Some(known) = self.cache.load(&key) {
+            return Ok(known);
+        }
+        let is_ours = self.comes_from(repo, number, branch).await?;
+        self.remember(&key, &is_ours);
+        Ok(is_ours)
     }
 
     /// The jobs of a finished run's last attempt.
@@ -174,7 +170,9 @@ impl Forge {
             return Ok(jobs);
         }
         let call = Call::get(repo, &format!("/actions/runs/{id}/jobs"), doing)?;
-        let jobs = self.list::<Jobs>(&call, MOST_JOBS).await?;
+        let mut jobs = self.list::<Jobs>(&call, MOST_JOBS).await?;
+        // Gitea gives every step the conclusion of its job.
+        jobs.iter_mut().for_each(|job| job.steps = None);
         // A rerun may have begun since the run was read.
         if jobs.iter().all(|job| job.conclusion.is_some()) {
             self.remember(&key, &jobs);

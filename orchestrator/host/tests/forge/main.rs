@@ -1,0 +1,12 @@
+//! The forge client, against the GitHub test server, a real Gitea, and a server that misbehaves.
+#![allow(clippy::unwrap_used, reason = "test helpers may panic")]
+
+mod app;
+mod caching;
+mod ci;
+mod configuration;
+mod faults;
+mod hostile;
+mod pulls;
+mod rig;
+mod script;
