@@ -14,7 +14,7 @@ const MARGIN: &str = "│ ";
 const CUT: &str = "…";
 
 /// Each pattern's one group is replaced.
-const TRIGGERS: [(&str, &str); 12] = [
+const TRIGGERS: [(&str, &str); 13] = [
     // Mentions, mail addresses, another repository's commits, and Gitea's time log.
     (r"(@)[\w-]", "＠"),
     // Issues, and the commands of Jira's smart commits.
@@ -24,8 +24,9 @@ const TRIGGERS: [(&str, &str); 12] = [
     (r"(?i)/(?:issues|pulls?|discussions)(/)[0-9]", "∕"),
     (r"(:)//", "："),
     (r"(?i)www(\.)", "․"),
-    // Some emoji are images.
+    // Some emoji are images. A path such as `a::b::c` is left as it is.
     (r"(?m)(?:^|[^\w:])(:)[a-z+][\w+-]*:", "："),
+    (r"(?m):[a-z+][\w+-]*(:)(?:[^0-9A-Za-z:]|$)", "："),
     (r"(?i)(\[)[^\[\]\n]{0,40}(?:skip|no[\s_-]*ci)", "［"),
     (r"(?i)\*NO(_)CI", "＿"),
     (r"(?i)(?:-by|skip-checks)[ \t]*(:)", "："),
@@ -33,7 +34,7 @@ const TRIGGERS: [(&str, &str); 12] = [
     (r"(?i)reverts( )commit", "\u{a0}"),
 ];
 
-static PATTERNS: LazyLock<[(Regex, &str); 12]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[(Regex, &str); 13]> = LazyLock::new(|| {
     TRIGGERS.map(|(trigger, swap)| (Regex::new(trigger).expect("the patterns are fixed"), swap))
 });
 

@@ -67,6 +67,7 @@ fn each_way_to_secrets_or_a_runner_is_named() {
         ("\npermissions: write-all", "write-all"),
         ("\nenv: {A: '${{ secrets.D }}'}", "secrets.D"),
         ("runs-on: [self-hosted, linux]", "a self-hosted runner"),
+        ("runs-on: ${{ github.event_name }}", "as it runs"),
         ("runs-on: {group: big}", "group big"),
         ("runs-on: ${{ vars.R || 'ubuntu-latest' }}", "as it runs"),
         (&format!("{matrix}[macos-14, gpu]}}}}"), "runs on gpu"),
