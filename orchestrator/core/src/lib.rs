@@ -16,6 +16,7 @@ pub mod secrets;
 mod state;
 pub mod text;
 pub mod verdict;
+pub mod watch;
 
 pub use incident::{Check, Incident, Service};
 pub use outcome::Outcome;

@@ -1,0 +1,167 @@
+//! Decides which case may cost a VM.
+
+use super::{Case, CaseState, Docket, Offer, OfferState, Start};
+use serde::Deserialize;
+
+/// The `[admission]` table. Times are seconds.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Rules {
+    pub attempts: u32,
+    pub cooldown: u64,
+    /// For the whole host. The other limits are each repository's.
+    pub heals_per_day: u32,
+    pub open_pulls: u32,
+    pub waiting_approvals: u32,
+    pub breaker_failures: u32,
+    pub breaker_rest: u64,
+    pub opt_out_label: String,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            attempts: 2,
+            cooldown: 6 * 3600,
+            heals_per_day: 10,
+            open_pulls: 5,
+            waiting_approvals: 5,
+            breaker_failures: 3,
+            breaker_rest: 24 * 3600,
+            opt_out_label: "no-heal".to_owned(),
+        }
+    }
+}
+
+/// What admission needs to know from outside one repository.
+#[derive(Debug, Clone, Default)]
+pub struct Host {
+    /// A clause on the pause, if there is one.
+    pub pause: Option<String>,
+    /// Attempts in the last 24 hours.
+    pub heals_today: u32,
+}
+
+impl Docket {
+    /// The case to heal now: a branch's before a pull request's, then the oldest. It records why
+    /// each other one must wait.
+    pub fn next(&mut self, rules: &Rules, host: &Host) -> Option<String> {
+        let mut admitted = Vec::new();
+        for place in 0..self.cases.len() {
+            if self.cases[place].state == CaseState::Waiting {
+                match self.objection(&self.cases[place], rules, host) {
+                    Some(reason) => self.pass_over(place, CaseState::Waiting, reason),
+                    None => admitted.push(place),
+                }
+            }
+        }
+        let cases = admitted.into_iter().map(|place| &self.cases[place]);
+        let first = cases.min_by_key(|case| case.head.pull.is_some());
+        first.map(|case| case.id.clone())
+    }
+
+    /// Marks the [next](Self::next) case as running under the id `heal`, and returns it.
+    pub fn admit(&mut self, rules: &Rules, host: &Host, heal: &str) -> Option<Case> {
+        let id = self.next(rules, host)?;
+        let case = self.cases.iter_mut().find(|case| case.id == id)?;
+        case.starts.push(Start {
+            heal: heal.to_owned(),
+            at: self.now,
+            is_attempt: !case.is_retry(),
+            is_forgiven: false,
+        });
+        (case.state, case.reason) = (CaseState::Running, String::new());
+        let case = case.clone();
+        self.tell("incident", None, format!("{} is admitted as heal {heal}", case.describe()));
+        Some(case)
+    }
+
+    /// Why an approved offer may not be published now.
+    pub fn hindrance(&self, offer: &Offer, rules: &Rules, host: &Host) -> Option<String> {
+        let opens_one = offer.follows.is_none() && offer.commit.is_none();
+        (host.pause.clone()).or_else(|| self.too_many_pulls(rules).filter(|_| opens_one))
+    }
+
+    /// Closes the breaker.
+    pub fn resume(&mut self) {
+        self.memo.failures = 0;
+    }
+
+    fn objection(&self, case: &Case, rules: &Rules, host: &Host) -> Option<String> {
+        if let Some(pause) = &host.pause {
+            return Some(pause.clone());
+        } else if case.head.is_opted_out {
+            return Some(format!("its pull request has the label {}", rules.opt_out_label));
+        } else if let Some(base) = self.base_that_shares(case) {
+            return Some(format!("{base} has the same failure, and it is healed there"));
+        } else if let Some(offer) = self.offer_in_the_way(case) {
+            let state = offer.state.name();
+            return Some(format!("heal {} has a fix for this failure ({state})", offer.id));
+        } else if case.is_retry() {
+            return None;
+        }
+
+        let attempts = || {
+            let same = self.cases.iter().filter(|other| other.key == case.key);
+            same.flat_map(|other| other.starts.iter().map(move |start| (other, start)))
+                .filter(|(_, start)| start.is_attempt && !start.is_forgiven)
+        };
+        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        let is_of_this_pull = |other: &Case| {
+            first.is_some_and(|first| first.id == other.id || other.head.follows == case.head.follows)
+        };
+        let made = attempts().filter(|(other, _)| !other.is_resolved || is_of_this_pull(other));
+        let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
+        let waiting = self.count(|offer| offer.state == OfferState::Awaiting);
+        let memo = &self.memo;
+        Some(if made.count() >= rules.attempts as usize {
+            format!("this failure has had its {} attempts (`admission.attempts`)", rules.attempts)
+        } else if first.is_none() && attempts().any(|(_, start)| is_within(start.at, rules.cooldown)) {
+            "this failure was tried too recently (`admission.cooldown`)".to_owned()
+        } else if memo.failures >= rules.breaker_failures && is_within(memo.failed_at, rules.breaker_rest) {
+            format!("the breaker is open, since {} heals in a row failed", memo.failures)
+        } else if host.heals_today >= rules.heals_per_day {
+            format!("the host has had its {} heals a day (`admission.heals_per_day`)", rules.heals_per_day)
+        } else if waiting >= rules.waiting_approvals as usize {
+            format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
+        } else {
+            return self.too_many_pulls(rules).filter(|_| first.is_none());
+        })
+    }
+
+    fn too_many_pulls(&self, rules: &Rules) -> Option<String> {
+        let open = self.count(|offer| offer.follows.is_none() && offer.is_on_the_forge());
+        (open >= rules.open_pulls as usize)
+            .then(|| format!("{open} of healhost's pull requests are open (`admission.open_pulls`)"))
+    }
+
+    /// Without a log on either side, one check that is red on both is taken for one failure.
+    fn base_that_shares<'a>(&self, case: &'a Case) -> Option<&'a str> {
+        let ((_, base), failure) = (case.head.pull.as_ref()?, &case.failure);
+        // Healhost's own pull request is there to mend that very failure.
+        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        if first.is_some_and(|first| first.failure.check == failure.check) {
+            return None;
+        }
+        let shares = |other: &Case| {
+            let prints = other.failure.fingerprint.as_ref().zip(failure.fingerprint.as_ref());
+            other.head.branch == *base
+                && other.failure.check == failure.check
+                && !other.is_resolved
+                && prints.is_none_or(|(theirs, ours)| theirs == ours)
+        };
+        self.cases.iter().any(shares).then_some(base)
+    }
+
+    /// One fix at a time for a branch and a failure.
+    fn offer_in_the_way(&self, case: &Case) -> Option<&Offer> {
+        self.offers.iter().find(|offer| {
+            let is_for_it = |other: &Case| other.key == case.key && other.head.branch == case.head.branch;
+            offer.state.is_live() && self.case(&offer.case).is_some_and(is_for_it)
+        })
+    }
+
+    fn count(&self, wanted: impl Fn(&Offer) -> bool) -> usize {
+        self.offers.iter().filter(|offer| wanted(offer)).count()
+    }
+}

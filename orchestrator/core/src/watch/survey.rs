@@ -1,0 +1,165 @@
+//! What a look at the forge found, and what follows from it.
+
+use super::{Case, CaseState, Docket, Failure, Head, MEMORY_SECS, OfferState};
+use crate::Outcome;
+use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// Every head that may be healed, the default branch's first.
+    pub heads: Vec<Head>,
+    /// Those whose CI was looked at.
+    pub examined: Vec<Examined>,
+    pub own: Vec<OwnPull>,
+    /// Each thing that was passed over and is no case, with the reason.
+    pub skips: BTreeMap<String, String>,
+    pub cursor: u64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Examined {
+    pub head: Head,
+    /// The checks that are red, and those that are green.
+    pub red: Vec<String>,
+    pub green: Vec<String>,
+    /// The red ones that the docket did not know.
+    pub new: Vec<Failure>,
+    /// The failed jobs that stand for no check.
+    pub unmapped: Vec<String>,
+}
+
+/// A pull request that healhost opened.
+#[derive(Debug, Clone)]
+pub struct OwnPull {
+    pub offer: String,
+    pub head: String,
+    pub fate: Fate,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fate {
+    Open,
+    Closed,
+    /// With the commit that it became, if the forge says.
+    Merged(Option<String>),
+}
+
+impl Docket {
+    pub fn absorb(&mut self, mut survey: Survey) {
+        self.memo.cursor = survey.cursor;
+        survey.own.iter().for_each(|pull| self.follow(pull));
+        // The survey was made before it was known that a person has pushed.
+        let is_ours = |head: &Head| {
+            let offer = head.follows.as_ref().and_then(|id| self.offer(id));
+            offer.is_none_or(|offer| offer.state == OfferState::Open && !offer.is_taken_over)
+        };
+        survey.heads.retain(is_ours);
+        survey.examined.retain(|examined| is_ours(&examined.head));
+
+        for Examined { head, unmapped, .. } in &survey.examined {
+            survey.skips.extend(unmapped.iter().map(|job| {
+                let subject = format!("the job {job:?} at {}", head.commit);
+                (subject, "no configured check stands for it".to_owned())
+            }));
+        }
+        self.note_skips(survey.skips, &survey.heads);
+        (survey.examined.into_iter()).for_each(|examined| self.take_in(examined));
+        for place in 0..self.cases.len() {
+            let case = &mut self.cases[place];
+            let is_it = |head: &&Head| head.commit == case.head.commit;
+            match survey.heads.iter().find(is_it) {
+                _ if case.state != CaseState::Waiting => {}
+                Some(head) => case.head = head.clone(),
+                None => {
+                    let reason = "it is no longer the head of a branch that may be healed";
+                    self.pass_over(place, CaseState::Lapsed, reason.to_owned());
+                }
+            }
+        }
+        self.forget(&survey.heads);
+    }
+
+    /// A skip at a commit is remembered for as long as that is a head, examined or not.
+    fn note_skips(&mut self, skips: BTreeMap<String, String>, heads: &[Head]) {
+        let mut known = std::mem::take(&mut self.memo.skips);
+        for (subject, reason) in &skips {
+            if known.get(subject) != Some(reason) {
+                self.tell("skip", None, format!("{subject} is skipped: {reason}"));
+            }
+        }
+        known.retain(|subject, _| heads.iter().any(|head| subject.ends_with(&head.commit)));
+        known.extend(skips);
+        self.memo.skips = known;
+    }
+
+    fn take_in(&mut self, examined: Examined) {
+        let Examined {
+            head, red, green, ..
+        } = &examined;
+        for place in 0..self.cases.len() {
+            let case = &mut self.cases[place];
+            let check = &case.failure.check;
+            let has_stopped_failing = case.head.commit == head.commit && !red.contains(check);
+            if case.head.branch == head.branch && green.contains(check) && !case.is_resolved {
+                case.is_resolved = true;
+            }
+            if case.state == CaseState::Waiting && has_stopped_failing {
+                let reason = "CI no longer has it as failed".to_owned();
+                self.pass_over(place, CaseState::Lapsed, reason);
+            }
+        }
+        self.supersede_resolved();
+        (examined.new.into_iter()).for_each(|failure| self.open_case(&examined.head, failure));
+    }
+
+    fn open_case(&mut self, head: &Head, failure: Failure) {
+        if self.knows(&head.commit, &failure.check) {
+            return;
+        }
+        let (repo, commit, check) = (&self.repo, &head.commit, &failure.check);
+        let first = head.follows.as_ref().and_then(|id| self.case_of(id));
+        let key = match (first, &failure.fingerprint) {
+            (Some(first), _) => first.key.clone(),
+            (None, Some(fingerprint)) => format!("{check} {fingerprint}"),
+            (None, None) => format!("{check} on {}", head.branch),
+        };
+        let lapsed = self.place_of(commit, check).map(|at| self.cases.remove(at));
+        let (starts, resume) = lapsed.map(|case| (case.starts, case.resume)).unzip();
+        let case = Case {
+            id: hex::encode(&Sha256::digest(format!("{repo}\0{commit}\0{check}"))[..6]),
+            head: head.clone(),
+            key,
+            state: CaseState::Waiting,
+            reason: String::new(),
+            is_resolved: false,
+            seen_at: self.now,
+            starts: starts.unwrap_or_default(),
+            resume: resume.flatten(),
+            failure,
+        };
+        let (jobs, cause) = (case.failure.jobs.join(", "), case.failure.environment.clone());
+        self.tell("incident", None, format!("{}: CI failed in {jobs}", case.describe()));
+        self.cases.push(case);
+        if let Some(cause) = cause {
+            let state = CaseState::Done(Outcome::Environment);
+            self.pass_over(self.cases.len() - 1, state, format!("in CI, {cause}"));
+        }
+    }
+
+    /// Drops the logs that no heal will read, and the cases that no rule looks at any more.
+    fn forget(&mut self, heads: &[Head]) {
+        let (offers, since) = (&self.offers, self.now - MEMORY_SECS);
+        self.cases.retain_mut(|case| {
+            let is_settled = !matches!(case.state, CaseState::Waiting | CaseState::Running);
+            if is_settled && case.state != CaseState::Done(Outcome::Error) {
+                case.failure.log.clear();
+            }
+            let last = case.starts.last().map_or(case.seen_at, |start| start.at);
+            !is_settled
+                || last > since
+                || heads.iter().any(|head| head.commit == case.head.commit)
+                || offers.iter().any(|offer| offer.case == case.id)
+        });
+    }
+}
