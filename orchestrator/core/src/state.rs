@@ -71,7 +71,7 @@ impl State {
             | (Admitted, Prepare | Done(Skipped | Environment))
             | (Prepare, Reproduce | Done(Environment))
             | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
-            | (Reproduce, Done(Recorded | Flaky))
+            | (Reproduce, Done(Recorded | Flaky | NoFix | NeedsHuman))
             | (Fix, Gate)
             | (Gate, Verify)
             | (Verify, Publish)

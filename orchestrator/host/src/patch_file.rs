@@ -21,6 +21,11 @@ pub struct PatchFile {
 }
 
 impl PatchFile {
+    pub fn of(path: impl Into<PathBuf>, bytes: Vec<u8>) -> Self {
+        let path = path.into();
+        Self { path, bytes }
+    }
+
     /// Reads a file, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
         let unusable = |why| Error::Unusable(format!("cannot read the patch {path:?}: {why}"));
@@ -36,8 +41,7 @@ impl PatchFile {
         if bytes.len() as u64 > LARGEST {
             return Err(unusable(format!("it is over {} MiB", LARGEST >> 20)));
         }
-        let path = path.to_owned();
-        Ok(Self { path, bytes })
+        Ok(Self::of(path, bytes))
     }
 
     /// Applies the patch to the base. Failing that, it undoes what an editor or a mailer may

@@ -65,6 +65,11 @@ impl Store {
         Claim::try_take(&self.run, name)?.ok_or_else(|| Error::Fault(format!("{name} is in use")))
     }
 
+    /// Claims a name, unless a live process has it.
+    pub fn try_claim(&self, name: &str) -> Result<Option<Claim>> {
+        Claim::try_take(&self.run, name)
+    }
+
     /// Claims a name once its present owner, in any process, has finished.
     pub async fn claim_in_turn(&self, name: &str) -> Result<Claim> {
         loop {

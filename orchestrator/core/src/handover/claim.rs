@@ -18,12 +18,15 @@ pub enum Verdict {
 }
 
 /// The lists of files and the count of tokens are left out: the host measures those itself.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub outcome: Option<Verdict>,
     pub summary: Option<String>,
     pub confidence: Option<f64>,
     pub iterations: Option<u64>,
+    /// The commit that `revert` found. No other fixer can name one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub culprit: Option<String>,
 }
 
 impl Claim {
@@ -44,6 +47,7 @@ impl Claim {
             confidence: (confidence.as_f64().or_else(spelled))
                 .filter(|share| (0.0..=1.0).contains(share)),
             iterations: fields["iterations"].as_u64(),
+            culprit: None,
         })
     }
 

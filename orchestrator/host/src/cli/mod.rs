@@ -25,7 +25,7 @@ use arguments::{Arguments, Command, Evidence, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, Shrunk, require_root};
+use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, Shrunk, random_id, require_root};
 use serde::Serialize;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
@@ -141,7 +141,7 @@ impl Program<'_> {
             let state = StateDir::open(&self.root)?;
             let sandbox =
                 Sandbox::new(&state.store, driver, self.config.settings(request.machine)?)?;
-            pipeline::heal(request, &state, sandbox, self.progress, &mut interrupt).await?
+            pipeline::heal(random_id()?, request, &state, sandbox, self.progress, &mut interrupt).await?
         };
         self.print(&record, report::summary(&record))?;
         Ok(record)

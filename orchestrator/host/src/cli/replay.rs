@@ -79,6 +79,7 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
         minimise: None,
         ci: None,
         others: Vec::new(),
+        watched: None,
         remedy: Remedy::Replay(Box::new(Replay {
             patch: PatchFile::read(Path::new(&patch))?,
             proven,

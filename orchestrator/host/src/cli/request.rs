@@ -1,13 +1,13 @@
 //! Joins the command line and the configuration into a request.
 
-use super::arguments::{Evidence, Target};
-use super::digest;
+use super::arguments::{Evidence, Fixers, Target};
+use super::{chain, digest};
 use crate::config::{Config, NamedCheck, Repo, load_policy};
 use crate::detector;
-use crate::fixer::Fixer;
+use crate::fixer::{Chain, Fixer};
 use crate::gateway::Rules;
 use crate::mirror::Source;
-use crate::pipeline::{EXCERPT_CHARS, Remedy, Request, copies};
+use crate::pipeline::{Carried, EXCERPT_CHARS, Remedy, Request, Watched, copies};
 use healhost_core::digest::Digester;
 use healhost_core::mistake::is_slip;
 use healhost_core::{Check, Service};
@@ -23,6 +23,48 @@ pub fn request(
 ) -> Result<Request> {
     let (source, repo) = source(&target.repo, config)?;
     let named = choose(target, repo)?;
+    assemble((source, repo, &named), (target, evidence), remedy, config)
+}
+
+/// The request for a configured check, with no command line. Without a patch, it is for the
+/// repository's fixers.
+pub fn unattended(
+    (source, repo, named): (Source, &Repo, &NamedCheck),
+    revision: &str,
+    carried: Option<Carried>,
+    watched: &Watched,
+    config: &Config,
+) -> Result<Request> {
+    let remedy = match carried {
+        Some(carried) => Remedy::Carried(carried.into()),
+        None => Remedy::Fixers(unattended_chain(repo, config)?),
+    };
+    let target = Target {
+        rev: revision.to_owned(),
+        ..Target::default()
+    };
+    let options = (&target, &Evidence::default());
+    let mut request = assemble((source, Some(repo), named), options, remedy, config)?;
+    request.watched = Some(watched.clone());
+    (request.others.iter_mut()).for_each(|other| other.watched = Some(watched.clone()));
+    Ok(request)
+}
+
+pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
+    let fixers = Fixers {
+        names: repo.fixers.clone(),
+        unattended: true,
+        ..Fixers::default()
+    };
+    chain::chain(&fixers, None, config)
+}
+
+fn assemble(
+    (source, repo, named): (Source, Option<&Repo>, &NamedCheck),
+    (target, evidence): (&Target, &Evidence),
+    remedy: Remedy,
+    config: &Config,
+) -> Result<Request> {
     let of = |named: &NamedCheck, target: &Target, remedy: Remedy| -> Result<Request> {
         let run = named.command().map_err(Error::Unusable)?;
         let named = &NamedCheck {
@@ -48,10 +90,11 @@ pub fn request(
             minimise: evidence.minimise.then_some(config.evidence.minimise_probes),
             ci: None,
             others: Vec::new(),
+            watched: None,
             remedy,
         })
     };
-    let mut request = of(&named, target, remedy)?;
+    let mut request = of(named, target, remedy)?;
     if let Some(log) = &evidence.ci_log {
         let digester = Digester::new(EXCERPT_CHARS).hiding(&request.secrets());
         request.ci = Some(digest::of_file(log, digester)?);

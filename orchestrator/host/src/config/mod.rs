@@ -1,15 +1,21 @@
 //! The configuration file. Every key has a default.
 
 mod repo;
+mod watch;
 
 pub use repo::{NamedCheck, Repo};
+pub use watch::{Mode, Publish};
 
 use crate::fixer::{AGENT, COMMAND, REVERT};
+use crate::forge::ForgeConfig;
 use crate::gateway::GatewayConfig;
+use crate::notify::NotifyConfig;
 use crate::proxy::{BudgetConfig, ModelConfig};
+use crate::server::ServerConfig;
 use healhost_core::gate::Policy;
 use healhost_core::health::ChainRules;
 use healhost_core::mistake::parse_toml;
+use healhost_core::watch::Rules;
 use healhost_fixer::agent::{Job, Tools};
 use healhost_sandbox::{Doing, Error, Machine, Result, Settings, VmmChoice};
 use serde::Deserialize;
@@ -37,6 +43,12 @@ pub struct Config {
     pub gateway: GatewayConfig,
     pub model: ModelConfig,
     pub budget: BudgetConfig,
+    pub forge: Option<ForgeConfig>,
+    pub watch: watch::Watch,
+    pub admission: Rules,
+    pub publish: Publish,
+    pub server: ServerConfig,
+    pub notify: NotifyConfig,
     #[serde(rename = "fixer")]
     pub fixers: Vec<CommandFixer>,
     #[serde(rename = "repo")]
@@ -178,6 +190,7 @@ impl Config {
             &mut agent.prompt_file,
             &mut model.key_file,
             &mut model.ca_file,
+            &mut self.publish.signing_key_file,
         ];
         let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
         let policies = checks.map(|check| &mut check.policy).filter(|policy| {
@@ -192,6 +205,9 @@ impl Config {
         {
             *file = configuration.with_file_name("").join(&file);
         }
+        (self.forge.iter_mut()).for_each(|forge| forge.relative_to(configuration));
+        self.server.relative_to(configuration);
+        self.notify.relative_to(configuration);
         self
     }
 
@@ -261,6 +277,9 @@ impl Config {
             taken.push(name);
         }
         self.gateway.validate()?;
+        self.forge.iter().try_for_each(ForgeConfig::validate)?;
+        watch::validate(&self.watch, &self.admission, &self.publish)?;
+        self.server.validate().and(self.notify.validate())?;
         self.model.validate().and(self.budget.validate())
     }
 

@@ -1,8 +1,9 @@
 //! `[[repo]]` tables: a repository's named checks. Every command in a heal comes from here or from
 //! the command line, and none from the repository.
 
-use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, RUNS, VCPUS, check_ranges};
+use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, Mode, RUNS, VCPUS, check_ranges};
 use crate::detector;
+use crate::forge::is_repo_name;
 use crate::mirror::{Address, Source};
 use healhost_core::gate::{LayerInputs, check_path};
 use healhost_detector::{Contract, Detector, Visual};
@@ -19,6 +20,20 @@ pub struct Repo {
     /// The URLs and paths that its submodules may come from.
     #[serde(default)]
     pub submodules: Vec<String>,
+    /// Whether `tick` and `serve` look at it. They do unless it is false.
+    pub watch: Option<bool>,
+    /// The fixers of its unattended heals, in place of the default chain.
+    #[serde(default)]
+    pub fixers: Vec<String>,
+    #[serde(default)]
+    pub publish: Mode,
+    /// The operator's word, without which nothing is pushed unapproved.
+    #[serde(default)]
+    pub branches_reach_no_secrets: bool,
+    /// The repository that heal branches go to, if not this one.
+    pub fork: Option<String>,
+    #[serde(default)]
+    pub offer_unverified: bool,
     #[serde(default, rename = "check")]
     pub checks: Vec<NamedCheck>,
 }
@@ -100,6 +115,15 @@ impl Repo {
                 return Err(format!(
                     "in the repo {name:?}, item {place} of `submodules` is no URL or absolute path"
                 ));
+            }
+            let name = &repo.name;
+            if repo.publish == Mode::Direct && !repo.branches_reach_no_secrets {
+                return Err(format!(
+                    "in the repo {name:?}, `publish = \"direct\"` runs CI on unreviewed code, so it \
+                     needs `branches_reach_no_secrets = true`; `healhost doctor` checks that"
+                ));
+            } else if repo.fork.as_ref().is_some_and(|fork| !is_repo_name(fork)) {
+                return Err(format!("in the repo {name:?}, `fork` must be OWNER/NAME"));
             }
             let names = repo.checks.iter().map(|check| &check.name);
             distinct("check", names)

@@ -1,5 +1,6 @@
 //! The record of every heal, in SQLite. A change of state and its event are one transaction.
 
+mod books;
 mod chain;
 mod evidence;
 mod fetches;

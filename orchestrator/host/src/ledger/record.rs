@@ -113,6 +113,7 @@ impl RunRecord {
             "patch" => "with the patch",
             "base-tests" => "with the patch and the base's tests",
             "added-tests" => "with the added tests alone",
+            "merge" => "merged with its base",
             _ => "with some of the patch",
         };
         match &self.other_check {

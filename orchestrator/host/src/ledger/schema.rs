@@ -11,13 +11,14 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Step `n` takes the file from `user_version` `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; 6] = [
+const MIGRATIONS: [&str; 7] = [
     include_str!("001.sql"),
     include_str!("002.sql"),
     include_str!("003.sql"),
     include_str!("004.sql"),
     include_str!("005.sql"),
     include_str!("006.sql"),
+    include_str!("007.sql"),
 ];
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
 

@@ -2,9 +2,10 @@
 
 use super::chain::{read_head, read_mark};
 use super::rows::{self, FIXERS, Tables};
-use super::{FILE, Fallible, schema};
+use super::{FILE, Fallible, books, schema};
 use crate::audit::Finding;
 use crate::audit::format::{Checkpoint, Entry, Event, Head, Tip};
+use crate::signing::Keyring;
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, OptionalExtension};
 use std::io::ErrorKind;
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 
 /// The first version of the ledger that has a chain.
 const CHAINED: u32 = 6;
+/// The first that has books.
+const WITH_BOOKS: u32 = 7;
 
 pub struct Trail {
     connection: Connection,
@@ -90,6 +93,13 @@ impl Trail {
             visit(&id, &state)?;
         }
         Ok(())
+    }
+
+    pub fn check_books(&self, keys: &Keyring) -> Fallible<()> {
+        match self.version >= WITH_BOOKS {
+            true => books::check(&self.connection, keys),
+            false => Ok(()),
+        }
     }
 
     /// Checks what no hash covers: pages, indexes, references, and the schema with its triggers.

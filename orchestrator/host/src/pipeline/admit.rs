@@ -11,19 +11,19 @@ use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Images, Result, Sandbox, random_id};
+use healhost_sandbox::{Images, Result, Sandbox};
 use std::cell::Cell;
 
 const LONGEST_REASON: usize = 1000;
 
 pub async fn heal(
+    id: String,
     request: &Request,
     state: &StateDir,
     sandbox: Sandbox,
     progress: &Progress,
     interrupt: &mut Interrupt,
 ) -> Result<Record> {
-    let id = random_id()?;
     let claim = state.claim_heal(&id)?;
     let is_built = Images::is_built(state.store.root(), &request.image)?;
     progress.begin("mirror", &request.source.name());
@@ -82,6 +82,7 @@ pub async fn heal(
         outputs,
         scratch: claim.path(),
         vms_started: &Cell::new(0),
+        is_aside: false,
     };
     let ending = interrupt.guard(heal.run()).await;
     match ending.unwrap_or_else(|interrupted| Err(interrupted.into())) {

@@ -2,16 +2,19 @@
 
 use super::collect::{SAVE_INDEX, collect};
 use super::workspace::{Command, PLUMBING_SECS, Role, Workspace};
-use super::{Heal, Prepared, Red, Step, Stop, services};
+use super::{Heal, Prepared, Red, Remedy, Step, Stop, services};
 use crate::fixer::{Chain, Fixer, FixerKind};
+use crate::git::Git;
 use crate::patch_file::Proposal;
 use crate::proxy::Trouble;
 use healhost_core::handover::{Brief, Claim, Fence, Setback, Verdict};
 use healhost_core::health::Showing;
+use healhost_core::pull_request::Culprit;
 use healhost_core::text::one_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_core::{Outcome, State};
-use healhost_sandbox::{Doing, random_id};
+use healhost_sandbox::{Doing, Result, random_id};
+use serde::{Deserialize, Serialize};
 
 /// Edits for the gate, and where they came from.
 pub struct Fix {
@@ -21,7 +24,7 @@ pub struct Fix {
     pub trouble: Option<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Origin {
     /// Absent for a given patch.
     pub fixer: Option<String>,
@@ -29,6 +32,7 @@ pub struct Origin {
     /// A clause on what was done. It can be the fixer's own claim.
     pub summary: String,
     pub claim: Option<Claim>,
+    pub culprit: Option<Culprit>,
 }
 
 impl Heal<'_> {
@@ -83,6 +87,10 @@ impl Heal<'_> {
             summary,
             is_formatter: proven.is_some_and(|proven| proven.formatter),
             ..Origin::default()
+        };
+        let origin = match &self.request.remedy {
+            Remedy::Carried(carried) => carried.origin.clone(),
+            _ => origin,
         };
         Fix {
             proposal,
@@ -150,6 +158,7 @@ impl Heal<'_> {
             fixer: Some(name.to_owned()),
             is_formatter: fixer.is_formatter(),
             summary: says(fixer, claim.as_ref()).unwrap_or_else(|| format!("ran the fixer {name}")),
+            culprit: self.culprit(claim.as_ref()).await?,
             claim,
         };
         Ok(Fix {
@@ -157,6 +166,18 @@ impl Heal<'_> {
             origin,
             trouble,
         })
+    }
+
+    /// The commit that a claim names, with the subject that the mirror has for it.
+    async fn culprit(&self, claim: Option<&Claim>) -> Result<Option<Culprit>> {
+        let Some(commit) = claim.and_then(|claim| claim.culprit.clone()) else {
+            return Ok(None);
+        };
+        let log = Git::at(&self.input.mirror.path).args(["log", "-1", "--format=%s", &commit]);
+        Ok(log.attempt(&[]).await?.ok().map(|subject| Culprit {
+            subject: one_line(&String::from_utf8_lossy(&subject), 200),
+            commit,
+        }))
     }
 
     /// The changes in the tree. A claim can only explain why there are none.

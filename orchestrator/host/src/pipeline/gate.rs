@@ -26,12 +26,15 @@ impl Heal<'_> {
         self.enter(State::Gate, &origin.summary)?;
         let (policy, formatter) = (&self.request.policy, origin.is_formatter);
         let accepted = judge(&self.input, policy, &red.leftovers, proposal, formatter)?;
+        let secrets = self.request.secrets();
+        let accepted = accepted.and_then(|all| all.check_secrets(&secrets).map(|()| all));
         let gated = self.commit(accepted, &origin).await?.map_err(|rejection| {
             self.progress
                 .end(&format!("refused by the rule {}", rejection.rule()));
             let why = rejection.to_string();
             Stop::new(Outcome::Rejected, &why).teaching(Setback::Rejected(why))
         })?;
+        self.keep(&gated.candidate, &origin)?;
         let Candidate { accepted, tree, .. } = &gated.candidate;
         let (files, tree) = (accepted.changes().len(), short(tree));
         let noun = if files == 1 { "file" } else { "files" };

@@ -114,6 +114,7 @@ impl Heal<'_> {
                     false => Verdict::NoFix,
                 }),
                 summary: Some(summary),
+                culprit: report.culprit.filter(|id| crate::git::is_object_id(id)),
                 ..Claim::default()
             }
         });

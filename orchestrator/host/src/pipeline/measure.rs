@@ -43,6 +43,8 @@ pub enum Subject {
     AddedTests,
     /// Some of the patch's hunks.
     Probe,
+    /// The base, which heads a pull request, merged with that one's own base.
+    Merge,
 }
 
 impl Subject {
@@ -53,6 +55,7 @@ impl Subject {
             Self::BaseTests => "base-tests",
             Self::AddedTests => "added-tests",
             Self::Probe => "probe",
+            Self::Merge => "merge",
         }
     }
 }

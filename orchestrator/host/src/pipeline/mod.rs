@@ -8,6 +8,7 @@
 //! A step that ends the heal returns a [`Stop`]. Dropping a step frees its VM.
 
 mod admit;
+mod aside;
 mod attachments;
 mod catch_up;
 mod chain;
@@ -17,6 +18,7 @@ pub mod copies;
 mod fetching;
 mod fix;
 mod gate;
+mod kept;
 mod launch;
 mod layer;
 mod measure;
@@ -35,11 +37,12 @@ mod verify;
 mod workspace;
 
 pub use admit::heal;
+pub use kept::{Carried, Kept, read_patch};
 pub use measure::EXCERPT_CHARS;
 pub use plan::plan;
 pub use record::Recording;
 pub use replay::{Proven, Replay, Setting};
-pub use request::{Remedy, Request};
+pub use request::{Remedy, Request, Watched};
 pub(crate) use workspace::CHECKOUT;
 
 use crate::progress::Progress;
@@ -106,6 +109,8 @@ struct Heal<'a> {
     /// A directory that goes when the heal ends.
     scratch: &'a Path,
     vms_started: &'a Cell<u32>,
+    /// It works within a step of the heal proper.
+    is_aside: bool,
 }
 
 impl Heal<'_> {
@@ -126,6 +131,7 @@ impl Heal<'_> {
             }
             red => red?,
         };
+        self.require_no_conflict()?;
         let verified = match self.request.remedy.chain() {
             Some(chain) => self.try_each(chain, &prepared, &red).await?,
             None => {
@@ -138,8 +144,7 @@ impl Heal<'_> {
     }
 
     fn enter(&self, state: State, activity: &str) -> Step<()> {
-        // Another check is prepared as part of the verify step.
-        if self.request.is_other() {
+        if self.is_aside {
             return Ok(());
         }
         self.state.ledger.enter(&self.id, state, activity)?;

@@ -4,11 +4,10 @@
 
 use super::measure::Subject;
 use super::verify::{Findings, refusal};
-use super::{Heal, Input, Request, Step, Stop};
+use super::{Heal, Step, Stop};
 use crate::candidate::Candidate;
-use crate::state_dir::MIRRORS;
 use healhost_core::Outcome;
-use healhost_sandbox::{Doing, Error, Images, Result};
+use healhost_sandbox::Error;
 
 impl Heal<'_> {
     pub(super) async fn keep_others_green(
@@ -21,8 +20,9 @@ impl Heal<'_> {
                 "the check {:?}",
                 request.check.name.as_deref().unwrap_or("")
             );
-            let scratch = tempfile::tempdir_in(self.scratch).doing("create a directory")?;
-            let evidence = match self.beside(request, scratch.path()).await {
+            let scratch = self.new_scratch()?;
+            let mirror = self.input.mirror.clone();
+            let evidence = match self.aside(request, mirror, scratch.path()).await {
                 Ok(other) => other.keep_green(&name, candidate, findings).await?,
                 Err(Error::Unusable(why)) => {
                     findings.doubts.push(format!("{name} was not run: {why}"));
@@ -34,29 +34,6 @@ impl Heal<'_> {
             findings.evidence.push(evidence);
         }
         Ok(())
-    }
-
-    /// This heal, as it would be for another check of the same commit.
-    async fn beside<'a>(
-        &'a self,
-        request: &'a Request,
-        scratch: &'a std::path::Path,
-    ) -> Result<Heal<'a>> {
-        let store = &self.state.store;
-        if !Images::is_built(store.root(), &request.image)? {
-            let note = |line: &str| self.progress.note(line);
-            (Images::new(store)?.build_missing(&request.image, &note)).await?;
-        }
-        let (mirror, mirrors) = (self.input.mirror.clone(), store.directory(MIRRORS)?);
-        Ok(Heal {
-            id: self.id.clone(),
-            request,
-            input: Input::at(mirror, request, &mirrors, scratch).await?,
-            sandbox: self.sandbox.with_machine(request.machine),
-            outputs: self.outputs.clone(),
-            scratch,
-            ..*self
-        })
     }
 
     /// Returns a clause on how this check fared.

@@ -1,6 +1,6 @@
 //! Prepare: check out and run setup in a VM with no fixer in it, and keep the result.
 
-use super::catch_up::CatchUp;
+use super::catch_up::{CatchUp, Position};
 use super::layer::{Choice, Label};
 use super::workspace::{Command, Role, Workspace};
 use super::{Heal, Step, Stop, copies};
@@ -12,8 +12,8 @@ use healhost_sandbox::{Baseline, Draft, Image, Images};
 pub struct Prepared {
     pub image: Image,
     pub baseline: Baseline,
-    /// The commit on which setup ran.
-    pub commit: String,
+    /// Where setup ran.
+    pub position: Position,
     /// When it ran, in seconds since 1970, and whether that was for this heal.
     pub built_at: i64,
     pub is_new: bool,
@@ -28,6 +28,15 @@ impl Prepared {
     pub fn could_explain(&self, outcome: Outcome) -> bool {
         self.doubts.contains(&outcome)
     }
+
+    /// The layer, for a commit that may not have one of its own.
+    pub fn lent(self, catch_up: CatchUp) -> Self {
+        Self {
+            catch_up: Some(catch_up),
+            doubts: &[],
+            ..self
+        }
+    }
 }
 
 impl Heal<'_> {
@@ -40,6 +49,13 @@ impl Heal<'_> {
                 Some(_) => "running setup again, since the cached layer may be stale",
             },
         )?;
+        match self.request.watched.as_ref().and_then(|w| w.layer_from.as_ref()) {
+            Some(commit) => self.borrow_layer(commit).await,
+            None => self.own_layer(failed).await,
+        }
+    }
+
+    pub(super) async fn own_layer(&self, failed: Option<&Prepared>) -> Step<Prepared> {
         if let Some(why) = self.input.attachments.trouble() {
             return Err(Stop::new(Outcome::Environment, why));
         }
@@ -60,7 +76,7 @@ impl Heal<'_> {
         let failed = failed.map(|prepared| &prepared.baseline);
         let choice = self.choose_layer(&image, &recipe, failed).await?;
         let is_new = matches!(choice, Choice::Missing(..));
-        let say = |result: &str| match self.request.is_other() {
+        let say = |result: &str| match self.is_aside {
             true => self.progress.note(result),
             false => self.progress.end(result),
         };
@@ -84,7 +100,7 @@ impl Heal<'_> {
         let prepared = Prepared {
             image,
             baseline,
-            commit: label.position.commit,
+            position: label.position,
             built_at: label.built_at,
             is_new,
             catch_up,

@@ -73,6 +73,7 @@ impl Heal<'_> {
         }
         let Some(red) = red else {
             self.progress.end("the check passed");
+            self.try_the_merge().await?;
             return Err(self.nothing_to_heal());
         };
         let (vms, failure) = (fresh_vms(runs), red.run.explain());

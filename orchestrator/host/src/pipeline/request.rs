@@ -1,7 +1,7 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
 use super::attachments::Attachments;
-use super::{Recording, Replay};
+use super::{Carried, Recording, Replay};
 use crate::candidate::Objects;
 use crate::config::Limits;
 use crate::destination::Destination;
@@ -43,7 +43,19 @@ pub struct Request {
     pub ci: Option<Digest>,
     /// The repository's other checks.
     pub others: Vec<Request>,
+    /// Absent if a person asked for the heal.
+    pub watched: Option<Watched>,
     pub remedy: Remedy,
+}
+
+/// What the forge adds to a request.
+#[derive(Clone, Default)]
+pub struct Watched {
+    /// The commit to run setup on, if the base holds an unmerged patch of healhost's.
+    pub layer_from: Option<String>,
+    /// The ref that CI tested, if that was the base merged with a branch, and that branch.
+    pub merge: Option<(String, String)>,
+    pub secrets: Vec<String>,
 }
 
 impl Request {
@@ -54,6 +66,7 @@ impl Request {
             self.source.secrets(),
             self.gateway.secrets(),
             model.unwrap_or_default(),
+            (self.watched.iter().flat_map(|watched| watched.secrets.clone())).collect(),
         ]
         .concat()
     }
@@ -69,6 +82,7 @@ pub enum Remedy {
     /// No remedy: what a detector sees becomes what it expects.
     Record(Recording),
     Replay(Box<Replay>),
+    Carried(Box<Carried>),
     /// No remedy: this is one of another request's `others`.
     KeepGreen,
 }
@@ -91,6 +105,7 @@ impl Remedy {
     fn patch(&self) -> Option<&PatchFile> {
         match self {
             Self::Patch(patch) => Some(patch),
+            Self::Carried(carried) => Some(&carried.patch),
             _ => Some(&self.replay()?.patch),
         }
     }
@@ -114,6 +129,8 @@ pub struct Input {
     pub layer_inputs: LayerInputs,
     /// The given patch's edits.
     pub proposal: Option<Proposal>,
+    /// Why a carried patch gives none.
+    pub conflict: Option<String>,
     /// Where a new recording goes.
     pub destination: Option<Destination>,
 }
@@ -157,14 +174,14 @@ impl Input {
             )
             .map(|c| &**c)
             .collect();
-        let proposal = match request.remedy.patch() {
-            Some(patch) => Some(
-                patch
-                    .propose(&objects, (&mirror.commit, &tree), &request.policy)
-                    .await?,
-            ),
-            None => None,
-        };
+        let (mut proposal, mut conflict) = (None, None);
+        if let Some(patch) = request.remedy.patch() {
+            let base = (&*mirror.commit, &tree);
+            match patch.propose(&objects, base, &request.policy).await {
+                Err(Error::Unusable(why)) if request.watched.is_some() => conflict = Some(why),
+                edits => proposal = Some(edits?),
+            }
+        }
         let scripts = tree.consult(|base| Scripts::executed_by(&commands, base))?;
         let destination = match &request.remedy {
             Remedy::Record(recording) => Some(recording.destination(&request.source, &scripts)?),
@@ -189,6 +206,7 @@ impl Input {
             tree,
             objects,
             proposal,
+            conflict,
         })
     }
 }

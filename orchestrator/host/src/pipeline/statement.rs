@@ -56,7 +56,7 @@ impl Heal<'_> {
                 "digests": self.sandbox.digests(&prepared.image)?,
                 "machine": self.request.machine,
                 "baseline": prepared.baseline.key(),
-                "prepared_at": prepared.commit,
+                "prepared_at": prepared.position.commit,
                 "layer_built_at": prepared.built_at,
                 "reproduce": last_runs(Subject::Base, &self.input.base_tree),
                 "verify": last_runs(Subject::Patch, &candidate.tree),

@@ -1,0 +1,88 @@
+//! Work on another check or another commit, as part of a heal and under its id.
+
+use super::catch_up::{CatchUp, Position};
+use super::measure::Subject;
+use super::{Heal, Input, Prepared, Request, Step, Stop, fresh_vms};
+use crate::git::short;
+use crate::mirror::Mirror;
+use crate::state_dir::MIRRORS;
+use healhost_core::Outcome;
+use healhost_sandbox::{Doing, Error, Images, Result};
+use std::path::Path;
+use tempfile::TempDir;
+
+impl Heal<'_> {
+    pub(super) fn new_scratch(&self) -> Result<TempDir> {
+        tempfile::tempdir_in(self.scratch).doing("create a directory")
+    }
+
+    /// This heal, as it would be for `request` on the commit of `mirror`. It changes no state.
+    pub(super) async fn aside<'a>(
+        &'a self,
+        request: &'a Request,
+        mirror: Mirror,
+        scratch: &'a Path,
+    ) -> Result<Heal<'a>> {
+        let store = &self.state.store;
+        if !Images::is_built(store.root(), &request.image)? {
+            let note = |line: &str| self.progress.note(line);
+            (Images::new(store)?.build_missing(&request.image, &note)).await?;
+        }
+        Ok(Heal {
+            id: self.id.clone(),
+            request,
+            input: Input::at(mirror, request, &store.directory(MIRRORS)?, scratch).await?,
+            sandbox: self.sandbox.with_machine(request.machine),
+            outputs: self.outputs.clone(),
+            scratch,
+            is_aside: true,
+            ..*self
+        })
+    }
+
+    /// Setup has a network, so it never runs on a commit that holds an unmerged patch of ours. The
+    /// layer is that of `commit`, which holds none, and each restore is sent the rest.
+    pub(super) async fn borrow_layer(&self, commit: &str) -> Step<Prepared> {
+        let (scratch, own) = (self.new_scratch()?, &self.input.mirror);
+        let mirror = Mirror {
+            commit: commit.to_owned(),
+            ..own.clone()
+        };
+        let earlier = self.aside(self.request, mirror, scratch.path()).await?;
+        let prepared = earlier.own_layer(None).await?;
+        match CatchUp::between(own, &prepared.position, &Position::of(own).await?).await? {
+            Some(catch_up) => Ok(prepared.lent(catch_up)),
+            None => {
+                let reason = format!("the layer of {} is too far behind", short(commit));
+                Err(Stop::new(Outcome::Environment, reason))
+            }
+        }
+    }
+
+    /// CI tests a pull request merged with its base, so a green head may not be a flake.
+    pub(super) async fn try_the_merge(&self) -> Step<()> {
+        let Some((revision, base)) = self.request.watched.as_ref().and_then(|w| w.merge.as_ref()) else {
+            return Ok(());
+        };
+        let (scratch, mirrors) = (self.new_scratch()?, self.state.store.directory(MIRRORS)?);
+        let mirror = match Mirror::fetch(&mirrors, &self.request.source, revision).await {
+            Err(Error::Unusable(_)) => return Ok(()),
+            mirror => mirror?,
+        };
+        let merged = self.aside(self.request, mirror, scratch.path()).await?;
+        let (prepared, mut failure) = (merged.prepare(None).await?, String::new());
+        for _ in 0..self.request.runs {
+            let run = merged.try_out(&prepared, None, Subject::Merge).await?.run;
+            if run.passed() {
+                return Ok(());
+            }
+            failure = run.explain();
+        }
+        let vms = fresh_vms(self.request.runs);
+        let reason = format!(
+            "the pull request is red only when merged with {base}: its head passed in {vms}, but on \
+             the merge {failure}; merge {base} into it"
+        );
+        Err(Stop::new(Outcome::NeedsHuman, reason))
+    }
+}
