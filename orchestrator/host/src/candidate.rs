@@ -77,8 +77,7 @@ impl Objects {
         ]);
         let patch = diff.args([&self.base, &commit]).run(&[]).await?;
 
-        self.apply(&patch).await?.doing("apply the new patch")?;
-        if self.git(["write-tree"]).line().await? != tree {
+        if self.tree_with(&patch).await?.doing("apply the new patch")? != tree {
             return Err(Error::Fault(
                 "the patch does not give the candidate's tree".into(),
             ));
@@ -93,6 +92,14 @@ impl Objects {
             tree,
             patch,
         })
+    }
+
+    /// The tree that a patch makes of the base, or git's complaint if it does not apply.
+    pub async fn tree_with(&self, patch: &[u8]) -> Result<std::result::Result<String, String>> {
+        match self.apply(patch).await? {
+            Ok(_) => self.git(["write-tree"]).line().await.map(Ok),
+            Err(complaint) => Ok(Err(complaint)),
+        }
     }
 
     pub async fn tree_of(&self, commit: &str) -> Result<String> {
@@ -191,7 +198,7 @@ impl Objects {
         stream
     }
 
-    fn git<const N: usize>(&self, arguments: [&str; N]) -> Git {
+    pub fn git<const N: usize>(&self, arguments: [&str; N]) -> Git {
         Git::at(&self.path).args(arguments)
     }
 }

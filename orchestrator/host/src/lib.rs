@@ -31,6 +31,7 @@ mod signing;
 mod state_dir;
 mod transport;
 mod tree;
+mod watch;
 
 pub use ledger::Ledger;
 

@@ -26,20 +26,26 @@ impl StateDir {
         let store = Store::open(root)?;
         let ledger = Ledger::open(root)?;
         let state = Self { store, ledger };
+        state.recover().and(Ok(state))
+    }
+
+    /// Ends the heals whose processes are dead.
+    pub fn recover(&self) -> Result<()> {
+        let root = self.ledger.root();
         // Two starts at once would both try to end the same heal.
         let recovery = std::fs::File::open(root).and_then(|root| root.lock().map(|()| root));
         let _turn = recovery.doing("lock the state directory")?;
-        for id in state.ledger.unfinished()? {
+        for id in self.ledger.unfinished()? {
             // A heal gets its outcome before it lets go of its claim, so this order is safe.
-            if !state.store.is_claimed(&claim_name(&id))? {
-                let record = state.ledger.record(&id)?;
+            if !self.store.is_claimed(&claim_name(&id))? {
+                let record = self.ledger.record(&id)?;
                 if record.outcome.is_none() {
                     let reason = format!("healhost was killed during {}", record.state);
-                    state.finish_without_patch(&id, Outcome::Error, &reason)?;
+                    self.finish_without_patch(&id, Outcome::Error, &reason)?;
                 }
             }
         }
-        Ok(state)
+        Ok(())
     }
 
     /// As [`StateDir::open`], but it creates nothing where there is no ledger.

@@ -72,7 +72,11 @@ impl Docket {
         });
         (case.state, case.reason) = (CaseState::Running, String::new());
         let case = case.clone();
-        self.tell("incident", None, format!("{} is admitted as heal {heal}", case.describe()));
+        self.tell(
+            "incident",
+            None,
+            format!("{} is admitted as heal {heal}", case.describe()),
+        );
         Some(case)
     }
 
@@ -91,12 +95,20 @@ impl Docket {
         if let Some(pause) = &host.pause {
             return Some(pause.clone());
         } else if case.head.is_opted_out {
-            return Some(format!("its pull request has the label {}", rules.opt_out_label));
+            return Some(format!(
+                "its pull request has the label {}",
+                rules.opt_out_label
+            ));
         } else if let Some(base) = self.base_that_shares(case) {
-            return Some(format!("{base} has the same failure, and it is healed there"));
+            return Some(format!(
+                "{base} has the same failure, and it is healed there"
+            ));
         } else if let Some(offer) = self.offer_in_the_way(case) {
             let state = offer.state.name();
-            return Some(format!("heal {} has a fix for this failure ({state})", offer.id));
+            return Some(format!(
+                "heal {} has a fix for this failure ({state})",
+                offer.id
+            ));
         } else if case.is_retry() {
             return None;
         }
@@ -108,20 +120,35 @@ impl Docket {
         };
         let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
         let is_of_this_pull = |other: &Case| {
-            first.is_some_and(|first| first.id == other.id || other.head.follows == case.head.follows)
+            first.is_some_and(|first| {
+                first.id == other.id || other.head.follows == case.head.follows
+            })
         };
         let made = attempts().filter(|(other, _)| !other.is_resolved || is_of_this_pull(other));
         let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
         let waiting = self.count(|offer| offer.state == OfferState::Awaiting);
         let memo = &self.memo;
         Some(if made.count() >= rules.attempts as usize {
-            format!("this failure has had its {} attempts (`admission.attempts`)", rules.attempts)
-        } else if first.is_none() && attempts().any(|(_, start)| is_within(start.at, rules.cooldown)) {
+            format!(
+                "this failure has had its {} attempts (`admission.attempts`)",
+                rules.attempts
+            )
+        } else if first.is_none()
+            && attempts().any(|(_, start)| is_within(start.at, rules.cooldown))
+        {
             "this failure was tried too recently (`admission.cooldown`)".to_owned()
-        } else if memo.failures >= rules.breaker_failures && is_within(memo.failed_at, rules.breaker_rest) {
-            format!("the breaker is open, since {} heals in a row failed", memo.failures)
+        } else if memo.failures >= rules.breaker_failures
+            && is_within(memo.failed_at, rules.breaker_rest)
+        {
+            format!(
+                "the breaker is open, since {} heals in a row failed",
+                memo.failures
+            )
         } else if host.heals_today >= rules.heals_per_day {
-            format!("the host has had its {} heals a day (`admission.heals_per_day`)", rules.heals_per_day)
+            format!(
+                "the host has had its {} heals a day (`admission.heals_per_day`)",
+                rules.heals_per_day
+            )
         } else if waiting >= rules.waiting_approvals as usize {
             format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
         } else {
@@ -131,8 +158,9 @@ impl Docket {
 
     fn too_many_pulls(&self, rules: &Rules) -> Option<String> {
         let open = self.count(|offer| offer.follows.is_none() && offer.is_on_the_forge());
-        (open >= rules.open_pulls as usize)
-            .then(|| format!("{open} of healhost's pull requests are open (`admission.open_pulls`)"))
+        (open >= rules.open_pulls as usize).then(|| {
+            format!("{open} of healhost's pull requests are open (`admission.open_pulls`)")
+        })
     }
 
     /// Without a log on either side, one check that is red on both is taken for one failure.
@@ -144,7 +172,11 @@ impl Docket {
             return None;
         }
         let shares = |other: &Case| {
-            let prints = other.failure.fingerprint.as_ref().zip(failure.fingerprint.as_ref());
+            let prints = other
+                .failure
+                .fingerprint
+                .as_ref()
+                .zip(failure.fingerprint.as_ref());
             other.head.branch == *base
                 && other.failure.check == failure.check
                 && !other.is_resolved
@@ -156,7 +188,8 @@ impl Docket {
     /// One fix at a time for a branch and a failure.
     fn offer_in_the_way(&self, case: &Case) -> Option<&Offer> {
         self.offers.iter().find(|offer| {
-            let is_for_it = |other: &Case| other.key == case.key && other.head.branch == case.head.branch;
+            let is_for_it =
+                |other: &Case| other.key == case.key && other.head.branch == case.head.branch;
             offer.state.is_live() && self.case(&offer.case).is_some_and(is_for_it)
         })
     }

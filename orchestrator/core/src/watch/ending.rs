@@ -40,16 +40,32 @@ impl Docket {
             return;
         };
         let (outcome, heal) = (ending.outcome, case.heal().unwrap_or_default().to_owned());
-        let retries = case.starts.iter().rev().take_while(|start| !start.is_attempt);
+        let retries = case
+            .starts
+            .iter()
+            .rev()
+            .take_while(|start| !start.is_attempt);
         let costs_nothing_more = ending.is_resumable || ending.tokens == 0;
         if outcome == Outcome::Error && costs_nothing_more && retries.count() < MOST_RETRIES {
-            case.resume = ending.is_resumable.then(|| heal.clone()).or(case.resume.take());
+            case.resume = ending
+                .is_resumable
+                .then(|| heal.clone())
+                .or(case.resume.take());
             (case.state, case.reason) = (CaseState::Waiting, String::new());
-            let detail = format!("{} will be taken up again: {}", case.describe(), ending.reason);
+            let detail = format!(
+                "{} will be taken up again: {}",
+                case.describe(),
+                ending.reason
+            );
             return self.tell("incident", None, detail);
         }
         (case.state, case.reason) = (CaseState::Done(outcome), ending.reason.clone());
-        let detail = format!("{} ended {}: {}", case.describe(), outcome.name(), ending.reason);
+        let detail = format!(
+            "{} ended {}: {}",
+            case.describe(),
+            outcome.name(),
+            ending.reason
+        );
         let id = case.id.clone();
         self.tell("incident", None, detail);
         self.rate(outcome, rules);
@@ -83,7 +99,9 @@ impl Docket {
         let mut same = self.offers.iter().filter(is_same);
         if let Some(refused) = same.find(|offer| offer.state.is_refusal()) {
             let (id, state) = (&refused.id, refused.state.name());
-            let detail = format!("its patch is not offered, since that of {id} was the same and was {state}");
+            let detail = format!(
+                "its patch is not offered, since that of {id} was the same and was {state}"
+            );
             return self.tell("skip", Some(heal), detail);
         }
         let story = proposal.story;
@@ -108,7 +126,11 @@ impl Docket {
             ..Offer::default()
         });
         match is_clear {
-            true => drop(self.advance(heal, OfferState::Approved, "the repository is published to directly")),
+            true => drop(self.advance(
+                heal,
+                OfferState::Approved,
+                "the repository is published to directly",
+            )),
             false => self.await_approval(heal),
         }
         self.supersede_resolved();

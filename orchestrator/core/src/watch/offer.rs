@@ -86,7 +86,10 @@ impl OfferState {
         matches!(
             (self, next),
             (Awaiting | Failed, Approved | Declined | Superseded)
-                | (Approved, Awaiting | Pushed | Declined | Superseded | Conflict | Failed)
+                | (
+                    Approved,
+                    Awaiting | Pushed | Declined | Superseded | Conflict | Failed
+                )
                 | (Pushed, Open | Added | Failed)
                 | (Open, Merged | Closed)
                 | (Closed, Open)
@@ -108,6 +111,15 @@ impl OfferState {
 impl Offer {
     pub fn commit_id(&self) -> Option<&str> {
         self.commit.as_ref().map(|(id, _)| &**id)
+    }
+
+    pub fn opened(&self, number: u64) -> bool {
+        self.pull.as_ref().is_some_and(|(own, _)| *own == number)
+    }
+
+    /// That of its pull request, or 0.
+    pub fn number(&self) -> u64 {
+        self.pull.as_ref().map_or(0, |(number, _)| *number)
     }
 
     /// Whether its commit is pushed, or may be at any moment, and its end is not known.
@@ -132,7 +144,8 @@ impl Docket {
 
     /// The offers that may be published, and have not been.
     pub fn unpublished(&self) -> impl Iterator<Item = &Offer> {
-        let is_due = |offer: &&Offer| matches!(offer.state, OfferState::Approved | OfferState::Pushed);
+        let is_due =
+            |offer: &&Offer| matches!(offer.state, OfferState::Approved | OfferState::Pushed);
         self.offers.iter().filter(is_due)
     }
 
@@ -149,7 +162,9 @@ impl Docket {
         let offer = self.offer_mut(id)?;
         if !offer.state.may_become(next) {
             let (state, next) = (offer.state.name(), next.name());
-            return Err(format!("the patch of heal {id} is {state}, and cannot become {next}"));
+            return Err(format!(
+                "the patch of heal {id} is {state}, and cannot become {next}"
+            ));
         }
         (offer.state, offer.reason) = (next, reason.to_owned());
         (offer.changed_at, offer.faults) = (now, 0);
@@ -167,13 +182,24 @@ impl Docket {
     }
 
     /// Records a person's answer. It is about the patch with this digest, and no other.
-    pub fn decide(&mut self, id: &str, is_approved: bool, who: &str, note: Option<&str>) -> Result<(), String> {
+    pub fn decide(
+        &mut self,
+        id: &str,
+        is_approved: bool,
+        who: &str,
+        note: Option<&str>,
+    ) -> Result<(), String> {
         let offer = self.offer_mut(id)?;
         if !is_approved && offer.is_on_the_forge() {
-            return Err(format!("the patch of heal {id} is pushed; close its pull request instead"));
+            return Err(format!(
+                "the patch of heal {id} is pushed; close its pull request instead"
+            ));
         }
         let note = note.map(|note| format!(": {note}")).unwrap_or_default();
-        let reason = format!("by {who}, for the patch with SHA-256 {}{note}", offer.patch_sha256);
+        let reason = format!(
+            "by {who}, for the patch with SHA-256 {}{note}",
+            offer.patch_sha256
+        );
         match is_approved {
             true => self.advance(id, OfferState::Approved, &reason)?,
             false => self.advance(id, OfferState::Declined, &reason)?,
@@ -190,7 +216,10 @@ impl Docket {
         if offer.state != OfferState::Approved {
             return Err(format!("the patch of heal {id} is {}", offer.state.name()));
         }
-        let detail = format!("pushing {} to {} in {}", commit.0, offer.head_branch, offer.head_repo);
+        let detail = format!(
+            "pushing {} to {} in {}",
+            commit.0, offer.head_branch, offer.head_repo
+        );
         offer.commit = Some(commit);
         self.tell("offer", Some(id), detail);
         Ok(())
@@ -230,8 +259,15 @@ impl Docket {
         let Ok(offer) = self.offer_mut(id) else {
             return;
         };
-        let kind = offer.story.unverified.as_ref().map_or("a verified", |_| "an UNVERIFIED");
-        offer.reason = format!("{kind} patch for {} needs `healhost approve {id}`", offer.story.check);
+        let kind = offer
+            .story
+            .unverified
+            .as_ref()
+            .map_or("a verified", |_| "an UNVERIFIED");
+        offer.reason = format!(
+            "{kind} patch for {} needs `healhost approve {id}`",
+            offer.story.check
+        );
         let reason = offer.reason.clone();
         self.tell("offer", Some(id), format!("awaiting: {reason}"));
         self.notify("approval-needed", Some(id), &reason);
@@ -243,7 +279,9 @@ impl Docket {
             let first = offer.follows.as_ref().and_then(|id| self.offer(id));
             if !offer.state.may_become(OfferState::Superseded) || offer.is_on_the_forge() {
                 None
-            } else if first.is_some_and(|first| first.state != OfferState::Open || first.is_taken_over) {
+            } else if first
+                .is_some_and(|first| first.state != OfferState::Open || first.is_taken_over)
+            {
                 Some("its pull request has ended, or someone else has pushed to it")
             } else {
                 let is_resolved = self.case(&offer.case).is_some_and(|case| case.is_resolved);
@@ -251,7 +289,8 @@ impl Docket {
             }
         };
         let offers = self.offers.iter();
-        let stale: Vec<_> = (offers.filter_map(|offer| Some((offer.id.clone(), why(offer)?)))).collect();
+        let stale: Vec<_> =
+            (offers.filter_map(|offer| Some((offer.id.clone(), why(offer)?)))).collect();
         for (id, why) in stale {
             drop(self.advance(&id, OfferState::Superseded, why));
         }
@@ -259,7 +298,10 @@ impl Docket {
 
     pub(super) fn follow(&mut self, pull: &OwnPull) {
         let id = &*pull.offer;
-        let is_ours = self.offers.iter().any(|offer| offer.commit_id() == Some(&pull.head));
+        let is_ours = self
+            .offers
+            .iter()
+            .any(|offer| offer.commit_id() == Some(&pull.head));
         let Ok(offer) = self.offer_mut(id) else {
             return;
         };
@@ -267,7 +309,10 @@ impl Docket {
             offer.merge_commit.clone_from(commit);
         }
         if !is_ours && !std::mem::replace(&mut offer.is_taken_over, true) {
-            let detail = format!("someone else pushed {}, so healhost adds no more", pull.head);
+            let detail = format!(
+                "someone else pushed {}, so healhost adds no more",
+                pull.head
+            );
             self.tell("offer", Some(id), detail);
         }
         // A move that is not allowed is one that has been made already.
@@ -281,7 +326,9 @@ impl Docket {
 
     fn reopen(&mut self, id: &str) -> Result<(), String> {
         match self.offer_mut(id)?.state {
-            OfferState::Closed => self.advance(id, OfferState::Open, "its pull request was reopened"),
+            OfferState::Closed => {
+                self.advance(id, OfferState::Open, "its pull request was reopened")
+            }
             _ => Ok(()),
         }
     }

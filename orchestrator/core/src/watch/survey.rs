@@ -138,8 +138,15 @@ impl Docket {
             resume: resume.flatten(),
             failure,
         };
-        let (jobs, cause) = (case.failure.jobs.join(", "), case.failure.environment.clone());
-        self.tell("incident", None, format!("{}: CI failed in {jobs}", case.describe()));
+        let (jobs, cause) = (
+            case.failure.jobs.join(", "),
+            case.failure.environment.clone(),
+        );
+        self.tell(
+            "incident",
+            None,
+            format!("{}: CI failed in {jobs}", case.describe()),
+        );
         self.cases.push(case);
         if let Some(cause) = cause {
             let state = CaseState::Done(Outcome::Environment);

@@ -144,7 +144,8 @@ fn follow_ledger(trail: &Trail, walk: &mut Walk) -> Fallible<()> {
         };
         Err(Finding::new(problem).into())
     })?;
-    trail.check_database()
+    trail.check_database()?;
+    trail.check_books(walk.keys)
 }
 
 fn follow_export(mut file: impl BufRead, walk: &mut Walk) -> io::Result<Option<Finding>> {

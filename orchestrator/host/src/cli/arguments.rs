@@ -3,8 +3,10 @@
 use super::audit::AuditCommand;
 use super::digest::DigestOptions;
 use super::images::ImageCommand;
+use super::offers::OfferCommand;
 use super::proof::ProofCommand;
 use super::replay::ReplayOptions;
+use super::watch::WatchCommand;
 use crate::config::{LONGEST_SECS, RUNS};
 use crate::proxy::Api;
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -92,6 +94,10 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    #[command(flatten)]
+    Watch(WatchCommand),
+    #[command(flatten)]
+    Offer(OfferCommand),
     /// List the heals in the ledger, newest first
     List,
     /// Show one heal

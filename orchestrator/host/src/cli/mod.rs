@@ -6,11 +6,15 @@ mod chain;
 mod digest;
 mod images;
 mod init;
+mod offers;
 mod page;
 mod proof;
 mod replay;
 mod report;
 mod request;
+mod watch;
+
+pub(crate) use request::{unattended, unattended_chain};
 
 use crate::config::Config;
 use crate::demo;
@@ -44,6 +48,7 @@ pub fn main() -> ExitCode {
                 config: Config::load(arguments.config.as_deref())?,
                 root: std::path::absolute(&arguments.state_dir)
                     .doing("find the state directory")?,
+                config_file: arguments.config,
                 json: arguments.json,
                 progress: &progress,
             };
@@ -61,6 +66,7 @@ pub fn main() -> ExitCode {
 
 struct Program<'a> {
     config: Config,
+    config_file: Option<PathBuf>,
     root: PathBuf,
     json: bool,
     progress: &'a Progress,
@@ -109,6 +115,8 @@ impl Program<'_> {
             Command::Fixers => return self.fixers().and(Ok(0)),
             Command::Gc { max_mib, dry_run } => return self.gc(max_mib, dry_run).and(Ok(0)),
             Command::Show { id, html } => return self.show(&id, html).and(Ok(0)),
+            Command::Watch(command) => return self.watch(command).await,
+            Command::Offer(command) => return self.offer(command).await,
             Command::Digest(options) => return self.digest(&options).and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
@@ -141,7 +149,15 @@ impl Program<'_> {
             let state = StateDir::open(&self.root)?;
             let sandbox =
                 Sandbox::new(&state.store, driver, self.config.settings(request.machine)?)?;
-            pipeline::heal(random_id()?, request, &state, sandbox, self.progress, &mut interrupt).await?
+            pipeline::heal(
+                random_id()?,
+                request,
+                &state,
+                sandbox,
+                self.progress,
+                &mut interrupt,
+            )
+            .await?
         };
         self.print(&record, report::summary(&record))?;
         Ok(record)

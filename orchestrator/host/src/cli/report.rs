@@ -179,7 +179,7 @@ fn field(name: &str, value: &str) -> String {
     format!("  {name:8}{}", one_line(value, usize::MAX))
 }
 
-fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows = rows.map(|row| row.map(|cell| one_line(&cell, 800)));
     let rows: Vec<_> = std::iter::once(titles.map(str::to_owned))
         .chain(rows)

@@ -61,29 +61,70 @@ pub fn validate(watch: &Watch, admission: &Rules, publish: &Publish) -> Result<(
     let count = |number: u32| Some(u64::from(number));
     check_ranges(&[
         ("watch.interval", Some(watch.interval), 1..=LONGEST_SECS),
-        ("watch.concurrent_vms", count(watch.concurrent_vms), 1..=1024),
-        ("watch.pulls_per_tick", count(watch.pulls_per_tick), 0..=1000),
+        (
+            "watch.concurrent_vms",
+            count(watch.concurrent_vms),
+            1..=1024,
+        ),
+        (
+            "watch.pulls_per_tick",
+            count(watch.pulls_per_tick),
+            0..=1000,
+        ),
         ("admission.attempts", count(admission.attempts), 1..=100),
-        ("admission.cooldown", Some(admission.cooldown), 0..=LONGEST_SECS),
-        ("admission.heals_per_day", count(admission.heals_per_day), 1..=10_000),
-        ("admission.open_pulls", count(admission.open_pulls), 1..=1000),
-        ("admission.waiting_approvals", count(admission.waiting_approvals), 1..=1000),
-        ("admission.breaker_failures", count(admission.breaker_failures), 1..=1000),
-        ("admission.breaker_rest", Some(admission.breaker_rest), 0..=LONGEST_SECS),
+        (
+            "admission.cooldown",
+            Some(admission.cooldown),
+            0..=LONGEST_SECS,
+        ),
+        (
+            "admission.heals_per_day",
+            count(admission.heals_per_day),
+            1..=10_000,
+        ),
+        (
+            "admission.open_pulls",
+            count(admission.open_pulls),
+            1..=1000,
+        ),
+        (
+            "admission.waiting_approvals",
+            count(admission.waiting_approvals),
+            1..=1000,
+        ),
+        (
+            "admission.breaker_failures",
+            count(admission.breaker_failures),
+            1..=1000,
+        ),
+        (
+            "admission.breaker_rest",
+            Some(admission.breaker_rest),
+            0..=LONGEST_SECS,
+        ),
     ])?;
     let is_person = |text: &String| {
         !text.trim().is_empty() && !text.contains(|c: char| c.is_control() || "<>".contains(c))
     };
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
     let prefix = &publish.branch_prefix;
     if !is_person(&publish.author_name) || !is_person(&publish.author_email) {
         Err("publish.author_name and author_email must be one line, without < or >".into())
     } else if !prefix.ends_with(['/', '-']) || !prefix.split_terminator('/').all(is_word) {
-        Err("publish.branch_prefix must be words of letters, digits, - and _, and end in / or -".into())
-    } else if publish.labels.iter().any(|label| label.trim().is_empty() || label.len() > 50) {
+        Err(
+            "publish.branch_prefix must be words of letters, digits, - and _, and end in / or -"
+                .into(),
+        )
+    } else if publish
+        .labels
+        .iter()
+        .any(|label| label.trim().is_empty() || label.len() > 50)
+    {
         Err("each of publish.labels must have from 1 to 50 characters".into())
     } else {
         Ok(())

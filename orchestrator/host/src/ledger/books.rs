@@ -97,8 +97,18 @@ impl Ledger {
             if answer.is_err() {
                 return Ok(());
             }
-            let Docket { cases, offers, memo, events, .. } = docket;
-            let after = RepoBook { cases, offers, memo };
+            let Docket {
+                cases,
+                offers,
+                memo,
+                events,
+                ..
+            } = docket;
+            let after = RepoBook {
+                cases,
+                offers,
+                memo,
+            };
             tell(writer, &events)?;
             if after.has_attempt_beyond(&before) {
                 host.attempts.retain(|at| *at > now - DAY_SECS);
@@ -114,7 +124,12 @@ impl Ledger {
     }
 
     /// Pauses `repo`, or all, for the reason in `clause`, or lifts that pause. Returns the pauses.
-    pub fn set_pause(&self, repo: Option<&str>, is_paused: bool, clause: &str) -> Result<BTreeMap<String, String>> {
+    pub fn set_pause(
+        &self,
+        repo: Option<&str>,
+        is_paused: bool,
+        clause: &str,
+    ) -> Result<BTreeMap<String, String>> {
         let mut pauses = BTreeMap::new();
         self.write(|writer| {
             let mut host: HostBook = self.book(HOST)?;
@@ -141,7 +156,9 @@ impl Ledger {
         let mut is_new = false;
         self.write(|writer| {
             let mut seen: VecDeque<String> = self.book(DELIVERIES)?;
-            is_new = !seen.iter().any(|mark| !mark.is_empty() && marks.contains(&&**mark));
+            is_new = !seen
+                .iter()
+                .any(|mark| !mark.is_empty() && marks.contains(&&**mark));
             if !is_new {
                 return Ok(());
             }
@@ -164,11 +181,19 @@ impl RepoBook {
     fn has_attempt_beyond(&self, before: &Self) -> bool {
         let latest = self.cases.iter().filter_map(|case| case.starts.last());
         let known = || before.cases.iter().flat_map(|case| &case.starts);
-        (latest.filter(|start| start.is_attempt)).any(|start| known().all(|old| old.heal != start.heal))
+        (latest.filter(|start| start.is_attempt))
+            .any(|start| known().all(|old| old.heal != start.heal))
     }
 }
 
-fn docket_of(repo: &str, RepoBook { cases, offers, memo }: RepoBook) -> Docket {
+fn docket_of(
+    repo: &str,
+    RepoBook {
+        cases,
+        offers,
+        memo,
+    }: RepoBook,
+) -> Docket {
     Docket {
         repo: repo.to_owned(),
         now: jiff::Timestamp::now().as_second(),
@@ -185,12 +210,21 @@ fn tell(writer: &Writer, events: &[Event]) -> Fallible<()> {
         return Ok(());
     }
     Chain::extend(writer, |chain| {
-        events.iter().try_for_each(|Event { kind, repo, heal, detail }| {
-            let detail = format!("{repo}: {}", one_line(detail, LONGEST_DETAIL));
-            // Its heal may have been pruned, or have failed before it was recorded.
-            let of_heal = heal.as_ref().and_then(|id| heal_event(writer, id, kind, &detail).ok());
-            chain.append(of_heal.unwrap_or_else(|| host_event(kind, &detail)))
-        })
+        events.iter().try_for_each(
+            |Event {
+                 kind,
+                 repo,
+                 heal,
+                 detail,
+             }| {
+                let detail = format!("{repo}: {}", one_line(detail, LONGEST_DETAIL));
+                // Its heal may have been pruned, or have failed before it was recorded.
+                let of_heal = heal
+                    .as_ref()
+                    .and_then(|id| heal_event(writer, id, kind, &detail).ok());
+                chain.append(of_heal.unwrap_or_else(|| host_event(kind, &detail)))
+            },
+        )
     })
 }
 
@@ -202,7 +236,10 @@ fn store(writer: &Writer, name: &str, body: &impl Serialize) -> Fallible<()> {
     };
     let Signed { payload, signature } = Signed::new(&book, &Key::load(writer.root)?)?;
     let replace = "REPLACE INTO books VALUES (?, ?, ?, ?)";
-    writer.execute(replace, params![name, payload, signature.keyid, signature.sig])?;
+    writer.execute(
+        replace,
+        params![name, payload, signature.keyid, signature.sig],
+    )?;
     Ok(())
 }
 
@@ -215,7 +252,9 @@ fn read(connection: &Connection, name: &str, keys: &Keyring) -> Fallible<Option<
     let signature = Signature { keyid, sig };
     match (Signed { payload, signature }).open::<Book>(keys) {
         Ok(book) if book.name == name => Ok(Some(book)),
-        Ok(book) => Err(Finding::new(format!("the book of {name} is that of {}", book.name)).into()),
+        Ok(book) => {
+            Err(Finding::new(format!("the book of {name} is that of {}", book.name)).into())
+        }
         Err(why) => Err(Finding::new(format!("for {name}, {why}")).into()),
     }
 }

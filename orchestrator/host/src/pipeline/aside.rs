@@ -61,7 +61,8 @@ impl Heal<'_> {
 
     /// CI tests a pull request merged with its base, so a green head may not be a flake.
     pub(super) async fn try_the_merge(&self) -> Step<()> {
-        let Some((revision, base)) = self.request.watched.as_ref().and_then(|w| w.merge.as_ref()) else {
+        let Some((revision, base)) = self.request.watched.as_ref().and_then(|w| w.merge.as_ref())
+        else {
             return Ok(());
         };
         let (scratch, mirrors) = (self.new_scratch()?, self.state.store.directory(MIRRORS)?);

@@ -53,7 +53,9 @@ pub fn read_patch(root: &Path, file: &str, digest: &str) -> Result<Vec<u8>> {
     let patch = std::fs::read(&path).map_err(|cause| Error::unreadable(&path, &cause))?;
     match sha256(&patch) == digest {
         true => Ok(patch),
-        false => Err(Error::Unusable(format!("{file} was changed after it was measured"))),
+        false => Err(Error::Unusable(format!(
+            "{file} was changed after it was measured"
+        ))),
     }
 }
 

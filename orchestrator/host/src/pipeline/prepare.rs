@@ -49,7 +49,12 @@ impl Heal<'_> {
                 Some(_) => "running setup again, since the cached layer may be stale",
             },
         )?;
-        match self.request.watched.as_ref().and_then(|w| w.layer_from.as_ref()) {
+        match self
+            .request
+            .watched
+            .as_ref()
+            .and_then(|w| w.layer_from.as_ref())
+        {
             Some(commit) => self.borrow_layer(commit).await,
             None => self.own_layer(failed).await,
         }

@@ -23,7 +23,8 @@ pub struct Red {
 impl Heal<'_> {
     /// Ends a heal whose CI log shows a cause outside the code, before it costs a VM.
     pub(super) fn read_ci_log(&self) -> Step<()> {
-        let Some(ci) = &self.request.ci else {
+        // A commit status has no log.
+        let Some(ci) = self.request.ci.as_ref().filter(|ci| !ci.text.is_empty()) else {
             return Ok(());
         };
         let ledger = &self.state.ledger;

@@ -66,7 +66,11 @@ impl Request {
             self.source.secrets(),
             self.gateway.secrets(),
             model.unwrap_or_default(),
-            (self.watched.iter().flat_map(|watched| watched.secrets.clone())).collect(),
+            (self
+                .watched
+                .iter()
+                .flat_map(|watched| watched.secrets.clone()))
+            .collect(),
         ]
         .concat()
     }

@@ -1,0 +1,133 @@
+//! The commands that look at the forge: `plan`, `tick`, `serve` and `doctor`.
+
+use super::{Program, report};
+use crate::state_dir::StateDir;
+use crate::watch::doctor::Finding;
+use crate::watch::{Passed, Watcher};
+use clap::Subcommand;
+use healhost_core::Outcome;
+use healhost_sandbox::{Doing, Driver, Result, require_root};
+
+#[derive(Subcommand)]
+pub enum WatchCommand {
+    /// Say what `tick` would do, and why. Changes nothing
+    Plan,
+    /// Look at the forge once, heal what is admitted, and publish what is approved
+    Tick,
+    /// Do that until stopped
+    Serve,
+    /// Check the sandbox, the forge, and which workflows a heal branch would reach
+    Doctor,
+    /// One turn of one repository, for `serve`. Exits 0 if it made a heal
+    #[command(hide = true)]
+    Work { repo: String },
+}
+
+impl Program<'_> {
+    /// Returns the exit status.
+    pub(super) async fn watch(&self, command: WatchCommand) -> Result<u8> {
+        let fault = |has_failed: bool| {
+            if has_failed {
+                Outcome::Error.exit_code()
+            } else {
+                0
+            }
+        };
+        match command {
+            WatchCommand::Plan => self.plan().await.map(fault),
+            WatchCommand::Doctor => self.doctor().await.map(u8::from),
+            WatchCommand::Tick => {
+                let passed = self
+                    .watching(async |watcher| watcher.guard(watcher.tick()).await)
+                    .await?;
+                self.print(&passed, ticked(&passed))?;
+                Ok(fault(passed.iter().any(|pass| pass.error.is_some())))
+            }
+            WatchCommand::Serve => {
+                let program = std::env::current_exe().doing("find healhost's own program")?;
+                let worker = |repo: &str| {
+                    let mut command = tokio::process::Command::new(&program);
+                    let config = self
+                        .config_file
+                        .iter()
+                        .flat_map(|file| ["--config".as_ref(), file.as_os_str()]);
+                    command.args(config).arg("--state-dir").arg(&self.root);
+                    command.args(["work", "--", repo]).process_group(0);
+                    command
+                };
+                self.watching(async |watcher| watcher.serve(worker).await)
+                    .await
+                    .and(Ok(0))
+            }
+            WatchCommand::Work { repo } => {
+                let work = async |watcher: &Watcher| {
+                    watcher
+                        .guard(watcher.work(watcher.watched_named(&repo)?, 1))
+                        .await
+                };
+                Ok((self.watching(work).await? == 0).into())
+            }
+        }
+    }
+
+    async fn watching<T>(&self, work: impl AsyncFnOnce(&Watcher) -> Result<T>) -> Result<T> {
+        require_root()?;
+        let state = StateDir::open(&self.root)?;
+        work(&Watcher::new(&self.config, &state, self.progress)?).await
+    }
+
+    /// Returns whether some repository could not be read.
+    async fn plan(&self) -> Result<bool> {
+        let scratch = tempfile::tempdir().doing("create a temporary directory")?;
+        let state = StateDir::open_existing(&self.root)?
+            .map_or_else(|| StateDir::open(scratch.path()), Ok)?;
+        let plan = (Watcher::reading(&self.root, &self.config, &state, self.progress)?)
+            .plan()
+            .await;
+        let rows = (plan.iter())
+            .map(|step| [&step.repo, step.action, &step.subject, &step.reason].map(str::to_owned));
+        self.print(
+            &plan,
+            report::table(["REPO", "ACTION", "SUBJECT", "REASON"], rows),
+        )?;
+        Ok(plan.iter().any(|step| step.action == "error"))
+    }
+
+    /// Returns whether something failed.
+    async fn doctor(&self) -> Result<bool> {
+        let mut findings = vec![match Driver::detect(self.config.sandbox.vmm) {
+            Err(why) => Finding::new("failure", "sandbox", &why.to_string()),
+            Ok(driver) => match &driver.fallback {
+                Some(why) => Finding::new("warning", "sandbox", &format!("QEMU, since {why}")),
+                None => Finding::new("ok", "sandbox", driver.vmm().name()),
+            },
+        }];
+        if self.config.forge.is_some() {
+            let examined = self
+                .watching(async |watcher| Ok(watcher.doctor().await))
+                .await;
+            findings
+                .extend(examined.unwrap_or_else(|why| {
+                    vec![Finding::new("failure", "forge", &why.to_string())]
+                }));
+        }
+        let rows =
+            (findings.iter()).map(|one| [one.level, &one.subject, &one.detail].map(str::to_owned));
+        self.print(
+            &findings,
+            report::table(["RESULT", "SUBJECT", "DETAIL"], rows),
+        )?;
+        Ok(findings.iter().any(Finding::is_failure))
+    }
+}
+
+/// The events themselves have gone to standard error as they came.
+fn ticked(passed: &[Passed]) -> String {
+    let failed = passed
+        .iter()
+        .filter_map(|pass| Some(format!("{}: {}\n", pass.repo, pass.error.as_ref()?)));
+    let events: usize = passed.iter().map(|pass| pass.events.len()).sum();
+    let repos = passed.len();
+    failed.collect::<String>()
+        + &format!("repositories looked at: {repos}; events recorded: {events}\n")
+}

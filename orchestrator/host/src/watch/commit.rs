@@ -1,0 +1,69 @@
+//! The commit that is published: made on the host from the patch, with the tree that was measured.
+
+use crate::candidate::Objects;
+use crate::config::Publish;
+use crate::git;
+use crate::mirror::Source;
+use healhost_core::watch::Offer;
+use healhost_sandbox::{Error, Result};
+
+impl Objects {
+    /// Returns the commit's id and object. An offer that has one gets the same again, signature and
+    /// all, so that a push which was cut short is known when it is found.
+    pub(super) async fn publishable(
+        &self,
+        offer: &Offer,
+        patch: &[u8],
+        settings: &Publish,
+    ) -> Result<(String, String)> {
+        let story = &offer.story;
+        if self.tree_with(patch).await?.as_ref() != Ok(&story.tree) {
+            let why = format!("the patch does not give the tree {}", story.tree);
+            return Err(Error::Unusable(why));
+        }
+        if let Some((_, object)) = &offer.commit {
+            let write = self.git(["hash-object", "-w", "-t", "commit", "--stdin"]);
+            return Ok((
+                git::text(&write.run(object.as_bytes()).await?),
+                object.clone(),
+            ));
+        }
+        let mut commit = self.git(["commit-tree", &story.tree, "-p", &story.base]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            commit = commit.env(&format!("GIT_{role}_NAME"), &settings.author_name);
+            commit = commit.env(&format!("GIT_{role}_EMAIL"), &settings.author_email);
+        }
+        if let Some(key) = &settings.signing_key_file {
+            commit = (commit.args(["-S"]).env("GIT_CONFIG_COUNT", "2"))
+                .env("GIT_CONFIG_KEY_0", "gpg.format")
+                .env("GIT_CONFIG_VALUE_0", "ssh")
+                .env("GIT_CONFIG_KEY_1", "user.signingKey")
+                .env(
+                    "GIT_CONFIG_VALUE_1",
+                    std::path::absolute(key).unwrap_or(key.clone()),
+                );
+        }
+        let id = git::text(&commit.run(story.commit_message().as_bytes()).await?);
+        let object = self.git(["cat-file", "commit", &id]).run(&[]).await?;
+        Ok((id, String::from_utf8_lossy(&object).into_owned()))
+    }
+
+    /// Moves `branch` to `commit` only if it is at `parent`, or creates it only if it is absent.
+    /// The lease is never a force: `commit` is the child of what it expects.
+    pub(super) async fn push(
+        &self,
+        to: &Source,
+        (commit, parent): (&str, Option<&str>),
+        branch: &str,
+    ) -> Result<()> {
+        let branch = format!("refs/heads/{branch}");
+        let lease = format!("--force-with-lease={branch}:{}", parent.unwrap_or_default());
+        let push = to.reach(self.git([]), &["push", "--quiet", &lease]);
+        let pushed = push
+            .args([format!("{commit}:{branch}")])
+            .attempt(&[])
+            .await?;
+        (pushed.map(drop))
+            .map_err(|why| Error::Fault(format!("cannot push to {}: {why}", to.name())))
+    }
+}

@@ -1,0 +1,129 @@
+//! `doctor`: what stands between this host and a draft pull request.
+
+use super::Watcher;
+use crate::config::{Mode, Repo};
+use crate::forge::Access;
+use crate::mirror::Mirror;
+use crate::proposal::exposure::{Route, exposures};
+use crate::state_dir::MIRRORS;
+use crate::tree::Tree;
+use healhost_core::text::one_line;
+use healhost_sandbox::Result;
+use serde::Serialize;
+
+const WORKFLOWS: [&str; 2] = [".github/workflows/", ".gitea/workflows/"];
+
+/// Scripts depend on these field names.
+#[derive(Serialize)]
+pub struct Finding {
+    /// `ok`, `warning` or `failure`.
+    pub level: &'static str,
+    pub subject: String,
+    pub detail: String,
+}
+
+impl Finding {
+    pub fn new(level: &'static str, subject: &str, detail: &str) -> Self {
+        Self {
+            level,
+            subject: one_line(subject, 200),
+            detail: one_line(detail, 1000),
+        }
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.level == "failure"
+    }
+}
+
+impl Watcher<'_> {
+    pub async fn doctor(&self) -> Vec<Finding> {
+        let mut findings = vec![match self.require_readiness() {
+            Ok(()) => Finding::new(
+                "ok",
+                "unattended heals",
+                "the sandbox and the fixers are usable",
+            ),
+            Err(why) => Finding::new("failure", "unattended heals", &why.to_string()),
+        }];
+        for repo in &self.config.repos {
+            let finding = |level, detail: &str| Finding::new(level, &repo.name, detail);
+            match self.why_unwatched(repo) {
+                Some(why) => {
+                    findings.push(finding("warning", &format!("not watched, since {why}")))
+                }
+                None => match self.examine_repo(repo).await {
+                    Ok(found) => {
+                        findings.extend(found.iter().map(|(level, why)| finding(level, why)))
+                    }
+                    Err(why) => findings.push(finding("failure", &why.to_string())),
+                },
+            }
+        }
+        findings
+    }
+
+    async fn examine_repo(&self, repo: &Repo) -> Result<Vec<(&'static str, String)>> {
+        let target = repo.fork.as_ref().unwrap_or(&repo.name);
+        let lacks = self.forge.probe(target).await?;
+        let mut found: Vec<_> = lacks.into_iter().map(|lack| ("failure", lack)).collect();
+        let base = self.forge.repository(&repo.name).await?.default_branch;
+        if let Some(fork) = &repo.fork {
+            let parent = self.forge.repository(fork).await?.parent;
+            if !parent.is_some_and(|parent| parent.eq_ignore_ascii_case(&repo.name)) {
+                found.push(("failure", format!("{fork} is no fork of it; mend `fork`")));
+            }
+        }
+        if found.is_empty() {
+            found.push((
+                "ok",
+                "the forge gives the access that healhost needs".to_owned(),
+            ));
+        }
+
+        let route = Route {
+            branch: format!("{}0123456789ab", self.config.publish.branch_prefix),
+            is_fork: repo.fork.is_some(),
+            base,
+        };
+        let exposed = exposures(&self.workflows(repo, &route.base).await?, &route);
+        if exposed.is_empty() {
+            let clear = "no workflow gives a heal branch a secret or a self-hosted runner";
+            found.push(("ok", clear.to_owned()));
+        }
+        let (level, advice) = match repo.publish {
+            Mode::Direct => ("failure", "gate it, or use `publish = \"approval\"`"),
+            Mode::Approval => ("warning", "read each patch before you approve it"),
+        };
+        let told = exposed
+            .iter()
+            .map(|one| format!("{}: {}; {advice}", one.workflow, one.why));
+        found.extend(told.map(|detail| (level, detail)));
+        Ok(found)
+    }
+
+    async fn workflows(&self, repo: &Repo, branch: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let (store, source) = (
+            &self.state.store,
+            self.forge.source(&repo.name, Access::Read).await?,
+        );
+        let (_in_use, revision) = (store.use_cache(MIRRORS)?, format!("refs/heads/{branch}"));
+        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, &revision).await?;
+        Tree::of(&mirror).await?.consult(|base| {
+            let paths = base
+                .paths()
+                .iter()
+                .filter_map(|path| str::from_utf8(path).ok());
+            let is_workflow = |path: &&str| {
+                let mut names = WORKFLOWS
+                    .iter()
+                    .filter_map(|folder| path.strip_prefix(folder));
+                names.any(|name| {
+                    !name.contains('/') && (name.ends_with(".yml") || name.ends_with(".yaml"))
+                })
+            };
+            let read = |path: &str| Some((path.to_owned(), base.read(path.as_bytes())?.content));
+            paths.filter(is_workflow).filter_map(read).collect()
+        })
+    }
+}

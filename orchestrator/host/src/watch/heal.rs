@@ -1,0 +1,171 @@
+//! Runs the heal of an admitted case, and takes its ending from the ledger.
+
+use super::Watcher;
+use crate::config::Repo;
+use crate::forge::Access;
+use crate::interrupt::Interrupt;
+use crate::ledger::Record;
+use crate::mirror::Source;
+use crate::pipeline::{self, Carried, EXCERPT_CHARS, Kept, Request, Watched};
+use healhost_core::Outcome;
+use healhost_core::digest::Digest;
+use healhost_core::watch::{Case, Docket, Ending};
+use healhost_sandbox::{Claim, Error, Result, Sandbox, random_id};
+use std::time::Duration;
+
+impl Watcher<'_> {
+    /// Returns whether a heal was made.
+    pub(super) async fn heal_next(&self, repo: &Repo) -> Result<bool> {
+        let rules = &self.config.admission;
+        let next = |docket: &mut Docket, host: &_| {
+            let id = docket.next(rules, host);
+            Ok(id.and_then(|id| docket.case(&id).cloned()))
+        };
+        // A case may have waited for hours, so the forge is asked again just before it costs a VM.
+        while let Some(waiting) = self.amend(repo, next)? {
+            let _slot = self.slot().await?;
+            let (survey, id) = (
+                self.survey(repo, Some(&waiting.head.commit)).await?,
+                random_id()?,
+            );
+            let source = self.forge.source(&repo.name, Access::Read).await?;
+            let admitted = self.amend(repo, |docket, host| {
+                docket.absorb(survey);
+                let is_still_next = docket.next(rules, host).is_some_and(|id| id == waiting.id);
+                Ok(is_still_next
+                    .then(|| docket.admit(rules, host, &id))
+                    .flatten())
+            })?;
+            let Some(case) = admitted else { continue };
+            let heal = async { self.run(id, &self.request_for(repo, source, &case)?).await };
+            let (healed, unstarted) = (heal.await, "it did not start");
+            let why = healed
+                .as_ref()
+                .err()
+                .map_or(unstarted.to_owned(), Error::to_string);
+            self.conclude(repo, &why)?;
+            // The same fault would meet the next heal, so that waits for the next pass.
+            return match healed? {
+                Record {
+                    outcome: Some(Outcome::Error),
+                    reason,
+                    ..
+                } => Err(Error::Fault(reason.unwrap_or_default())),
+                _ => Ok(true),
+            };
+        }
+        Ok(false)
+    }
+
+    fn request_for(&self, repo: &Repo, source: Source, case: &Case) -> Result<Request> {
+        let (head, failure, (docket, _)) = (&case.head, &case.failure, self.docket(repo)?);
+        let first = head.follows.as_ref().and_then(|id| docket.offer(id));
+        let merged = head
+            .pull
+            .as_ref()
+            .filter(|_| failure.is_of_merge && first.is_none());
+        let watched = Watched {
+            layer_from: first.map(|first| first.story.base.clone()),
+            merge: merged.map(|(number, base)| (format!("refs/pull/{number}/merge"), base.clone())),
+            ..Watched::default()
+        };
+        // A fork's commits are in no branch of the repository.
+        let revision = match (&head.pull, first) {
+            (Some((number, _)), Some(first)) if first.head_repo != repo.name => {
+                format!("refs/pull/{number}/head")
+            }
+            _ => head.commit.clone(),
+        };
+        let carried = case
+            .resume
+            .as_ref()
+            .map(|heal| self.kept(heal)?.carry(self.state.ledger.root()));
+        let target = (source, &*failure.check, &*revision);
+        let mut request = self.request(repo, target, carried.transpose()?, watched)?;
+        let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
+        ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
+        request.ci = Some(ci);
+        Ok(request)
+    }
+
+    pub(super) fn request(
+        &self,
+        repo: &Repo,
+        (source, check, revision): (Source, &str, &str),
+        carried: Option<Carried>,
+        mut watched: Watched,
+    ) -> Result<Request> {
+        let gone = || Error::Unusable(format!("the check {check:?} is no longer configured"));
+        let named = repo.check(check).ok_or_else(gone)?;
+        watched.secrets = self.forge.secrets();
+        crate::cli::unattended(
+            (source, repo, named),
+            revision,
+            carried,
+            &watched,
+            self.config,
+        )
+    }
+
+    /// The last patch that a heal kept.
+    pub(super) fn kept(&self, heal: &str) -> Result<Kept> {
+        let kept = Kept::last_of(&self.state.ledger.record(heal)?);
+        let none = || Error::Unusable(format!("heal {heal} kept no patch"));
+        Ok(kept.ok_or_else(none)?.0)
+    }
+
+    /// The caller has a slot.
+    pub(super) async fn run(&self, id: String, request: &Request) -> Result<Record> {
+        let _healing = self.healing.lock().await;
+        let settings = self.config.settings(request.machine)?;
+        let sandbox = Sandbox::new(&self.state.store, self.driver()?, settings)?;
+        let mut interrupt = Interrupt::listen()?;
+        pipeline::heal(
+            id,
+            request,
+            self.state,
+            sandbox,
+            self.progress,
+            &mut interrupt,
+        )
+        .await
+    }
+
+    /// Waits until fewer than `watch.concurrent_vms` unattended heals run, in all processes.
+    pub(super) async fn slot(&self) -> Result<Claim> {
+        loop {
+            for slot in 0..self.config.watch.concurrent_vms {
+                if let Some(claim) = self.state.store.try_claim(&format!("slot-{slot}"))? {
+                    return Ok(claim);
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    /// Ends the running case, if there is one. The caller has the lease, so its heal is over.
+    /// `unrecorded` is the reason if the ledger has no ending for that heal.
+    pub(super) fn conclude(&self, repo: &Repo, unrecorded: &str) -> Result<()> {
+        let (docket, _) = self.docket(repo)?;
+        let Some((case, id)) = docket.running().and_then(|case| Some((case, case.heal()?))) else {
+            return Ok(());
+        };
+        self.state.recover()?;
+        let record = self.state.ledger.records(id)?.pop().unwrap_or_default();
+        let mut ending = Ending {
+            outcome: record.outcome.unwrap_or(Outcome::Error),
+            reason: record.reason.clone().unwrap_or(unrecorded.to_owned()),
+            tokens: record.tokens.unsigned_abs(),
+            is_resumable: Kept::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
+            proposal: None,
+        };
+        match self.proposal(repo, case, &record) {
+            Err(Error::Unusable(why)) => (ending.outcome, ending.reason) = (Outcome::Error, why),
+            proposal => ending.proposal = proposal?,
+        }
+        self.amend(repo, |docket, _| {
+            docket.conclude(ending, &self.config.admission);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,297 @@
+//! Unattended healing: from a red head on the forge to a draft pull request.
+//!
+//! The rules are in [`healhost_core::watch`]. Here the forge is read before a docket changes, and
+//! written to only after the docket says so, so that any step can be cut short and taken again.
+
+mod commit;
+pub mod doctor;
+mod heal;
+mod logs;
+mod plan;
+mod publish;
+mod reverts;
+mod serve;
+mod story;
+mod survey;
+
+pub use plan::Planned;
+
+use crate::config::{Config, Repo};
+use crate::forge::{Forge, is_repo_name};
+use crate::interrupt::Interrupt;
+use crate::mirror::Source;
+use crate::notify::{Notice, Notifier};
+use crate::progress::Progress;
+use crate::state_dir::StateDir;
+use healhost_core::text::one_line;
+use healhost_core::watch::{Docket, Event, Host};
+use healhost_sandbox::{Claim, Driver, Error, Result, sha256};
+use serde::Serialize;
+use std::cell::RefCell;
+use std::path::Path;
+use tokio::sync::Mutex;
+
+/// Replies of the forge, kept for conditional requests.
+const CACHE: &str = "forge";
+
+pub struct Watcher<'a> {
+    config: &'a Config,
+    state: &'a StateDir,
+    progress: &'a Progress,
+    forge: Forge,
+    notifier: Option<Notifier>,
+    /// Held while a heal runs, which answers a signal itself.
+    healing: Mutex<()>,
+    /// What this process has recorded, until it is taken.
+    events: RefCell<Vec<Event>>,
+}
+
+/// What `tick` prints for a repository. Scripts depend on these field names.
+#[derive(Serialize)]
+pub struct Passed {
+    pub repo: String,
+    pub events: Vec<Event>,
+    pub error: Option<String>,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(config: &'a Config, state: &'a StateDir, progress: &'a Progress) -> Result<Self> {
+        let forge = open_forge(config, Some(&state.store.directory(CACHE)?), true)?;
+        Self::with(forge, config, state, progress)
+    }
+
+    /// One that only reads the cache in the state directory `root`.
+    pub fn reading(
+        root: &Path,
+        config: &'a Config,
+        state: &'a StateDir,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let forge = open_forge(config, Some(&root.join(CACHE)), false)?;
+        Self::with(forge, config, state, progress)
+    }
+
+    fn with(
+        forge: Forge,
+        config: &'a Config,
+        state: &'a StateDir,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        Ok(Self {
+            config,
+            state,
+            progress,
+            forge,
+            notifier: Notifier::new(&config.notify)?,
+            healing: Mutex::default(),
+            events: RefCell::default(),
+        })
+    }
+
+    /// Runs `work` until a signal comes, and any heal in it has recorded that.
+    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut interrupt = Interrupt::listen()?;
+        let signalled = async {
+            let interrupted = interrupt.guard(std::future::pending()).await;
+            let _idle = self.healing.lock().await;
+            interrupted
+        };
+        tokio::select! {
+            biased;
+            interrupted = signalled => interrupted,
+            finished = work => finished,
+        }
+    }
+
+    /// One pass. Every repository is looked at before any costs a VM.
+    pub async fn tick(&self) -> Result<Vec<Passed>> {
+        self.require_readiness()?;
+        let mut passes = Vec::new();
+        for repo in self.watched() {
+            let error = self.look_at(repo).await.err();
+            passes.push((repo, self.events.take(), error));
+        }
+        let mut passed = Vec::new();
+        for (repo, mut events, mut error) in passes {
+            if error.is_none() && self.has_work(repo)? {
+                error = self.work(repo, usize::MAX).await.err();
+            }
+            events.extend(self.events.take());
+            passed.push(Passed {
+                repo: repo.name.clone(),
+                events,
+                error: error.map(|error| one_line(&error.to_string(), 1000)),
+            });
+        }
+        Ok(passed)
+    }
+
+    /// Publishes what is approved, and makes at most `heals` heals. Returns how many it made.
+    pub async fn work(&self, repo: &Repo, heals: usize) -> Result<usize> {
+        let Some(_lease) = self.lease(repo)? else {
+            return Ok(0);
+        };
+        let mut made = 0;
+        let work = async {
+            self.conclude(repo, "its worker was killed")?;
+            loop {
+                self.publish_due(repo).await?;
+                self.send_notices(repo).await?;
+                if made == heals || !self.heal_next(repo).await? {
+                    return Ok(());
+                }
+                made += 1;
+            }
+        };
+        let worked: Result<()> = work.await;
+        self.send_notices(repo).await.and(worked).map(|()| made)
+    }
+
+    /// The allowlist.
+    pub fn watched(&self) -> impl Iterator<Item = &'a Repo> {
+        (self.config.repos.iter()).filter(|repo| self.why_unwatched(repo).is_none())
+    }
+
+    pub fn watched_named(&self, name: &str) -> Result<&'a Repo> {
+        let repo = self
+            .watched()
+            .find(|repo| repo.name.eq_ignore_ascii_case(name));
+        repo.ok_or_else(|| Error::Unusable(format!("{name} is not among the watched repositories")))
+    }
+
+    fn why_unwatched(&self, repo: &Repo) -> Option<&'static str> {
+        let is_elsewhere = || {
+            let address = Source::parse(self.forge.address(&repo.name).as_ref());
+            repo.url.is_some() && !address.is_ok_and(|address| repo.is(&address))
+        };
+        if repo.watch == Some(false) {
+            Some("it has `watch = false`")
+        } else if !is_repo_name(&repo.name) {
+            Some("its name is not OWNER/NAME")
+        } else if is_elsewhere() {
+            Some("its `url` is not the forge's")
+        } else {
+            let has_jobs = repo.checks.iter().any(|check| !check.jobs.is_empty());
+            (!has_jobs).then_some("none of its checks has `jobs`")
+        }
+    }
+
+    /// Finds now what would otherwise use up a head's only attempt.
+    fn require_readiness(&self) -> Result<()> {
+        self.driver()?;
+        if self.watched().next().is_none() {
+            let advice = "a [[repo]] needs a name like OWNER/NAME, and a check with `jobs`";
+            return Err(Error::Unusable(format!(
+                "no repository is watched; {advice}"
+            )));
+        }
+        // Each chain loads the host's trust store, and most repositories have the same one.
+        let mut seen = std::collections::BTreeSet::new();
+        let mut distinct = self.watched().filter(|repo| seen.insert(&repo.fixers));
+        distinct.try_for_each(|repo| crate::cli::unattended_chain(repo, self.config).map(drop))
+    }
+
+    fn driver(&self) -> Result<Driver> {
+        let driver = Driver::detect(self.config.sandbox.vmm)?;
+        match &driver.fallback {
+            None => Ok(driver),
+            Some(why) => Err(Error::Unusable(format!(
+                "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
+                 is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
+            ))),
+        }
+    }
+
+    /// Brings the docket up to date with the forge.
+    async fn look_at(&self, repo: &Repo) -> Result<()> {
+        let survey = self.survey(repo, None).await?;
+        let head = survey.heads.first().map(|head| head.commit.clone());
+        self.amend(repo, |docket, _| {
+            docket.absorb(survey);
+            Ok(())
+        })?;
+        match head {
+            Some(head) => self.find_reverts(repo, &head).await,
+            None => Ok(()),
+        }
+    }
+
+    fn has_work(&self, repo: &Repo) -> Result<bool> {
+        self.amend(repo, |docket, host| {
+            Ok(docket.has_work(&self.config.admission, host) || !docket.memo.notices.is_empty())
+        })
+    }
+
+    /// The right to heal and publish for a repository, which ends with its holder.
+    fn lease(&self, repo: &Repo) -> Result<Option<Claim>> {
+        let name = format!(
+            "repo-{}",
+            &sha256(repo.name.to_lowercase().as_bytes())[..32]
+        );
+        let lease = self.state.store.try_claim(&name)?;
+        if lease.is_none() {
+            (self.progress).say(&format!("{}: another process holds its lease", repo.name));
+        }
+        Ok(lease)
+    }
+
+    fn docket(&self, repo: &Repo) -> Result<(Docket, Host)> {
+        self.state.ledger.docket(&repo.name)
+    }
+
+    fn amend<T>(
+        &self,
+        repo: &Repo,
+        change: impl FnOnce(&mut Docket, &Host) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let (answer, events) = self.state.ledger.amend(&repo.name, |docket, host| {
+            let answer = change(docket, host)?;
+            if self.notifier.is_none() {
+                docket.memo.notices.clear();
+            }
+            Ok((answer, docket.events.clone()))
+        })?;
+        for event in &events {
+            let of_heal = event.heal.as_ref().map(|id| format!("heal {id}: "));
+            let line = format!(
+                "{}: {}{}",
+                repo.name,
+                of_heal.unwrap_or_default(),
+                event.detail
+            );
+            self.progress.say(&one_line(&line, 1000));
+        }
+        self.events.borrow_mut().extend(events);
+        Ok(answer)
+    }
+
+    /// A notice stays until it has been sent, so a crash may send it twice.
+    async fn send_notices(&self, repo: &Repo) -> Result<()> {
+        let Some(notifier) = &self.notifier else {
+            return Ok(());
+        };
+        for kept in self.docket(repo)?.0.memo.notices {
+            let notice = Notice {
+                event: kept.event.clone(),
+                repo: repo.name.clone(),
+                heal: kept.heal.clone(),
+                reason: kept.reason.clone(),
+            };
+            if let Err(why) = notifier.send(&notice).await {
+                self.progress
+                    .say(&one_line(&format!("notice: {why}"), 1000));
+                break;
+            }
+            self.amend(repo, |docket, _| {
+                docket.memo.notices.retain(|other| *other != kept);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn open_forge(config: &Config, cache: Option<&Path>, may_write: bool) -> Result<Forge> {
+    let none = || Error::Unusable("the configuration has no [forge] table".to_owned());
+    Forge::new(config.forge.as_ref().ok_or_else(none)?, cache, may_write)
+}

@@ -1,0 +1,94 @@
+//! Makes what a heal recorded into a patch that can be offered, with the story of it.
+
+use super::Watcher;
+use crate::config::{Mode, Repo};
+use crate::ledger::Record;
+use crate::pipeline::{Kept, read_patch};
+use crate::proof;
+use healhost_core::Outcome;
+use healhost_core::pull_request::{Story, change_id};
+use healhost_core::watch::{Case, Proposal};
+use healhost_sandbox::{Doing, Error, Result};
+use std::path::Path;
+
+impl Watcher<'_> {
+    /// Absent unless the heal has a verified patch, or an unverified one that the operator wants.
+    pub(super) fn proposal(
+        &self,
+        repo: &Repo,
+        case: &Case,
+        record: &Record,
+    ) -> Result<Option<Proposal>> {
+        let is_wanted = record.outcome == Some(Outcome::Unverified) && repo.offer_unverified;
+        let kept = Kept::last_of(record).filter(|_| record.proof.is_some() || is_wanted);
+        let (Some((kept, _)), Some(id)) = (kept, &record.id) else {
+            return Ok(None);
+        };
+        let patch = read_patch(self.state.ledger.root(), &kept.file, &kept.sha256)?;
+        let red = record.runs.iter().find(|run| !run.green);
+        let mut story = Story {
+            heal: id.clone(),
+            check: case.failure.check.clone(),
+            command: record.check.clone(),
+            base_branch: case.head.branch.clone(),
+            base: record.base.clone(),
+            tree: kept.tree,
+            jobs: case.failure.jobs.clone(),
+            run_url: case.failure.url.clone(),
+            forge_url: self
+                .forge
+                .address(&repo.name)
+                .trim_end_matches(".git")
+                .to_owned(),
+            failure: red.map(|run| run.excerpt.clone()).unwrap_or_default(),
+            summary: kept.origin.summary,
+            fixer: kept.origin.fixer,
+            confidence: kept.origin.claim.and_then(|claim| claim.confidence),
+            culprit: kept.origin.culprit,
+            evidence: record.evidence.clone(),
+            patch_sha256: kept.sha256,
+            ..Story::default()
+        };
+        match &record.proof {
+            Some(proof) => self.prove(&mut story, Path::new(proof))?,
+            None => story.unverified.clone_from(&record.reason),
+        }
+        for start in &case.starts {
+            for spent in self.state.ledger.records(&start.heal)? {
+                story.tokens += spent.tokens.unsigned_abs();
+                story.money += spent.money.unsigned_abs();
+            }
+        }
+        Ok(Some(Proposal {
+            story,
+            file: kept.file,
+            change_id: change_id(&patch),
+            head_repo: repo.fork.clone().unwrap_or(repo.name.clone()),
+            head_branch: format!("{}{id}", self.config.publish.branch_prefix),
+            is_direct: repo.publish == Mode::Direct,
+        }))
+    }
+
+    /// Requires the host's signature on this very patch, tree and base.
+    fn prove(&self, story: &mut Story, path: &Path) -> Result<()> {
+        let opened = proof::open(self.state, path)?;
+        let (statement, proven) = (&opened.statement, &opened.statement["predicate"]);
+        let claims = [
+            (
+                &statement["subject"][0]["digest"]["sha256"],
+                &story.patch_sha256,
+            ),
+            (&proven["tree"], &story.tree),
+            (&proven["base"], &story.base),
+        ];
+        if !opened.is_signed || claims.iter().any(|(proven, told)| proven != told) {
+            let path = path.display();
+            return Err(Error::Unusable(format!(
+                "{path} is no signed proof of the heal's patch"
+            )));
+        }
+        story.doubts = serde_json::from_value(proven["doubts"].clone()).doing("read the proof")?;
+        story.proof_sha256 = Some(proof::sha256_of_file(path).doing("hash the proof")?);
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! Discovery: the heads of a repository that may be healed, and what CI says of them. It only reads.
+
+use super::Watcher;
+use crate::config::Repo;
+use crate::forge::{Pull, PullState};
+use healhost_core::watch::{Docket, Examined, Fate, Head, OfferState, OwnPull, Survey};
+use healhost_sandbox::Result;
+use std::collections::BTreeMap;
+
+impl Watcher<'_> {
+    /// Examines the default branch, and the next pull requests in the rotation or else `only` this
+    /// commit. It fails as a whole, so that no case lacks a log that could be had.
+    pub(super) async fn survey(&self, repo: &Repo, only: Option<&str>) -> Result<Survey> {
+        let (name, (docket, _)) = (&repo.name, self.docket(repo)?);
+        let mut survey = Survey {
+            cursor: docket.memo.cursor,
+            ..Survey::default()
+        };
+        let repository = self.forge.repository(name).await?;
+        let branch = repository.default_branch;
+        let tip = self.forge.branch_head(name, &branch).await?;
+        let Some(commit) = tip.filter(|_| !repository.is_archived) else {
+            let reason = "it is archived, or has no commit".to_owned();
+            survey.skips.insert("the repository".to_owned(), reason);
+            return Ok(survey);
+        };
+        survey.heads.push(Head {
+            branch,
+            commit,
+            ..Head::default()
+        });
+        let mut pulls = self.forge.open_pulls(name).await?;
+        pulls.sort_by_key(|pull| pull.number);
+        survey.own = self.own_pulls(&docket, &pulls).await?;
+        pulls
+            .iter()
+            .for_each(|pull| self.consider(&docket, pull, &mut survey));
+
+        // The rotation goes on from where it stopped, and then starts again.
+        let number = |head: &Head| head.pull.as_ref().map_or(0, |(number, _)| *number);
+        let is_theirs = |head: &&Head| head.pull.is_some() && head.follows.is_none();
+        let (mut turn, mut chosen): (Vec<_>, Vec<_>) = survey.heads.iter().partition(is_theirs);
+        turn.sort_by_key(|head| number(head) <= survey.cursor);
+        let share = self.config.watch.pulls_per_tick as usize;
+        match only {
+            Some(commit) => turn.retain(|head| head.commit == commit),
+            None if turn.len() > share => {
+                turn.truncate(share);
+                survey.cursor = turn.last().map_or(0, |head| number(head));
+            }
+            None => {}
+        }
+        chosen.extend(turn);
+        for head in chosen {
+            let examined = self.examine(repo, &docket, head).await?;
+            survey.examined.push(examined);
+        }
+        Ok(survey)
+    }
+
+    /// Adds a pull request's head to the survey, or the reason why it is never healed.
+    fn consider(&self, docket: &Docket, pull: &Pull, survey: &mut Survey) {
+        let offer = docket.offers.iter().find(|offer| offer.opened(pull.number));
+        let is_here = |repo: &String| repo.eq_ignore_ascii_case(&docket.repo);
+        let is_known = |head: &Head| head.commit == pull.head;
+        let reason = match offer {
+            Some(_) => None,
+            None if !pull.head_repo.as_ref().is_some_and(is_here) => Some("it is from a fork"),
+            None if pull
+                .head_branch
+                .starts_with(&self.config.publish.branch_prefix) =>
+            {
+                Some("its branch has healhost's prefix")
+            }
+            None if pull.is_draft => Some("it is a draft"),
+            None => None,
+        };
+        if let Some(reason) = reason {
+            let subject = format!("pull request {}", pull.number);
+            survey.skips.insert(subject, reason.to_owned());
+        } else if !survey.heads.iter().any(is_known) {
+            let opt_out = &self.config.admission.opt_out_label;
+            survey.heads.push(Head {
+                branch: pull.head_branch.clone(),
+                commit: pull.head.clone(),
+                pull: Some((pull.number, pull.base_branch.clone())),
+                follows: offer.map(|offer| offer.id.clone()),
+                is_opted_out: pull
+                    .labels
+                    .iter()
+                    .any(|label| label.eq_ignore_ascii_case(opt_out)),
+            });
+        }
+    }
+
+    async fn own_pulls(&self, docket: &Docket, open: &[Pull]) -> Result<Vec<OwnPull>> {
+        let mut own = Vec::new();
+        for offer in &docket.offers {
+            let pull = match (
+                open.iter().find(|pull| offer.opened(pull.number)),
+                &offer.pull,
+            ) {
+                (Some(pull), _) => pull.clone(),
+                (None, Some((number, _))) if offer.state == OfferState::Open => {
+                    self.forge.pull(&docket.repo, *number).await?
+                }
+                (None, _) => continue,
+            };
+            own.push(OwnPull {
+                offer: offer.id.clone(),
+                head: pull.head,
+                fate: match pull.state {
+                    PullState::Open => Fate::Open,
+                    PullState::Closed => Fate::Closed,
+                    PullState::Merged => Fate::Merged(pull.merge_commit),
+                },
+            });
+        }
+        Ok(own)
+    }
+
+    /// Folds the jobs that stand for one check, as those of a matrix do, into one failure.
+    async fn examine(&self, repo: &Repo, docket: &Docket, head: &Head) -> Result<Examined> {
+        let ci = self
+            .forge
+            .ci(&repo.name, &head.commit, &head.branch)
+            .await?;
+        let check_for = |job: &str| repo.check_for_job(job).map(|check| check.name.clone());
+        let mut examined = Examined {
+            head: head.clone(),
+            ..Examined::default()
+        };
+        let mut by_check = BTreeMap::<_, Vec<_>>::new();
+        for failure in ci.failures {
+            match check_for(&failure.name) {
+                Some(check) => by_check.entry(check).or_default().push(failure),
+                None => examined.unmapped.push(failure.name),
+            }
+        }
+        let passed = ci.passed.iter().filter(|_| !ci.is_pending);
+        let green = passed.filter_map(|job| check_for(job));
+        examined.green = green
+            .filter(|check| !by_check.contains_key(check))
+            .collect();
+        for (check, jobs) in by_check {
+            examined.red.push(check.clone());
+            if !docket.knows(&head.commit, &check) {
+                examined.new.push(self.failure(repo, check, jobs).await?);
+            }
+        }
+        Ok(examined)
+    }
+}
