@@ -1,0 +1,161 @@
+use crate::world::{HOUR, World};
+use healhost_core::Outcome;
+use healhost_core::watch::{CaseState, Ending};
+
+#[test]
+fn a_head_is_healed_once() {
+    let mut world = World::default();
+    world.rules.cooldown = 0;
+    world.red("main", "a", "x");
+    world.fail().unwrap();
+    world.red("main", "a", "y");
+    assert_eq!(world.admit(), None);
+}
+
+#[test]
+fn a_failure_gets_two_attempts_six_hours_apart_until_its_branch_is_green() {
+    let mut world = World::default();
+    world.rules.breaker_failures = 9;
+    world.red("main", "a", "x");
+    world.fail().unwrap();
+    world.red("main", "b", "x");
+    world.docket.now += 6 * HOUR - 1;
+    world.assert_waits("admission.cooldown");
+    world.docket.now += 1;
+    world.fail().unwrap();
+    world.docket.now += 7 * HOUR;
+    world.red("main", "c", "x");
+    world.assert_waits("2 attempts");
+    world.green("main", "d");
+    world.red("main", "e", "x");
+    world.fail().unwrap();
+}
+
+#[test]
+fn a_reason_is_recorded_once_however_often_it_holds() {
+    let mut world = World::default();
+    world.host.pause = Some("paused by root".into());
+    for _ in 0..5 {
+        world.red("main", "a", "x");
+        world.assert_waits("paused");
+    }
+    let kinds: Vec<_> = world.docket.events.iter().map(|event| event.kind).collect();
+    assert_eq!(kinds, ["incident", "skip"]);
+}
+
+#[test]
+fn one_failure_on_three_commits_gives_one_offer() {
+    let mut world = World::default();
+    world.rules.cooldown = 0;
+    world.red("main", "a", "x");
+    world.open("fix").unwrap();
+    for commit in ["b", "c"] {
+        world.red("main", commit, "x");
+        world.assert_waits("has a fix for this failure");
+    }
+}
+
+#[test]
+fn a_failure_that_the_base_shares_is_healed_there_and_another_on_its_own_branch() {
+    let mut world = World::default();
+    world.rules.cooldown = 0;
+    world.red("topic", "t", "x");
+    world.red("main", "a", "x");
+    world.fail().unwrap();
+    assert_eq!(world.docket.cases[1].state, CaseState::Done(Outcome::NoFix));
+    world.red("other", "o", "x");
+    world.assert_waits("main has the same failure");
+    world.red("third", "p", "y");
+    world.fail().unwrap();
+}
+
+#[test]
+fn the_label_opts_a_pull_request_out_for_as_long_as_it_is_there() {
+    let mut world = World::default();
+    world.red("topic", "t", "x");
+    world.heads[0].is_opted_out = true;
+    world.see(vec![], vec![]);
+    world.assert_waits("no-heal");
+    world.heads[0].is_opted_out = false;
+    world.see(vec![], vec![]);
+    world.fail().unwrap();
+}
+
+#[test]
+fn a_case_lapses_when_its_head_moves_or_its_run_passes() {
+    let mut world = World::default();
+    world.red("main", "a", "x");
+    world.push("main", "b");
+    world.see(vec![], vec![]);
+    world.assert_waits("no longer the head");
+    world.red("main", "b", "x");
+    world.green("main", "b");
+    world.assert_waits("no longer has it as failed");
+    world.red("main", "a", "x");
+    world.fail().unwrap();
+}
+
+#[test]
+fn three_failed_heals_open_the_breaker_until_its_rest_or_a_resume() {
+    let mut world = World::default();
+    for failure in ["a", "b", "c"] {
+        world.red("main", failure, failure);
+        world.fail().unwrap();
+    }
+    assert_eq!(world.docket.memo.notices[0].event, "breaker-open");
+    world.red("main", "d", "d");
+    world.assert_waits("breaker");
+    world.docket.now += 24 * HOUR;
+    world.fail().unwrap();
+    world.red("main", "e", "e");
+    world.assert_waits("breaker");
+    world.docket.resume();
+    world.fail().unwrap();
+}
+
+#[test]
+fn each_cap_holds() {
+    type Lower = fn(&mut World);
+    let caps: [(Lower, bool, &str); 3] = [
+        (|world| world.rules.heals_per_day = 1, false, "heals_per_day"),
+        (|world| world.rules.waiting_approvals = 1, false, "waiting_approvals"),
+        (|world| world.rules.open_pulls = 1, true, "open_pulls"),
+    ];
+    for (lower, is_published, key) in caps {
+        let mut world = World::default();
+        lower(&mut world);
+        world.red("one", "a", "x");
+        if is_published { world.open("1") } else { world.heal("1") }.unwrap();
+        world.red("two", "b", "y");
+        world.assert_waits(key);
+    }
+}
+
+#[test]
+fn a_crash_is_taken_up_again_only_if_that_costs_nothing_and_only_twice() {
+    let crash = |world: &mut World, tokens, is_resumable| {
+        let id = world.admit().unwrap();
+        let ending = Ending {
+            tokens,
+            is_resumable,
+            ..World::ending(Outcome::Error)
+        };
+        world.docket.conclude(ending, &world.rules);
+        id
+    };
+    let mut world = World::default();
+    world.red("main", "a", "x");
+    let with_patch = crash(&mut world, 9, true);
+    crash(&mut world, 0, false);
+    assert_eq!(world.docket.cases[0].resume, Some(with_patch));
+    crash(&mut world, 0, false);
+    assert_eq!((world.admit(), world.host.heals_today), (None, 1));
+
+    world.red("main", "b", "y");
+    crash(&mut world, 9, false);
+    assert_eq!(world.admit(), None);
+    let id = world.docket.cases[1].id.clone();
+    world.docket.reset(&id, "root").unwrap();
+    world.fail().unwrap();
+    assert!(world.docket.reset(&id, "root").is_err());
+}

@@ -1,0 +1,7 @@
+//! The rules of unattended healing, with no forge.
+#![allow(clippy::unwrap_used, reason = "test helpers may panic")]
+
+mod admission;
+mod offers;
+mod properties;
+mod world;
