@@ -117,15 +117,28 @@ fn three_failed_heals_open_the_breaker_until_its_rest_or_a_resume() {
 fn each_cap_holds() {
     type Lower = fn(&mut World);
     let caps: [(Lower, bool, &str); 3] = [
-        (|world| world.rules.heals_per_day = 1, false, "heals_per_day"),
-        (|world| world.rules.waiting_approvals = 1, false, "waiting_approvals"),
+        (
+            |world| world.rules.heals_per_day = 1,
+            false,
+            "heals_per_day",
+        ),
+        (
+            |world| world.rules.waiting_approvals = 1,
+            false,
+            "waiting_approvals",
+        ),
         (|world| world.rules.open_pulls = 1, true, "open_pulls"),
     ];
     for (lower, is_published, key) in caps {
         let mut world = World::default();
         lower(&mut world);
         world.red("one", "a", "x");
-        if is_published { world.open("1") } else { world.heal("1") }.unwrap();
+        if is_published {
+            world.open("1")
+        } else {
+            world.heal("1")
+        }
+        .unwrap();
         world.red("two", "b", "y");
         world.assert_waits(key);
     }

@@ -93,7 +93,10 @@ fn new_doubts_on_a_moved_base_need_a_new_approval() {
     let mut world = hasty();
     let id = world.heal("fix").unwrap();
     world.docket.decide(&id, true, "root", None).unwrap();
-    world.docket.carry(&id, Story::default(), "f".into()).unwrap();
+    world
+        .docket
+        .carry(&id, Story::default(), "f".into())
+        .unwrap();
     assert_eq!(world.state(&id), OfferState::Approved);
     world.docket.carry(&id, doubted(), "f".into()).unwrap();
     assert_eq!(world.state(&id), OfferState::Awaiting);
@@ -106,7 +109,10 @@ fn a_red_heal_branch_gets_one_more_attempt_whatever_its_failure_and_its_base_do(
     let first = world.open("one").unwrap();
     world.red("healhost/h1", "ch1", "x");
     let second = world.open("two").unwrap();
-    assert_eq!(world.docket.offer(&second).unwrap().head_branch, "healhost/h1");
+    assert_eq!(
+        world.docket.offer(&second).unwrap().head_branch,
+        "healhost/h1"
+    );
     assert_eq!(world.docket.commits_of(&first).count(), 2);
     world.green("main", "b");
     world.red("healhost/h1", "ch2", "z");

@@ -19,7 +19,11 @@ pub struct World {
 impl World {
     /// A branch gets a new head. Any but `main` heads a pull request against that.
     pub fn push(&mut self, branch: &str, commit: &str) -> Head {
-        let first = self.docket.offers.iter().find(|offer| offer.head_branch == branch);
+        let first = self
+            .docket
+            .offers
+            .iter()
+            .find(|offer| offer.head_branch == branch);
         let head = Head {
             branch: branch.into(),
             commit: commit.into(),
@@ -85,7 +89,8 @@ impl World {
 
     pub fn fail(&mut self) -> Option<String> {
         let id = self.admit()?;
-        self.docket.conclude(Self::ending(Outcome::NoFix), &self.rules);
+        self.docket
+            .conclude(Self::ending(Outcome::NoFix), &self.rules);
         Some(id)
     }
 
@@ -111,10 +116,18 @@ impl World {
     /// Takes an approved offer to the forge, as the commit `c<id>`, unless something hinders it.
     pub fn publish(&mut self, id: &str) {
         let offer = self.docket.offer(id).unwrap().clone();
-        if self.docket.hindrance(&offer, &self.rules, &self.host).is_none() {
-            self.docket.commit_to(id, (format!("c{id}"), String::new())).unwrap();
+        if self
+            .docket
+            .hindrance(&offer, &self.rules, &self.host)
+            .is_none()
+        {
+            self.docket
+                .commit_to(id, (format!("c{id}"), String::new()))
+                .unwrap();
             self.docket.advance(id, OfferState::Pushed, "").unwrap();
-            let last = offer.follows.map_or(OfferState::Open, |_| OfferState::Added);
+            let last = offer
+                .follows
+                .map_or(OfferState::Open, |_| OfferState::Added);
             self.docket.advance(id, last, "").unwrap();
         }
     }

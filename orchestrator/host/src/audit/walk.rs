@@ -21,7 +21,7 @@ struct OpenSeal {
 }
 
 pub struct Walk<'a> {
-    keys: &'a Keyring,
+    pub keys: &'a Keyring,
     given: Option<&'a Head>,
     /// The state directory, if its patches and proofs are to be checked.
     files: Option<&'a Path>,

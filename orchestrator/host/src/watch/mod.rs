@@ -14,8 +14,6 @@ mod serve;
 mod story;
 mod survey;
 
-pub use plan::Planned;
-
 use crate::config::{Config, Repo};
 use crate::forge::{Forge, is_repo_name};
 use crate::interrupt::Interrupt;

@@ -1,0 +1,13 @@
+//! Unattended healing: the built programs, real VMs, and a forge on loopback. See `docs/testing.md`.
+#![allow(clippy::unwrap_used, reason = "test helpers may panic")]
+
+mod afterwards;
+mod crashes;
+mod discovery;
+#[path = "../e2e/harness/mod.rs"]
+pub mod harness;
+mod load;
+mod moving;
+mod publishing;
+mod serve;
+mod site;
