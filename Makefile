@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 PYTHON_TOOLS := $(abspath $(TARGET))/python
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
-	mmdebstrap nftables openssl procps qemu-system-x86 xz-utils zstd
+	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
 PYTHON := rootfs/addons/lock-wheels tests/test-forges/github_server
 

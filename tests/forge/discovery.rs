@@ -181,3 +181,13 @@ fn promise_10_nothing_unattended_falls_back_to_qemu() {
         site.host.run(&[command]).expect_refusal("sandbox.vmm");
     }
 }
+
+#[test]
+fn a_pull_request_that_no_fixer_may_touch_uses_up_nothing() {
+    let site = Site::new(Forge::github_with_token());
+    site.configure(FIX, "fixers = ['revert']", "");
+    site.red_pull("topic", LOG, false);
+    site.tick();
+    site.assert_recorded("the fixer revert is skipped");
+    assert_eq!(site.heals().len(), 0);
+}

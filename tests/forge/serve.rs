@@ -58,11 +58,7 @@ fn a_signed_webhook_starts_a_heal_at_once_and_a_person_is_told() {
         ];
         let url = format!("http://127.0.0.1:{port}/v1/webhooks/forge");
         let response = send("POST", &url, &headers, payload).unwrap();
-        format!(
-            "{} {}",
-            response.status,
-            String::from_utf8_lossy(&response.body)
-        )
+        format!("{} {}", response.status, response.body)
     };
     assert!(deliver(&payload, secret, "0").contains("watched"));
     payload["repository"]["full_name"] = site.repo.clone().into();

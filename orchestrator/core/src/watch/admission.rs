@@ -40,6 +40,8 @@ pub struct Host {
     pub pause: Option<String>,
     /// Attempts in the last 24 hours.
     pub heals_today: u32,
+    /// Why no fixer may run on the default branch, and why none may on another.
+    pub no_fixer: [Option<String>; 2],
 }
 
 impl Docket {
@@ -111,6 +113,8 @@ impl Docket {
             ));
         } else if case.is_retry() {
             return None;
+        } else if let Some(why) = &host.no_fixer[usize::from(case.head.pull.is_some())] {
+            return Some(why.clone());
         }
 
         let attempts = || {

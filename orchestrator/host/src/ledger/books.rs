@@ -60,6 +60,7 @@ impl HostBook {
         Host {
             pause: paused.or(switch.then(|| format!("paused by {PAUSE_VARIABLE}"))),
             heals_today: recent.count().try_into().unwrap_or(u32::MAX),
+            ..Host::default()
         }
     }
 }

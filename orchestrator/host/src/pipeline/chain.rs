@@ -31,9 +31,9 @@ struct History {
 impl Heal<'_> {
     /// Ends a heal that no fixer may work on, before it costs a VM.
     pub(super) fn require_a_fixer(&self, chain: &Chain) -> Step<()> {
-        let reasons = chain.fixers.iter().map(|fixer| self.excuse(chain, fixer));
-        match reasons.collect::<Result<Option<Vec<_>>>>()? {
-            Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons.join("; "))),
+        let off_default = self.input.off_default_branch();
+        match excuses(chain, off_default, &self.state.ledger)? {
+            Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons)),
             None => Ok(()),
         }
     }
@@ -109,22 +109,45 @@ impl Heal<'_> {
     }
 
     fn excuse(&self, chain: &Chain, fixer: &Fixer) -> Result<Option<String>> {
-        excuse(chain, fixer, &self.input, Some(&self.state.ledger))
+        excuse(
+            chain,
+            fixer,
+            self.input.off_default_branch(),
+            Some(&self.state.ledger),
+        )
     }
+}
+
+impl Input {
+    /// The base, unless it is on the default branch.
+    pub(super) fn off_default_branch(&self) -> Option<&str> {
+        (!self.is_on_default_branch).then(|| short(&self.incident.base))
+    }
+}
+
+/// Why no fixer of the chain may run now, if none may.
+pub fn excuses(
+    chain: &Chain,
+    off_default: Option<&str>,
+    ledger: &Ledger,
+) -> Result<Option<String>> {
+    let reasons = chain.fixers.iter();
+    let reasons = reasons.map(|fixer| excuse(chain, fixer, off_default, Some(ledger)));
+    let reasons = reasons.collect::<Result<Option<Vec<_>>>>()?;
+    Ok(reasons.map(|reasons| reasons.join("; ")))
 }
 
 /// Why `fixer` must not run now, if it must not. A person who asks for a heal overrules both.
 pub fn excuse(
     chain: &Chain,
     fixer: &Fixer,
-    input: &Input,
+    off_default: Option<&str>,
     ledger: Option<&Ledger>,
 ) -> Result<Option<String>> {
     let name = fixer.name();
     if !chain.is_unattended {
         return Ok(None);
-    } else if fixer.is_revert() && !input.is_on_default_branch {
-        let base = short(&input.incident.base);
+    } else if let Some(base) = off_default.filter(|_| fixer.is_revert()) {
         return Ok(Some(format!(
             "the fixer {name} is skipped, since {base} is not on the default branch and it would \
              undo its author's work"

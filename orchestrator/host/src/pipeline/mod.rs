@@ -37,6 +37,7 @@ mod verify;
 mod workspace;
 
 pub use admit::heal;
+pub use chain::excuses;
 pub use kept::{Carried, Kept, read_patch};
 pub use measure::EXCERPT_CHARS;
 pub use plan::plan;

@@ -87,7 +87,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         );
         for fixer in &chain.fixers {
             let (name, seconds) = (fixer.name(), fixer.timeout_secs);
-            let step = excuse(chain, fixer, &input, None)?
+            let step = excuse(chain, fixer, input.off_default_branch(), None)?
                 .unwrap_or_else(|| format!("run the fixer {name} for at most {seconds} s"));
             plan.push(format!("fix: {step}"));
         }

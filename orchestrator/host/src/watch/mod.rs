@@ -15,10 +15,12 @@ mod story;
 mod survey;
 
 use crate::config::{Config, Repo};
+use crate::fixer::Chain;
 use crate::forge::{Forge, is_repo_name};
 use crate::interrupt::Interrupt;
 use crate::mirror::Source;
 use crate::notify::{Notice, Notifier};
+use crate::pipeline::excuses;
 use crate::progress::Progress;
 use crate::state_dir::StateDir;
 use healhost_core::text::one_line;
@@ -26,6 +28,7 @@ use healhost_core::watch::{Docket, Event, Host};
 use healhost_sandbox::{Claim, Driver, Error, Result, sha256};
 use serde::Serialize;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 use tokio::sync::Mutex;
 
@@ -38,6 +41,8 @@ pub struct Watcher<'a> {
     progress: &'a Progress,
     forge: Forge,
     notifier: Option<Notifier>,
+    /// The fixers that each list of names stands for. Making one loads the host's trust store.
+    chains: BTreeMap<&'a [String], std::result::Result<Chain, String>>,
     /// Held while a heal runs, which answers a signal itself.
     healing: Mutex<()>,
     /// What this process has recorded, until it is taken.
@@ -75,7 +80,13 @@ impl<'a> Watcher<'a> {
         state: &'a StateDir,
         progress: &'a Progress,
     ) -> Result<Self> {
+        let mut chains = BTreeMap::new();
+        for repo in &config.repos {
+            let make = || crate::cli::unattended_chain(repo, config).map_err(|why| why.to_string());
+            chains.entry(&repo.fixers[..]).or_insert_with(make);
+        }
         Ok(Self {
+            chains,
             config,
             state,
             progress,
@@ -183,10 +194,8 @@ impl<'a> Watcher<'a> {
                 "no repository is watched; {advice}"
             )));
         }
-        // Each chain loads the host's trust store, and most repositories have the same one.
-        let mut seen = std::collections::BTreeSet::new();
-        let mut distinct = self.watched().filter(|repo| seen.insert(&repo.fixers));
-        distinct.try_for_each(|repo| crate::cli::unattended_chain(repo, self.config).map(drop))
+        let broken = |repo: &Repo| self.chains[&repo.fixers[..]].as_ref().err().cloned();
+        (self.watched().find_map(broken)).map_or(Ok(()), |why| Err(Error::Unusable(why)))
     }
 
     fn driver(&self) -> Result<Driver> {
@@ -234,7 +243,20 @@ impl<'a> Watcher<'a> {
     }
 
     fn docket(&self, repo: &Repo) -> Result<(Docket, Host)> {
-        self.state.ledger.docket(&repo.name)
+        let (docket, host) = self.state.ledger.docket(&repo.name)?;
+        Ok((docket, self.with_fixers(repo, &host)?))
+    }
+
+    /// A heal that no fixer may work on would use up its head, and a place among the day's.
+    fn with_fixers(&self, repo: &Repo, host: &Host) -> Result<Host> {
+        let excuse = |off_default| match &self.chains[&repo.fixers[..]] {
+            Ok(chain) => excuses(chain, off_default, &self.state.ledger),
+            Err(why) => Ok(Some(why.clone())),
+        };
+        Ok(Host {
+            no_fixer: [excuse(None)?, excuse(Some("its head"))?],
+            ..host.clone()
+        })
     }
 
     fn amend<T>(
@@ -243,7 +265,10 @@ impl<'a> Watcher<'a> {
         change: impl FnOnce(&mut Docket, &Host) -> std::result::Result<T, String>,
     ) -> Result<T> {
         let (answer, events) = self.state.ledger.amend(&repo.name, |docket, host| {
-            let answer = change(docket, host)?;
+            let host = self
+                .with_fixers(repo, host)
+                .map_err(|why| why.to_string())?;
+            let answer = change(docket, &host)?;
             if self.notifier.is_none() {
                 docket.memo.notices.clear();
             }
@@ -258,6 +283,9 @@ impl<'a> Watcher<'a> {
                 event.detail
             );
             self.progress.say(&one_line(&line, 1000));
+        }
+        if events.iter().any(|event| event.kind == "offer") {
+            (self.progress).say(&format!("audit head {}", self.state.ledger.head()?));
         }
         self.events.borrow_mut().extend(events);
         Ok(answer)

@@ -112,25 +112,25 @@ impl<'a> Watcher<'a> {
         mut deliveries: mpsc::Receiver<Delivery>,
     ) -> Infallible {
         while let Some(delivery) = deliveries.recv().await {
-            let Ok(repo) = self.watched_named(&delivery.repo) else {
-                drop(delivery.answer.send(Receipt::NotWatched));
-                continue;
-            };
-            match self
-                .state
-                .ledger
-                .add_delivery([&delivery.id, &delivery.body_sha256])
-            {
-                Err(error) => self.complain(&repo.name, &error),
-                Ok(false) => drop(delivery.answer.send(Receipt::Duplicate)),
-                Ok(true) => {
-                    shared.hinted.borrow_mut().insert(&repo.name);
-                    shared.hint.notify_one();
-                    drop(delivery.answer.send(Receipt::Accepted));
-                }
+            match self.receive(shared, &delivery) {
+                // The sender may have stopped waiting.
+                Ok(receipt) => delivery.answer.send(receipt).unwrap_or(()),
+                Err(error) => self.complain(&delivery.repo, &error),
             }
         }
         std::future::pending().await
+    }
+
+    fn receive(&self, shared: &Shared<'a>, delivery: &Delivery) -> Result<Receipt> {
+        let Ok(repo) = self.watched_named(&delivery.repo) else {
+            return Ok(Receipt::NotWatched);
+        };
+        if !(self.state.ledger).add_delivery([&delivery.id, &delivery.body_sha256])? {
+            return Ok(Receipt::Duplicate);
+        }
+        shared.hinted.borrow_mut().insert(&repo.name);
+        shared.hint.notify_one();
+        Ok(Receipt::Accepted)
     }
 
     async fn dispatch(&self, shared: &Shared<'a>, worker: impl Fn(&str) -> Command) -> Infallible {
