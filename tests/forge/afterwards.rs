@@ -2,7 +2,7 @@
 
 use crate::harness::FIX;
 use crate::site::{DIRECT, JOB, LOG, Site};
-use healhost_test_forges::{Conclusion, Forge, Job};
+use healhost_test_forges::{Conclusion, Forge, Job, Pull};
 
 /// Mends the tests, and at a second attempt the style.
 const FIXER: &str = "if grep -q 'FAIL: style' $INCIDENT_PACK; then echo neat >src/style; else \
@@ -15,15 +15,10 @@ fn a_red_heal_branch_gets_one_more_commit(site: &Site, keys: &str) {
     site.approve(&site.offer(), "open");
     let first = site.only_pull();
     let ci = |jobs: &[Job]| {
-        let pull = site.only_pull();
-        match (keys.is_empty(), jobs[0].conclusion) {
-            (true, _) => site.ci(&pull.head_branch, "pull_request", jobs),
-            (false, Some(Conclusion::Failure)) => {
-                site.forge
-                    .status(&site.repo, &pull.head, &jobs[0].name, "failure")
-            }
-            (false, _) => {}
-        }
+        let Pull {
+            head, head_branch, ..
+        } = site.only_pull();
+        (site.forge).run(&site.repo, &head, &head_branch, "pull_request", jobs);
     };
     let cancelled = [Job::ended("style", Conclusion::Cancelled, "")];
     ci(&cancelled);

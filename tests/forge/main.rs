@@ -5,6 +5,7 @@ mod afterwards;
 mod crashes;
 mod discovery;
 #[path = "../e2e/harness/mod.rs"]
+#[allow(clippy::new_without_default, reason = "it builds an image")]
 pub mod harness;
 mod load;
 mod moving;

@@ -190,7 +190,6 @@ impl Config {
             &mut agent.prompt_file,
             &mut model.key_file,
             &mut model.ca_file,
-            &mut self.publish.signing_key_file,
         ];
         let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
         let policies = checks.map(|check| &mut check.policy).filter(|policy| {
@@ -206,6 +205,7 @@ impl Config {
             *file = configuration.with_file_name("").join(&file);
         }
         (self.forge.iter_mut()).for_each(|forge| forge.relative_to(configuration));
+        crate::secret_file::locate([&mut self.publish.signing_key_file], configuration);
         self.server.relative_to(configuration);
         self.notify.relative_to(configuration);
         self

@@ -56,12 +56,17 @@ impl Page for Statuses {
 impl Forge {
     /// Runs of the same commit on another branch than `branch` do not count.
     pub async fn ci(&self, repo: &str, commit: &str, branch: &str) -> Result<Ci> {
+        self.ci_from(repo, commit, (repo, branch)).await
+    }
+
+    /// As [`Forge::ci`], for a `head` that is a branch of this repository or of a fork.
+    pub async fn ci_from(&self, repo: &str, commit: &str, head: (&str, &str)) -> Result<Ci> {
         let commit = names::commit(commit)?;
         // Statuses come first, so that each one that Gitea mirrors has its run in the list.
         let statuses = self.statuses(repo, commit).await?;
         let runs = self.runs(repo, commit).await?;
         let mut ci = Ci::default();
-        for run in self.latest(repo, branch, &runs).await? {
+        for run in self.latest(repo, head, &runs).await? {
             if run.status.as_deref() != Some("completed") {
                 ci.is_pending = true;
             } else if run.conclusion.as_deref() != Some("skipped") {

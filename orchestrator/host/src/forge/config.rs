@@ -72,25 +72,13 @@ impl ForgeConfig {
         Err(complaint.into())
     }
 
-    /// A relative name is a systemd credential if there is one, and else beside the configuration.
     pub fn relative_to(&mut self, configuration: &Path) {
-        let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from);
-        self.locate(configuration, credentials.as_deref());
-    }
-
-    fn locate(&mut self, configuration: &Path, credentials: Option<&Path>) {
         let files = [
             &mut self.token_file,
             &mut self.app_key_file,
             &mut self.ca_file,
         ];
-        for file in files.into_iter().flatten() {
-            let credential = credentials.map(|directory| directory.join(&file));
-            let credential = credential.filter(|path| path.exists());
-            let path = credential.unwrap_or_else(|| configuration.with_file_name("").join(&file));
-            // Git runs in another directory.
-            *file = std::path::absolute(&path).unwrap_or(path);
-        }
+        crate::secret_file::locate(files, configuration);
     }
 
     pub(super) fn web(&self) -> &str {
@@ -119,18 +107,6 @@ impl ForgeConfig {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_relative_name_is_a_credential_or_else_beside_the_configuration() {
-        let credentials = tempfile::tempdir().unwrap();
-        std::fs::write(credentials.path().join("token"), "").unwrap();
-        let text = "token_file = 'token'\napp_key_file = 'key'\nca_file = '/ca'";
-        let mut config: ForgeConfig = toml::from_str(text).unwrap();
-        config.locate(Path::new("/etc/a/b.toml"), Some(credentials.path()));
-        assert_eq!(config.token_file, Some(credentials.path().join("token")));
-        assert_eq!(config.app_key_file, Some("/etc/a/key".into()));
-        assert_eq!(config.ca_file, Some("/ca".into()));
-    }
 
     #[test]
     fn the_api_is_found_from_the_web_address() {

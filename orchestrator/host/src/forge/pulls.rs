@@ -77,12 +77,17 @@ impl Forge {
         self.required(&call, self.get(&call).await?)
     }
 
-    /// Whether its head is that branch of the repository itself. A stranger's pull request, however
+    /// Whether its head is that branch of that repository. A stranger's pull request, however
     /// it is named, must not make this fail.
-    pub(super) async fn comes_from(&self, repo: &str, number: u64, branch: &str) -> Result<bool> {
+    pub(super) async fn comes_from(
+        &self,
+        repo: &str,
+        number: u64,
+        head: (&str, &str),
+    ) -> Result<bool> {
         match self.get::<RawPull>(&reading(repo, number)?).await {
             Err(problem) if problem.status == Some(404) => Ok(false),
-            raw => Ok(self.has_head(&raw?, repo, branch)),
+            raw => Ok(self.has_head(&raw?, head.0, head.1)),
         }
     }
 

@@ -103,14 +103,14 @@ impl Forge {
     pub(super) async fn latest<'a>(
         &self,
         repo: &str,
-        branch: &str,
+        head: (&str, &str),
         runs: &'a [Run],
     ) -> Result<Vec<&'a Run>> {
         let mut runs: Vec<_> = runs.iter().collect();
         runs.sort_by_key(|run| (run.id, run.run_attempt));
         let mut latest = BTreeMap::new();
         for run in runs {
-            if self.is_of_branch(repo, branch, run).await? {
+            if self.is_of_branch(repo, head, run).await? {
                 let event = match self.is_gitea() && run.is_of_pull() {
                     true => "pull_request",
                     false => &run.event,
@@ -121,14 +121,15 @@ impl Forge {
         Ok(latest.into_values().collect())
     }
 
-    async fn is_of_branch(&self, repo: &str, branch: &str, run: &Run) -> Result<bool> {
+    async fn is_of_branch(&self, repo: &str, head: (&str, &str), run: &Run) -> Result<bool> {
+        let (owner, branch) = head;
         let is_named = run.head_branch.as_deref() == Some(branch);
         if matches!(&*run.event, "pull_request_target" | "workflow_run") {
             return Ok(false);
         } else if !self.is_gitea() {
-            let head = run.head_repository.as_ref();
+            let theirs = run.head_repository.as_ref();
             return Ok(
-                is_named && head.is_some_and(|head| head.full_name.eq_ignore_ascii_case(repo))
+                is_named && theirs.is_some_and(|it| it.full_name.eq_ignore_ascii_case(owner))
             );
         }
         // Gitea names neither the branch nor the repository of a pull request's run.
@@ -137,11 +138,11 @@ impl Forge {
         else {
             return Ok(is_named);
         };
-        let key = format!("whether run {} of {repo} {number} is of {branch}", run.id);
+        let key = format!("whether run {} of {repo} {number} is of {head:?}", run.id);
         if let Some(known) = self.cache.load(&key) {
             return Ok(known);
         }
-        let is_ours = self.comes_from(repo, number, branch).await?;
+        let is_ours = self.comes_from(repo, number, head).await?;
         self.remember(&key, &is_ours);
         Ok(is_ours)
     }

@@ -102,6 +102,10 @@ impl Source {
         Address::parse(&self.name())
     }
 
+    pub(super) fn ca_file(&self) -> Option<&Path> {
+        self.ca_file.as_deref()
+    }
+
     pub(super) fn authorization(&self) -> Option<&str> {
         self.authorization.as_deref()
     }

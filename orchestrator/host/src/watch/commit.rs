@@ -38,10 +38,7 @@ impl Objects {
                 .env("GIT_CONFIG_KEY_0", "gpg.format")
                 .env("GIT_CONFIG_VALUE_0", "ssh")
                 .env("GIT_CONFIG_KEY_1", "user.signingKey")
-                .env(
-                    "GIT_CONFIG_VALUE_1",
-                    std::path::absolute(key).unwrap_or(key.clone()),
-                );
+                .env("GIT_CONFIG_VALUE_1", key);
         }
         let id = git::text(&commit.run(story.commit_message().as_bytes()).await?);
         let object = self.git(["cat-file", "commit", &id]).run(&[]).await?;

@@ -64,8 +64,13 @@ impl Watcher<'_> {
     }
 
     async fn examine_repo(&self, repo: &Repo) -> Result<Vec<(&'static str, String)>> {
-        let target = repo.fork.as_ref().unwrap_or(&repo.name);
-        let lacks = self.forge.probe(target).await?;
+        let mut lacks = self
+            .forge
+            .probe(repo.fork.as_ref().unwrap_or(&repo.name))
+            .await?;
+        if repo.fork.is_some() {
+            lacks.extend(self.forge.probe_for(&repo.name, Access::Read).await?);
+        }
         let mut found: Vec<_> = lacks.into_iter().map(|lack| ("failure", lack)).collect();
         let base = self.forge.repository(&repo.name).await?.default_branch;
         if let Some(fork) = &repo.fork {

@@ -121,10 +121,12 @@ impl Watcher<'_> {
 
     /// Folds the jobs that stand for one check, as those of a matrix do, into one failure.
     async fn examine(&self, repo: &Repo, docket: &Docket, head: &Head) -> Result<Examined> {
-        let ci = self
-            .forge
-            .ci(&repo.name, &head.commit, &head.branch)
-            .await?;
+        let first = head.follows.as_ref().and_then(|id| docket.offer(id));
+        let from = (
+            first.map_or(&*repo.name, |first| &first.head_repo),
+            &*head.branch,
+        );
+        let ci = self.forge.ci_from(&repo.name, &head.commit, from).await?;
         let check_for = |job: &str| repo.check_for_job(job).map(|check| check.name.clone());
         let mut examined = Examined {
             head: head.clone(),

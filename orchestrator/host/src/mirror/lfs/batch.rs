@@ -40,7 +40,7 @@ pub async fn fetch(
     (address, server): (&Address, &Server),
     wanted: &[&Pointer],
 ) -> Result<(), Lack> {
-    let client = Client::new(server, cache.source.authorization()).await?;
+    let client = Client::new(server, &cache.source).await?;
     let mut rest = wanted;
     while !rest.is_empty() {
         let offers = ask(&client, (address, server), &rest[..rest.len().min(BATCH)]).await?;

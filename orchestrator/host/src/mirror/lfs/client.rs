@@ -1,6 +1,7 @@
 //! Follows the links that an LFS server gives, as far as the source itself is trusted.
 
 use crate::gateway::is_public;
+use crate::mirror::Source;
 use crate::mirror::address::Server;
 use crate::transport::{Download, Endpoint, Transport, Trust};
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
@@ -55,16 +56,17 @@ pub struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub async fn new(source: &'a Server, authorization: Option<&'a str>) -> Result<Self, String> {
+    pub async fn new(source: &'a Server, repository: &'a Source) -> Result<Self, String> {
         // Behind a proxy, a name may not resolve here.
         let addresses = resolve(&source.host).await.unwrap_or_default();
         let home = addresses.into_iter().find_map(Zone::of);
         let ca_file = std::env::var_os("GIT_SSL_CAINFO").map(PathBuf::from);
+        let ca_file = repository.ca_file().or(ca_file.as_deref());
         Ok(Self {
             source,
-            authorization,
+            authorization: repository.authorization(),
             home: home.unwrap_or(Zone::Public),
-            trust: Trust::new(ca_file.as_deref(), "GIT_SSL_CAINFO", true)?,
+            trust: Trust::new(ca_file, "GIT_SSL_CAINFO", true)?,
         })
     }
 
