@@ -1,6 +1,6 @@
 //! Decides which case may cost a VM.
 
-use super::{Case, CaseState, Docket, Offer, OfferState, Start};
+use super::{Case, CaseState, Docket, MEMORY_SECS, Offer, OfferState, Start};
 use serde::Deserialize;
 
 /// The `[admission]` table. Times are seconds.
@@ -84,8 +84,11 @@ impl Docket {
 
     /// Why an approved offer may not be published now.
     pub fn hindrance(&self, offer: &Offer, rules: &Rules, host: &Host) -> Option<String> {
-        let opens_one = offer.follows.is_none() && offer.commit.is_none();
-        (host.pause.clone()).or_else(|| self.too_many_pulls(rules).filter(|_| opens_one))
+        let opens_one = offer.follows.is_none() && offer.state != OfferState::Pushed;
+        // One that failed kept its commit, but not its place. Two such must not wait for each other.
+        let is_ahead =
+            |other: &Offer| offer.commit.is_none() || other.state != OfferState::Approved;
+        (host.pause.clone()).or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
     }
 
     /// Closes the breaker.
@@ -128,9 +131,12 @@ impl Docket {
                 first.id == other.id || other.head.follows == case.head.follows
             })
         };
-        let made = attempts().filter(|(other, _)| !other.is_resolved || is_of_this_pull(other));
+        let made = attempts().filter(|(other, start)| {
+            is_of_this_pull(other) || (!other.is_resolved && start.at > self.now - MEMORY_SECS)
+        });
         let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
-        let waiting = self.count(|offer| offer.state == OfferState::Awaiting);
+        let waiting =
+            self.count(|offer| matches!(offer.state, OfferState::Awaiting | OfferState::Failed));
         let memo = &self.memo;
         Some(if made.count() >= rules.attempts as usize {
             format!(
@@ -156,12 +162,15 @@ impl Docket {
         } else if waiting >= rules.waiting_approvals as usize {
             format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
         } else {
-            return self.too_many_pulls(rules).filter(|_| first.is_none());
+            return self
+                .too_many_pulls(rules, |_| true)
+                .filter(|_| first.is_none());
         })
     }
 
-    fn too_many_pulls(&self, rules: &Rules) -> Option<String> {
-        let open = self.count(|offer| offer.follows.is_none() && offer.is_on_the_forge());
+    fn too_many_pulls(&self, rules: &Rules, counts: impl Fn(&Offer) -> bool) -> Option<String> {
+        let open =
+            self.count(|offer| offer.follows.is_none() && offer.is_on_the_forge() && counts(offer));
         (open >= rules.open_pulls as usize).then(|| {
             format!("{open} of healhost's pull requests are open (`admission.open_pulls`)")
         })
@@ -184,6 +193,7 @@ impl Docket {
             other.head.branch == *base
                 && other.failure.check == failure.check
                 && !other.is_resolved
+                && other.failure.environment.is_none()
                 && prints.is_none_or(|(theirs, ours)| theirs == ours)
         };
         self.cases.iter().any(shares).then_some(base)

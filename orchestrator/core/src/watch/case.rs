@@ -114,6 +114,8 @@ impl Docket {
             return Err(format!("{} did not end in an error", case.describe()));
         }
         case.forgive();
+        // The kept patch may be what went wrong.
+        case.resume = None;
         (case.state, case.reason) = (CaseState::Waiting, String::new());
         let detail = format!("{} was reset by {who}", case.describe());
         self.tell("incident", None, detail);

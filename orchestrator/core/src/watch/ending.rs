@@ -96,9 +96,16 @@ impl Docket {
 
     fn offer_up(&mut self, heal: &str, case: &str, proposal: Proposal) {
         let is_same = |offer: &&Offer| offer.change_id == proposal.change_id;
-        let mut same = self.offers.iter().filter(is_same);
-        if let Some(refused) = same.find(|offer| offer.state.is_refusal()) {
-            let (id, state) = (&refused.id, refused.state.name());
+        // A failure's fingerprint can change, or its log be lost, while its fix stays the same.
+        let aim = |id: &str| {
+            self.case(id)
+                .map(|case| (&case.head.branch, &case.failure.check))
+        };
+        let is_in_the_way = |offer: &&Offer| {
+            offer.state.is_refusal() || (offer.state.is_live() && aim(&offer.case) == aim(case))
+        };
+        if let Some(same) = self.offers.iter().filter(is_same).find(is_in_the_way) {
+            let (id, state) = (&same.id, same.state.name());
             let detail = format!(
                 "its patch is not offered, since that of {id} was the same and was {state}"
             );

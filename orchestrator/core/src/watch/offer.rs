@@ -229,22 +229,38 @@ impl Docket {
     pub fn carry(&mut self, id: &str, mut story: Story, file: String) -> Result<(), String> {
         let offer = self.offer_mut(id)?;
         let old = &offer.story;
-        let has_new_doubts = story.doubts.len() > old.doubts.len();
+        // A doubt may name a line, which moves with the base.
+        let gist = |doubt: &String| doubt.replace(|c: char| c.is_ascii_digit(), "");
+        let is_new = |doubt| old.doubts.iter().all(|seen| gist(seen) != gist(doubt));
+        let has_new_doubts =
+            story.doubts.len() > old.doubts.len() || story.doubts.iter().any(is_new);
         story.carried_from = old.carried_from.clone().or(Some(old.base.clone()));
         story.approved_by = old.approved_by.clone();
         let detail = format!("heal {} carried it to {}", story.heal, story.base);
         (offer.story, offer.measured_patch, offer.commit) = (story, file, None);
         self.tell("offer", Some(id), detail);
-        if has_new_doubts {
-            self.advance(id, OfferState::Awaiting, "the new base brings new doubts")?;
-            self.await_approval(id);
+        match has_new_doubts {
+            true => self.withhold(id, "the new base brings new doubts"),
+            false => Ok(()),
         }
+    }
+
+    /// Takes back the approval of an offer whose commit is not on the forge.
+    pub fn withhold(&mut self, id: &str, why: &str) -> Result<(), String> {
+        self.advance(id, OfferState::Awaiting, why)?;
+        let offer = self.offer_mut(id)?;
+        (offer.commit, offer.decided_by, offer.story.approved_by) = (None, None, None);
+        self.await_approval(id);
         Ok(())
     }
 
     /// Records why an offer was not published. After `patience` such faults in a row, it has failed.
     pub fn stall(&mut self, id: &str, why: &str, patience: Option<u32>) -> Result<(), String> {
         let offer = self.offer_mut(id)?;
+        // It may have been declined or superseded meanwhile.
+        if !matches!(offer.state, OfferState::Approved | OfferState::Pushed) {
+            return Ok(());
+        }
         offer.faults += u32::from(patience.is_some());
         if patience.is_some_and(|patience| offer.faults >= patience) {
             return self.advance(id, OfferState::Failed, why);

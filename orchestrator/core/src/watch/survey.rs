@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
+    /// When it began. It says nothing of a case that another process has found since.
+    pub began_at: i64,
     /// Every head that may be healed, the default branch's first.
     pub heads: Vec<Head>,
     /// Those whose CI was looked at.
@@ -64,12 +66,12 @@ impl Docket {
             }));
         }
         self.note_skips(survey.skips, &survey.heads);
-        (survey.examined.into_iter()).for_each(|examined| self.take_in(examined));
+        (survey.examined.into_iter()).for_each(|examined| self.take_in(examined, survey.began_at));
         for place in 0..self.cases.len() {
             let case = &mut self.cases[place];
             let is_it = |head: &&Head| head.commit == case.head.commit;
             match survey.heads.iter().find(is_it) {
-                _ if case.state != CaseState::Waiting => {}
+                _ if case.state != CaseState::Waiting || case.seen_at > survey.began_at => {}
                 Some(head) => case.head = head.clone(),
                 None => {
                     let reason = "it is no longer the head of a branch that may be healed";
@@ -77,7 +79,25 @@ impl Docket {
                 }
             }
         }
+        self.supersede_orphans(&survey.heads, survey.began_at);
         self.forget(&survey.heads);
+    }
+
+    /// No CI will ever pass on a pull request that has ended, so its patch would wait for ever.
+    fn supersede_orphans(&mut self, heads: &[Head], began_at: i64) {
+        let has_ended = |case: &Case| {
+            let is_its = |head: &Head| head.branch == case.head.branch;
+            case.head.pull.is_some() && case.seen_at <= began_at && !heads.iter().any(is_its)
+        };
+        let orphans: Vec<_> = (self.offers.iter())
+            .filter(|offer| offer.state.is_live() && !offer.is_on_the_forge())
+            .filter(|offer| self.case(&offer.case).is_some_and(has_ended))
+            .map(|offer| offer.id.clone())
+            .collect();
+        for id in orphans {
+            let why = "the pull request that it mends has ended, or is no longer healed";
+            drop(self.advance(&id, OfferState::Superseded, why));
+        }
     }
 
     /// A skip at a commit is remembered for as long as that is a head, examined or not.
@@ -93,12 +113,15 @@ impl Docket {
         self.memo.skips = known;
     }
 
-    fn take_in(&mut self, examined: Examined) {
+    fn take_in(&mut self, examined: Examined, began_at: i64) {
         let Examined {
             head, red, green, ..
         } = &examined;
         for place in 0..self.cases.len() {
             let case = &mut self.cases[place];
+            if case.seen_at > began_at {
+                continue;
+            }
             let check = &case.failure.check;
             let has_stopped_failing = case.head.commit == head.commit && !red.contains(check);
             if case.head.branch == head.branch && green.contains(check) && !case.is_resolved {

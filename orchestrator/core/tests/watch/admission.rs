@@ -1,6 +1,6 @@
 use crate::world::{HOUR, World};
 use healhost_core::Outcome;
-use healhost_core::watch::{CaseState, Ending};
+use healhost_core::watch::{CaseState, Ending, Examined, Failure};
 
 #[test]
 fn a_head_is_healed_once() {
@@ -171,4 +171,64 @@ fn a_crash_is_taken_up_again_only_if_that_costs_nothing_and_only_twice() {
     world.docket.reset(&id, "root").unwrap();
     world.fail().unwrap();
     assert!(world.docket.reset(&id, "root").is_err());
+}
+
+#[test]
+fn an_attempt_stops_counting_after_30_days_even_if_its_patch_is_remembered() {
+    let mut world = World::default();
+    world.rules.attempts = 1;
+    world.red("topic", "t", "x");
+    let id = world.heal("fix").unwrap();
+    world.docket.decide(&id, false, "root", None).unwrap();
+    world.docket.now += 30 * 24 * HOUR - 1;
+    world.red("main", "a", "x");
+    world.assert_waits("admission.attempts");
+    world.docket.now += 1;
+    world.fail().unwrap();
+}
+
+#[test]
+fn a_base_that_failed_through_its_environment_holds_up_no_pull_request() {
+    let mut world = World::default();
+    let examined = Examined {
+        head: world.push("main", "a"),
+        red: vec!["tests".into()],
+        new: vec![Failure {
+            check: "tests".into(),
+            environment: Some("the disk was full".into()),
+            ..Failure::default()
+        }],
+        ..Examined::default()
+    };
+    world.see(vec![examined], vec![]);
+    assert_eq!(world.admit(), None);
+    world.red("topic", "t", "x");
+    world.fail().unwrap();
+}
+
+#[test]
+fn a_reset_starts_afresh_without_the_kept_patch() {
+    let mut world = World::default();
+    world.red("main", "a", "x");
+    while world.admit().is_some() {
+        let ending = Ending {
+            is_resumable: true,
+            ..World::ending(Outcome::Error)
+        };
+        world.docket.conclude(ending, &world.rules);
+        assert!(world.docket.cases[0].starts.len() <= 3);
+    }
+    let id = world.docket.cases[0].id.clone();
+    world.docket.reset(&id, "root").unwrap();
+    assert_eq!(world.docket.cases[0].resume, None);
+}
+
+#[test]
+fn a_case_waits_while_no_fixer_may_work_on_its_kind_of_branch() {
+    let mut world = World::default();
+    world.host.no_fixer = [None, Some("only revert".into())];
+    world.red("topic", "t", "x");
+    world.assert_waits("only revert");
+    world.red("main", "a", "y");
+    world.fail().unwrap();
 }

@@ -100,6 +100,20 @@ fn new_doubts_on_a_moved_base_need_a_new_approval() {
     assert_eq!(world.state(&id), OfferState::Approved);
     world.docket.carry(&id, doubted(), "f".into()).unwrap();
     assert_eq!(world.state(&id), OfferState::Awaiting);
+
+    for (doubt, state) in [
+        ("a suppression2", OfferState::Approved),
+        ("a deleted test", OfferState::Awaiting),
+    ] {
+        drop(world.docket.decide(&id, true, "root", None));
+        let story = Story {
+            doubts: vec![doubt.into()],
+            ..Story::default()
+        };
+        world.docket.carry(&id, story, "f".into()).unwrap();
+        assert_eq!(world.state(&id), state);
+    }
+    assert_eq!(world.docket.offer(&id).unwrap().decided_by, None);
 }
 
 #[test]
@@ -130,4 +144,85 @@ fn promise_8_nothing_is_added_to_a_branch_that_a_person_pushed_to() {
     assert_eq!(world.state(&second), OfferState::Superseded);
     world.red("healhost/h1", "theirs", "x");
     assert_eq!(world.admit(), None);
+}
+
+#[test]
+fn a_change_that_is_on_offer_is_not_offered_again_under_another_fingerprint() {
+    let mut world = hasty();
+    world.open("fix").unwrap();
+    world.red("main", "b", "y");
+    let again = world.heal("fix").unwrap();
+    assert!(world.docket.offer(&again).is_none());
+    world.red("topic", "t", "z");
+    let elsewhere = world.heal("fix").unwrap();
+    assert_eq!(world.state(&elsewhere), OfferState::Awaiting);
+}
+
+#[test]
+fn a_patch_for_a_pull_request_that_has_ended_is_superseded() {
+    let mut world = World::default();
+    world.red("topic", "t", "x");
+    let id = world.heal("fix").unwrap();
+    world.red("topic", "u", "x");
+    assert_eq!(world.state(&id), OfferState::Awaiting);
+    world.heads.clear();
+    world.green("main", "a");
+    assert_eq!(world.state(&id), OfferState::Superseded);
+}
+
+#[test]
+fn a_slow_survey_changes_nothing_that_was_found_after_it_began() {
+    let mut world = hasty();
+    world.red("topic", "t", "y");
+    let ids = ["one", "two"].map(|change| world.heal(change).unwrap());
+    world.red("other", "o", "z");
+    world.heads.clear();
+    world.lag = 1;
+    world.green("main", "earlier");
+    assert_eq!(ids.map(|id| world.state(&id)), [OfferState::Awaiting; 2]);
+    world.fail().unwrap();
+}
+
+/// An offer for a new failure, which the forge refuses after its commit is stored.
+fn refused(world: &mut World, name: &str) -> String {
+    world.red("main", name, name);
+    let id = world.heal(name).unwrap();
+    world.docket.decide(&id, true, "root", None).unwrap();
+    world.docket.commit_to(&id, Default::default()).unwrap();
+    world.docket.stall(&id, "no drafts", Some(1)).unwrap();
+    id
+}
+
+#[test]
+fn offers_that_failed_and_are_approved_again_stay_within_the_open_pull_requests() {
+    let mut world = World::default();
+    world.rules.open_pulls = 1;
+    let ids = ["a", "b"].map(|name| refused(&mut world, name));
+    for id in &ids {
+        world.docket.decide(id, true, "root", None).unwrap();
+    }
+    ids.iter().for_each(|id| world.publish(id));
+    let states = ids.map(|id| world.state(&id));
+    assert_eq!(states, [OfferState::Open, OfferState::Approved]);
+}
+
+#[test]
+fn an_offer_that_failed_counts_as_waiting_for_approval() {
+    let mut world = World::default();
+    world.rules.waiting_approvals = 1;
+    refused(&mut world, "a");
+    world.red("main", "b", "y");
+    world.assert_waits("waiting_approvals");
+}
+
+#[test]
+fn a_pause_holds_an_approved_offer_and_a_late_fault_leaves_a_refusal_as_it_is() {
+    let mut world = hasty();
+    let id = world.heal("fix").unwrap();
+    world.docket.decide(&id, true, "root", None).unwrap();
+    world.host.pause = Some("paused".into());
+    world.publish(&id);
+    world.docket.decide(&id, false, "root", None).unwrap();
+    world.docket.stall(&id, "a fault", Some(3)).unwrap();
+    assert!(world.docket.offer(&id).unwrap().reason.contains("by root"));
 }

@@ -13,6 +13,8 @@ pub struct World {
     pub host: Host,
     pub heads: Vec<Head>,
     pub is_direct: bool,
+    /// How long a survey takes.
+    pub lag: i64,
     heals: u32,
 }
 
@@ -38,6 +40,7 @@ impl World {
 
     pub fn see(&mut self, examined: Vec<Examined>, own: Vec<OwnPull>) {
         self.docket.absorb(Survey {
+            began_at: self.docket.now - self.lag,
             heads: self.heads.clone(),
             examined,
             own,

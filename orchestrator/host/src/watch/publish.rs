@@ -2,7 +2,7 @@
 
 use super::Watcher;
 use crate::candidate::Objects;
-use crate::config::Repo;
+use crate::config::{Mode, Repo};
 use crate::forge::{Access, Drafted, ForgeError, NewPull, PullState, Status};
 use crate::git::short;
 use crate::mirror::Mirror;
@@ -90,12 +90,17 @@ impl Watcher<'_> {
         let parent = offer.follows.as_ref().map(|_| &*story.base);
         if remote.is_some() && remote.as_deref() == offer.commit_id() {
             return advance(OfferState::Pushed, &format!("to {branch}"));
+        } else if offer.decided_by.is_none() && repo.publish != Mode::Direct {
+            let why = "the repository is no longer published to directly";
+            return Ok(self.amend(repo, |docket, _| docket.withhold(id, why))?);
         } else if parent.is_some() {
-            let pull = self
-                .forge
-                .pull(&repo.name, self.first_of(repo, offer)?.number())
-                .await?;
-            if remote.as_deref() != parent || pull.state != PullState::Open {
+            let (first, (docket, _)) = (self.first_of(repo, offer)?, self.docket(repo)?);
+            let pull = self.forge.pull(&repo.name, first.number()).await?;
+            // A fork's head is fetched by name, so the heal may have run on someone else's commit.
+            let is_ours = docket
+                .commits_of(&first.id)
+                .any(|one| one.commit_id() == parent);
+            if !is_ours || remote.as_deref() != parent || pull.state != PullState::Open {
                 let why = "its pull request has ended, or someone else has pushed to it";
                 return advance(OfferState::Superseded, why);
             }

@@ -2,7 +2,7 @@
 
 use super::Watcher;
 use crate::config::Repo;
-use crate::forge::{Pull, PullState};
+use crate::forge::{ForgeError, Pull, PullState};
 use healhost_core::watch::{Docket, Examined, Fate, Head, OfferState, OwnPull, Survey};
 use healhost_sandbox::Result;
 use std::collections::BTreeMap;
@@ -13,6 +13,7 @@ impl Watcher<'_> {
     pub(super) async fn survey(&self, repo: &Repo, only: Option<&str>) -> Result<Survey> {
         let (name, (docket, _)) = (&repo.name, self.docket(repo)?);
         let mut survey = Survey {
+            began_at: docket.now,
             cursor: docket.memo.cursor,
             ..Survey::default()
         };
@@ -102,7 +103,18 @@ impl Watcher<'_> {
             ) {
                 (Some(pull), _) => pull.clone(),
                 (None, Some((number, _))) if offer.state == OfferState::Open => {
-                    self.forge.pull(&docket.repo, *number).await?
+                    match self.forge.pull(&docket.repo, *number).await {
+                        // It is not among the open ones, and a pull request can be deleted.
+                        Err(ForgeError::Refused(_)) => {
+                            own.push(OwnPull {
+                                offer: offer.id.clone(),
+                                head: offer.commit_id().unwrap_or_default().to_owned(),
+                                fate: Fate::Closed,
+                            });
+                            continue;
+                        }
+                        pull => pull?,
+                    }
                 }
                 (None, _) => continue,
             };
