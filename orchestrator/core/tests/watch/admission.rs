@@ -232,3 +232,48 @@ fn a_case_waits_while_no_fixer_may_work_on_its_kind_of_branch() {
     world.red("main", "a", "y");
     world.fail().unwrap();
 }
+
+#[test]
+fn a_branch_goes_before_an_older_pull_request_and_holds_up_none_once_it_is_green() {
+    let mut world = World::default();
+    world.rules.cooldown = 0;
+    world.red("topic", "t", "y");
+    world.red("main", "a", "x");
+    world.fail().unwrap();
+    assert_eq!(world.docket.cases[0].state, CaseState::Waiting);
+    world.fail().unwrap();
+    world.green("main", "b");
+    world.red("other", "o", "x");
+    world.fail().unwrap();
+}
+
+#[test]
+fn a_head_whose_heal_was_free_and_failed_is_not_healed_again_even_after_a_month() {
+    let mut world = World::default();
+    world.red("main", "a", "x");
+    world.admit().unwrap();
+    let ending = Ending {
+        tokens: 0,
+        ..World::ending(Outcome::NoFix)
+    };
+    world.docket.conclude(ending, &world.rules);
+    for _ in 0..3 {
+        assert_eq!(world.admit(), None);
+        world.docket.now += 31 * 24 * HOUR;
+        world.red("main", "a", "x");
+    }
+}
+
+#[test]
+fn a_heal_that_works_starts_the_breakers_count_again() {
+    let mut world = World::default();
+    for name in ["a", "b", "c", "d", "e"] {
+        world.red("main", name, name);
+        match name {
+            "c" => world.heal("fix"),
+            _ => world.fail(),
+        }
+        .unwrap();
+    }
+    assert_eq!(world.docket.memo.failures, 2);
+}

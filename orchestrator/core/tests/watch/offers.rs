@@ -226,3 +226,36 @@ fn a_pause_holds_an_approved_offer_and_a_late_fault_leaves_a_refusal_as_it_is() 
     world.docket.stall(&id, "a fault", Some(3)).unwrap();
     assert!(world.docket.offer(&id).unwrap().reason.contains("by root"));
 }
+
+#[test]
+fn promise_8_a_direct_patch_is_superseded_if_a_person_pushes_or_closes_during_its_heal() {
+    for (head, fate) in [("theirs", Fate::Open), ("ch1", Fate::Closed)] {
+        let mut world = hasty();
+        let first = world.open("one").unwrap();
+        world.red("healhost/h1", "ch1", "x");
+        let second = world.admit().unwrap();
+        world.meet(&first, head, fate);
+        world.is_direct = true;
+        world.propose(&second, "two", Story::default());
+        assert_eq!(world.state(&second), OfferState::Superseded);
+    }
+}
+
+#[test]
+fn a_commit_on_its_way_outlasts_the_pull_request_that_it_mends_and_two_faults() {
+    let mut world = World::default();
+    world.red("topic", "t", "x");
+    let id = world.heal("fix").unwrap();
+    world.docket.decide(&id, true, "root", None).unwrap();
+    world.docket.commit_to(&id, Default::default()).unwrap();
+    world.heads.clear();
+    world.green("main", "a");
+    for state in [
+        OfferState::Approved,
+        OfferState::Approved,
+        OfferState::Failed,
+    ] {
+        world.docket.stall(&id, "a fault", Some(3)).unwrap();
+        assert_eq!(world.state(&id), state);
+    }
+}

@@ -103,6 +103,12 @@ impl World {
 
     pub fn heal_with(&mut self, change: &str, story: Story) -> Option<String> {
         let id = self.admit()?;
+        self.propose(&id, change, story);
+        Some(id)
+    }
+
+    /// Ends the running heal with a patch.
+    pub fn propose(&mut self, id: &str, change: &str, story: Story) {
         let mut ending = Self::ending(Outcome::Healed);
         ending.proposal = Some(Proposal {
             story,
@@ -113,7 +119,6 @@ impl World {
             is_direct: self.is_direct,
         });
         self.docket.conclude(ending, &self.rules);
-        Some(id)
     }
 
     /// Takes an approved offer to the forge, as the commit `c<id>`, unless something hinders it.

@@ -256,7 +256,7 @@ fn find<T: Clone>(
         ))),
         (None, _) => Err(Error::Unusable(format!(
             "there is no {noun} with the id {id:?}; only heals that `tick` or `serve` made have one, \
-             and `healhost plan` lists them"
+             and `healhost offers` and `healhost plan` list them"
         ))),
     }
 }
