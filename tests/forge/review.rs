@@ -1,8 +1,8 @@
-//! What was true when an offer was made, and no longer is.
+//! What changes after an offer is made: the mode, its pull request, and the check that fails.
 
 use crate::harness::FIX;
 use crate::site::{DIRECT, Site, text};
-use healhost_test_forges::Fault;
+use healhost_test_forges::{Fault, Job};
 
 #[test]
 fn promise_8_a_direct_offer_needs_approval_once_the_mode_is_changed_and_a_deleted_pull_is_closed() {
@@ -27,4 +27,23 @@ fn promise_8_a_direct_offer_needs_approval_once_the_mode_is_changed_and_a_delete
     github.fail("GET", &format!("/pulls/{number}"), 1, Fault::Status(404));
     site.tick();
     assert_eq!(site.state_of(&id), "closed");
+}
+
+#[test]
+fn setup_never_runs_on_an_unmerged_patch_even_with_no_layer_to_reuse() {
+    let site = Site::github();
+    let style = "[[repo.check]]\nname = 'style'\njobs = ['style']\nkeep_green = false\n\
+                 setup = ['test ! -e src/patched']\nrun = 'test -e src/patched'";
+    site.configure(&format!("{FIX}; echo >src/patched"), DIRECT, style);
+    site.tick();
+    let (pull, jobs) = (site.only_pull(), [Job::failed("style", "FAIL: style")]);
+    (site.forge).run(
+        &site.repo,
+        &pull.head,
+        &pull.head_branch,
+        "pull_request",
+        &jobs,
+    );
+    site.tick();
+    assert_eq!(site.outcomes(), ["healed", "flaky"]);
 }
