@@ -253,6 +253,7 @@ fn cis_log_ends_a_heal_whose_cause_is_elsewhere_before_any_fixer() {
         fs::write(host.path("ci.log"), log).unwrap();
         host.heal(check, &["--ci-log", "ci.log", "--fixer-cmd", FIX])
     };
+    heal(CHECK, "\n").expect_refusal("is empty");
     let end = "##[error]Process completed with exit code 1.\n";
     let network = format!("curl: (6) Could not resolve host: files.test\n{end}");
     let ended = heal(CHECK, &network)

@@ -99,3 +99,14 @@ fn a_guests_words_stay_text_on_the_page_and_in_the_terminal() {
     host.run(&["replay", failed.field("id")])
         .expect_refusal("no verified patch");
 }
+
+#[test]
+fn a_replay_does_not_settle_a_fixers_doubt() {
+    let host = Host::new();
+    let doubt = r#"echo '{"confidence": 0.1}' >$HEALHOST_RESULT_FILE"#;
+    let doubted = host
+        .fix_with(&format!("{FIX}; {doubt}"))
+        .expect("needs-human");
+    let again = host.run(&["replay", doubted.field("id")]);
+    again.expect("needs-human").because("confidence");
+}

@@ -65,7 +65,7 @@ fn a_signed_webhook_starts_a_heal_at_once_and_a_person_is_told() {
     assert!(deliver(&payload, "wrong", "1").starts_with("401"));
     assert!(deliver(&payload, secret, "1").contains("accepted"));
     for id in ["1", "2"] {
-        assert!(deliver(&payload, secret, id).contains("duplicate"));
+        assert!(deliver(&payload, secret, id).contains("already received"));
     }
 
     receiver.set_nonblocking(true).unwrap();

@@ -96,7 +96,7 @@ impl Objects {
 
     /// The tree that a patch makes of the base, or git's complaint if it does not apply.
     pub async fn tree_with(&self, patch: &[u8]) -> Result<std::result::Result<String, String>> {
-        match self.apply(patch).await? {
+        match self.apply(patch, false).await? {
             Ok(_) => self.git(["write-tree"]).line().await.map(Ok),
             Err(complaint) => Ok(Err(complaint)),
         }
@@ -126,8 +126,12 @@ impl Objects {
     }
 
     /// What a patch changes in the base, or git's complaint if it does not apply.
-    pub async fn changes_in(&self, patch: &[u8]) -> Result<std::result::Result<Listing, String>> {
-        if let Err(complaint) = self.apply(patch).await? {
+    pub async fn changes_in(
+        &self,
+        patch: &[u8],
+        may_merge: bool,
+    ) -> Result<std::result::Result<Listing, String>> {
+        if let Err(complaint) = self.apply(patch, may_merge).await? {
             return Ok(Err(complaint));
         }
         let raw = self
@@ -164,9 +168,14 @@ impl Objects {
     }
 
     /// Applies a patch to the base, in the index alone.
-    async fn apply(&self, patch: &[u8]) -> Result<std::result::Result<Vec<u8>, String>> {
+    async fn apply(
+        &self,
+        patch: &[u8],
+        may_merge: bool,
+    ) -> Result<std::result::Result<Vec<u8>, String>> {
         self.git(["read-tree", &self.base]).run(&[]).await?;
         self.git(["apply", "--cached", "--whitespace=nowarn"])
+            .args(may_merge.then_some("--3way"))
             .attempt(patch)
             .await
     }

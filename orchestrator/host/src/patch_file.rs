@@ -18,12 +18,17 @@ pub type Proposal = std::result::Result<Vec<Edit>, Rejection>;
 pub struct PatchFile {
     path: PathBuf,
     bytes: Vec<u8>,
+    may_merge: bool,
 }
 
 impl PatchFile {
-    pub fn of(path: impl Into<PathBuf>, bytes: Vec<u8>) -> Self {
-        let path = path.into();
-        Self { path, bytes }
+    /// A patch of healhost's own, for an earlier base. It is merged with changes near its lines.
+    pub fn carried(path: &str, bytes: Vec<u8>) -> Self {
+        Self {
+            path: path.into(),
+            bytes,
+            may_merge: true,
+        }
     }
 
     /// Reads a file, or standard input for `-`.
@@ -41,7 +46,11 @@ impl PatchFile {
         if bytes.len() as u64 > LARGEST {
             return Err(unusable(format!("it is over {} MiB", LARGEST >> 20)));
         }
-        Ok(Self::of(path, bytes))
+        Ok(Self {
+            path: path.to_owned(),
+            bytes,
+            may_merge: false,
+        })
     }
 
     /// Applies the patch to the base. Failing that, it undoes what an editor or a mailer may
@@ -70,7 +79,7 @@ impl PatchFile {
             } else if let Some(path) = paths.iter().find(|path| tree.is_inside_submodule(path)) {
                 return Ok(Err(Rejection::inside_submodule(path)));
             }
-            match objects.changes_in(&patch).await? {
+            match objects.changes_in(&patch, self.may_merge).await? {
                 Ok(listing) => {
                     return match fits(objects.size_of(&listing).await?) {
                         Ok(()) => objects.read(listing).await.map(Ok),

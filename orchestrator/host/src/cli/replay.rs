@@ -8,6 +8,7 @@ use crate::patch_file::PatchFile;
 use crate::pipeline::{Proven, Remedy, Replay, Request, Setting};
 use crate::proof;
 use crate::state_dir::StateDir;
+use healhost_core::Outcome;
 use healhost_core::gate::Policy;
 use healhost_sandbox::{Doing, Error, Result};
 use std::ffi::OsString;
@@ -38,10 +39,15 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
     let (patch, proof) = (record.patch.zip(record.proof))
         .ok_or_else(|| refuse("it has no verified patch".to_owned()))?;
     let mut statement = proof::open(state, Path::new(&proof))?.statement;
-    let proven: Proven = serde_json::from_value(statement["predicate"].take())
+    let mut proven: Proven = serde_json::from_value(statement["predicate"].take())
         .map_err(|why| refuse(format!("its proof is malformed: {why}")))?;
     if proven.heal != id {
         return Err(refuse(format!("its proof is that of {}", proven.heal)));
+    }
+
+    // The first proofs do not list their doubts.
+    if proven.doubts.is_empty() && record.outcome == Some(Outcome::NeedsHuman) {
+        proven.doubts.push(format!("heal {id} needed a person"));
     }
 
     let location = options.repo.clone().unwrap_or(proven.repo.clone().into());

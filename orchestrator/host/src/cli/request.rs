@@ -97,7 +97,11 @@ fn assemble(
     let mut request = of(named, target, remedy)?;
     if let Some(log) = &evidence.ci_log {
         let digester = Digester::new(EXCERPT_CHARS).hiding(&request.secrets());
-        request.ci = Some(digest::of_file(log, digester)?);
+        let digest = digest::of_file(log, digester)?;
+        if digest.text.trim().is_empty() {
+            return Err(Error::Unusable(format!("the log {log:?} is empty")));
+        }
+        request.ci = Some(digest);
     }
     // The command line's commands and image are for its own check, and only its policy judges.
     let as_configured = Target {

@@ -41,7 +41,7 @@ impl Kept {
 
     pub fn carry(&self, root: &Path) -> Result<Carried> {
         Ok(Carried {
-            patch: PatchFile::of(&self.file, read_patch(root, &self.file, &self.sha256)?),
+            patch: PatchFile::carried(&self.file, read_patch(root, &self.file, &self.sha256)?),
             origin: self.origin.clone(),
         })
     }

@@ -26,6 +26,9 @@ pub struct Proven {
     pub image: ProvenImage,
     pub machine: Option<Machine>,
     pub verify: Vec<serde::de::IgnoredAny>,
+    /// Why a person had to look. No run can settle some of them, so they all stand.
+    #[serde(default)]
+    pub doubts: Vec<String>,
     baseline: String,
     layer_built_at: Option<i64>,
     #[serde(default)]

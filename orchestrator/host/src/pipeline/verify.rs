@@ -107,6 +107,15 @@ impl Heal<'_> {
             all => format!("{first}, one of {all} new suppressions"),
         }));
         doubts.extend(origin.claim.as_ref().and_then(|claim| claim.doubt()));
+        for doubt in self
+            .request
+            .remedy
+            .replay()
+            .iter()
+            .flat_map(|it| &it.proven.doubts)
+        {
+            doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
+        }
         Ok(Verified {
             gated,
             origin,
