@@ -9,7 +9,7 @@ PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs ero
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
 PYTHON := rootfs/addons/lock-wheels tests/test-forges/github_server
 
-.PHONY: demo test test-agents test-real test-lab soak lint packages python-tools forges
+.PHONY: demo test test-forge test-agents test-real test-lab soak lint packages python-tools forges
 
 demo: packages
 	cargo build --locked
@@ -17,6 +17,11 @@ demo: packages
 
 test: packages python-tools forges
 	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace
+	$(MAKE) test-forge TESTS=becomes_one_draft
+
+# Unattended healing, against Gitea and a GitHub test server.
+test-forge: packages python-tools forges
+	$(AS_ROOT) cargo test --locked --workspace --test forge -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
 test-agents: packages python-tools
@@ -38,7 +43,7 @@ soak: packages
 lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test agents --test real -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test agents --test forge --test real -- -D warnings
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)

@@ -114,6 +114,7 @@ fn promise_1_source_that_exits_at_import_or_raises_a_skip_is_unverified() {
 }
 
 #[test]
+#[ignore = "it starts Python many times; `make soak` runs it"]
 fn mending_an_import_is_healed_if_every_skip_is_one_that_the_tests_ask_for() {
     let host = Host::new();
     let repo = python(&host);
@@ -231,6 +232,7 @@ fn minimising_leaves_one_hunk_of_six() {
 }
 
 #[test]
+#[ignore = "it starts Python many times; `make soak` runs it"]
 fn minimising_keeps_added_tests_and_says_if_they_fail_without_the_fix() {
     let host = Host::new();
     let repo = python(&host);

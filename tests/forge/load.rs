@@ -61,7 +61,8 @@ fn five_hundred_distinct_failures_stay_within_every_cap() {
         let keys = if place == 0 { DIRECT } else { "" };
         tables += &format!("[[repo]]\nname = '{repo}'\nfixers = ['mend']\n{keys}\n{checks}");
     }
-    site.configure(FIX, "", &tables);
+    // One change is offered once, so each fix must be its own.
+    site.configure(&format!("{FIX}; echo $SRANDOM >docs/mark"), "", &tables);
     site.tick();
     site.tick();
     let found = "SELECT detail FROM events WHERE detail LIKE '%CI failed in%'";

@@ -10,6 +10,6 @@ pub mod harness;
 mod load;
 mod moving;
 mod publishing;
-mod review;
 mod serve;
 mod site;
+mod unapproved;

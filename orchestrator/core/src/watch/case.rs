@@ -49,6 +49,9 @@ pub struct Failure {
     /// The jobs and statuses that failed.
     pub jobs: Vec<String>,
     pub url: Option<String>,
+    /// The forge's ids of those jobs.
+    #[serde(default)]
+    pub job_ids: Vec<u64>,
     /// Absent without a log.
     pub fingerprint: Option<String>,
     /// A digest of the log.
@@ -81,6 +84,11 @@ impl Case {
         self.starts.last().map(|start| &*start.heal)
     }
 
+    /// It has had no heal, so a later run of CI on its commit may take its place.
+    pub(super) fn is_untried(&self) -> bool {
+        self.state == CaseState::Done(Outcome::Environment) && self.starts.is_empty()
+    }
+
     /// Whether it waits to go on with an attempt that has been counted.
     pub(super) fn is_retry(&self) -> bool {
         self.starts.last().is_some_and(|start| !start.is_forgiven)
@@ -102,8 +110,12 @@ impl Docket {
     }
 
     /// Whether this failure is known, so that its logs need not be fetched.
-    pub fn knows(&self, commit: &str, check: &str) -> bool {
-        (self.place_of(commit, check)).is_some_and(|at| self.cases[at].state != CaseState::Lapsed)
+    pub fn knows(&self, commit: &str, check: &str, job_ids: &[u64]) -> bool {
+        self.place_of(commit, check).is_some_and(|place| {
+            let case = &self.cases[place];
+            let was_run_again = case.is_untried() && case.failure.job_ids != job_ids;
+            case.state != CaseState::Lapsed && !was_run_again
+        })
     }
 
     /// Reopens a case that ended `error`.

@@ -96,11 +96,8 @@ impl Docket {
 
     fn offer_up(&mut self, heal: &str, case: &str, proposal: Proposal) {
         let is_same = |offer: &&Offer| offer.change_id == proposal.change_id;
-        // A failure's fingerprint can change, or its log be lost, while its fix stays the same.
-        let aim = |id: &str| {
-            self.case(id)
-                .map(|case| (&case.head.branch, &case.failure.check))
-        };
+        // One fix can mend several checks, and a failure's fingerprint can change.
+        let aim = |id: &str| self.case(id).map(|case| &case.head.branch);
         let is_in_the_way = |offer: &&Offer| {
             offer.state.is_refusal() || (offer.state.is_live() && aim(&offer.case) == aim(case))
         };

@@ -127,7 +127,7 @@ impl Docket {
             if case.head.branch == head.branch && green.contains(check) && !case.is_resolved {
                 case.is_resolved = true;
             }
-            if case.state == CaseState::Waiting && has_stopped_failing {
+            if (case.state == CaseState::Waiting || case.is_untried()) && has_stopped_failing {
                 let reason = "CI no longer has it as failed".to_owned();
                 self.pass_over(place, CaseState::Lapsed, reason);
             }
@@ -137,7 +137,7 @@ impl Docket {
     }
 
     fn open_case(&mut self, head: &Head, failure: Failure) {
-        if self.knows(&head.commit, &failure.check) {
+        if self.knows(&head.commit, &failure.check, &failure.job_ids) {
             return;
         }
         let (repo, commit, check) = (&self.repo, &head.commit, &failure.check);

@@ -196,6 +196,7 @@ fn a_base_that_failed_through_its_environment_holds_up_no_pull_request() {
         new: vec![Failure {
             check: "tests".into(),
             environment: Some("the disk was full".into()),
+            job_ids: vec![1],
             ..Failure::default()
         }],
         ..Examined::default()
@@ -203,6 +204,11 @@ fn a_base_that_failed_through_its_environment_holds_up_no_pull_request() {
     world.see(vec![examined], vec![]);
     assert_eq!(world.admit(), None);
     world.red("topic", "t", "x");
+    world.fail().unwrap();
+
+    // Nor does it hide what another run of that commit finds.
+    assert!(world.docket.knows("a", "tests", &[1]));
+    world.red("main", "a", "y");
     world.fail().unwrap();
 }
 

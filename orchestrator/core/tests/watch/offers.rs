@@ -259,3 +259,13 @@ fn a_commit_on_its_way_outlasts_the_pull_request_that_it_mends_and_two_faults() 
         assert_eq!(world.state(&id), state);
     }
 }
+
+#[test]
+fn one_fix_for_two_checks_is_offered_once() {
+    let mut world = hasty();
+    world.heal("fix").unwrap();
+    world.docket.cases[0].failure.check = "lint".into();
+    world.red("main", "b", "y");
+    world.heal("fix").unwrap();
+    assert_eq!(world.docket.offers.len(), 1);
+}

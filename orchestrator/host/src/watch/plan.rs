@@ -22,6 +22,11 @@ type Line = (&'static str, String, String);
 impl Watcher<'_> {
     pub async fn plan(&self) -> Vec<Planned> {
         let (mut plan, mut heals) = (Vec::new(), 0);
+        if let Err(why) = self.require_readiness() {
+            let why = one_line(&why.to_string(), 1000);
+            self.progress
+                .say(&format!("notice: a tick would not start: {why}"));
+        }
         for repo in &self.config.repos {
             let whole =
                 |action, reason: &str| vec![(action, "the repository".into(), reason.into())];

@@ -191,36 +191,28 @@ impl Watcher<'_> {
             .collect();
         let (title, body) = (pull_request::title(&stories), pull_request::body(&stories));
         let (head_repo, head_branch) = (offer.head_repo.clone(), offer.head_branch.clone());
-        // One that was opened and closed again while healhost was down is still the one.
-        let pull = match self.forge.find_pull(name, &head_repo, &head_branch).await? {
-            Some(pull) if offer.follows.is_some() => {
-                self.forge
-                    .edit_pull(name, pull.number, &title, &body)
-                    .await?;
-                pull
-            }
-            Some(pull) => pull,
-            None if offer.follows.is_some() => {
-                return Err(Hitch::Fault("its pull request is gone".into()));
-            }
-            None => {
-                let base_branch = story.base_branch.clone();
-                let new = NewPull {
-                    head_repo,
-                    head_branch,
-                    base_branch,
-                    title,
-                    body,
-                };
-                match self.forge.create_draft(name, &new).await? {
-                    Drafted::Opened(pull) | Drafted::Existing(pull) => pull,
-                    Drafted::DraftsUnavailable(why) => {
-                        let branch = &offer.head_branch;
-                        let why = format!(
-                            "no pull request was opened from {branch}, since it could not be a draft: {why}"
-                        );
-                        return Err(Hitch::Final(why));
-                    }
+        let pull = if offer.follows.is_some() {
+            self.forge
+                .edit_pull(name, first.number(), &title, &body)
+                .await?;
+            self.forge.pull(name, first.number()).await?
+        } else {
+            let base_branch = story.base_branch.clone();
+            let new = NewPull {
+                head_repo,
+                head_branch,
+                base_branch,
+                title,
+                body,
+            };
+            match self.forge.create_draft(name, &new).await? {
+                // One that was opened and closed again while healhost was down is still the one.
+                Drafted::Opened(pull) | Drafted::Existing(pull) => pull,
+                Drafted::DraftsUnavailable(why) => {
+                    let branch = &offer.head_branch;
+                    return Err(Hitch::Final(format!(
+                        "no pull request is open from {branch}, since it could not be a draft: {why}"
+                    )));
                 }
             }
         };

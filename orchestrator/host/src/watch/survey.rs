@@ -3,7 +3,7 @@
 use super::Watcher;
 use crate::config::Repo;
 use crate::forge::{ForgeError, Pull, PullState};
-use healhost_core::watch::{Docket, Examined, Fate, Head, OfferState, OwnPull, Survey};
+use healhost_core::watch::{Docket, Examined, Failure, Fate, Head, OfferState, OwnPull, Survey};
 use healhost_sandbox::Result;
 use std::collections::BTreeMap;
 
@@ -158,8 +158,11 @@ impl Watcher<'_> {
             .collect();
         for (check, jobs) in by_check {
             examined.red.push(check.clone());
-            if !docket.knows(&head.commit, &check) {
-                examined.new.push(self.failure(repo, check, jobs).await?);
+            let mut job_ids: Vec<_> = jobs.iter().filter_map(|job| job.job).collect();
+            job_ids.sort_unstable();
+            if !docket.knows(&head.commit, &check, &job_ids) {
+                let failure = self.failure(repo, check, jobs).await?;
+                examined.new.push(Failure { job_ids, ..failure });
             }
         }
         Ok(examined)
