@@ -65,8 +65,12 @@ fn promise_4_an_echoed_key_reaches_no_guest_report_or_ledger() {
         );
     }
     assert!(seen.contains("Bad [redacted]"));
-    for file in std::fs::read_dir(rig.books.root.path()).unwrap() {
-        seen += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap());
+    let mut paths = vec![rig.books.root.path().to_owned()];
+    while let Some(path) = paths.pop() {
+        match std::fs::read_dir(&path) {
+            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => seen += &String::from_utf8_lossy(&std::fs::read(path).unwrap()),
+        }
     }
     for part in [&KEY[..12], &KEY[22..30], &KEY[45..], &escaped[..12]] {
         assert!(!seen.contains(part), "{part} got out");
