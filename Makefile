@@ -21,7 +21,7 @@ test: packages python-tools forges
 
 # Unattended healing, against Gitea and a GitHub test server.
 test-forge: packages python-tools forges
-	$(AS_ROOT) cargo test --locked --workspace --test forge -- $(TESTS)
+	$(AS_ROOT) cargo test --locked --workspace --test unattended -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
 test-agents: packages python-tools
@@ -43,7 +43,7 @@ soak: packages
 lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test agents --test forge --test real -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real -- -D warnings
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)

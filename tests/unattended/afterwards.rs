@@ -108,3 +108,18 @@ fn a_declined_fix_is_not_offered_again() {
         (2, 1, vec![])
     );
 }
+
+#[test]
+fn promise_8_a_persons_push_just_before_an_approval_is_not_added_to() {
+    let site = Site::github();
+    site.configure(FIXER, "", STYLE);
+    site.approve(&site.offer(), "open");
+    let branch = site.only_pull().head_branch;
+    let jobs = [Job::failed("style", "FAIL: style")];
+    site.ci(&branch, "pull_request", &jobs);
+    let second = site.offer();
+    site.commit(&branch, &branch, "echo >docs/theirs");
+    let theirs = site.head(&branch);
+    site.approve(&second, "superseded");
+    assert_eq!(site.head(&branch), theirs);
+}
