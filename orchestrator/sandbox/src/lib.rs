@@ -31,7 +31,7 @@ mod vmm;
 pub use baseline::{Baseline, Draft, Edition, Lookup};
 pub use cache::Shrunk;
 pub use claim::Claim;
-pub use digest::{random_id, sha256};
+pub use digest::{random_id, sha256, sha256_of_file};
 pub use error::{Doing, Error, Result};
 pub use guest::Stream;
 pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};

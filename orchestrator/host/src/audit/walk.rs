@@ -4,9 +4,9 @@ use super::format::{
     Checkpoint, Columns, EVENT_TYPE, Entry, Event, Head, RowHasher, Seal, Signed, Tip,
 };
 use super::{Finding, GivenHead, Summary};
-use crate::proof::sha256_of_file;
 use crate::signing::Keyring;
 use healhost_core::State;
+use healhost_sandbox::sha256_of_file;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 

@@ -5,7 +5,7 @@
 
 use super::Fallible;
 use crate::audit::format::{Columns, RowHasher, Seal};
-use crate::proof::sha256_of_file;
+use healhost_sandbox::sha256_of_file;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Params};
 use serde_json::json;

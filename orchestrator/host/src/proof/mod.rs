@@ -6,12 +6,11 @@ mod tests;
 
 use crate::signing::{Key, Keyring};
 use crate::state_dir::{PATCH, StateDir};
-use healhost_sandbox::{Doing, Error, Result};
+use healhost_sandbox::{Doing, Error, Result, sha256_of_file};
 use serde::Serialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use std::fs::File;
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -129,15 +128,4 @@ fn judge(file: &[u8], patch_digest: Option<&str>, keys: &Keyring) -> Verdict {
 fn named_patch(statement: &Value) -> Option<&str> {
     let mut subjects = statement["subject"].as_array()?.iter();
     subjects.find(|subject| subject["name"] == PATCH)?["digest"]["sha256"].as_str()
-}
-
-pub fn sha256_of_file(path: &Path) -> io::Result<String> {
-    let mut file = io::BufReader::new(File::open(path)?);
-    let mut hasher = Sha256::new();
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        hasher.update(chunk);
-        let length = chunk.len();
-        file.consume(length);
-    }
-    Ok(hex::encode(hasher.finalize()))
 }

@@ -3,9 +3,7 @@
 use super::Watcher;
 use crate::config::{Mode, Repo};
 use crate::forge::Access;
-use crate::mirror::Mirror;
 use crate::proposal::exposure::{Route, exposures};
-use crate::state_dir::MIRRORS;
 use crate::tree::Tree;
 use healhost_core::text::one_line;
 use healhost_sandbox::Result;
@@ -108,12 +106,7 @@ impl Watcher<'_> {
     }
 
     async fn workflows(&self, repo: &Repo, branch: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let (store, source) = (
-            &self.state.store,
-            self.forge.source(&repo.name, Access::Read).await?,
-        );
-        let (_in_use, revision) = (store.use_cache(MIRRORS)?, format!("refs/heads/{branch}"));
-        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, &revision).await?;
+        let (mirror, _in_use) = self.mirror(repo, &format!("refs/heads/{branch}")).await?;
         Tree::of(&mirror).await?.consult(|base| {
             let paths = base
                 .paths()

@@ -16,19 +16,20 @@ mod survey;
 
 use crate::config::{Config, Repo};
 use crate::fixer::Chain;
-use crate::forge::{Forge, is_repo_name};
+use crate::forge::{Access, Forge, is_repo_name};
 use crate::interrupt::Interrupt;
-use crate::mirror::Source;
+use crate::mirror::{Mirror, Source};
 use crate::notify::{Notice, Notifier};
 use crate::pipeline::excuses;
 use crate::progress::Progress;
-use crate::state_dir::StateDir;
+use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::text::one_line;
 use healhost_core::watch::{Docket, Event, Host};
 use healhost_sandbox::{Claim, Driver, Error, Result, sha256};
 use serde::Serialize;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 use tokio::sync::Mutex;
 
@@ -240,6 +241,17 @@ impl<'a> Watcher<'a> {
             (self.progress).say(&format!("{}: another process holds its lease", repo.name));
         }
         Ok(lease)
+    }
+
+    /// The repository's mirror at `revision`, and a lock that keeps `gc` from it.
+    async fn mirror(&self, repo: &Repo, revision: &str) -> Result<(Mirror, File)> {
+        let (store, source) = (
+            &self.state.store,
+            self.forge.source(&repo.name, Access::Read).await?,
+        );
+        let in_use = store.use_cache(MIRRORS)?;
+        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, revision).await?;
+        Ok((mirror, in_use))
     }
 
     fn docket(&self, repo: &Repo) -> Result<(Docket, Host)> {

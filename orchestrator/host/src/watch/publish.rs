@@ -5,9 +5,7 @@ use crate::candidate::Objects;
 use crate::config::{Mode, Repo};
 use crate::forge::{Access, Drafted, ForgeError, NewPull, PullState, Status};
 use crate::git::short;
-use crate::mirror::Mirror;
 use crate::pipeline::{Carried, Watched, read_patch};
-use crate::state_dir::MIRRORS;
 use healhost_core::watch::{Offer, OfferState};
 use healhost_core::{Outcome, pull_request};
 use healhost_sandbox::{Error, Result, random_id};
@@ -122,12 +120,8 @@ impl Watcher<'_> {
 
         let (store, root) = (&self.state.store, self.state.ledger.root());
         let patch = read_patch(root, &offer.measured_patch, &story.patch_sha256).map_err(last)?;
-        let (scratch, _in_use) = (
-            store.claim(&format!("push-{id}"))?,
-            store.use_cache(MIRRORS)?,
-        );
-        let source = self.forge.source(&repo.name, Access::Read).await?;
-        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, &story.base).await?;
+        let scratch = store.claim(&format!("push-{id}"))?;
+        let (mirror, _in_use) = self.mirror(repo, &story.base).await?;
         let objects = Objects::create(scratch.path(), &mirror).await?;
         let commit = objects
             .publishable(offer, &patch, &self.config.publish)

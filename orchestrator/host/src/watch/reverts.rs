@@ -2,10 +2,7 @@
 
 use super::Watcher;
 use crate::config::Repo;
-use crate::forge::Access;
 use crate::git::{self, Git};
-use crate::mirror::Mirror;
-use crate::state_dir::MIRRORS;
 use healhost_core::watch::{MEMORY_SECS, Offer, OfferState};
 use healhost_sandbox::Result;
 
@@ -20,12 +17,7 @@ impl Watcher<'_> {
         if merged.is_empty() || docket.memo.searched == head {
             return Ok(());
         }
-        let (store, source) = (
-            &self.state.store,
-            self.forge.source(&repo.name, Access::Read).await?,
-        );
-        let _in_use = store.use_cache(MIRRORS)?;
-        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, head).await?;
+        let (mirror, _in_use) = self.mirror(repo, head).await?;
         let mut found = Vec::new();
         for offer in merged {
             let commits = docket.commits_of(&offer.id).filter_map(Offer::commit_id);

@@ -8,7 +8,7 @@ use crate::proof;
 use healhost_core::Outcome;
 use healhost_core::pull_request::{Story, change_id};
 use healhost_core::watch::{Case, Proposal};
-use healhost_sandbox::{Doing, Error, Result};
+use healhost_sandbox::{Doing, Error, Result, sha256_of_file};
 use std::path::Path;
 
 impl Watcher<'_> {
@@ -88,7 +88,7 @@ impl Watcher<'_> {
             )));
         }
         story.doubts = serde_json::from_value(proven["doubts"].clone()).doing("read the proof")?;
-        story.proof_sha256 = Some(proof::sha256_of_file(path).doing("hash the proof")?);
+        story.proof_sha256 = Some(sha256_of_file(path).doing("hash the proof")?);
         Ok(())
     }
 }
