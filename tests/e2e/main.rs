@@ -6,11 +6,13 @@
 
 mod agent;
 mod audit;
+mod backup;
 mod chain;
 mod checks;
 mod contract;
 mod detector;
 mod digest;
+mod doctor;
 mod egress;
 mod evidence;
 mod gateway;
@@ -24,6 +26,7 @@ mod input;
 mod keys;
 mod layers;
 mod limits;
+mod observe;
 mod promises;
 mod recovery;
 mod replay;

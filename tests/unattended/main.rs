@@ -10,6 +10,8 @@ pub mod harness;
 mod load;
 mod moving;
 mod publishing;
+mod restore;
 mod serve;
 mod site;
+mod telemetry;
 mod unapproved;

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use crate::config::NamedFile;
 use crate::secret_file;
 use crate::transport::{Endpoint, Environment, Transport, Trust};
 use aws_lc_rs::hmac;
@@ -47,8 +48,16 @@ impl NotifyConfig {
     }
 
     pub fn relative_to(&mut self, configuration: &Path) {
-        let files = [&mut self.url_file, &mut self.secret_file, &mut self.ca_file];
-        secret_file::locate(files, configuration);
+        secret_file::locate(self.files(), configuration);
+    }
+
+    pub(crate) fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
+        let files = [
+            NamedFile::secret("notify.url_file", &mut self.url_file),
+            NamedFile::secret("notify.secret_file", &mut self.secret_file),
+            NamedFile::public("notify.ca_file", &mut self.ca_file),
+        ];
+        files.into_iter().flatten()
     }
 }
 

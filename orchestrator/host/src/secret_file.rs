@@ -1,5 +1,6 @@
 //! Secrets in files that the configuration names, which may be systemd credentials.
 
+use crate::config::NamedFile;
 use std::path::{Path, PathBuf};
 
 /// The file's text without the space around it. The configuration calls the file `key`.
@@ -13,10 +14,10 @@ pub fn read(path: &Path, key: &str) -> Result<String, String> {
 }
 
 /// A relative name is a systemd credential if there is one, and else beside the configuration.
-pub fn locate<const N: usize>(files: [&mut Option<PathBuf>; N], configuration: &Path) {
+pub fn locate<'a>(files: impl IntoIterator<Item = NamedFile<'a>>, configuration: &Path) {
     let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from);
-    for file in files.into_iter().flatten() {
-        *file = place(file, configuration, credentials.as_deref());
+    for NamedFile { path, .. } in files {
+        *path = place(path, configuration, credentials.as_deref());
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Claim {
 impl Claim {
     /// Takes the name in `parent`, with an empty directory, unless a live owner has it.
     pub(crate) fn try_take(parent: &Path, name: &str) -> Result<Option<Self>> {
-        let path = parent.join(format!("{name}{SUFFIX}"));
+        let path = Self::path_of(parent, name);
         let take = || -> io::Result<Option<File>> {
             let _turn = lock(parent)?;
             if has_owner(&path)? {
@@ -34,9 +34,13 @@ impl Claim {
         Ok(lock.map(|_lock| Self { path, _lock }))
     }
 
+    pub(crate) fn path_of(parent: &Path, name: &str) -> PathBuf {
+        parent.join(format!("{name}{SUFFIX}"))
+    }
+
     pub(crate) fn is_taken(parent: &Path, name: &str) -> Result<bool> {
         lock(parent)
-            .and_then(|_turn| has_owner(&parent.join(format!("{name}{SUFFIX}"))))
+            .and_then(|_turn| has_owner(&Self::path_of(parent, name)))
             .doing(format_args!("inspect {}", parent.display()))
     }
 

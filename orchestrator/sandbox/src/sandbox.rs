@@ -73,6 +73,11 @@ impl Sandbox {
         Ok(all.map(|(name, hex)| (name.to_owned(), hex)).collect())
     }
 
+    /// Opens a built image, and checks every artefact's SHA-256.
+    pub async fn open_image(&self, name: &str) -> Result<Image> {
+        crate::Images::new(&self.store)?.open(name).await
+    }
+
     pub fn driver(&self) -> &Driver {
         &self.driver
     }

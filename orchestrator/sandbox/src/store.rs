@@ -80,6 +80,11 @@ impl Store {
         }
     }
 
+    /// The directory of whoever has claimed a name.
+    pub fn claim_path(&self, name: &str) -> PathBuf {
+        Claim::path_of(&self.run, name)
+    }
+
     pub fn is_claimed(&self, name: &str) -> Result<bool> {
         Claim::is_taken(&self.run, name)
     }

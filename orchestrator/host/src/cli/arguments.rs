@@ -1,11 +1,14 @@
 //! The command line's grammar. Scripts depend on these names: add freely, never rename.
 
 use super::audit::AuditCommand;
+use super::care::CareCommand;
 use super::digest::DigestOptions;
 use super::images::ImageCommand;
+use super::observe::ObserveCommand;
 use super::offers::OfferCommand;
 use super::proof::ProofCommand;
 use super::replay::ReplayOptions;
+use super::setup::SetupCommand;
 use super::watch::WatchCommand;
 use crate::config::{LONGEST_SECS, RUNS};
 use crate::proxy::Api;
@@ -98,8 +101,8 @@ pub enum Command {
     Watch(WatchCommand),
     #[command(flatten)]
     Offer(OfferCommand),
-    /// List the heals in the ledger, newest first
-    List,
+    #[command(flatten)]
+    Observe(ObserveCommand),
     /// Show one heal
     Show {
         /// A heal's id, or the start of it
@@ -118,17 +121,10 @@ pub enum Command {
     /// Export and check the audit trail
     #[command(subcommand)]
     Audit(AuditCommand),
-    /// List the fixers that have broken down or met a rate limit
-    Fixers,
-    /// Remove the least recently used layers and mirrors, down to a size
-    Gc {
-        /// The size to keep within [default: sandbox.cache_mib]
-        #[arg(long, value_name = "N")]
-        max_mib: Option<u32>,
-        /// Say what would go
-        #[arg(long)]
-        dry_run: bool,
-    },
+    #[command(flatten)]
+    Care(CareCommand),
+    #[command(flatten)]
+    Setup(SetupCommand),
     /// Build, import and list guest images
     #[command(subcommand)]
     Image(ImageCommand),

@@ -49,7 +49,7 @@ impl Program<'_> {
 
     fn images(&self) -> Result<Images> {
         require_root()?;
-        Images::new(&Store::open(&self.root)?)
+        Images::new(&Store::open(self.config.service.sandbox_root(&self.root))?)
     }
 
     async fn make_image(
@@ -65,7 +65,7 @@ impl Program<'_> {
     }
 
     fn list_images(&self) -> Result<()> {
-        let images = Images::list(&self.root)?;
+        let images = Images::list(self.config.service.sandbox_root(&self.root))?;
         let objects = images.iter().map(|(name, manifest)| match manifest {
             Ok(manifest) => json!(manifest),
             Err(why) => json!({"name": name, "error": why.to_string()}),

@@ -2,16 +2,19 @@
 
 mod arguments;
 mod audit;
+mod care;
 mod chain;
 mod digest;
 mod images;
 mod init;
+mod observe;
 mod offers;
 mod page;
 mod proof;
 mod replay;
 mod report;
 mod request;
+mod setup;
 mod watch;
 
 pub(crate) use request::{unattended, unattended_chain};
@@ -24,12 +27,12 @@ use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
 use crate::pipeline::{self, Recording, Remedy, Request};
 use crate::progress::Progress;
-use crate::state_dir::{MIRRORS, StateDir};
+use crate::state_dir::StateDir;
 use arguments::{Arguments, Command, Evidence, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, Shrunk, random_id, require_root};
+use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, random_id, require_root};
 use serde::Serialize;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
@@ -37,6 +40,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 const BAD_INPUT: u8 = 2;
+
+/// The grammar, from which the manual pages and shell completions are made.
+pub fn grammar() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -111,9 +119,9 @@ impl Program<'_> {
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
             Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,
-            Command::List => return self.list().and(Ok(0)),
-            Command::Fixers => return self.fixers().and(Ok(0)),
-            Command::Gc { max_mib, dry_run } => return self.gc(max_mib, dry_run).and(Ok(0)),
+            Command::Observe(command) => return self.observe(command).await,
+            Command::Care(command) => return self.care(command).await,
+            Command::Setup(command) => return self.setup(command).await,
             Command::Show { id, html } => return self.show(&id, html).and(Ok(0)),
             Command::Watch(command) => return self.watch(command).await,
             Command::Offer(command) => return self.offer(command).await,
@@ -199,27 +207,6 @@ impl Program<'_> {
             self.progress.say("healhost: no check can be proposed");
         }
         Ok(proposal.checks.is_empty().into())
-    }
-
-    fn list(&self) -> Result<()> {
-        let state = StateDir::open_existing(&self.root)?;
-        let records = state.map_or(Ok(Vec::new()), |state| state.ledger.records(""))?;
-        self.print(&records, report::heals(&records))
-    }
-
-    fn fixers(&self) -> Result<()> {
-        let state = StateDir::open_existing(&self.root)?;
-        let standings = state.map_or(Ok(Vec::new()), |state| state.ledger.standings())?;
-        self.print(&standings, report::fixers(&standings))
-    }
-
-    fn gc(&self, max_mib: Option<u32>, is_dry_run: bool) -> Result<()> {
-        let max_bytes = u64::from(max_mib.unwrap_or(self.config.sandbox.cache_mib)) << 20;
-        let shrunk = match StateDir::open_existing(&self.root)? {
-            Some(state) => state.store.shrink(MIRRORS, max_bytes, is_dry_run)?,
-            None => Shrunk::default(),
-        };
-        self.print(&shrunk, report::shrunk(&shrunk, is_dry_run))
     }
 
     fn show(&self, id: &str, as_html: bool) -> Result<()> {

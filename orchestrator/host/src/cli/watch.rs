@@ -1,12 +1,11 @@
-//! The commands that look at the forge: `plan`, `tick`, `serve` and `doctor`.
+//! The commands that look at the forge: `plan`, `tick` and `serve`.
 
 use super::{Program, report};
 use crate::state_dir::StateDir;
-use crate::watch::doctor::Finding;
 use crate::watch::{Passed, Watcher};
 use clap::Subcommand;
 use healhost_core::Outcome;
-use healhost_sandbox::{Doing, Driver, Result, require_root};
+use healhost_sandbox::{Doing, Result, require_root};
 
 #[derive(Subcommand)]
 pub enum WatchCommand {
@@ -16,8 +15,6 @@ pub enum WatchCommand {
     Tick,
     /// Do that until stopped
     Serve,
-    /// Check the sandbox, the forge, and which workflows a heal branch would reach
-    Doctor,
     /// One turn of one repository, for `serve`. Exits 0 if it made a heal
     #[command(hide = true)]
     Work { repo: String },
@@ -35,7 +32,6 @@ impl Program<'_> {
         };
         match command {
             WatchCommand::Plan => self.plan().await.map(fault),
-            WatchCommand::Doctor => self.doctor().await.map(u8::from),
             WatchCommand::Tick => {
                 let passed = self
                     .watching(async |watcher| watcher.guard(watcher.tick()).await)
@@ -70,7 +66,10 @@ impl Program<'_> {
         }
     }
 
-    async fn watching<T>(&self, work: impl AsyncFnOnce(&Watcher) -> Result<T>) -> Result<T> {
+    pub(super) async fn watching<T>(
+        &self,
+        work: impl AsyncFnOnce(&Watcher) -> Result<T>,
+    ) -> Result<T> {
         require_root()?;
         let state = StateDir::open(&self.root)?;
         work(&Watcher::new(&self.config, &state, self.progress)?).await
@@ -91,33 +90,6 @@ impl Program<'_> {
             report::table(["REPO", "ACTION", "SUBJECT", "REASON"], rows),
         )?;
         Ok(plan.iter().any(|step| step.action == "error"))
-    }
-
-    /// Returns whether something failed.
-    async fn doctor(&self) -> Result<bool> {
-        let mut findings = vec![match Driver::detect(self.config.sandbox.vmm) {
-            Err(why) => Finding::new("failure", "sandbox", &why.to_string()),
-            Ok(driver) => match &driver.fallback {
-                Some(why) => Finding::new("warning", "sandbox", &format!("QEMU, since {why}")),
-                None => Finding::new("ok", "sandbox", driver.vmm().name()),
-            },
-        }];
-        if self.config.forge.is_some() {
-            let examined = self
-                .watching(async |watcher| Ok(watcher.doctor().await))
-                .await;
-            findings
-                .extend(examined.unwrap_or_else(|why| {
-                    vec![Finding::new("failure", "forge", &why.to_string())]
-                }));
-        }
-        let rows =
-            (findings.iter()).map(|one| [one.level, &one.subject, &one.detail].map(str::to_owned));
-        self.print(
-            &findings,
-            report::table(["RESULT", "SUBJECT", "DETAIL"], rows),
-        )?;
-        Ok(findings.iter().any(Finding::is_failure))
     }
 }
 

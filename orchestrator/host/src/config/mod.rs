@@ -1,15 +1,21 @@
 //! The configuration file. Every key has a default.
 
+mod files;
 mod repo;
+mod service;
 mod watch;
 
+pub use files::NamedFile;
 pub use repo::{NamedCheck, Repo};
+pub use service::Service;
 pub use watch::{Mode, Publish};
 
+use crate::care::RetentionConfig;
 use crate::fixer::{AGENT, COMMAND, REVERT};
 use crate::forge::ForgeConfig;
 use crate::gateway::GatewayConfig;
 use crate::notify::NotifyConfig;
+use crate::observe::TelemetryConfig;
 use crate::proxy::{BudgetConfig, ModelConfig};
 use crate::server::ServerConfig;
 use healhost_core::gate::Policy;
@@ -49,6 +55,9 @@ pub struct Config {
     pub publish: Publish,
     pub server: ServerConfig,
     pub notify: NotifyConfig,
+    pub service: Service,
+    pub telemetry: TelemetryConfig,
+    pub retention: RetentionConfig,
     #[serde(rename = "fixer")]
     pub fixers: Vec<CommandFixer>,
     #[serde(rename = "repo")]
@@ -183,34 +192,6 @@ impl Config {
         )
     }
 
-    /// A file that the configuration names must not depend on where healhost is started.
-    fn relative_to(mut self, configuration: &Path) -> Self {
-        let (agent, model) = (&mut self.agent, &mut self.model);
-        let files = [
-            &mut agent.prompt_file,
-            &mut model.key_file,
-            &mut model.ca_file,
-        ];
-        let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
-        let policies = checks.map(|check| &mut check.policy).filter(|policy| {
-            let name = policy.as_ref().and_then(|policy| policy.to_str());
-            !matches!(name, Some("default" | "strict"))
-        });
-        for file in files
-            .into_iter()
-            .chain(policies)
-            .flatten()
-            .chain(self.gateway.files())
-        {
-            *file = configuration.with_file_name("").join(&file);
-        }
-        (self.forge.iter_mut()).for_each(|forge| forge.relative_to(configuration));
-        crate::secret_file::locate([&mut self.publish.signing_key_file], configuration);
-        self.server.relative_to(configuration);
-        self.notify.relative_to(configuration);
-        self
-    }
-
     fn parse(text: &str) -> std::result::Result<Self, String> {
         let config: Self = parse_toml(text)?;
         config.validate().map(|()| config)
@@ -277,6 +258,8 @@ impl Config {
             taken.push(name);
         }
         self.gateway.validate()?;
+        self.service.validate()?;
+        self.telemetry.validate().and(self.retention.validate())?;
         self.forge.iter().try_for_each(ForgeConfig::validate)?;
         watch::validate(&self.watch, &self.admission, &self.publish)?;
         self.server.validate().and(self.notify.validate())?;

@@ -1,5 +1,6 @@
 //! The `[forge]` table.
 
+use crate::config::NamedFile;
 use crate::transport::Endpoint;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
@@ -73,12 +74,16 @@ impl ForgeConfig {
     }
 
     pub fn relative_to(&mut self, configuration: &Path) {
+        crate::secret_file::locate(self.files(), configuration);
+    }
+
+    pub(crate) fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
         let files = [
-            &mut self.token_file,
-            &mut self.app_key_file,
-            &mut self.ca_file,
+            NamedFile::secret("forge.token_file", &mut self.token_file),
+            NamedFile::secret("forge.app_key_file", &mut self.app_key_file),
+            NamedFile::public("forge.ca_file", &mut self.ca_file),
         ];
-        crate::secret_file::locate(files, configuration);
+        files.into_iter().flatten()
     }
 
     pub(super) fn web(&self) -> &str {

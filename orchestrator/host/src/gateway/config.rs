@@ -2,6 +2,7 @@
 
 use super::environment;
 use super::hosts::Entry;
+use crate::config::NamedFile;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -65,8 +66,16 @@ impl GatewayConfig {
 
     /// Every file that it names.
     pub fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let secrets = self.credentials.iter_mut();
-        let secrets = secrets.map(|credential| &mut credential.secret_file);
-        self.ca_file.iter_mut().chain(secrets)
+        self.named_files().map(|file| file.path)
+    }
+
+    pub(crate) fn named_files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
+        let secrets = self.credentials.iter_mut().map(|credential| NamedFile {
+            key: "gateway.credential.secret_file",
+            path: &mut credential.secret_file,
+            is_secret: true,
+        });
+        let authority = NamedFile::public("gateway.ca_file", &mut self.ca_file);
+        authority.into_iter().chain(secrets)
     }
 }

@@ -4,6 +4,7 @@ mod books;
 mod chain;
 mod evidence;
 mod fetches;
+pub mod figures;
 mod prune;
 mod record;
 mod rows;

@@ -7,7 +7,7 @@ use super::{Heal, Step, Stop, copies};
 use crate::git::short;
 use healhost_core::verdict::Purpose;
 use healhost_core::{Outcome, State};
-use healhost_sandbox::{Baseline, Draft, Image, Images};
+use healhost_sandbox::{Baseline, Draft, Image};
 
 pub struct Prepared {
     pub image: Image,
@@ -64,9 +64,7 @@ impl Heal<'_> {
         if let Some(why) = self.input.attachments.trouble() {
             return Err(Stop::new(Outcome::Environment, why));
         }
-        let image = Images::new(&self.state.store)?
-            .open(&self.request.image)
-            .await?;
+        let image = self.sandbox.open_image(&self.request.image).await?;
         let (base, check) = (&self.input.incident.base, &self.request.check);
         let commands = self.preparation();
         let scripts = commands.iter().map(|command| match command.purpose {

@@ -1,5 +1,6 @@
 //! The `[server]` table.
 
+use crate::config::NamedFile;
 use crate::secret_file;
 use serde::Deserialize;
 use std::net::SocketAddr;
@@ -40,12 +41,16 @@ impl ServerConfig {
     }
 
     pub fn relative_to(&mut self, configuration: &Path) {
+        secret_file::locate(self.files(), configuration);
+    }
+
+    pub(crate) fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
         let files = [
-            &mut self.webhook_secret_file,
-            &mut self.tls_cert_file,
-            &mut self.tls_key_file,
+            NamedFile::secret("server.webhook_secret_file", &mut self.webhook_secret_file),
+            NamedFile::public("server.tls_cert_file", &mut self.tls_cert_file),
+            NamedFile::secret("server.tls_key_file", &mut self.tls_key_file),
         ];
-        secret_file::locate(files, configuration);
+        files.into_iter().flatten()
     }
 
     pub(super) fn webhook_secret(&self) -> Result<String, String> {

@@ -2,37 +2,13 @@
 
 use super::Watcher;
 use crate::config::{Mode, Repo};
+use crate::doctor::Finding;
 use crate::forge::Access;
 use crate::proposal::exposure::{Route, exposures};
 use crate::tree::Tree;
-use healhost_core::text::one_line;
 use healhost_sandbox::Result;
-use serde::Serialize;
 
 const WORKFLOWS: [&str; 2] = [".github/workflows/", ".gitea/workflows/"];
-
-/// Scripts depend on these field names.
-#[derive(Serialize)]
-pub struct Finding {
-    /// `ok`, `warning` or `failure`.
-    pub level: &'static str,
-    pub subject: String,
-    pub detail: String,
-}
-
-impl Finding {
-    pub fn new(level: &'static str, subject: &str, detail: &str) -> Self {
-        Self {
-            level,
-            subject: one_line(subject, 200),
-            detail: one_line(detail, 1000),
-        }
-    }
-
-    pub fn is_failure(&self) -> bool {
-        self.level == "failure"
-    }
-}
 
 impl Watcher<'_> {
     pub async fn doctor(&self) -> Vec<Finding> {

@@ -4,7 +4,7 @@
 //! written to only after the docket says so, so that any step can be cut short and taken again.
 
 mod commit;
-pub mod doctor;
+mod doctor;
 mod heal;
 mod logs;
 mod plan;

@@ -1,0 +1,59 @@
+//! The files that the configuration names.
+
+use super::Config;
+use std::path::{Path, PathBuf};
+
+pub struct NamedFile<'a> {
+    /// The setting that names it.
+    pub key: &'static str,
+    pub path: &'a mut PathBuf,
+    pub is_secret: bool,
+}
+
+impl<'a> NamedFile<'a> {
+    pub fn secret(key: &'static str, path: &'a mut Option<PathBuf>) -> Option<Self> {
+        let (path, is_secret) = (path.as_mut()?, true);
+        Some(Self {
+            key,
+            path,
+            is_secret,
+        })
+    }
+
+    pub fn public(key: &'static str, path: &'a mut Option<PathBuf>) -> Option<Self> {
+        let is_secret = false;
+        Self::secret(key, path).map(|file| Self { is_secret, ..file })
+    }
+}
+
+impl Config {
+    /// Every file, in an order that depends on the configuration's text alone.
+    pub fn files(&mut self) -> Vec<NamedFile<'_>> {
+        let own = [
+            NamedFile::public("agent.prompt_file", &mut self.agent.prompt_file),
+            NamedFile::secret("model.key_file", &mut self.model.key_file),
+            NamedFile::public("model.ca_file", &mut self.model.ca_file),
+            NamedFile::secret(
+                "publish.signing_key_file",
+                &mut self.publish.signing_key_file,
+            ),
+        ];
+        let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
+        let policies = checks
+            .filter_map(|check| NamedFile::public("repo.check.policy", &mut check.policy))
+            .filter(|policy| !matches!(policy.path.to_str(), Some("default" | "strict")));
+        (own.into_iter().flatten().chain(policies))
+            .chain(self.gateway.named_files())
+            .chain(self.forge.iter_mut().flat_map(|forge| forge.files()))
+            .chain(self.server.files())
+            .chain(self.notify.files())
+            .chain(self.telemetry.files())
+            .collect()
+    }
+
+    /// A file that the configuration names must not depend on where healhost is started.
+    pub(super) fn relative_to(mut self, configuration: &Path) -> Self {
+        crate::secret_file::locate(self.files(), configuration);
+        self
+    }
+}

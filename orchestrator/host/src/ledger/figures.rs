@@ -1,0 +1,1 @@
+//! Totals over the ledger, for `status` and the metrics.

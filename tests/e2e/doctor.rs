@@ -1,0 +1,1 @@
+//! `doctor`, and installing what it asks for.

@@ -1,0 +1,1 @@
+//! Status, metrics, traces and the journal.

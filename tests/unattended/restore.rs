@@ -1,0 +1,1 @@
+//! A restored ledger meets a forge that has moved on.
