@@ -12,7 +12,7 @@ use std::time::SystemTime;
 pub(crate) const BASELINES: &str = "baselines";
 
 /// What [`Store::shrink`] did. Scripts depend on these field names.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, serde::Deserialize)]
 pub struct Shrunk {
     /// Relative to the state directory.
     pub removed: Vec<String>,
@@ -38,13 +38,26 @@ impl Store {
     /// Removes baselines, and entries of the cache `other`, until at most `max_bytes` remain or
     /// all that remain are in use. The least recently used go first.
     pub fn shrink(&self, other: &str, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
+        self.shrink_with(Some(other), max_bytes, is_dry_run)
+    }
+
+    pub(crate) fn shrink_with(
+        &self,
+        other: Option<&str>,
+        max_bytes: u64,
+        is_dry_run: bool,
+    ) -> Result<Shrunk> {
         // Declared first, so that the slow deleting comes after the locks are let go.
         let bin = self.claim(&format!("bin-{}", random_id()?))?;
-        let (baselines, others) = (self.directory(BASELINES)?, self.directory(other)?);
+        let baselines = self.directory(BASELINES)?;
+        let others = other.map(|name| self.directory(name)).transpose()?;
         let shrink = || -> io::Result<Shrunk> {
-            let (_turn, users) = (lock(&baselines)?, File::open(&others)?);
+            let _turn = lock(&baselines)?;
+            let users = others.as_ref().map(File::open).transpose()?;
             let mut entries = entries(&baselines, BASELINES, false)?;
-            entries.extend(self::entries(&others, other, users.try_lock().is_err())?);
+            if let (Some(name), Some(others), Some(users)) = (other, &others, &users) {
+                entries.extend(self::entries(others, name, users.try_lock().is_err())?);
+            }
             entries.sort_by_key(|entry| entry.used_at);
             let mut shrunk = Shrunk {
                 kept_bytes: entries.iter().map(|entry| entry.bytes).sum(),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum Error {
     /// The request cannot work as it was made: bad input, missing rights or a missing program.
     #[error("{0}")]

@@ -6,6 +6,9 @@
 //! Sandbox::restore(Baseline) ─▶ Vm
 //! ```
 //!
+//! [`Sandbox::new`] does the privileged work in this process, and [`Sandbox::connect`] has a
+//! [`Service`] do it. The values are the same either way.
+//!
 //! Dropping a value frees all that it holds. If the process is killed instead, its VMs die with
 //! it, and the next [`Store::open`] removes their files.
 
@@ -17,12 +20,15 @@ mod digest;
 mod disk;
 mod error;
 mod guest;
+mod held;
 mod image;
 mod initramfs;
 mod lifeline;
+mod local;
 mod namespace;
 mod program;
 mod sandbox;
+mod service;
 mod store;
 mod uid;
 mod vm;
@@ -35,7 +41,8 @@ pub use digest::{random_id, sha256, sha256_of_file};
 pub use error::{Doing, Error, Result};
 pub use guest::Stream;
 pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};
-pub use sandbox::{Machine, Sandbox, Settings};
+pub use sandbox::{Machine, Rates, Sandbox, Settings};
+pub use service::{Service, ServiceSettings, bind_socket, shrink_baselines};
 pub use store::{Store, require_root};
 pub use vm::Vm;
-pub use vmm::{Driver, Vmm, VmmChoice};
+pub use vmm::{Confinement, Driver, Vmm, VmmChoice};

@@ -1,26 +1,38 @@
-//! Starts VMs, each with its own user, namespace and scratch disk.
+//! The source of VMs: this process if it is root, or else the sandbox service.
 
-use crate::agent::{self, Agent};
-use crate::namespace::Namespace;
-use crate::store::{HEADROOM_MIB, VM_CLAIM};
-use crate::uid::Uid;
-use crate::vm::{Shell, Vm};
-use crate::vmm::{Driver, Launch, Start, files};
-use crate::{Baseline, Doing, Error, Image, Result, Store, disk, require_root};
+use crate::held::Held;
+use crate::local::Local;
+use crate::service::{Client, Reply, Request};
+use crate::vmm::{Driver, Start, files};
+use crate::{Baseline, Error, Image, Images, Result, Store, Vm, agent};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::fs::chown;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 /// A guest's size. A snapshot freezes it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     pub vcpus: u8,
     pub memory_mib: u32,
     /// The size of the layer, and of each scratch disk. Both are sparse.
     pub disk_mib: u32,
+}
+
+impl Machine {
+    pub const VCPUS: RangeInclusive<u64> = 1..=32;
+    pub const MEMORY_MIB: RangeInclusive<u64> = 256..=1 << 20;
+    pub const DISK_MIB: RangeInclusive<u64> = 64..=1 << 22;
+}
+
+/// What one VM may do in a second, on each disk and in each direction. Zero is no limit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Rates {
+    pub disk_mib: u32,
+    pub disk_operations: u32,
+    pub network_mib: u32,
 }
 
 #[derive(Debug, Clone)]
@@ -36,46 +48,111 @@ pub struct Settings {
 
 #[derive(Debug, Clone)]
 pub struct Sandbox {
-    pub(crate) store: Store,
-    pub(crate) driver: Driver,
-    pub(crate) settings: Settings,
-    pub(crate) agent: Arc<Agent>,
+    pub(crate) held: Held<Arc<Local>>,
+    pub(crate) machine: Machine,
+    driver: Driver,
+    fixer_command: Vec<String>,
 }
 
 impl Sandbox {
+    /// One in this process, with no rate limits.
     pub fn new(store: &Store, driver: Driver, settings: Settings) -> Result<Self> {
-        require_root()?;
+        Self::limited(store, driver, settings, Rates::default())
+    }
+
+    pub fn limited(
+        store: &Store,
+        driver: Driver,
+        settings: Settings,
+        rates: Rates,
+    ) -> Result<Self> {
+        crate::require_root()?;
+        let agent = Arc::new(agent::Agent::pack(&settings.programs)?);
         Ok(Self {
-            store: store.clone(),
-            agent: Agent::pack(&settings.programs)?.into(),
+            machine: settings.machine,
+            driver: driver.clone(),
+            fixer_command: agent.command(agent::FIXER),
+            held: Held::Here(Arc::new(Local {
+                store: store.clone(),
+                driver,
+                settings,
+                rates,
+                agent,
+            })),
+        })
+    }
+
+    /// The one that the sandbox service offers at `socket`. Its own settings hold.
+    pub fn connect(socket: &Path, machine: Machine) -> Result<Self> {
+        let answer = Client::new(socket).ask(Request::open())?;
+        let (Reply::Sandbox { driver, fixer }, lease) = answer.into_lease()? else {
+            return Err(Reply::out_of_turn());
+        };
+        Ok(Self {
+            held: Held::Lent(lease),
+            machine,
             driver,
-            settings,
+            fixer_command: fixer,
         })
     }
 
     /// The same sandbox, for guests of another size.
     #[must_use]
     pub fn with_machine(&self, machine: Machine) -> Self {
-        let mut sandbox = self.clone();
-        sandbox.settings.machine = machine;
-        sandbox
+        Self {
+            machine,
+            ..self.clone()
+        }
     }
 
     /// The SHA-256 of each program and disk that a VM of `image` is made of, its layer aside.
     pub fn digests(&self, image: &Image) -> Result<BTreeMap<String, String>> {
+        let mut digests = match &self.held {
+            Held::Here(local) => local.digests()?,
+            Held::Lent(lease) => match lease.ask(Request::Digests)?.reply {
+                Reply::Digests(digests) => digests,
+                _ => return Err(Reply::out_of_turn()),
+            },
+        };
         let kernel = image.manifest.artefacts.get(files::KERNEL);
-        let own = [
-            ("image", image.manifest.digest()),
-            ("agent", self.agent.digest.clone()),
-        ];
-        let all = (own.into_iter().chain(self.driver.digests()?))
-            .chain(kernel.map(|kernel| ("kernel", kernel.sha256.clone())));
-        Ok(all.map(|(name, hex)| (name.to_owned(), hex)).collect())
+        digests.insert("image".to_owned(), image.manifest.digest());
+        digests.extend(kernel.map(|kernel| ("kernel".to_owned(), kernel.sha256.clone())));
+        Ok(digests)
+    }
+
+    /// Whether an image is built. A name that could never be is an error.
+    pub fn has_image(&self, name: &str) -> Result<bool> {
+        match &self.held {
+            Held::Here(local) => Images::is_built(local.store.root(), name),
+            Held::Lent(lease) => match lease.ask(Request::HasImage(name.to_owned()))?.reply {
+                Reply::Is(is_built) => Ok(is_built),
+                _ => Err(Reply::out_of_turn()),
+            },
+        }
+    }
+
+    /// Builds an image unless it exists. The service builds none, since that takes a network.
+    pub async fn provide_image(&self, name: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        match &self.held {
+            _ if self.has_image(name)? => Ok(()),
+            Held::Here(local) => (Images::new(&local.store)?.build_missing(name, progress)).await,
+            Held::Lent(_) => Err(Error::Unusable(format!(
+                "the image {name} is not built; run `sudo healhost image build {name}`"
+            ))),
+        }
     }
 
     /// Opens a built image, and checks every artefact's SHA-256.
     pub async fn open_image(&self, name: &str) -> Result<Image> {
-        crate::Images::new(&self.store)?.open(name).await
+        let lease = match &self.held {
+            Held::Here(local) => return Images::new(&local.store)?.open(name).await,
+            Held::Lent(lease) => lease,
+        };
+        let answer = lease.wait_for(Request::OpenImage(name.to_owned())).await?;
+        match answer.into_lease()? {
+            (Reply::Image(manifest), lease) => Ok(Image::lent(manifest, lease)),
+            _ => Err(Reply::out_of_turn()),
+        }
     }
 
     pub fn driver(&self) -> &Driver {
@@ -84,82 +161,23 @@ impl Sandbox {
 
     /// The command that starts the built-in fixers' program in a guest.
     pub fn fixer_command(&self) -> Vec<String> {
-        self.agent.command(agent::FIXER)
+        self.fixer_command.clone()
     }
 
     /// Starts a fresh clone of a baseline. `id` is unique, of letters, digits and hyphens.
     pub async fn restore(&self, image: &Image, baseline: &Baseline, id: &str) -> Result<Vm> {
-        let shell = self.spawn(id, Start::Restore, image, baseline.path())?;
-        Vm::start(shell, Start::Restore).await.or_else(|error| {
+        let began = Instant::now();
+        let shell = match &baseline.held {
+            Held::Here(pinned) => Held::Here(self.held.here()?.restore(image, pinned, id)?),
+            Held::Lent(lease) => Vm::borrow(lease, Request::Restore(id.to_owned())).await?,
+        };
+        let started = Vm::start(shell, id, Start::Restore, began).await;
+        started.or_else(|error| {
             // If the snapshot is at fault, every later restore would fail too.
             self.discard(baseline)?;
             Err(Error::Fault(format!(
                 "{error}; the next heal rebuilds the baseline"
             )))
-        })
-    }
-
-    /// `baseline` is the directory that has the baseline's files, or receives them. What a VM
-    /// writes for it is created there and linked in, so the host never takes a file out of a
-    /// directory that a VMM owned.
-    pub(crate) fn spawn(
-        &self,
-        id: &str,
-        start: Start,
-        image: &Image,
-        baseline: &Path,
-    ) -> Result<Shell> {
-        let began = Instant::now();
-        self.store.require_space(HEADROOM_MIB, "a VM")?;
-        let machine = self.settings.machine;
-        let claim = self.store.claim(&format!("{VM_CLAIM}{id}"))?;
-        let uid = Uid::lease(self.settings.first_uid)?;
-        let directory = self.driver.directory(claim.path(), id);
-        fs::create_dir_all(&directory)
-            .and_then(|()| chown(&directory, Some(uid.id), Some(uid.id)))
-            .doing("create a VM's directory")?;
-        let link = |source: PathBuf, name: &str| {
-            let linked = fs::hard_link(&source, directory.join(name));
-            linked.doing(format_args!("link {}", source.display()))
-        };
-
-        link(image.file(files::KERNEL), files::KERNEL)?;
-        link(image.file(files::ROOTFS), files::ROOTFS)?;
-        link(baseline.join(files::INITRAMFS), files::INITRAMFS)?;
-        if start == Start::Template {
-            disk::create_for(&baseline.join(files::MEMORY), uid.id, machine.memory_mib)?;
-            disk::create_for(&baseline.join(files::STATE), uid.id, 0)?;
-        }
-        if start == Start::Prepare {
-            disk::format_for(&baseline.join(files::LAYER), uid.id, machine.disk_mib)?;
-            link(baseline.join(files::LAYER), files::WRITABLE)?;
-        } else {
-            disk::format_for(&directory.join(files::WRITABLE), uid.id, machine.disk_mib)?;
-            for name in [files::LAYER, files::MEMORY, files::STATE] {
-                link(baseline.join(name), name)?;
-            }
-        }
-
-        let (namespace, tap) = Namespace::create(uid.id)?;
-        let (process, monitor) = self.driver.spawn(Launch {
-            id,
-            start,
-            machine,
-            uid: uid.id,
-            claim: claim.path(),
-            namespace: &namespace,
-            tap,
-            init: self.agent.command(agent::INIT),
-        })?;
-        Ok(Shell {
-            process,
-            monitor,
-            namespace,
-            id: id.to_owned(),
-            _uid: uid,
-            store: self.store.clone(),
-            began,
-            _claim: claim,
         })
     }
 }

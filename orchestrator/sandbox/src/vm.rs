@@ -1,14 +1,15 @@
-//! One running VM.
+//! One running VM. Only its owner talks to the guest: the sandbox service reads nothing from one.
 
 use crate::guest::{Guest, Sink};
-use crate::namespace::Namespace;
-use crate::store::HEADROOM_MIB;
-use crate::uid::Uid;
-use crate::vmm::{Monitor, Process, Start};
-use crate::{Claim, Error, Result, Store};
-use healhost_protocol::{Exec, Exit, Request};
+use crate::held::Held;
+use crate::local::{Shell, failure};
+use crate::service::{Lease, Reply, Request};
+use crate::vmm::{Confinement, Start};
+use crate::{Doing, Error, Result};
+use healhost_protocol::{self as protocol, Exec, Exit};
 use std::net::TcpListener;
 use std::time::{Duration, Instant};
+use tokio::net::UnixStream;
 
 /// How long a boot, restore or snapshot may take, with room for an emulated and busy host.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -17,70 +18,79 @@ const PATIENCE: Duration = Duration::from_secs(300);
 #[derive(Debug)]
 pub struct Vm {
     guest: Guest,
-    shell: Shell,
+    pub(crate) shell: Held<Shell>,
+    id: String,
     ready_after: Duration,
 }
 
-/// The host's side of a VM. Fields drop in order, and the process must go first.
-#[derive(Debug)]
-pub(crate) struct Shell {
-    pub process: Process,
-    pub monitor: Monitor,
-    pub namespace: Namespace,
-    pub id: String,
-    pub store: Store,
-    pub began: Instant,
-    pub _uid: Uid,
-    pub _claim: Claim,
-}
+impl Held<Shell> {
+    /// Boots or restores the guest, and returns the stream to its agent.
+    async fn connect(&mut self) -> Result<UnixStream> {
+        let lease = match self {
+            Self::Here(shell) => return shell.connect().await,
+            Self::Lent(lease) => lease,
+        };
+        let file = lease.wait_for(Request::Connect).await?.into_file()?;
+        let stream = std::os::unix::net::UnixStream::from(file);
+        (stream.set_nonblocking(true))
+            .and_then(|()| UnixStream::from_std(stream))
+            .doing("take a guest's channel")
+    }
 
-impl Shell {
     /// Names the VM in a fault, and prefers its VMM's death to the symptom.
-    async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
+    async fn explain<T>(&mut self, id: &str, result: Result<T>) -> Result<T> {
         let Err(Error::Fault(symptom)) = result else {
             return result;
         };
-        // A dying process closes its sockets a moment before it can be reaped.
-        for _ in 0..50 {
-            if self.process.has_ended() {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        let cause = self.process.cause_of_death().unwrap_or(symptom);
-        let shortage = self.store.require_space(HEADROOM_MIB, "a VM").err();
-        let shortage = shortage.map_or_else(String::new, |shortage| format!("; {shortage}"));
-        Err(Error::Fault(format!(
-            "VM {} failed: {cause}{shortage}",
-            self.id
-        )))
+        let (death, shortage) = match self {
+            Self::Here(shell) => shell.troubles().await,
+            Self::Lent(lease) => match lease.wait_for(Request::Troubles).await {
+                Ok(answer) => match answer.reply {
+                    Reply::Troubles { death, shortage } => (death, shortage),
+                    _ => return Err(Reply::out_of_turn()),
+                },
+                Err(why) => (Some(why.to_string()), None),
+            },
+        };
+        Err(failure(id, death.unwrap_or(symptom), shortage))
     }
 }
 
 impl Vm {
-    pub(crate) async fn start(mut shell: Shell, start: Start) -> Result<Self> {
+    /// Has the service start a VMM.
+    pub(crate) async fn borrow(from: &Lease, request: Request) -> Result<Held<Shell>> {
+        Ok(Held::Lent(from.wait_for(request).await?.into_lease()?.1))
+    }
+
+    pub(crate) async fn start(
+        mut shell: Held<Shell>,
+        id: &str,
+        start: Start,
+        began: Instant,
+    ) -> Result<Self> {
         let answered = in_time("start", async {
-            let mut guest = Guest::new(shell.monitor.run(&mut shell.process).await?);
+            let mut guest = Guest::new(shell.connect().await?);
             guest.reset().await?;
             if start != Start::Restore {
                 // The first request may have waited through the boot, so its time is stale.
                 guest.reset().await?;
             }
             if start != Start::Template {
-                guest.ask(Request::Mount).await?;
+                guest.ask(protocol::Request::Mount).await?;
             }
             Ok(guest)
         })
         .await;
         Ok(Self {
-            guest: shell.explain(answered).await?,
-            ready_after: shell.began.elapsed(),
+            guest: shell.explain(id, answered).await?,
+            ready_after: began.elapsed(),
+            id: id.to_owned(),
             shell,
         })
     }
 
     pub fn id(&self) -> &str {
-        &self.shell.id
+        &self.id
     }
 
     /// The time from the request for this VM until it could run a command.
@@ -91,52 +101,67 @@ impl Vm {
     /// Runs a command to its end, passing its output to `sink` as it comes.
     pub async fn run(&mut self, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
         let result = self.guest.run(exec, sink).await;
-        self.shell.explain(result).await
+        self.explain(result).await
     }
 
     /// Starts a command that runs until the VM ends.
     pub async fn detach(&mut self, exec: Exec) -> Result<()> {
-        let result = self.guest.ask(Request::Detach(exec)).await;
-        self.shell.explain(result).await
+        let result = self.guest.ask(protocol::Request::Detach(exec)).await;
+        self.explain(result).await
     }
 
     pub async fn put(&mut self, path: &str, content: &[u8]) -> Result<()> {
         let result = self.guest.put(path, content).await;
-        self.shell.explain(result).await
+        self.explain(result).await
     }
 
     pub async fn get(&mut self, path: &str, max_bytes: u64) -> Result<Vec<u8>> {
         let result = self.guest.get(path, max_bytes).await;
-        self.shell.explain(result).await
+        self.explain(result).await
     }
 
     /// A listener that this VM alone can reach, on its gateway's address.
     pub fn open_port(&self, port: u16) -> Result<TcpListener> {
-        self.shell.namespace.open_port(port)
+        match &self.shell {
+            Held::Here(shell) => shell.open_port(port),
+            Held::Lent(lease) => Ok(lease.ask(Request::OpenPort(port))?.into_file()?.into()),
+        }
+    }
+
+    /// What the kernel says of the VMM's process.
+    pub fn vmm_status(&self) -> Result<Confinement> {
+        match &self.shell {
+            Held::Here(shell) => shell.confinement(),
+            Held::Lent(lease) => match lease.ask(Request::Confinement)?.reply {
+                Reply::Confinement(confinement) => Ok(confinement),
+                _ => Err(Reply::out_of_turn()),
+            },
+        }
     }
 
     /// Kills the VMM, and returns the addresses that the firewall kept the guest from.
     pub fn stop(&mut self) -> Result<Vec<String>> {
-        self.shell.process.end();
-        self.shell.namespace.denied()
+        match &mut self.shell {
+            Held::Here(shell) => shell.stop(),
+            Held::Lent(lease) => match lease.ask(Request::Stop)?.reply {
+                Reply::Denied(addresses) => Ok(addresses),
+                _ => Err(Reply::out_of_turn()),
+            },
+        }
     }
 
-    pub(crate) async fn seal(&mut self) -> Result<()> {
-        let result = self.guest.ask(Request::Seal).await;
-        self.shell.explain(result).await?;
-        self.shell.process.end();
-        Ok(())
+    /// Has the guest leave its disk clean.
+    pub(crate) async fn unmount(&mut self) -> Result<()> {
+        let result = self.guest.ask(protocol::Request::Seal).await;
+        self.explain(result).await
     }
 
-    pub(crate) async fn snapshot(&mut self) -> Result<()> {
-        let result = in_time("snapshot", self.shell.monitor.snapshot()).await;
-        self.shell.explain(result).await?;
-        self.shell.process.end();
-        Ok(())
+    async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
+        self.shell.explain(&self.id, result).await
     }
 }
 
-async fn in_time<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) async fn in_time<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     let late = || Error::Fault(format!("its {what} took over {} s", PATIENCE.as_secs()));
     let result = tokio::time::timeout(PATIENCE, work).await;
     result.map_err(|_| late())?

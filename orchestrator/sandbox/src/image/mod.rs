@@ -3,11 +3,13 @@
 mod build;
 mod import;
 mod manifest;
+mod opened;
 mod own;
 mod recipe;
 mod steps;
 
 pub use manifest::Manifest;
+pub use opened::Image;
 
 use crate::claim::{Claim, lock};
 use crate::{Doing, Error, Result, Store};
@@ -21,19 +23,6 @@ pub const DEFAULT_IMAGE: &str = "default";
 /// The room that a build takes at its peak, for the base and for each add-on.
 const BASE_MIB: u64 = 2048;
 const ADDON_MIB: u64 = 1024;
-
-/// An image whose artefacts matched its manifest. It stays whole while its name is rebuilt.
-#[derive(Debug)]
-pub struct Image {
-    pub manifest: Manifest,
-    files: Claim,
-}
-
-impl Image {
-    pub(crate) fn file(&self, artefact: &str) -> PathBuf {
-        self.files.path().join(artefact)
-    }
-}
 
 /// The images of a state directory.
 #[derive(Debug)]
@@ -79,13 +68,13 @@ impl Images {
     pub async fn open(&self, name: &str) -> Result<Image> {
         let source = self.directory.join(stored_name(&self.directory, name)?);
         let checked = async {
-            let image = {
+            let (manifest, files) = {
                 let _turn = lock(&self.directory).doing("lock the images")?;
                 let manifest = Manifest::read(&source)?;
                 let files = self.store.pin(&source, &manifest::ARTEFACTS)?;
-                Image { manifest, files }
+                (manifest, files)
             };
-            let verify = move || image.manifest.verify(image.files.path()).map(|()| image);
+            let verify = move || Image::verified(manifest, files);
             let verified = tokio::task::spawn_blocking(verify).await;
             verified.doing("hash the image")?
         };

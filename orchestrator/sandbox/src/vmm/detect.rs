@@ -3,7 +3,7 @@
 use super::{Vmm, cgroup};
 use crate::digest::sha256_of_file;
 use crate::{Doing, Error, Result, program};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub enum VmmChoice {
     Qemu,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Programs {
     Firecracker {
         firecracker: PathBuf,
@@ -31,7 +31,7 @@ pub(super) enum Programs {
 }
 
 /// A VMM that this host can run.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Driver {
     pub(super) programs: Programs,
     /// Why `auto` could not have Firecracker.

@@ -28,6 +28,8 @@ use tokio::net::UnixStream;
 const API_SOCKET: &str = "api.sock";
 const AGENT_SOCKET: &str = "agent.sock";
 const RETRY: Duration = Duration::from_millis(5);
+/// Bytes a second: enough for a kernel's panic. Firecracker drops the rest.
+const CONSOLE_RATE: u64 = 64 << 10;
 
 #[derive(Debug)]
 pub struct Monitor {
@@ -59,10 +61,13 @@ pub fn spawn(
         .build_cmd()
         .doing("configure the jailer")?;
     command.args(["--", "--api-sock", API_SOCKET, "--level", "Warning"]);
-    let calls = match launch.start {
+    // The console is the one device whose limit a snapshot does not hold.
+    let console = json!({"rate_limiter": bucket(CONSOLE_RATE)});
+    let mut calls = vec![("/serial".to_owned(), console)];
+    calls.extend(match launch.start {
         Start::Restore => restore_calls(),
         Start::Prepare | Start::Template => boot_calls(&launch).doing("describe the VM")?,
-    };
+    });
     // A tap has one user at a time, and Firecracker opens it by name.
     drop(launch.tap);
     let process = Process::spawn(command, launch.namespace, Some(cgroup))?;
@@ -98,10 +103,14 @@ fn boot_calls(
         uds_path: AGENT_SOCKET.into(),
         vsock_id: None,
     };
+    let (rates, mut network) = (launch.rates, json!(network));
+    for direction in ["rx_rate_limiter", "tx_rate_limiter"] {
+        network[direction] = limiter(rates.network_mib, 0);
+    }
     let mut calls = vec![
         ("/machine-config".into(), json!(machine)),
         ("/boot-source".into(), json!(kernel)),
-        ("/network-interfaces/net".into(), json!(network)),
+        ("/network-interfaces/net".into(), network),
         ("/vsock".into(), json!(vsock)),
     ];
     for (file, is_read_only) in launch.disks() {
@@ -116,10 +125,22 @@ fn boot_calls(
             io_engine: None,
             socket: None,
         };
-        calls.push((format!("/drives/{file}"), json!(drive)));
+        let mut drive = json!(drive);
+        drive["rate_limiter"] = limiter(rates.disk_mib, rates.disk_operations);
+        calls.push((format!("/drives/{file}"), drive));
     }
     calls.push(("/actions".into(), json!({"action_type": "InstanceStart"})));
     Ok(calls)
+}
+
+/// The SDK's model misspells `bandwidth`.
+fn limiter(mib: u32, operations: u32) -> Value {
+    json!({"bandwidth": bucket(u64::from(mib) << 20), "ops": bucket(operations.into())})
+}
+
+/// A size of zero is no limit.
+fn bucket(each_second: u64) -> Value {
+    json!({"size": each_second, "refill_time": 1000})
 }
 
 fn restore_calls() -> Vec<(String, Value)> {

@@ -1,17 +1,19 @@
 //! The two virtual machine monitors, behind one interface.
 
 pub(crate) mod cgroup;
+mod confinement;
 mod detect;
 mod firecracker;
 mod process;
 mod qemu;
 mod qmp;
 
+pub use confinement::Confinement;
 pub use detect::{Driver, VmmChoice};
 pub(crate) use process::Process;
 
 use crate::namespace::Namespace;
-use crate::{Machine, Result};
+use crate::{Machine, Rates, Result};
 use detect::Programs;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -58,6 +60,7 @@ pub(crate) struct Launch<'a> {
     pub id: &'a str,
     pub start: Start,
     pub machine: Machine,
+    pub rates: Rates,
     pub uid: u32,
     /// The VM's claim. Its [`files`] are in [`Driver::directory`] of this.
     pub claim: &'a Path,

@@ -37,7 +37,7 @@ impl Process {
         })
     }
 
-    pub(super) fn pid(&self) -> u32 {
+    pub fn pid(&self) -> u32 {
         self.tethered.pid()
     }
 

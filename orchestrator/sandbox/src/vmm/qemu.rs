@@ -126,7 +126,14 @@ fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
         } else {
             "werror=report"
         };
-        let drive = format!("id={file},file={file},format=raw,if=none,file.locking=off,{access}");
+        let (bytes, operations) = (
+            u64::from(launch.rates.disk_mib) << 20,
+            launch.rates.disk_operations,
+        );
+        let drive = format!(
+            "id={file},file={file},format=raw,if=none,file.locking=off,{access},\
+             throttling.bps-total={bytes},throttling.iops-total={operations}"
+        );
         options.push(("-drive", drive));
         options.push(("-device", format!("virtio-blk-device,drive={file}")));
     }

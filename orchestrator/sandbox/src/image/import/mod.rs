@@ -78,7 +78,7 @@ pub async fn run(
         return Err(complaint).doing(format_args!("pack image {name}"));
     }
     for artefact in ["kernel", "initramfs"] {
-        let linked = fs::hard_link(boot.file(artefact), out.join(artefact));
+        let linked = fs::hard_link(boot.file(artefact)?, out.join(artefact));
         linked.doing(format_args!("take the default image's {artefact}"))?;
     }
     fs::write(out.join("packages"), unpacked.origin).doing("write the image's origin")?;

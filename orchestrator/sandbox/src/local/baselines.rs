@@ -1,0 +1,246 @@
+//! The files of baselines: finding, building and caching them.
+//!
+//! ```text
+//! Empty ─boot─▶ Preparing ─seal─▶ Sealed ─boot─▶ Templating ─snapshot─▶ Over
+//! ```
+//!
+//! A step out of this order is refused, so no file is shared while a VMM can still write it.
+
+use super::{Local, Shell};
+use crate::baseline::Facts;
+use crate::cache::{BASELINES, is_in_use, mark_in_use};
+use crate::claim::{Claim, lock};
+use crate::store::HEADROOM_MIB;
+use crate::vmm::{Start, files};
+use crate::{Doing, Edition, Error, Image, Machine, Result, disk, random_id, sha256};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+const LABEL: &str = "label";
+const FILES: [&str; 5] = [
+    files::INITRAMFS,
+    files::LAYER,
+    files::MEMORY,
+    files::STATE,
+    LABEL,
+];
+/// Raise this when a change to the drivers makes older snapshots unfit.
+const LAYOUT: u32 = 2;
+
+/// A baseline's files, linked where the cache cannot drop them.
+#[derive(Debug)]
+pub struct Pinned {
+    pub facts: Facts,
+    machine: Machine,
+    files: Claim,
+    _in_use: File,
+}
+
+pub enum Found {
+    Cached(Pinned),
+    Missing(Building),
+}
+
+#[derive(Debug)]
+pub struct Building {
+    local: Arc<Local>,
+    machine: Machine,
+    key: String,
+    directory: PathBuf,
+    phase: Mutex<Phase>,
+    _claim: Claim,
+}
+
+/// With the serial number of the VMM that has the files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Empty,
+    Preparing(u64),
+    Sealed,
+    Templating(u64),
+    /// A step is under way, has failed, or was the last.
+    Over,
+}
+
+fn edition_of(directory: &Path) -> io::Result<Edition> {
+    let label = directory.join(LABEL).metadata()?;
+    Ok(Edition(label.ino(), label.mtime(), label.mtime_nsec()))
+}
+
+impl Local {
+    pub async fn look_up(
+        self: &Arc<Self>,
+        image: &Image,
+        machine: Machine,
+        content: &str,
+        unfit: Option<Edition>,
+    ) -> Result<Found> {
+        let inputs = serde_json::json!([
+            LAYOUT,
+            self.driver.platform()?,
+            image.manifest.digest(),
+            self.agent.digest,
+            machine,
+            self.rates,
+            content,
+        ]);
+        let key = sha256(inputs.to_string().as_bytes());
+        let claim = self.store.claim_in_turn(&format!("baseline-{key}")).await?;
+        if let Some(pinned) = self.open_baseline(&key, machine)?
+            && Some(pinned.facts.edition) != unfit
+        {
+            return Ok(Found::Cached(pinned));
+        }
+
+        let needed = u64::from(machine.memory_mib) + HEADROOM_MIB;
+        self.store.require_space(needed, "a snapshot")?;
+        let directory = claim.path().join("baseline");
+        let (modules, initramfs) = (
+            image.file(files::INITRAMFS)?,
+            directory.join(files::INITRAMFS),
+        );
+        fs::create_dir(&directory)
+            .and_then(|()| fs::read(modules))
+            .and_then(|modules| fs::write(&initramfs, [&modules[..], &self.agent.archive].concat()))
+            .doing("write the initramfs")?;
+        disk::freeze(&initramfs, 0o444)?;
+        Ok(Found::Missing(Building {
+            local: self.clone(),
+            machine,
+            key,
+            directory,
+            phase: Mutex::new(Phase::Empty),
+            _claim: claim,
+        }))
+    }
+
+    pub fn restore(&self, image: &Image, pinned: &Pinned, id: &str) -> Result<Shell> {
+        let source = (image, pinned.files.path());
+        self.spawn(id, Start::Restore, pinned.machine, source)
+    }
+
+    /// Pins a cached baseline and marks it as used. One that has lost a file is dropped.
+    fn open_baseline(&self, key: &str, machine: Machine) -> Result<Option<Pinned>> {
+        let cache = self.store.directory(BASELINES)?;
+        let _turn = lock(&cache).doing("lock the baselines")?;
+        let directory = cache.join(key);
+        if !FILES.iter().all(|file| directory.join(file).is_file()) {
+            crate::claim::remove_tree(&directory).doing("drop a damaged baseline")?;
+            return Ok(None);
+        }
+        File::open(&directory)
+            .and_then(|directory| directory.set_modified(SystemTime::now()))
+            .doing("mark a baseline as used")?;
+        self.pin(key, machine, &directory).map(Some)
+    }
+
+    fn pin(&self, key: &str, machine: Machine, directory: &Path) -> Result<Pinned> {
+        let read = || -> io::Result<_> {
+            let facts = Facts {
+                key: key.to_owned(),
+                label: fs::read_to_string(directory.join(LABEL))?,
+                edition: edition_of(directory)?,
+            };
+            Ok((facts, mark_in_use(directory)?))
+        };
+        let (facts, _in_use) = read().doing("open a baseline")?;
+        Ok(Pinned {
+            facts,
+            machine,
+            files: self.store.pin(directory, &FILES)?,
+            _in_use,
+        })
+    }
+
+    pub fn discard(&self, pinned: &Pinned) -> Result<()> {
+        let cache = self.store.directory(BASELINES)?;
+        let bin = self.store.claim(&format!("bin-{}", random_id()?))?;
+        let _turn = lock(&cache).doing("lock the baselines")?;
+        let cached = cache.join(&pinned.facts.key);
+        if edition_of(&cached).is_ok_and(|edition| edition != pinned.facts.edition) {
+            return Ok(());
+        }
+        match fs::rename(cached, bin.path().join("baseline")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            moved => moved.doing("drop a baseline"),
+        }
+    }
+}
+
+impl Building {
+    pub fn boot(&self, image: &Image, id: &str, start: Start) -> Result<Shell> {
+        let (from, to): (_, fn(u64) -> Phase) = match start {
+            Start::Template => (Phase::Sealed, Phase::Templating),
+            _ => (Phase::Empty, Phase::Preparing),
+        };
+        self.shift(from, Phase::Over)?;
+        let shell = (self.local).spawn(id, start, self.machine, (image, &self.directory))?;
+        self.shift(Phase::Over, to(shell.serial)).and(Ok(shell))
+    }
+
+    pub fn seal(&self, shell: &mut Shell) -> Result<()> {
+        self.shift(Phase::Preparing(shell.serial), Phase::Over)?;
+        shell.end();
+        disk::freeze(&self.directory.join(files::LAYER), 0o444)?;
+        self.shift(Phase::Over, Phase::Sealed)
+    }
+
+    pub async fn snapshot(
+        &self,
+        template: &mut Shell,
+        label: &str,
+        is_kept: bool,
+    ) -> Result<Pinned> {
+        self.shift(Phase::Templating(template.serial), Phase::Over)?;
+        let Local { store, driver, .. } = &*self.local;
+        template.snapshot().await?;
+        disk::freeze(&self.directory.join(files::MEMORY), driver.memory_mode())?;
+        disk::freeze(&self.directory.join(files::STATE), 0o444)?;
+        fs::write(self.directory.join(LABEL), label).doing("label the baseline")?;
+        disk::freeze(&self.directory.join(LABEL), 0o444)?;
+        let pinned = self.local.pin(&self.key, self.machine, &self.directory)?;
+        if is_kept {
+            self.publish(&store.directory(BASELINES)?)
+                .doing("cache the baseline")?;
+        }
+        Ok(pinned)
+    }
+
+    fn shift(&self, from: Phase, to: Phase) -> Result<()> {
+        let mut phase = self.phase.lock().unwrap_or_else(PoisonError::into_inner);
+        if *phase != from {
+            return Err(Error::Unusable(
+                "a baseline is built by one boot, seal, boot and snapshot, of its own VMs".into(),
+            ));
+        }
+        *phase = to;
+        Ok(())
+    }
+
+    /// Moves the baseline into the cache, and into the claim, to go with it, the one that it
+    /// replaces and the least recently used.
+    fn publish(&self, cache: &Path) -> io::Result<()> {
+        let _turn = lock(cache)?;
+        let mut cached = Vec::new();
+        for entry in fs::read_dir(cache)? {
+            let entry = entry?;
+            if entry.file_name() == *self.key {
+                fs::rename(entry.path(), self.directory.with_file_name("replaced"))?;
+            } else if entry.file_name().len() == self.key.len() {
+                cached.push((entry.metadata()?.modified()?, entry.file_name()));
+            }
+        }
+        cached.sort();
+        let others_kept = self.local.settings.baselines.saturating_sub(1);
+        for (_, name) in cached.iter().rev().skip(others_kept) {
+            if !is_in_use(&cache.join(name))? {
+                fs::rename(cache.join(name), self.directory.with_file_name(name))?;
+            }
+        }
+        fs::rename(&self.directory, cache.join(&self.key))
+    }
+}
