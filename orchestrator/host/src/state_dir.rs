@@ -37,7 +37,7 @@ impl StateDir {
         let _turn = recovery.doing("lock the state directory")?;
         for id in self.ledger.unfinished()? {
             // A heal gets its outcome before it lets go of its claim, so this order is safe.
-            if !self.store.is_claimed(&claim_name(&id))? {
+            if !self.is_running(&id)? {
                 let record = self.ledger.record(&id)?;
                 if record.outcome.is_none() {
                     let reason = format!("healhost was killed during {}", record.state);
@@ -60,6 +60,11 @@ impl StateDir {
     /// Marks a heal as running, for as long as the claim lives.
     pub fn claim_heal(&self, id: &str) -> Result<Claim> {
         self.store.claim(&claim_name(id))
+    }
+
+    /// Whether a live process has claimed the heal.
+    pub fn is_running(&self, id: &str) -> Result<bool> {
+        self.store.is_claimed(&claim_name(id))
     }
 
     pub fn output_directory(&self, id: &str) -> Result<PathBuf> {

@@ -143,8 +143,8 @@ impl Draft<'_> {
     }
 
     /// As [`Draft::snapshot`], but the cache stays as it is.
-    pub async fn snapshot_uncached(self, template: &mut Vm, label: &str) -> Result<Baseline> {
-        self.finish(template, label, false).await
+    pub async fn snapshot_uncached(self, template: &mut Vm) -> Result<Baseline> {
+        self.finish(template, "", false).await
     }
 
     async fn finish(self, template: &mut Vm, label: &str, is_kept: bool) -> Result<Baseline> {

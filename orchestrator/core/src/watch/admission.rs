@@ -91,6 +91,11 @@ impl Docket {
         (host.pause.clone()).or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
     }
 
+    pub fn is_breaker_open(&self, rules: &Rules) -> bool {
+        let closes_at = (self.memo.failed_at).saturating_add_unsigned(rules.breaker_rest);
+        self.memo.failures >= rules.breaker_failures && self.now < closes_at
+    }
+
     /// Closes the breaker.
     pub fn resume(&mut self) {
         self.memo.failures = 0;
@@ -147,9 +152,7 @@ impl Docket {
             && attempts().any(|(_, start)| is_within(start.at, rules.cooldown))
         {
             "this failure was tried too recently (`admission.cooldown`)".to_owned()
-        } else if memo.failures >= rules.breaker_failures
-            && is_within(memo.failed_at, rules.breaker_rest)
-        {
+        } else if self.is_breaker_open(rules) {
             format!(
                 "the breaker is open, since {} heals in a row failed",
                 memo.failures

@@ -17,7 +17,7 @@ mod request;
 mod setup;
 mod watch;
 
-pub(crate) use request::{unattended, unattended_chain};
+pub(crate) use request::{images_of, unattended, unattended_chain};
 
 use crate::config::Config;
 use crate::demo;

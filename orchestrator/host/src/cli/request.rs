@@ -59,6 +59,17 @@ pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
     chain::chain(&fixers, None, config)
 }
 
+/// The images that unattended heals of `repo` start.
+pub fn images_of(repo: &Repo, config: &Config) -> BTreeSet<String> {
+    // A chain that cannot be made starts nothing, and has its own error.
+    let healing = unattended_chain(repo, config).map_or(Remedy::KeepGreen, Remedy::Fixers);
+    let healed = repo.checks.iter().map(|check| image_for(check, &healing));
+    let kept_green = (repo.checks.iter())
+        .filter(|check| repo.checks.len() > 1 && check.keep_green != Some(false))
+        .map(|check| image_for(check, &Remedy::KeepGreen));
+    healed.chain(kept_green).collect()
+}
+
 fn assemble(
     (source, repo, named): (Source, Option<&Repo>, &NamedCheck),
     (target, evidence): (&Target, &Evidence),

@@ -54,6 +54,8 @@ impl Config {
     /// A file that the configuration names must not depend on where healhost is started.
     pub(super) fn relative_to(mut self, configuration: &Path) -> Self {
         crate::secret_file::locate(self.files(), configuration);
+        let secrets = self.files().into_iter().filter(|file| file.is_secret);
+        self.secrets = secrets.map(|file| (file.key, file.path.clone())).collect();
         self
     }
 }

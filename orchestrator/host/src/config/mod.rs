@@ -28,7 +28,7 @@ use serde::Deserialize;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
+pub const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
 const LONGEST_PROMPT: usize = 64 << 10;
 const VCPUS: RangeInclusive<u64> = 1..=32;
 const MEMORY_MIB: RangeInclusive<u64> = 256..=1 << 20;
@@ -62,6 +62,9 @@ pub struct Config {
     pub fixers: Vec<CommandFixer>,
     #[serde(rename = "repo")]
     pub repos: Vec<Repo>,
+    /// The secrets among [`Config::files`], each with its key, where they were found at loading.
+    #[serde(skip)]
+    pub secrets: Vec<(&'static str, PathBuf)>,
 }
 
 #[derive(Debug, Deserialize)]

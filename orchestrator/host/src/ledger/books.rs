@@ -170,7 +170,7 @@ impl Ledger {
         Ok(is_new)
     }
 
-    fn book<T: DeserializeOwned + Default>(&self, name: &str) -> Fallible<T> {
+    pub(super) fn book<T: DeserializeOwned + Default>(&self, name: &str) -> Fallible<T> {
         match read(&self.connection, name, &Keyring::of_host(&self.root)?)? {
             Some(book) => Ok(serde_json::from_value(book.body)?),
             None => Ok(T::default()),
@@ -229,7 +229,7 @@ fn tell(writer: &Writer, events: &[Event]) -> Fallible<()> {
     })
 }
 
-fn store(writer: &Writer, name: &str, body: &impl Serialize) -> Fallible<()> {
+pub(super) fn store(writer: &Writer, name: &str, body: &impl Serialize) -> Fallible<()> {
     let book = Book {
         name: name.to_owned(),
         seq: last_event(writer, i64::MAX)?.unwrap_or_default().seq,

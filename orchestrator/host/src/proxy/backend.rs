@@ -214,7 +214,10 @@ impl Backend {
         let request = head
             .uri(format!("{}{path}", endpoint.path))
             .body(Bytes::from(body));
-        let mut request = request.doing("address the request to the model")?;
+        self.authorise(request.doing("address the request to the model")?)
+    }
+
+    pub(super) fn authorise(&self, mut request: Request<Bytes>) -> Result<Request<Bytes>> {
         match &self.credentials {
             Credentials::None => {}
             Credentials::Key { header, value, .. } => {

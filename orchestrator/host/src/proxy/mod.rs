@@ -16,6 +16,7 @@ mod dialect;
 mod failure;
 mod flare;
 mod json;
+mod lookup;
 mod report;
 mod request;
 mod scrub;

@@ -26,6 +26,7 @@ pub(super) enum Programs {
     Firecracker {
         firecracker: PathBuf,
         jailer: PathBuf,
+        version: String,
     },
     Qemu(PathBuf),
 }
@@ -64,6 +65,14 @@ impl Driver {
         }
     }
 
+    /// Firecracker's, such as `v1.16.1`.
+    pub fn version(&self) -> Option<&str> {
+        match &self.programs {
+            Programs::Firecracker { version, .. } => Some(version),
+            Programs::Qemu(_) => None,
+        }
+    }
+
     /// The SHA-256 of the VMM, and of its jailer if it has one.
     pub(crate) fn digests(&self) -> Result<Vec<(&'static str, String)>> {
         let programs = match &self.programs {
@@ -71,6 +80,7 @@ impl Driver {
             Programs::Firecracker {
                 firecracker,
                 jailer,
+                ..
             } => vec![("vmm", firecracker), ("jailer", jailer)],
         };
         let hash = |(name, path): (&'static str, &PathBuf)| {
@@ -117,27 +127,29 @@ fn find_firecracker() -> std::result::Result<Programs, String> {
     if !cgroup::is_available() {
         return Err("this host does not use cgroup v2".into());
     }
+    let (firecracker, version) = find_recent("firecracker")?;
     Ok(Programs::Firecracker {
-        firecracker: find_recent("firecracker")?,
-        jailer: find_recent("jailer")?,
+        firecracker,
+        jailer: find_recent("jailer")?.0,
+        version,
     })
 }
 
-fn find_recent(name: &str) -> std::result::Result<PathBuf, String> {
+fn find_recent(name: &str) -> std::result::Result<(PathBuf, String), String> {
     // The jailer names the jail after the program's real file.
     let path = program::find(name).and_then(|path| path.canonicalize().ok());
     let path = path.ok_or_else(|| format!("{name} is not on PATH"))?;
     let banner = program::output(Command::new(&path).arg("--version"), "");
-    check_version(&path, &banner.map_err(|error| error.to_string())?)?;
-    Ok(path)
+    let version = check_version(&path, &banner.map_err(|error| error.to_string())?)?;
+    Ok((path, version))
 }
 
-fn check_version(path: &Path, banner: &str) -> std::result::Result<(), String> {
+fn check_version(path: &Path, banner: &str) -> std::result::Result<String, String> {
     let version = banner.split_whitespace().nth(1).unwrap_or_default();
     let numbers = version.trim_start_matches('v').split(['.', '-']);
     let numbers: Vec<u32> = numbers.map_while(|number| number.parse().ok()).collect();
     if numbers[..] >= OLDEST_FIRECRACKER[..] {
-        return Ok(());
+        return Ok(version.to_owned());
     }
     let [major, minor, patch] = OLDEST_FIRECRACKER;
     let path = path.display();

@@ -113,6 +113,7 @@ impl Driver {
             Programs::Firecracker {
                 firecracker,
                 jailer,
+                ..
             } => firecracker::spawn(firecracker, jailer, launch, directory)
                 .map(|(process, monitor)| (process, Monitor::Firecracker(monitor))),
             Programs::Qemu(program) => qemu::spawn(program, launch, directory)
