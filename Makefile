@@ -6,21 +6,29 @@ PYTHON_TOOLS := $(abspath $(TARGET))/python
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
-SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts tests/agents tests/lab)
-PYTHON := rootfs/addons/lock-wheels tests/test-forges/github_server
+SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts systemd tests/agents tests/appliance tests/lab) \
+	$(wildcard systemd/debian/p*)
+PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
-.PHONY: demo test test-forge test-agents test-real test-lab soak lint packages python-tools forges
+PROFILE := release
+
+.PHONY: demo deb test test-forge test-agents test-real test-lab test-appliance soak lint \
+	packages python-tools forges promtool
 
 demo: packages
 	cargo build --locked
 	$(SUDO) $(TARGET)/debug/healhost demo
 
-test: packages python-tools forges
+deb:
+	@$(SUDO) scripts/install-packages build-essential python3
+	@scripts/build-deb $(PROFILE)
+
+test: packages python-tools forges promtool
 	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace
 	$(MAKE) test-forge TESTS=becomes_one_draft
 
 # Unattended healing, against Gitea and a GitHub test server.
-test-forge: packages python-tools forges
+test-forge: packages python-tools forges promtool
 	$(AS_ROOT) cargo test --locked --workspace --test unattended -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
@@ -37,13 +45,20 @@ test-lab: packages
 		"$$(cargo test --locked --workspace --test e2e --no-run --message-format json | \
 			sed -n 's/.*"executable":"\([^"]*e2e-[^"]*\)".*/\1/p')" $(TESTS)
 
+# The package: its files, then installed in that host, under systemd.
+test-appliance: packages python-tools forges
+	@$(SUDO) scripts/install-packages lintian socat systemd
+	package=$$(scripts/build-deb dev) && HEALHOST_TEST_DEB=$$package $(AS_ROOT) \
+		cargo test --locked --workspace --test appliance -- --test-threads 1 $(TESTS)
+
 soak: packages
 	$(AS_ROOT) cargo test --locked --workspace --test e2e -- --ignored
 
 lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real \
+		--test appliance -- -D warnings
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)
@@ -59,3 +74,6 @@ python-tools:
 forges: python-tools
 	@command -v npm >/dev/null || $(SUDO) scripts/install-packages npm
 	@scripts/get-forges "$(TARGET)/forges"
+
+promtool: packages
+	@scripts/get-promtool "$(TARGET)/promtool"
