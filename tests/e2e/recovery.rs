@@ -1,5 +1,7 @@
 //! Promise 9: what the next start makes of a crash.
 
+mod full_disk;
+
 use crate::harness::{CHECK, FIX, Host, names_in, processes_naming, wait_for};
 use rustix::process::Signal;
 use std::fs;

@@ -3,7 +3,8 @@
 use crate::ledger::{self, Ledger, Pruned, Retention};
 use healhost_core::Outcome;
 use healhost_sandbox::{Claim, Doing, Error, Result, Store};
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 pub const MIRRORS: &str = "mirrors";
@@ -33,8 +34,9 @@ impl StateDir {
     pub fn recover(&self) -> Result<()> {
         let root = self.ledger.root();
         // Two starts at once would both try to end the same heal.
-        let recovery = std::fs::File::open(root).and_then(|root| root.lock().map(|()| root));
-        let _turn = recovery.doing("lock the state directory")?;
+        // One that has the ledger to itself must not wait for another, which waits for it.
+        let turn = (!self.ledger.is_alone()).then(|| lock(root));
+        let _turn = turn.transpose().doing("lock the state directory")?;
         for id in self.ledger.unfinished()? {
             // A heal gets its outcome before it lets go of its claim, so this order is safe.
             if !self.is_running(&id)? {
@@ -59,6 +61,7 @@ impl StateDir {
 
     /// Marks a heal as running, for as long as the claim lives.
     pub fn claim_heal(&self, id: &str) -> Result<Claim> {
+        self.ledger.require_sharing()?;
         self.store.claim(&claim_name(id))
     }
 
@@ -67,15 +70,19 @@ impl StateDir {
         self.store.is_claimed(&claim_name(id))
     }
 
+    /// The ledger will name files in it, so it must outlast a power cut.
     pub fn output_directory(&self, id: &str) -> Result<PathBuf> {
-        self.store.directory(&outputs(id))
+        let directory = self.store.directory(&outputs(id))?;
+        let synced = directory.ancestors().skip(1).take(2).try_for_each(sync);
+        synced.doing(format_args!("create {}", directory.display()))?;
+        Ok(directory)
     }
 
     /// Ends a heal that did not heal. One cut off while publishing may have written a patch.
     pub fn finish_without_patch(&self, id: &str, outcome: Outcome, reason: &str) -> Result<()> {
-        let directory = self.output_directory(id)?;
+        let directory = self.store.root().join(outputs(id));
         for file in [PATCH, PROOF] {
-            match std::fs::remove_file(directory.join(file)) {
+            match std::fs::remove_file(directory.join(file)).and_then(|()| sync(&directory)) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 removed => removed.doing(format_args!("withdraw the {file} of heal {id}"))?,
             }
@@ -98,6 +105,17 @@ impl StateDir {
         }
         removed.and(Ok(pruned))
     }
+}
+
+/// Waits for a directory's lock, which lasts as long as the returned file.
+pub fn lock(directory: &Path) -> io::Result<File> {
+    let file = File::open(directory)?;
+    file.lock().map(|()| file)
+}
+
+/// Makes a file, or the names in a directory, outlast a power cut.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
 }
 
 fn claim_name(id: &str) -> String {

@@ -7,6 +7,7 @@ mod fetches;
 pub mod figures;
 mod prune;
 mod record;
+mod reserve;
 mod rows;
 mod schema;
 pub mod spend;
@@ -50,6 +51,7 @@ impl Ledger {
         let open = || -> Fallible<Self> {
             let (connection, root) = (schema::open(&path)?, root.to_owned());
             let ledger = Self { connection, root };
+            reserve::tend(&ledger.root);
             if chain::read_mark::<Tip>(&ledger.connection)?.is_none() {
                 ledger.write(chain::begin)?;
             }
@@ -58,6 +60,26 @@ impl Ledger {
         open().map_err(|why| {
             Error::Unusable(format!("cannot use the ledger {}: {why}", path.display()))
         })
+    }
+
+    /// Whether the disk was so full that no other connection can be made until this one closes.
+    pub fn is_alone(&self) -> bool {
+        let mode = |row: &rusqlite::Row| row.get::<_, String>(0);
+        let mode = self
+            .connection
+            .pragma_query_value(None, "locking_mode", mode);
+        mode.is_ok_and(|mode| mode == "exclusive")
+    }
+
+    /// For a process that runs for long, or needs a second connection.
+    pub fn require_sharing(&self) -> Result<()> {
+        match self.is_alone() {
+            true => Err(Error::Fault(format!(
+                "the disk of {} is full; make room, as with `healhost gc --max-mib 0`",
+                self.root.display()
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// The end of the audit trail. It prints as `audit verify --head` takes it.
@@ -163,6 +185,7 @@ impl Ledger {
     }
 
     fn write(&self, change: impl FnOnce(&Writer) -> Written) -> Result<()> {
+        reserve::tend(&self.root);
         let commit = || -> Written {
             let behaviour = TransactionBehavior::Immediate;
             let writer = Writer {
@@ -176,6 +199,12 @@ impl Ledger {
         // The change stands whether or not this works, and the next write tries again.
         let _ = chain::leave_witness(&self.connection, &self.root);
         Ok(())
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        reserve::hold_on(&self.root, &self.connection);
     }
 }
 

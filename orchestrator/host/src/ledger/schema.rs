@@ -1,8 +1,8 @@
 //! Opens the ledger's file: recognises it, then brings it to the current version.
 
-use super::Fallible as Result;
+use super::{Fallible as Result, reserve};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -21,6 +21,7 @@ const MIGRATIONS: [&str; 7] = [
     include_str!("007.sql"),
 ];
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn open(path: &Path) -> Result<Connection> {
     open_with(path, &MIGRATIONS)
@@ -28,15 +29,17 @@ pub fn open(path: &Path) -> Result<Connection> {
 
 fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     // SQLite does not wait for its own lock while a file is switched to WAL.
-    let turn = File::open(path.with_file_name("."))?;
+    let root = path.with_file_name(".");
+    let turn = File::open(&root)?;
     turn.lock()?;
     check_header(path, migrations.len())?;
 
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let mut connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(Duration::from_secs(30))?;
-    // A newer version may show only in the write-ahead log, which closing would copy into the file.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    reserve::draw_on(&root, || {
+        if let Ok(only) = connect_alone(path, Duration::ZERO) {
+            let _ = only.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
+    });
+    let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     check_version(version, migrations.len())?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
@@ -52,14 +55,55 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "foreign_keys", true)?;
+    // Otherwise the log keeps the size of its largest transaction for as long as `serve` runs.
+    connection.pragma_update(None, "journal_size_limit", reserve::LOG_BYTES.cast_signed())?;
+    Ok(connection)
+}
+
+/// Connections share an index of the log, in a file. If there is no room for that, this one keeps
+/// the index in memory, and has the ledger to itself until it closes.
+fn connect(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+    let lacks_room = |error: &rusqlite::Error| {
+        use ErrorCode::{CannotOpen, DiskFull, SystemIoFailure};
+        let code = error.sqlite_error_code();
+        matches!(code, Some(CannotOpen | DiskFull | SystemIoFailure))
+            && reserve::is_full(&path.with_file_name("."))
+    };
+    match connect_as(path, access, "normal", PATIENCE) {
+        Err(error) if lacks_room(&error) => connect_alone(path, PATIENCE),
+        connected => connected,
+    }
+}
+
+/// Fails as busy while any other connection is open, in any process.
+pub fn connect_alone(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
+    connect_as(
+        path,
+        OpenFlags::SQLITE_OPEN_READ_WRITE,
+        "exclusive",
+        patience,
+    )
+}
+
+fn connect_as(
+    path: &Path,
+    access: OpenFlags,
+    locking: &str,
+    patience: Duration,
+) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(patience)?;
+    // A newer version may show only in the write-ahead log, which closing would copy into the file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.pragma_update(None, "locking_mode", locking)?;
+    // The first read opens the log.
+    connection.pragma_query_value(None, "user_version", |_| Ok(()))?;
     Ok(connection)
 }
 
 /// A connection that cannot write and sees the file at one moment, with the file's version.
 pub fn snapshot(path: &Path) -> Result<(Connection, u32)> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(Duration::from_secs(30))?;
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     // A view in the place of a table could run for ever.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
     connection.execute_batch("BEGIN")?;

@@ -1,11 +1,11 @@
 //! What one heal spends on models: a call is charged its reservation first, and corrected later.
 
-use super::{FILE, text_of};
+use super::{FILE, reserve, text_of};
 use healhost_core::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// No stored number is larger, so that SQLite's sums cannot overflow.
@@ -44,7 +44,14 @@ pub enum Ending {
 
 pub struct Spend {
     connection: Connection,
+    root: PathBuf,
     terms: Terms,
+}
+
+impl Drop for Spend {
+    fn drop(&mut self) {
+        reserve::hold_on(&self.root, &self.connection);
+    }
 }
 
 impl Spend {
@@ -63,7 +70,12 @@ impl Spend {
                 Ok(connection)
             };
         let connection = connect().doing(format_args!("find heal {} in the ledger", terms.heal))?;
-        Ok(Self { connection, terms })
+        let root = root.to_owned();
+        Ok(Self {
+            connection,
+            root,
+            terms,
+        })
     }
 
     /// Ends the calls of the heal's earlier steps, so that nothing waits for them.
@@ -77,7 +89,8 @@ impl Spend {
 
     /// A call that cannot wait takes a lower output cap instead, if one fits.
     pub fn reserve(&mut self, demand: &Demand, attempt: u32, can_wait: bool) -> Result<Reserved> {
-        let Self { connection, terms } = self;
+        reserve::tend(&self.root);
+        let (connection, terms) = (&mut self.connection, &self.terms);
         let mut reserve = || {
             // Other processes reserve too, so the write lock comes before the reading.
             let transaction =
