@@ -1,9 +1,20 @@
 //! The loop that every server here accepts its connections with.
 
+use healhost_sandbox::{Doing, Error, Result};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+
+/// Listens where the configuration says. Returns the address too, since port 0 stands for any.
+pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let listener = TcpListener::bind(address).await;
+    let listener = listener
+        .map_err(|cause| Error::Unusable(format!("cannot listen on {address}: {cause}")))?;
+    let address = listener.local_addr().doing("read the server's address")?;
+    Ok((listener, address))
+}
 
 /// Serves at most `max` connections at once, and any more wait their turn. They all end when
 /// `closing` does, or when this is dropped.

@@ -1,32 +1,65 @@
 //! Progress on standard error: one line for each finished step, and a spinner on a terminal.
+//! Where standard error is systemd's journal, each line also has fields that say what it is about.
 
+pub use crate::observe::Level;
+
+use crate::observe::{Entry, Journal};
 use healhost_core::text::one_line;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const WIDEST: usize = 400;
 
 pub struct Progress {
     spinner: ProgressBar,
-    /// The running step, and when it began.
-    step: Mutex<(&'static str, Instant)>,
+    journal: Option<Journal>,
+    context: Mutex<Context>,
+}
+
+#[derive(Clone)]
+struct Context {
+    repo: Option<String>,
+    heal: Option<String>,
+    /// The last step to begin.
+    step: &'static str,
+    began: Instant,
+    is_in_step: bool,
 }
 
 impl Progress {
     pub fn new() -> Self {
+        Self::with(Journal::behind_stderr())
+    }
+
+    pub(crate) fn with(journal: Option<Journal>) -> Self {
         let style = ProgressStyle::with_template("{prefix:10} {elapsed:>6} {spinner} {wide_msg}");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
         Self {
             spinner: ProgressBar::new_spinner().with_style(style),
-            step: Mutex::new(("", Instant::now())),
+            journal,
+            context: Mutex::new(Context {
+                repo: None,
+                heal: None,
+                step: "",
+                began: Instant::now(),
+                is_in_step: false,
+            }),
         }
+    }
+
+    /// Says what later lines are about.
+    pub fn about(&self, repo: Option<&str>, heal: Option<&str>) {
+        let mut context = self.context();
+        context.is_in_step &= context.heal.as_deref() == heal;
+        (context.repo, context.heal) = (repo.map(str::to_owned), heal.map(str::to_owned));
     }
 
     /// Starts a step. Only a terminal shows `activity`.
     pub fn begin(&self, step: &'static str, activity: &str) {
-        *self.step.lock().unwrap_or_else(PoisonError::into_inner) = (step, Instant::now());
+        let mut context = self.context();
+        (context.step, context.began, context.is_in_step) = (step, Instant::now(), true);
         self.spinner.reset();
         self.spinner.set_prefix(step);
         self.spinner.set_message(one_line(activity, WIDEST));
@@ -35,29 +68,55 @@ impl Progress {
 
     /// Shows something that happened during the running step.
     pub fn note(&self, text: &str) {
-        let (step, _) = *self.step.lock().unwrap_or_else(PoisonError::into_inner);
+        let step = self.context().step;
         self.say(&format!("{step:10} {:>8}  {}", "·", one_line(text, WIDEST)));
     }
 
     /// Ends the running step with its time and result.
     pub fn end(&self, result: &str) {
-        let (step, began) = *self.step.lock().unwrap_or_else(PoisonError::into_inner);
+        let Context { step, began, .. } = *self.context();
         self.clear();
         let seconds = began.elapsed().as_secs_f64();
         self.say(&format!(
             "{step:10} {seconds:>6.1} s  {}",
             one_line(result, WIDEST)
         ));
+        self.context().is_in_step = false;
     }
 
     pub fn say(&self, line: &str) {
-        // A heal goes on when nobody is reading.
-        self.spinner
-            .suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+        self.report(Level::Info, None, None, line);
+    }
+
+    /// A line with neither `repo` nor `heal` is about whatever [`Self::about`] last named.
+    pub fn report(&self, level: Level, repo: Option<&str>, heal: Option<&str>, line: &str) {
+        let Some(journal) = &self.journal else {
+            // A heal goes on when nobody is reading.
+            return (self.spinner).suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+        };
+        let context = self.context().clone();
+        let is_of_context = match heal {
+            Some(_) => heal == context.heal.as_deref(),
+            None => repo.is_none(),
+        };
+        let context = Some(&context).filter(|_| is_of_context);
+        let in_step = context.filter(|context| context.is_in_step);
+        let entry = Entry {
+            level,
+            repo: repo.or(context.and_then(|context| context.repo.as_deref())),
+            heal: heal.or(context.and_then(|context| context.heal.as_deref())),
+            step: in_step.map(|context| context.step),
+            line,
+        };
+        journal.write(&entry, std::io::stderr());
     }
 
     pub fn clear(&self) {
         self.spinner.disable_steady_tick();
         self.spinner.finish_and_clear();
+    }
+
+    fn context(&self) -> MutexGuard<'_, Context> {
+        self.context.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

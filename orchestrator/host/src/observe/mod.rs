@@ -1,19 +1,28 @@
 //! What an operator sees of a running host.
+//!
+//! ```text
+//! ledger, disks, what serve knows ─▶ Status ─▶ `status`
+//!                                       └────▶ Metrics ─▶ `metrics`, and the Exporter
+//! a finished heal's Record ─▶ spans ─▶ a collector
+//! Progress ─▶ the Journal
+//! ```
 
-use crate::config::NamedFile;
-use serde::Deserialize;
+mod collector;
+mod config;
+mod exporter;
+mod exposition;
+mod journal;
+mod metrics;
+mod spans;
+mod status;
+#[cfg(test)]
+mod tests;
 
-/// The `[telemetry]` table.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct TelemetryConfig {}
+pub use collector::export_trace;
+pub use config::TelemetryConfig;
+pub use exporter::Exporter;
+pub use exposition::Metrics;
+pub use journal::{Entry, Journal, Level};
+pub use status::{Backlog, RepoStatus, Status, Time};
 
-impl TelemetryConfig {
-    pub fn validate(&self) -> Result<(), String> {
-        Ok(())
-    }
-
-    pub fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
-        std::iter::empty()
-    }
-}
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -66,7 +66,7 @@ impl ServerConfig {
         Ok(secret)
     }
 
-    pub(super) fn tls(&self) -> Result<Option<TlsAcceptor>, String> {
+    pub(crate) fn tls(&self) -> Result<Option<TlsAcceptor>, String> {
         const KEY: &str = "server.tls_key_file";
         let (Some(cert_file), Some(key_file)) = (&self.tls_cert_file, &self.tls_key_file) else {
             return Ok(None);

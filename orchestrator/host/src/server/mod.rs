@@ -3,6 +3,7 @@
 //! Anyone may connect, so connections, memory and time are bounded before anyone is believed.
 
 mod config;
+pub(crate) mod exchange;
 #[cfg(test)]
 mod tests;
 mod webhook;
@@ -11,21 +12,15 @@ pub use config::ServerConfig;
 pub use webhook::{Delivery, Receipt};
 
 use crate::listener;
-use bytes::Bytes;
-use healhost_sandbox::{Doing, Error, Result};
-use http_body_util::Full;
+use exchange::{Answer, NO_ROUTE, READ_TIME, Reply, only, reply};
+use healhost_sandbox::{Error, Result};
 use hyper::body::Incoming;
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue};
-use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use std::convert::Infallible;
+use hyper::{Method, Request, StatusCode};
 use std::future::pending;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
@@ -33,14 +28,6 @@ use tokio_rustls::TlsAcceptor;
 use webhook::Webhook;
 
 const MAX_CONNECTIONS: usize = 128;
-const MAX_BUFFER: usize = 64 << 10;
-/// For the handshake, the head and the body together.
-const READ_TIME: Duration = Duration::from_secs(4);
-/// GitHub gives up after ten seconds.
-const LIFE: Duration = Duration::from_millis(9500);
-
-/// A status, and a line that the forge shows beside the delivery.
-type Answer = (StatusCode, &'static str);
 
 /// Dropping it closes the listener and its connections.
 pub struct Server {
@@ -67,10 +54,7 @@ impl Server {
         let tls = config.tls().map_err(Error::Unusable)?;
         let secret = config.webhook_secret().map_err(Error::Unusable)?;
         let webhook = Webhook::new(&secret, deliveries);
-        let socket = TcpListener::bind(address).await;
-        let socket = socket
-            .map_err(|cause| Error::Unusable(format!("cannot listen on {address}: {cause}")))?;
-        let address = socket.local_addr().doing("read the server's address")?;
+        let (socket, address) = listener::bind(address).await?;
         let shared = Arc::new(Shared { tls, webhook });
         let serve = move |socket| serve(socket, shared.clone());
         let mut _listener = JoinSet::new();
@@ -106,20 +90,12 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
 }
 
 impl Shared {
-    /// Serves one request, so that no idle connection holds a place.
     async fn serve(&self, socket: impl AsyncRead + AsyncWrite + Unpin, start: Instant) {
-        let service = service_fn(|request| async move {
-            Ok::<_, Infallible>(self.respond(request, start + READ_TIME).await)
-        });
-        let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new());
-        http.header_read_timeout(READ_TIME.saturating_sub(start.elapsed()));
-        http.keep_alive(false).max_buf_size(MAX_BUFFER);
-        let connection = http.serve_connection(TokioIo::new(socket), service);
-        let _ = timeout_at(start + LIFE, connection).await;
+        let respond = |request| self.respond(request, start + READ_TIME);
+        exchange::serve(socket, start, respond).await;
     }
 
-    async fn respond(&self, request: Request<Incoming>, read_by: Instant) -> Response<Full<Bytes>> {
+    async fn respond(&self, request: Request<Incoming>, read_by: Instant) -> Reply {
         match (request.uri().path(), request.method()) {
             ("/healthz", &Method::GET | &Method::HEAD) => reply((StatusCode::OK, "ok")),
             ("/healthz", _) => only("GET, HEAD"),
@@ -128,22 +104,7 @@ impl Shared {
                 reply(answer.unwrap_or_else(|refusal| refusal))
             }
             ("/v1/webhooks/forge", _) => only("POST"),
-            _ => reply((StatusCode::NOT_FOUND, "there is no such route")),
+            _ => reply(NO_ROUTE),
         }
     }
-}
-
-fn reply((status, text): Answer) -> Response<Full<Bytes>> {
-    let mut reply = Response::new(Full::from(format!("{text}\n")));
-    *reply.status_mut() = status;
-    let kind = HeaderValue::from_static("text/plain; charset=utf-8");
-    reply.headers_mut().insert(CONTENT_TYPE, kind);
-    reply
-}
-
-fn only(methods: &'static str) -> Response<Full<Bytes>> {
-    let mut reply = reply((StatusCode::METHOD_NOT_ALLOWED, "that method is not served"));
-    let methods = HeaderValue::from_static(methods);
-    reply.headers_mut().insert(ALLOW, methods);
-    reply
 }

@@ -4,7 +4,9 @@ use super::webhook::MAX_BODY;
 use super::*;
 use crate::transport::{Endpoint, Transport, Trust};
 use aws_lc_rs::hmac;
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
+use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
