@@ -80,3 +80,60 @@ fn an_imported_archive_boots_with_its_environment_and_a_bad_one_changes_nothing(
         .expect("error")
         .because("make it again from its recipe file or archive");
 }
+
+#[test]
+fn an_exported_image_keeps_its_digest_on_a_host_that_has_no_other() {
+    let (here, there) = (Host::new(), Host::bare());
+    let file = there.path("default.tar");
+    let export = ["image", "export", "default", file.to_str().unwrap()];
+    there.run(&export).expect_refusal("is not built");
+    let exported = here.run(&export).expect_status(0);
+    here.run(&export).expect_refusal("it exists");
+
+    there.shadow("unshare", "echo nothing may be built; exit 1");
+    let pin = exported.field("sha256");
+    let imported = there.run(&["image", "import", "default", "default.tar", "--sha256", pin]);
+    assert_eq!(
+        imported.expect_status(0).json,
+        here.run(&["image", "list"]).json[0]
+    );
+    let modes = "cd images/default; stat -c '%n %u %a %s' *; cat manifest.json";
+    assert_eq!(shell(&there.state, modes), shell(&here.state, modes));
+    there.assert_clean();
+}
+
+/// An exported image whose artefacts are one word each, and copies of it.
+const EXPORT: &str = r#"
+for name in initramfs kernel packages rootfs; do
+  printf word >$name
+  pins=${pins:+$pins,}$(printf '"%s": {"bytes": 4, "sha256": "%.64s"}' $name "$(sha256sum $name)")
+done
+echo "{\"format\": 1, \"name\": \"../a\", \"built_at\": 0, \"env\": {}, \"artefacts\": {$pins}}" >healhost-image.json
+pack() { tar -cf $1 healhost-image.json initramfs kernel packages rootfs; }
+pack good.tar; gzip -k good.tar; head -c 3000 good.tar >cut.tar; head -c 100 good.tar >stub.tar
+tar -cf container.tar kernel
+printf ward >rootfs; pack altered.tar
+sha256sum good.tar | cut -c-64
+"#;
+
+#[test]
+fn an_export_takes_a_built_in_name_and_a_failed_import_leaves_the_old_image() {
+    let host = Host::bare();
+    host.shadow("unshare", "echo nothing may be built; exit 1");
+    let (pin, wrong) = (shell(&host.path(""), EXPORT), "0".repeat(64));
+    let import = |name, file, pin| host.run(&["image", "import", name, file, "--sha256", pin]);
+    let imported = import("codex", "good.tar.gz", &pin).expect_status(0);
+    assert_eq!(imported.field("name"), "default+codex");
+
+    let look = "ls -i images/*; cat images/*/*";
+    let before = shell(&host.state, look);
+    import("codex", "good.tar", &wrong).expect_refusal("its SHA-256 is");
+    import("codex", "altered.tar", &pin).expect_refusal("does not match");
+    import("codex", "cut.tar", &pin).expect_refusal("cannot import");
+    import("ci", "stub.tar", &pin).expect_refusal("no whole tar file");
+    import("../ci", "good.tar", &pin).expect_refusal("cannot call an image");
+    import("codex", "container.tar", &pin).expect_refusal("a built-in recipe has that name");
+    import("ci", "container.tar", &pin).expect_refusal("its SHA-256 is");
+    assert_eq!(shell(&host.state, look), before);
+    host.assert_clean();
+}

@@ -3,9 +3,12 @@
 use super::{Program, report};
 use crate::interrupt::Interrupt;
 use clap::Subcommand;
-use healhost_sandbox::{DEFAULT_IMAGE, Images, Manifest, Result, Store, require_root};
+use healhost_sandbox::{DEFAULT_IMAGE, Error, Images, Manifest, Result, Store, require_root};
 use serde_json::json;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 #[derive(Subcommand)]
 pub enum ImageCommand {
@@ -18,12 +21,22 @@ pub enum ImageCommand {
         #[arg(long, value_name = "FILE")]
         recipe: Option<PathBuf>,
     },
-    /// Make an image of a container image, replacing any of that name
+    /// Write an image to one file, for a host that cannot build it
+    Export {
+        /// A built image
+        name: String,
+        /// The tar file to create
+        file: PathBuf,
+    },
+    /// Take in an exported image or a container image, replacing any of that name
     Import {
         /// What --image will call it
         name: String,
-        /// A tar file from `docker save`, or of an OCI layout
+        /// A tar file from `image export` or `docker save`, or of an OCI layout
         archive: PathBuf,
+        /// Refuse an archive with another SHA-256 than this, which `image export` printed
+        #[arg(long, value_name = "HEX", value_parser = sha256_argument)]
+        sha256: Option<String>,
     },
     /// List the built images
     List,
@@ -38,10 +51,15 @@ impl Program<'_> {
                 let work = images.build(&name, recipe.as_deref(), &note);
                 self.make_image(&name, work).await
             }
-            ImageCommand::Import { name, archive } => {
+            ImageCommand::Export { name, file } => self.export_image(&name, &file).await,
+            ImageCommand::Import {
+                name,
+                archive,
+                sha256,
+            } => {
                 let images = self.images()?;
-                self.make_image(&name, images.import(&name, &archive, &note))
-                    .await
+                let work = images.import_pinned(&name, &archive, sha256.as_deref(), &note);
+                self.make_image(&name, work).await
             }
             ImageCommand::List => self.list_images(),
         }
@@ -64,6 +82,40 @@ impl Program<'_> {
         self.print(&manifest, text)
     }
 
+    /// The file appears whole or not at all, and replaces none.
+    async fn export_image(&self, name: &str, file: &Path) -> Result<()> {
+        let images = self.images()?;
+        let refusal =
+            |why: &dyn Display| Error::Unusable(format!("cannot export to {file:?}: {why}"));
+        if !Images::is_built(self.config.service.sandbox_root(&self.root), name)? {
+            return Err(Error::Unusable(format!(
+                "image {name} is not built; run `healhost image build {name}`"
+            )));
+        } else if file.symlink_metadata().is_ok() {
+            return Err(refusal(&"it exists; remove it, or choose another name"));
+        }
+        let mut interrupt = Interrupt::listen()?;
+        let draft = tempfile::Builder::new()
+            .prefix(".healhost-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(Path::new(".").join(file).with_file_name(""));
+        let (out, draft) = draft.map_err(|why| refusal(&why))?.into_parts();
+        self.progress.begin("image", name);
+        let (manifest, sha256) = interrupt.guard(images.export(name, out)).await??;
+        draft
+            .persist_noclobber(file)
+            .map_err(|why| refusal(&why.error))?;
+        self.progress.end(&format!("exported the image {name}"));
+        let result = json!({
+            "name": manifest.name,
+            "file": file.to_string_lossy(),
+            "sha256": sha256,
+            "digest": manifest.digest(),
+        });
+        // As `sha256sum --check` takes it.
+        self.print(&result, format!("{sha256}  {}\n", file.display()))
+    }
+
     fn list_images(&self) -> Result<()> {
         let images = Images::list(self.config.service.sandbox_root(&self.root))?;
         let objects = images.iter().map(|(name, manifest)| match manifest {
@@ -71,5 +123,13 @@ impl Program<'_> {
             Err(why) => json!({"name": name, "error": why.to_string()}),
         });
         self.print(&objects.collect::<Vec<_>>(), report::images(&images))
+    }
+}
+
+/// A SHA-256 on the command line, in lower case.
+pub(super) fn sha256_argument(text: &str) -> std::result::Result<String, &'static str> {
+    match text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => Ok(text.to_ascii_lowercase()),
+        false => Err("a SHA-256 is 64 hexadecimal digits"),
     }
 }

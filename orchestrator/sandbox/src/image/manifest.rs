@@ -39,7 +39,6 @@ impl Manifest {
         let mut artefacts = BTreeMap::new();
         for artefact in ARTEFACTS {
             let path = directory.join(artefact);
-            disk::freeze(&path, 0o444)?;
             let sha256 = sha256_of_file(&path).doing(format_args!("hash {artefact}"))?;
             let bytes = path
                 .metadata()
@@ -55,15 +54,23 @@ impl Manifest {
             env,
             artefacts,
         };
-        let json = serde_json::to_string_pretty(&manifest).doing("encode the manifest")?;
+        manifest.store(directory).and(Ok(manifest))
+    }
+
+    /// Writes the manifest beside its artefacts, and makes all read-only and durable.
+    pub(super) fn store(&self, directory: &Path) -> Result<()> {
+        let json = serde_json::to_string_pretty(self).doing("encode the manifest")?;
         fs::write(directory.join(FILE), json + "\n").doing("write the manifest")?;
-        disk::freeze(&directory.join(FILE), 0o444)?;
-        Ok(manifest)
+        let mut files = ARTEFACTS.into_iter().chain([FILE]);
+        files.try_for_each(|file| disk::freeze(&directory.join(file), 0o444))
     }
 
     pub(super) fn read(directory: &Path) -> Result<Self> {
-        let bytes = fs::read(directory.join(FILE)).doing("read its manifest")?;
-        let json: serde_json::Value = serde_json::from_slice(&bytes).doing("read its manifest")?;
+        Self::parse(&fs::read(directory.join(FILE)).doing("read its manifest")?)
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let json: serde_json::Value = serde_json::from_slice(bytes).doing("read its manifest")?;
         if json["format"].as_u64() > Some(FORMAT) {
             return Err(Error::Fault("a newer healhost built it".into()));
         }

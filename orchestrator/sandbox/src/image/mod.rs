@@ -1,6 +1,7 @@
 //! Guest images: a root file system, a kernel and an initramfs, pinned by a manifest.
 
 mod build;
+mod export;
 mod import;
 mod manifest;
 mod opened;
@@ -13,6 +14,7 @@ pub use opened::Image;
 
 use crate::claim::{Claim, lock};
 use crate::{Doing, Error, Result, Store};
+use import::exported;
 use recipe::Recipe;
 use rustix::fs::{CWD, RenameFlags};
 use std::fs::{self, File};
@@ -109,14 +111,29 @@ impl Images {
         self.build_in(&claim, &recipe, progress).await
     }
 
-    /// Makes an image of a container image's archive, and the default image's kernel.
+    /// Takes in an exported image, or makes one of a container image's archive and the default
+    /// image's kernel.
     pub async fn import(
         &self,
         name: &str,
         archive: &Path,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Manifest> {
-        own::require_name(name)?;
+        self.import_pinned(name, archive, None, progress).await
+    }
+
+    /// As [`Images::import`], but an archive that lacks the given SHA-256 is refused.
+    pub async fn import_pinned(
+        &self,
+        name: &str,
+        archive: &Path,
+        sha256: Option<&str>,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Manifest> {
+        // A built-in name is stored in one spelling.
+        let stored = Recipe::named(name)
+            .map(|recipe| recipe.name)
+            .or_else(|_| own::require_name(name).map(|()| name.to_owned()))?;
         let found = archive.metadata();
         if !found
             .map_err(|why| Error::unreadable(archive, &why))?
@@ -125,6 +142,20 @@ impl Images {
             return Err(Error::Unusable(format!(
                 "cannot import {archive:?}: it is not a file; save the image as one tar file"
             )));
+        }
+        if exported::is_exported(archive)? {
+            let claim = Arc::new(self.take_turn(&stored).await?);
+            let made = claim.path().join("image");
+            progress("checking the artefacts");
+            let manifest =
+                exported::run(&stored, archive, sha256, &self.store, &claim, &made).await?;
+            return self.publish(&made, &stored).and(Ok(manifest));
+        }
+        own::require_name(name)?;
+        if sha256.is_some() {
+            let found = crate::sha256_of_file(archive);
+            let found = found.map_err(|why| Error::unreadable(archive, &why))?;
+            import::require_digest(archive, sha256, &found)?;
         }
         self.build_missing(DEFAULT_IMAGE, progress).await?;
         let boot = self.open(DEFAULT_IMAGE).await?;

@@ -5,10 +5,11 @@
 //! ```
 //!
 //! The archive is hostile. None of its code runs, [`root`] confines its paths, and [`budget`] its
-//! size.
+//! size. An [`exported`] image needs none of these steps.
 
 mod budget;
 mod catalogue;
+pub mod exported;
 mod fit;
 mod layer;
 mod members;
@@ -16,6 +17,8 @@ mod root;
 mod stream;
 #[cfg(test)]
 mod tests;
+
+pub use stream::Hashing;
 
 use super::{Image, Manifest, build};
 use crate::store::HEADROOM_MIB;
@@ -58,13 +61,8 @@ pub async fn run(
     let budget = Budget::new(mib, Arc::downgrade(&wanted));
     let (source, scratch) = (archive.to_owned(), claim.clone());
     let work = tokio::task::spawn_blocking(move || unpack(&source, scratch.path(), &budget));
-    let unpacked = work.await.doing("unpack the archive")?.map_err(|why| {
-        let text = format!("cannot import {archive:?}: {why}");
-        match why.kind() {
-            ErrorKind::StorageFull => Error::Fault(text),
-            _ => Error::Unusable(text),
-        }
-    })?;
+    let unpacked = work.await.doing("unpack the archive")?;
+    let unpacked = unpacked.map_err(|why| refusal(archive, &why))?;
 
     progress("packing the root file system");
     fs::create_dir(out).doing(format_args!("create {}", out.display()))?;
@@ -99,6 +97,23 @@ fn unpack(archive: &Path, scratch: &Path, budget: &Budget) -> io::Result<Unpacke
     fs::remove_dir_all(copies)?;
     let env = fit::fit(&root, &container.env)?;
     Ok(Unpacked { env, origin })
+}
+
+pub fn require_digest(archive: &Path, expected: Option<&str>, found: &str) -> Result<()> {
+    match expected.filter(|expected| !expected.eq_ignore_ascii_case(found)) {
+        None => Ok(()),
+        Some(expected) => Err(Error::Unusable(format!(
+            "cannot import {archive:?}: its SHA-256 is {found}, not {expected}; copy it again"
+        ))),
+    }
+}
+
+fn refusal(archive: &Path, why: &io::Error) -> Error {
+    let text = format!("cannot import {archive:?}: {why}");
+    match why.kind() {
+        ErrorKind::StorageFull => Error::Fault(text),
+        _ => Error::Unusable(text),
+    }
 }
 
 fn invalid(why: impl Into<String>) -> io::Error {

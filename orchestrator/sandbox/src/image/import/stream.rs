@@ -118,7 +118,11 @@ impl<R> Hashing<R> {
 
     /// The digest of what was read, as OCI writes it.
     pub fn finish(self) -> String {
-        format!("sha256:{}", hex::encode(self.hasher.finalize()))
+        format!("sha256:{}", self.hex())
+    }
+
+    pub fn hex(self) -> String {
+        hex::encode(self.hasher.finalize())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Archives made by the tests, unpacked beside a canary that must never change.
 
 mod escapes;
+mod exports;
 mod formats;
 mod layers;
 
