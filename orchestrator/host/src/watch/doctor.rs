@@ -12,32 +12,34 @@ const WORKFLOWS: [&str; 2] = [".github/workflows/", ".gitea/workflows/"];
 
 impl Watcher<'_> {
     pub async fn doctor(&self) -> Vec<Finding> {
+        let subject = "unattended heals";
         let mut findings = vec![match self.require_readiness() {
-            Ok(()) => Finding::new(
-                "ok",
-                "unattended heals",
-                "the sandbox and the fixers are usable",
-            ),
-            Err(why) => Finding::new("failure", "unattended heals", &why.to_string()),
+            Ok(()) => Finding::ok(subject, "the sandbox and the fixers are usable"),
+            Err(why) => {
+                let mend = "supply what it names; `tick` and `serve` do not start until then";
+                Finding::failure(subject, why, mend)
+            }
         }];
         for repo in &self.config.repos {
-            let finding = |level, detail: &str| Finding::new(level, &repo.name, detail);
-            match self.why_unwatched(repo) {
-                Some(why) => {
-                    findings.push(finding("warning", &format!("not watched, since {why}")))
-                }
-                None => match self.examine_repo(repo).await {
-                    Ok(found) => {
-                        findings.extend(found.iter().map(|(level, why)| finding(level, why)))
-                    }
-                    Err(why) => findings.push(finding("failure", &why.to_string())),
-                },
+            if let Some(why) = self.why_unwatched(repo) {
+                let mend = "to watch it, change that in its [[repo]] table";
+                findings.push(Finding::warning(
+                    &repo.name,
+                    format!("not watched, since {why}"),
+                    mend,
+                ));
+                continue;
             }
+            findings.extend(self.examine_repo(repo).await.unwrap_or_else(|why| {
+                let mend =
+                    "check `forge.url`, the forge's key, HTTPS_PROXY and this host's network";
+                vec![Finding::failure(&repo.name, why, mend)]
+            }));
         }
         findings
     }
 
-    async fn examine_repo(&self, repo: &Repo) -> Result<Vec<(&'static str, String)>> {
+    async fn examine_repo(&self, repo: &Repo) -> Result<Vec<Finding>> {
         let mut lacks = self
             .forge
             .probe(repo.fork.as_ref().unwrap_or(&repo.name))
@@ -45,18 +47,22 @@ impl Watcher<'_> {
         if repo.fork.is_some() {
             lacks.extend(self.forge.probe_for(&repo.name, Access::Read).await?);
         }
-        let mut found: Vec<_> = lacks.into_iter().map(|lack| ("failure", lack)).collect();
         let base = self.forge.repository(&repo.name).await?.default_branch;
         if let Some(fork) = &repo.fork {
             let parent = self.forge.repository(fork).await?.parent;
             if !parent.is_some_and(|parent| parent.eq_ignore_ascii_case(&repo.name)) {
-                found.push(("failure", format!("{fork} is no fork of it; mend `fork`")));
+                lacks.push(format!("{fork} is no fork of it; mend `fork`"));
             }
         }
+        // Each lack ends in its advice.
+        let failure = |lack: &String| {
+            Finding::failure(&repo.name, lack, lack.rsplit("; ").next().unwrap_or(lack))
+        };
+        let mut found: Vec<_> = lacks.iter().map(failure).collect();
         if found.is_empty() {
-            found.push((
-                "ok",
-                "the forge gives the access that healhost needs".to_owned(),
+            found.push(Finding::ok(
+                &repo.name,
+                "the forge gives the access that healhost needs",
             ));
         }
 
@@ -68,7 +74,7 @@ impl Watcher<'_> {
         let exposed = exposures(&self.workflows(repo, &route.base).await?, &route);
         if exposed.is_empty() {
             let clear = "no workflow gives a heal branch a secret or a self-hosted runner";
-            found.push(("ok", clear.to_owned()));
+            found.push(Finding::ok(&repo.name, clear));
         }
         let (level, advice) = match repo.publish {
             Mode::Direct => ("failure", "gate it, or use `publish = \"approval\"`"),
@@ -77,7 +83,7 @@ impl Watcher<'_> {
         let told = exposed
             .iter()
             .map(|one| format!("{}: {}; {advice}", one.workflow, one.why));
-        found.extend(told.map(|detail| (level, detail)));
+        found.extend(told.map(|detail| Finding::new(level, &repo.name, detail, advice)));
         Ok(found)
     }
 
