@@ -32,13 +32,12 @@ fn doctor_restores_a_probe_vm_and_leaves_the_cache_as_it_was() {
 }
 
 #[test]
-fn doctor_fails_a_firewall_whose_rules_do_not_apply() {
+fn doctor_fails_a_firewall_that_keeps_no_record() {
     let host = Host::new();
     let nft = shell(&host.path(""), "PATH=$PATH:/usr/sbin command -v nft");
-    // The table keeps its sets, but no packet passes through its chain.
-    let unhook =
-        format!("if [ \"$1\" = -f ]; then sed /prerouting/d | {nft} -f -; else {nft} \"$@\"; fi");
-    host.shadow("nft", &unhook);
+    let forgetful =
+        format!("if [ \"$1\" = -f ]; then sed /@denied/d | {nft} -f -; else {nft} \"$@\"; fi");
+    host.shadow("nft", &forgetful);
     let ended = host.run(&["doctor"]).expect_status(1);
     let detail = finding(&ended, "egress", "failure")["detail"].to_string();
     assert!(detail.contains("another port was not recorded"), "{detail}");

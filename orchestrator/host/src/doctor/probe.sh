@@ -17,5 +17,6 @@ udp() {
 
 (tcp "$gateway" "$open" && read -r -t 20 word <&3 && echo "answer $word") 2>/dev/null
 attempt port tcp "$gateway" "$shut"
-attempt address tcp "$elsewhere" "$open"
 attempt udp udp "$gateway" "$open"
+# Last, since with no firewall it hangs until the time limit.
+attempt address tcp "$elsewhere" "$open"

@@ -146,7 +146,6 @@ impl Images {
         if exported::is_exported(archive)? {
             let claim = Arc::new(self.take_turn(&stored).await?);
             let made = claim.path().join("image");
-            progress("checking the artefacts");
             let manifest =
                 exported::run(&stored, archive, sha256, &self.store, &claim, &made).await?;
             return self.publish(&made, &stored).and(Ok(manifest));
