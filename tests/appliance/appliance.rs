@@ -101,7 +101,7 @@ echo nothing | tee wanted >src/value; git add -A; git commit -qm 'Add CI'",
         assert_eq!(self.lab.run(state), "disabled\ninactive");
         self.lab.run(&format!(
             "useradd --groups healhost-operators {OPERATOR}
-healhost image import /var/tmp/image.tar
+healhost image import default /var/tmp/image.tar
 install -m 600 <(echo {}) /etc/healhost/token",
             self.forge.token()
         ));

@@ -49,7 +49,7 @@ fn a_red_repository_becomes_a_draft_that_only_an_operator_can_approve() {
         let decider = host.healhost("offers")[0]["decided_by"].to_string();
         assert!(decider.contains(OPERATOR), "{decider}");
 
-        let journal = format!("journalctl --output cat --unit {MAIN} HEAL_ID={id}");
+        let journal = format!("journalctl --output cat --unit {MAIN} HEALHOST_HEAL={id}");
         let journal = host.lab.run(&journal);
         assert!(journal.contains("healed"), "{journal}");
     });
