@@ -108,3 +108,29 @@ fn a_volume_too_small_for_a_snapshot_is_refused_and_the_ledger_survives() {
         .because("MiB are free");
     assert!(ended.stderr.contains(ended.field("id")), "{}", ended.stderr);
 }
+
+#[test]
+fn a_guest_is_held_to_its_disk_and_network_rates() {
+    let host = Host::new();
+    host.configure("disk_mib_per_sec = 8\nnetwork_mib_per_sec = 1");
+    let repo = crate::harness::Repo::sample(&host.path("large"));
+    let mut setup = "time -p dd if=/dev/zero of=/work/zeros bs=1M count=32 conv=fsync".to_owned();
+    // QEMU has no limit for a network.
+    let has_network_limit = crate::harness::vmm() == "firecracker";
+    if has_network_limit {
+        repo.run("head -c 12M /dev/urandom >noise; git add noise; git commit -qm Noise");
+        setup += "; time -p git clone -q --bare $HEALHOST_GIT_URL /work/again";
+    }
+    let ended = host.heal_in(&repo, "true", &["--setup", &setup]);
+    let log = ended.expect("already-green").log("prepare");
+    let times = log.iter().filter_map(|line| line.strip_prefix("real "));
+    let times: Vec<f64> = times.map(|time| time.parse().unwrap()).collect();
+    let floors = [2.5, 10.0]
+        .into_iter()
+        .take(1 + usize::from(has_network_limit));
+    assert_eq!(times.len(), floors.len(), "{log:?}");
+    assert!(
+        times.iter().zip(floors).all(|(time, floor)| *time > floor),
+        "{times:?}"
+    );
+}

@@ -18,7 +18,8 @@ mod evidence;
 mod gateway;
 mod git;
 mod guest;
-mod harness;
+#[allow(clippy::new_without_default, reason = "it builds an image")]
+pub mod harness;
 mod heals;
 mod images;
 mod init;
@@ -30,3 +31,4 @@ mod observe;
 mod promises;
 mod recovery;
 mod replay;
+mod service;

@@ -12,6 +12,7 @@ mod moving;
 mod publishing;
 mod restore;
 mod serve;
+mod service;
 mod site;
 mod telemetry;
 mod unapproved;

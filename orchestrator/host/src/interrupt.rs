@@ -23,14 +23,21 @@ impl Interrupt {
 
     /// Runs `work` unless a signal comes first.
     pub async fn guard<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
-        let name = tokio::select! {
+        tokio::select! {
+            biased;
+            name = self.next() => Err(Error::Fault(format!("interrupted by {name}"))),
+            finished = work => Ok(finished),
+        }
+    }
+
+    /// Waits for a signal, and names it.
+    pub async fn next(&mut self) -> &'static str {
+        tokio::select! {
             biased;
             _ = self.interrupt.recv() => "SIGINT",
             _ = self.terminate.recv() => "SIGTERM",
             Some(()) = async { self.hangup.as_mut()?.recv().await } => "SIGHUP",
-            finished = work => return Ok(finished),
-        };
-        Err(Error::Fault(format!("interrupted by {name}")))
+        }
     }
 }
 

@@ -13,12 +13,32 @@ pub fn read(path: &Path, key: &str) -> Result<String, String> {
     }
 }
 
-/// A relative name is a systemd credential if there is one, and else beside the configuration.
+/// The unit loads the configuration's whole directory as the credential of this name. systemd
+/// joins the parts of each path with underscores.
+const DIRECTORY_CREDENTIAL: &str = "etc";
+
+/// A relative name is a systemd credential if there is one, and else beside the configuration. A
+/// file in that directory which this user may not read is taken from the unit's copy of it.
 pub fn locate<'a>(files: impl IntoIterator<Item = NamedFile<'a>>, configuration: &Path) {
-    let credentials = std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from);
+    let credentials = credentials();
     for NamedFile { path, .. } in files {
         *path = place(path, configuration, credentials.as_deref());
+        if let Some(credentials) = &credentials
+            && std::fs::File::open(&*path).is_err()
+            && let Some(copy) = copy_of(path, configuration, credentials)
+        {
+            *path = copy;
+        }
     }
+}
+
+/// As [`locate`], but never the unit's copy.
+pub fn place_afresh(file: &Path, configuration: &Path) -> PathBuf {
+    place(file, configuration, credentials().as_deref())
+}
+
+fn credentials() -> Option<PathBuf> {
+    std::env::var_os("CREDENTIALS_DIRECTORY").map(PathBuf::from)
 }
 
 fn place(file: &Path, configuration: &Path, credentials: Option<&Path>) -> PathBuf {
@@ -27,6 +47,13 @@ fn place(file: &Path, configuration: &Path, credentials: Option<&Path>) -> PathB
     let path = credential.unwrap_or_else(|| configuration.with_file_name("").join(file));
     // Git runs in another directory.
     std::path::absolute(&path).unwrap_or(path)
+}
+
+fn copy_of(file: &Path, configuration: &Path, credentials: &Path) -> Option<PathBuf> {
+    let configuration = std::path::absolute(configuration).ok()?;
+    let inside = file.strip_prefix(configuration.parent()?).ok()?.to_str()?;
+    let name = format!("{DIRECTORY_CREDENTIAL}_{}", inside.replace('/', "_"));
+    Some(credentials.join(name)).filter(|copy| copy.exists())
 }
 
 #[cfg(test)]
@@ -44,5 +71,19 @@ mod tests {
         assert_eq!(place("other"), Path::new("/etc/healhost/other"));
         assert_eq!(place("/srv/given"), Path::new("/srv/given"));
         assert_eq!(read(&credential, "key").unwrap(), "secret");
+    }
+
+    #[test]
+    fn only_a_file_below_the_configurations_directory_has_a_copy() {
+        let credentials = tempfile::tempdir().unwrap();
+        let copy = credentials.path().join("etc_keys_token");
+        std::fs::write(&copy, "").unwrap();
+        let configuration = Path::new("/etc/healhost/healhost.toml");
+        let copy_of = |file| copy_of(Path::new(file), configuration, credentials.path());
+        assert_eq!(copy_of("/etc/healhost/keys/token"), Some(copy));
+        assert_eq!(
+            [copy_of("/etc/healhost/other"), copy_of("/keys/token")],
+            [None, None]
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps the caches of a state directory within a size.
 
-use crate::claim::lock;
+use crate::claim::{lock, remove_tree};
 use crate::{Doing, Result, Store, random_id};
 use serde::Serialize;
 use std::fs::{self, File};
@@ -47,16 +47,20 @@ impl Store {
         max_bytes: u64,
         is_dry_run: bool,
     ) -> Result<Shrunk> {
-        // Declared first, so that the slow deleting comes after the locks are let go.
-        let bin = self.claim(&format!("bin-{}", random_id()?))?;
-        let baselines = self.directory(BASELINES)?;
-        let others = other.map(|name| self.directory(name)).transpose()?;
-        let shrink = || -> io::Result<Shrunk> {
-            let _turn = lock(&baselines)?;
-            let users = others.as_ref().map(File::open).transpose()?;
-            let mut entries = entries(&baselines, BASELINES, false)?;
-            if let (Some(name), Some(others), Some(users)) = (other, &others, &users) {
-                entries.extend(self::entries(others, name, users.try_lock().is_err())?);
+        // It makes no directory, since the disk may be full.
+        let (id, mut bins) = (random_id()?, Vec::new());
+        let baselines = self.root().join(BASELINES);
+        let mut shrink = || -> io::Result<Shrunk> {
+            let (mut entries, mut locks) = (Vec::new(), Vec::new());
+            if baselines.exists() {
+                locks.push(lock(&baselines)?);
+                entries = self::entries(&baselines, BASELINES, false)?;
+            }
+            if let Some(name) = other.filter(|name| self.root().join(name).exists()) {
+                let others = self.root().join(name);
+                let users = File::open(&others)?;
+                entries.extend(self::entries(&others, name, users.try_lock().is_err())?);
+                locks.push(users);
             }
             entries.sort_by_key(|entry| entry.used_at);
             let mut shrunk = Shrunk {
@@ -68,8 +72,10 @@ impl Store {
                     shrunk.in_use_bytes += entry.bytes;
                 } else if shrunk.kept_bytes > max_bytes {
                     if !is_dry_run {
-                        let binned = bin.path().join(number.to_string());
-                        fs::rename(self.root().join(&entry.path), binned)?;
+                        // A claim with no lock is a leftover, which any start removes.
+                        let bin = self.claim_path(&format!("bin-{id}-{number}"));
+                        fs::rename(self.root().join(&entry.path), &bin)?;
+                        bins.push(bin);
                     }
                     shrunk.kept_bytes -= entry.bytes;
                     shrunk.freed_bytes += entry.bytes;
@@ -78,7 +84,10 @@ impl Store {
             }
             Ok(shrunk)
         };
-        shrink().doing("shrink the caches")
+        let shrunk = shrink().doing("shrink the caches");
+        // The slow part comes after the locks are let go.
+        bins.iter().for_each(|bin| drop(remove_tree(bin)));
+        shrunk
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod process;
 mod repo;
+mod served;
 
 pub use process::{Ended, Started, processes_naming, wait_for};
 pub use repo::{CHECK, FIX, Repo, shell};
+pub use served::{OPERATORS_GID, SERVICE_UID, status_of};
 
 use std::ffi::OsString;
 use std::fs;
@@ -67,6 +69,8 @@ pub fn sample() -> &'static Repo {
 pub struct Host {
     directory: TempDir,
     pub state: PathBuf,
+    /// The `[service]` table, if the host is served.
+    service: String,
 }
 
 impl Host {
@@ -74,7 +78,12 @@ impl Host {
     pub fn bare() -> Self {
         let directory = tempfile::tempdir_in(&*SHARED).unwrap();
         let state = directory.path().join("state");
-        let host = Self { directory, state };
+        let service = String::new();
+        let host = Self {
+            directory,
+            state,
+            service,
+        };
         fs::create_dir(host.path("bin")).unwrap();
         host.configure("");
         host
@@ -114,7 +123,7 @@ impl Host {
         };
         fs::write(
             self.path("config.toml"),
-            format!("{runs}\n[sandbox]\n{sandbox}\n{more}"),
+            format!("{runs}{}\n[sandbox]\n{sandbox}\n{more}", self.service),
         )
         .unwrap();
     }

@@ -99,6 +99,15 @@ pub enum Command {
     },
     #[command(flatten)]
     Watch(WatchCommand),
+    /// Do what `tick` does, until stopped
+    Serve,
+    /// Have the service read its configuration and keys again. It keeps the old if the new are bad
+    Reload,
+    /// Supply VMs to the service, as healhost-sandbox.service does
+    SandboxService,
+    /// Carry out the job on standard input, for `serve`. The name is for `ps`
+    #[command(hide = true)]
+    Worker { name: Option<String> },
     #[command(flatten)]
     Offer(OfferCommand),
     #[command(flatten)]

@@ -15,9 +15,11 @@ mod replay;
 mod report;
 mod request;
 mod setup;
+mod start;
 mod watch;
 
-pub(crate) use request::{images_of, unattended, unattended_chain};
+pub(crate) use request::{images_of, machine, unattended, unattended_chain};
+pub(crate) use start::Order;
 
 use crate::config::Config;
 use crate::demo;
@@ -26,13 +28,14 @@ use crate::interrupt::Interrupt;
 use crate::ledger::{self, Record};
 use crate::patch_file::PatchFile;
 use crate::pipeline::{self, Recording, Remedy, Request};
-use crate::progress::Progress;
+use crate::progress::{Level, Progress};
+use crate::service;
 use crate::state_dir::StateDir;
 use arguments::{Arguments, Command, Evidence, Fixers, Target, Vmm};
 use clap::Parser;
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Driver, Error, Result, Sandbox, random_id, require_root};
+use healhost_sandbox::{Doing, Driver, Error, Result, random_id};
 use serde::Serialize;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
@@ -49,22 +52,11 @@ pub fn grammar() -> clap::Command {
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let progress = Progress::new();
-    let result = tokio::runtime::Runtime::new()
-        .doing("start")
-        .and_then(|runtime| {
-            let program = Program {
-                config: Config::load(arguments.config.as_deref())?,
-                root: std::path::absolute(&arguments.state_dir)
-                    .doing("find the state directory")?,
-                config_file: arguments.config,
-                json: arguments.json,
-                progress: &progress,
-            };
-            runtime.block_on(program.run(arguments.command))
-        });
+    let result = start::start(arguments, &progress);
     progress.clear();
     ExitCode::from(result.unwrap_or_else(|error| {
-        progress.say(&format!("healhost: {}", one_line(&error.to_string(), 2000)));
+        let line = format!("healhost: {}", one_line(&error.to_string(), 2000));
+        progress.report(Level::Error, None, None, &line);
         match error {
             Error::Unusable(_) => BAD_INPUT,
             Error::Declined(_) | Error::Fault(_) => Outcome::Error.exit_code(),
@@ -74,9 +66,10 @@ pub fn main() -> ExitCode {
 
 struct Program<'a> {
     config: Config,
-    config_file: Option<PathBuf>,
     root: PathBuf,
     json: bool,
+    /// For the record of what a person decides.
+    caller: String,
     progress: &'a Progress,
 }
 
@@ -113,7 +106,7 @@ impl Program<'_> {
                     .await?
             }
             Command::Replay(options) => {
-                require_root()?;
+                self.require_rights()?;
                 let request = replay::request(&options, &self.holding(&options.id)?, &self.config)?;
                 self.carry_out(&request, options.vmm, false).await?
             }
@@ -129,13 +122,18 @@ impl Program<'_> {
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
+            Command::Serve | Command::Reload | Command::SandboxService | Command::Worker { .. } => {
+                return Err(Error::Fault(
+                    "that command must have a process of its own".into(),
+                ));
+            }
         };
         Ok(record.outcome.unwrap_or(Outcome::Error).exit_code())
     }
 
     async fn heal(&self, target: &Target, evidence: &Evidence, remedy: Remedy) -> Result<Record> {
         if !target.dry_run {
-            require_root()?;
+            self.require_rights()?;
         }
         let request = request::request((target, evidence), remedy, &self.config)?;
         self.carry_out(&request, target.vmm, target.dry_run).await
@@ -147,32 +145,36 @@ impl Program<'_> {
         vmm: Option<Vmm>,
         is_dry_run: bool,
     ) -> Result<Record> {
-        let driver = Driver::detect(vmm.map_or(self.config.sandbox.vmm, Into::into))?;
+        let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
         let mut interrupt = Interrupt::listen()?;
         let record = if is_dry_run {
+            let (images, driver) = (
+                self.config.service.sandbox_root(&self.root),
+                Driver::detect(vmm)?,
+            );
             interrupt
-                .guard(pipeline::plan(request, &self.root, &driver))
+                .guard(pipeline::plan(request, images, &driver))
                 .await??
         } else {
+            // A VMM that cannot be had is refused before anything is made.
+            if self.config.service.owner_of(&self.root).is_none() {
+                Driver::detect(vmm)?;
+            }
             let state = StateDir::open(&self.root)?;
-            let sandbox =
-                Sandbox::new(&state.store, driver, self.config.settings(request.machine)?)?;
-            pipeline::heal(
-                random_id()?,
-                request,
-                &state,
-                sandbox,
-                self.progress,
-                &mut interrupt,
-            )
-            .await?
+            let sandbox = service::sandbox(&self.config, &state.store, vmm, request.machine)?;
+            let id = random_id()?;
+            self.progress.about(None, Some(&id));
+            let record =
+                pipeline::heal(id, request, &state, sandbox, self.progress, &mut interrupt).await?;
+            crate::observe::export_trace(&self.config.telemetry, &record, self.progress).await;
+            record
         };
         self.print(&record, report::summary(&record))?;
         Ok(record)
     }
 
     async fn demo(&self, vmm: Option<Vmm>) -> Result<Record> {
-        require_root()?;
+        self.require_rights()?;
         let target = Target {
             repo: demo::repository(&StateDir::open(&self.root)?.store)
                 .await?
@@ -219,6 +221,10 @@ impl Program<'_> {
             )),
             false => self.print(&record, report::details(&record)),
         }
+    }
+
+    fn require_rights(&self) -> Result<()> {
+        self.config.service.require_rights(&self.root)
     }
 
     /// The state directory in which the heal `id` is to be found.

@@ -8,10 +8,10 @@ use crate::watch::Watcher;
 use clap::Subcommand;
 use healhost_core::text::one_line;
 use healhost_core::watch::{Case, Docket, Offer, OfferState};
-use healhost_sandbox::{Error, Result, require_root};
-use serde::Serialize;
+use healhost_sandbox::{Error, Result};
+use serde::{Deserialize, Serialize};
 
-#[derive(Subcommand)]
+#[derive(Subcommand, Serialize, Deserialize)]
 pub enum OfferCommand {
     /// List the patches that await approval, and what became of the others
     Offers,
@@ -88,18 +88,22 @@ impl Program<'_> {
                 let state = self.holding(&id)?;
                 let (repo, offer) = find_offer(&state, &id)?;
                 (state.ledger).amend(&repo, |docket, _| {
-                    docket.decide(&offer.id, false, &caller(), reason.as_deref())
+                    docket.decide(&offer.id, false, &self.caller, reason.as_deref())
                 })?;
                 self.print_offer(&state, &offer.id)?;
             }
             OfferCommand::Reset { id } => self.reset(&id)?,
             OfferCommand::Pause { repo, reason } => {
                 let reason = reason.map(|words| format!(": {}", one_line(&words, 200)));
-                let clause = format!("paused by {}{}", caller(), reason.unwrap_or_default());
+                let clause = format!("paused by {}{}", self.caller, reason.unwrap_or_default());
                 self.switch(repo.as_deref(), true, &clause)?;
             }
             OfferCommand::Resume { repo } => {
-                self.switch(repo.as_deref(), false, &format!("resumed by {}", caller()))?;
+                self.switch(
+                    repo.as_deref(),
+                    false,
+                    &format!("resumed by {}", self.caller),
+                )?;
             }
         }
         Ok(0)
@@ -128,7 +132,7 @@ impl Program<'_> {
 
     /// A second approval changes nothing, and only tries again to publish.
     async fn approve(&self, id: &str, digest: Option<&str>, reason: Option<&str>) -> Result<u8> {
-        require_root()?;
+        self.require_rights()?;
         let state = self.holding(id)?;
         let (name, offer) = find_offer(&state, id)?;
         let watcher = Watcher::new(&self.config, &state, self.progress)?;
@@ -143,7 +147,7 @@ impl Program<'_> {
         if !is_under_way(offer.state) {
             read_patch(&self.root, &offer.patch, &offer.patch_sha256)?;
             (state.ledger).amend(&name, |docket, _| {
-                docket.decide(&offer.id, true, &caller(), reason)
+                docket.decide(&offer.id, true, &self.caller, reason)
             })?;
         }
         watcher.guard(watcher.publish_now(repo, &offer.id)).await?;
@@ -158,7 +162,7 @@ impl Program<'_> {
         let (repo, case) = find(&state, id, "incident", |docket| &docket.cases, is_it)?;
         state
             .ledger
-            .amend(&repo, |docket, _| docket.reset(&case.id, &caller()))?;
+            .amend(&repo, |docket, _| docket.reset(&case.id, &self.caller))?;
         let result = serde_json::json!({"incident": case.id, "repo": repo});
         self.print(
             &result,
@@ -268,26 +272,4 @@ fn configured<'a>(config: &'a Config, name: &str) -> Result<&'a str> {
         .find(|repo| repo.name.eq_ignore_ascii_case(name));
     let unknown = || Error::Unusable(format!("the configuration has no repo {name:?}"));
     repo.map(|repo| &*repo.name).ok_or_else(unknown)
-}
-
-/// Who runs this command. The kernel's login id survives `sudo`, and no variable can change it.
-fn caller() -> String {
-    let login = std::fs::read_to_string("/proc/self/loginuid").ok();
-    let login = login
-        .and_then(|id| id.trim().parse().ok())
-        .filter(|id| *id != u32::MAX);
-    let uid = login
-        .unwrap_or(rustix::process::getuid().as_raw())
-        .to_string();
-    let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
-    let account = accounts
-        .lines()
-        .find(|line| line.split(':').nth(2) == Some(&uid));
-    let name = account
-        .and_then(|line| line.split(':').next())
-        .unwrap_or("a user");
-    match std::env::var("SUDO_USER").ok().filter(|user| user != name) {
-        Some(user) => format!("{name} (uid {uid}, SUDO_USER={})", one_line(&user, 64)),
-        None => format!("{name} (uid {uid})"),
-    }
 }

@@ -58,10 +58,10 @@ impl Program<'_> {
     }
 
     async fn examine(&self) -> Vec<Finding> {
-        let file = self
-            .config_file
-            .as_deref()
-            .unwrap_or(Path::new(DEFAULT_PATH));
+        let file = match &self.config.origin.path {
+            path if path.as_os_str().is_empty() => Path::new(DEFAULT_PATH),
+            path => path,
+        };
         let mut findings = doctor::examine(&self.config, file, &self.root, self.progress).await;
         if self.config.forge.is_some() {
             self.progress.begin("doctor", "asking the forge");

@@ -1,11 +1,11 @@
-//! The commands that look at the forge: `plan`, `tick` and `serve`.
+//! The commands that look at the forge: `plan` and `tick`.
 
 use super::{Program, report};
 use crate::state_dir::StateDir;
 use crate::watch::{Passed, Watcher};
 use clap::Subcommand;
 use healhost_core::Outcome;
-use healhost_sandbox::{Doing, Result, require_root};
+use healhost_sandbox::{Doing, Result};
 
 #[derive(Subcommand)]
 pub enum WatchCommand {
@@ -13,8 +13,6 @@ pub enum WatchCommand {
     Plan,
     /// Look at the forge once, heal what is admitted, and publish what is approved
     Tick,
-    /// Do that until stopped
-    Serve,
     /// One turn of one repository, for `serve`. Exits 0 if it made a heal
     #[command(hide = true)]
     Work { repo: String },
@@ -39,22 +37,6 @@ impl Program<'_> {
                 self.print(&passed, ticked(&passed))?;
                 Ok(fault(passed.iter().any(|pass| pass.error.is_some())))
             }
-            WatchCommand::Serve => {
-                let program = std::env::current_exe().doing("find healhost's own program")?;
-                let worker = |repo: &str| {
-                    let mut command = tokio::process::Command::new(&program);
-                    let config = self
-                        .config_file
-                        .iter()
-                        .flat_map(|file| ["--config".as_ref(), file.as_os_str()]);
-                    command.args(config).arg("--state-dir").arg(&self.root);
-                    command.args(["work", "--", repo]).process_group(0);
-                    command
-                };
-                self.watching(async |watcher| watcher.serve(worker).await)
-                    .await
-                    .and(Ok(0))
-            }
             WatchCommand::Work { repo } => {
                 let work = async |watcher: &Watcher| {
                     watcher
@@ -70,7 +52,7 @@ impl Program<'_> {
         &self,
         work: impl AsyncFnOnce(&Watcher) -> Result<T>,
     ) -> Result<T> {
-        require_root()?;
+        self.require_rights()?;
         let state = StateDir::open(&self.root)?;
         work(&Watcher::new(&self.config, &state, self.progress)?).await
     }

@@ -54,6 +54,10 @@ impl Config {
     /// A file that the configuration names must not depend on where healhost is started.
     pub(super) fn relative_to(mut self, configuration: &Path) -> Self {
         crate::secret_file::locate(self.files(), configuration);
+        self.with_secrets_listed()
+    }
+
+    pub fn with_secrets_listed(mut self) -> Self {
         let secrets = self.files().into_iter().filter(|file| file.is_secret);
         self.secrets = secrets.map(|file| (file.key, file.path.clone())).collect();
         self

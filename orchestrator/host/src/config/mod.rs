@@ -2,6 +2,7 @@
 
 mod files;
 mod repo;
+mod sandbox;
 mod service;
 mod watch;
 
@@ -23,16 +24,13 @@ use healhost_core::health::ChainRules;
 use healhost_core::mistake::parse_toml;
 use healhost_core::watch::Rules;
 use healhost_fixer::agent::{Job, Tools};
-use healhost_sandbox::{Doing, Error, Machine, Result, Settings, VmmChoice};
-use serde::Deserialize;
+use healhost_sandbox::{Doing, Error, Result};
+use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 pub const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
 const LONGEST_PROMPT: usize = 64 << 10;
-const VCPUS: RangeInclusive<u64> = 1..=32;
-const MEMORY_MIB: RangeInclusive<u64> = 256..=1 << 20;
-const DISK_MIB: RangeInclusive<u64> = 64..=1 << 22;
 pub const RUNS: RangeInclusive<u64> = 1..=100;
 /// The longest time limit: a week.
 pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
@@ -40,7 +38,7 @@ pub const LONGEST_SECS: u64 = 7 * 24 * 3600;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    pub sandbox: Sandbox,
+    pub sandbox: sandbox::Sandbox,
     pub limits: Limits,
     pub evidence: Evidence,
     pub revert: Revert,
@@ -65,32 +63,27 @@ pub struct Config {
     /// The secrets among [`Config::files`], each with its key, where they were found at loading.
     #[serde(skip)]
     pub secrets: Vec<(&'static str, PathBuf)>,
+    #[serde(skip)]
+    pub origin: Origin,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct Sandbox {
-    pub vmm: VmmChoice,
-    vcpus: u8,
-    memory_mib: u32,
-    disk_mib: u32,
-    first_uid: u32,
-    baselines: u16,
-    pub cache_mib: u32,
+/// The file that a configuration was read from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub path: PathBuf,
+    pub text: String,
 }
 
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self {
-            vmm: VmmChoice::Auto,
-            vcpus: 1,
-            memory_mib: 1024,
-            disk_mib: 8192,
-            // Above the ranges that systemd gives to containers.
-            first_uid: 1_900_000_000,
-            baselines: 32,
-            cache_mib: 32 << 10,
-        }
+impl Origin {
+    pub fn read(path: Option<&Path>) -> Result<Option<Self>> {
+        let default = Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists());
+        let read = |path: &Path| {
+            Ok(Self {
+                path: std::path::absolute(path).unwrap_or(path.to_owned()),
+                text: read("configuration", path, |text| Ok(text.to_owned()))?,
+            })
+        };
+        path.or(default).map(read).transpose()
     }
 }
 
@@ -188,11 +181,18 @@ pub struct CommandFixer {
 impl Config {
     /// Reads `path`. Without one, it reads the default file if that exists.
     pub fn load(path: Option<&Path>) -> Result<Self> {
-        let default = Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists());
-        path.or(default).map_or_else(
-            || Ok(Self::default()),
-            |path| Ok(read("configuration", path, Self::parse)?.relative_to(path)),
-        )
+        match Origin::read(path)? {
+            Some(origin) => Ok(Self::as_written(&origin)?.relative_to(&origin.path)),
+            None => Ok(Self::default()),
+        }
+    }
+
+    /// The files that it names are yet to be found.
+    pub fn as_written(origin: &Origin) -> Result<Self> {
+        let config = Self::parse(&origin.text);
+        let config = config.map_err(|why| unusable("configuration", &origin.path, &why))?;
+        let origin = origin.clone();
+        Ok(Self { origin, ..config })
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
@@ -201,7 +201,7 @@ impl Config {
     }
 
     fn validate(&self) -> std::result::Result<(), String> {
-        let (sandbox, limits, chain) = (&self.sandbox, &self.limits, &self.chain);
+        let (limits, chain) = (&self.limits, &self.chain);
         let small = |number: u32| Some(u64::from(number));
         check_ranges(&[
             ("agent.rounds", small(self.agent.rounds), 1..=100),
@@ -223,19 +223,6 @@ impl Config {
                 Some(chain.breaker_rest),
                 0..=LONGEST_SECS,
             ),
-            ("sandbox.vcpus", small(sandbox.vcpus.into()), VCPUS),
-            ("sandbox.memory_mib", small(sandbox.memory_mib), MEMORY_MIB),
-            ("sandbox.disk_mib", small(sandbox.disk_mib), DISK_MIB),
-            (
-                "sandbox.first_uid",
-                small(sandbox.first_uid),
-                65536..=2_000_000_000,
-            ),
-            (
-                "sandbox.baselines",
-                small(sandbox.baselines.into()),
-                1..=10_000,
-            ),
             ("limits.timeout", Some(limits.timeout), 1..=LONGEST_SECS),
             (
                 "limits.fixer_timeout",
@@ -250,6 +237,7 @@ impl Config {
                 1..=1_000_000,
             ),
         ])?;
+        self.sandbox.validate()?;
         Repo::validate_all(&self.repos)?;
         let mut taken = vec!["", REVERT, AGENT, COMMAND];
         for CommandFixer { name, run, .. } in &self.fixers {
@@ -267,25 +255,6 @@ impl Config {
         watch::validate(&self.watch, &self.admission, &self.publish)?;
         self.server.validate().and(self.notify.validate())?;
         self.model.validate().and(self.budget.validate())
-    }
-
-    /// A guest's size, unless its check has another.
-    pub fn machine(&self) -> Machine {
-        Machine {
-            vcpus: self.sandbox.vcpus,
-            memory_mib: self.sandbox.memory_mib,
-            disk_mib: self.sandbox.disk_mib,
-        }
-    }
-
-    pub fn settings(&self, machine: Machine) -> Result<Settings> {
-        let program = std::env::current_exe().doing("find healhost's own program")?;
-        Ok(Settings {
-            machine,
-            first_uid: self.sandbox.first_uid,
-            baselines: self.sandbox.baselines.into(),
-            programs: program.with_file_name(""),
-        })
     }
 }
 
@@ -318,8 +287,11 @@ fn read<T>(
     parse: impl FnOnce(&str) -> std::result::Result<T, String>,
 ) -> Result<T> {
     let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
-    text.and_then(|text| parse(&text))
-        .map_err(|why| Error::Unusable(format!("cannot use the {kind} {path:?}: {why}")))
+    (text.and_then(|text| parse(&text))).map_err(|why| unusable(kind, path, &why))
+}
+
+fn unusable(kind: &str, path: &Path, why: &str) -> Error {
+    Error::Unusable(format!("cannot use the {kind} {path:?}: {why}"))
 }
 
 #[cfg(test)]

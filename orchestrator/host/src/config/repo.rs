@@ -1,12 +1,13 @@
 //! `[[repo]]` tables: a repository's named checks. Every command in a heal comes from here or from
 //! the command line, and none from the repository.
 
-use super::{DISK_MIB, LONGEST_SECS, MEMORY_MIB, Mode, RUNS, VCPUS, check_ranges};
+use super::{LONGEST_SECS, Mode, RUNS, check_ranges};
 use crate::detector;
 use crate::forge::is_repo_name;
 use crate::mirror::{Address, Source};
 use healhost_core::gate::{LayerInputs, check_path};
 use healhost_detector::{Contract, Detector, Visual};
+use healhost_sandbox::Machine;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -200,9 +201,13 @@ impl NamedCheck {
             )])?;
         }
         check_ranges(&[
-            ("vcpus", self.vcpus.map(u64::from), VCPUS),
-            ("memory_mib", self.memory_mib.map(u64::from), MEMORY_MIB),
-            ("disk_mib", self.disk_mib.map(u64::from), DISK_MIB),
+            ("vcpus", self.vcpus.map(u64::from), Machine::VCPUS),
+            (
+                "memory_mib",
+                self.memory_mib.map(u64::from),
+                Machine::MEMORY_MIB,
+            ),
+            ("disk_mib", self.disk_mib.map(u64::from), Machine::DISK_MIB),
             ("runs", self.runs.map(u64::from), RUNS),
             ("timeout", self.timeout, 1..=LONGEST_SECS),
         ])

@@ -5,6 +5,7 @@ use crate::service::Account;
 use serde::Deserialize;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -31,6 +32,14 @@ impl Default for Service {
 }
 
 impl Service {
+    /// The table in a configuration that is broken elsewhere, or else the usual one.
+    pub fn salvaged(text: &str) -> Self {
+        let (mut document, _) = toml::de::DeTable::parse_recoverable(text);
+        let table = document.get_mut().remove("service");
+        let table = table.map(|table| Self::deserialize(toml::de::ValueDeserializer::from(table)));
+        table.and_then(Result::ok).unwrap_or_default()
+    }
+
     /// The service's account, if it owns the state directory `root`. Such a directory gets its
     /// VMs from the sandbox service. Any other has its own images, and needs root.
     pub fn owner_of(&self, root: &Path) -> Option<Account> {
@@ -41,6 +50,27 @@ impl Service {
     /// The directory that has the images and baselines of the state directory `root`.
     pub fn sandbox_root<'a>(&'a self, root: &'a Path) -> &'a Path {
         self.owner_of(root).map_or(root, |_| &self.sandbox_dir)
+    }
+
+    /// Starting VMs takes root, or the account if it owns `root`.
+    pub fn require_rights(&self, root: &Path) -> healhost_sandbox::Result<()> {
+        match self.owner_of(root) {
+            Some(account) if account.uid == rustix::process::geteuid().as_raw() => Ok(()),
+            _ => healhost_sandbox::require_root(),
+        }
+    }
+
+    /// By hand, a stop is at once unless the configuration says otherwise.
+    pub fn drain_time(&self, is_served: bool) -> Duration {
+        Duration::from_secs(self.drain.unwrap_or(if is_served { 1800 } else { 0 }))
+    }
+
+    pub fn has_places_of(&self, other: &Self) -> bool {
+        let drain = other.drain;
+        Self {
+            drain,
+            ..self.clone()
+        } == *other
     }
 
     pub(super) fn validate(&self) -> Result<(), String> {

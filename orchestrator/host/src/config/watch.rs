@@ -14,6 +14,9 @@ pub struct Watch {
     /// Each heal has one VM at a time.
     pub concurrent_vms: u32,
     pub pulls_per_tick: u32,
+    /// What a heal must leave free, or wait.
+    pub spare_memory_mib: u32,
+    pub spare_disk_mib: u32,
 }
 
 impl Default for Watch {
@@ -22,6 +25,8 @@ impl Default for Watch {
             interval: 60,
             concurrent_vms: 1,
             pulls_per_tick: 10,
+            spare_memory_mib: 256,
+            spare_disk_mib: 512,
         }
     }
 }

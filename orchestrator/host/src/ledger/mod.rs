@@ -152,7 +152,10 @@ impl Ledger {
             let mut event = heal_event(transaction, id, "state", &detail)?;
             let tables = rows::Tables::find(transaction)?;
             event.set("seal", tables.seal(transaction, &self.root, id)?);
-            Chain::extend(transaction, |chain| chain.append(event))
+            Chain::extend(transaction, |chain| chain.append(event))?;
+            // This only saves a reader time, so the heal ends whether or not it works.
+            let _ = figures::carry_forward(self, transaction);
+            Ok(())
         })
     }
 

@@ -37,6 +37,7 @@ impl Ledger {
             // What is pruned should not linger in free pages.
             writer.pragma_update(None, "secure_delete", true)?;
             writer.execute_batch("SAVEPOINT prune")?;
+            super::figures::carry_forward(self, writer)?;
             remove(writer, retention, &mut pruned)?;
             if dry_run || pruned.events == 0 {
                 writer.execute_batch("ROLLBACK TO prune")?;

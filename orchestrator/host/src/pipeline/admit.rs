@@ -11,7 +11,7 @@ use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::Outcome;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Images, Result, Sandbox};
+use healhost_sandbox::{Result, Sandbox};
 use std::cell::Cell;
 
 const LONGEST_REASON: usize = 1000;
@@ -25,7 +25,7 @@ pub async fn heal(
     interrupt: &mut Interrupt,
 ) -> Result<Record> {
     let claim = state.claim_heal(&id)?;
-    let is_built = Images::is_built(state.store.root(), &request.image)?;
+    let is_built = sandbox.has_image(&request.image)?;
     progress.begin("mirror", &request.source.name());
     let (mirrors, _in_use) = (
         state.store.directory(MIRRORS)?,
@@ -55,9 +55,9 @@ pub async fn heal(
     }
     if !is_built {
         progress.begin("image", "building it, once");
-        let (images, note) = (Images::new(&state.store)?, |line: &str| progress.note(line));
+        let note = |line: &str| progress.note(line);
         interrupt
-            .guard(images.build_missing(&request.image, &note))
+            .guard(sandbox.provide_image(&request.image, &note))
             .await??;
         progress.end(&format!("built the image {}", request.image));
     }

@@ -7,7 +7,7 @@ use crate::git::short;
 use crate::mirror::Mirror;
 use crate::state_dir::MIRRORS;
 use healhost_core::Outcome;
-use healhost_sandbox::{Doing, Error, Images, Result};
+use healhost_sandbox::{Doing, Error, Result};
 use std::path::Path;
 use tempfile::TempDir;
 
@@ -24,10 +24,8 @@ impl Heal<'_> {
         scratch: &'a Path,
     ) -> Result<Heal<'a>> {
         let store = &self.state.store;
-        if !Images::is_built(store.root(), &request.image)? {
-            let note = |line: &str| self.progress.note(line);
-            (Images::new(store)?.build_missing(&request.image, &note)).await?;
-        }
+        let note = |line: &str| self.progress.note(line);
+        self.sandbox.provide_image(&request.image, &note).await?;
         Ok(Heal {
             id: self.id.clone(),
             request,

@@ -68,7 +68,7 @@ impl Heal<'_> {
         let name = format!("candidate-{}.patch", &digest[..12]);
         let written = std::fs::File::create(self.outputs.join(&name))
             .and_then(|mut file| file.write_all(&candidate.patch).and(file.sync_all()));
-        written.doing("keep the patch")?;
+        (written.and_then(|()| crate::state_dir::sync(&self.outputs))).doing("keep the patch")?;
         let kept = Kept {
             file: format!("{}/{name}", outputs(&self.id)),
             sha256: digest,

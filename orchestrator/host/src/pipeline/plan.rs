@@ -10,7 +10,7 @@ use healhost_core::{Outcome, State};
 use healhost_sandbox::{Doing, Driver, Images, Result};
 use std::path::Path;
 
-/// Works in a temporary directory, and only reads the state directory `root`.
+/// Works in a temporary directory, and only reads the images in `root`.
 pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Record> {
     let is_built = Images::is_built(root, &request.image)?;
     let scratch = tempfile::tempdir().doing("create a temporary directory")?;

@@ -248,12 +248,13 @@ impl<'a> Workspace<'a> {
         if std::mem::replace(&mut self.is_closed, true) {
             return Ok(());
         }
-        let denied = self.vm.stop()?;
+        // A sandbox service that has died took the VM with it, and the rest is still to record.
+        let denied = self.vm.stop();
         self.close_proxy()?;
         self.heal.state.ledger.end_vm(self.vm.id())?;
-        self.heal.state.ledger.add_denied(self.vm.id(), &denied)?;
         let refused = self.mirror.take().map(|mirror| mirror.refused());
-        self.note_refusals("mirror", refused.unwrap_or_default())
+        self.note_refusals("mirror", refused.unwrap_or_default())?;
+        self.heal.state.ledger.add_denied(self.vm.id(), &denied?)
     }
 
     fn note_refusals(&self, server: &str, requests: Vec<String>) -> Result<()> {

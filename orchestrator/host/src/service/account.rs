@@ -1,5 +1,7 @@
 //! Local accounts, from `/etc/passwd`, where systemd's sysusers puts them.
 
+use healhost_core::text::one_line;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Account {
     pub name: String,
@@ -32,5 +34,25 @@ impl Account {
             _ => None,
         };
         accounts.lines().filter_map(parse).find(is_it)
+    }
+}
+
+impl std::fmt::Display for Account {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} (uid {})", self.name, self.uid)
+    }
+}
+
+/// Who runs this command. The kernel's login id survives `sudo`, and no variable can change it.
+pub fn caller() -> String {
+    let login = std::fs::read_to_string("/proc/self/loginuid").ok();
+    let login = login
+        .and_then(|id| id.trim().parse().ok())
+        .filter(|id| *id != u32::MAX);
+    let account = Account::of(login.unwrap_or(rustix::process::getuid().as_raw()));
+    let Account { name, uid, .. } = &account;
+    match std::env::var("SUDO_USER").ok().filter(|user| user != name) {
+        Some(user) => format!("{name} (uid {uid}, SUDO_USER={})", one_line(&user, 64)),
+        None => account.to_string(),
     }
 }

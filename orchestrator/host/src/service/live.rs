@@ -1,5 +1,6 @@
 //! What a running `serve` knows and the ledger does not.
 
+use healhost_core::text::one_line;
 use healhost_sandbox::{Claim, Result, Store};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -29,6 +30,15 @@ pub struct Poll {
     pub last_good_at: Option<i64>,
     /// Why the last poll failed.
     pub error: Option<String>,
+}
+
+impl Poll {
+    pub fn note(&mut self, result: &Result<()>) {
+        self.error = (result.as_ref().err()).map(|why| one_line(&why.to_string(), 300));
+        if result.is_ok() {
+            self.last_good_at = Some(jiff::Timestamp::now().as_second());
+        }
+    }
 }
 
 impl Live {

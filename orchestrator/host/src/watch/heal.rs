@@ -7,6 +7,8 @@ use crate::interrupt::Interrupt;
 use crate::ledger::Record;
 use crate::mirror::Source;
 use crate::pipeline::{self, Carried, EXCERPT_CHARS, Kept, Request, Watched};
+use crate::progress::Level;
+use crate::{observe, service};
 use healhost_core::Outcome;
 use healhost_core::digest::Digest;
 use healhost_core::watch::{Case, Docket, Ending};
@@ -23,7 +25,15 @@ impl Watcher<'_> {
         };
         // A case may have waited for hours, so the forge is asked again just before it costs a VM.
         while let Some(waiting) = self.amend(repo, next)? {
-            let _slot = self.slot().await?;
+            let slot = self.slot().await?;
+            if let Some(why) = self.reserve_room(repo, &slot).await? {
+                let line = format!("{}: waiting, since {why}", repo.name);
+                self.progress
+                    .report(Level::Warning, Some(&repo.name), None, &line);
+                return Ok(false);
+            }
+            // A sandbox that is down must not use up the case's attempt.
+            let sandbox = self.sandbox()?;
             let (survey, id) = (
                 self.survey(repo, Some(&waiting.head.commit)).await?,
                 random_id()?,
@@ -37,7 +47,10 @@ impl Watcher<'_> {
                     .flatten())
             })?;
             let Some(case) = admitted else { continue };
-            let heal = async { self.run(id, &self.request_for(repo, source, &case)?).await };
+            let heal = async {
+                self.run_in(&sandbox, id, &self.request_for(repo, source, &case)?)
+                    .await
+            };
             let (healed, unstarted) = (heal.await, "it did not start");
             let why = healed
                 .as_ref()
@@ -116,11 +129,17 @@ impl Watcher<'_> {
 
     /// The caller has a slot.
     pub(super) async fn run(&self, id: String, request: &Request) -> Result<Record> {
+        self.run_in(&self.sandbox()?, id, request).await
+    }
+
+    async fn run_in(&self, sandbox: &Sandbox, id: String, request: &Request) -> Result<Record> {
         let _healing = self.healing.lock().await;
-        let settings = self.config.settings(request.machine)?;
-        let sandbox = Sandbox::new(&self.state.store, self.driver()?, settings)?;
+        let repo = self.watched().find(|repo| repo.is(&request.source));
+        let repo = repo.map(|repo| &*repo.name);
+        self.progress.about(repo, Some(&id));
+        let sandbox = sandbox.with_machine(request.machine);
         let mut interrupt = Interrupt::listen()?;
-        pipeline::heal(
+        let record = pipeline::heal(
             id,
             request,
             self.state,
@@ -128,14 +147,28 @@ impl Watcher<'_> {
             self.progress,
             &mut interrupt,
         )
-        .await
+        .await?;
+        observe::export_trace(&self.config.telemetry, &record, self.progress).await;
+        self.progress.about(repo, None);
+        Ok(record)
+    }
+
+    /// A heal also runs the repository's other checks, so the largest decides.
+    async fn reserve_room(&self, repo: &Repo, slot: &Claim) -> Result<Option<String>> {
+        let machines = repo
+            .checks
+            .iter()
+            .map(|check| crate::cli::machine(check, self.config));
+        let largest = machines.max_by_key(|machine| machine.memory_mib);
+        let machine = largest.unwrap_or(self.config.machine());
+        service::reserve(self.config, &self.state.store, slot, machine).await
     }
 
     /// Waits until fewer than `watch.concurrent_vms` unattended heals run, in all processes.
     pub(super) async fn slot(&self) -> Result<Claim> {
         loop {
             for slot in 0..self.config.watch.concurrent_vms {
-                if let Some(claim) = self.state.store.try_claim(&format!("slot-{slot}"))? {
+                if let Some(claim) = self.state.store.try_claim(&service::slot_name(slot))? {
                     return Ok(claim);
                 }
             }

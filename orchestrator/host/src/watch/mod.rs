@@ -14,6 +14,8 @@ mod serve;
 mod story;
 mod survey;
 
+pub use serve::Crew;
+
 use crate::config::{Config, Repo};
 use crate::fixer::Chain;
 use crate::forge::{Access, Forge, is_repo_name};
@@ -21,11 +23,12 @@ use crate::interrupt::Interrupt;
 use crate::mirror::{Mirror, Source};
 use crate::notify::{Notice, Notifier};
 use crate::pipeline::excuses;
-use crate::progress::Progress;
+use crate::progress::{Level, Progress};
+use crate::service;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::text::one_line;
 use healhost_core::watch::{Docket, Event, Host};
-use healhost_sandbox::{Claim, Driver, Error, Result, sha256};
+use healhost_sandbox::{Claim, Error, Result, Sandbox, sha256};
 use serde::Serialize;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -141,6 +144,7 @@ impl<'a> Watcher<'a> {
         let Some(_lease) = self.lease(repo)? else {
             return Ok(0);
         };
+        self.progress.about(Some(&repo.name), None);
         let mut made = 0;
         let work = async {
             self.conclude(repo, "its worker was killed")?;
@@ -187,8 +191,8 @@ impl<'a> Watcher<'a> {
     }
 
     /// Finds now what would otherwise use up a head's only attempt.
-    fn require_readiness(&self) -> Result<()> {
-        self.driver()?;
+    pub fn require_readiness(&self) -> Result<()> {
+        self.sandbox()?;
         if self.watched().next().is_none() {
             let advice = "a [[repo]] needs a name like OWNER/NAME, and a check with `jobs`";
             return Err(Error::Unusable(format!(
@@ -199,10 +203,11 @@ impl<'a> Watcher<'a> {
         (self.watched().find_map(broken)).map_or(Ok(()), |why| Err(Error::Unusable(why)))
     }
 
-    fn driver(&self) -> Result<Driver> {
-        let driver = Driver::detect(self.config.sandbox.vmm)?;
-        match &driver.fallback {
-            None => Ok(driver),
+    fn sandbox(&self) -> Result<Sandbox> {
+        let (config, store) = (self.config, &self.state.store);
+        let sandbox = service::sandbox(config, store, config.sandbox.vmm, config.machine())?;
+        match &sandbox.driver().fallback {
+            None => Ok(sandbox),
             Some(why) => Err(Error::Unusable(format!(
                 "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
                  is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
@@ -294,7 +299,9 @@ impl<'a> Watcher<'a> {
                 of_heal.unwrap_or_default(),
                 event.detail
             );
-            self.progress.say(&one_line(&line, 1000));
+            let (repo, heal) = (Some(&*repo.name), event.heal.as_deref());
+            self.progress
+                .report(Level::Info, repo, heal, &one_line(&line, 1000));
         }
         if events.iter().any(|event| event.kind == "offer") {
             (self.progress).say(&format!("audit head {}", self.state.ledger.head()?));
@@ -316,8 +323,9 @@ impl<'a> Watcher<'a> {
                 reason: kept.reason.clone(),
             };
             if let Err(why) = notifier.send(&notice).await {
+                let line = one_line(&format!("notice: {why}"), 1000);
                 self.progress
-                    .say(&one_line(&format!("notice: {why}"), 1000));
+                    .report(Level::Warning, Some(&repo.name), None, &line);
                 break;
             }
             self.amend(repo, |docket, _| {

@@ -1,23 +1,82 @@
-//! `serve`: polls the forge, and starts a worker for each repository that has work.
+//! What `serve` does: polls the forge, and starts a worker for each repository that has work.
 //!
 //! The queue is the dockets, so it outlives this process. A worker is a process of its own, so
 //! that a heal which fails badly takes no other with it.
 
 use super::Watcher;
-use crate::interrupt::Interrupt;
-use crate::server::{Delivery, Receipt, Server};
+use crate::forge::{Forge, ForgeError};
+use crate::progress::Level;
+use crate::server::{Delivery, Receipt};
+use crate::service::Live;
+use crate::service::worker::{Footing, Task};
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Error, Result};
+use healhost_sandbox::{Claim, Doing, Error, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 const REAP_EVERY: Duration = Duration::from_millis(200);
+/// How many repositories the forge must refuse before the key is taken to be at fault.
+const OPINIONS: usize = 3;
+
+/// What outlasts a reload.
+pub struct Crew {
+    pub live: RefCell<Live>,
+    workers: RefCell<BTreeMap<String, (Child, Arc<Footing>)>>,
+    claim: Claim,
+}
+
+impl Crew {
+    pub fn new(live: RefCell<Live>, claim: Claim) -> Self {
+        let workers = RefCell::default();
+        Self {
+            live,
+            workers,
+            claim,
+        }
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Live)) {
+        change(&mut self.live.borrow_mut());
+        self.live.borrow().write(&self.claim);
+    }
+
+    pub fn running(&self) -> usize {
+        self.reap(|_| {});
+        self.workers.borrow().len()
+    }
+
+    /// Has each worker end its heal as an error, and waits for that.
+    pub async fn cancel(&self) -> Result<()> {
+        let mut workers = self.workers.take();
+        for (child, _) in workers.values() {
+            // Until it is reaped, no other process can have its id.
+            let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+            id.map(|id| kill_process(id, Signal::TERM));
+        }
+        for (child, _) in workers.values_mut() {
+            child.wait().await.doing("wait for a worker")?;
+        }
+        Ok(())
+    }
+
+    /// A worker that made a heal exits 0.
+    fn reap(&self, mut healed: impl FnMut(&str)) {
+        (self.workers.borrow_mut()).retain(|name, (child, _)| match child.try_wait() {
+            Ok(Some(status)) if status.success() => {
+                healed(name);
+                false
+            }
+            other => matches!(other, Ok(None)),
+        });
+    }
+}
 
 /// What the three loops share. They run on one task, so none sees another half way.
 #[derive(Default)]
@@ -27,7 +86,6 @@ struct Shared<'a> {
     hint: Notify,
     /// Those that may have work, in turn.
     due: RefCell<VecDeque<&'a str>>,
-    workers: RefCell<BTreeMap<&'a str, Child>>,
 }
 
 impl<'a> Shared<'a> {
@@ -40,47 +98,46 @@ impl<'a> Shared<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    /// Runs until a signal comes. `worker` makes the command that works on one repository.
-    pub async fn serve(&self, worker: impl Fn(&str) -> Command) -> Result<()> {
-        self.require_readiness()?;
-        let busy = || Error::Unusable("another `healhost serve` uses this state directory".into());
-        let _only = self.state.store.try_claim("serve")?.ok_or_else(busy)?;
-        let mut interrupt = Interrupt::listen()?;
-        let (sender, deliveries) = mpsc::channel(64);
-        let server = Server::start(&self.config.server, sender).await?;
-        let listening = server
-            .as_ref()
-            .map(|server| format!(", and listening on {}", server.address()));
-        self.progress.say(&format!(
-            "watching {} repositories every {} s{}",
-            self.watched().count(),
-            self.config.watch.interval,
-            listening.unwrap_or_default()
-        ));
-
+    /// It may be dropped at any point.
+    pub async fn serve(
+        &self,
+        crew: &Crew,
+        footing: &Arc<Footing>,
+        deliveries: &mut mpsc::Receiver<Delivery>,
+    ) -> Infallible {
+        crew.update(|live| {
+            let mut old = std::mem::take(&mut live.polls);
+            let names = self.watched().map(|repo| repo.name.clone());
+            let kept = names.map(|name| (name.clone(), old.remove(&name).unwrap_or_default()));
+            live.polls = kept.collect();
+        });
         let shared = Shared::default();
-        let loops = async {
-            tokio::join!(
-                self.poll(&shared),
-                self.listen(&shared, deliveries),
-                self.dispatch(&shared, worker)
-            )
-        };
-        let Err(signal) = interrupt.guard(loops).await;
-        self.progress.say(&format!("stopping: {signal}"));
-        let mut workers = shared.workers.take();
-        for child in workers.values() {
-            // Until it is reaped, no other process can have its id.
-            let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-            id.map(|id| kill_process(id, Signal::TERM));
-        }
-        for child in workers.values_mut() {
-            child.wait().await.doing("wait for a worker")?;
-        }
-        Ok(())
+        let (never, ..) = tokio::join!(
+            self.poll(&shared, crew),
+            self.listen(&shared, deliveries),
+            self.dispatch(&shared, crew, footing)
+        );
+        never
     }
 
-    async fn poll(&self, shared: &Shared<'a>) -> Infallible {
+    /// Fails if the forge refuses this configuration's key. One that is down refuses nothing.
+    pub async fn require_acceptance(&self) -> Result<()> {
+        let mut refusal = Ok(());
+        // With no cache, so that nothing which the old key earned speaks for the new one.
+        let forge = (self.config.forge.iter()).map(|config| Forge::new(config, None, false));
+        for forge in forge {
+            let forge = forge?;
+            for repo in self.watched().take(OPINIONS) {
+                match forge.repository(&repo.name).await {
+                    Err(ForgeError::Refused(why)) => refusal = Err(Error::Unusable(why)),
+                    _ => return Ok(()),
+                }
+            }
+        }
+        refusal
+    }
+
+    async fn poll(&self, shared: &Shared<'a>, crew: &Crew) -> Infallible {
         let (mut turns, mut next_round) = (VecDeque::new(), Instant::now());
         loop {
             if turns.is_empty() && Instant::now() >= next_round {
@@ -91,11 +148,12 @@ impl<'a> Watcher<'a> {
             let hinted = shared.hinted.borrow_mut().pop_first();
             let names = [hinted, turns.pop_front()];
             for name in names.into_iter().flatten() {
-                let looked = async { self.look_at(self.watched_named(name)?).await };
-                match looked.await {
+                let looked = async { self.look_at(self.watched_named(name)?).await }.await;
+                match &looked {
                     Ok(()) => shared.queue(name),
-                    Err(error) => self.complain(name, &error),
+                    Err(error) => self.complain(name, error),
                 }
+                crew.update(|live| live.polls.entry(name.to_owned()).or_default().note(&looked));
             }
             self.events.take();
             if names == [None, None] {
@@ -109,7 +167,7 @@ impl<'a> Watcher<'a> {
     async fn listen(
         &self,
         shared: &Shared<'a>,
-        mut deliveries: mpsc::Receiver<Delivery>,
+        deliveries: &mut mpsc::Receiver<Delivery>,
     ) -> Infallible {
         while let Some(delivery) = deliveries.recv().await {
             match self.receive(shared, &delivery) {
@@ -133,42 +191,50 @@ impl<'a> Watcher<'a> {
         Ok(Receipt::Accepted)
     }
 
-    async fn dispatch(&self, shared: &Shared<'a>, worker: impl Fn(&str) -> Command) -> Infallible {
+    async fn dispatch(
+        &self,
+        shared: &Shared<'a>,
+        crew: &Crew,
+        footing: &Arc<Footing>,
+    ) -> Infallible {
         loop {
-            self.reap_and_start(shared, &worker);
+            // After a heal, a repository goes to the back of the queue. Any other's waits for the
+            // next poll.
+            crew.reap(|name| {
+                if let Ok(repo) = self.watched_named(name) {
+                    shared.queue(&repo.name);
+                }
+            });
+            self.start_workers(shared, crew, footing);
             tokio::time::sleep(REAP_EVERY).await;
         }
     }
 
-    /// A worker that made a heal exits 0, and its repository goes to the back of the queue. Any
-    /// other's waits for the next poll.
-    fn reap_and_start(&self, shared: &Shared<'a>, worker: impl Fn(&str) -> Command) {
-        let mut workers = shared.workers.borrow_mut();
-        workers.retain(|name, child| match child.try_wait() {
-            Ok(Some(status)) if status.success() => {
-                shared.queue(name);
-                false
-            }
-            other => matches!(other, Ok(None)),
-        });
-        let mut due = shared.due.borrow_mut();
+    fn start_workers(&self, shared: &Shared<'a>, crew: &Crew, footing: &Arc<Footing>) {
+        let (mut workers, mut due) = (crew.workers.borrow_mut(), shared.due.borrow_mut());
         while workers.len() < self.config.watch.concurrent_vms as usize
-            && let Some(place) = due.iter().position(|name| !workers.contains_key(name))
+            && let Some(place) = due.iter().position(|name| !workers.contains_key(*name))
             && let Some(name) = due.remove(place)
         {
-            let start = || match self.has_work(self.watched_named(name)?)? {
-                true => worker(name).spawn().map(Some).doing("start a worker"),
-                false => Ok(None),
+            let start = || {
+                if !self.has_work(self.watched_named(name)?)? {
+                    return Ok(None);
+                }
+                let task = Task::Work(name.to_owned());
+                let mut worker = footing.worker(self.state.store.root(), task)?;
+                worker.spawn().map(Some).doing("start a worker")
             };
             match start() {
-                Ok(child) => workers.extend(child.map(|child| (name, child))),
+                Ok(child) => {
+                    workers.extend(child.map(|child| (name.to_owned(), (child, footing.clone()))))
+                }
                 Err(error) => self.complain(name, &error),
             }
         }
     }
 
     fn complain(&self, repo: &str, error: &Error) {
-        self.progress
-            .say(&one_line(&format!("{repo}: {error}"), 1000));
+        let line = one_line(&format!("{repo}: {error}"), 1000);
+        self.progress.report(Level::Error, Some(repo), None, &line);
     }
 }

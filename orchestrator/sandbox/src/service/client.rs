@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// For a reply that needs no guest. The service may have to be started first.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
 pub struct Client {

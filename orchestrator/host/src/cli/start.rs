@@ -1,0 +1,229 @@
+//! Decides which process carries a command out, and as whom. It runs before any second thread.
+
+use super::arguments::{Arguments, Command, Evidence, Target};
+use super::care::CareCommand;
+use super::observe::ObserveCommand;
+use super::offers::OfferCommand;
+use super::setup::SetupCommand;
+use super::watch::WatchCommand;
+use super::{Program, chain, request};
+use crate::config::{Config, Origin, Service};
+use crate::interrupt::Interrupt;
+use crate::pipeline::Remedy;
+use crate::progress::Progress;
+use crate::service::control::{self, Wish};
+use crate::service::privilege::{self, Reach};
+use crate::service::worker::{Footing, Job, Source, Task};
+use crate::service::{self, Frozen, Reading};
+use crate::state_dir::StateDir;
+use healhost_sandbox::{DEFAULT_IMAGE, Doing, Error, Images, Result, Store, require_root};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+/// The commands that the service carries out for an operator. None takes a path.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Offer(OfferCommand),
+    Observe(ObserveCommand),
+    Show { id: String, html: bool },
+}
+
+impl Order {
+    fn of(command: Command) -> std::result::Result<Self, Box<Command>> {
+        match command {
+            Command::Offer(command) => Ok(Self::Offer(command)),
+            Command::Observe(command) => Ok(Self::Observe(command)),
+            Command::Show { id, html } => Ok(Self::Show { id, html }),
+            other => Err(other.into()),
+        }
+    }
+
+    fn command(self) -> Command {
+        match self {
+            Self::Offer(command) => Command::Offer(command),
+            Self::Observe(command) => Command::Observe(command),
+            Self::Show { id, html } => Command::Show { id, html },
+        }
+    }
+}
+
+/// Returns the exit status.
+pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
+    let Arguments {
+        config: file,
+        state_dir,
+        json,
+        mut command,
+    } = arguments;
+    if let Command::Worker { .. } = command {
+        return work(Job::read()?, progress);
+    }
+    let root = std::path::absolute(&state_dir).doing("find the state directory")?;
+    let caller = service::caller();
+    let config = match Config::load(file.as_deref()) {
+        Ok(config) => config,
+        Err(why) => return despite(file.as_deref(), &root, command, json)?.ok_or(why),
+    };
+    match command {
+        Command::SandboxService => return service::run_sandbox(&config, progress).and(Ok(0)),
+        Command::Serve => return serve(config, file, &root, progress).and(Ok(0)),
+        Command::Reload => return reload(config, &root),
+        _ => {}
+    }
+    if let Some(account) = config.service.owner_of(&root) {
+        command = match Order::of(command) {
+            Ok(order) => {
+                let wish = Wish::Order {
+                    order: &order,
+                    json,
+                    caller: caller.clone(),
+                };
+                if let Some(status) = control::call(&config.service.control_socket, &root, wish)? {
+                    return Ok(status);
+                }
+                order.command()
+            }
+            Err(other) => *other,
+        };
+        if let Some(reach) = reach_of(&command).filter(|_| require_root().is_ok()) {
+            provide_image(&command, &config, progress)?;
+            privilege::become_account(&account, reach)?;
+        }
+    }
+    let program = Program {
+        config,
+        root,
+        json,
+        caller,
+        progress,
+    };
+    block_on(program.run(command))
+}
+
+/// The service runs on through a bad edit of its configuration, so `pause` must still reach it.
+fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Result<Option<u8>> {
+    let origin = Origin::read(file).ok().flatten();
+    let service = Service::salvaged(origin.as_ref().map_or("", |origin| &origin.text));
+    let call = |wish: Wish<&Order>| control::call(&service.control_socket, root, wish);
+    match (command, origin) {
+        _ if service.owner_of(root).is_none() => Ok(None),
+        (Command::Reload, Some(origin)) => call(Wish::Reload(Reading::of_broken(origin))),
+        (command, _) => Order::of(command).map_or(Ok(None), |order| {
+            let (order, caller) = (&order, service::caller());
+            call(Wish::Order {
+                order,
+                json,
+                caller,
+            })
+        }),
+    }
+}
+
+/// What root keeps for a command on a served directory, or nothing if it stays root.
+fn reach_of(command: &Command) -> Option<Reach> {
+    match command {
+        Command::Image(_) | Command::Init { .. } | Command::Digest(_) => None,
+        Command::Setup(SetupCommand::Doctor) | Command::Care(CareCommand::Gc { .. }) => {
+            Some(Reach::Read)
+        }
+        Command::Setup(_) => None,
+        Command::Record { .. } | Command::Care(_) => Some(Reach::Write),
+        _ => Some(Reach::Read),
+    }
+}
+
+/// A command that builds a missing image must do that while it is still root.
+fn provide_image(command: &Command, config: &Config, progress: &Progress) -> Result<()> {
+    let image_of = |target: &Target, remedy| {
+        let request = request::request((target, &Evidence::default()), remedy, config);
+        // Bad input is reported where it is everywhere else.
+        Some(request.ok().filter(|_| !target.dry_run)?.image)
+    };
+    let name = match command {
+        Command::Demo { .. } => Some(DEFAULT_IMAGE.to_owned()),
+        Command::Heal { target, fixers, .. } => (chain::chain(fixers, target.timeout, config).ok())
+            .and_then(|chain| image_of(target, Remedy::Fixers(chain))),
+        Command::Verify { target, .. } | Command::Record { target, .. } => {
+            image_of(target, Remedy::KeepGreen)
+        }
+        _ => None,
+    };
+    let directory = &config.service.sandbox_dir;
+    match name {
+        Some(name) if !Images::is_built(directory, &name)? => block_on(async {
+            progress.begin("image", "building it, once");
+            let (images, note) = (Images::new(&Store::open(directory)?)?, |line: &str| {
+                progress.note(line)
+            });
+            Interrupt::listen()?
+                .guard(images.build_missing(&name, &note))
+                .await??;
+            progress.end(&format!("built the image {name}"));
+            Ok(())
+        }),
+        _ => Ok(()),
+    }
+}
+
+fn serve(
+    mut config: Config,
+    file: Option<PathBuf>,
+    root: &Path,
+    progress: &Progress,
+) -> Result<()> {
+    config.service.require_rights(root)?;
+    let footing = match config.service.owner_of(root) {
+        None => Footing::Loose(config, file),
+        Some(account) => {
+            let reading = Reading::of(&mut config)?;
+            if require_root().is_ok() {
+                privilege::become_account(&account, Reach::None)?;
+            }
+            privilege::filter_system_calls()?;
+            Footing::Frozen(Frozen::new(reading)?)
+        }
+    };
+    block_on(async { service::serve(footing, &StateDir::open(root)?, progress).await })
+}
+
+fn reload(mut config: Config, root: &Path) -> Result<u8> {
+    require_root()
+        .map_err(|_| Error::Unusable("only root can read the keys; run it with sudo".into()))?;
+    let wish = Wish::Reload(Reading::of(&mut config)?);
+    control::call(&config.service.control_socket, root, wish)?
+        .ok_or_else(|| Error::Unusable(format!("no healhost service runs on {}", root.display())))
+}
+
+fn work(Job { source, root, task }: Job, progress: &Progress) -> Result<u8> {
+    let config = match source {
+        Source::File(file) => Config::load(file.as_deref())?,
+        Source::Frozen(recipe) => recipe.config()?,
+    };
+    let (command, json, caller) = match task {
+        Task::Work(repo) => (
+            Command::Watch(WatchCommand::Work { repo }),
+            false,
+            service::caller(),
+        ),
+        Task::Order {
+            order,
+            json,
+            caller,
+        } => (order.command(), json, caller),
+    };
+    let program = Program {
+        config,
+        root,
+        json,
+        caller,
+        progress,
+    };
+    block_on(program.run(command))
+}
+
+/// The runtime's threads have ended when this returns.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Runtime::new()
+        .doing("start")?
+        .block_on(work)
+}

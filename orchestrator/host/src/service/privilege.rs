@@ -1,0 +1,122 @@
+//! Gives up privileges. Capabilities and filters belong to threads, so all of this comes before
+//! the process has a second one.
+
+use super::Account;
+use caps::{CapSet, Capability, CapsHashSet};
+use healhost_sandbox::{Doing, Result};
+use rustix::process::{DumpableBehavior, Gid, Uid};
+use rustix::thread::{self, CapabilitiesSecureBits};
+use seccompiler::{BpfProgram, TargetArch};
+
+const SECCOMP: &str = include_str!("../../../../policies/seccomp.json");
+
+/// `healhost-sandbox.service` says what each is for.
+const SANDBOX: [Capability; 9] = [
+    Capability::CAP_CHOWN,
+    Capability::CAP_DAC_OVERRIDE,
+    Capability::CAP_FOWNER,
+    Capability::CAP_KILL,
+    Capability::CAP_MKNOD,
+    Capability::CAP_NET_ADMIN,
+    Capability::CAP_SETGID,
+    Capability::CAP_SETUID,
+    Capability::CAP_SYS_ADMIN,
+];
+
+/// What root keeps of its access to files, when it becomes the service's account.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    None,
+    /// For the keys, and for a repository on this machine. Git inherits it.
+    Read,
+    /// For a file that the command is to write. No other program inherits that.
+    Write,
+}
+
+/// Keeps what starting VMs takes. The bounding set holds the jailer and `nft` to the same.
+pub fn keep_sandbox_capabilities() -> Result<()> {
+    let needed = CapsHashSet::from(SANDBOX);
+    let keep = || {
+        for extra in caps::read(None, CapSet::Bounding)?.difference(&needed) {
+            caps::drop(None, CapSet::Bounding, *extra)?;
+        }
+        let held = &caps::read(None, CapSet::Permitted)? & &needed;
+        limit_to(&held, &CapsHashSet::new())
+    };
+    keep().doing("drop capabilities")?;
+    thread::set_no_new_privs(true).doing("forgo new privileges")
+}
+
+/// So that root leaves no file in a served directory that the service could not change, and runs
+/// nothing as root that the service could have planted there.
+pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
+    let doing = format!("become the user {}", account.name);
+    let read = CapsHashSet::from([Capability::CAP_DAC_READ_SEARCH]);
+    let write = [Capability::CAP_DAC_OVERRIDE, Capability::CAP_CHOWN].into();
+    let (own, inherited) = match reach {
+        Reach::None => Default::default(),
+        Reach::Read => (read.clone(), read),
+        Reach::Write => (&read | &write, read),
+    };
+    let (uid, gid) = (Uid::from_raw(account.uid), Gid::from_raw(account.gid));
+    let switch = || {
+        // Without it the capabilities would go with the uid, and git's access(2) would ignore them.
+        thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP)?;
+        thread::set_thread_groups(&[])?;
+        thread::set_thread_res_gid(gid, gid, gid)?;
+        thread::set_thread_res_uid(uid, uid, uid)?;
+        thread::set_no_new_privs(true)
+    };
+    switch().doing(&doing)?;
+    limit_to(&own, &inherited).doing(&doing)?;
+    // A change of user gives /proc/self to root. The account still cannot trace a process that
+    // has capabilities which it lacks.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).doing(&doing)
+}
+
+fn limit_to(
+    own: &CapsHashSet,
+    inherited: &CapsHashSet,
+) -> std::result::Result<(), caps::errors::CapsError> {
+    caps::set(None, CapSet::Inheritable, inherited)?;
+    caps::set(None, CapSet::Effective, own)?;
+    caps::set(None, CapSet::Permitted, own)?;
+    caps::set(None, CapSet::Ambient, inherited)
+}
+
+/// Holds this process, and all that it starts, to `policies/seccomp.json`.
+pub fn filter_system_calls() -> Result<()> {
+    let filter = compile().doing("compile the seccomp filter")?;
+    seccompiler::apply_filter_all_threads(&filter).doing("apply the seccomp filter")
+}
+
+fn compile() -> std::result::Result<BpfProgram, Box<dyn std::error::Error>> {
+    let mut filters = seccompiler::compile_from_json(SECCOMP.as_bytes(), TargetArch::x86_64)?;
+    Ok(filters.remove("main").ok_or("it has no filter `main`")?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rustix::io::Errno;
+    use rustix::net::{AddressFamily, SocketType, socket};
+
+    #[test]
+    fn the_filter_refuses_what_the_service_never_needs_and_lets_it_run_git() {
+        let filtered = std::thread::spawn(|| {
+            seccompiler::apply_filter(&compile().unwrap()).unwrap();
+            let opens = |family| socket(family, SocketType::DGRAM, None).map(drop);
+            assert_eq!(opens(AddressFamily::INET), Ok(()));
+            assert_eq!(opens(AddressFamily::PACKET), Err(Errno::NOSYS));
+            assert_eq!(rustix::process::chroot("/absent"), Err(Errno::NOSYS));
+            let passes = |argv: &[&str]| {
+                let ran = std::process::Command::new(argv[0])
+                    .args(&argv[1..])
+                    .output();
+                ran.unwrap().status.success()
+            };
+            assert!(passes(&["git", "version"]) && !passes(&["unshare", "--user", "true"]));
+        });
+        filtered.join().unwrap();
+    }
+}

@@ -1,0 +1,324 @@
+//! The life of `serve`: start, reload, drain.
+//!
+//! ```text
+//! essentials ─▶ run ◀─▶ reload: vet the new, then run it, or else the old again
+//!                └─ signal ─▶ drain ─▶ cancel what is left
+//! ```
+
+use super::control::{Control, Reload};
+use super::frozen::Frozen;
+use super::worker::Footing;
+use super::{Live, SERVE, systemd};
+use crate::config::Config;
+use crate::doctor;
+use crate::interrupt::Interrupt;
+use crate::observe::Exporter;
+use crate::progress::{Level, Progress};
+use crate::server::{Delivery, Server};
+use crate::state_dir::StateDir;
+use crate::watch::{Crew, Watcher};
+use healhost_core::text::one_line;
+use healhost_sandbox::{Claim, Error, Result};
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{mpsc, oneshot, watch};
+
+/// For cancelled heals to record their endings.
+const GRACE: Duration = Duration::from_secs(60);
+
+struct Serving<'a> {
+    state: &'a StateDir,
+    progress: &'a Progress,
+    crew: Crew,
+    footing: watch::Sender<Arc<Footing>>,
+    /// Unlike the webhook's listener, it stays open through a drain.
+    exporter: RefCell<Option<Rc<Exporter>>>,
+}
+
+/// The listeners that a configuration asks for.
+struct Doors {
+    server: Option<Server>,
+    deliveries: mpsc::Receiver<Delivery>,
+    exporter: Option<Exporter>,
+}
+
+/// A new configuration that has passed every check but opening its listeners.
+type Vetted = (Arc<Footing>, oneshot::Sender<Result<String>>);
+
+/// Runs until a signal comes.
+pub async fn serve(footing: Footing, state: &StateDir, progress: &Progress) -> Result<()> {
+    state.ledger.require_sharing()?;
+    let busy = || Error::Unusable("another `healhost serve` uses this state directory".into());
+    let claim = state.store.try_claim(SERVE)?.ok_or_else(busy)?;
+    let mut interrupt = Interrupt::listen()?;
+    let serving = Serving::new(footing, claim, state, progress);
+    let (reload_sender, mut reloads) = mpsc::channel(1);
+    let footing = serving.footing.borrow().clone();
+    let is_served = matches!(*footing, Footing::Frozen(_));
+    let checked = interrupt
+        .guard(serving.require_essentials(footing.config()))
+        .await?;
+    checked.map_err(|why| reworded(&footing, why))?;
+    drop(footing);
+    let bind = || {
+        Control::bind(
+            state.store.root(),
+            serving.footing.subscribe(),
+            reload_sender,
+        )
+    };
+    let control = is_served.then(bind).transpose()?;
+
+    let life = async {
+        let ended = tokio::select! {
+            Err(fault) = serving.run(&mut reloads) => Err(fault),
+            signal = interrupt.next() => Ok(signal),
+        };
+        drop(reloads);
+        let patience = match &ended {
+            Ok("SIGTERM") | Err(_) => serving
+                .footing
+                .borrow()
+                .config()
+                .service
+                .drain_time(is_served),
+            Ok(_) => Duration::ZERO,
+        };
+        if let Ok(signal) = ended {
+            progress.say(&format!("stopping: interrupted by {signal}"));
+        }
+        serving
+            .drain(patience, control.as_ref(), &mut interrupt)
+            .await;
+        serving.crew.cancel().await.and(ended.map(drop))
+    };
+    let answer_calls = async {
+        match &control {
+            Some(control) => control.run().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        ended = life => ended,
+        never = answer_calls => match never {},
+        never = systemd::feed_watchdog() => match never {},
+    }
+}
+
+impl<'a> Serving<'a> {
+    fn new(footing: Footing, claim: Claim, state: &'a StateDir, progress: &'a Progress) -> Self {
+        let now = jiff::Timestamp::now().as_second();
+        let live = Live {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: now,
+            loaded_at: now,
+            ..Live::default()
+        };
+        Self {
+            state,
+            progress,
+            crew: Crew::new(RefCell::new(live), claim),
+            footing: watch::Sender::new(footing.into()),
+            exporter: RefCell::default(),
+        }
+    }
+
+    async fn require_essentials(&self, config: &Config) -> Result<()> {
+        Watcher::new(config, self.state, self.progress)?.require_readiness()?;
+        let findings = doctor::essentials(config, self.state).await;
+        let failures = findings.iter().filter(|finding| finding.is_failure());
+        let failures: Vec<_> = failures.map(ToString::to_string).collect();
+        match failures.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Unusable(format!(
+                "cannot start: {}",
+                failures.join("; ")
+            ))),
+        }
+    }
+
+    async fn run(&self, reloads: &mut mpsc::Receiver<Reload>) -> Result<Infallible> {
+        let mut next: Option<Vetted> = None;
+        loop {
+            let doors = match next.take() {
+                Some(vetted) => self.switch_to(vetted).await,
+                None => None,
+            };
+            let footing = self.footing.borrow().clone();
+            let config = footing.config();
+            let mut doors = match doors {
+                Some(doors) => doors,
+                None => Doors::open(config)
+                    .await
+                    .map_err(|why| reworded(&footing, why))?,
+            };
+            let watcher = Watcher::new(config, self.state, self.progress)?;
+            let listening = (doors.server.as_ref())
+                .map(|server| format!(", and listening on {}", server.address()));
+            let status = format!(
+                "watching {} repositories every {} s{}",
+                watcher.watched().count(),
+                config.watch.interval,
+                listening.unwrap_or_default()
+            );
+            self.progress.say(&status);
+            let exporter = doors.exporter.take();
+            if let Some(exporter) = &exporter {
+                self.progress
+                    .say(&format!("serving metrics on {}", exporter.address()));
+            }
+            self.exporter.replace(exporter.map(Rc::new));
+            systemd::ready(&status);
+            next = Some(tokio::select! {
+                never = watcher.serve(&self.crew, &footing, &mut doors.deliveries) => match never {},
+                never = self.export() => match never {},
+                vetted = self.next_vetted(reloads, config) => vetted,
+            });
+            self.exporter.take();
+        }
+    }
+
+    async fn export(&self) -> Infallible {
+        let (exporter, footing) = (
+            self.exporter.borrow().clone(),
+            self.footing.borrow().clone(),
+        );
+        match exporter {
+            Some(exporter) => {
+                exporter
+                    .serve(footing.config(), self.state, &self.crew.live)
+                    .await
+            }
+            None => std::future::pending().await,
+        }
+    }
+
+    /// The old configuration goes on working meanwhile.
+    async fn next_vetted(&self, reloads: &mut mpsc::Receiver<Reload>, old: &Config) -> Vetted {
+        while let Some(Reload { reading, answer }) = reloads.recv().await {
+            let vetted = async {
+                let new = Footing::Frozen(Frozen::new(reading)?);
+                let vetted = self.vet(new.config(), old).await;
+                vetted.map_err(|why| reworded(&new, why)).and(Ok(new))
+            };
+            match vetted.await {
+                Ok(new) => return (new.into(), answer),
+                Err(why) => self.refuse(why, answer),
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn vet(&self, new: &Config, old: &Config) -> Result<()> {
+        if !new.service.has_places_of(&old.service) {
+            let why = "of [service], only `drain` can change without a restart of both services";
+            return Err(Error::Unusable(why.into()));
+        }
+        let watcher = Watcher::new(new, self.state, self.progress)?;
+        watcher.require_readiness()?;
+        watcher.require_acceptance().await
+    }
+
+    async fn switch_to(&self, (new, answer): Vetted) -> Option<Doors> {
+        let doors = match Doors::open(new.config()).await {
+            Ok(doors) => doors,
+            Err(why) => {
+                self.refuse(reworded(&new, why), answer);
+                return None;
+            }
+        };
+        let old = self.footing.send_replace(new.clone());
+        let mut words = "reloaded the configuration and keys".to_owned();
+        if !new
+            .config()
+            .sandbox
+            .has_service_keys_of(&old.config().sandbox)
+        {
+            words += "; the changes to [sandbox] need `systemctl restart healhost-sandbox`";
+        }
+        self.crew.update(|live| {
+            (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
+        });
+        self.record(Level::Info, &words);
+        let _ = answer.send(Ok(words));
+        Some(doors)
+    }
+
+    fn refuse(&self, why: Error, answer: oneshot::Sender<Result<String>>) {
+        let why = one_line(&why.to_string(), 1000);
+        let words = format!("kept the old configuration and keys: {why}");
+        self.crew.update(|live| live.reload_error = Some(why));
+        self.record(Level::Error, &words);
+        let _ = answer.send(Err(Error::Unusable(words)));
+    }
+
+    /// A reload must work on a full disk too, so the journal may be the only record.
+    fn record(&self, level: Level, words: &str) {
+        self.progress.report(level, None, None, words);
+        if let Err(why) = self.state.ledger.note_host("reload", words) {
+            self.progress
+                .report(Level::Error, None, None, &why.to_string());
+        }
+    }
+
+    /// Lets running work finish, until `patience` is over or another signal comes.
+    async fn drain(
+        &self,
+        patience: Duration,
+        control: Option<&Control>,
+        interrupt: &mut Interrupt,
+    ) {
+        let running = self.crew.running();
+        let status = format!(
+            "waiting up to {} s for {running} running heals",
+            patience.as_secs()
+        );
+        systemd::stopping(&status, patience + GRACE);
+        self.crew.update(|live| live.is_draining = true);
+        if running > 0 && !patience.is_zero() {
+            self.progress.say(&status);
+        }
+        let drained = async {
+            while self.crew.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(patience, interrupt.guard(drained)) => {}
+            never = self.export() => match never {},
+        }
+    }
+}
+
+impl Doors {
+    async fn open(config: &Config) -> Result<Self> {
+        let open = async || {
+            let (sender, deliveries) = mpsc::channel(64);
+            let server = Server::start(&config.server, sender).await?;
+            let exporter = Exporter::bind(&config.telemetry).await?;
+            Ok(Self {
+                server,
+                deliveries,
+                exporter,
+            })
+        };
+        // The last configuration's listeners close on other threads, a moment after they drop.
+        for _ in 0..10 {
+            match open().await {
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                doors => return doors,
+            }
+        }
+        open().await
+    }
+}
+
+fn reworded(footing: &Footing, error: Error) -> Error {
+    match error {
+        Error::Unusable(why) => Error::Unusable(footing.in_own_words(&why)),
+        other => other,
+    }
+}

@@ -1,0 +1,142 @@
+//! `serve` as the package runs it: unprivileged, steered through its socket, reloaded and drained.
+
+use crate::harness::{
+    Ended, FIX, OPERATORS_GID, SERVICE_UID, Started, processes_naming, shell, status_of, wait_for,
+};
+use crate::site::{DIRECT, LOG, Site, text};
+use healhost_test_forges::Forge;
+use rustix::process::Signal;
+use std::os::unix::net::UnixDatagram;
+
+const OPERATOR: u32 = 61_003;
+const EAGER: &str = "[watch]\ninterval = 1";
+
+fn served(forge: Forge, fixer: &str, keys: &str, tables: &str) -> (Site, Started) {
+    let mut site = Site::new(forge);
+    site.host.hand_to_service();
+    site.configure(fixer, keys, tables);
+    let sandbox = site.host.start_sandbox();
+    (site, sandbox)
+}
+
+fn serve(site: &Site) -> Started {
+    let serve = Started::new(site.host.command(&["serve"]));
+    serve.await_progress("watching 1 repo");
+    serve
+}
+
+fn operate(site: &Site, arguments: &[&str]) -> Ended {
+    Started::new(site.host.command_of(OPERATOR, OPERATORS_GID, arguments)).wait()
+}
+
+#[test]
+fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through_a_bad_reload() {
+    let tables = format!("{EAGER}\n[publish]\nsigning_key_file = 'signing'");
+    let (site, _sandbox) = served(Forge::gitea(), FIX, "", &tables);
+    let directory = site.host.path("");
+    shell(&directory, "ssh-keygen -qt ed25519 -N '' -f signing");
+    let serve = serve(&site);
+    let seen =
+        ["Uid", "CapPrm", "NoNewPrivs", "Seccomp"].map(|field| status_of(serve.pid(), field));
+    assert_eq!(
+        seen,
+        [&SERVICE_UID.to_string(), "0000000000000000", "1", "2"]
+    );
+
+    let stranger = site.host.command_of(OPERATOR, OPERATOR, &["pause"]);
+    Started::new(stranger)
+        .wait()
+        .expect_refusal("healhost-operators");
+    operate(&site, &["reload"]).expect_refusal("only root");
+    operate(&site, &["pause", "--reason", "a drill"]).expect_status(0);
+    site.assert_recorded(&format!("paused by a user (uid {OPERATOR}): a drill"));
+    operate(&site, &["resume"]).expect_status(0);
+
+    let good = std::fs::read_to_string(site.host.path("config.toml")).unwrap();
+    let token = good
+        .lines()
+        .find_map(|line| line.strip_prefix("token_file = "))
+        .unwrap();
+    for (edit, reason) in [
+        (format!("echo 0123456789abcdef >{token}"), "401"),
+        (format!(": >{token}"), "is empty"),
+        ("echo nonsense >>config.toml".to_owned(), "kept the old"),
+    ] {
+        shell(
+            &directory,
+            &format!("[ -e token.good ] || cp {token} token.good; {edit}"),
+        );
+        site.host.run(&["reload"]).expect_refusal(reason);
+    }
+    // Every file on disk is bad by now, and the service works from what it had.
+    site.fail("main", LOG);
+    let awaiting = "SELECT heal FROM events WHERE kind = 'offer' AND detail LIKE '%awaiting%'";
+    let id = wait_for("an offer", || site.host.query(awaiting).pop());
+    operate(&site, &["approve", "zzz"]).expect_refusal("no patch on offer");
+    operate(&site, &["show", &id]).expect("healed");
+    let approved = operate(&site, &["approve", &id]).expect_status(0);
+    assert_eq!(
+        text(&approved.json["decided_by"]),
+        format!("a user (uid {OPERATOR})")
+    );
+    let pull = wait_for("the pull request", || site.pulls().pop());
+    assert!(
+        site.git(&["cat-file", "commit", &pull.head_branch])
+            .contains("SSH SIGNATURE")
+    );
+
+    shell(&directory, &format!("cp token.good {token}"));
+    site.configure(FIX, "", "[watch]\ninterval = 7");
+    site.host.run(&["reload"]).expect_status(0);
+    serve.await_progress("every 7 s");
+    site.assert_recorded("kept the old configuration");
+    serve.signal(Signal::TERM);
+    serve.wait().expect_status(0);
+    site.host.run(&["audit", "verify"]).expect_status(0);
+}
+
+#[test]
+fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
+    let short = |key| format!("{EAGER}\n{key} = 4000000000");
+    let fixer = format!("sleep 3; {FIX}");
+    let (site, sandbox) = served(
+        Forge::github_with_app(),
+        &fixer,
+        DIRECT,
+        &short("spare_disk_mib"),
+    );
+    site.fail("main", LOG);
+    let systemd = UnixDatagram::bind(site.host.path("notify")).unwrap();
+    shell(&site.host.path(""), "chmod 666 notify");
+    let mut command = site.host.command(&["serve"]);
+    command.env("NOTIFY_SOCKET", site.host.path("notify"));
+    let serve = Started::new(command);
+    let hear = || {
+        let mut said = [0; 256];
+        let length = systemd.recv(&mut said).unwrap();
+        String::from_utf8_lossy(&said[..length]).into_owned()
+    };
+    serve.await_progress("watch.spare_disk_mib");
+    assert!(hear().starts_with("READY=1\nSTATUS=watching 1"));
+    site.configure(&fixer, DIRECT, &short("spare_memory_mib"));
+    site.host.run(&["reload"]).expect_status(0);
+    serve.await_progress("watch.spare_memory_mib");
+    assert_eq!(site.heals().len(), 0);
+
+    site.configure(&fixer, DIRECT, EAGER);
+    site.host.run(&["reload"]).expect_status(0);
+    site.host.await_vm("fix");
+    let [worker] = processes_naming(&format!("worker\0--\0{}", site.repo))[..] else {
+        panic!("one worker makes the heal");
+    };
+    assert_eq!(status_of(worker.cast_unsigned(), "Seccomp"), "2");
+    // As at shutdown, though systemd would stop the sandbox second.
+    sandbox.signal(Signal::TERM);
+    serve.signal(Signal::TERM);
+    while !hear().starts_with("STOPPING=1") {}
+    serve.wait().expect_status(0);
+    sandbox.wait().expect_status(0);
+    assert_eq!(site.outcomes(), ["healed"]);
+    site.only_pull();
+    site.host.assert_clean();
+}
