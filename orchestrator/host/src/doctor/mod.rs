@@ -114,9 +114,10 @@ impl<'a> Site<'a> {
     /// The driver, the room, the images and, if `may_probe`, a VM.
     async fn sandbox(&self, store: &Store, may_probe: bool) -> (Vec<Finding>, Option<Vmm>) {
         let config = self.config;
-        let room = room::examine(config, store);
-        let is_short = room.level == WARNING;
-        let sandbox = match service::sandbox(config, store, config.sandbox.vmm, probe::MACHINE) {
+        // First, since the sandbox service makes its directory when it is first called on.
+        let sandbox = service::sandbox(config, store, config.sandbox.vmm, probe::MACHINE);
+        let (room, is_short) = room::examine(config, store);
+        let sandbox = match sandbox {
             Ok(sandbox) => sandbox,
             Err(why) => return (vec![sandbox::unusable(self, &why), room], None),
         };

@@ -11,32 +11,27 @@ const SUBJECT: &str = "memory and disk";
 pub const MEND: &str =
     "free memory or disk, for instance with `healhost gc`, or lower `memory_mib`";
 
-/// Whether the largest configured guest, and the probe, would be admitted now.
-pub fn examine(config: &Config, store: &Store) -> Finding {
+/// The finding, and whether the largest configured guest, or the probe, lacks room now.
+pub fn examine(config: &Config, store: &Store) -> (Finding, bool) {
     let checks = config.repos.iter().flat_map(|repo| &repo.checks);
     let sizes = checks.filter_map(|check| check.memory_mib);
     let machine = Machine {
         memory_mib: sizes.fold(config.machine().memory_mib, u32::max),
         ..config.machine()
     };
-    let measure = || -> Result<Finding> {
+    let measure = || -> Result<_> {
         if let Some(why) = shortage(config, store, machine)?.or(probe::shortage(config, store)?) {
-            return Ok(Finding::warning(
-                SUBJECT,
-                format!("heals wait, since {why}"),
-                MEND,
-            ));
+            let waiting = format!("heals wait, since {why}");
+            return Ok((Finding::warning(SUBJECT, waiting, MEND), true));
         }
         let volume = Volume::of(config.service.sandbox_root(store.root()))?;
         let (free, total) = (volume.free_bytes >> 20, volume.total_bytes >> 20);
         let guest = format!("there is room for a guest of {} MiB", machine.memory_mib);
-        Ok(Finding::ok(
-            SUBJECT,
-            format!("{guest}; the disk has {free} of {total} MiB free"),
-        ))
+        let detail = format!("{guest}; the disk has {free} of {total} MiB free");
+        Ok((Finding::ok(SUBJECT, detail), false))
     };
-    measure()
-        .unwrap_or_else(|why| Finding::warning(SUBJECT, why, "check that the directory exists"))
+    let mend = "check that the directory exists";
+    measure().unwrap_or_else(|why| (Finding::warning(SUBJECT, why, mend), false))
 }
 
 /// The jailer makes devices in the directory, and runs Firecracker from it.
