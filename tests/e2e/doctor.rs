@@ -1,8 +1,7 @@
 //! `doctor`, and installing what it asks for.
 
-use crate::harness::{Ended, Host, Started, names_in, shell};
+use crate::harness::{Ended, HEALHOST, Host, Started, names_in, shell};
 use serde_json::Value;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 #[track_caller]
@@ -32,16 +31,38 @@ fn doctor_restores_a_probe_vm_and_leaves_the_cache_as_it_was() {
 }
 
 #[test]
-fn doctor_fails_a_firewall_that_keeps_no_record() {
-    let host = Host::new();
+fn served_doctor_fails_a_firewall_that_keeps_no_record_a_missing_image_and_an_open_key() {
+    let mut host = Host::new();
+    host.hand_to_service();
+    shell(&host.path(""), "echo key >key; chmod 644 key");
+    let check =
+        |image| format!("[[repo.check]]\nname = '{image}'\nrun = 'true'\nimage = '{image}'\n");
+    let (built, missing) = (check("default"), check("go"));
+    host.configure(&format!(
+        "[publish]\nsigning_key_file = 'key'\n[[repo]]\nname = 'a/b'\n{built}{missing}"
+    ));
+    finding(
+        &host.run(&["doctor"]).expect_status(1),
+        "sandbox",
+        "failure",
+    );
+
     let nft = shell(&host.path(""), "PATH=$PATH:/usr/sbin command -v nft");
     let forgetful =
         format!("if [ \"$1\" = -f ]; then sed /@denied/d | {nft} -f -; else {nft} \"$@\"; fi");
     host.shadow("nft", &forgetful);
+    let _sandbox = host.start_sandbox();
     let ended = host.run(&["doctor"]).expect_status(1);
-    let detail = finding(&ended, "egress", "failure")["detail"].to_string();
-    assert!(detail.contains("another port was not recorded"), "{detail}");
-    host.assert_clean();
+    finding(&ended, "probe VM", "ok");
+    finding(&ended, "image go", "failure");
+    finding(&ended, "publish.signing_key_file", "failure");
+    assert_eq!(
+        finding(&ended, "egress", "failure")["detail"],
+        "another port was not recorded, another address was not recorded, UDP was not recorded"
+    );
+    host.await_clean_sandbox();
+    assert_eq!(names_in(&host.path("sandbox/baselines")).len(), 1);
+    assert_eq!(shell(&host.state, "find . -user root"), "");
 }
 
 #[test]
@@ -57,18 +78,24 @@ fn what_doctor_cannot_try_is_a_warning_and_it_creates_nothing() {
         finding(&ended, subject, "warning");
     }
 
-    // By a descriptor, since the build directory may be closed to others.
-    let program = std::fs::File::open(crate::harness::HEALHOST).unwrap();
-    let descriptor = std::os::fd::AsRawFd::as_raw_fd(&program);
-    let mut unprivileged = Command::new(format!("/proc/self/fd/{descriptor}"));
-    unprivileged.args(
+    let unprivileged = host.command_of(65534, 65534, &["doctor"]);
+    let ended = Started::new(unprivileged).wait().expect_status(0);
+    assert_eq!(
+        finding(&ended, "probe VM", "warning")["mend"],
+        "run `sudo healhost doctor`"
+    );
+
+    let mut plain = Command::new(HEALHOST);
+    plain.args(
         host.command(&["doctor"])
             .get_args()
             .filter(|word| *word != "--json"),
     );
-    unprivileged.uid(65534).gid(65534).current_dir("/");
-    let text = Started::new(unprivileged).wait().expect_status(0).stdout;
-    assert!(text.contains("mend: run `sudo healhost doctor`"), "{text}");
+    let text = Started::new(plain).wait().expect_status(0).stdout;
+    assert!(
+        text.contains("mend: run `healhost image build go`"),
+        "{text}"
+    );
     assert!(!host.state.exists());
 }
 
@@ -94,14 +121,12 @@ fn doctor_fails_a_damaged_image_signing_key_or_ledger() {
 #[test]
 fn a_shortage_is_a_warning_and_starts_no_probe() {
     let host = Host::new();
-    host.configure(
-        "[[repo]]\nname = 'a/b'\n[[repo.check]]\nname = 't'\nrun = 'true'\nmemory_mib = 1048576",
-    );
+    host.configure("[watch]\nspare_memory_mib = 4000000");
     shell(&host.state, "rm images/default/kernel");
     let ended = host.run(&["doctor"]).expect_status(0);
     finding(&ended, "memory and disk", "warning");
     let detail = finding(&ended, "probe VM", "warning")["detail"].to_string();
-    assert!(detail.contains("short of room"), "{detail}");
+    assert!(detail.contains("room is short"), "{detail}");
 }
 
 #[test]

@@ -116,7 +116,7 @@ impl<'a> Site<'a> {
         let config = self.config;
         // First, since the sandbox service makes its directory when it is first called on.
         let sandbox = service::sandbox(config, store, config.sandbox.vmm, probe::MACHINE);
-        let (room, is_short) = room::examine(config, store);
+        let room = room::examine(config, store);
         let sandbox = match sandbox {
             Ok(sandbox) => sandbox,
             Err(why) => return (vec![sandbox::unusable(self, &why), room], None),
@@ -125,12 +125,13 @@ impl<'a> Site<'a> {
         if !may_probe {
             findings.extend(images::look_for(self));
         } else {
-            let (found, image) = images::open(self, &sandbox, is_short).await;
+            let short = probe::shortage(config, store);
+            let (found, image) = images::open(self, &sandbox, short.is_some()).await;
             findings.extend(found);
-            findings.extend(match image {
-                _ if is_short => vec![probe::skipped("the host is short of room", room::MEND)],
-                Some(image) => probe::run(config, store, &sandbox, &image).await,
-                None => vec![probe::skipped(
+            findings.extend(match (short, image) {
+                (Some(skipped), _) => vec![skipped],
+                (None, Some(image)) => probe::run(config, store, &sandbox, &image).await,
+                (None, None) => vec![probe::skipped(
                     "no image can be used",
                     "build or import one",
                 )],

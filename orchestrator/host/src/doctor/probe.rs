@@ -1,6 +1,6 @@
 //! Boots, snapshots and restores a small VM, as a heal would, and looks out from inside it.
 
-use super::{Finding, sandbox};
+use super::{Finding, room, sandbox};
 use crate::config::Config;
 use crate::service;
 use healhost_protocol::layout::{GATEWAY, WORK};
@@ -44,24 +44,22 @@ pub fn skipped(why: &str, mend: &str) -> Finding {
     Finding::warning(SUBJECT, format!("not tried, since {why}"), mend)
 }
 
-/// The snapshot takes the guest's memory a second time, on disk.
-pub fn shortage(config: &Config, store: &Store) -> Result<Option<String>> {
-    let memory_mib = 2 * MACHINE.memory_mib;
-    service::shortage(
-        config,
-        store,
-        Machine {
-            memory_mib,
-            ..MACHINE
-        },
-    )
+/// Why the probe must be skipped. Room that cannot be measured is no reason.
+pub fn shortage(config: &Config, store: &Store) -> Option<Finding> {
+    // The sandbox wants as much again beside the snapshot, whatever the configuration spares.
+    let machine = Machine {
+        memory_mib: 2 * MACHINE.memory_mib,
+        ..MACHINE
+    };
+    let why = service::shortage(config, store, machine).ok()??;
+    Some(skipped(&format!("room is short: {why}"), room::MEND))
 }
 
 pub async fn run(config: &Config, store: &Store, sandbox: &Sandbox, image: &Image) -> Vec<Finding> {
     probe(sandbox, image).await.unwrap_or_else(|why| {
         // The room may have gone while the probe ran.
-        if let Ok(Some(short)) = shortage(config, store) {
-            return vec![skipped(&short, super::room::MEND)];
+        if let Some(skipped) = shortage(config, store) {
+            return vec![skipped];
         }
         let mend = "mend the other findings first; then check that the kernel has tun and \
                     nf_tables, and look in `dmesg` for what it refused";

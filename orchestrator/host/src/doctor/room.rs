@@ -1,6 +1,6 @@
 //! Memory, disk, and how the disk is mounted.
 
-use super::{Finding, probe};
+use super::Finding;
 use crate::config::Config;
 use crate::service::{Volume, shortage};
 use healhost_sandbox::{Machine, Result, Store};
@@ -8,11 +8,10 @@ use rustix::fs::StatVfsMountFlags as Flags;
 use std::path::Path;
 
 const SUBJECT: &str = "memory and disk";
-pub const MEND: &str =
-    "free memory or disk, for instance with `healhost gc`, or lower `memory_mib`";
+pub const MEND: &str = "free memory or disk, for instance with `healhost gc`, or ask for less";
 
-/// The finding, and whether the largest configured guest, or the probe, lacks room now.
-pub fn examine(config: &Config, store: &Store) -> (Finding, bool) {
+/// Whether the largest configured guest would be admitted now.
+pub fn examine(config: &Config, store: &Store) -> Finding {
     let checks = config.repos.iter().flat_map(|repo| &repo.checks);
     let sizes = checks.filter_map(|check| check.memory_mib);
     let machine = Machine {
@@ -20,18 +19,18 @@ pub fn examine(config: &Config, store: &Store) -> (Finding, bool) {
         ..config.machine()
     };
     let measure = || -> Result<_> {
-        if let Some(why) = shortage(config, store, machine)?.or(probe::shortage(config, store)?) {
+        if let Some(why) = shortage(config, store, machine)? {
             let waiting = format!("heals wait, since {why}");
-            return Ok((Finding::warning(SUBJECT, waiting, MEND), true));
+            return Ok(Finding::warning(SUBJECT, waiting, MEND));
         }
         let volume = Volume::of(config.service.sandbox_root(store.root()))?;
         let (free, total) = (volume.free_bytes >> 20, volume.total_bytes >> 20);
         let guest = format!("there is room for a guest of {} MiB", machine.memory_mib);
         let detail = format!("{guest}; the disk has {free} of {total} MiB free");
-        Ok((Finding::ok(SUBJECT, detail), false))
+        Ok(Finding::ok(SUBJECT, detail))
     };
     let mend = "check that the directory exists";
-    measure().unwrap_or_else(|why| (Finding::warning(SUBJECT, why, mend), false))
+    measure().unwrap_or_else(|why| Finding::warning(SUBJECT, why, mend))
 }
 
 /// The jailer makes devices in the directory, and runs Firecracker from it.
