@@ -1,1 +1,146 @@
-//! Status, metrics, traces and the journal.
+//! Status, metrics, alerts and the journal.
+
+mod promtool;
+
+use crate::harness::{CHECK, Ended, Host, Started};
+
+use serde_json::json;
+use std::os::unix::net::UnixDatagram;
+use std::process::Command;
+
+/// Runs `script` with mounts of its own. `"$@"` is healhost, with the host's options.
+fn with_own_mounts(host: &Host, script: &str) -> Ended {
+    let (healhost, mut shell) = (host.command(&[]), Command::new("unshare"));
+    shell.args(["--mount", "sh", "-ec", script, "-"]);
+    shell.arg(healhost.get_program()).args(healhost.get_args());
+    shell.current_dir(host.path(""));
+    Started::new(shell).wait()
+}
+
+fn text_of(host: &Host, command: &str) -> String {
+    let with_json = host.command(&[command]);
+    let mut plain = Command::new(with_json.get_program());
+    plain.args(with_json.get_args().filter(|word| *word != "--json"));
+    Started::new(plain).wait().expect_status(0).stdout
+}
+
+#[test]
+fn a_host_with_no_ledger_has_a_status_and_is_left_without_one() {
+    let host = Host::bare();
+    let status = host.run(&["status"]).expect_status(0).json;
+    let names: Vec<_> = status.as_object().unwrap().keys().cloned().collect();
+    let manual = include_str!("../../docs/monitoring.md");
+    assert_eq!(names.len(), 13);
+    assert!(
+        names
+            .iter()
+            .all(|name| manual.contains(&format!("`{name}")))
+    );
+    assert!(status["serve"].is_null() && status["disks"][0]["free_bytes"].as_u64() > Some(0));
+    assert!(text_of(&host, "status").starts_with("serve    not running\n"));
+    assert!(text_of(&host, "metrics").contains("\nhealhost_serve_running 0\n"));
+    assert!(!host.state.exists());
+}
+
+#[test]
+fn status_reads_the_ledger_on_a_full_disk_and_says_when_it_is_damaged() {
+    let host = Host::bare();
+    let script = "mkdir state; mount -t tmpfs -o size=2m small state
+        \"$@\" pause --reason audit >/dev/null
+        ! cat /dev/zero >state/filler 2>/dev/null
+        \"$@\" status";
+    let status = with_own_mounts(&host, script).expect_status(0);
+    assert!(status.field("pause").ends_with(": audit"));
+    assert!(status.field("shortage").contains("MiB"));
+    assert_eq!(status.json["disks"][0]["free_bytes"], 0);
+
+    std::fs::write(host.state.join("ledger.db"), "a letter").unwrap();
+    let status = host.run(&["status"]).expect_status(3);
+    assert!(
+        status
+            .field("ledger_error")
+            .contains("not a healhost ledger")
+    );
+    assert!(text_of(&host, "metrics").contains("\nhealhost_ledger_readable 0\n"));
+}
+
+#[test]
+fn of_two_hundred_repositories_status_shows_those_that_need_a_person() {
+    let host = Host::bare();
+    let repos = (0..200).map(|number| format!("[[repo]]\nname = 'acme/r{number}'\n"));
+    let repos: String = repos.collect();
+    host.configure(&format!(
+        "[forge]\nkind = 'github'\ntoken_file = 'none'\n{repos}"
+    ));
+    assert!(text_of(&host, "status").ends_with("\nall 200 repositories are idle\n"));
+    for number in 180..194 {
+        let repo = format!("acme/r{number}");
+        host.run(&["pause", &repo]).expect_status(0);
+    }
+    let text = text_of(&host, "status");
+    assert!(text.lines().count() < 24, "{text}");
+    assert!(text.contains("\nacme/r180 ") && text.contains("not shown: 2 busy and 186 idle"));
+    assert_eq!(host.run(&["status"]).each("repos", "name").len(), 200);
+}
+
+#[test]
+fn lines_go_to_the_journal_only_from_its_own_stream_and_none_is_lost() {
+    let host = Host::bare();
+    std::fs::create_dir_all(host.path("run/systemd/journal")).unwrap();
+    let journal = UnixDatagram::bind(host.path("run/systemd/journal/socket")).unwrap();
+    journal.set_nonblocking(true).unwrap();
+    let show = |stream: &str| {
+        let script = format!(
+            "mount --bind run /run; export JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/{stream})
+            \"$@\" show lost"
+        );
+        with_own_mounts(&host, &script).expect_status(2).stderr
+    };
+    let (mut entry, line) = ([0; 1000], "healhost: there is no heal \"lost\"");
+    assert!(show("1").starts_with(line) && journal.recv(&mut entry).is_err());
+    assert_eq!(show("2"), "");
+    journal.recv(&mut entry).unwrap();
+    assert!(String::from_utf8_lossy(&entry).contains(line));
+    drop(journal);
+    assert!(show("2")["<6>".len()..].starts_with(line));
+}
+
+#[test]
+fn promtool_accepts_the_metrics_of_a_real_heal() {
+    let host = Host::new();
+    let healing = host.start(&format!("sleep 1; {CHECK} || true"), &[]);
+    host.await_vm("reproduce");
+    let running = host.run(&["status"]).expect_status(0);
+    let heal = healing.wait().expect("already-green");
+    assert_eq!(running.each("running", "heal"), [heal.field("id")]);
+
+    let status = host.run(&["status"]).expect_status(0).json;
+    assert_eq!(status["today"]["outcomes"], json!({"already-green": 1}));
+    let metrics = text_of(&host, "metrics");
+    promtool::run(&["check", "metrics"], &metrics);
+    let (vmm, seconds) = (heal.each("vms", "vmm")[0], &heal.json["vms"][0]["ready_ms"]);
+    let seconds = seconds.as_f64().unwrap() / 1000.0;
+    for line in [
+        "healhost_heals_total{outcome=\"already-green\"} 1",
+        &format!("healhost_vm_start_seconds_sum{{start=\"restore\",vmm=\"{vmm}\"}} {seconds}"),
+    ] {
+        assert!(metrics.lines().any(|other| other == line), "{metrics}");
+    }
+    host.run(&["audit", "verify"]).expect_status(0);
+}
+
+#[test]
+fn promtool_finds_that_each_alert_fires_when_it_should_and_not_before() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let rules = format!("{root}/policies/alerts.yml");
+    promtool::run(&["check", "rules", "--lint-fatal", &rules], "");
+    let cases = format!("{root}/tests/e2e/observe/alerts.yml");
+    promtool::run(&["test", "rules", &cases], "");
+    let [rules, cases] = [rules, cases].map(|path| std::fs::read_to_string(path).unwrap());
+    for alert in rules
+        .lines()
+        .filter_map(|line| line.split("- alert: ").nth(1))
+    {
+        assert!(cases.contains(&format!("alertname=\"{alert}\"")), "{alert}");
+    }
+}
