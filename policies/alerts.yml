@@ -20,8 +20,11 @@ groups:
         labels: {severity: page}
         annotations: {summary: "The ledger cannot be read"}
 
+      # A host that is full of its own heals is only busy.
       - alert: HealhostShortage
-        expr: healhost_admission_shortage == 1
+        expr: >
+          healhost_admission_shortage == 1
+          unless sum without (step) (healhost_heals_running) > 0
         for: 30m
         labels: {severity: page}
         annotations: {summary: "No heal can start, for want of memory or disk"}

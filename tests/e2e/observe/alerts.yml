@@ -65,6 +65,14 @@ tests:
           - {labels: '{alertname="HealhostShortage",job="healhost"}', value: 1}
           - {labels: '{alertname="HealhostDiskLow",job="healhost",volume="state"}', value: 1}
 
+  - name: a busy host is not short
+    interval: 5m
+    input_series:
+      - {series: 'healhost_admission_shortage{job="healhost"}', values: 1+0x20}
+      - {series: 'healhost_heals_running{job="healhost",step="fix"}', values: 1+0x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 90m}
+
   - name: a queue is stuck only while nothing runs
     interval: 5m
     input_series:

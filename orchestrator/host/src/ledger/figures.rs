@@ -5,17 +5,10 @@ mod tally;
 pub(super) use tally::carry_forward;
 pub use tally::{START_BOUNDS_MS, Tally};
 
-use super::{FILE, Ledger, text_of};
-use crate::service::Volume;
+use super::{Ledger, text_of};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
 use std::collections::BTreeMap;
-use std::path::Path;
-
-/// More than the index of a write-ahead log takes.
-const ROOM_FOR_INDEX: u64 = 1 << 20;
 
 /// A heal that has no outcome.
 pub struct Unfinished {
@@ -26,28 +19,6 @@ pub struct Unfinished {
 }
 
 impl Ledger {
-    /// As [`Ledger::open`], but on a full disk it gives one that can only be read.
-    pub fn open_to_read(root: &Path) -> Result<Self> {
-        let is_full = || Volume::of(root).is_ok_and(|volume| volume.free_bytes < ROOM_FOR_INDEX);
-        match Self::open(root) {
-            Err(why) if is_full() => Self::open_alone(root).or(Err(why)),
-            opened => opened,
-        }
-    }
-
-    /// The first connection to a ledger must grow a file for the index of its log, unless it
-    /// locks all others out. Then SQLite keeps that index in memory.
-    fn open_alone(root: &Path) -> rusqlite::Result<Self> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(root.join(FILE), flags)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        connection.pragma_update(None, "locking_mode", "exclusive")?;
-        connection.pragma_update(None, "query_only", true)?;
-        connection.query_row("SELECT count(*) FROM marks", [], |_| Ok(()))?;
-        let root = root.to_owned();
-        Ok(Self { connection, root })
-    }
-
     /// Runs `read` on the ledger as it is at one moment.
     pub fn at_one_moment<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _snapshot = (self.connection.unchecked_transaction()).doing("read the ledger")?;

@@ -41,7 +41,7 @@ impl Metrics {
             .set(status.ledger_error.is_none());
         (self.gauge(
             "admission_shortage",
-            "Whether heals wait for memory or disk.",
+            "Whether one more heal lacks memory or disk.",
         ))
         .set(status.shortage.is_some());
         let free = self.gauge("disk_free_bytes", "Space that is not reserved for root.");

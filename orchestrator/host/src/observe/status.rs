@@ -1,4 +1,4 @@
-//! The host at one moment. It is read without the network, and without a write.
+//! The host at one moment. It is read without the network, and records nothing.
 //!
 //! `status --json` prints these types. Scripts depend on their field names.
 
@@ -33,7 +33,7 @@ pub struct Status {
     pub at: Time,
     /// Absent unless one runs.
     pub serve: Option<Serve>,
-    /// Why no heal can start for want of memory or disk.
+    /// Why one more heal would wait for memory or disk.
     pub shortage: Option<String>,
     pub disks: Vec<Disk>,
     /// With this, all that comes from the ledger is unknown.
@@ -107,7 +107,7 @@ impl Status {
         }
         let store = Store::open(root)?;
         let live = Live::read(&store)?;
-        Ok(match Ledger::open_to_read(root) {
+        Ok(match Ledger::open(root) {
             Ok(ledger) => Self::of(config, &StateDir { store, ledger }, live.as_ref()),
             Err(why) => Self {
                 ledger_error: Some(cause(&why)),

@@ -54,7 +54,7 @@ fn host(status: &Status) -> Vec<Line> {
         ("disk", format!("{free} of {total} free in {}", disk.path))
     }));
     let shortage = status.shortage.as_ref();
-    lines.extend(shortage.map(|why| ("waiting", format!("no heal can start: {why}"))));
+    lines.extend(shortage.map(|why| ("room", format!("a new heal must wait: {why}"))));
     lines
 }
 
