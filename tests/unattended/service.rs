@@ -59,7 +59,7 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
         .unwrap();
     for (edit, reason) in [
         (format!("echo 0123456789abcdef >{token}"), "401"),
-        (format!(": >{token}"), "is empty"),
+        (format!(": >{token}"), "forge.token_file"),
         ("echo nonsense >>config.toml".to_owned(), "kept the old"),
     ] {
         shell(
