@@ -34,7 +34,10 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
     let tables = format!("{EAGER}\n[publish]\nsigning_key_file = 'signing'");
     let (site, _sandbox) = served(Forge::gitea(), FIX, "", &tables);
     let directory = site.host.path("");
-    shell(&directory, "ssh-keygen -qt ed25519 -N '' -f signing");
+    shell(
+        &directory,
+        "ssh-keygen -qt ed25519 -N '' -f signing; cp signing signing.good",
+    );
     let serve = serve(&site);
     let seen =
         ["Uid", "CapPrm", "NoNewPrivs", "Seccomp"].map(|field| status_of(serve.pid(), field));
@@ -58,17 +61,21 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
         .find_map(|line| line.strip_prefix("token_file = "))
         .unwrap();
     for (edit, reason) in [
+        (
+            "cp config.toml signing".to_owned(),
+            "publish.signing_key_file",
+        ),
         (format!("echo 0123456789abcdef >{token}"), "401"),
         (format!(": >{token}"), "forge.token_file"),
         ("echo nonsense >>config.toml".to_owned(), "kept the old"),
     ] {
         shell(
             &directory,
-            &format!("[ -e token.good ] || cp {token} token.good; {edit}"),
+            &format!("[ -e token.good ] || cp {token} token.good; cp signing.good signing; {edit}"),
         );
         site.host.run(&["reload"]).expect_refusal(reason);
     }
-    // Every file on disk is bad by now, and the service works from what it had.
+    // The token and the configuration on disk are bad by now, and the service works from what it had.
     site.fail("main", LOG);
     let awaiting = "SELECT heal FROM events WHERE kind = 'offer' AND detail LIKE '%awaiting%'";
     let id = wait_for("an offer", || site.host.query(awaiting).pop());

@@ -4,8 +4,8 @@ use super::{HEALHOST, Host, Started, names_in, shell, wait_for};
 use std::fs;
 use std::process::Command;
 
-/// No account has these.
-pub const SERVICE_UID: u32 = 61_001;
+/// `nobody`, since OpenSSH runs only as a user that has an account.
+pub const SERVICE_UID: u32 = 65_534;
 pub const OPERATORS_GID: u32 = 61_002;
 
 impl Host {

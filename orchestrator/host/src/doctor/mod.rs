@@ -14,6 +14,7 @@ mod room;
 mod sandbox;
 
 pub use finding::Finding;
+pub use model::refusal_of_model_key;
 
 use crate::config::Config;
 use crate::progress::Progress;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 const SUBJECT: &str = "model";
 const TRY: &str = "try one heal with `--fixer agent`";
+const REKEY: &str = "put a valid key in `model.key_file`";
 const RENAME: &str = "correct `model.name`";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -31,6 +32,12 @@ pub async fn examine(config: &Config) -> Option<Finding> {
         let mend = "check `model.url`, `model.ca_file`, HTTPS_PROXY and this host's network";
         Finding::failure(SUBJECT, format!("{}: {why}", backend.describe()), mend)
     }))
+}
+
+/// What the provider said, if it refuses the key.
+pub async fn refusal_of_model_key(config: &Config) -> Option<String> {
+    let finding = examine(config).await?;
+    (finding.mend.as_deref() == Some(REKEY)).then_some(finding.detail)
 }
 
 async fn ask(backend: &Backend) -> Result<Finding> {
@@ -102,8 +109,7 @@ fn refusal(model: &str, status: StatusCode, body: &Value) -> Finding {
     let answer = format!("it answered {}, with {said}", status.as_u16());
     match status {
         StatusCode::UNAUTHORIZED => {
-            let mend = "put a valid key in `model.key_file`";
-            Finding::failure(SUBJECT, format!("{model} refuses the key: {answer}"), mend)
+            Finding::failure(SUBJECT, format!("{model} refuses the key: {answer}"), REKEY)
         }
         _ => untold(model, &answer),
     }

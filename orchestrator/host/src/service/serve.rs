@@ -217,9 +217,7 @@ impl<'a> Serving<'a> {
             let why = "of [service], only `drain` can change without a restart of both services";
             return Err(Error::Unusable(why.into()));
         }
-        let watcher = Watcher::new(new, self.state, self.progress)?;
-        watcher.require_readiness()?;
-        watcher.require_acceptance().await
+        Watcher::new(new, self.state, self.progress)?.vet().await
     }
 
     async fn switch_to(&self, (new, answer): Vetted) -> Option<Doors> {

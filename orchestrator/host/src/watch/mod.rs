@@ -13,6 +13,7 @@ mod reverts;
 mod serve;
 mod story;
 mod survey;
+mod vet;
 
 pub use serve::Crew;
 

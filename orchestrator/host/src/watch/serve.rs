@@ -4,7 +4,6 @@
 //! that a heal which fails badly takes no other with it.
 
 use super::Watcher;
-use crate::forge::{Forge, ForgeError};
 use crate::progress::Level;
 use crate::server::{Delivery, Receipt};
 use crate::service::Live;
@@ -22,8 +21,6 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 const REAP_EVERY: Duration = Duration::from_millis(200);
-/// How many repositories the forge must refuse before the key is taken to be at fault.
-const OPINIONS: usize = 3;
 
 /// What outlasts a reload.
 pub struct Crew {
@@ -118,23 +115,6 @@ impl<'a> Watcher<'a> {
             self.dispatch(&shared, crew, footing)
         );
         never
-    }
-
-    /// Fails if the forge refuses this configuration's key. One that is down refuses nothing.
-    pub async fn require_acceptance(&self) -> Result<()> {
-        let mut refusal = Ok(());
-        // With no cache, so that nothing which the old key earned speaks for the new one.
-        let forge = (self.config.forge.iter()).map(|config| Forge::new(config, None, false));
-        for forge in forge {
-            let forge = forge?;
-            for repo in self.watched().take(OPINIONS) {
-                match forge.repository(&repo.name).await {
-                    Err(ForgeError::Refused(why)) => refusal = Err(Error::Unusable(why)),
-                    _ => return Ok(()),
-                }
-            }
-        }
-        refusal
     }
 
     async fn poll(&self, shared: &Shared<'a>, crew: &Crew) -> Infallible {

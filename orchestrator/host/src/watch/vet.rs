@@ -1,0 +1,75 @@
+//! What a new configuration must pass before it replaces one that works.
+
+use super::Watcher;
+use crate::cli::images_of;
+use crate::config::load_policy;
+use crate::forge::{Forge, ForgeError};
+use crate::gateway::Rules;
+use healhost_core::text::one_line;
+use healhost_sandbox::{Doing, Error, Result};
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Stdio;
+
+/// How many repositories the forge must refuse before the key is taken to be at fault.
+const OPINIONS: usize = 3;
+
+impl Watcher<'_> {
+    /// Tries now what a heal would only try once it had been admitted.
+    pub async fn vet(&self) -> Result<()> {
+        self.require_readiness()?;
+        let (config, sandbox) = (self.config, self.sandbox()?);
+        let checks = self.watched().flat_map(|repo| &repo.checks);
+        for policy in checks.filter_map(|check| check.policy.as_deref()) {
+            load_policy(policy)?;
+        }
+        Rules::new(&config.gateway, &[])?;
+        // Finding a repository's images is slow, and most repositories share their fixers and checks.
+        let mut seen = BTreeSet::new();
+        for repo in self.watched() {
+            let checks = repo.checks.iter().map(|check| (&check.image, &check.run));
+            if seen.insert((&repo.fixers, checks.collect::<Vec<_>>())) {
+                for image in images_of(repo, config) {
+                    sandbox.provide_image(&image, &|_| {}).await?;
+                }
+            }
+        }
+        if let Some(key) = &config.publish.signing_key_file {
+            require_signing_key(key).await?;
+        }
+        self.require_acceptance().await?;
+        (crate::doctor::refusal_of_model_key(config).await)
+            .map_or(Ok(()), |why| Err(Error::Unusable(why)))
+    }
+
+    /// A forge that is down refuses nothing.
+    async fn require_acceptance(&self) -> Result<()> {
+        let Some(config) = &self.config.forge else {
+            return Ok(());
+        };
+        // With no cache, so that nothing which the old key earned speaks for the new one.
+        let (forge, mut refusal) = (Forge::new(config, None, false)?, Ok(()));
+        for repo in self.watched().take(OPINIONS) {
+            match forge.repository(&repo.name).await {
+                Err(ForgeError::Refused(why)) => refusal = Err(Error::Unusable(why)),
+                _ => return Ok(()),
+            }
+        }
+        refusal
+    }
+}
+
+async fn require_signing_key(key: &Path) -> Result<()> {
+    let mut read = tokio::process::Command::new("ssh-keygen");
+    read.args(["-y", "-P", "", "-f"])
+        .arg(key)
+        .stdin(Stdio::null());
+    let output = read.output().await.doing("run ssh-keygen")?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let why = one_line(&String::from_utf8_lossy(&output.stderr), 300);
+    Err(Error::Unusable(format!(
+        "cannot use publish.signing_key_file: {why}"
+    )))
+}
