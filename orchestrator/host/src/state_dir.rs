@@ -1,19 +1,42 @@
 //! The state directory: the sandbox's store, the ledger, and each heal's output.
 
-use crate::ledger::{self, Ledger, Pruned, Retention};
+use crate::ledger::{self, Ledger, Pruned, Retention, swap};
 use healhost_core::Outcome;
 use healhost_sandbox::{Claim, Doing, Error, Result, Store};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+pub const HEALS: &str = "heals";
 pub const MIRRORS: &str = "mirrors";
 pub const PATCH: &str = "fix.patch";
 pub const PROOF: &str = "proof.json";
 
 /// Where a heal's logs, patch and proof go, below the state directory.
 pub fn outputs(id: &str) -> String {
-    format!("heals/{id}")
+    format!("{HEALS}/{id}")
+}
+
+/// Whether a path below the state directory is that of a file in some heal's directory.
+pub fn is_output(path: &str) -> bool {
+    let steps: Vec<_> = path.split('/').collect();
+    matches!(steps[..], [HEALS, id, name] if is_plain_name(id) && is_plain_name(name))
+}
+
+/// Whether it is that of a VM's log. A VM's id starts with its heal's.
+pub fn is_log(path: &str) -> bool {
+    let steps: Vec<_> = path.split('/').collect();
+    matches!(steps[..], [HEALS, id, name] if name.starts_with(id) && name.ends_with(".log"))
+}
+
+pub fn is_plain_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    !name.is_empty() && !name.starts_with('.') && name.bytes().all(is_plain)
+}
+
+/// As healhost makes them.
+pub fn is_heal_id(text: &str) -> bool {
+    text.len() == 12 && (text.bytes()).all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 pub struct StateDir {
@@ -54,6 +77,7 @@ impl StateDir {
     pub fn open_existing(root: &Path) -> Result<Option<Self>> {
         match root.join(ledger::FILE).metadata() {
             Ok(_) => Self::open(root).map(Some),
+            Err(_) if swap::is_pending(root) => Self::open(root).map(Some),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::unreadable(root, &error)),
         }
@@ -92,6 +116,8 @@ impl StateDir {
 
     /// Files go after their heals, so that the ledger never names one that is gone.
     pub fn prune(&self, retention: &Retention, is_dry_run: bool) -> Result<Pruned> {
+        // A backup holds this lock while it copies the files that its ledger names.
+        let _no_backup = lock(&self.store.root().join(HEALS)).ok();
         let pruned = self.ledger.prune(retention, is_dry_run)?;
         let mut removed = Ok(());
         for id in pruned.heals.iter().filter(|_| !is_dry_run) {

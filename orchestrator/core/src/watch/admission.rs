@@ -1,6 +1,6 @@
 //! Decides which case may cost a VM.
 
-use super::{Case, CaseState, Docket, MEMORY_SECS, Offer, OfferState, Start};
+use super::{Case, CaseState, Docket, MEMORY_SECS, Offer, OfferState, Restore, Start};
 use serde::Deserialize;
 
 /// The `[admission]` table. Times are seconds.
@@ -42,6 +42,8 @@ pub struct Host {
     pub heals_today: u32,
     /// Why no fixer may run on the default branch, and why none may on another.
     pub no_fixer: [Option<String>; 2],
+    /// Oldest first.
+    pub restores: Vec<Restore>,
 }
 
 impl Docket {
@@ -88,7 +90,9 @@ impl Docket {
         // One that failed kept its commit, but not its place. Two such must not wait for each other.
         let is_ahead =
             |other: &Offer| offer.commit.is_none() || other.state != OfferState::Approved;
-        (host.pause.clone()).or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
+        (host.pause.clone())
+            .or_else(|| self.aftermath(&offer.story.base_branch, host))
+            .or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
     }
 
     pub fn is_breaker_open(&self, rules: &Rules) -> bool {
@@ -104,6 +108,12 @@ impl Docket {
     fn objection(&self, case: &Case, rules: &Rules, host: &Host) -> Option<String> {
         if let Some(pause) = &host.pause {
             return Some(pause.clone());
+        } else if let Some(why) = self.aftermath(&case.head.branch, host) {
+            return Some(why);
+        } else if self.now < self.memo.no_budget_until {
+            let why = "the spend after the backup is not known, so no model is called until \
+                       `budget.window_hours` after the restore";
+            return Some(why.to_owned());
         } else if case.head.is_opted_out {
             return Some(format!(
                 "its pull request has the label {}",

@@ -109,7 +109,9 @@ impl Docket {
             return self.tell("skip", Some(heal), detail);
         }
         let story = proposal.story;
-        let is_clear = proposal.is_direct && story.doubts.is_empty() && story.unverified.is_none();
+        let is_inherited = |case: &super::Case| self.memo.inherited.contains(&case.head.commit);
+        let is_direct = proposal.is_direct && !self.case(case).is_some_and(is_inherited);
+        let is_clear = is_direct && story.doubts.is_empty() && story.unverified.is_none();
         let follows = self.case(case).and_then(|case| case.head.follows.clone());
         let (head_repo, head_branch) = match follows.as_ref().and_then(|id| self.offer(id)) {
             Some(first) => (first.head_repo.clone(), first.head_branch.clone()),

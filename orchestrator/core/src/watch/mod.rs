@@ -11,12 +11,15 @@ mod admission;
 mod case;
 mod ending;
 mod offer;
+mod past;
+mod restore;
 mod survey;
 
 pub use admission::{Host, Rules};
 pub use case::{Case, CaseState, Failure, Head, Start};
 pub use ending::{Ending, Proposal};
 pub use offer::{Offer, OfferState};
+pub use restore::{LostPull, Reconciliation, Restore};
 pub use survey::{Examined, Fate, OwnPull, Survey};
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +56,11 @@ pub struct Memo {
     /// The default branch's head when reverts were last looked for.
     pub searched: String,
     pub notices: Vec<Notice>,
+    /// How many of the host's restores it has been reconciled after.
+    pub restores: usize,
+    /// The heads of that time. A patch for one may have been declined in the ledger that is lost.
+    pub inherited: Vec<String>,
+    pub no_budget_until: i64,
 }
 
 /// Something for the audit trail.

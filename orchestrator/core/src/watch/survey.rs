@@ -3,7 +3,7 @@
 use super::{Case, CaseState, Docket, Failure, Head, MEMORY_SECS, OfferState};
 use crate::Outcome;
 use sha2::{Digest, Sha256};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
@@ -179,17 +179,20 @@ impl Docket {
 
     /// Drops the logs that no heal will read, and the cases that no rule looks at any more.
     fn forget(&mut self, heads: &[Head]) {
-        let (offers, since) = (&self.offers, self.now - MEMORY_SECS);
+        self.shorten_past();
+        let current = self.offers.iter().filter(|offer| !self.is_past(offer));
+        let offered: BTreeSet<_> = current.map(|offer| offer.case.clone()).collect();
+        let since = self.now - MEMORY_SECS;
+        // A survey with no head is of an archived repository, and says nothing of them.
+        let is_head = |commit: &String| heads.iter().any(|head| head.commit == *commit);
+        (self.memo.inherited).retain(|commit| heads.is_empty() || is_head(commit));
         self.cases.retain_mut(|case| {
             let is_settled = !matches!(case.state, CaseState::Waiting | CaseState::Running);
             if is_settled && case.state != CaseState::Done(Outcome::Error) {
                 case.failure.log.clear();
             }
             let last = case.starts.last().map_or(case.seen_at, |start| start.at);
-            !is_settled
-                || last > since
-                || heads.iter().any(|head| head.commit == case.head.commit)
-                || offers.iter().any(|offer| offer.case == case.id)
+            !is_settled || last > since || is_head(&case.head.commit) || offered.contains(&case.id)
         });
     }
 }

@@ -4,4 +4,5 @@
 mod admission;
 mod offers;
 mod properties;
+mod restore;
 mod world;

@@ -190,6 +190,9 @@ impl<'a> Walk<'a> {
         }
         if let Some(root) = self.files {
             for (file, digest) in &open.seal.files {
+                if !crate::state_dir::is_output(file) {
+                    return Err(open.broken(&format!("file {file} is no heal's")));
+                }
                 match sha256_of_file(&root.join(file)) {
                     Ok(found) if found == *digest => self.summary.files += 1,
                     Ok(_) => return Err(open.broken(&format!("file {file} was altered"))),

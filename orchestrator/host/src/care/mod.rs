@@ -1,14 +1,17 @@
-//! Care of the ledger and what goes with it.
+//! Care of the ledger and what goes with it: backup, restore and retention.
 
-use serde::Deserialize;
+mod archive;
+mod backup;
+mod check;
+mod output;
+mod restore;
+mod retention;
+mod rights;
+#[cfg(test)]
+mod tests;
 
-/// The `[retention]` table.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a table")]
-pub struct RetentionConfig {}
-
-impl RetentionConfig {
-    pub fn validate(&self) -> Result<(), String> {
-        Ok(())
-    }
-}
+pub use backup::{Target, back_up};
+pub use check::{Contents, Trust};
+pub use output::Output;
+pub use restore::{Restored, Terms, restore};
+pub use retention::{Expired, RetentionConfig, Run, prune};

@@ -2,16 +2,19 @@
 
 use super::Program;
 use crate::audit::{self, Audit, GivenHead, Head, Report};
-use crate::ledger::{Ledger, Pruned, Retention, Trail};
-use crate::state_dir::StateDir;
+use crate::care;
+use crate::ledger::{Ledger, Pruned, Trail};
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Result};
+use healhost_sandbox::Result;
+use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use std::io::BufWriter;
 use std::path::PathBuf;
+
+pub(super) const NOT_PRUNED: &str =
+    "healhost: nothing was pruned, since that could hide what is wrong";
 
 #[derive(clap::Subcommand)]
 pub enum AuditCommand {
@@ -84,24 +87,24 @@ impl Program<'_> {
 
     fn prune(&self, before: Timestamp, is_dry_run: bool) -> Result<u8> {
         let root = &self.root;
-        let state = StateDir::open_existing(root)?.ok_or_else(|| Trail::absent(root))?;
-        // Not the files: a heal whose directory was cleared away must still be prunable.
-        let (key, head) = (None, None);
-        let report = Audit { root, key, head }.ledger(false)?;
-        if !report.verified {
-            self.progress
-                .say("healhost: nothing was pruned, since that could hide what is wrong");
-            return self.conclude(&report);
+        match care::prune(root, before, &self.pruning(is_dry_run))? {
+            Ok(pruned) => {
+                self.print(&pruned, describe_pruning(&pruned))?;
+                self.say_head(&Ledger::open(root)?).and(Ok(0))
+            }
+            Err(report) => {
+                self.progress.say(NOT_PRUNED);
+                self.conclude(&report)
+            }
         }
-        let window = SignedDuration::from_hours(self.config.budget.window_hours.into());
-        let budget_since = Timestamp::now().checked_sub(window);
-        let retention = Retention {
-            before,
-            budget_since: budget_since.doing("find the start of the budget's window")?,
-        };
-        let pruned = state.prune(&retention, is_dry_run)?;
-        self.print(&pruned, describe_pruning(&pruned))?;
-        self.say_head(&state.ledger).and(Ok(0))
+    }
+
+    pub(super) fn pruning(&self, is_dry_run: bool) -> care::Run {
+        care::Run {
+            now: Timestamp::now(),
+            budget_hours: self.config.budget.window_hours,
+            is_dry_run,
+        }
     }
 }
 
@@ -139,8 +142,8 @@ fn describe_pruning(pruned: &Pruned) -> String {
     let mut text = format!("{verb} {events} events and {heals} heals\n");
     if let kept @ 1.. = pruned.kept_events {
         text += &format!(
-            "{kept} older events stay: their heals are running, have later events, or count \
-             against the budget\n"
+            "{kept} older events stay: their heals are running, have later events, count \
+             against the budget, or are needed by an offer or an incident\n"
         );
     }
     text

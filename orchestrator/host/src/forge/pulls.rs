@@ -5,7 +5,7 @@ use super::{Forge, RepoName, Result, is_branch_name, is_repo_name, names};
 use serde::{Deserialize, Serialize};
 
 const MOST_OPEN: usize = 3000;
-/// How far back Gitea, which cannot filter by head, is searched.
+/// How far back closed ones are searched. Gitea cannot filter by head.
 const MOST_CLOSED: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,9 +64,22 @@ struct Side {
 impl Forge {
     /// The newest first, without those that have a malformed name or id.
     pub async fn open_pulls(&self, repo: &str) -> Result<Vec<Pull>> {
-        let call = Call::get(repo, "/pulls?state=open", "list the pull requests")?;
+        self.pulls(repo, "state=open", MOST_OPEN).await
+    }
+
+    /// Those of the closed and merged ones that changed last.
+    pub async fn closed_pulls(&self, repo: &str) -> Result<Vec<Pull>> {
+        let query = match self.is_gitea() {
+            true => "state=closed&sort=recentupdate",
+            false => "state=closed&sort=updated&direction=desc",
+        };
+        self.pulls(repo, query, MOST_CLOSED).await
+    }
+
+    async fn pulls(&self, repo: &str, query: &str, most: usize) -> Result<Vec<Pull>> {
+        let call = Call::get(repo, &format!("/pulls?{query}"), "list the pull requests")?;
         let mut seen = std::collections::HashSet::new();
-        let raw = self.list::<Vec<RawPull>>(&call, MOST_OPEN).await?;
+        let raw = self.list::<Vec<RawPull>>(&call, most).await?;
         // One that is opened meanwhile pushes another onto the next page too.
         let raw = raw.into_iter().filter(|raw| seen.insert(raw.number));
         Ok(raw.filter_map(|raw| self.checked(repo, raw)).collect())

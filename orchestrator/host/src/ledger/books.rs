@@ -6,13 +6,13 @@ use crate::audit::Finding;
 use crate::audit::format::{Mark, Signed};
 use crate::signing::{Key, Keyring, Signature};
 use healhost_core::text::one_line;
-use healhost_core::watch::{Case, Docket, Event, Host, Memo, Offer};
+use healhost_core::watch::{Case, Docket, Event, Host, Memo, Offer, Restore};
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// The environment's switch. Any value but an empty one or 0 pauses.
 const PAUSE_VARIABLE: &str = "HEALHOST_PAUSED";
@@ -50,6 +50,7 @@ struct HostBook {
     pauses: BTreeMap<String, String>,
     /// When each recent attempt began.
     attempts: Vec<i64>,
+    restores: Vec<Restore>,
 }
 
 impl HostBook {
@@ -60,6 +61,7 @@ impl HostBook {
         Host {
             pause: paused.or(switch.then(|| format!("paused by {PAUSE_VARIABLE}"))),
             heals_today: recent.count().try_into().unwrap_or(u32::MAX),
+            restores: self.restores.clone(),
             ..Host::default()
         }
     }
@@ -152,6 +154,32 @@ impl Ledger {
         Ok(pauses)
     }
 
+    /// Pauses all, for the reason in `clause`, and leaves each docket to be reconciled.
+    pub(crate) fn note_restore(&self, clause: &str, spent_tokens: Option<u64>) -> Result<()> {
+        self.write(|writer| {
+            let mut host: HostBook = self.book(HOST)?;
+            let at = jiff::Timestamp::now().as_second();
+            host.restores.push(Restore { at, spent_tokens });
+            host.pauses.insert(String::new(), clause.to_owned());
+            let spent = spent_tokens.map_or("unknown".to_owned(), |n| format!("{n} tokens"));
+            let event = Event {
+                kind: "restore",
+                repo: HOST.to_owned(),
+                heal: None,
+                detail: format!("all {clause}; the spend since is {spent}"),
+            };
+            tell(writer, &[event])?;
+            store(writer, HOST, &host)
+        })
+    }
+
+    /// The heals that an offer or an incident still needs.
+    pub(crate) fn heals_in_use(&self) -> Result<BTreeSet<String>> {
+        let dockets = self.dockets()?;
+        let heals = dockets.iter().flat_map(Docket::heals_in_use);
+        Ok(heals.map(str::to_owned).collect())
+    }
+
     /// Whether a delivery is new. Its id is not signed, so its body's digest counts too.
     pub fn add_delivery(&self, marks: [&str; 2]) -> Result<bool> {
         let mut is_new = false;
@@ -203,6 +231,19 @@ fn docket_of(
         memo,
         events: Vec::new(),
     }
+}
+
+/// For the budget, which like the calls themselves is read without a check of signatures.
+pub fn restores(connection: &Connection) -> rusqlite::Result<Vec<Restore>> {
+    let query = "SELECT value ->> 'at', value ->> 'spent_tokens' \
+                 FROM books, json_each(payload, '$.body.restores') WHERE name = ?";
+    let mut query = connection.prepare_cached(query)?;
+    let restores = query.query_map([HOST], |row| {
+        let (at, spent): (i64, Option<i64>) = row.try_into()?;
+        let spent_tokens = spent.map(i64::unsigned_abs);
+        Ok(Restore { at, spent_tokens })
+    })?;
+    restores.collect()
 }
 
 /// Each event's detail starts with the name of its book.
@@ -263,7 +304,7 @@ fn read(connection: &Connection, name: &str, keys: &Keyring) -> Fallible<Option<
 /// Requires each book to be signed, and no older than the last event that tells of it.
 pub fn check(connection: &Connection, keys: &Keyring) -> Fallible<()> {
     let query = "SELECT substr(detail, 1, instr(detail, ': ') - 1), max(seq) FROM events \
-                 WHERE kind IN ('incident', 'skip', 'offer', 'pause') GROUP BY 1 \
+                 WHERE kind IN ('incident', 'skip', 'offer', 'pause', 'restore') GROUP BY 1 \
                  UNION ALL SELECT name, 0 FROM books";
     for row in (connection.prepare(query)?).query_map([], |row| <(String, i64)>::try_from(row))? {
         let (name, seq) = row?;

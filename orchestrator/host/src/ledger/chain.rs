@@ -4,7 +4,7 @@
 use super::rows::{self, Tables, fixers_digest, quoted};
 use super::{Fallible, Writer, now};
 use crate::audit::format::{Checkpoint, EVENT_TYPE, Event, Head, Mark, Signed, Tip};
-use crate::signing::{KEYS, Key, Keyring, Signature};
+use crate::signing::{KEYS, Key, Keyring, Signature, WITNESS};
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 use std::path::{Path, PathBuf};
 
@@ -166,7 +166,7 @@ pub fn begin(writer: &Writer) -> Fallible<()> {
 
 /// A file beside the key, which says that the host has signed events.
 fn witness(root: &Path) -> PathBuf {
-    root.join(KEYS).join("has-signed")
+    root.join(KEYS).join(WITNESS)
 }
 
 pub fn leave_witness(connection: &Connection, root: &Path) -> Fallible<()> {

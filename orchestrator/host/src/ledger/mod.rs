@@ -2,6 +2,7 @@
 
 mod books;
 mod chain;
+mod copy;
 mod evidence;
 mod fetches;
 pub mod figures;
@@ -12,6 +13,7 @@ mod rows;
 mod schema;
 pub mod spend;
 mod standing;
+pub mod swap;
 mod trail;
 
 pub use prune::{Pruned, Retention};

@@ -5,10 +5,11 @@ use super::rows::Tables;
 use super::{Fallible, Ledger, Writer, host_event, text_of};
 use crate::audit::format::Checkpoint;
 use crate::signing::Keyring;
-use healhost_sandbox::Result;
+use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::Serialize;
+use std::collections::BTreeSet;
 
 /// What `audit prune` prints. Scripts depend on these field names.
 #[derive(Debug, Default, Serialize)]
@@ -27,6 +28,23 @@ pub struct Retention {
 }
 
 impl Ledger {
+    /// The finished heals, each with the time of its last event, oldest first.
+    pub(crate) fn ended(&self) -> Result<Vec<(String, Timestamp)>> {
+        let query = "SELECT id, max(at) FROM heals JOIN events ON heal = id \
+                     WHERE outcome IS NOT NULL GROUP BY id ORDER BY 2, max(seq)";
+        let read = || -> Fallible<_> {
+            let mut query = self.connection.prepare(query)?;
+            let heals = query.query_map([], |row| <(String, String)>::try_from(row))?;
+            heals
+                .map(|heal| {
+                    heal.map_err(Into::into)
+                        .and_then(|(id, at)| Ok((id, at.parse()?)))
+                })
+                .collect()
+        };
+        read().doing("read the ledger")
+    }
+
     /// The caller has verified the trail, or this would sign for whatever is missing from it.
     pub(crate) fn prune(&self, retention: &Retention, dry_run: bool) -> Result<Pruned> {
         let mut pruned = Pruned {
@@ -38,7 +56,7 @@ impl Ledger {
             writer.pragma_update(None, "secure_delete", true)?;
             writer.execute_batch("SAVEPOINT prune")?;
             super::figures::carry_forward(self, writer)?;
-            remove(writer, retention, &mut pruned)?;
+            remove(writer, retention, &self.heals_in_use()?, &mut pruned)?;
             if dry_run || pruned.events == 0 {
                 writer.execute_batch("ROLLBACK TO prune")?;
             }
@@ -48,7 +66,12 @@ impl Ledger {
     }
 }
 
-fn remove(writer: &Writer, retention: &Retention, pruned: &mut Pruned) -> Fallible<()> {
+fn remove(
+    writer: &Writer,
+    retention: &Retention,
+    in_use: &BTreeSet<String>,
+    pruned: &mut Pruned,
+) -> Fallible<()> {
     let before = text_of(retention.before);
     // A clock can be set back, so the cut is at the first event that is not old.
     let first_new = "SELECT min(seq) FROM events WHERE at >= ?";
@@ -65,6 +88,7 @@ fn remove(writer: &Writer, retention: &Retention, pruned: &mut Pruned) -> Fallib
             row.get(0)
         })?
         .collect::<rusqlite::Result<_>>()?;
+    pruned.heals.retain(|heal| !in_use.contains(heal));
     Chain::extend(writer, |chain| {
         let tables = Tables::find(writer)?;
         unguarded(writer, || {

@@ -1,6 +1,6 @@
 //! Opens the ledger's file: recognises it, then brings it to the current version.
 
-use super::{Fallible as Result, reserve};
+use super::{Fallible as Result, reserve, swap};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use std::collections::BTreeSet;
@@ -32,6 +32,7 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let root = path.with_file_name(".");
     let turn = File::open(&root)?;
     turn.lock()?;
+    swap::finish(&root)?;
     check_header(path, migrations.len())?;
 
     reserve::draw_on(&root, || {

@@ -1,6 +1,6 @@
 //! What one heal spends on models: a call is charged its reservation first, and corrected later.
 
-use super::{FILE, reserve, text_of};
+use super::{FILE, books, reserve, text_of};
 use healhost_core::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
@@ -178,12 +178,24 @@ fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite:
     let count = "SELECT count(*) FROM calls WHERE heal = ? AND attempt = 1";
     let requests: u32 = connection.query_row(count, [&terms.heal], |row| row.get(0))?;
     let since = text_of(now - terms.window);
-    Ok(Standing {
+    let mut standing = Standing {
         has_requests: requests < terms.requests,
         heal_tokens: meter(terms.heal_tokens, "tokens", "heal = ?1", &terms.heal)?,
         host_tokens: meter(terms.host_tokens, "tokens", "at > ?1", &since)?,
         host_money: meter(terms.host_money, "money", "at > ?1", &since)?,
-    })
+    };
+    // The ledger that a restore replaced may have spent all that the ceilings allowed.
+    let restores = books::restores(connection)?;
+    for restore in (restores.iter()).filter(|one| one.at >= (now - terms.window).as_second()) {
+        let output = restore.spent_tokens.unwrap_or(LARGEST).min(LARGEST);
+        let lost = Usage {
+            output,
+            ..Usage::default()
+        };
+        standing.host_tokens.spent += output;
+        standing.host_money.spent += terms.prices.cost(&lost).min(LARGEST);
+    }
+    Ok(standing)
 }
 
 fn stored(number: u64) -> i64 {

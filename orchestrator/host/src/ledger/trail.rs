@@ -2,10 +2,11 @@
 
 use super::chain::{read_head, read_mark};
 use super::rows::{self, FIXERS, Tables};
-use super::{FILE, Fallible, books, schema};
+use super::{FILE, Fallible, books, schema, swap};
 use crate::audit::Finding;
 use crate::audit::format::{Checkpoint, Entry, Event, Head, Tip};
 use crate::signing::Keyring;
+use crate::state_dir::is_output;
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, OptionalExtension};
 use std::io::ErrorKind;
@@ -24,6 +25,12 @@ pub struct Trail {
 impl Trail {
     /// The ledger's file, if there is one.
     pub fn find(root: &Path) -> Result<Option<PathBuf>> {
+        if swap::is_pending(root) {
+            return Err(Error::Unusable(format!(
+                "a restore in {} was cut short; `healhost list` finishes it",
+                root.display()
+            )));
+        }
         let path = root.join(FILE);
         // Without opening it: closing a descriptor would drop the locks that SQLite holds.
         match rustix::fs::access(&path, rustix::fs::Access::READ_OK) {
@@ -95,6 +102,37 @@ impl Trail {
         Ok(())
     }
 
+    pub fn proofs(&self) -> Fallible<Vec<String>> {
+        self.texts("SELECT proof FROM heals WHERE proof IS NOT NULL")
+    }
+
+    /// For a ledger that anybody may have signed. What it names is later read, or removed.
+    pub fn check_paths(&self) -> Fallible<()> {
+        self.check_schema()?;
+        let mut query = "SELECT 'heals/' || id || '/log' FROM heals \
+                         UNION SELECT patch FROM heals UNION SELECT proof FROM heals \
+                         UNION SELECT 'heals/' || heal || '/' || detail FROM events WHERE kind = 'picture' \
+                         UNION SELECT detail ->> 'file' FROM events WHERE kind = 'candidate'"
+            .to_owned();
+        if self.version >= WITH_BOOKS {
+            query += " UNION SELECT atom FROM books, json_tree(payload) \
+                      WHERE key IN ('patch', 'measured_patch') AND atom != ''";
+        }
+        let paths = self.texts(&format!(
+            "WITH named (path) AS ({query}) SELECT path FROM named WHERE path IS NOT NULL"
+        ))?;
+        match paths.iter().find(|path| !is_output(path)) {
+            Some(path) => Err(format!("its ledger names {path:?}, which is no heal's file").into()),
+            None => Ok(()),
+        }
+    }
+
+    fn texts(&self, query: &str) -> Fallible<Vec<String>> {
+        let mut query = self.connection.prepare(query)?;
+        let texts = query.query_map([], |row| row.get(0))?;
+        Ok(texts.collect::<rusqlite::Result<_>>()?)
+    }
+
     pub fn check_books(&self, keys: &Keyring) -> Fallible<()> {
         match self.version >= WITH_BOOKS {
             true => books::check(&self.connection, keys),
@@ -119,6 +157,10 @@ impl Trail {
         if let Some(table) = first("PRAGMA foreign_key_check")? {
             return Err(Finding::new(format!("a row in {table} belongs to no heal")).into());
         }
+        self.check_schema()
+    }
+
+    fn check_schema(&self) -> Fallible<()> {
         match schema::first_difference(&self.connection, self.version)? {
             Some(name) => {
                 Err(Finding::new(format!("the ledger's schema was altered, at {name}")).into())

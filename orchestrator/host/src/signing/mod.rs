@@ -23,7 +23,9 @@ use std::path::Path;
 pub const KEYS: &str = "keys";
 const PRIVATE: &str = "host.pem";
 const PUBLIC: &str = "host.pub.pem";
-const RETIRED: &str = "retired";
+pub const RETIRED: &str = "keys/retired";
+/// An empty file, which says that the host has signed events.
+pub const WITNESS: &str = "has-signed";
 const LABEL: &str = "PRIVATE KEY";
 
 type Fallible<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -85,7 +87,7 @@ impl Keyring {
     pub fn of_host(root: &Path) -> Result<Self> {
         let directory = root.join(KEYS);
         let mut ring = Self::read(&directory.join(PUBLIC))?;
-        let retired = directory.join(RETIRED);
+        let retired = root.join(RETIRED);
         let list = || -> io::Result<Vec<_>> {
             let entries = retired.read_dir()?;
             entries.map(|entry| Ok(entry?.path())).collect()
@@ -112,6 +114,15 @@ impl Keyring {
     }
 }
 
+/// Whether a path below the state directory is that of a key, or of the witness.
+pub fn is_key_file(path: &str) -> bool {
+    match path.rsplit_once('/') {
+        Some((KEYS, name)) => [PRIVATE, PUBLIC, WITNESS].contains(&name),
+        Some((RETIRED, name)) => name.ends_with(".pem") && crate::state_dir::is_plain_name(name),
+        _ => false,
+    }
+}
+
 fn read_private(directory: &Path) -> Fallible<Key> {
     let blocks = pem::decode(LABEL, &pem::read(&directory.join(PRIVATE))?).unwrap_or_default();
     let pair = (blocks.first()).and_then(|der| Ed25519KeyPair::from_pkcs8(der).ok());
@@ -123,7 +134,7 @@ fn read_private(directory: &Path) -> Fallible<Key> {
 fn replace(root: &Path, is_due: impl FnOnce(&Path) -> io::Result<bool>) -> Result<()> {
     let directory = root.join(KEYS);
     let replace = || -> Fallible<()> {
-        let retired = directory.join(RETIRED);
+        let retired = root.join(RETIRED);
         (DirBuilder::new().recursive(true).mode(0o700)).create(&retired)?;
         File::open(root)?.sync_all()?;
         let turn = File::open(&directory)?;

@@ -31,7 +31,9 @@ impl Watcher<'_> {
                     "--ignore-missing",
                 ])
                 .args(commits.map(|id| format!("--grep=This reverts commit {id}")))
-                .args([head, &format!("^{}", offer.story.base)]);
+                .args([head])
+                // That of an adopted pull request may not be known.
+                .args((!offer.story.base.is_empty()).then(|| format!("^{}", offer.story.base)));
             let revert = log.line().await?;
             found.extend(git::is_object_id(&revert).then_some((&offer.id, revert)));
         }

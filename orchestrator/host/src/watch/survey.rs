@@ -118,15 +118,7 @@ impl Watcher<'_> {
                 }
                 (None, _) => continue,
             };
-            own.push(OwnPull {
-                offer: offer.id.clone(),
-                head: pull.head,
-                fate: match pull.state {
-                    PullState::Open => Fate::Open,
-                    PullState::Closed => Fate::Closed,
-                    PullState::Merged => Fate::Merged(pull.merge_commit),
-                },
-            });
+            own.push(own_pull(&offer.id, &pull));
         }
         Ok(own)
     }
@@ -166,5 +158,17 @@ impl Watcher<'_> {
             }
         }
         Ok(examined)
+    }
+}
+
+pub(super) fn own_pull(offer: &str, pull: &Pull) -> OwnPull {
+    OwnPull {
+        offer: offer.to_owned(),
+        head: pull.head.clone(),
+        fate: match pull.state {
+            PullState::Open => Fate::Open,
+            PullState::Closed => Fate::Closed,
+            PullState::Merged => Fate::Merged(pull.merge_commit.clone()),
+        },
     }
 }

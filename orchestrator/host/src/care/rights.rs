@@ -1,0 +1,18 @@
+//! Run by root on a served directory, `backup` and `restore` are the service's account, with the
+//! rights to read, write and give away any file. Those are for the archive alone.
+
+use caps::CapSet;
+use healhost_sandbox::{Doing, Result};
+
+/// Runs `work` in this thread without them, so that no link or other trick in the state directory
+/// leads where its owner could not go.
+pub fn as_owner<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    if rustix::process::geteuid().is_root() {
+        return work();
+    }
+    let held = caps::read(None, CapSet::Effective).doing("read this process's rights")?;
+    caps::clear(None, CapSet::Effective).doing("put this process's rights aside")?;
+    let result = work();
+    caps::set(None, CapSet::Effective, &held).doing("take this process's rights up again")?;
+    result
+}
