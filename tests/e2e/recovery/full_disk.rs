@@ -72,7 +72,7 @@ impl Small {
     fn assert_usable(&self, fill: impl Fn()) {
         let events = || self.run(&["audit", "verify"]).json["events"].as_u64();
         let before = events().unwrap();
-        for command in ["pause", "offers", "resume", "list", "pause"] {
+        for command in ["pause", "status", "resume", "list", "pause"] {
             fill();
             self.run(&[command]);
         }
@@ -115,6 +115,8 @@ fn promise_9_a_disk_that_root_fills_during_a_heal_loses_no_record() {
     assert_eq!(heals[0]["tokens"], model.counted());
     assert_eq!(heals[1]["reason"], "healhost was killed during reproduce");
     small.assert_usable(|| fill(&small));
+    let collected = small.run(&["gc", "--max-mib", "0"]).json;
+    assert_eq!(collected["kept_bytes"], 0);
 }
 
 #[test]
