@@ -1,11 +1,12 @@
 //! The sandbox as a service, to a caller that is not root.
 
 use crate::harness::{
-    CHECK, FIX, Host, Repo, SERVICE_UID, names_in, processes_naming, shell, status_of, wait_for,
+    CHECK, FIX, Host, Repo, SERVICE_UID, as_user, names_in, processes_naming, shell, status_of,
+    wait_for,
 };
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Baseline, Image, Lookup, Machine, Sandbox, random_id};
-use rustix::process::{Signal, Uid};
+use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -15,15 +16,11 @@ const MACHINE: Machine = Machine {
     disk_mib: 64,
 };
 
-/// The service knows a caller by the thread that connects.
 fn as_service<T: Send>(work: impl AsyncFnOnce() -> T + Send) -> T {
-    let run = || {
-        let uid = Uid::from_raw(SERVICE_UID);
-        rustix::thread::set_thread_res_uid(None, uid, None).unwrap();
+    as_user(SERVICE_UID, SERVICE_UID, || {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         runtime.enable_all().build().unwrap().block_on(work())
-    };
-    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
+    })
 }
 
 #[test]

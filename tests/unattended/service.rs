@@ -1,12 +1,16 @@
 //! `serve` as the package runs it: unprivileged, steered through its socket, reloaded and drained.
 
 use crate::harness::{
-    Ended, FIX, OPERATORS_GID, SERVICE_UID, Started, processes_naming, shell, status_of, wait_for,
+    Ended, FIX, OPERATORS_GID, SERVICE_UID, Started, as_user, processes_naming, shell, status_of,
+    wait_for,
 };
 use crate::site::{DIRECT, LOG, Site, text};
 use healhost_test_forges::Forge;
 use rustix::process::Signal;
-use std::os::unix::net::UnixDatagram;
+use serde_json::{Value, json};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{UnixDatagram, UnixStream};
 
 const OPERATOR: u32 = 61_003;
 const EAGER: &str = "[watch]\ninterval = 1";
@@ -26,7 +30,20 @@ fn serve(site: &Site) -> Started {
 }
 
 fn operate(site: &Site, arguments: &[&str]) -> Ended {
-    Started::new(site.host.command_of(OPERATOR, OPERATORS_GID, arguments)).wait()
+    let mut command = site.host.command_of(OPERATOR, OPERATORS_GID, arguments);
+    // What an operator says of who they are must count for nothing.
+    command.env("SUDO_USER", "another");
+    Started::new(command).wait()
+}
+
+/// What the service answers an operator who speaks to it without the command line.
+fn call_directly(site: &Site, wish: Value) -> String {
+    let state = site.host.state.metadata().unwrap();
+    let call = json!({"directory": [state.dev(), state.ino()], "wish": wish});
+    let connect = || UnixStream::connect(site.host.path("control/socket")).unwrap();
+    let mut connection = as_user(OPERATOR, OPERATORS_GID, connect);
+    writeln!(connection, "{call}").unwrap();
+    std::io::read_to_string(connection).unwrap()
 }
 
 #[test]
@@ -51,6 +68,10 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
         .wait()
         .expect_refusal("healhost-operators");
     operate(&site, &["reload"]).expect_refusal("only root");
+    let reading = json!({"origin": {"path": "/", "text": ""}, "files": []});
+    assert!(call_directly(&site, json!({"Reload": reading})).contains("only root may reload"));
+    let order = json!({"order": {"Heal": {}}, "json": false, "caller": ""});
+    assert!(call_directly(&site, json!({"Order": order})).contains("does not know that call"));
     operate(&site, &["pause", "--reason", "a drill"]).expect_status(0);
     site.assert_recorded(&format!("paused by a user (uid {OPERATOR}): a drill"));
     operate(&site, &["resume"]).expect_status(0);
@@ -129,6 +150,7 @@ fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
     site.host.run(&["reload"]).expect_status(0);
     serve.await_progress("watch.spare_memory_mib");
     assert_eq!(site.heals().len(), 0);
+    assert_eq!(site.host.run(&["plan"]).json[0]["action"], "wait");
 
     site.configure(&fixer, DIRECT, EAGER);
     site.host.run(&["reload"]).expect_status(0);

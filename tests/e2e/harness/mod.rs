@@ -6,7 +6,7 @@ mod served;
 
 pub use process::{Ended, Started, processes_naming, wait_for};
 pub use repo::{CHECK, FIX, Repo, shell};
-pub use served::{OPERATORS_GID, SERVICE_UID, status_of};
+pub use served::{OPERATORS_GID, SERVICE_UID, as_user, status_of};
 
 use std::ffi::OsString;
 use std::fs;

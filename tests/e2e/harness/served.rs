@@ -1,6 +1,7 @@
 //! A host as the package sets one up, without systemd and without any account being made.
 
 use super::{HEALHOST, Host, Started, names_in, shell, wait_for};
+use rustix::process::{Gid, Uid};
 use std::fs;
 use std::process::Command;
 
@@ -63,6 +64,16 @@ impl Host {
         let is_clean = || names_in(&self.path("sandbox/run")).is_empty();
         wait_for("a clean sandbox", || is_clean().then_some(()));
     }
+}
+
+/// A service knows its caller by the thread that connects.
+pub fn as_user<T: Send>(uid: u32, gid: u32, work: impl FnOnce() -> T + Send) -> T {
+    let run = || {
+        rustix::thread::set_thread_res_gid(None, Gid::from_raw(gid), None).unwrap();
+        rustix::thread::set_thread_res_uid(None, Uid::from_raw(uid), None).unwrap();
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(run).join().unwrap())
 }
 
 /// A field of `/proc/PID/status`.

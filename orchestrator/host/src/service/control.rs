@@ -95,6 +95,14 @@ pub fn call(socket: &Path, root: &Path, wish: Wish<&Order>) -> Result<Option<u8>
         }
         connection => connection.doing(&doing)?,
     };
+    // The account can put a link to another socket in its place.
+    let peer = rustix::net::sockopt::socket_peercred(&connection).doing(&doing)?;
+    if root
+        .metadata()
+        .is_ok_and(|root| root.uid() != peer.uid.as_raw())
+    {
+        return Ok(None);
+    }
     let directory = identity(root)?;
     let line = serde_json::to_string(&Call { directory, wish }).doing(&doing)? + "\n";
     // If it stops reading, its answer says why.

@@ -20,5 +20,5 @@ pub use account::{Account, caller};
 pub use frozen::{Frozen, Reading};
 pub use live::{Live, Poll, SERVE};
 pub use room::{Volume, reserve, shortage, slot_name};
-pub use sandbox::{run_sandbox, sandbox, shrink};
+pub use sandbox::{driver, run_sandbox, sandbox, shrink};
 pub use serve::serve;

@@ -51,6 +51,7 @@ pub fn keep_sandbox_capabilities() -> Result<()> {
 /// nothing as root that the service could have planted there.
 pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
     let doing = format!("become the user {}", account.name);
+    await_solitude().doing(&doing)?;
     let read = CapsHashSet::from([Capability::CAP_DAC_READ_SEARCH]);
     let write = [Capability::CAP_DAC_OVERRIDE, Capability::CAP_CHOWN].into();
     let (own, inherited) = match reach {
@@ -72,6 +73,17 @@ pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
     // A change of user gives /proc/self to root. The account still cannot trace a process that
     // has capabilities which it lacks.
     rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).doing(&doing)
+}
+
+/// Any other thread would stay root. One that has been joined lingers for a moment.
+fn await_solitude() -> std::io::Result<()> {
+    for _ in 0..200 {
+        if std::fs::read_dir("/proc/self/task")?.count() == 1 {
+            return Ok(());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Err(std::io::Error::other("the process has other threads"))
 }
 
 fn limit_to(

@@ -36,6 +36,17 @@ pub fn sandbox(
     }
 }
 
+/// The VMM that [`sandbox`] would use. Unless the directory is served, this needs no rights.
+pub fn driver(config: &Config, store: &Store) -> Result<Driver> {
+    let vmm = config.sandbox.vmm;
+    match config.service.owner_of(store.root()) {
+        None => Driver::detect(vmm),
+        Some(_) => Ok(sandbox(config, store, vmm, config.machine())?
+            .driver()
+            .clone()),
+    }
+}
+
 /// Brings the baselines and mirrors of a state directory within a size.
 pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
     let mut shrunk = store.shrink(MIRRORS, max_bytes, is_dry_run)?;

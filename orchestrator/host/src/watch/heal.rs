@@ -12,7 +12,7 @@ use crate::{observe, service};
 use healhost_core::Outcome;
 use healhost_core::digest::Digest;
 use healhost_core::watch::{Case, Docket, Ending};
-use healhost_sandbox::{Claim, Error, Result, Sandbox, random_id};
+use healhost_sandbox::{Claim, Error, Machine, Result, Sandbox, random_id};
 use std::time::Duration;
 
 impl Watcher<'_> {
@@ -26,7 +26,8 @@ impl Watcher<'_> {
         // A case may have waited for hours, so the forge is asked again just before it costs a VM.
         while let Some(waiting) = self.amend(repo, next)? {
             let slot = self.slot().await?;
-            if let Some(why) = self.reserve_room(repo, &slot).await? {
+            let (store, machine) = (&self.state.store, self.largest_machine(repo));
+            if let Some(why) = service::reserve(self.config, store, &slot, machine).await? {
                 let line = format!("{}: waiting, since {why}", repo.name);
                 self.progress
                     .report(Level::Warning, Some(&repo.name), None, &line);
@@ -153,15 +154,11 @@ impl Watcher<'_> {
         Ok(record)
     }
 
-    /// A heal also runs the repository's other checks, so the largest decides.
-    async fn reserve_room(&self, repo: &Repo, slot: &Claim) -> Result<Option<String>> {
-        let machines = repo
-            .checks
-            .iter()
-            .map(|check| crate::cli::machine(check, self.config));
+    /// A heal also runs the repository's other checks, so the largest decides its room.
+    pub(super) fn largest_machine(&self, repo: &Repo) -> Machine {
+        let machines = (repo.checks.iter()).map(|check| crate::cli::machine(check, self.config));
         let largest = machines.max_by_key(|machine| machine.memory_mib);
-        let machine = largest.unwrap_or(self.config.machine());
-        service::reserve(self.config, &self.state.store, slot, machine).await
+        largest.unwrap_or(self.config.machine())
     }
 
     /// Waits until fewer than `watch.concurrent_vms` unattended heals run, in all processes.

@@ -29,7 +29,7 @@ use crate::service;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::text::one_line;
 use healhost_core::watch::{Docket, Event, Host};
-use healhost_sandbox::{Claim, Error, Result, Sandbox, sha256};
+use healhost_sandbox::{Claim, Driver, Error, Result, Sandbox, sha256};
 use serde::Serialize;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -193,7 +193,7 @@ impl<'a> Watcher<'a> {
 
     /// Finds now what would otherwise use up a head's only attempt.
     pub fn require_readiness(&self) -> Result<()> {
-        self.sandbox()?;
+        require_no_fallback(&service::driver(self.config, &self.state.store)?)?;
         if self.watched().next().is_none() {
             let advice = "a [[repo]] needs a name like OWNER/NAME, and a check with `jobs`";
             return Err(Error::Unusable(format!(
@@ -207,13 +207,7 @@ impl<'a> Watcher<'a> {
     fn sandbox(&self) -> Result<Sandbox> {
         let (config, store) = (self.config, &self.state.store);
         let sandbox = service::sandbox(config, store, config.sandbox.vmm, config.machine())?;
-        match &sandbox.driver().fallback {
-            None => Ok(sandbox),
-            Some(why) => Err(Error::Unusable(format!(
-                "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
-                 is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
-            ))),
-        }
+        require_no_fallback(sandbox.driver()).and(Ok(sandbox))
     }
 
     /// Brings the docket up to date with the forge.
@@ -336,6 +330,15 @@ impl<'a> Watcher<'a> {
         }
         Ok(())
     }
+}
+
+fn require_no_fallback(driver: &Driver) -> Result<()> {
+    driver.fallback.as_ref().map_or(Ok(()), |why| {
+        Err(Error::Unusable(format!(
+            "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
+             is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
+        )))
+    })
 }
 
 fn open_forge(config: &Config, cache: Option<&Path>, may_write: bool) -> Result<Forge> {

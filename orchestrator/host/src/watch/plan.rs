@@ -68,8 +68,13 @@ impl Watcher<'_> {
             .cases
             .iter()
             .filter(|case| heads.contains(&case.head.commit));
+        let shortage =
+            crate::service::shortage(self.config, &self.state.store, self.largest_machine(repo))?;
         let cases = current.map(|case| {
             let (action, reason) = match (case.state, case.heal()) {
+                (CaseState::Running, Some("")) if let Some(why) = &shortage => {
+                    ("wait", why.clone())
+                }
                 (CaseState::Running, Some("")) => (
                     "heal",
                     format!("CI failed in {}", case.failure.jobs.join(", ")),
