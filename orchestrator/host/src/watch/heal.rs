@@ -149,6 +149,15 @@ impl Watcher<'_> {
             &mut interrupt,
         )
         .await?;
+        if let Some((outcome, reason)) = record.outcome.zip(record.reason.as_ref()) {
+            let level = if outcome == Outcome::Error {
+                Level::Error
+            } else {
+                Level::Info
+            };
+            let line = format!("ended {}: {reason}", outcome.name());
+            self.progress.report(level, None, None, &line);
+        }
         observe::export_trace(&self.config.telemetry, &record, self.progress).await;
         self.progress.about(repo, None);
         Ok(record)

@@ -9,6 +9,7 @@ mod heal;
 mod logs;
 mod plan;
 mod publish;
+mod reconcile;
 mod reverts;
 mod serve;
 mod story;
@@ -148,6 +149,7 @@ impl<'a> Watcher<'a> {
         self.progress.about(Some(&repo.name), None);
         let mut made = 0;
         let work = async {
+            self.reconcile(repo).await?;
             self.conclude(repo, "its worker was killed")?;
             loop {
                 self.publish_due(repo).await?;
@@ -212,6 +214,7 @@ impl<'a> Watcher<'a> {
 
     /// Brings the docket up to date with the forge.
     async fn look_at(&self, repo: &Repo) -> Result<()> {
+        self.reconcile(repo).await?;
         let survey = self.survey(repo, None).await?;
         let head = survey.heads.first().map(|head| head.commit.clone());
         self.amend(repo, |docket, _| {
@@ -232,11 +235,7 @@ impl<'a> Watcher<'a> {
 
     /// The right to heal and publish for a repository, which ends with its holder.
     fn lease(&self, repo: &Repo) -> Result<Option<Claim>> {
-        let name = format!(
-            "repo-{}",
-            &sha256(repo.name.to_lowercase().as_bytes())[..32]
-        );
-        let lease = self.state.store.try_claim(&name)?;
+        let lease = self.state.store.try_claim(&lease_name(repo))?;
         if lease.is_none() {
             (self.progress).say(&format!("{}: another process holds its lease", repo.name));
         }
@@ -330,6 +329,13 @@ impl<'a> Watcher<'a> {
         }
         Ok(())
     }
+}
+
+fn lease_name(repo: &Repo) -> String {
+    format!(
+        "repo-{}",
+        &sha256(repo.name.to_lowercase().as_bytes())[..32]
+    )
 }
 
 fn require_no_fallback(driver: &Driver) -> Result<()> {

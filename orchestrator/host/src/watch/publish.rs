@@ -47,6 +47,7 @@ impl Watcher<'_> {
         let Some(_lease) = self.lease(repo)? else {
             return Ok(());
         };
+        self.reconcile(repo).await?;
         self.publish(repo, id).await?;
         self.send_notices(repo).await
     }

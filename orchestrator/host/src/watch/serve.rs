@@ -3,7 +3,7 @@
 //! The queue is the dockets, so it outlives this process. A worker is a process of its own, so
 //! that a heal which fails badly takes no other with it.
 
-use super::Watcher;
+use super::{Watcher, lease_name};
 use crate::progress::Level;
 use crate::server::{Delivery, Receipt};
 use crate::service::Live;
@@ -197,7 +197,8 @@ impl<'a> Watcher<'a> {
             && let Some(name) = due.remove(place)
         {
             let start = || {
-                if !self.has_work(self.watched_named(name)?)? {
+                let repo = self.watched_named(name)?;
+                if !self.has_work(repo)? || self.state.store.is_claimed(&lease_name(repo))? {
                     return Ok(None);
                 }
                 let task = Task::Work(name.to_owned());
