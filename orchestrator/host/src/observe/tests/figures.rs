@@ -152,6 +152,7 @@ fn a_repository_shows_its_queue_its_heal_and_its_offers() {
         let states = [OfferState::Awaiting, OfferState::Pushed, OfferState::Open];
         docket.offers.extend(states.map(|state| Offer {
             id: state.name().to_owned(),
+            case: "earlier".to_owned(),
             state,
             changed_at: now - 90,
             ..Offer::default()
