@@ -51,7 +51,7 @@ fn a_red_repository_becomes_a_draft_that_only_an_operator_can_approve() {
 
         let journal = format!("journalctl --output cat --unit {MAIN} HEALHOST_HEAL={id}");
         let journal = host.lab.run(&journal);
-        assert!(journal.contains("healed"), "{journal}");
+        assert!(journal.contains("green: the check passed"), "{journal}");
     });
 }
 

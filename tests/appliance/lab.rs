@@ -59,6 +59,7 @@ impl Lab {
 
     /// Runs a bash script as root, until its first command that fails.
     pub fn attempt(&mut self, script: &str) -> Ended {
+        println!("lab$ {}", script.lines().next().unwrap_or_default());
         write!(self.line.get_mut(), "{script}\0").unwrap();
         let status = self.read().parse().expect("the lab restarted by itself");
         let (stdout, stderr) = (self.read(), self.read());
