@@ -133,9 +133,7 @@ fn check_format(first: Option<tar::Entry<impl Read>>) -> Result<()> {
         Some(version) => Err(bad(format!(
             "another healhost wrote it (format {version}; this one reads {VERSION})"
         ))),
-        None => Err(bad(
-            "it is not a healhost backup; unpack it first if it is compressed",
-        )),
+        None => Err(bad("it is not a healhost backup, or it is compressed")),
     }
 }
 
