@@ -218,7 +218,11 @@ impl Program<'_> {
             base: &story.base,
             tree: &story.tree,
             verified: story.unverified.is_none(),
-            patch: self.root.join(&offer.patch).to_string_lossy().into_owned(),
+            patch: match &*offer.patch {
+                // One that was adopted after a restore has none.
+                "" => String::new(),
+                file => self.root.join(file).to_string_lossy().into_owned(),
+            },
             patch_sha256: &offer.patch_sha256,
             decided_by: offer.decided_by.as_deref(),
             branch: &offer.head_branch,
