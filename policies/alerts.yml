@@ -47,6 +47,11 @@ groups:
         labels: {severity: page}
         annotations: {summary: "Incidents are ready, and no heal starts"}
 
+      - alert: HealhostHealStuck
+        expr: healhost_heal_age_seconds > 6 * 3600
+        labels: {severity: page}
+        annotations: {summary: "A heal has run for six hours"}
+
       - alert: HealhostHealsFailing
         expr: >
           sum without (outcome) (increase(healhost_heals_total{outcome="error"}[6h])) > 2.5

@@ -35,8 +35,11 @@ fn served_doctor_fails_a_firewall_that_keeps_no_record_a_missing_image_and_an_op
     let mut host = Host::new();
     host.hand_to_service();
     shell(&host.path(""), "echo key >key; chmod 644 key");
-    let check =
-        |image| format!("[[repo.check]]\nname = '{image}'\nrun = 'true'\nimage = '{image}'\n");
+    let check = |image| {
+        format!(
+            "[[repo.check]]\nname = '{image}'\njobs = ['{image}']\nrun = 'true'\nimage = '{image}'\n"
+        )
+    };
     let (built, missing) = (check("default"), check("go"));
     host.configure(&format!(
         "[publish]\nsigning_key_file = 'key'\n[[repo]]\nname = 'a/b'\n{built}{missing}"

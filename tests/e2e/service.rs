@@ -1,8 +1,8 @@
 //! The sandbox as a service, to a caller that is not root.
 
 use crate::harness::{
-    CHECK, FIX, Host, Repo, SERVICE_UID, as_user, names_in, processes_naming, shell, status_of,
-    wait_for,
+    CHECK, FIX, Host, Repo, SERVICE_UID, as_user, names_in, processes_naming, sample, shell,
+    status_of, wait_for,
 };
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Baseline, Image, Lookup, Machine, Sandbox, random_id};
@@ -200,4 +200,40 @@ fn five_hundred_lifecycles_leave_the_sandbox_service_as_they_found_it() {
         "other tests hold a few"
     );
     assert!(kib_after < kib_before + 2048);
+}
+
+#[test]
+fn a_link_that_the_account_made_gets_it_no_file_where_only_root_may_write() {
+    let mut host = Host::new();
+    host.hand_to_service();
+    host.configure("");
+    shell(
+        &host.path(""),
+        "mkdir -m 700 roots; ln -s ../roots/planted state/ledger.db",
+    );
+    let record = ["record", sample().name(), "--check", "true"];
+    for command in [&record[..], &["backup", "roots/backup.tar"], &["pause"]] {
+        host.run(command).expect_status(2);
+    }
+    assert_eq!(names_in(&host.path("roots")), [""; 0]);
+
+    shell(&host.path(""), "rm state/ledger.db");
+    host.run(&["pause"]).expect_status(0);
+    host.run(&["backup", "roots/backup.tar"]).expect_status(0);
+    assert_eq!(
+        shell(&host.path("roots"), "stat -c '%n %u %a' *"),
+        "backup.tar 0 600"
+    );
+}
+
+#[test]
+fn a_mistake_in_another_table_does_not_keep_the_sandbox_service_from_starting() {
+    let mut host = Host::new();
+    host.hand_to_service();
+    host.configure("[limits]\ntimeuot = 1\n[forge]\nkind = ");
+    host.start_sandbox()
+        .await_progress("[sandbox] and [service] alone");
+    host.configure("first_uid = 0");
+    host.run(&["sandbox-service"])
+        .expect_refusal("sandbox.first_uid");
 }

@@ -67,6 +67,7 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
     Started::new(stranger)
         .wait()
         .expect_refusal("healhost-operators");
+    assert_eq!(shell(&directory, "stat -c %a control/socket"), "660");
     operate(&site, &["reload"]).expect_refusal("only root");
     let reading = json!({"origin": {"path": "/", "text": ""}, "files": []});
     assert!(call_directly(&site, json!({"Reload": reading})).contains("only root may reload"));
@@ -88,11 +89,19 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
         ),
         (format!("echo 0123456789abcdef >{token}"), "401"),
         (format!(": >{token}"), "forge.token_file"),
+        (format!("chmod 644 {token}"), "open to every user"),
+        (format!("chmod 600 {token} config.toml"), "cannot read"),
+        (
+            "chmod 644 config.toml; mv signing hidden; ln -s hidden signing".to_owned(),
+            "not a link",
+        ),
         ("echo nonsense >>config.toml".to_owned(), "kept the old"),
     ] {
         shell(
             &directory,
-            &format!("[ -e token.good ] || cp {token} token.good; cp signing.good signing; {edit}"),
+            &format!(
+                "[ -e token.good ] || cp {token} token.good; cp --remove-destination signing.good signing; {edit}"
+            ),
         );
         site.host.run(&["reload"]).expect_refusal(reason);
     }
@@ -102,22 +111,31 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
     let id = wait_for("an offer", || site.host.query(awaiting).pop());
     operate(&site, &["approve", "zzz"]).expect_refusal("no patch on offer");
     operate(&site, &["show", &id]).expect("healed");
+    assert!(
+        operate(&site, &["show", &id, "--diff"])
+            .field("diff")
+            .starts_with("diff --git")
+    );
+
+    shell(
+        &directory,
+        &format!("cp token.good {token}; rm signing; ssh-keygen -qt ed25519 -N '' -f signing"),
+    );
+    site.configure(FIX, "", &tables.replace("interval = 1", "interval = 7"));
+    site.host.run(&["reload"]).expect_status(0);
+    serve.await_progress("every 7 s");
+    site.assert_recorded("kept the old configuration");
     let approved = operate(&site, &["approve", &id]).expect_status(0);
     assert_eq!(
         text(&approved.json["decided_by"]),
         format!("a user (uid {OPERATOR})")
     );
     let pull = wait_for("the pull request", || site.pulls().pop());
-    assert!(
-        site.git(&["cat-file", "commit", &pull.head_branch])
-            .contains("SSH SIGNATURE")
-    );
-
-    shell(&directory, &format!("cp token.good {token}"));
-    site.configure(FIX, "", "[watch]\ninterval = 7");
-    site.host.run(&["reload"]).expect_status(0);
-    serve.await_progress("every 7 s");
-    site.assert_recorded("kept the old configuration");
+    let signature = site.git(&["cat-file", "commit", &pull.head_branch]);
+    std::fs::write(directory.join("commit"), signature).unwrap();
+    let is_of_new_key = "sed -n '/BEGIN SSH/,/END SSH/{/SSH SIG/d;s/^ //p}' commit | base64 -d |
+        tail -c +15 | head -c 51 | base64 -w0 | grep -cFf - signing.pub";
+    assert_eq!(shell(&directory, is_of_new_key), "1");
     serve.signal(Signal::TERM);
     serve.wait().expect_status(0);
     site.host.run(&["audit", "verify"]).expect_status(0);
@@ -152,9 +170,22 @@ fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
     assert_eq!(site.heals().len(), 0);
     assert_eq!(site.host.run(&["plan"]).json[0]["action"], "wait");
 
-    site.configure(&fixer, DIRECT, EAGER);
+    // The room that is missing now is less than a stale layer takes.
+    let stale = site.host.path("sandbox/baselines/stale");
+    let free = shell(
+        &site.host.path(""),
+        "mkdir sandbox/baselines/stale; cd sandbox/baselines/stale
+        fallocate -l 4G layer; touch -d 2001-01-01 .; df --output=avail -m . | tail -1",
+    );
+    let spare = free.trim().parse::<u32>().unwrap() + 1500;
+    site.configure(
+        &fixer,
+        DIRECT,
+        &format!("{EAGER}\nspare_disk_mib = {spare}"),
+    );
     site.host.run(&["reload"]).expect_status(0);
     site.host.await_vm("fix");
+    assert!(!stale.exists());
     let [worker] = processes_naming(&format!("worker\0--\0{}", site.repo))[..] else {
         panic!("one worker makes the heal");
     };

@@ -1,5 +1,6 @@
 //! Writes a recording into the user's tree, whose links are the repository's and are not followed.
 
+use crate::service::privilege::writing;
 use healhost_sandbox::{Doing, Error, Result, random_id};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
@@ -51,7 +52,7 @@ impl Destination {
                 let _ = fs::unlinkat(&directory, &draft, AtFlags::empty());
             })
         };
-        write().doing(format_args!("write {}", self.path.display()))
+        writing(write).doing(format_args!("write {}", self.path.display()))
     }
 
     fn open_parent(&self, create: bool) -> io::Result<(File, &OsStr)> {

@@ -87,6 +87,17 @@ tests:
           - {labels: '{alertname="HealhostQueueStuck",job="healhost"}', value: 1}
       - {expr: *firing, eval_time: 250m}
 
+  - name: a heal that never ends
+    interval: 5m
+    input_series:
+      - {series: 'healhost_heal_age_seconds{job="healhost"}', values: 21000+300x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="HealhostHealStuck",job="healhost"}', value: 1}
+
   - name: a forge that is down is one alert
     interval: 5m
     input_series:

@@ -1,5 +1,6 @@
 //! The file of a backup. It holds the signing key, and appears whole or not at all.
 
+use crate::service::privilege::writing;
 use healhost_sandbox::{Doing, Error, Result, random_id};
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -59,7 +60,8 @@ impl Output {
                 is_named,
             })
         };
-        create().map_err(|why| Error::Unusable(format!("cannot write {}: {why}", path.display())))
+        writing(create)
+            .map_err(|why| Error::Unusable(format!("cannot write {}: {why}", path.display())))
     }
 
     /// Gives it its name, and the owner of its directory.
@@ -75,7 +77,7 @@ impl Output {
             self.give_name()?;
             self.directory.sync_all()
         };
-        keep().doing(format_args!("write {}", self.path.display()))?;
+        writing(keep).doing(format_args!("write {}", self.path.display()))?;
         Ok(self.path.clone())
     }
 
@@ -96,7 +98,13 @@ impl Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        let _ = fs::unlinkat(&self.directory, &self.draft, AtFlags::empty());
+        let _ = writing(|| {
+            Ok(fs::unlinkat(
+                &self.directory,
+                &self.draft,
+                AtFlags::empty(),
+            )?)
+        });
     }
 }
 

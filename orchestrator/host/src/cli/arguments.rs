@@ -119,6 +119,9 @@ pub enum Command {
         /// Print one self-contained web page
         #[arg(long, conflicts_with = "json")]
         html: bool,
+        /// Print its verified patch, made safe for a terminal
+        #[arg(long, conflicts_with = "html")]
+        diff: bool,
     },
     /// Run a heal's check again, on its base and with its patch
     Replay(ReplayOptions),

@@ -115,7 +115,8 @@ impl Program<'_> {
             Command::Observe(command) => return self.observe(command).await,
             Command::Care(command) => return self.care(command).await,
             Command::Setup(command) => return self.setup(command).await,
-            Command::Show { id, html } => return self.show(&id, html).and(Ok(0)),
+            Command::Show { id, diff: true, .. } => return self.show_diff(&id).and(Ok(0)),
+            Command::Show { id, html, .. } => return self.show(&id, html).and(Ok(0)),
             Command::Watch(command) => return self.watch(command).await,
             Command::Offer(command) => return self.offer(command).await,
             Command::Digest(options) => return self.digest(&options).and(Ok(0)),
@@ -221,6 +222,18 @@ impl Program<'_> {
             )),
             false => self.print(&record, report::details(&record)),
         }
+    }
+
+    fn show_diff(&self, id: &str) -> Result<()> {
+        let none = || Error::Unusable(format!("heal {id} has no verified patch"));
+        let file = self
+            .holding(id)?
+            .ledger
+            .record(id)?
+            .patch
+            .ok_or_else(none)?;
+        let diff = report::diff(&std::fs::read(file).doing("read the patch")?);
+        self.print(&serde_json::json!({"diff": diff}), diff.clone())
     }
 
     fn require_rights(&self) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{Program, chain, request};
 use crate::config::{Config, Origin, Service};
 use crate::interrupt::Interrupt;
 use crate::pipeline::Remedy;
-use crate::progress::Progress;
+use crate::progress::{Level, Progress};
 use crate::service::control::{self, Wish};
 use crate::service::privilege::{self, Reach};
 use crate::service::worker::{Footing, Job, Source, Task};
@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 pub enum Order {
     Offer(OfferCommand),
     Observe(ObserveCommand),
-    Show { id: String, html: bool },
+    Show { id: String, html: bool, diff: bool },
 }
 
 impl Order {
@@ -33,7 +33,7 @@ impl Order {
         match command {
             Command::Offer(command) => Ok(Self::Offer(command)),
             Command::Observe(command) => Ok(Self::Observe(command)),
-            Command::Show { id, html } => Ok(Self::Show { id, html }),
+            Command::Show { id, html, diff } => Ok(Self::Show { id, html, diff }),
             other => Err(other.into()),
         }
     }
@@ -42,7 +42,7 @@ impl Order {
         match self {
             Self::Offer(command) => Command::Offer(command),
             Self::Observe(command) => Command::Observe(command),
-            Self::Show { id, html } => Command::Show { id, html },
+            Self::Show { id, html, diff } => Command::Show { id, html, diff },
         }
     }
 }
@@ -62,6 +62,15 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     let caller = service::caller();
     let config = match Config::load(file.as_deref()) {
         Ok(config) => config,
+        // It is restarted by itself, perhaps long after an edit that the main service refused.
+        Err(why) if matches!(command, Command::SandboxService) => {
+            let salvaged =
+                Origin::read(file.as_deref())?.and_then(|origin| Config::salvaged(&origin));
+            let notice = format!("notice: going on with [sandbox] and [service] alone: {why}");
+            let config = salvaged.ok_or(why)?;
+            progress.report(Level::Warning, None, None, &notice);
+            config
+        }
         Err(why) => return despite(file.as_deref(), &root, command, json)?.ok_or(why),
     };
     match command {
@@ -123,11 +132,8 @@ fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Re
 fn reach_of(command: &Command) -> Option<Reach> {
     match command {
         Command::Image(_) | Command::Init { .. } | Command::Digest(_) => None,
-        Command::Setup(SetupCommand::Doctor) | Command::Care(CareCommand::Gc { .. }) => {
-            Some(Reach::Read)
-        }
-        Command::Setup(_) => None,
-        Command::Record { .. } | Command::Care(_) => Some(Reach::Write),
+        Command::Setup(SetupCommand::Firecracker(_)) => None,
+        Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => Some(Reach::Write),
         _ => Some(Reach::Read),
     }
 }
@@ -189,7 +195,11 @@ fn serve(
 fn reload(mut config: Config, root: &Path) -> Result<u8> {
     require_root()
         .map_err(|_| Error::Unusable("only root can read the keys; run it with sudo".into()))?;
-    let wish = Wish::Reload(Reading::of(&mut config)?);
+    let mut reading = Reading::of(&mut config)?;
+    let account = config.service.owner_of(root);
+    let lost = account.and_then(|account| service::out_of_reach(&config, &account));
+    reading.objection = reading.objection.or(lost);
+    let wish = Wish::Reload(reading);
     control::call(&config.service.control_socket, root, wish)?
         .ok_or_else(|| Error::Unusable(format!("no healhost service runs on {}", root.display())))
 }

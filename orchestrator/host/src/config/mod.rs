@@ -182,9 +182,27 @@ impl Config {
     /// Reads `path`. Without one, it reads the default file if that exists.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         match Origin::read(path)? {
-            Some(origin) => Ok(Self::as_written(&origin)?.relative_to(&origin.path)),
+            Some(origin) => Self::located(&origin),
             None => Ok(Self::default()),
         }
+    }
+
+    pub fn located(origin: &Origin) -> Result<Self> {
+        Ok(Self::as_written(origin)?.relative_to(&origin.path))
+    }
+
+    /// The two tables of the sandbox service, from a file that is broken elsewhere.
+    pub fn salvaged(origin: &Origin) -> Option<Self> {
+        let (mut document, _) = toml::de::DeTable::parse_recoverable(&origin.text);
+        let others: Vec<_> = (document.get_ref().keys())
+            .filter(|key| !matches!(&**key.get_ref(), "sandbox" | "service"))
+            .cloned()
+            .collect();
+        for key in others {
+            document.get_mut().remove(&key);
+        }
+        let config = Self::deserialize(toml::de::Deserializer::from(document)).ok()?;
+        config.validate().ok().map(|()| config)
     }
 
     /// The files that it names are yet to be found.

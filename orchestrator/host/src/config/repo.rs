@@ -79,6 +79,18 @@ pub struct Service {
 }
 
 impl Repo {
+    /// Why no forge could make it a watched one.
+    pub fn why_never_watched(&self) -> Option<&'static str> {
+        if self.watch == Some(false) {
+            Some("it has `watch = false`")
+        } else if !crate::forge::is_repo_name(&self.name) {
+            Some("its name is not OWNER/NAME")
+        } else {
+            let has_jobs = self.checks.iter().any(|check| !check.jobs.is_empty());
+            (!has_jobs).then_some("none of its checks has `jobs`")
+        }
+    }
+
     /// With a `url`, only that source is this repository. Without one, the name must end it.
     pub fn is(&self, source: &Source) -> bool {
         let bare = |name: String| {

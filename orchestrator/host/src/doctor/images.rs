@@ -3,11 +3,14 @@
 use super::finding::{FAILURE, WARNING};
 use super::{Finding, Site};
 use crate::cli::images_of;
+use crate::config::Repo;
 use healhost_sandbox::{DEFAULT_IMAGE, Image, Images, Sandbox};
 use std::collections::BTreeSet;
 
 fn needed(site: &Site) -> BTreeSet<String> {
-    let repos = site.config.repos.iter();
+    // A manual heal builds its own, so the service must not wait for that.
+    let is_needed = |repo: &&Repo| !site.is_served() || repo.why_never_watched().is_none();
+    let repos = site.config.repos.iter().filter(is_needed);
     let mut names: BTreeSet<_> = repos
         .flat_map(|repo| images_of(repo, site.config))
         .collect();

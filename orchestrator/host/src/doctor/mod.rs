@@ -65,6 +65,11 @@ pub async fn examine(
     findings.extend(host.examine(is_jailed));
     findings.extend(keys::permissions(&site));
     findings.extend(keys::strays(&site, config_file));
+    let account = site.owner.as_ref().filter(|_| site.has_rights());
+    let lost = account.and_then(|account| service::out_of_reach(config, account));
+    findings.extend(
+        lost.map(|why| Finding::failure("configuration", why, "then run `sudo healhost reload`")),
+    );
     findings.extend(site.ledger());
     progress.begin("doctor", "asking the model's provider");
     findings.extend(model::examine(config).await);

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -21,6 +22,8 @@ pub struct Reading {
     origin: Origin,
     /// In the order of [`Config::files`]. One that cannot be read is an error only once it is used.
     files: Vec<Option<Vec<u8>>>,
+    /// A reason to refuse it that only the reader could see.
+    pub objection: Option<String>,
 }
 
 /// How another process of the same user gets the same configuration.
@@ -35,18 +38,34 @@ pub struct Frozen {
     pub recipe: Recipe,
     /// Each copy, with the path that it was read from.
     copies: Vec<(File, PathBuf)>,
+    /// The keys of the files that only systemd could supply, as they were at the start.
+    pub unread: Vec<&'static str>,
 }
 
 impl Reading {
     /// One that the service will refuse, and record that.
     pub fn of_broken(origin: Origin) -> Self {
-        let files = Vec::new();
-        Self { origin, files }
+        let (files, objection) = (Vec::new(), None);
+        Self {
+            origin,
+            files,
+            objection,
+        }
     }
 
     pub fn of(config: &mut Config) -> Result<Self> {
-        let mut files = Vec::new();
+        let (mut files, mut objection) = (Vec::new(), None);
         for file in config.files() {
+            if file.is_secret
+                && (file.path.metadata())
+                    .is_ok_and(|found| found.is_file() && found.mode() & 0o006 != 0)
+            {
+                let (key, path) = (file.key, &file.path);
+                objection = Some(format!(
+                    "{key} {path:?} is open to every user; give it mode 0600, and replace the key \
+                     if it may have been read"
+                ));
+            }
             let mut content = Vec::new();
             let read = File::open(&*file.path)
                 .and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut content));
@@ -57,14 +76,23 @@ impl Reading {
             files.push(read.ok().map(|_| content));
         }
         let origin = config.origin.clone();
-        Ok(Self { origin, files })
+        Ok(Self {
+            origin,
+            files,
+            objection,
+        })
     }
 }
 
 impl Frozen {
     pub fn new(reading: Reading) -> Result<Self> {
-        let Reading { origin, files } = reading;
-        let (mut paths, mut copies) = (Vec::new(), Vec::new());
+        let Reading {
+            origin,
+            files,
+            objection,
+        } = reading;
+        objection.map_or(Ok(()), |why| Err(Error::Unusable(why)))?;
+        let (mut paths, mut copies, mut unread) = (Vec::new(), Vec::new(), Vec::new());
         let mut as_written = Config::as_written(&origin)?;
         let named = as_written.files();
         if named.len() != files.len() {
@@ -77,7 +105,10 @@ impl Frozen {
             // a key that has been taken away since.
             let path = secret_file::place_afresh(file.path, &origin.path);
             paths.push(match content {
-                None => path,
+                None => {
+                    unread.extend(path.exists().then_some(file.key));
+                    path
+                }
                 Some(content) => {
                     let copy = sealed(&content).doing("keep a file in memory")?;
                     let place = path_of(&copy);
@@ -91,6 +122,7 @@ impl Frozen {
             config: recipe.config()?,
             recipe,
             copies,
+            unread,
         })
     }
 
@@ -143,7 +175,14 @@ mod tests {
         let text = "[notify]\nurl_file = 'url'\nsecret_file = 'absent'";
         std::fs::write(path("healhost.toml"), text).unwrap();
         std::fs::write(path("url"), "first").unwrap();
+        let allow = |mode| rustix::fs::chmod(path("url"), Mode::from(mode)).unwrap();
+        allow(0o604);
         let mut config = Config::load(Some(&path("healhost.toml"))).unwrap();
+        let refusal = Frozen::new(Reading::of(&mut config).unwrap())
+            .err()
+            .unwrap();
+        assert!(refusal.to_string().contains("open to every user"));
+        allow(0o600);
         let frozen = Frozen::new(Reading::of(&mut config).unwrap()).unwrap();
         std::fs::write(path("url"), "second").unwrap();
         std::fs::write(path("healhost.toml"), "broken").unwrap();

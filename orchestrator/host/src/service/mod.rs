@@ -13,6 +13,7 @@ pub mod privilege;
 mod room;
 mod sandbox;
 mod serve;
+mod startable;
 mod systemd;
 pub mod worker;
 
@@ -22,3 +23,4 @@ pub use live::{Live, Poll, SERVE};
 pub use room::{Volume, reserve, shortage, slot_name};
 pub use sandbox::{driver, run_sandbox, sandbox, shrink};
 pub use serve::serve;
+pub use startable::out_of_reach;

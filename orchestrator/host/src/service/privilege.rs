@@ -7,6 +7,9 @@ use healhost_sandbox::{Doing, Result};
 use rustix::process::{DumpableBehavior, Gid, Uid};
 use rustix::thread::{self, CapabilitiesSecureBits};
 use seccompiler::{BpfProgram, TargetArch};
+use std::fs::File;
+use std::io;
+use std::path::Path;
 
 const SECCOMP: &str = include_str!("../../../../policies/seccomp.json");
 
@@ -29,7 +32,7 @@ pub enum Reach {
     None,
     /// For the keys, and for a repository on this machine. Git inherits it.
     Read,
-    /// For a file that the command is to write. No other program inherits that.
+    /// Also to write any, but only within [`writing`]. No other program inherits that.
     Write,
 }
 
@@ -70,20 +73,50 @@ pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
     };
     switch().doing(&doing)?;
     limit_to(&own, &inherited).doing(&doing)?;
+    caps::set(None, CapSet::Effective, &inherited).doing(&doing)?;
     // A change of user gives /proc/self to root. The account still cannot trace a process that
     // has capabilities which it lacks.
     rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).doing(&doing)
 }
 
+/// Runs `work` with all the rights that this thread has kept. It is for the one file that root
+/// named: anywhere else, a link that the account made would lead those rights astray.
+pub fn writing<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let read = |set| caps::read(None, set).map_err(io::Error::other);
+    let take =
+        |held: &CapsHashSet| caps::set(None, CapSet::Effective, held).map_err(io::Error::other);
+    let (usual, all) = (read(CapSet::Effective)?, read(CapSet::Permitted)?);
+    if usual == all {
+        return work();
+    }
+    take(&all)?;
+    let result = work();
+    take(&usual).and(result)
+}
+
+/// Whether the account could open `path` by its own rights, as the service must at its start.
+pub fn is_open_to(account: &Account, path: &Path) -> bool {
+    let attempt = || -> Option<File> {
+        if rustix::process::geteuid().is_root() {
+            thread::set_thread_groups(&[]).ok()?;
+            thread::set_thread_res_gid(None, Gid::from_raw(account.gid), None).ok()?;
+            thread::set_thread_res_uid(None, Uid::from_raw(account.uid), None).ok()?;
+        }
+        caps::clear(None, CapSet::Effective).ok()?;
+        File::open(path).ok()
+    };
+    std::thread::scope(|scope| matches!(scope.spawn(attempt).join(), Ok(Some(_))))
+}
+
 /// Any other thread would stay root. One that has been joined lingers for a moment.
-fn await_solitude() -> std::io::Result<()> {
+fn await_solitude() -> io::Result<()> {
     for _ in 0..200 {
         if std::fs::read_dir("/proc/self/task")?.count() == 1 {
             return Ok(());
         }
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
-    Err(std::io::Error::other("the process has other threads"))
+    Err(io::Error::other("the process has other threads"))
 }
 
 fn limit_to(

@@ -43,25 +43,43 @@ pub fn slot_name(number: u32) -> String {
 
 /// Why a heal with guests of that size must wait, if it must.
 pub fn shortage(config: &Config, store: &Store, machine: Machine) -> Result<Option<String>> {
-    let spare = u64::from(config.watch.spare_disk_mib);
-    for (directory, needed) in [
-        (store.root(), spare),
-        // A new baseline holds the guest's whole memory.
-        (
-            config.service.sandbox_root(store.root()),
-            spare + u64::from(machine.memory_mib),
-        ),
-    ] {
-        let (free, directory) = (Volume::of(directory)?.free_bytes >> 20, directory.display());
-        if free < needed {
-            return Ok(Some(format!(
-                "a heal needs {needed} MiB of disk, and {directory} has {free} free \
-                 (`watch.spare_disk_mib`)"
-            )));
-        }
+    if let Some((_, why)) = missing_disk(config, store, machine)? {
+        return Ok(Some(why));
     }
     let spare = config.watch.spare_memory_mib.into();
     Ok(Memory::now(config, store)?.shortage(needed_by(machine), spare))
+}
+
+/// In MiB, and in words.
+fn missing_disk(config: &Config, store: &Store, machine: Machine) -> Result<Option<(u64, String)>> {
+    let spare = u64::from(config.watch.spare_disk_mib);
+    // A new baseline holds the guest's whole memory.
+    let snapshot = spare + u64::from(machine.memory_mib);
+    let sandbox = config.service.sandbox_root(store.root());
+    for (directory, needed) in [(sandbox, snapshot), (store.root(), spare)] {
+        let (free, directory) = (Volume::of(directory)?.free_bytes >> 20, directory.display());
+        if free < needed {
+            let why = format!(
+                "a heal needs {needed} MiB of disk, and {directory} has {free} free \
+                 (`watch.spare_disk_mib`)"
+            );
+            return Ok(Some((needed - free, why)));
+        }
+    }
+    Ok(None)
+}
+
+/// On a volume smaller than `sandbox.cache_mib`, the caches would otherwise stop heals for good.
+/// They stay if even all of them would not be enough.
+fn evict(config: &Config, store: &Store, mib: u64) -> Result<()> {
+    let (caches, bytes) = (
+        super::shrink(config, store, u64::MAX, true)?,
+        (mib + 1) << 20,
+    );
+    if caches.kept_bytes - caches.in_use_bytes >= bytes {
+        super::shrink(config, store, caches.kept_bytes - bytes, false)?;
+    }
+    Ok(())
 }
 
 /// Promises the memory to the holder of `slot`, or says why it must wait.
@@ -72,6 +90,9 @@ pub async fn reserve(
     machine: Machine,
 ) -> Result<Option<String>> {
     let _turn = store.claim_in_turn("room").await?;
+    if let Some((mib, _)) = missing_disk(config, store, machine)? {
+        evict(config, store, mib)?;
+    }
     let shortage = shortage(config, store, machine)?;
     if shortage.is_none() {
         let promise = needed_by(machine).to_string();

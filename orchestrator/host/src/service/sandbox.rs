@@ -49,16 +49,26 @@ pub fn driver(config: &Config, store: &Store) -> Result<Driver> {
 
 /// Brings the baselines and mirrors of a state directory within a size.
 pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
-    let mut shrunk = store.shrink(MIRRORS, max_bytes, is_dry_run)?;
-    if config.service.owner_of(store.root()).is_some() {
-        // The baselines get the room that the mirrors leave.
-        let room = max_bytes.saturating_sub(shrunk.kept_bytes);
-        let more = shrink_baselines(&config.service.sandbox_socket, room, is_dry_run)?;
-        shrunk.removed.extend(more.removed);
-        shrunk.freed_bytes += more.freed_bytes;
-        shrunk.kept_bytes += more.kept_bytes;
-        shrunk.in_use_bytes += more.in_use_bytes;
+    if config.service.owner_of(store.root()).is_none() {
+        return store.shrink(MIRRORS, max_bytes, is_dry_run);
     }
+    // Two processes own the two caches. Each gets half, and what the other leaves of its half.
+    let socket = &config.service.sandbox_socket;
+    let baselines = shrink_baselines(socket, u64::MAX, true).map_or(0, |all| all.kept_bytes);
+    let mut shrunk = store.shrink(
+        MIRRORS,
+        max_bytes - baselines.min(max_bytes / 2),
+        is_dry_run,
+    )?;
+    let more = shrink_baselines(
+        socket,
+        max_bytes.saturating_sub(shrunk.kept_bytes),
+        is_dry_run,
+    )?;
+    shrunk.removed.extend(more.removed);
+    shrunk.freed_bytes += more.freed_bytes;
+    shrunk.kept_bytes += more.kept_bytes;
+    shrunk.in_use_bytes += more.in_use_bytes;
     Ok(shrunk)
 }
 

@@ -237,6 +237,12 @@ impl<'a> Serving<'a> {
         {
             words += "; the changes to [sandbox] need `systemctl restart healhost-sandbox`";
         }
+        if let Footing::Frozen(Frozen { unread, .. }) = &*new
+            && !unread.is_empty()
+        {
+            let keys = unread.join(", ");
+            words += &format!("; but systemd supplies {keys}, which only a restart reads again");
+        }
         self.crew.update(|live| {
             (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
         });

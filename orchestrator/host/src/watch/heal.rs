@@ -40,6 +40,9 @@ impl Watcher<'_> {
                 random_id()?,
             );
             let source = self.forge.source(&repo.name, Access::Read).await?;
+            if service::Live::read(store)?.is_some_and(|serve| serve.is_draining) {
+                return Ok(false);
+            }
             let admitted = self.amend(repo, |docket, host| {
                 docket.absorb(survey);
                 let is_still_next = docket.next(rules, host).is_some_and(|id| id == waiting.id);

@@ -20,7 +20,7 @@ pub use serve::Crew;
 
 use crate::config::{Config, Repo};
 use crate::fixer::Chain;
-use crate::forge::{Access, Forge, is_repo_name};
+use crate::forge::{Access, Forge};
 use crate::interrupt::Interrupt;
 use crate::mirror::{Mirror, Source};
 use crate::notify::{Notice, Notifier};
@@ -181,21 +181,17 @@ impl<'a> Watcher<'a> {
             let address = Source::parse(self.forge.address(&repo.name).as_ref());
             repo.url.is_some() && !address.is_ok_and(|address| repo.is(&address))
         };
-        if repo.watch == Some(false) {
-            Some("it has `watch = false`")
-        } else if !is_repo_name(&repo.name) {
-            Some("its name is not OWNER/NAME")
-        } else if is_elsewhere() {
-            Some("its `url` is not the forge's")
-        } else {
-            let has_jobs = repo.checks.iter().any(|check| !check.jobs.is_empty());
-            (!has_jobs).then_some("none of its checks has `jobs`")
-        }
+        let elsewhere = || is_elsewhere().then_some("its `url` is not the forge's");
+        repo.why_never_watched().or_else(elsewhere)
     }
 
     /// Finds now what would otherwise use up a head's only attempt.
     pub fn require_readiness(&self) -> Result<()> {
         require_no_fallback(&service::driver(self.config, &self.state.store)?)?;
+        self.require_fixers()
+    }
+
+    fn require_fixers(&self) -> Result<()> {
         if self.watched().next().is_none() {
             let advice = "a [[repo]] needs a name like OWNER/NAME, and a check with `jobs`";
             return Err(Error::Unusable(format!(

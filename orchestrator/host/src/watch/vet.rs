@@ -6,7 +6,7 @@ use crate::config::load_policy;
 use crate::forge::{Forge, ForgeError};
 use crate::gateway::Rules;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Doing, Error, Result};
+use healhost_sandbox::{Doing, Error, Result, Sandbox};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Stdio;
@@ -17,22 +17,17 @@ const OPINIONS: usize = 3;
 impl Watcher<'_> {
     /// Tries now what a heal would only try once it had been admitted.
     pub async fn vet(&self) -> Result<()> {
-        self.require_readiness()?;
-        let (config, sandbox) = (self.config, self.sandbox()?);
+        self.require_fixers()?;
+        let config = self.config;
         let checks = self.watched().flat_map(|repo| &repo.checks);
         for policy in checks.filter_map(|check| check.policy.as_deref()) {
             load_policy(policy)?;
         }
         Rules::new(&config.gateway, &[])?;
-        // Finding a repository's images is slow, and most repositories share their fixers and checks.
-        let mut seen = BTreeSet::new();
-        for repo in self.watched() {
-            let checks = repo.checks.iter().map(|check| (&check.image, &check.run));
-            if seen.insert((&repo.fixers, checks.collect::<Vec<_>>())) {
-                for image in images_of(repo, config) {
-                    sandbox.provide_image(&image, &|_| {}).await?;
-                }
-            }
+        match self.sandbox() {
+            // A stolen key must be replaceable while the sandbox is down.
+            Err(Error::Fault(_)) => {}
+            sandbox => self.require_images(&sandbox?).await?,
         }
         if let Some(key) = &config.publish.signing_key_file {
             require_signing_key(key).await?;
@@ -40,6 +35,21 @@ impl Watcher<'_> {
         self.require_acceptance().await?;
         (crate::doctor::refusal_of_model_key(config).await)
             .map_or(Ok(()), |why| Err(Error::Unusable(why)))
+    }
+
+    /// The same that the next start will ask for.
+    async fn require_images(&self, sandbox: &Sandbox) -> Result<()> {
+        // Finding a repository's images is slow, and most repositories share their fixers and checks.
+        let (mut seen, repos) = (BTreeSet::new(), self.config.repos.iter());
+        for repo in repos.filter(|repo| repo.why_never_watched().is_none()) {
+            let checks = repo.checks.iter().map(|check| (&check.image, &check.run));
+            if seen.insert((&repo.fixers, checks.collect::<Vec<_>>())) {
+                for image in images_of(repo, self.config) {
+                    sandbox.provide_image(&image, &|_| {}).await?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// A forge that is down refuses nothing.

@@ -16,7 +16,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-/// The guest's programs come from the service, and must be those that the caller expects.
+/// Raise the last number when this protocol changes, or what the host sends the guest's programs:
+/// those come from the service.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 pub const LONGEST_CALL: u64 = 128 << 10;
 const LONGEST_REPLY: u64 = 4 << 20;
