@@ -62,7 +62,7 @@ lint: python-tools
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)
-	"$(PYTHON_TOOLS)/bin/mypy" --strict --cache-dir /dev/null $(PYTHON)
+	"$(PYTHON_TOOLS)/bin/mypy" --strict --scripts-are-modules --cache-dir /dev/null $(PYTHON)
 
 packages:
 	@$(SUDO) scripts/install-packages $(PACKAGES)
