@@ -47,7 +47,7 @@ test-lab: packages
 
 # The package: its files, then installed in that host, under systemd.
 test-appliance: packages python-tools forges
-	@$(SUDO) scripts/install-packages lintian socat systemd
+	@$(SUDO) scripts/install-packages lintian socat
 	package=$$(scripts/build-deb dev) && HEALHOST_TEST_DEB=$$package $(AS_ROOT) \
 		cargo test --locked --workspace --test appliance -- --test-threads 1 $(TESTS)
 

@@ -67,11 +67,15 @@ fn the_timer_runs_gc_which_reaches_the_baselines() {
     with(|host| {
         host.lab.run(
             "is healhost-gc.timer active
-systemctl start healhost-gc
-[[ $(property healhost-gc Result) == success ]]",
+old=$SANDBOX/baselines/$(printf %064d 0) override=/run/systemd/system/healhost-gc.service.d
+mkdir -p $old; head -c 1M /dev/zero >$old/memory
+systemctl start healhost-gc; [[ -e $old ]]
+
+mkdir $override
+printf '[Service]\\nExecStart=\\nExecStart=healhost gc --max-mib 0\\n' >$override/all.conf
+systemctl daemon-reload; systemctl start healhost-gc; [[ ! -e $old ]]
+rm -r $override; systemctl daemon-reload",
         );
-        let journal = host.lab.run("journalctl --output cat --unit healhost-gc");
-        assert!(journal.contains("MiB"), "{journal}");
     });
 }
 
