@@ -13,7 +13,7 @@ use tokio::process::Child;
 /// Who makes healhost's commits.
 pub const IDENTITY: (&str, &str) = ("healhost", "healhost@localhost");
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "core.hooksPath=/dev/null",
     // A replacement object would let a repository show the host one tree and the guest another.
     "core.useReplaceRefs=false",
@@ -22,6 +22,8 @@ const SETTINGS: [&str; 6] = [
     "gc.auto=0",
     "maintenance.auto=false",
     "safe.bareRepository=all",
+    // By default a power cut can leave loose objects and refs empty, which fails every later fetch.
+    "core.fsync=objects,reference",
 ];
 
 /// By default git maps whole packs, and holds large files and their rivals for a delta in memory.

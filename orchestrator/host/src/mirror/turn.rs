@@ -26,6 +26,7 @@ impl Turn {
             }
         }
         tidy(mirror, false).doing("tidy the mirror")?;
+        remove_emptied(mirror).doing("tidy the mirror")?;
         let mirror = mirror.to_owned();
         Ok(Self { lock, mirror })
     }
@@ -36,6 +37,17 @@ impl Drop for Turn {
         // What stays is left to the next turn.
         let _ = tidy(&self.mirror, false);
     }
+}
+
+/// Git never syncs these two, so a power cut can empty them. `git init` makes only missing ones.
+fn remove_emptied(mirror: &Path) -> io::Result<()> {
+    let files = ["config", "HEAD"].map(|name| mirror.join(name));
+    let is_empty = |file: &PathBuf| file.metadata().is_ok_and(|it| it.len() == 0);
+    if files.iter().any(is_empty) {
+        let mut present = files.iter().rev().filter(|file| file.exists());
+        present.try_for_each(fs::remove_file)?;
+    }
+    Ok(())
 }
 
 /// A branch may be called `tmp_x`, so that prefix counts only among the objects.
@@ -56,6 +68,20 @@ fn tidy(directory: &Path, in_objects: bool) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::Git;
+
+    #[tokio::test]
+    async fn a_mirror_whose_head_or_settings_a_power_cut_emptied_is_made_whole() {
+        for name in ["HEAD", "config"] {
+            let (mirror, id) = (tempfile::tempdir().unwrap(), "0".repeat(64));
+            Git::init(mirror.path(), &id).await.unwrap();
+            fs::write(mirror.path().join(name), "").unwrap();
+            let _turn = Turn::take(mirror.path()).await.unwrap();
+            Git::init(mirror.path(), &id).await.unwrap();
+            let format = Git::at(mirror.path()).args(["rev-parse", "--show-object-format"]);
+            assert_eq!(format.line().await.unwrap(), "sha256");
+        }
+    }
 
     #[tokio::test]
     async fn a_turn_removes_what_a_killed_git_left_and_no_branch() {
