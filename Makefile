@@ -11,8 +11,11 @@ SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts systemd
 PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
 PROFILE := release
+# Each of these tests builds several layers.
+LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
+	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs
 
-.PHONY: demo deb test test-forge test-agents test-real test-lab test-appliance soak lint \
+.PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak lint \
 	packages python-tools forges promtool
 
 demo: packages
@@ -24,8 +27,13 @@ deb:
 	@scripts/build-deb $(PROFILE)
 
 test: packages python-tools forges promtool
-	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace
+	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace -- \
+		$(addprefix --skip ,$(LAYERED))
 	$(MAKE) test-forge TESTS=becomes_one_draft
+	@echo "SKIPPED, to save time: make test-layers, and the rest of make test-forge"
+
+test-layers: packages
+	$(AS_ROOT) cargo test --locked --workspace --test e2e -- $(LAYERED)
 
 # Unattended healing, against Gitea and a GitHub test server.
 test-forge: packages python-tools forges promtool

@@ -5,26 +5,27 @@
 //!                └─ signal ─▶ drain ─▶ cancel what is left
 //! ```
 
+mod reload;
+
 use super::control::{Control, Reload};
-use super::frozen::Frozen;
 use super::worker::Footing;
 use super::{Live, SERVE, systemd};
 use crate::config::Config;
 use crate::doctor;
 use crate::interrupt::Interrupt;
 use crate::observe::Exporter;
-use crate::progress::{Level, Progress};
+use crate::progress::Progress;
 use crate::server::{Delivery, Server};
 use crate::state_dir::StateDir;
 use crate::watch::{Crew, Watcher};
-use healhost_core::text::one_line;
 use healhost_sandbox::{Claim, Error, Result};
+use reload::Vetted;
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, watch};
 
 /// For cancelled heals to record their endings.
 const GRACE: Duration = Duration::from_secs(60);
@@ -44,9 +45,6 @@ struct Doors {
     deliveries: mpsc::Receiver<Delivery>,
     exporter: Option<Exporter>,
 }
-
-/// A new configuration that has passed every check but opening its listeners.
-type Vetted = (Arc<Footing>, oneshot::Sender<Result<String>>);
 
 /// Runs until a signal comes.
 pub async fn serve(footing: Footing, state: &StateDir, progress: &Progress) -> Result<()> {
@@ -193,78 +191,6 @@ impl<'a> Serving<'a> {
                     .await
             }
             None => std::future::pending().await,
-        }
-    }
-
-    /// The old configuration goes on working meanwhile.
-    async fn next_vetted(&self, reloads: &mut mpsc::Receiver<Reload>, old: &Config) -> Vetted {
-        while let Some(Reload { reading, answer }) = reloads.recv().await {
-            let vetted = async {
-                let new = Footing::Frozen(Frozen::new(reading)?);
-                let vetted = self.vet(new.config(), old).await;
-                vetted.map_err(|why| reworded(&new, why)).and(Ok(new))
-            };
-            match vetted.await {
-                Ok(new) => return (new.into(), answer),
-                Err(why) => self.refuse(why, answer),
-            }
-        }
-        std::future::pending().await
-    }
-
-    async fn vet(&self, new: &Config, old: &Config) -> Result<()> {
-        if !new.service.has_places_of(&old.service) {
-            let why = "of [service], only `drain` can change without a restart of both services";
-            return Err(Error::Unusable(why.into()));
-        }
-        Watcher::new(new, self.state, self.progress)?.vet().await
-    }
-
-    async fn switch_to(&self, (new, answer): Vetted) -> Option<Doors> {
-        let doors = match Doors::open(new.config()).await {
-            Ok(doors) => doors,
-            Err(why) => {
-                self.refuse(reworded(&new, why), answer);
-                return None;
-            }
-        };
-        let old = self.footing.send_replace(new.clone());
-        let mut words = "reloaded the configuration and keys".to_owned();
-        if !new
-            .config()
-            .sandbox
-            .has_service_keys_of(&old.config().sandbox)
-        {
-            words += "; the changes to [sandbox] need `systemctl restart healhost-sandbox`";
-        }
-        if let Footing::Frozen(Frozen { unread, .. }) = &*new
-            && !unread.is_empty()
-        {
-            let keys = unread.join(", ");
-            words += &format!("; but systemd supplies {keys}, which only a restart reads again");
-        }
-        self.crew.update(|live| {
-            (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
-        });
-        self.record(Level::Info, &words);
-        let _ = answer.send(Ok(words));
-        Some(doors)
-    }
-
-    fn refuse(&self, why: Error, answer: oneshot::Sender<Result<String>>) {
-        let why = one_line(&why.to_string(), 1000);
-        let words = format!("kept the old configuration and keys: {why}");
-        self.crew.update(|live| live.reload_error = Some(why));
-        self.record(Level::Error, &words);
-        let _ = answer.send(Err(Error::Unusable(words)));
-    }
-
-    /// A reload must work on a full disk too, so the journal may be the only record.
-    fn record(&self, level: Level, words: &str) {
-        self.progress.report(level, None, None, words);
-        if let Err(why) = self.state.ledger.note_host("reload", words) {
-            self.progress
-                .report(Level::Error, None, None, &why.to_string());
         }
     }
 
