@@ -119,7 +119,7 @@ fn a_guest_is_held_to_its_disk_and_network_rates() {
     let has_network_limit = crate::harness::vmm() == "firecracker";
     if has_network_limit {
         repo.run("head -c 12M /dev/urandom >noise; git add noise; git commit -qm Noise");
-        setup += "; time -p git clone -q --bare $HEALHOST_GIT_URL /work/again";
+        setup += "; rm /work/zeros; time -p git clone -q --bare $HEALHOST_GIT_URL /work/again";
     }
     let ended = host.heal_in(&repo, "true", &["--setup", &setup]);
     let log = ended.expect("already-green").log("prepare");
