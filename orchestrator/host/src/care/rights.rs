@@ -1,10 +1,10 @@
 //! Run by root on a served directory, `backup` and `restore` are the service's account, with the
-//! rights to read, write and give away any file. Those are for the archive alone.
+//! right to read any file. That is for the archive alone.
 
 use caps::CapSet;
 use healhost_sandbox::{Doing, Result};
 
-/// Runs `work` in this thread without them, so that no link or other trick in the state directory
+/// Runs `work` in this thread without it, so that no link or other trick in the state directory
 /// leads where its owner could not go.
 pub fn as_owner<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     if rustix::process::geteuid().is_root() {
