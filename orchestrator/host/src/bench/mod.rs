@@ -1,0 +1,3 @@
+//! `healhost bench`: how fast this host starts VMs and verifies patches.
+
+pub mod report;
