@@ -1,10 +1,20 @@
 //! What a benchmark found. Its JSON is a released format: a new field needs a default.
 
+mod compare;
+mod noise;
+mod page;
+mod read;
+mod sheets;
 mod spread;
+mod targets;
+mod text;
 
-pub use spread::{Lap, Spread};
+pub use compare::{Certainty, Change, Comparison, Difference, Direction};
+pub use spread::{Lap, Phase, Spread};
+pub use targets::{Bound, Target, Verdict};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub const FORMAT: u32 = 1;
 
@@ -88,4 +98,87 @@ pub struct Load {
     pub vm_mib: f64,
     /// The most resident memory that healhost's own process was seen to have.
     pub orchestrator_mib: f64,
+}
+
+impl Report {
+    /// Its fields, its `targets`, and its `comparison` with an older report or else null.
+    pub fn to_json(&self, old: Option<&Self>) -> Value {
+        let mut json = json!(self);
+        json["targets"] = json!(self.targets());
+        json["comparison"] = json!(old.map(|old| self.compare(old)));
+        json
+    }
+
+    /// Those that were taken, in the order in which they are shown.
+    fn measures(&self) -> Vec<Measure<'_>> {
+        use Kind::{Boot, Memory, Restore, Verify};
+        let (layer, memory) = (&self.large_layer_restore_ms, &self.large_memory_restore_ms);
+        let unpooled = &self.unpooled_verify_ms;
+        #[rustfmt::skip]
+        let all = [
+            ("cold_boot_ms", "cold boot", Boot, Some(&self.cold_boot_ms)),
+            ("restore_ms", "restore", Restore, Some(&self.restore_ms)),
+            ("floor_restore_ms", "floor (bare VMM)", Restore, Some(&self.floor_restore_ms)),
+            ("pooled_ms", "pooled start", Restore, Some(&self.pooled_ms)),
+            ("large_layer_restore_ms", "restore, 10x layer", Restore, layer.as_ref()),
+            ("large_memory_restore_ms", "restore, 4x memory", Restore, memory.as_ref()),
+            ("verify_ms", "verify", Verify, Some(&self.verify_ms)),
+            ("unpooled_verify_ms", "verify, no pool", Verify, unpooled.as_ref()),
+            ("check_ms", "the check alone", Verify, Some(&self.check_ms)),
+            ("idle_vm_mib", "idle VM, private", Memory, Some(&self.idle_vm_mib)),
+        ];
+        let taken = all.into_iter().filter_map(|(name, title, kind, spread)| {
+            Some(Measure {
+                name,
+                title,
+                kind,
+                spread: spread?,
+            })
+        });
+        taken.collect()
+    }
+
+    fn measure(&self, name: &str) -> Option<&Spread> {
+        let found = self.measures().into_iter().find(|it| it.name == name);
+        found.map(|measure| measure.spread)
+    }
+
+    fn load(&self, requested: u32) -> Option<&Load> {
+        self.sweep.iter().find(|load| load.requested == requested)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Measure<'a> {
+    /// Its field in the JSON.
+    name: &'static str,
+    title: &'static str,
+    kind: Kind,
+    spread: &'a Spread,
+}
+
+/// Measures of one kind are of a size, and can share a chart's scale.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Boot,
+    Restore,
+    Verify,
+    Memory,
+}
+
+impl Kind {
+    fn unit(self) -> &'static str {
+        if self == Self::Memory { "MiB" } else { "ms" }
+    }
+}
+
+/// There is none with a zero on either side: a time or a size of zero was not really measured.
+fn ratio(over: f64, under: f64) -> Option<f64> {
+    Some(over / under).filter(|ratio| over > 0.0 && *ratio > 0.0 && *ratio < 1e15)
+}
+
+fn rounded(value: f64, decimals: i32) -> f64 {
+    let scale = 10_f64.powi(decimals);
+    // Adding zero turns -0 into 0.
+    (value * scale).round() / scale + 0.0
 }

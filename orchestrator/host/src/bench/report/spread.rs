@@ -1,5 +1,6 @@
 //! The distribution of one measure.
 
+use super::rounded;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -17,7 +18,9 @@ pub struct Spread {
     pub max: f64,
     pub samples: usize,
     /// In the order in which they were taken.
+    #[serde(default)]
     pub values: Vec<f64>,
+    #[serde(default)]
     pub phases: Vec<Phase>,
 }
 
@@ -30,10 +33,7 @@ pub struct Phase {
 impl Spread {
     /// There is none of no values.
     pub fn of(values: &[f64]) -> Option<Self> {
-        let values: Vec<_> = values
-            .iter()
-            .map(|it| (it * 100.0).round() / 100.0)
-            .collect();
+        let values: Vec<_> = values.iter().map(|it| rounded(*it, 2)).collect();
         let mut sorted = values.clone();
         sorted.sort_by(f64::total_cmp);
         let samples = sorted.len();

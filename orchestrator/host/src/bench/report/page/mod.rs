@@ -1,0 +1,135 @@
+//! The report as one page, which loads nothing and runs nothing.
+//!
+//! Maud escapes what came from an older report or a command line, and the page's own policy
+//! backs it up. Each chart has a table with the same figures.
+
+mod charts;
+mod samples;
+
+use super::sheets::{self, Column, Sheet, Tone};
+use super::{Comparison, Kind, Report, Verdict};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+const STYLE: &str = concat!(
+    include_str!("../../../cli/page/style.css"),
+    include_str!("style.css")
+);
+
+impl Report {
+    pub fn to_html(&self, old: Option<&Self>) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "healhost bench" @if self.emulated { " (emulated)" } }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body { main {
+                    (summary(self))
+                    h2 { "Targets" }
+                    (table("Targets", &sheets::targets(self)))
+                    @if let Some(old) = old { (comparison(&self.compare(old))) }
+                    (phases(self))
+                    h2 { "Samples" }
+                    (samples::samples(self, old))
+                    (table("Percentiles", &sheets::measures(self)))
+                    p.aside { "A p95 needs 20 samples, and a p99 needs 100." }
+                    @if !self.sweep.is_empty() {
+                        h2 { "Verifies an hour" }
+                        (charts::sweep(self, old))
+                        (table("The sweep", &sheets::sweep(self)))
+                        p.aside {
+                            "Memory is the most that was seen: private for one VM, and resident "
+                            "for the orchestrator."
+                        }
+                    }
+                } }
+            }
+        };
+        page.into_string() + "\n"
+    }
+}
+
+fn summary(report: &Report) -> Markup {
+    let targets = report.targets();
+    let count = |verdict| targets.iter().filter(|it| it.verdict == verdict).count();
+    let best = report.sweep.iter().map(|it| it.per_hour).reduce(f64::max);
+    let headlines = [
+        ("Cold boot", Some(report.cold_boot_ms.p50), "ms"),
+        ("Restore", Some(report.restore_ms.p50), "ms"),
+        ("Pooled start", Some(report.pooled_ms.p50), "ms"),
+        ("Verify", Some(report.verify_ms.p50), "ms"),
+        ("Verifies, at best", best, "an hour"),
+        ("Idle VM", Some(report.idle_vm_mib.p50), "MiB"),
+    ];
+    html! {
+        h1 { "healhost bench" }
+        p.reason {
+            "Targets: " (count(Verdict::Met)) " met, " (count(Verdict::Missed)) " missed"
+            @if let absent @ 1.. = count(Verdict::NotMeasured) { ", " (absent) " not measured" }
+        }
+        @for (mark, meaning) in sheets::warnings(report) {
+            p.alarm.doubt role="note" { (mark) ": " (meaning) }
+        }
+        ul.tiles { @for (name, value, unit) in headlines {
+            @if let Some(value) = value {
+                li { span.aside { (name) } " " b { (sheets::figure(value)) } " " (unit) }
+            }
+        } }
+        dl { @for (name, fact) in sheets::facts(report) { dt { (name) } dd { (fact) } } }
+    }
+}
+
+fn comparison(comparison: &Comparison) -> Markup {
+    let differences = sheets::differences(comparison);
+    html! {
+        h2 { "Old against new" }
+        p { "Compared with " (sheets::older(comparison)) "." }
+        @if !differences.is_empty() {
+            div.alarm.doubt role="note" {
+                "NOT LIKE FOR LIKE:"
+                ul { @for difference in differences { li { (difference) } } }
+            }
+        }
+        (charts::changes(comparison))
+        (table("Changes", &sheets::changes(comparison)))
+    }
+}
+
+fn phases(report: &Report) -> Markup {
+    html! {
+        h2 { "Where the time goes" }
+        (charts::phases(report, Kind::Boot, "A cold boot, to the end of its first command"))
+        (charts::phases(report, Kind::Restore, "A start from a snapshot, to the same point"))
+        (charts::phases(report, Kind::Verify, "A whole verify"))
+        (table("Phases", &sheets::phases(report)))
+        p.aside { "Each phase is its own median, so they need not add up to the whole." }
+    }
+}
+
+fn table(name: &str, sheet: &Sheet) -> Markup {
+    let class = |column: &Column| matches!(column, Column::Figures(_)).then_some("figure");
+    html! { @if !sheet.rows.is_empty() {
+        // On a narrow screen it scrolls, which a keyboard can do only if it takes the focus.
+        div.sheet role="region" aria-label=(name) tabindex="0" { table {
+            thead { tr { @for column in sheet.columns {
+                th scope="col" class=[class(column)] { (column.title()) }
+            } } }
+            tbody { @for (tone, cells) in &sheet.rows {
+                tr { @for (at, (cell, column)) in cells.iter().zip(sheet.columns).enumerate() {
+                    @match (at, column, tone) {
+                        (0, ..) => th scope="row" class=[class(column)] { (cell) },
+                        (_, Column::Verdicts(_), Tone::Good) => td { span.badge.green { (cell) } },
+                        (_, Column::Verdicts(_), Tone::Bad) => td { span.badge.red { (cell) } },
+                        _ => td class=[class(column)] { (cell) },
+                    }
+                } }
+            } }
+        } }
+    } }
+}
