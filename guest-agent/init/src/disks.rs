@@ -22,8 +22,7 @@ pub struct Disks {
 }
 
 impl Disks {
-    /// Mounts the read-only disks. The writable one is not even read: every clone of a snapshot
-    /// gets another, so nothing of it may be in the page cache.
+    /// Mounts the read-only disks. The writable one waits for [`Disks::mount_root`].
     pub fn mount_read_only() -> io::Result<Self> {
         let (mut writable, mut has_layer) = (None, false);
         for entry in fs::read_dir("/sys/block").doing("list the disks")? {
@@ -55,14 +54,14 @@ impl Disks {
         for directory in ["upper", "work"] {
             fs::create_dir(format!("{WRITABLE}/{directory}")).doing("lay out the disk")?;
         }
-        let layer = if self.has_layer {
-            "/disk/layer/upper:"
-        } else {
-            ""
+        // A scratch disk is never mounted again, so with `volatile` nothing waits for it.
+        let (layer, volatile) = match self.has_layer {
+            true => ("/disk/layer/upper:", ",volatile"),
+            false => ("", ""),
         };
         // Without `redirect_dir`, renaming a directory of the checkout fails with EXDEV.
         let options = format!(
-            "lowerdir={layer}/disk/image,upperdir={WRITABLE}/upper,workdir={WRITABLE}/work,redirect_dir=on"
+            "lowerdir={layer}/disk/image,upperdir={WRITABLE}/upper,workdir={WRITABLE}/work,redirect_dir=on{volatile}"
         );
         mount("overlay", ROOT, "overlay", flags, &options)?;
 

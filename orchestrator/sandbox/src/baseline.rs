@@ -4,9 +4,8 @@ use crate::held::Held;
 use crate::local::{Building, Found, Pinned};
 use crate::service::{Answer, Reply, Request};
 use crate::vmm::Start;
-use crate::{Image, Result, Sandbox, Vm, sha256};
+use crate::{Image, Result, Sandbox, Stopwatch, Vm, sha256};
 use serde::{Deserialize, Serialize};
-use std::time::Instant;
 
 /// A baseline that stays whole even if the cache drops it.
 #[derive(Debug)]
@@ -132,7 +131,8 @@ impl Draft<'_> {
         }
     }
 
-    /// Boots the VM that every clone will be a copy of. It must run nothing.
+    /// Boots the VM that every clone will be a copy of. It must run nothing but the
+    /// caller's own commands: what they read is then in every clone's memory.
     pub async fn boot_template(&self, id: &str) -> Result<Vm> {
         self.start(id, Start::Template).await
     }
@@ -165,7 +165,7 @@ impl Draft<'_> {
     }
 
     async fn start(&self, id: &str, start: Start) -> Result<Vm> {
-        let began = Instant::now();
+        let stopwatch = Stopwatch::start();
         let shell = match (&self.held, start) {
             (Held::Here(building), _) => Held::Here(building.boot(self.image, id, start)?),
             (Held::Lent(lease), Start::Template) => {
@@ -173,6 +173,6 @@ impl Draft<'_> {
             }
             (Held::Lent(lease), _) => Vm::borrow(lease, Request::Boot(id.to_owned())).await?,
         };
-        Vm::start(shell, id, start, began).await
+        Vm::start(shell, id, start, stopwatch).await
     }
 }

@@ -1,4 +1,4 @@
-//! The files behind a VM's disks and memory. The host creates them, and never reads them.
+//! The files behind a VM's disks and memory. The host creates them, and never parses them.
 
 use crate::{Doing, Result, program};
 use std::fs::{self, File, Permissions};
@@ -21,8 +21,10 @@ pub fn create_for(path: &Path, owner: u32, mib: u32) -> Result<()> {
 pub fn format_for(path: &Path, owner: u32, mib: u32) -> Result<()> {
     create_for(path, owner, mib)?;
     let mut mkfs = Command::new(program::require("mkfs.ext4", "e2fsprogs")?);
-    mkfs.args(["-q", "-F", "-m0", "-b4096", "-O^has_journal,^resize_inode"]);
-    program::output(mkfs.arg("-Elazy_itable_init,nodiscard").arg(path), "").map(drop)
+    mkfs.args(["-q", "-F", "-m0", "-b4096"]);
+    mkfs.arg("-O^has_journal,^resize_inode,sparse_super2");
+    mkfs.arg("-Elazy_itable_init,nodiscard,num_backup_sb=0");
+    program::output(mkfs.arg(path), "").map(drop)
 }
 
 /// Gives a finished file to root, with `mode`, and makes it durable.

@@ -4,6 +4,7 @@
 //! Images::open ─▶ Image ─▶ Sandbox::baseline ─┬─ cached ──────────────────────────────┬─▶ Baseline
 //!                                             └─ Draft::boot ─▶ Vm ─▶ Draft::snapshot ┘
 //! Sandbox::restore(Baseline) ─▶ Vm
+//! Pool::order ─▶ Pool::take ─▶ Vm
 //! ```
 //!
 //! [`Sandbox::new`] does the privileged work in this process, and [`Sandbox::connect`] has a
@@ -14,6 +15,7 @@
 
 mod agent;
 mod baseline;
+mod blank;
 mod cache;
 mod claim;
 mod digest;
@@ -25,24 +27,31 @@ mod image;
 mod initramfs;
 mod lifeline;
 mod local;
+mod memo;
 mod namespace;
+mod pool;
 mod program;
 mod sandbox;
+mod scratch;
 mod service;
+mod stopwatch;
 mod store;
 mod uid;
 mod vm;
 mod vmm;
 
 pub use baseline::{Baseline, Draft, Edition, Lookup};
+pub use blank::Blank;
 pub use cache::Shrunk;
 pub use claim::Claim;
 pub use digest::{random_id, sha256, sha256_of_file};
 pub use error::{Doing, Error, Result};
 pub use guest::Stream;
 pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};
+pub use pool::Pool;
 pub use sandbox::{Machine, Rates, Sandbox, Settings};
 pub use service::{Service, ServiceSettings, bind_socket, shrink_baselines};
+pub use stopwatch::{Lap, Stopwatch};
 pub use store::{Store, require_root};
 pub use vm::Vm;
 pub use vmm::{Confinement, Driver, Vmm, VmmChoice};

@@ -6,38 +6,73 @@
 #![allow(unsafe_code)]
 
 use crate::program;
-use rustix::thread::UnshareFlags;
+use rustix::process::{Pid, PidfdFlags};
+use rustix::thread::{ThreadNameSpaceType, UnshareFlags};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+/// The PID namespace, held by its init. Dropping it kills all that is in it.
 #[derive(Debug)]
-pub struct Tethered {
-    child: Child,
-    init: Child,
-}
+pub struct Lifeline(Child);
 
-impl Tethered {
-    /// Starts `command` from a new thread, in the namespaces that `enter` puts that thread in.
-    pub fn spawn(
-        mut command: Command,
-        enter: impl FnOnce() -> io::Result<()> + Send,
-    ) -> io::Result<Self> {
-        // SAFETY: the closure makes one system call.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        on_own_thread(move || {
-            enter()?;
+impl Lifeline {
+    pub fn create() -> io::Result<Self> {
+        on_own_thread(|| {
             // SAFETY: the descriptor table stays shared.
             unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWPID) }?;
             let mut init = Command::new("cat");
             init.env_clear().env("PATH", program::SYSTEM_PATH);
             init.stdin(Stdio::piped()).stdout(Stdio::null());
-            let mut init = init.stderr(Stdio::null()).process_group(0).spawn()?;
-            match command.stdin(Stdio::null()).spawn() {
-                Ok(child) => Ok(Self { child, init }),
-                Err(error) => init.wait().and(Err(error)),
-            }
+            let init = init.stderr(Stdio::null()).process_group(0);
+            init.spawn().map(Self)
         })
+    }
+
+    /// A namespace whose init has died takes no process.
+    pub fn is_whole(&mut self) -> bool {
+        matches!(self.0.try_wait(), Ok(None))
+    }
+
+    /// Starts `command` from a new thread, in the namespaces that `enter` puts that thread in.
+    pub fn spawn(
+        self,
+        mut command: Command,
+        enter: impl FnOnce() -> io::Result<()> + Send,
+    ) -> io::Result<Tethered> {
+        // SAFETY: the closure makes one system call.
+        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        let init = rustix::process::pidfd_open(Pid::from_child(&self.0), PidfdFlags::empty())?;
+        let child = on_own_thread(move || {
+            enter()?;
+            let kind = ThreadNameSpaceType::PROCESS_ID;
+            rustix::thread::move_into_thread_name_spaces(init.as_fd(), kind)?;
+            command.stdin(Stdio::null()).spawn()
+        })?;
+        Ok(Tethered { child, line: self })
+    }
+}
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        end(&mut self.0);
+    }
+}
+
+#[derive(Debug)]
+pub struct Tethered {
+    child: Child,
+    line: Lifeline,
+}
+
+impl Tethered {
+    /// As [`Lifeline::spawn`], on a new lifeline.
+    pub fn spawn(
+        command: Command,
+        enter: impl FnOnce() -> io::Result<()> + Send,
+    ) -> io::Result<Self> {
+        Lifeline::create()?.spawn(command, enter)
     }
 
     pub fn pid(&self) -> u32 {
@@ -49,13 +84,17 @@ impl Tethered {
         self.child.try_wait().ok().flatten()
     }
 
+    /// Kills the process and all that it started, but does not wait for the kernel to free them.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.line.0.kill();
+    }
+
     /// Kills the process and all that it started, and returns when they are gone.
     pub fn end(&mut self) {
         // The namespace's init cannot finish dying until the child has been reaped from outside.
-        for process in [&mut self.child, &mut self.init] {
-            let _ = process.kill();
-            let _ = process.wait();
-        }
+        end(&mut self.child);
+        end(&mut self.line.0);
     }
 }
 
@@ -63,6 +102,11 @@ impl Drop for Tethered {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn end(process: &mut Child) {
+    let _ = process.kill();
+    let _ = process.wait();
 }
 
 /// Namespaces belong to threads, so work that enters one gets a thread that then ends.

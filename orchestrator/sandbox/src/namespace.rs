@@ -25,9 +25,9 @@ const RULES: &str = include_str!("../../../policies/egress.nft");
 pub struct Namespace(File);
 
 impl Namespace {
-    /// Makes the namespace, with a tap that `owner` may open.
+    /// Makes the namespace, with a tap that `owner` may open, but no rules yet.
     pub fn create(owner: u32) -> Result<(Self, OwnedFd)> {
-        let (namespace, tap) = on_own_thread(|| -> io::Result<_> {
+        on_own_thread(|| -> io::Result<_> {
             // SAFETY: the descriptor table stays shared.
             unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?;
             let tap = create_tap(TAP, owner)?;
@@ -36,9 +36,11 @@ impl Namespace {
             interfaces.raise_ipv4_only(TAP, GATEWAY, NETMASK)?;
             Ok((Self(File::open("/proc/thread-self/ns/net")?), tap))
         })
-        .doing("make a network namespace with a tap")?;
-        namespace.nft(&["-f", "-"], RULES)?;
-        Ok((namespace, tap))
+        .doing("make a network namespace with a tap")
+    }
+
+    pub fn load_rules(&self) -> Result<()> {
+        self.nft(&["-f", "-"], RULES).map(drop)
     }
 
     /// Moves the calling thread in.
@@ -64,6 +66,9 @@ impl Namespace {
 
     /// What the guest tried in vain to reach: `address:port`, or an address alone.
     pub fn denied(&self) -> Result<Vec<String>> {
+        if self.has_heard_nothing() {
+            return Ok(Vec::new());
+        }
         let listing = self.nft(&["--json", "list table inet healhost"], "")?;
         let listing: Value = serde_json::from_str(&listing).doing("read the firewall's record")?;
         let objects = listing["nftables"].as_array().into_iter().flatten();
@@ -80,6 +85,18 @@ impl Namespace {
             .collect();
         denied.sort();
         Ok(denied)
+    }
+
+    /// Most guests send no packet at all, and the tap's counter is far quicker to ask than `nft`.
+    fn has_heard_nothing(&self) -> bool {
+        let counters = on_own_thread(|| {
+            self.enter()?;
+            std::fs::read_to_string("/proc/thread-self/net/dev")
+        });
+        let (counters, name) = (counters.unwrap_or_default(), format!("{TAP}:"));
+        let mut words = counters.split_whitespace().skip_while(|word| *word != name);
+        // The first figure is the bytes received.
+        words.nth(1) == Some("0")
     }
 
     fn nft(&self, arguments: &[&str], input: &str) -> Result<String> {

@@ -1,16 +1,15 @@
 //! The source of VMs: this process if it is root, or else the sandbox service.
 
 use crate::held::Held;
-use crate::local::Local;
+use crate::local::{Local, Shell};
 use crate::service::{Client, Reply, Request};
 use crate::vmm::{Driver, Start, files};
-use crate::{Baseline, Error, Image, Images, Result, Store, Vm, agent};
+use crate::{Baseline, Error, Image, Images, Result, Stopwatch, Store, Vm, agent};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 /// A guest's size. A snapshot freezes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,13 +71,7 @@ impl Sandbox {
             machine: settings.machine,
             driver: driver.clone(),
             fixer_command: agent.command(agent::FIXER),
-            held: Held::Here(Arc::new(Local {
-                store: store.clone(),
-                driver,
-                settings,
-                rates,
-                agent,
-            })),
+            held: Held::Here(Local::new(store.clone(), driver, settings, rates, agent)),
         })
     }
 
@@ -145,13 +138,20 @@ impl Sandbox {
     /// Opens a built image, and checks every artefact's SHA-256.
     pub async fn open_image(&self, name: &str) -> Result<Image> {
         let lease = match &self.held {
-            Held::Here(local) => return Images::new(&local.store)?.open(name).await,
+            Held::Here(local) => return local.open_image(name).await,
             Held::Lent(lease) => lease,
         };
         let answer = lease.wait_for(Request::OpenImage(name.to_owned())).await?;
         match answer.into_lease()? {
             (Reply::Image(manifest), lease) => Ok(Image::lent(manifest, lease)),
             _ => Err(Reply::out_of_turn()),
+        }
+    }
+
+    /// Waits for what this process does in the background, so that a benchmark does not time it.
+    pub fn settle(&self) {
+        if let Held::Here(local) = &self.held {
+            local.chores.finish();
         }
     }
 
@@ -166,12 +166,9 @@ impl Sandbox {
 
     /// Starts a fresh clone of a baseline. `id` is unique, of letters, digits and hyphens.
     pub async fn restore(&self, image: &Image, baseline: &Baseline, id: &str) -> Result<Vm> {
-        let began = Instant::now();
-        let shell = match &baseline.held {
-            Held::Here(pinned) => Held::Here(self.held.here()?.restore(image, pinned, id)?),
-            Held::Lent(lease) => Vm::borrow(lease, Request::Restore(id.to_owned())).await?,
-        };
-        let started = Vm::start(shell, id, Start::Restore, began).await;
+        let stopwatch = Stopwatch::start();
+        let shell = self.shell(image, baseline, id).await?;
+        let started = Vm::start(shell, id, Start::Restore, stopwatch).await;
         started.or_else(|error| {
             // If the snapshot is at fault, every later restore would fail too.
             self.discard(baseline)?;
@@ -179,5 +176,24 @@ impl Sandbox {
                 "{error}; the next heal rebuilds the baseline"
             )))
         })
+    }
+
+    /// As [`Sandbox::restore`], but a failure is not held against the baseline.
+    pub(crate) async fn start_clone(
+        &self,
+        image: &Image,
+        baseline: &Baseline,
+        id: &str,
+    ) -> Result<Vm> {
+        let stopwatch = Stopwatch::start();
+        let shell = self.shell(image, baseline, id).await?;
+        Vm::start(shell, id, Start::Restore, stopwatch).await
+    }
+
+    async fn shell(&self, image: &Image, baseline: &Baseline, id: &str) -> Result<Held<Shell>> {
+        match &baseline.held {
+            Held::Here(pinned) => self.held.here()?.restore(image, pinned, id).map(Held::Here),
+            Held::Lent(lease) => Vm::borrow(lease, Request::Restore(id.to_owned())).await,
+        }
     }
 }

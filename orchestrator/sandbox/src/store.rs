@@ -1,12 +1,13 @@
 //! The state directory.
 
 use crate::claim::Claim;
+use crate::stopwatch::pause;
 use crate::vmm::cgroup;
 use crate::{Doing, Error, Result, random_id};
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The start of the name of a VM's claim. The rest is the VM's id.
 pub(crate) const VM_CLAIM: &str = "vm-";
@@ -72,10 +73,11 @@ impl Store {
 
     /// Claims a name once its present owner, in any process, has finished.
     pub async fn claim_in_turn(&self, name: &str) -> Result<Claim> {
+        let began = Instant::now();
         loop {
             match Claim::try_take(&self.run, name)? {
                 Some(claim) => return Ok(claim),
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
+                None => pause(began, Duration::from_millis(100)).await,
             }
         }
     }

@@ -5,10 +5,10 @@ use crate::held::Held;
 use crate::local::{Shell, failure};
 use crate::service::{Lease, Reply, Request};
 use crate::vmm::{Confinement, Start};
-use crate::{Doing, Error, Result};
+use crate::{Doing, Error, Result, Stopwatch};
 use healhost_protocol::{self as protocol, Exec, Exit};
 use std::net::TcpListener;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tokio::net::UnixStream;
 
 /// How long a boot, restore or snapshot may take, with room for an emulated and busy host.
@@ -20,7 +20,7 @@ pub struct Vm {
     guest: Guest,
     pub(crate) shell: Held<Shell>,
     id: String,
-    ready_after: Duration,
+    start_times: Stopwatch,
 }
 
 impl Held<Shell> {
@@ -66,27 +66,33 @@ impl Vm {
         mut shell: Held<Shell>,
         id: &str,
         start: Start,
-        began: Instant,
+        mut stopwatch: Stopwatch,
     ) -> Result<Self> {
+        stopwatch.lap("host");
         let answered = in_time("start", async {
             let mut guest = Guest::new(shell.connect().await?);
+            stopwatch.lap("vmm");
             guest.reset().await?;
             if start != Start::Restore {
                 // The first request may have waited through the boot, so its time is stale.
                 guest.reset().await?;
-            }
-            if start != Start::Template {
                 guest.ask(protocol::Request::Mount).await?;
             }
+            stopwatch.lap("guest");
             Ok(guest)
         })
         .await;
         Ok(Self {
             guest: shell.explain(id, answered).await?,
-            ready_after: began.elapsed(),
+            start_times: stopwatch,
             id: id.to_owned(),
             shell,
         })
+    }
+
+    /// Sets the clock and reseeds again, which also shows that a VM that has waited still answers.
+    pub(crate) async fn refresh(&mut self) -> Result<()> {
+        self.guest.reset().await
     }
 
     pub fn id(&self) -> &str {
@@ -95,7 +101,18 @@ impl Vm {
 
     /// The time from the request for this VM until it could run a command.
     pub fn ready_after(&self) -> Duration {
-        self.ready_after
+        self.start_times.total()
+    }
+
+    /// The phases of that time: the host's preparations, the VMM's start, and the guest's.
+    pub fn start_times(&self) -> &Stopwatch {
+        &self.start_times
+    }
+
+    /// The bytes of memory that the VMM shares with no other process. The sandbox service does
+    /// not tell this.
+    pub fn private_memory(&self) -> Result<u64> {
+        crate::vmm::private_memory(self.shell.here()?.pid()?)
     }
 
     /// Runs a command to its end, passing its output to `sink` as it comes.
@@ -139,7 +156,8 @@ impl Vm {
         }
     }
 
-    /// Kills the VMM, and returns the addresses that the firewall kept the guest from.
+    /// Kills the VMM, and returns the addresses that the firewall kept the guest from. Its
+    /// files are removed in the background, at the latest when its sandbox is dropped.
     pub fn stop(&mut self) -> Result<Vec<String>> {
         match &mut self.shell {
             Held::Here(shell) => shell.stop(),

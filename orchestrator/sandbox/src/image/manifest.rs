@@ -79,7 +79,7 @@ impl Manifest {
 
     pub(super) fn verify(&self, directory: &Path) -> Result<()> {
         for name in ARTEFACTS {
-            let found = sha256_of_file(&directory.join(name));
+            let found = crate::memo::sha256_once(&directory.join(name));
             let found = found.doing(format_args!("read its {name}"))?;
             if self
                 .artefacts

@@ -6,13 +6,15 @@
 //!
 //! A step out of this order is refused, so no file is shared while a VMM can still write it.
 
-use super::{Local, Shell};
+use super::{Local, Order, Shell};
 use crate::baseline::Facts;
 use crate::cache::{BASELINES, is_in_use, mark_in_use};
 use crate::claim::{Claim, lock};
 use crate::store::HEADROOM_MIB;
 use crate::vmm::{Start, files};
-use crate::{Doing, Edition, Error, Image, Machine, Result, disk, random_id, sha256};
+use crate::{
+    Doing, Edition, Error, Image, Machine, Result, Stopwatch, disk, random_id, scratch, sha256,
+};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -20,16 +22,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+pub(super) const SCRATCH: &str = "scratch";
 const LABEL: &str = "label";
-const FILES: [&str; 5] = [
-    files::INITRAMFS,
-    files::LAYER,
-    files::MEMORY,
-    files::STATE,
-    LABEL,
-];
+const FILES: [&str; 5] = [SCRATCH, files::LAYER, files::MEMORY, files::STATE, LABEL];
 /// Raise this when a change to the drivers makes older snapshots unfit.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 
 /// A baseline's files, linked where the cache cannot drop them.
 #[derive(Debug)]
@@ -38,6 +35,18 @@ pub struct Pinned {
     machine: Machine,
     files: Claim,
     _in_use: File,
+}
+
+impl Pinned {
+    fn order<'a>(&'a self, image: &'a Image, id: &'a str) -> Order<'a> {
+        Order {
+            id,
+            start: Start::Restore,
+            machine: self.machine,
+            image,
+            baseline: self.files.path(),
+        }
+    }
 }
 
 pub enum Found {
@@ -118,9 +127,18 @@ impl Local {
         }))
     }
 
-    pub fn restore(&self, image: &Image, pinned: &Pinned, id: &str) -> Result<Shell> {
-        let source = (image, pinned.files.path());
-        self.spawn(id, Start::Restore, pinned.machine, source)
+    pub fn restore(self: &Arc<Self>, image: &Image, pinned: &Pinned, id: &str) -> Result<Shell> {
+        self.spawn(pinned.order(image, id))
+    }
+
+    /// For [`crate::Blank`] alone.
+    pub fn restore_bare(
+        self: &Arc<Self>,
+        image: &Image,
+        pinned: &Pinned,
+        id: &str,
+    ) -> Result<(Shell, Stopwatch)> {
+        self.spawn_bare(pinned.order(image, id))
     }
 
     /// Pins a cached baseline and marks it as used. One that has lost a file is dropped.
@@ -178,13 +196,19 @@ impl Building {
             _ => (Phase::Empty, Phase::Preparing),
         };
         self.shift(from, Phase::Over)?;
-        let shell = (self.local).spawn(id, start, self.machine, (image, &self.directory))?;
+        let shell = self.local.spawn(Order {
+            id,
+            start,
+            machine: self.machine,
+            image,
+            baseline: &self.directory,
+        })?;
         self.shift(Phase::Over, to(shell.serial)).and(Ok(shell))
     }
 
     pub fn seal(&self, shell: &mut Shell) -> Result<()> {
         self.shift(Phase::Preparing(shell.serial), Phase::Over)?;
-        shell.end();
+        shell.end()?;
         disk::freeze(&self.directory.join(files::LAYER), 0o444)?;
         self.shift(Phase::Over, Phase::Sealed)
     }
@@ -198,6 +222,10 @@ impl Building {
         self.shift(Phase::Templating(template.serial), Phase::Over)?;
         let Local { store, driver, .. } = &*self.local;
         template.snapshot().await?;
+        let list = self.directory.join(SCRATCH);
+        scratch::pack(&self.directory.join(files::WRITABLE), &list)?;
+        disk::freeze(&list, 0o444)?;
+        fs::remove_file(self.directory.join(files::INITRAMFS)).doing("remove the initramfs")?;
         disk::freeze(&self.directory.join(files::MEMORY), driver.memory_mode())?;
         disk::freeze(&self.directory.join(files::STATE), 0o444)?;
         fs::write(self.directory.join(LABEL), label).doing("label the baseline")?;

@@ -1,25 +1,33 @@
 //! The host's side of a VM.
 
+use super::Local;
 use crate::namespace::Namespace;
 use crate::store::HEADROOM_MIB;
 use crate::uid::Uid;
 use crate::vm::in_time;
 use crate::vmm::{Confinement, Monitor, Process};
-use crate::{Claim, Error, Result, Store};
+use crate::{Claim, Error, Result};
 use std::net::TcpListener;
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::UnixStream;
 
-/// Fields drop in order, and the process must go first.
 #[derive(Debug)]
 pub struct Shell {
-    pub(super) process: Process,
+    /// Absent once the VM has been stopped.
+    pub(super) remains: Option<Remains>,
     pub(super) monitor: Monitor,
     pub(super) namespace: Namespace,
     pub(super) id: String,
     /// An id is the caller's, and may come again. This never does.
     pub(super) serial: u64,
-    pub(super) store: Store,
+    pub(super) local: Arc<Local>,
+}
+
+/// What is slow to free. Fields drop in order, and the process must go first.
+#[derive(Debug)]
+pub struct Remains {
+    pub(super) process: Process,
     pub(super) _uid: Uid,
     pub(super) _claim: Claim,
 }
@@ -27,20 +35,24 @@ pub struct Shell {
 impl Shell {
     /// Boots or restores the guest, and returns the stream to its agent.
     pub async fn connect(&mut self) -> Result<UnixStream> {
-        self.monitor.run(&mut self.process).await
+        let remains = self.remains.as_mut().ok_or_else(stopped)?;
+        self.monitor.run(&mut remains.process).await
     }
 
     /// After a fault: how the VMM died if it did, and whether the volume is short.
     pub async fn troubles(&mut self) -> (Option<String>, Option<String>) {
+        let Some(Remains { process, .. }) = &mut self.remains else {
+            return (Some(stopped().to_string()), None);
+        };
         // A dying process closes its sockets a moment before it can be reaped.
         for _ in 0..50 {
-            if self.process.has_ended() {
+            if process.has_ended() {
                 break;
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let shortage = self.store.require_space(HEADROOM_MIB, "a VM").err();
-        let death = self.process.cause_of_death();
+        let shortage = self.local.store.require_space(HEADROOM_MIB, "a VM").err();
+        let death = process.cause_of_death();
         (death, shortage.map(|shortage| shortage.to_string()))
     }
 
@@ -49,16 +61,26 @@ impl Shell {
     }
 
     pub fn confinement(&self) -> Result<Confinement> {
-        Confinement::of(self.process.pid(), &self.id)
+        Confinement::of(self.pid()?, &self.id)
     }
 
+    pub fn pid(&self) -> Result<u32> {
+        Ok(self.remains.as_ref().ok_or_else(stopped)?.process.pid())
+    }
+
+    /// A killed VMM runs no more, so nobody need wait for the kernel to take it apart.
     pub fn stop(&mut self) -> Result<Vec<String>> {
-        self.end();
+        if let Some(mut remains) = self.remains.take() {
+            remains.process.kill();
+            self.local.chores.start(move || drop(remains));
+        }
         self.namespace.denied()
     }
 
-    pub(super) fn end(&mut self) {
-        self.process.end();
+    /// Returns when the VMM is gone, and can write no file.
+    pub(super) fn end(&mut self) -> Result<()> {
+        self.remains.as_mut().ok_or_else(stopped)?.process.end();
+        Ok(())
     }
 
     pub(super) async fn snapshot(&mut self) -> Result<()> {
@@ -67,9 +89,13 @@ impl Shell {
                 let (death, shortage) = self.troubles().await;
                 Err(failure(&self.id, death.unwrap_or(symptom), shortage))
             }
-            result => result.map(|()| self.end()),
+            result => result.and_then(|()| self.end()),
         }
     }
+}
+
+fn stopped() -> Error {
+    Error::Fault("the VM has been stopped".into())
 }
 
 pub fn failure(id: &str, cause: String, shortage: Option<String>) -> Error {

@@ -97,15 +97,11 @@ impl Desk {
                 Err(Error::Fault("the sandbox service is stopping".into()))
             }
             Request::Open { .. } => {
-                let local = Local {
-                    store: self.store.clone(),
-                    driver: Driver::detect(self.vmm)?,
-                    settings: self.settings.clone(),
-                    rates: self.rates,
-                    agent: self.agent.clone(),
-                };
+                let (driver, agent) = (Driver::detect(self.vmm)?, self.agent.clone());
+                let (store, settings) = (self.store.clone(), self.settings.clone());
+                let local = Local::new(store, driver, settings, self.rates, agent);
                 let (driver, fixer) = (local.driver.clone(), self.agent.command(agent::FIXER));
-                Ok(Reply::Sandbox { driver, fixer }.lending(Thing::Sandbox(local.into())))
+                Ok(Reply::Sandbox { driver, fixer }.lending(Thing::Sandbox(local)))
             }
             Request::Shrink {
                 max_bytes,
@@ -155,7 +151,7 @@ async fn of_sandbox(local: &Arc<Local>, request: Request) -> Result<Served> {
             Ok(Reply::Is(Images::is_built(local.store.root(), &name)?).alone())
         }
         Request::OpenImage(name) => {
-            let image = Arc::new(Images::new(&local.store)?.open(&name).await?);
+            let image = Arc::new(local.open_image(&name).await?);
             let (reply, local) = (Reply::Image(image.manifest.clone()), local.clone());
             Ok(reply.lending(Thing::Image(Source { local, image })))
         }

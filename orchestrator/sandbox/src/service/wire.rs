@@ -18,7 +18,7 @@ use std::os::unix::net::UnixStream;
 
 /// Raise the last number when this protocol changes, or what the host sends the guest's programs:
 /// those come from the service.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 pub const LONGEST_CALL: u64 = 128 << 10;
 const LONGEST_REPLY: u64 = 4 << 20;
 const LONGEST_LABEL: usize = 64 << 10;

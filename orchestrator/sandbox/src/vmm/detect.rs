@@ -1,7 +1,7 @@
 //! Chooses a VMM. A driver that was asked for by name is used or refused, never replaced.
 
 use super::{Vmm, cgroup};
-use crate::digest::sha256_of_file;
+use crate::memo::sha256_once;
 use crate::{Doing, Error, Result, program};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -73,6 +73,18 @@ impl Driver {
         }
     }
 
+    /// The VMM's version, whichever it is.
+    pub fn release(&self) -> Result<String> {
+        match &self.programs {
+            Programs::Firecracker { version, .. } => Ok(version.clone()),
+            Programs::Qemu(qemu) => {
+                let banner = program::output(Command::new(qemu).arg("--version"), "")?;
+                let mut words = banner.split_whitespace().skip_while(|it| *it != "version");
+                Ok(words.nth(1).unwrap_or("unknown").to_owned())
+            }
+        }
+    }
+
     /// The SHA-256 of the VMM, and of its jailer if it has one.
     pub(crate) fn digests(&self) -> Result<Vec<(&'static str, String)>> {
         let programs = match &self.programs {
@@ -84,7 +96,7 @@ impl Driver {
             } => vec![("vmm", firecracker), ("jailer", jailer)],
         };
         let hash = |(name, path): (&'static str, &PathBuf)| {
-            let digest = sha256_of_file(path).doing(format_args!("hash {}", path.display()))?;
+            let digest = sha256_once(path).doing(format_args!("hash {}", path.display()))?;
             Ok((name, digest))
         };
         programs.into_iter().map(hash).collect()

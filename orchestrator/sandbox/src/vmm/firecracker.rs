@@ -6,6 +6,7 @@
 use super::cgroup::Cgroup;
 use super::{Launch, Process, Start, files};
 use crate::namespace::{GUEST_MAC, TAP};
+use crate::stopwatch::pause;
 use crate::{Doing, Error, Result};
 use bytes::Bytes;
 use firecracker_rs_sdk::jailer::JailerOption;
@@ -21,13 +22,14 @@ use serde_json::{Value, json};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::process::Command;
+use std::time::{Duration, Instant};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 const API_SOCKET: &str = "api.sock";
 const AGENT_SOCKET: &str = "agent.sock";
-const RETRY: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Bytes a second: enough for a kernel's panic. Firecracker drops the rest.
 const CONSOLE_RATE: u64 = 64 << 10;
 
@@ -50,6 +52,27 @@ pub fn spawn(
     launch: Launch,
     jail: PathBuf,
 ) -> Result<(Process, Monitor)> {
+    let (mut command, cgroup) = match launch.is_confined {
+        true => jailed(firecracker, jailer, &launch)?,
+        false => (Command::new(firecracker), None),
+    };
+    command.current_dir(&jail);
+    command.args(["--api-sock", API_SOCKET, "--level", "Warning"]);
+    // The console is the one device whose limit a snapshot does not hold.
+    let console = json!({"rate_limiter": bucket(CONSOLE_RATE)});
+    let mut calls = vec![("/serial".to_owned(), console)];
+    calls.extend(match launch.start {
+        Start::Restore => restore_calls(),
+        Start::Prepare | Start::Template => boot_calls(&launch).doing("describe the VM")?,
+    });
+    // A tap has one user at a time, and Firecracker opens it by name.
+    drop(launch.tap);
+    let process = Process::spawn(command, (launch.namespace, launch.lifeline), cgroup)?;
+    Ok((process, Monitor { jail, calls }))
+}
+
+/// The jailer's command, up to Firecracker's own arguments.
+fn jailed(firecracker: &Path, jailer: &Path, launch: &Launch) -> Result<(Command, Option<Cgroup>)> {
     let cgroup = Cgroup::create(launch.id, launch.machine)?;
     let uid = launch.uid as usize;
     let largest_file = (launch.machine.disk_mib.max(launch.machine.memory_mib) as usize + 1) << 20;
@@ -60,18 +83,8 @@ pub fn spawn(
         .resource_limit(vec![("fsize".into(), largest_file)])
         .build_cmd()
         .doing("configure the jailer")?;
-    command.args(["--", "--api-sock", API_SOCKET, "--level", "Warning"]);
-    // The console is the one device whose limit a snapshot does not hold.
-    let console = json!({"rate_limiter": bucket(CONSOLE_RATE)});
-    let mut calls = vec![("/serial".to_owned(), console)];
-    calls.extend(match launch.start {
-        Start::Restore => restore_calls(),
-        Start::Prepare | Start::Template => boot_calls(&launch).doing("describe the VM")?,
-    });
-    // A tap has one user at a time, and Firecracker opens it by name.
-    drop(launch.tap);
-    let process = Process::spawn(command, launch.namespace, Some(cgroup))?;
-    Ok((process, Monitor { jail, calls }))
+    command.arg("--");
+    Ok((command, Some(cgroup)))
 }
 
 fn boot_calls(
@@ -154,8 +167,9 @@ fn restore_calls() -> Vec<(String, Value)> {
 
 impl Monitor {
     pub async fn run(&mut self, process: &mut Process) -> Result<UnixStream> {
+        let began = Instant::now();
         while self.connect(API_SOCKET).await.is_err() {
-            pause_while_alive(process).await?;
+            pause_while_alive(process, began).await?;
         }
         if let Some(cgroup) = &process.cgroup {
             cgroup.confirm_member(process.pid())?;
@@ -167,7 +181,7 @@ impl Monitor {
             // Firecracker hangs up until the agent listens.
             match self.call_agent().await {
                 Ok(stream) => return Ok(stream),
-                Err(_) => pause_while_alive(process).await?,
+                Err(_) => pause_while_alive(process, began).await?,
             }
         }
     }
@@ -230,10 +244,10 @@ impl Monitor {
     }
 }
 
-async fn pause_while_alive(process: &mut Process) -> Result<()> {
+async fn pause_while_alive(process: &mut Process, began: Instant) -> Result<()> {
     if process.has_ended() {
         return Err(Error::Fault("Firecracker ended".into()));
     }
-    tokio::time::sleep(RETRY).await;
+    pause(began, LONGEST_PAUSE).await;
     Ok(())
 }

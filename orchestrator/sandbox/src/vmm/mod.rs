@@ -10,8 +10,9 @@ mod qmp;
 
 pub use confinement::Confinement;
 pub use detect::{Driver, VmmChoice};
-pub(crate) use process::Process;
+pub(crate) use process::{Process, private_memory};
 
+use crate::lifeline::Lifeline;
 use crate::namespace::Namespace;
 use crate::{Machine, Rates, Result};
 use detect::Programs;
@@ -62,9 +63,12 @@ pub(crate) struct Launch<'a> {
     pub machine: Machine,
     pub rates: Rates,
     pub uid: u32,
+    /// Only the benchmark's floor is not.
+    pub is_confined: bool,
     /// The VM's claim. Its [`files`] are in [`Driver::directory`] of this.
     pub claim: &'a Path,
     pub namespace: &'a Namespace,
+    pub lifeline: Lifeline,
     pub tap: OwnedFd,
     /// The command that starts the guest agent.
     pub init: Vec<String>,

@@ -1,7 +1,7 @@
 //! A VMM's process, and the end of its console.
 
 use super::cgroup::Cgroup;
-use crate::lifeline::Tethered;
+use crate::lifeline::{Lifeline, Tethered};
 use crate::namespace::Namespace;
 use crate::{Doing, Result};
 use std::io::{self, PipeReader, Read};
@@ -23,7 +23,7 @@ pub struct Process {
 impl Process {
     pub(super) fn spawn(
         mut command: Command,
-        namespace: &Namespace,
+        (namespace, lifeline): (&Namespace, Lifeline),
         cgroup: Option<Cgroup>,
     ) -> Result<Self> {
         let doing = format!("start {}", command.get_program().display());
@@ -31,7 +31,9 @@ impl Process {
         command.stdout(writer.try_clone().doing(&doing)?);
         command.stderr(writer).env_clear();
         Ok(Self {
-            tethered: Tethered::spawn(command, || namespace.enter()).doing(&doing)?,
+            tethered: lifeline
+                .spawn(command, || namespace.enter())
+                .doing(&doing)?,
             cgroup,
             console: Some(std::thread::spawn(|| keep_tail(reader))),
         })
@@ -43,6 +45,10 @@ impl Process {
 
     pub fn has_ended(&mut self) -> bool {
         self.tethered.status().is_some()
+    }
+
+    pub fn kill(&mut self) {
+        self.tethered.kill();
     }
 
     pub fn end(&mut self) {
@@ -66,6 +72,14 @@ impl Process {
         let line: String = line.chars().take(300).collect();
         Some(format!("its VMM ended ({status}): {line}"))
     }
+}
+
+pub fn private_memory(pid: u32) -> Result<u64> {
+    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"));
+    let rollup = rollup.doing("read the VMM's use of memory")?;
+    let private = rollup.lines().filter(|line| line.starts_with("Private_"));
+    let kib = private.filter_map(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok());
+    Ok(kib.sum::<u64>() << 10)
 }
 
 fn keep_tail(mut console: PipeReader) -> Vec<u8> {

@@ -49,13 +49,17 @@ pub fn spawn(program: &Path, launch: Launch, directory: PathBuf) -> Result<(Proc
     let (qmp_fd, agent_fd) = (their_qmp.as_raw_fd(), their_agent.as_raw_fd());
     command.args(arguments(&launch, qmp_fd, agent_fd));
     let directory = File::open(&directory).doing("open the VM's directory")?;
-    let (uid, inherited) = (launch.uid, [their_qmp, their_agent, launch.tap]);
+    let uid = launch.is_confined.then_some(launch.uid);
+    let inherited = [their_qmp, their_agent, launch.tap];
     let drop_privileges = move || {
         for descriptor in &inherited {
             rustix::io::fcntl_setfd(descriptor, FdFlags::empty())?;
         }
         // The directories above are closed to the VM's user, so it enters while it is root.
         rustix::process::fchdir(&directory)?;
+        let Some(uid) = uid else {
+            return Ok(());
+        };
         thread::set_thread_groups(&[])?;
         thread::set_thread_gid(Gid::from_raw(uid))?;
         thread::set_thread_uid(Uid::from_raw(uid))?;
@@ -69,7 +73,8 @@ pub fn spawn(program: &Path, launch: Launch, directory: PathBuf) -> Result<(Proc
         start: launch.start,
         state,
     };
-    Ok((Process::spawn(command, launch.namespace, None)?, monitor))
+    let process = Process::spawn(command, (launch.namespace, launch.lifeline), None)?;
+    Ok((process, monitor))
 }
 
 fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
@@ -79,12 +84,6 @@ fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
         Start::Template => format!("file,mem-path={file},share=on"),
         Start::Restore => format!("file,mem-path={file},share=off"),
     };
-    // The kernel's own calibration is slow under emulation, and can fail on a busy host. The
-    // emulator does not speculate, so there is nothing to mitigate.
-    let own = format!(
-        "reboot=t mitigations=off tsc=reliable tsc_early_khz={}",
-        tsc_khz()
-    );
     let mut options = vec![
         ("-name", format!("healhost-{}", launch.id)),
         ("-machine", "microvm,memory-backend=ram".into()),
@@ -96,12 +95,8 @@ fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
             "-object",
             format!("memory-backend-{memory},id=ram,size={size}M"),
         ),
-        ("-sandbox", SANDBOX.into()),
         ("-display", "none".into()),
         ("-serial", "stdio".into()),
-        ("-kernel", files::KERNEL.into()),
-        ("-initrd", files::INITRAMFS.into()),
-        ("-append", launch.kernel_arguments(&own, "serial")),
         ("-chardev", format!("socket,id=qmp,fd={qmp}")),
         ("-mon", "chardev=qmp,mode=control".into()),
         ("-chardev", format!("socket,id=agent,fd={agent}")),
@@ -121,10 +116,11 @@ fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
     ];
     for (file, read_only) in launch.disks() {
         // By default QEMU pauses the guest when the host's volume is full, and the heal would hang.
+        // No disk is used again after a crash, so a flush need not wait for the host's.
         let access = if read_only {
             "readonly=on"
         } else {
-            "werror=report"
+            "werror=report,cache=unsafe"
         };
         let (bytes, operations) = (
             u64::from(launch.rates.disk_mib) << 20,
@@ -138,7 +134,23 @@ fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {
         options.push(("-device", format!("virtio-blk-device,drive={file}")));
     }
     if launch.start == Start::Restore {
+        // The kernel is in the snapshot's memory. Named here, it would be read for nothing.
         options.push(("-incoming", "defer".into()));
+    } else {
+        // The kernel's own calibration is slow under emulation, and can fail on a busy host. The
+        // emulator does not speculate, so there is nothing to mitigate.
+        let own = format!(
+            "reboot=t mitigations=off tsc=reliable tsc_early_khz={}",
+            tsc_khz()
+        );
+        options.extend([
+            ("-kernel", files::KERNEL.into()),
+            ("-initrd", files::INITRAMFS.into()),
+            ("-append", launch.kernel_arguments(&own, "serial")),
+        ]);
+    }
+    if launch.is_confined {
+        options.push(("-sandbox", SANDBOX.into()));
     }
     let options = options
         .into_iter()

@@ -1,0 +1,116 @@
+//! The SHA-256 of large files that seldom change, computed once for as long as they do not.
+//!
+//! A file's times cannot tell: a writer can set its modification time back, and every new hard link
+//! moves its change time. So the kernel is asked to report each write.
+
+use crate::digest::sha256_of_file;
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+use rustix::io::Errno;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// A failing disk writes nothing, and is noticed after this long.
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+/// Hashes `path`, unless this process has, and the file has not been written since.
+pub fn sha256_once(path: &Path) -> io::Result<String> {
+    static MEMO: LazyLock<Mutex<Option<Memo>>> = LazyLock::new(|| Memo::new(LIFETIME).ok().into());
+    // Callers queue, so that of several who want one file, one reads it.
+    match &mut *MEMO.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(memo) => memo.sha256(path, sha256_of_file),
+        None => sha256_of_file(path),
+    }
+}
+
+struct Memo {
+    watcher: OwnedFd,
+    lifetime: Duration,
+    /// By watch, of which the kernel keeps one for each inode.
+    digests: HashMap<i32, (String, Instant)>,
+}
+
+impl Memo {
+    fn new(lifetime: Duration) -> io::Result<Self> {
+        Ok(Self {
+            watcher: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,
+            lifetime,
+            digests: HashMap::new(),
+        })
+    }
+
+    fn sha256(
+        &mut self,
+        path: &Path,
+        hash: impl FnOnce(&Path) -> io::Result<String>,
+    ) -> io::Result<String> {
+        // Through a descriptor, the file that is watched is the one that is read.
+        let file = File::open(path)?;
+        let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+        // A write through a memory map shows only when the file is closed.
+        let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+        let Ok(watch) = inotify::add_watch(&self.watcher, &path, writes) else {
+            return hash(path.as_ref());
+        };
+        while rustix::io::read(&self.watcher, &mut [0; 4096]) != Err(Errno::AGAIN) {
+            self.digests.clear();
+        }
+        let known = self.digests.get(&watch);
+        if let Some((digest, _)) = known.filter(|(_, at)| at.elapsed() < self.lifetime) {
+            return Ok(digest.clone());
+        }
+        let digest = hash(path.as_ref())?;
+        self.digests.insert(watch, (digest.clone(), Instant::now()));
+        Ok(digest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sha256;
+    use std::fs;
+    use std::os::unix::fs::FileExt;
+
+    /// The digest, and whether the file was read for it.
+    fn ask(memo: &mut Memo, path: &Path) -> (String, bool) {
+        let mut was_read = false;
+        let digest = memo.sha256(path, |path| {
+            was_read = true;
+            sha256_of_file(path)
+        });
+        (digest.unwrap(), was_read)
+    }
+
+    #[test]
+    fn a_file_is_read_again_only_after_a_write_even_one_that_hides_its_time() {
+        let (directory, mut memo) = (tempfile::tempdir().unwrap(), Memo::new(LIFETIME).unwrap());
+        let [path, link] = ["file", "link"].map(|name| directory.path().join(name));
+        fs::write(&path, "abc").unwrap();
+        // A child that another test has forked may hold the written file a moment longer.
+        assert!((0..100).any(|_| !ask(&mut memo, &path).1));
+        fs::hard_link(&path, &link).unwrap();
+        assert_eq!(ask(&mut memo, &link), (sha256(b"abc"), false));
+
+        let file = File::options().write(true).open(&path).unwrap();
+        let time = file.metadata().unwrap().modified().unwrap();
+        file.write_all_at(b"x", 0).unwrap();
+        file.set_modified(time).unwrap();
+        assert_eq!(ask(&mut memo, &link), (sha256(b"xbc"), true));
+
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, "new").unwrap();
+        assert_eq!(ask(&mut memo, &path), (sha256(b"new"), true));
+    }
+
+    #[test]
+    fn a_digest_expires() {
+        let mut memo = Memo::new(Duration::ZERO).unwrap();
+        let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+        assert!(ask(&mut memo, path).1 && ask(&mut memo, path).1);
+    }
+}
