@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod audit;
-pub mod bench;
+mod bench;
 mod candidate;
 mod care;
 mod changes;

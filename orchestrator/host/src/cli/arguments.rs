@@ -1,6 +1,7 @@
 //! The command line's grammar. Scripts depend on these names: add freely, never rename.
 
 use super::audit::AuditCommand;
+use super::bench::BenchOptions;
 use super::care::CareCommand;
 use super::digest::DigestOptions;
 use super::images::ImageCommand;
@@ -137,6 +138,8 @@ pub enum Command {
     Care(CareCommand),
     #[command(flatten)]
     Setup(SetupCommand),
+    /// Measure how fast this host starts VMs and verifies patches
+    Bench(Box<BenchOptions>),
     /// Build, import and list guest images
     #[command(subcommand)]
     Image(ImageCommand),

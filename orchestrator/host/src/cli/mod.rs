@@ -2,6 +2,7 @@
 
 mod arguments;
 mod audit;
+mod bench;
 mod care;
 mod chain;
 mod digest;
@@ -119,6 +120,7 @@ impl Program<'_> {
             Command::Show { id, html, .. } => return self.show(&id, html).and(Ok(0)),
             Command::Watch(command) => return self.watch(command).await,
             Command::Offer(command) => return self.offer(command).await,
+            Command::Bench(options) => return self.bench(*options).await.and(Ok(0)),
             Command::Digest(options) => return self.digest(&options).and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),

@@ -77,6 +77,7 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
         inputs: setting.inputs,
         image: proven.image.name.clone(),
         machine: proven.machine.unwrap_or(request::machine(&named, config)),
+        has_pool: config.sandbox.pool,
         policy,
         gateway: Rules::new(&config.gateway, &allow_hosts)?.into(),
         allow_hosts,

@@ -132,6 +132,7 @@ fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Re
 fn reach_of(command: &Command) -> Option<Reach> {
     match command {
         Command::Image(_) | Command::Init { .. } | Command::Digest(_) => None,
+        Command::Bench(_) => None,
         Command::Setup(SetupCommand::Firecracker(_)) => None,
         Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => Some(Reach::Write),
         _ => Some(Reach::Read),

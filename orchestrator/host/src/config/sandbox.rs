@@ -13,6 +13,7 @@ pub struct Sandbox {
     disk_mib: u32,
     first_uid: u32,
     baselines: u16,
+    pub pool: bool,
     pub cache_mib: u32,
     disk_mib_per_sec: u32,
     disk_iops: u32,
@@ -29,6 +30,7 @@ impl Default for Sandbox {
             // Above the ranges that systemd gives to containers.
             first_uid: 1_900_000_000,
             baselines: 32,
+            pool: true,
             cache_mib: 32 << 10,
             disk_mib_per_sec: 1024,
             disk_iops: 50_000,

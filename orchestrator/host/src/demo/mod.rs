@@ -5,6 +5,7 @@ use healhost_sandbox::{Doing, Result, Store, sha256};
 use std::path::{Path, PathBuf};
 
 pub const CHECK: &str = "python3 -m unittest";
+pub const LAST_GREEN: &str = "HEAD~3";
 pub const INTRODUCTION: &str = "\
 The sample is a small pricing library whose tests are red. One of its commits hid a logic error
 among good changes. healhost finds that commit, takes back only the bad part, and proves the fix.

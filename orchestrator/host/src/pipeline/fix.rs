@@ -56,8 +56,11 @@ impl Heal<'_> {
                 secrets: &secrets,
             },
         };
+        // The verify VM is restored while the fixer works.
+        prepared.expect(2);
         let mut workspace = self.restore(prepared, Role::Fix).await?;
         workspace.open_mirror()?;
+        self.restock(prepared);
         let fix = self.fix_in(&mut workspace, chain, fixer, red, &brief).await;
         workspace.close()?;
         match &fix {

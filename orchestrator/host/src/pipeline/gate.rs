@@ -8,7 +8,7 @@ use crate::patch_file::Proposal;
 use healhost_core::gate::{self, Accepted, Context, Hunks, Leftovers, Policy, Rejection};
 use healhost_core::handover::Setback;
 use healhost_core::{Outcome, State};
-use healhost_sandbox::Result;
+use healhost_sandbox::{Error, Result};
 
 /// The gate's answer, unless the host failed.
 type Judged<T> = Result<std::result::Result<T, Rejection>>;
@@ -41,6 +41,16 @@ impl Heal<'_> {
         self.progress
             .end(&format!("accepted {files} changed {noun}, as tree {tree}"));
         Ok((gated, origin))
+    }
+
+    /// The given patch, judged before any check has shown what it leaves behind.
+    pub(super) async fn gate_unseen(&self) -> Result<Gated> {
+        let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
+        let policy = &self.request.policy;
+        let none = (self.input.tree).consult(|base| Leftovers::new(policy, base, &[]))?;
+        let accepted = judge(&self.input, policy, &none, proposal, false)?;
+        let gated = self.commit(accepted, &Origin::default()).await?;
+        gated.map_err(|why| Error::Unusable(format!("the gate refuses the patch: {why}")))
     }
 
     /// Some of a patch's hunks, as a patch that has passed the gate in its own right.

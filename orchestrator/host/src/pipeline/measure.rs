@@ -11,7 +11,7 @@ use healhost_core::digest::{Digest, Digester};
 use healhost_core::gate::Base;
 use healhost_core::results::Results;
 use healhost_core::verdict::{Purpose, Run};
-use healhost_sandbox::{Error, Result};
+use healhost_sandbox::{Error, Lap, Result, Vm};
 use sha2::{Digest as _, Sha256};
 use std::collections::BTreeMap;
 
@@ -65,6 +65,8 @@ pub struct Measured {
     /// Its tests include those of the run's JUnit reports.
     pub digest: Digest,
     output_sha256: String,
+    /// Where a whole try's time went.
+    pub laps: Vec<Lap>,
 }
 
 impl Heal<'_> {
@@ -75,14 +77,32 @@ impl Heal<'_> {
         candidate: Option<&Candidate>,
         subject: Subject,
     ) -> Step<Measured> {
+        self.try_out_watching(prepared, candidate, subject, |_| {})
+            .await
+    }
+
+    /// As [`Heal::try_out`], and `watch` sees the VM before it is stopped.
+    pub(super) async fn try_out_watching(
+        &self,
+        prepared: &Prepared,
+        candidate: Option<&Candidate>,
+        subject: Subject,
+        watch: impl FnOnce(&Vm),
+    ) -> Step<Measured> {
         let mut workspace = self.restore(prepared, Role::Verify).await?;
         let mut tree = &self.input.base_tree;
         if let Some(candidate) = candidate {
             self.check_out(&mut workspace, candidate).await?;
             tree = &candidate.tree;
         }
+        workspace.stopwatch.lap("checkout");
+        self.restock(prepared);
         let mut measured = self.witness(&mut workspace, subject, tree).await?;
+        watch(&workspace.vm);
+        workspace.stopwatch.lap("record");
         workspace.close()?;
+        workspace.stopwatch.lap("stop");
+        measured.laps = workspace.stopwatch.laps().to_vec();
         let tests = &mut measured.digest.tests;
         // A file that cannot be read confirms nothing, which leaves a doubt.
         drop((self.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
@@ -138,8 +158,12 @@ impl Heal<'_> {
                 let mark = format!("{EXCHANGE}/began");
                 workspace.vm.put(&mark, b"\n").await?;
                 let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
+                workspace.stopwatch.lap("build");
                 let run = workspace.run_watching(command, &mut watch).await?;
-                (run, reports(workspace, &check.run, &mark).await?)
+                workspace.stopwatch.lap("check");
+                let reports = reports(workspace, &check.run, &mark).await?;
+                workspace.stopwatch.lap("reports");
+                (run, reports)
             }
         };
         let mut digest = digester.finish();
@@ -148,6 +172,7 @@ impl Heal<'_> {
             run,
             digest,
             output_sha256: hex::encode(hasher.finalize()),
+            laps: Vec::new(),
         })
     }
 

@@ -51,6 +51,7 @@ impl Heal<'_> {
             }) => return Ok(format!("{name} cannot run on the base either: {reason}")),
             prepared => prepared?,
         };
+        prepared.expect(self.request.runs);
         for _ in 0..self.request.runs {
             let patched = self
                 .try_out(&prepared, Some(candidate), Subject::Patch)

@@ -7,11 +7,16 @@ use super::{Heal, Step, Stop, copies};
 use crate::git::short;
 use healhost_core::verdict::Purpose;
 use healhost_core::{Outcome, State};
-use healhost_sandbox::{Baseline, Draft, Image};
+use healhost_sandbox::{Baseline, Draft, Image, Pool};
+use std::cell::Cell;
+use std::sync::Arc;
 
 pub struct Prepared {
-    pub image: Image,
-    pub baseline: Baseline,
+    pub pool: Pool,
+    /// How many more VMs will probably be asked for.
+    pub expected: Cell<u32>,
+    pub image: Arc<Image>,
+    pub baseline: Arc<Baseline>,
     /// Where setup ran.
     pub position: Position,
     /// When it ran, in seconds since 1970, and whether that was for this heal.
@@ -76,7 +81,7 @@ impl Heal<'_> {
             check.env,
             self.request.gateway.identity()
         ]);
-        let failed = failed.map(|prepared| &prepared.baseline);
+        let failed = failed.map(|prepared| &*prepared.baseline);
         let choice = self.choose_layer(&image, &recipe, failed).await?;
         let is_new = matches!(choice, Choice::Missing(..));
         let say = |result: &str| match self.is_aside {
@@ -100,7 +105,10 @@ impl Heal<'_> {
                 (baseline, label, None, &[][..])
             }
         };
+        let (image, baseline) = (Arc::new(image), Arc::new(baseline));
         let prepared = Prepared {
+            pool: Pool::new(&self.sandbox, image.clone(), baseline.clone()),
+            expected: Cell::new(0),
             image,
             baseline,
             position: label.position,
@@ -144,6 +152,7 @@ impl Heal<'_> {
 
         let vm = draft.boot_template(&self.next_vm_id()).await?;
         let mut template = Workspace::new(self, image, vm, Role::Prepare)?;
+        self.warm_template(&mut template.vm).await?;
         let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
         template.close()?;
         Ok(baseline)

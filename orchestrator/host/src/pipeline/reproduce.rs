@@ -38,12 +38,15 @@ impl Heal<'_> {
     pub(super) async fn reproduce(&self, prepared: &Prepared) -> Step<Red> {
         self.enter(State::Reproduce, "running the check on the base")?;
         let (mut red, mut greens, runs) = (None::<Red>, 0, self.request.runs);
+        // If the check is red, a fix or verify VM follows.
+        prepared.expect(runs + 1);
         for done in 1..=runs {
             let mut workspace = match self.restore(prepared, Role::Reproduce).await {
                 // The guest could not catch up, which a layer of this commit's own may mend.
                 Err(Error::Declined(why)) => return Err(Stop::new(Outcome::Environment, why)),
                 restored => restored?,
             };
+            self.restock(prepared);
             let base = &self.input.base_tree;
             let measured = self.witness(&mut workspace, Subject::Base, base).await?;
             if let Some(why) = self.not_the_code(&measured) {

@@ -29,6 +29,8 @@ pub struct Request {
     pub inputs: Vec<String>,
     pub image: String,
     pub machine: Machine,
+    /// Whether each VM is restored while the one before it works.
+    pub has_pool: bool,
     pub policy: Policy,
     /// What setup may download.
     pub gateway: Arc<Rules>,

@@ -136,6 +136,7 @@ impl Heal<'_> {
             _ => "with the patch",
         };
         let mut comparisons = Vec::new();
+        prepared.expect(self.request.runs);
         for earlier in 0..self.request.runs {
             let measured = self.try_out(prepared, Some(candidate), subject).await?;
             if !measured.run.passed() {

@@ -10,7 +10,7 @@ use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::HOME;
 use healhost_protocol::{Exec, Exit, Limits, User};
-use healhost_sandbox::{Doing, Error, Image, Result, Stream, Vm};
+use healhost_sandbox::{Doing, Error, Image, Result, Stopwatch, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
@@ -70,6 +70,8 @@ pub struct Workspace<'a> {
     heal: &'a Heal<'a>,
     pub vm: Vm,
     pub env: BTreeMap<String, String>,
+    /// The phases of its work, from the request for the VM.
+    pub stopwatch: Stopwatch,
     log: File,
     mirror: Option<Server>,
     proxy: Option<Proxy>,
@@ -84,10 +86,11 @@ impl Heal<'_> {
 
     /// A fresh clone of the baseline, at the base, which can reach nothing.
     pub(super) async fn restore(&self, prepared: &Prepared, role: Role) -> Result<Workspace<'_>> {
-        let (image, baseline) = (&prepared.image, &prepared.baseline);
-        let id = self.next_vm_id();
-        let vm = self.sandbox.restore(image, baseline, &id).await?;
-        let mut workspace = Workspace::new(self, image, vm, role)?;
+        let mut stopwatch = Stopwatch::start();
+        let vm = self.next_clone(prepared).await?;
+        let mut workspace = Workspace::new(self, &prepared.image, vm, role)?;
+        stopwatch.lap("start");
+        workspace.stopwatch = stopwatch;
         if let Some(catch_up) = &prepared.catch_up {
             catch_up.apply(&mut workspace).await?;
         }
@@ -108,7 +111,10 @@ impl<'a> Workspace<'a> {
             }
             .to_owned(),
             ready_ms: vm.ready_after().as_millis().try_into().unwrap_or(i64::MAX),
-            started_at: Some(format!("{:.3}", jiff::Timestamp::now() - vm.ready_after())),
+            started_at: Some(format!(
+                "{:.3}",
+                jiff::Timestamp::now() - vm.start_times().elapsed()
+            )),
             ended_at: None,
         };
         heal.state.ledger.add_vm(&heal.id, &record)?;
@@ -130,6 +136,7 @@ impl<'a> Workspace<'a> {
             heal,
             vm,
             env,
+            stopwatch: Stopwatch::start(),
             log: log.doing("create a VM's log")?,
             mirror: None,
             proxy: None,

@@ -20,7 +20,7 @@ pub mod worker;
 pub use account::{Account, caller};
 pub use frozen::{Frozen, Reading};
 pub use live::{Live, Poll, SERVE};
-pub use room::{Volume, reserve, shortage, slot_name};
+pub use room::{Volume, memory_mib, reserve, shortage, slot_name};
 pub use sandbox::{driver, run_sandbox, sandbox, shrink};
 pub use serve::serve;
 pub use startable::out_of_reach;

@@ -105,17 +105,17 @@ fn needed_by(machine: Machine) -> u64 {
     u64::from(machine.memory_mib) + OVERHEAD_MIB
 }
 
+/// A line of `/proc/meminfo`.
+pub fn memory_mib(name: &str) -> Result<u64> {
+    let info = std::fs::read_to_string("/proc/meminfo").doing("read /proc/meminfo")?;
+    let line = info.lines().find_map(|line| line.strip_prefix(name));
+    let kib = line.unwrap_or_default().trim().trim_end_matches(" kB");
+    let kib: u64 = (kib.parse()).doing(format_args!("read {name} in /proc/meminfo"))?;
+    Ok(kib >> 10)
+}
+
 impl Memory {
     fn now(config: &Config, store: &Store) -> Result<Self> {
-        let info = std::fs::read_to_string("/proc/meminfo").doing("read /proc/meminfo")?;
-        let mib = |name: &str| {
-            let line = info.lines().find_map(|line| line.strip_prefix(name));
-            let kib = line.unwrap_or_default().trim().trim_end_matches(" kB");
-            let kib: Result<u64> = kib
-                .parse()
-                .doing(format_args!("read {name} in /proc/meminfo"));
-            kib.map(|kib| kib >> 10)
-        };
         let mut promised = 0;
         for slot in (0..config.watch.concurrent_vms).map(slot_name) {
             if let Ok(promise) = std::fs::read_to_string(store.claim_path(&slot).join(PROMISE))
@@ -125,8 +125,8 @@ impl Memory {
             }
         }
         Ok(Self {
-            total: mib("MemTotal:")?,
-            available: mib("MemAvailable:")?,
+            total: memory_mib("MemTotal:")?,
+            available: memory_mib("MemAvailable:")?,
             promised,
         })
     }

@@ -9,9 +9,9 @@ mod spread;
 mod targets;
 mod text;
 
-pub use compare::{Certainty, Change, Comparison, Difference, Direction};
-pub use spread::{Lap, Phase, Spread};
-pub use targets::{Bound, Target, Verdict};
+pub use compare::{Certainty, Change, Comparison, Direction};
+pub use spread::{Lap, Spread};
+pub use targets::{Bound, Verdict};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -1,0 +1,54 @@
+//! The machine that is measured.
+
+use super::report::Host;
+use crate::service::memory_mib;
+use healhost_sandbox::{Doing, Driver, Result};
+use std::arch::x86_64::__cpuid;
+use std::fs;
+
+/// How QEMU's emulator signs itself.
+const EMULATOR: &str = "TCGTCGTCGTCG";
+
+pub fn describe(driver: &Driver) -> Result<Host> {
+    let cpus = std::thread::available_parallelism().doing("count the CPUs")?;
+    let info = fs::read_to_string("/proc/cpuinfo").doing("read /proc/cpuinfo")?;
+    let mut fields = info.lines().filter_map(|line| line.split_once(':'));
+    let cpu = fields.find(|(name, _)| name.trim() == "model name");
+    Ok(Host {
+        cpu: cpu.map_or("unknown", |(_, name)| name.trim()).to_owned(),
+        cpus: cpus.get().try_into().unwrap_or(u32::MAX),
+        memory_mib: memory_mib("MemTotal:")?,
+        kernel: (rustix::system::uname().release().to_string_lossy()).into_owned(),
+        vmm_version: driver.release()?,
+        hypervisor: hypervisor(),
+    })
+}
+
+/// Such a host may offer a working `/dev/kvm`, yet its guests are emulated too.
+pub fn is_emulated(host: &Host) -> bool {
+    host.hypervisor.as_deref() == Some(EMULATOR)
+}
+
+fn hypervisor() -> Option<String> {
+    (__cpuid(1).ecx >> 31 == 1).then(|| {
+        let leaf = __cpuid(0x4000_0000);
+        let name = [leaf.ebx, leaf.ecx, leaf.edx]
+            .map(u32::to_le_bytes)
+            .concat();
+        let name = name.into_iter().filter(u8::is_ascii_graphic);
+        name.map(char::from).collect()
+    })
+}
+
+/// Forgets this process's peak of resident memory. If that fails, the peak only reads too high.
+pub fn reset_peak() {
+    let _ = fs::write("/proc/self/clear_refs", "5");
+}
+
+pub fn peak_bytes() -> Result<u64> {
+    let status = fs::read_to_string("/proc/self/status").doing("read this process's status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kib = peak.unwrap_or_default().trim().trim_end_matches(" kB");
+    let kib: u64 = kib.parse().doing("read this process's use of memory")?;
+    Ok(kib << 10)
+}

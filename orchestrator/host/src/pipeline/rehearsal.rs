@@ -1,0 +1,113 @@
+//! The verify step alone, as often as a benchmark asks for it. It proves and publishes nothing.
+
+use super::measure::Subject;
+use super::{Heal, Input, Prepared, Request, Stop};
+use crate::candidate::Candidate;
+use crate::progress::Progress;
+use crate::state_dir::{MIRRORS, StateDir};
+use healhost_core::Outcome;
+use healhost_core::verdict::{Reproduction, Run};
+use healhost_sandbox::{Error, Lap, Result, Sandbox, Vm, random_id};
+use std::cell::Cell;
+
+pub struct Rehearsal<'a> {
+    heal: &'a Heal<'a>,
+    prepared: &'a Prepared,
+    candidate: &'a Candidate,
+}
+
+/// One run of the check on the candidate, in a fresh VM.
+pub struct Trial {
+    pub run: Run,
+    pub laps: Vec<Lap>,
+    /// What the VM shared with no other process when the check was over, if that was asked.
+    pub private_bytes: u64,
+}
+
+/// Prepares the baseline and the candidate of `request`, and hands them to `work`. The heal that
+/// it records in `state` never ends, so that directory must be one to throw away.
+pub async fn rehearse<T>(
+    request: &Request,
+    state: &StateDir,
+    sandbox: &Sandbox,
+    progress: &Progress,
+    work: impl AsyncFnOnce(Rehearsal) -> Result<T>,
+) -> Result<T> {
+    let id = random_id()?;
+    let (claim, mirrors) = (state.claim_heal(&id)?, state.store.directory(MIRRORS)?);
+    let input = Input::gather(request, &mirrors, claim.path()).await?;
+    let note = |line: &str| progress.note(line);
+    sandbox.provide_image(&request.image, &note).await?;
+    state.ledger.admit(&id, &input.incident)?;
+    let heal = Heal {
+        outputs: state.output_directory(&id)?,
+        id,
+        request,
+        input,
+        state,
+        sandbox: sandbox.with_machine(request.machine),
+        progress,
+        scratch: claim.path(),
+        vms_started: &Cell::new(0),
+        is_aside: true,
+    };
+    let gated = heal.gate_unseen().await?;
+    let prepared = heal.prepare(None).await.map_err(error)?;
+    work(Rehearsal {
+        heal: &heal,
+        prepared: &prepared,
+        candidate: &gated.candidate,
+    })
+    .await
+}
+
+impl Rehearsal<'_> {
+    /// With `is_followed`, the next VM is restored meanwhile, as it is when a heal expects one.
+    pub async fn verify(&self, is_followed: bool) -> Result<Trial> {
+        self.prepared.expect(1 + u32::from(is_followed));
+        self.run(false).await
+    }
+
+    /// One that does without the pool, and also measures its VM's memory.
+    pub async fn weigh(&self) -> Result<Trial> {
+        self.prepared.expect(0);
+        self.run(true).await
+    }
+
+    async fn run(&self, is_weighed: bool) -> Result<Trial> {
+        let (candidate, mut private_bytes) = (Some(self.candidate), Ok(0));
+        let weigh = |vm: &Vm| {
+            if is_weighed {
+                private_bytes = vm.private_memory();
+            }
+        };
+        let measured =
+            (self.heal).try_out_watching(self.prepared, candidate, Subject::Patch, weigh);
+        let measured = measured.await.map_err(error)?;
+        if measured.run.reproduction() == Reproduction::Environment {
+            let why = measured.run.explain();
+            return Err(Error::Unusable(format!("the check cannot be timed: {why}")));
+        }
+        Ok(Trial {
+            run: measured.run,
+            laps: measured.laps,
+            private_bytes: private_bytes?,
+        })
+    }
+
+    /// Waits for the next VM, as a heal does while its fixer works.
+    pub async fn pool_filled(&self) {
+        self.prepared.pool.filled().await;
+    }
+
+    pub async fn empty_pool(&self) {
+        drop(self.prepared.pool.take().await);
+    }
+}
+
+fn error(stop: Stop) -> Error {
+    match stop.outcome {
+        Outcome::Error => Error::Fault(stop.reason),
+        _ => Error::Unusable(stop.reason),
+    }
+}

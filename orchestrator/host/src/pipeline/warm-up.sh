@@ -1,0 +1,2 @@
+git --version
+find /dev/null -newer /dev/null

@@ -1,0 +1,84 @@
+//! Gets VMs ready before they are needed: the snapshot's page cache, and the pool.
+//!
+//! A warm-up runs the image's own programs, with none of the layer's settings, and writes nothing
+//! that stays. So it changes how soon a command is done, and not what it finds.
+
+use super::workspace::CHECKOUT;
+use super::{Heal, Prepared};
+use healhost_protocol::{Exec, Limits, User};
+use healhost_sandbox::{Result, Vm};
+
+/// The git commands that put a candidate in place, in a repository of their own.
+const CHECKOUT_STEPS: &str = include_str!("warm-up.sh");
+const TIMEOUT_MS: u64 = 20_000;
+/// A word of a check, and a command that reads what that program reads at its start.
+const TOOLCHAINS: [(&str, &str); 5] = [
+    ("pytest", "python3 -IBc 'import pytest'"),
+    ("python", "python3 -IBc 'import unittest'"),
+    ("node", "node -e 0"),
+    ("npm", "node -e 0"),
+    ("npx", "node -e 0"),
+];
+
+impl Heal<'_> {
+    /// Reads into a template's memory what each clone would read first. Clones share those pages.
+    pub(super) async fn warm_template(&self, template: &mut Vm) -> Result<()> {
+        let check = &self.request.check.run;
+        let toolchain = TOOLCHAINS.iter().find(|(word, _)| check.contains(word));
+        let toolchain = toolchain.map_or("", |(_, command)| command);
+        let script = format!(
+            "{CHECKOUT_STEPS}
+{toolchain}
+find {CHECKOUT} -xdev -name node_modules -prune -o -printf '%s\\n' | head -n 20000"
+        );
+        // One that fails or runs out of time has only done less good.
+        let exec = warm_up(&script);
+        template.run(exec, &mut |_, _| {}).await.map(drop)
+    }
+
+    /// The pool's VM, or else a new one.
+    pub(super) async fn next_clone(&self, prepared: &Prepared) -> Result<Vm> {
+        prepared.expected.update(|count| count.saturating_sub(1));
+        if let Some(vm) = prepared.pool.take().await {
+            return Ok(vm);
+        }
+        let (image, baseline) = (&prepared.image, &prepared.baseline);
+        (self.sandbox.restore(image, baseline, &self.next_vm_id())).await
+    }
+
+    /// Orders the next VM, if one is expected. The time for that is when a long command is about
+    /// to start, since until then the two would compete for a small host's CPUs.
+    pub(super) fn restock(&self, prepared: &Prepared) {
+        if prepared.expected.get() > 0 && self.request.has_pool {
+            (prepared.pool).order(self.next_vm_id(), warm_up(CHECKOUT_STEPS));
+        }
+    }
+}
+
+impl Prepared {
+    /// Says how many VMs will probably be asked for, one after another.
+    pub(super) fn expect(&self, vms: u32) {
+        self.expected.set(vms);
+    }
+}
+
+fn warm_up(script: &str) -> Exec {
+    let script = format!("exec &>/dev/null\n{script}");
+    let env = [
+        ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+        ("HOME", "/nonexistent"),
+        ("LANG", "C.UTF-8"),
+    ];
+    Exec {
+        argv: ["/bin/bash", "-c", &script].map(str::to_owned).into(),
+        env: env.map(|(name, value)| (name.into(), value.into())).into(),
+        cwd: "/".into(),
+        user: User::Worker,
+        merge_output: true,
+        limits: Limits {
+            timeout_ms: TIMEOUT_MS,
+            output_bytes: 4096,
+            processes: 64,
+        },
+    }
+}
