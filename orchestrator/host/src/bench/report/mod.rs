@@ -7,6 +7,8 @@ mod read;
 mod sheets;
 mod spread;
 mod targets;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use compare::{Certainty, Change, Comparison, Direction};

@@ -48,6 +48,11 @@ pub(super) fn parse(bytes: &[u8]) -> std::result::Result<Report, String> {
             ));
         }
         (Some(1..), Some(_)) => {}
+        (_, Some(_)) if json.get("format").is_some() => {
+            return Err(format!(
+                "its format is not a whole number from 1 up; {ADVICE}"
+            ));
+        }
         _ => return Err(format!("it is JSON, but not a benchmark; {ADVICE}")),
     }
     let damaged = |why: String| format!("it is damaged: {}; {ADVICE}", one_line(&why, 200));

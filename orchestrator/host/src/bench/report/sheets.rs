@@ -210,8 +210,10 @@ pub fn older(comparison: &Comparison) -> String {
 }
 
 pub fn differences(comparison: &Comparison) -> Vec<String> {
+    // Quoted first, so that a space at either end still shows.
+    let quoted = |text: &String| one_line(&format!("\"{text}\""), LONGEST_FACT);
     let differences = comparison.differences.iter().map(|difference| {
-        let [old, new] = [&difference.old, &difference.new].map(|it| one_line(it, LONGEST_FACT));
+        let [old, new] = [&difference.old, &difference.new].map(quoted);
         format!("{} was {old}, and is {new}", difference.name)
     });
     differences.collect()

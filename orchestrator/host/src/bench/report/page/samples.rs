@@ -3,7 +3,7 @@
 
 use super::charts::{OLD_AND_NEW, across, chart};
 use crate::bench::report::sheets::figure;
-use crate::bench::report::{Kind, Report, Spread};
+use crate::bench::report::{Kind, Report, Spread, rounded};
 use maud::{Markup, html};
 
 /// An older report may have any number.
@@ -20,7 +20,7 @@ pub fn samples(report: &Report, old: Option<&Report>) -> Markup {
     let rows: Vec<_> = (timed.map(|it| (it, old.and_then(|old| old.measure(it.name))))).collect();
     let spreads = || (rows.iter()).flat_map(|(new, old)| old.iter().copied().chain([new.spread]));
     let power = |time: f64| time.max(SHORTEST_MS).log10();
-    let first = (spreads().map(|it| power(it.min)).fold(f64::MAX, f64::min)).floor();
+    let first = spreads().map(|it| power(it.min)).fold(f64::MAX, f64::min) - 0.05;
     let last = (spreads().map(|it| power(it.max))).fold(first + 1.0, f64::max) + 0.05;
     let x = |time| across(MARGIN + (power(time) - first) / (last - first) * (1.0 - 2.0 * MARGIN));
     let strip = |class: &str, top: usize, spread: &Spread| {
@@ -40,12 +40,13 @@ pub fn samples(report: &Report, old: Option<&Report>) -> Markup {
     let runs = if old.is_some() { 2 } else { 1 };
     let row_height = LABEL + STRIP * runs + 4;
     let bottom = rows.len() * row_height;
-    let ticks = (-2..=9).filter(|it| (first..=last).contains(&f64::from(*it)));
+    let ticks = (-2..=9).flat_map(|power| [1.0, 3.0].map(|it| rounded(it * 10_f64.powi(power), 2)));
+    let ticks = ticks.filter(|time| (first..=last).contains(&power(*time)));
     let drawing = html! {
         @for row in (0..rows.len()).step_by(2) {
             rect.stripe y=(row * row_height) width="100%" height=(row_height) {}
         }
-        @for time in ticks.map(|power| 10_f64.powi(power)) {
+        @for time in ticks {
             line x1=(x(time)) x2=(x(time)) y2=(bottom) {}
             text.middle.faint x=(x(time)) y=(bottom + 16) {
                 @if time < 1000.0 { (time) " ms" } @else { (time / 1000.0) " s" }
