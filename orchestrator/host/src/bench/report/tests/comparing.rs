@@ -97,6 +97,11 @@ fn a_new_version_on_a_rebooted_host_is_like_for_like() {
 }
 
 #[test]
+fn samples_that_are_all_alike_score_zero() {
+    assert_eq!(noise::score(&[7.0; 4], &[7.0; 5]), 0.0);
+}
+
+#[test]
 fn the_score_is_the_one_that_scipy_gives() {
     let old = [1.0, 2.0, 2.0, 3.0, 5.0, 5.0, 5.0];
     let score = noise::score(&old, &[2.0, 5.0, 6.0, 7.0, 7.0, 9.0]);

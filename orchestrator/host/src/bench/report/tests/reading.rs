@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use std::path::Path;
 
-/// Every later release must read this file as it is.
+/// Every later release must read this file as it is. Its figures are no measurements.
 const FORMAT_1: &str = include_str!("format-1.json");
 
 fn read(content: impl AsRef<[u8]>) -> healhost_sandbox::Result<Report> {
