@@ -1,6 +1,7 @@
 //! An earlier run's JSON, which may come from any host and any release.
 
 use super::{FORMAT, Report, Spread};
+use crate::bench::Plan;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Error, Result};
 use serde_json::Value;
@@ -11,6 +12,9 @@ use std::path::Path;
 const LARGEST_FILE: u64 = 4 << 20;
 /// Eleven days in milliseconds.
 const LARGEST_FIGURE: f64 = 1e9;
+/// No run has more, and the charts' cost grows with the square of these.
+const MOST_PHASES: usize = 64;
+const MOST_LEVELS: usize = Plan::MOST_AT_ONCE as usize;
 const ADVICE: &str = "give a file that `healhost bench --json` wrote";
 
 impl Report {
@@ -66,6 +70,9 @@ fn check(report: &Report) -> std::result::Result<(), String> {
     for measure in report.measures() {
         check_spread(measure.name, measure.spread)?;
     }
+    if report.sweep.len() > MOST_LEVELS {
+        return Err(format!("the sweep has over {MOST_LEVELS} levels"));
+    }
     for load in &report.sweep {
         let name = format!("the sweep at {}", load.requested);
         check_figures(&name, [load.per_hour, load.vm_mib, load.orchestrator_mib])?;
@@ -81,6 +88,9 @@ fn check_spread(name: &str, spread: &Spread) -> std::result::Result<(), String> 
     }
     if values != 0 && values != samples {
         return Err(format!("{name} has {samples} samples but {values} values"));
+    }
+    if spread.phases.len() > MOST_PHASES {
+        return Err(format!("{name} has over {MOST_PHASES} phases"));
     }
     let figures = [spread.p50, spread.min, spread.max].into_iter();
     let figures = figures.chain(spread.p95).chain(spread.p99);

@@ -3,12 +3,9 @@
 
 use super::{Report, Spread, ratio, rounded};
 use serde::Serialize;
-use std::ops::Range;
 
 /// How many VMs at once the targets under load speak of.
 const CROWD: u32 = 32;
-/// A longer check hides any overhead, and no host could meet the target with a shorter one.
-const ABOUT_THREE_SECONDS: Range<f64> = 2500.0..5000.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Target {
@@ -88,8 +85,7 @@ impl Report {
         let (restore, floor) = (&self.restore_ms, &self.floor_restore_ms);
         let large = |large: &Option<Spread>| over(large.as_ref()?, restore);
         let is_firecracker = self.vmm == "firecracker";
-        let is_bundled =
-            self.workload.repo.is_none() && ABOUT_THREE_SECONDS.contains(&self.check_ms.p50);
+        let is_bundled = self.workload.repo.is_none();
         vec![
             Target::new(
                 "restore_over_floor",

@@ -43,10 +43,11 @@ fn lay_out(sheet: &Sheet) -> String {
     let titles: Vec<_> = titles.map(|title| title.replace("MIB", "MiB")).collect();
     let rows = || std::iter::once(&titles).chain(sheet.rows.iter().map(|(_, cells)| cells));
     let width = |at: usize| rows().map(|row| row[at].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..titles.len()).map(width).collect();
     let line = |row: &Vec<String>| {
         let mut line = String::new();
         for (at, (cell, column)) in row.iter().zip(sheet.columns).enumerate() {
-            let width = width(at);
+            let width = widths[at];
             match column {
                 Column::Figures(_) => line += &format!("{cell:>width$}  "),
                 _ if at + 1 == row.len() => return hang(&line, cell),

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use std::path::Path;
 
-/// Every later release must read this file as it is. Its figures are no measurements.
+/// What `bench --quick --json` wrote on a busy host. Every later release must read it as it is.
 const FORMAT_1: &str = include_str!("format-1.json");
 
 fn read(content: impl AsRef<[u8]>) -> healhost_sandbox::Result<Report> {
@@ -126,6 +126,8 @@ fn a_damaged_report_is_refused_with_the_place() {
         ),
         ("/format", json!(0), "format is not a whole number"),
         ("/format", json!("1"), "format is not a whole number"),
+        ("/sweep", json!(vec![load(1, 1.0); 1025]), "1024 levels"),
+        ("/check_ms", json!(phased(&[("a", 1.0); 65])), "64 phases"),
         ("/guest", json!({}), "missing field `image`"),
     ] {
         assert_refused(read(edited(pointer, value)), cause);

@@ -61,13 +61,8 @@ fn qemu_must_restore_ten_times_faster_than_it_boots_and_has_no_memory_target() {
 
 #[test]
 fn only_the_bundled_three_second_check_is_held_to_its_overhead() {
-    for report in [
-        changed(|it| it.workload.repo = Some("/srv/app".into())),
-        changed(|it| it.check_ms = about(500.0)),
-        changed(|it| (it.check_ms, it.verify_ms) = (about(60_000.0), about(61_000.0))),
-    ] {
-        assert_eq!(with(Verdict::NoTarget, &report), ["verify_over_check"]);
-    }
+    let report = changed(|it| it.workload.repo = Some("/srv/app".into()));
+    assert_eq!(with(Verdict::NoTarget, &report), ["verify_over_check"]);
 }
 
 #[test]
