@@ -4,6 +4,7 @@ mod reading;
 mod spreads;
 mod targets;
 
+use super::spread::Phase;
 use super::*;
 
 /// Five samples, two percent apart, with this median.
