@@ -1,29 +1,41 @@
 //! The cgroup that holds one command and all that it starts.
 
 use crate::Doing;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Memory kept back from commands, so that the agent can always report.
 const RESERVE_KIB: u64 = 24 << 10;
 
+/// The kernel holds back a notice that follows another within 10 ms.
+const LONGEST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+
 pub struct Cgroup {
     path: String,
+    processes: Option<u32>,
 }
 
 impl Cgroup {
-    pub fn create(processes: u32) -> io::Result<Self> {
+    pub fn create() -> io::Result<Self> {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let path = format!("/sys/fs/cgroup/command-{number}");
         fs::create_dir(&path).doing("create a cgroup")?;
-        let cgroup = Self { path };
-        cgroup.write("pids.max", &processes.to_string())?;
+        let cgroup = Self { path, processes: None };
         let available = field("/proc/meminfo", "MemAvailable:");
         let memory = available.saturating_sub(RESERVE_KIB).max(RESERVE_KIB);
         cgroup.write("memory.max", &format!("{memory}K"))?;
         Ok(cgroup)
+    }
+
+    pub fn limit_processes(&mut self, processes: u32) -> io::Result<()> {
+        match self.processes.replace(processes) == Some(processes) {
+            true => Ok(()),
+            false => self.write("pids.max", &processes.to_string()),
+        }
     }
 
     /// The file to which a process writes `0` to join.
@@ -39,13 +51,19 @@ impl Cgroup {
         self.event("memory.events", "oom_kill")
     }
 
-    pub fn is_populated(&self) -> bool {
-        self.event("cgroup.events", "populated")
-    }
-
-    /// Kills every process at once, so that none can fork its way out.
-    pub fn kill(&self) -> io::Result<()> {
-        self.write("cgroup.kill", "1")
+    /// Kills every process at once, so that none can fork its way out, and waits until all are gone.
+    pub fn empty(&self) -> io::Result<()> {
+        let events = File::open(format!("{}/cgroup.events", self.path))?;
+        let mut text = [0; 64];
+        loop {
+            // Reading arms the file: any later change ends the wait.
+            let length = events.read_at(&mut text, 0)?;
+            if text[..length].starts_with(b"populated 0") {
+                return Ok(());
+            }
+            self.write("cgroup.kill", "1")?;
+            poll(&mut [PollFd::new(&events, PollFlags::PRI)], Some(&LONGEST_WAIT))?;
+        }
     }
 
     fn event(&self, file: &str, name: &str) -> bool {
@@ -60,8 +78,9 @@ impl Cgroup {
 impl Drop for Cgroup {
     fn drop(&mut self) {
         // Only a lost connection leaves processes here. A cgroup that stays costs nothing.
-        let _ = self.kill();
-        let _ = fs::remove_dir(&self.path);
+        if fs::remove_dir(&self.path).is_err() {
+            let _ = self.write("cgroup.kill", "1");
+        }
     }
 }
 

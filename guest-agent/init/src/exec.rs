@@ -7,6 +7,7 @@ use crate::{Doing, disks};
 use healhost_protocol::layout::WORKER_ID;
 use healhost_protocol::{Exec, Exit, Frame, Limit, Reply, User};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use rustix::process::{self, Gid, Pid, PidfdFlags, Resource, Rlimit, Uid, WaitOptions, WaitStatus};
 use rustix::thread;
 use std::ffi::CString;
@@ -21,15 +22,50 @@ use std::time::{Duration, Instant};
 const TICK: Duration = Duration::from_millis(200);
 const OPEN_FILES: u64 = 65536;
 
-pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
-    let cgroup = Cgroup::create(exec.limits.processes)?;
+/// Runs commands. Making and removing a cgroup is much of a short one's time, so it keeps the last.
+#[derive(Default)]
+pub struct Runner {
+    /// One that is as good as new.
+    spare: Option<Cgroup>,
+    /// One that is empty, and goes when the next is needed.
+    spent: Option<Cgroup>,
+}
+
+impl Runner {
+    pub fn run(&mut self, exec: &Exec, is_own: bool, channel: &mut Channel) -> io::Result<Exit> {
+        let cgroup = self.cgroup(exec)?;
+        let exit = run(exec, is_own, &cgroup, channel)?;
+        // Any other command may have left shared memory, which would count against the next.
+        match is_own && exit.passed() && !cgroup.ran_out_of_memory() {
+            true => self.spare = Some(cgroup),
+            false => self.spent = Some(cgroup),
+        }
+        Ok(exit)
+    }
+
+    pub fn detach(&mut self, exec: &Exec) -> io::Result<()> {
+        let cgroup = self.cgroup(exec)?;
+        spawn(exec, false, &cgroup, Stdio::null(), Stdio::null())?;
+        // Dropping it would end the command.
+        std::mem::forget(cgroup);
+        Ok(())
+    }
+
+    fn cgroup(&mut self, exec: &Exec) -> io::Result<Cgroup> {
+        self.spent = None;
+        let mut cgroup = self.spare.take().map_or_else(Cgroup::create, Ok)?;
+        cgroup.limit_processes(exec.limits.processes).and(Ok(cgroup))
+    }
+}
+
+fn run(exec: &Exec, is_own: bool, cgroup: &Cgroup, channel: &mut Channel) -> io::Result<Exit> {
     let mut output = Output::new(exec.limits.output_bytes);
     let stdout = output.pipe(Frame::Data)?;
     let stderr = match exec.merge_output {
         true => stdout.try_clone()?,
         false => output.pipe(Frame::Stderr)?,
     };
-    let child = spawn(exec, &cgroup, stdout.into(), stderr.into())?;
+    let child = spawn(exec, is_own, cgroup, stdout.into(), stderr.into())?;
     let exited = process::pidfd_open(child, PidfdFlags::empty())?;
 
     let started = Instant::now();
@@ -42,7 +78,8 @@ pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
             stopped_by = Some(Limit::Output);
         } else if status.is_some() || looked.elapsed() >= TICK {
             looked = Instant::now();
-            disk_filled |= disks::is_full();
+            let has_passed = status.and_then(WaitStatus::exit_status) == Some(0);
+            disk_filled |= !has_passed && disks::is_full();
             let late = started.elapsed() >= Duration::from_millis(exec.limits.timeout_ms);
             if cgroup.refused_a_fork() {
                 stopped_by = Some(Limit::Processes);
@@ -52,11 +89,11 @@ pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
         }
     }
 
-    cgroup.kill()?;
-    while cgroup.is_populated() {
-        std::thread::sleep(Duration::from_millis(2));
+    // Every orphan is PID 1's child, so without a child there is nothing to kill.
+    if has_children() {
+        cgroup.empty()?;
+        reap(child);
     }
-    reap(child);
     while !output.is_over_limit() && output.forward(channel, None)? {}
 
     let code = status.and_then(WaitStatus::exit_status);
@@ -71,15 +108,7 @@ pub fn run(exec: &Exec, channel: &mut Channel) -> io::Result<Exit> {
     Ok(Exit { code, limit })
 }
 
-pub fn detach(exec: &Exec) -> io::Result<()> {
-    let cgroup = Cgroup::create(exec.limits.processes)?;
-    spawn(exec, &cgroup, Stdio::null(), Stdio::null())?;
-    // Dropping it would end the command.
-    std::mem::forget(cgroup);
-    Ok(())
-}
-
-fn spawn(exec: &Exec, cgroup: &Cgroup, stdout: Stdio, stderr: Stdio) -> io::Result<Pid> {
+fn spawn(exec: &Exec, is_own: bool, cgroup: &Cgroup, stdout: Stdio, stderr: Stdio) -> io::Result<Pid> {
     let (program, arguments) = exec.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let (entrance, user) = (cgroup.entrance()?, exec.user);
     let (root, cwd) = (CString::new(disks::ROOT)?, CString::new(&*exec.cwd)?);
@@ -89,6 +118,10 @@ fn spawn(exec: &Exec, cgroup: &Cgroup, stdout: Stdio, stderr: Stdio) -> io::Resu
     let confine = move || {
         rustix::io::write(&entrance, b"0")?;
         process::setsid()?;
+        if is_own {
+            // SAFETY: the call takes a number.
+            unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE.cast_unsigned().into()) };
+        }
         process::chroot(&*root)?;
         let (current, maximum) = (Some(OPEN_FILES), Some(OPEN_FILES));
         process::setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
@@ -115,6 +148,10 @@ fn reap(child: Pid) -> Option<WaitStatus> {
         }
     }
     found
+}
+
+fn has_children() -> bool {
+    !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD))
 }
 
 type Wrap = fn(Vec<u8>) -> Frame<Reply>;

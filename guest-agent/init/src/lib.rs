@@ -13,6 +13,7 @@ mod network;
 mod reset;
 
 use channel::{Channel, Listener};
+use exec::Runner;
 use healhost_protocol::{Frame, Reply, Request};
 use std::fmt::Display;
 use std::io;
@@ -35,14 +36,14 @@ fn run(transport: &str) -> io::Result<std::convert::Infallible> {
     boot::start_system()?;
     network::bring_up()?;
     let disks = disks::Disks::mount_read_only()?;
-    let listener = Listener::open(transport)?;
+    let (listener, mut runner) = (Listener::open(transport)?, Runner::default());
     loop {
         // A snapshot cuts the connection, so its end is no error: each clone's host connects anew.
-        let Err(_cut) = serve(&mut listener.accept()?, &disks);
+        let Err(_cut) = serve(&mut listener.accept()?, &disks, &mut runner);
     }
 }
 
-fn serve(channel: &mut Channel, disks: &disks::Disks) -> io::Result<std::convert::Infallible> {
+fn serve(channel: &mut Channel, disks: &disks::Disks, runner: &mut Runner) -> io::Result<std::convert::Infallible> {
     loop {
         let Frame::Message(request) = channel.receive()? else {
             return Err(io::Error::other("data came outside a request"));
@@ -51,8 +52,9 @@ fn serve(channel: &mut Channel, disks: &disks::Disks) -> io::Result<std::convert
         let result = match request {
             Request::Reset { unix_ms, entropy } => reset::reset(unix_ms, &entropy).map(done),
             Request::Mount => disks.mount_root().map(done),
-            Request::Exec(command) => exec::run(&command, channel).map(Reply::Exited),
-            Request::Detach(command) => exec::detach(&command).map(done),
+            Request::Exec(command) => runner.run(&command, false, channel).map(Reply::Exited),
+            Request::ExecOwn(command) => runner.run(&command, true, channel).map(Reply::Exited),
+            Request::Detach(command) => runner.detach(&command).map(done),
             Request::Put { path } => files::put(&path, channel).map(done),
             Request::Get { path, max_bytes } => files::get(&path, max_bytes, channel).map(done),
             Request::Seal => disks::seal().map(done),

@@ -13,6 +13,9 @@ pub enum Request {
     Mount,
     /// Run a command. Its output streams back before [`Reply::Exited`].
     Exec(Exec),
+    /// As [`Request::Exec`], for a command of healhost's own. Its addresses are not randomised, so
+    /// an emulator translates each program once, and not for every process.
+    ExecOwn(Exec),
     /// Start a command and leave it running, with no output and no time limit, until the VM ends.
     Detach(Exec),
     /// Write a file as the unprivileged user. Data frames follow, and an empty one ends them.

@@ -36,7 +36,7 @@ impl Blank {
         draft.seal(&mut vm).await?;
         drop(vm);
         let mut template = draft.boot_template(&new_id()?).await?;
-        output(&mut template, TRIVIAL).await?;
+        template.run_own(exec(TRIVIAL), &mut |_, _| {}).await?;
         let baseline = draft.snapshot_uncached(&mut template).await?.into();
         Ok(Self {
             sandbox: sandbox.clone(),

@@ -49,12 +49,10 @@ impl Guest {
         done(self.exchange(request, None, 0, &mut |_, _| {}).await?)
     }
 
-    pub async fn run(&mut self, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
+    /// `request` is one of the two that run a command.
+    pub async fn run(&mut self, request: fn(Exec) -> Request, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
         let allowance = exec.limits.output_bytes;
-        match self
-            .exchange(Request::Exec(exec), None, allowance, sink)
-            .await?
-        {
+        match self.exchange(request(exec), None, allowance, sink).await? {
             Reply::Exited(exit) => Ok(exit),
             other => done(other).and(Err(out_of_turn())),
         }
@@ -84,7 +82,7 @@ impl Guest {
         sink: Sink<'_>,
     ) -> Result<Reply> {
         let limit = self.patience.saturating_add(match &request {
-            Request::Exec(exec) => Duration::from_millis(exec.limits.timeout_ms),
+            Request::Exec(exec) | Request::ExecOwn(exec) => Duration::from_millis(exec.limits.timeout_ms),
             _ => Duration::ZERO,
         });
         let exchange = async {

@@ -117,7 +117,14 @@ impl Vm {
 
     /// Runs a command to its end, passing its output to `sink` as it comes.
     pub async fn run(&mut self, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
-        let result = self.guest.run(exec, sink).await;
+        let result = self.guest.run(protocol::Request::Exec, exec, sink).await;
+        self.explain(result).await
+    }
+
+    /// As [`Vm::run`], for the caller's own plumbing, which starts sooner. It must never be a
+    /// command whose result is measured, since its addresses are the same in every run.
+    pub async fn run_own(&mut self, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
+        let result = self.guest.run(protocol::Request::ExecOwn, exec, sink).await;
         self.explain(result).await
     }
 

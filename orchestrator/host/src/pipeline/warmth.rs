@@ -3,13 +3,23 @@
 //! A warm-up runs the image's own programs, with none of the layer's settings, and writes nothing
 //! that stays. So it changes how soon a command is done, and not what it finds.
 
-use super::workspace::CHECKOUT;
+use super::workspace::{CHECKOUT, EXCHANGE};
 use super::{Heal, Prepared};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Result, Vm};
 
-/// The git commands that put a candidate in place, in a repository of their own.
-const CHECKOUT_STEPS: &str = include_str!("warm-up.sh");
+/// Makes a repository of two commits, for [`DRILL`].
+const SAMPLE: &str = "git init -q drill && cd drill
+git config user.name healhost; git config user.email healhost
+for text in old new; do echo $text >file; git add file; git commit -qm $text; git tag $text; done
+printf 'new\\n^old\\n' | git pack-objects -q --revs --stdout >../drill.pack; git checkout -q old
+rm $(git rev-parse new new: new:file | sed -E 's|^(..)|.git/objects/\\1/|'); cd ..";
+/// What a verify does before and after its check, in that repository.
+const DRILL: &str = "cd drill || exit
+git unpack-objects -q <../drill.pack
+git checkout --quiet --force --detach new
+git rev-parse 'HEAD^{tree}'
+find . -maxdepth 8 -name .git -prune -o -type f -name '*.xml' -newer file";
 const TIMEOUT_MS: u64 = 20_000;
 /// A word of a check, and a command that reads what that program reads at its start.
 const TOOLCHAINS: [(&str, &str); 5] = [
@@ -27,13 +37,14 @@ impl Heal<'_> {
         let toolchain = TOOLCHAINS.iter().find(|(word, _)| check.contains(word));
         let toolchain = toolchain.map_or("", |(_, command)| command);
         let script = format!(
-            "{CHECKOUT_STEPS}
-{toolchain}
+            "{SAMPLE}
+cp -a drill kept; ({DRILL}); rm -rf drill; mv kept drill
+cd /; {toolchain}
 find {CHECKOUT} -xdev -name node_modules -prune -o -printf '%s\\n' | head -n 20000"
         );
         // One that fails or runs out of time has only done less good.
-        let exec = warm_up(&script);
-        template.run(exec, &mut |_, _| {}).await.map(drop)
+        let exec = warm_up(&script, self.request.limits.processes);
+        template.run_own(exec, &mut |_, _| {}).await.map(drop)
     }
 
     /// The pool's VM, or else a new one.
@@ -50,7 +61,7 @@ find {CHECKOUT} -xdev -name node_modules -prune -o -printf '%s\\n' | head -n 200
     /// to start, since until then the two would compete for a small host's CPUs.
     pub(super) fn restock(&self, prepared: &Prepared) {
         if prepared.expected.get() > 0 && self.request.has_pool {
-            (prepared.pool).order(self.next_vm_id(), warm_up(CHECKOUT_STEPS));
+            (prepared.pool).order(self.next_vm_id(), warm_up(DRILL, self.request.limits.processes));
         }
     }
 }
@@ -62,7 +73,7 @@ impl Prepared {
     }
 }
 
-fn warm_up(script: &str) -> Exec {
+fn warm_up(script: &str, processes: u32) -> Exec {
     let script = format!("exec &>/dev/null\n{script}");
     let env = [
         ("PATH", "/usr/local/bin:/usr/bin:/bin"),
@@ -72,13 +83,13 @@ fn warm_up(script: &str) -> Exec {
     Exec {
         argv: ["/bin/bash", "-c", &script].map(str::to_owned).into(),
         env: env.map(|(name, value)| (name.into(), value.into())).into(),
-        cwd: "/".into(),
+        cwd: EXCHANGE.into(),
         user: User::Worker,
         merge_output: true,
         limits: Limits {
             timeout_ms: TIMEOUT_MS,
             output_bytes: 4096,
-            processes: 64,
+            processes,
         },
     }
 }

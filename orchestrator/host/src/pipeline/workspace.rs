@@ -214,7 +214,7 @@ impl<'a> Workspace<'a> {
         };
         let exit = self
             .vm
-            .run(self.exec(&command, false, max_bytes), &mut keep)
+            .run_own(self.exec(&command, false, max_bytes), &mut keep)
             .await?;
         Ok((finished(&command, exit, began, stderr.into_text()), stdout))
     }

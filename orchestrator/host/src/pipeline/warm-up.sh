@@ -1,2 +1,0 @@
-git --version
-find /dev/null -newer /dev/null
