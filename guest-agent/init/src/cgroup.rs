@@ -11,7 +11,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 const RESERVE_KIB: u64 = 24 << 10;
 
 /// The kernel holds back a notice that follows another within 10 ms.
-const LONGEST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+const LONGEST_WAIT: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 10_000_000,
+};
 
 pub struct Cgroup {
     path: String,
@@ -24,7 +27,10 @@ impl Cgroup {
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let path = format!("/sys/fs/cgroup/command-{number}");
         fs::create_dir(&path).doing("create a cgroup")?;
-        let cgroup = Self { path, processes: None };
+        let cgroup = Self {
+            path,
+            processes: None,
+        };
         let available = field("/proc/meminfo", "MemAvailable:");
         let memory = available.saturating_sub(RESERVE_KIB).max(RESERVE_KIB);
         cgroup.write("memory.max", &format!("{memory}K"))?;
@@ -38,9 +44,9 @@ impl Cgroup {
         }
     }
 
-    /// The file to which a process writes `0` to join.
-    pub fn entrance(&self) -> io::Result<File> {
-        File::create(format!("{}/cgroup.procs", self.path))
+    /// Moves the calling process in.
+    pub fn join(&self) -> io::Result<()> {
+        self.write("cgroup.procs", "0")
     }
 
     pub fn refused_a_fork(&self) -> bool {
@@ -62,7 +68,10 @@ impl Cgroup {
                 return Ok(());
             }
             self.write("cgroup.kill", "1")?;
-            poll(&mut [PollFd::new(&events, PollFlags::PRI)], Some(&LONGEST_WAIT))?;
+            poll(
+                &mut [PollFd::new(&events, PollFlags::PRI)],
+                Some(&LONGEST_WAIT),
+            )?;
         }
     }
 

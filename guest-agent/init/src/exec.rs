@@ -1,78 +1,84 @@
 //! Runs one command within its limits, and ends all that it started.
-#![allow(unsafe_code)]
 
 use crate::cgroup::Cgroup;
 use crate::channel::{CHUNK, Channel};
-use crate::{Doing, disks};
-use healhost_protocol::layout::WORKER_ID;
-use healhost_protocol::{Exec, Exit, Frame, Limit, Reply, User};
+use crate::disks;
+use crate::launcher::{Child, Launcher, Manner};
+use healhost_protocol::{Exec, Exit, Frame, Limit, Reply};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{self, Gid, Pid, PidfdFlags, Resource, Rlimit, Uid, WaitOptions, WaitStatus};
-use rustix::thread;
-use std::ffi::CString;
-use std::io::{self, PipeReader, PipeWriter, Read};
+use rustix::process::{self, Pid, WaitOptions, WaitStatus};
+use std::io::{self, PipeReader, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::fchown;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// How often the limits are looked at.
 const TICK: Duration = Duration::from_millis(200);
-const OPEN_FILES: u64 = 65536;
 
-/// Runs commands. Making and removing a cgroup is much of a short one's time, so it keeps the last.
 #[derive(Default)]
 pub struct Runner {
-    /// One that is as good as new.
-    spare: Option<Cgroup>,
-    /// One that is empty, and goes when the next is needed.
+    next: Option<Launcher>,
+    /// The last command's, which is removed after the reply.
     spent: Option<Cgroup>,
+    /// The last command's limit, which the next will probably have too.
+    processes: u32,
 }
 
 impl Runner {
-    pub fn run(&mut self, exec: &Exec, is_own: bool, channel: &mut Channel) -> io::Result<Exit> {
-        let cgroup = self.cgroup(exec)?;
-        let exit = run(exec, is_own, &cgroup, channel)?;
-        // Any other command may have left shared memory, which would count against the next.
-        match is_own && exit.passed() && !cgroup.ran_out_of_memory() {
-            true => self.spare = Some(cgroup),
-            false => self.spent = Some(cgroup),
+    /// Gets ready for a command. If that fails, the command's own attempt reports it.
+    pub fn get_ready(&mut self) {
+        self.spent = None;
+        if self.next.is_none() {
+            self.next = Launcher::fork(self.processes).ok();
         }
+    }
+
+    /// Lets go of the root.
+    pub fn stand_down(&mut self) {
+        if let Some(launcher) = self.next.take() {
+            launcher.dismiss();
+        }
+    }
+
+    pub fn run(&mut self, exec: &Exec, manner: Manner, channel: &mut Channel) -> io::Result<Exit> {
+        let child = self.start(exec, manner)?;
+        let pipes: [(_, Wrap); 2] = [(child.stdout, Frame::Data), (child.stderr, Frame::Stderr)];
+        let output = Output::new(pipes.into(), exec.limits.output_bytes);
+        let exit = follow(
+            exec,
+            (child.pid, &child.exited, &child.cgroup),
+            output,
+            channel,
+        )?;
+        self.spent = Some(child.cgroup);
         Ok(exit)
     }
 
     pub fn detach(&mut self, exec: &Exec) -> io::Result<()> {
-        let cgroup = self.cgroup(exec)?;
-        spawn(exec, false, &cgroup, Stdio::null(), Stdio::null())?;
         // Dropping it would end the command.
-        std::mem::forget(cgroup);
+        std::mem::forget(self.start(exec, Manner::Detached)?.cgroup);
         Ok(())
     }
 
-    fn cgroup(&mut self, exec: &Exec) -> io::Result<Cgroup> {
-        self.spent = None;
-        let mut cgroup = self.spare.take().map_or_else(Cgroup::create, Ok)?;
-        cgroup.limit_processes(exec.limits.processes).and(Ok(cgroup))
+    fn start(&mut self, exec: &Exec, manner: Manner) -> io::Result<Child> {
+        self.processes = exec.limits.processes;
+        let launcher = self.next.take().filter(Launcher::is_waiting);
+        let launcher = launcher.map_or_else(|| Launcher::fork(self.processes), Ok)?;
+        launcher.start(exec, manner)
     }
 }
 
-fn run(exec: &Exec, is_own: bool, cgroup: &Cgroup, channel: &mut Channel) -> io::Result<Exit> {
-    let mut output = Output::new(exec.limits.output_bytes);
-    let stdout = output.pipe(Frame::Data)?;
-    let stderr = match exec.merge_output {
-        true => stdout.try_clone()?,
-        false => output.pipe(Frame::Stderr)?,
-    };
-    let child = spawn(exec, is_own, cgroup, stdout.into(), stderr.into())?;
-    let exited = process::pidfd_open(child, PidfdFlags::empty())?;
-
+fn follow(
+    exec: &Exec,
+    (child, exited, cgroup): (Pid, &OwnedFd, &Cgroup),
+    mut output: Output,
+    channel: &mut Channel,
+) -> io::Result<Exit> {
     let started = Instant::now();
     let mut looked = started;
     let (mut status, mut stopped_by, mut disk_filled) = (None, None, false);
     while status.is_none() && stopped_by.is_none() {
-        output.forward(channel, Some(&exited))?;
+        output.forward(channel, Some(exited))?;
         status = reap(child);
         if output.is_over_limit() {
             stopped_by = Some(Limit::Output);
@@ -108,37 +114,6 @@ fn run(exec: &Exec, is_own: bool, cgroup: &Cgroup, channel: &mut Channel) -> io:
     Ok(Exit { code, limit })
 }
 
-fn spawn(exec: &Exec, is_own: bool, cgroup: &Cgroup, stdout: Stdio, stderr: Stdio) -> io::Result<Pid> {
-    let (program, arguments) = exec.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let (entrance, user) = (cgroup.entrance()?, exec.user);
-    let (root, cwd) = (CString::new(disks::ROOT)?, CString::new(&*exec.cwd)?);
-    let mut command = Command::new(program);
-    command.args(arguments).env_clear().envs(&exec.env);
-    command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    let confine = move || {
-        rustix::io::write(&entrance, b"0")?;
-        process::setsid()?;
-        if is_own {
-            // SAFETY: the call takes a number.
-            unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE.cast_unsigned().into()) };
-        }
-        process::chroot(&*root)?;
-        let (current, maximum) = (Some(OPEN_FILES), Some(OPEN_FILES));
-        process::setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
-        if user == User::Worker {
-            thread::set_thread_groups(&[])?;
-            thread::set_thread_gid(Gid::from_raw(WORKER_ID))?;
-            thread::set_thread_uid(Uid::from_raw(WORKER_ID))?;
-        }
-        thread::set_no_new_privs(true)?;
-        Ok(process::chdir(&*cwd)?)
-    };
-    // SAFETY: the closure makes system calls only, and this process has one thread.
-    let child = unsafe { command.pre_exec(confine) }.spawn();
-    let child = child.doing(format_args!("start {program} in {}", exec.cwd))?;
-    Ok(Pid::from_child(&child))
-}
-
 /// Reaps every ended process, as PID 1 must, and returns the status of `child` if it was one.
 fn reap(child: Pid) -> Option<WaitStatus> {
     let mut found = None;
@@ -165,20 +140,12 @@ struct Output {
 }
 
 impl Output {
-    fn new(max_bytes: u64) -> Self {
+    fn new(pipes: Vec<(PipeReader, Wrap)>, max_bytes: u64) -> Self {
         Self {
-            pipes: Vec::new(),
+            pipes,
             allowance: Some(max_bytes),
             buffer: vec![0; CHUNK],
         }
-    }
-
-    fn pipe(&mut self, wrap: Wrap) -> io::Result<PipeWriter> {
-        let (reader, writer) = io::pipe()?;
-        // Writing to /dev/stdout opens the pipe again, which only its owner may do.
-        fchown(&writer, Some(WORKER_ID), Some(WORKER_ID))?;
-        self.pipes.push((reader, wrap));
-        Ok(writer)
     }
 
     fn is_over_limit(&self) -> bool {

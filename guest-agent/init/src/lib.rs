@@ -9,12 +9,14 @@ mod channel;
 mod disks;
 mod exec;
 mod files;
+mod launcher;
 mod network;
 mod reset;
 
 use channel::{Channel, Listener};
 use exec::Runner;
 use healhost_protocol::{Frame, Reply, Request};
+use launcher::Manner;
 use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
@@ -43,24 +45,42 @@ fn run(transport: &str) -> io::Result<std::convert::Infallible> {
     }
 }
 
-fn serve(channel: &mut Channel, disks: &disks::Disks, runner: &mut Runner) -> io::Result<std::convert::Infallible> {
+fn serve(
+    channel: &mut Channel,
+    disks: &disks::Disks,
+    runner: &mut Runner,
+) -> io::Result<std::convert::Infallible> {
     loop {
         let Frame::Message(request) = channel.receive()? else {
             return Err(io::Error::other("data came outside a request"));
         };
         let done = |()| Reply::Done;
+        let is_command = matches!(
+            request,
+            Request::Exec(_) | Request::ExecOwn(_) | Request::Detach(_)
+        );
         let result = match request {
             Request::Reset { unix_ms, entropy } => reset::reset(unix_ms, &entropy).map(done),
             Request::Mount => disks.mount_root().map(done),
-            Request::Exec(command) => runner.run(&command, false, channel).map(Reply::Exited),
-            Request::ExecOwn(command) => runner.run(&command, true, channel).map(Reply::Exited),
+            Request::Exec(command) => runner
+                .run(&command, Manner::Plain, channel)
+                .map(Reply::Exited),
+            Request::ExecOwn(command) => runner
+                .run(&command, Manner::Own, channel)
+                .map(Reply::Exited),
             Request::Detach(command) => runner.detach(&command).map(done),
             Request::Put { path } => files::put(&path, channel).map(done),
             Request::Get { path, max_bytes } => files::get(&path, max_bytes, channel).map(done),
-            Request::Seal => disks::seal().map(done),
+            Request::Seal => {
+                runner.stand_down();
+                disks::seal().map(done)
+            }
         };
         let reply = result.unwrap_or_else(|error| Reply::Failed(error.to_string()));
         channel.send(&Frame::Message(reply))?;
+        if is_command {
+            runner.get_ready();
+        }
     }
 }
 

@@ -50,7 +50,12 @@ impl Guest {
     }
 
     /// `request` is one of the two that run a command.
-    pub async fn run(&mut self, request: fn(Exec) -> Request, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
+    pub async fn run(
+        &mut self,
+        request: fn(Exec) -> Request,
+        exec: Exec,
+        sink: Sink<'_>,
+    ) -> Result<Exit> {
         let allowance = exec.limits.output_bytes;
         match self.exchange(request(exec), None, allowance, sink).await? {
             Reply::Exited(exit) => Ok(exit),
@@ -82,7 +87,9 @@ impl Guest {
         sink: Sink<'_>,
     ) -> Result<Reply> {
         let limit = self.patience.saturating_add(match &request {
-            Request::Exec(exec) | Request::ExecOwn(exec) => Duration::from_millis(exec.limits.timeout_ms),
+            Request::Exec(exec) | Request::ExecOwn(exec) => {
+                Duration::from_millis(exec.limits.timeout_ms)
+            }
             _ => Duration::ZERO,
         });
         let exchange = async {

@@ -44,7 +44,8 @@ impl Pool {
             let (_working, (sandbox, image, baseline)) = (working, &*source);
             let restore = async {
                 let mut vm = sandbox.start_clone(image, baseline, &id).await?;
-                vm.run_own(warm_up, &mut |_, _| {}).await.and(Ok(vm))
+                vm.run_own(warm_up, &mut |_, _| {}).await?;
+                vm.refresh().await.and(Ok(vm))
             };
             runtime.block_on(async {
                 tokio::select! {

@@ -90,7 +90,7 @@ impl Vm {
         })
     }
 
-    /// Sets the clock and reseeds again, which also shows that a VM that has waited still answers.
+    /// Sets the clock and reseeds again. The answer shows that the agent is alive, and idle.
     pub(crate) async fn refresh(&mut self) -> Result<()> {
         self.guest.reset().await
     }
@@ -181,7 +181,7 @@ impl Vm {
         self.explain(result).await
     }
 
-    async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
+    pub(crate) async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
         self.shell.explain(&self.id, result).await
     }
 }

@@ -1,7 +1,7 @@
 //! One run of a check in a fresh VM: what it showed, and its row in the ledger.
 
 use super::checkout::switch;
-use super::workspace::{Command, EXCHANGE, Role, Workspace};
+use super::workspace::{Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
 use super::{Heal, Prepared, Step, Stop, services};
 use crate::candidate::Candidate;
 use crate::git;
@@ -225,13 +225,19 @@ async fn reports(workspace: &mut Workspace<'_>, command: &str, mark: &str) -> Re
         .collect();
     named.sort_unstable();
     named.dedup();
-    let script = format!(
-        "find . {} -maxdepth 8 \\( -name {} \\) -prune -o -type f -name '*.xml' -newer {mark} \
-         -exec grep -haz '<testsuite' {{}} +",
+    let find = format!(
+        "find . {} -maxdepth 8 ( -name {} ) -prune -o -type f -name *.xml -newer {mark} \
+         -exec grep -haz <testsuite {{}} +",
         named.join(" "),
         BARREN.join(" -o -name "),
     );
-    match workspace.capture(&script, REPORT_BYTES).await {
+    let find = Command {
+        purpose: Purpose::Checkout,
+        argv: find.split_whitespace().map(str::to_owned).collect(),
+        cwd: super::CHECKOUT,
+        timeout_secs: PLUMBING_SECS,
+    };
+    match workspace.capture_of(find, REPORT_BYTES).await {
         // Neither a missing file nor one that is no report is a fault, so the status says nothing.
         Ok((run, reports)) if run.exit.limit.is_none() => Ok(reports),
         Ok(_) | Err(Error::Declined(_)) => Ok(Vec::new()),

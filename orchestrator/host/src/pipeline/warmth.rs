@@ -8,18 +8,7 @@ use super::{Heal, Prepared};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Result, Vm};
 
-/// Makes a repository of two commits, for [`DRILL`].
-const SAMPLE: &str = "git init -q drill && cd drill
-git config user.name healhost; git config user.email healhost
-for text in old new; do echo $text >file; git add file; git commit -qm $text; git tag $text; done
-printf 'new\\n^old\\n' | git pack-objects -q --revs --stdout >../drill.pack; git checkout -q old
-rm $(git rev-parse new new: new:file | sed -E 's|^(..)|.git/objects/\\1/|'); cd ..";
-/// What a verify does before and after its check, in that repository.
-const DRILL: &str = "cd drill || exit
-git unpack-objects -q <../drill.pack
-git checkout --quiet --force --detach new
-git rev-parse 'HEAD^{tree}'
-find . -maxdepth 8 -name .git -prune -o -type f -name '*.xml' -newer file";
+const SCRIPT: &str = include_str!("warm-up.sh");
 const TIMEOUT_MS: u64 = 20_000;
 /// A word of a check, and a command that reads what that program reads at its start.
 const TOOLCHAINS: [(&str, &str); 5] = [
@@ -36,14 +25,8 @@ impl Heal<'_> {
         let check = &self.request.check.run;
         let toolchain = TOOLCHAINS.iter().find(|(word, _)| check.contains(word));
         let toolchain = toolchain.map_or("", |(_, command)| command);
-        let script = format!(
-            "{SAMPLE}
-cp -a drill kept; ({DRILL}); rm -rf drill; mv kept drill
-cd /; {toolchain}
-find {CHECKOUT} -xdev -name node_modules -prune -o -printf '%s\\n' | head -n 20000"
-        );
         // One that fails or runs out of time has only done less good.
-        let exec = warm_up(&script, self.request.limits.processes);
+        let exec = self.warm_up(&["template", CHECKOUT, toolchain]);
         template.run_own(exec, &mut |_, _| {}).await.map(drop)
     }
 
@@ -61,7 +44,30 @@ find {CHECKOUT} -xdev -name node_modules -prune -o -printf '%s\\n' | head -n 200
     /// to start, since until then the two would compete for a small host's CPUs.
     pub(super) fn restock(&self, prepared: &Prepared) {
         if prepared.expected.get() > 0 && self.request.has_pool {
-            (prepared.pool).order(self.next_vm_id(), warm_up(DRILL, self.request.limits.processes));
+            (prepared.pool).order(self.next_vm_id(), self.warm_up(&["clone"]));
+        }
+    }
+
+    fn warm_up(&self, arguments: &[&str]) -> Exec {
+        let argv = ["/bin/bash", "-c", SCRIPT, "warm-up"]
+            .iter()
+            .chain(arguments);
+        let env = [
+            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+            ("HOME", "/nonexistent"),
+            ("LANG", "C.UTF-8"),
+        ];
+        Exec {
+            argv: argv.map(|&word| word.to_owned()).collect(),
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            cwd: EXCHANGE.into(),
+            user: User::Worker,
+            merge_output: true,
+            limits: Limits {
+                timeout_ms: TIMEOUT_MS,
+                output_bytes: 4096,
+                processes: self.request.limits.processes,
+            },
         }
     }
 }
@@ -70,26 +76,5 @@ impl Prepared {
     /// Says how many VMs will probably be asked for, one after another.
     pub(super) fn expect(&self, vms: u32) {
         self.expected.set(vms);
-    }
-}
-
-fn warm_up(script: &str, processes: u32) -> Exec {
-    let script = format!("exec &>/dev/null\n{script}");
-    let env = [
-        ("PATH", "/usr/local/bin:/usr/bin:/bin"),
-        ("HOME", "/nonexistent"),
-        ("LANG", "C.UTF-8"),
-    ];
-    Exec {
-        argv: ["/bin/bash", "-c", &script].map(str::to_owned).into(),
-        env: env.map(|(name, value)| (name.into(), value.into())).into(),
-        cwd: EXCHANGE.into(),
-        user: User::Worker,
-        merge_output: true,
-        limits: Limits {
-            timeout_ms: TIMEOUT_MS,
-            output_bytes: 4096,
-            processes,
-        },
     }
 }

@@ -207,6 +207,11 @@ impl<'a> Workspace<'a> {
     /// The run holds its standard error.
     pub async fn capture(&mut self, script: &str, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
         let command = Command::shell(Purpose::Checkout, script, PLUMBING_SECS);
+        self.capture_of(command, max_bytes).await
+    }
+
+    /// As [`Workspace::capture`], for a command that needs no shell.
+    pub async fn capture_of(&mut self, command: Command, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
         let (mut stdout, mut stderr, began) = (Vec::new(), Excerpt::new(4096), Instant::now());
         let mut keep = |stream, bytes: &[u8]| match stream {
             Stream::Stdout => stdout.extend_from_slice(bytes),

@@ -7,6 +7,7 @@ use crate::uid::Uid;
 use crate::{Doing, Result};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 /// It serves one VM, and goes with it.
 #[derive(Debug)]
@@ -55,7 +56,7 @@ impl Berths {
         Self { first_uid, next }
     }
 
-    pub fn prepare(&self, chores: &Chores) {
+    pub fn prepare(&self, chores: &Chores, delay: Duration) {
         let (next, first_uid) = (self.next.clone(), self.first_uid);
         {
             let mut next = lock(&next);
@@ -63,14 +64,14 @@ impl Berths {
                 return;
             }
         }
-        chores.start(move || {
+        chores.start(delay, move || {
             // Whoever finds none makes one, and so learns what is wrong.
             let (berth, is_on_order) = (Berth::walled(first_uid).ok(), false);
             *lock(&next) = Next { berth, is_on_order };
         });
     }
 
-    /// It never waits for a chore, which a busy host would be slow to finish.
+    /// The one that is ready, or else a new one.
     pub fn take(&self) -> Result<Berth> {
         let next = lock(&self.next).berth.take();
         let whole = next.and_then(|mut berth| berth.lifeline.is_whole().then_some(berth));

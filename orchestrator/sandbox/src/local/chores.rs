@@ -1,36 +1,55 @@
 //! Work that nobody waits for: freeing a stopped VM, and making the next one's berth.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
-/// A chore gets about a tenth of a CPU that a VM wants too.
-const NICENESS: i32 = 10;
-
-/// Dropping it waits until all are done.
+/// Dropping it calls off those that have not begun, and waits for the rest.
 #[derive(Debug, Default)]
-pub struct Chores(Mutex<Vec<JoinHandle<()>>>);
+pub struct Chores(Mutex<Vec<Chore>>);
+
+#[derive(Debug)]
+struct Chore {
+    thread: JoinHandle<()>,
+    /// A message ends the delay, and dropping it calls the chore off.
+    call: Sender<()>,
+}
 
 impl Chores {
-    /// If no thread can be had, the chore is dropped at once, with all that it holds.
-    pub fn start(&self, chore: impl FnOnce() + Send + 'static) {
-        let thread = std::thread::Builder::new().name("chore".into()).spawn(|| {
-            // On Linux this is the thread's own, and its children's.
-            let _ = rustix::process::nice(NICENESS);
-            chore();
+    /// One that is called off, or gets no thread, is dropped with all that it holds.
+    pub fn start(&self, delay: Duration, work: impl FnOnce() + Send + 'static) {
+        let (call, called) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("chore".into());
+        let thread = thread.spawn(move || {
+            if called.recv_timeout(delay) != Err(RecvTimeoutError::Disconnected) {
+                work();
+            }
         });
-        let mut threads = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        threads.retain(|thread| !thread.is_finished());
-        threads.extend(thread);
+        let mut chores = self.all();
+        chores.retain(|chore| !chore.thread.is_finished());
+        chores.extend(thread.map(|thread| Chore { thread, call }));
     }
 
+    /// Has all done now.
     pub fn finish(&self) {
-        let threads = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        let chores = std::mem::take(&mut *self.all());
+        for Chore { thread, call } in chores {
+            let _ = call.send(());
+            let _ = thread.join();
+        }
+    }
+
+    fn all(&self) -> MutexGuard<'_, Vec<Chore>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Chores {
     fn drop(&mut self) {
-        self.finish();
+        for Chore { thread, call } in self.all().drain(..) {
+            drop(call);
+            let _ = thread.join();
+        }
     }
 }

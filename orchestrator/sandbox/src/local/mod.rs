@@ -24,6 +24,7 @@ use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 #[derive(Debug)]
 pub struct Local {
@@ -78,16 +79,19 @@ impl Local {
 
     /// Opens an image. A VM will follow, so its berth is made meanwhile.
     pub async fn open_image(&self, name: &str) -> Result<Image> {
-        self.berths.prepare(&self.chores);
+        self.berths.prepare(&self.chores, Duration::ZERO);
         crate::Images::new(&self.store)?.open(name).await
     }
 
     fn spawn(self: &Arc<Self>, order: Order) -> Result<Shell> {
         let berth = self.berths.take()?;
         let claim = self.furnish(order, berth.uid.id)?;
-        let shell = self.launch(order, berth, claim, true)?;
-        self.berths.prepare(&self.chores);
-        Ok(shell)
+        self.launch(order, berth, claim, true)
+    }
+
+    /// On a small host the next berth would slow a guest's first commands, so it lets them pass.
+    fn guest_has_started(&self) {
+        self.berths.prepare(&self.chores, Duration::from_secs(1));
     }
 
     /// Starts the bare VMM, with no jail and no rules. The clock starts when all else is ready.

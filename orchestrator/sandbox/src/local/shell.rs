@@ -36,7 +36,9 @@ impl Shell {
     /// Boots or restores the guest, and returns the stream to its agent.
     pub async fn connect(&mut self) -> Result<UnixStream> {
         let remains = self.remains.as_mut().ok_or_else(stopped)?;
-        self.monitor.run(&mut remains.process).await
+        let stream = self.monitor.run(&mut remains.process).await?;
+        self.local.guest_has_started();
+        Ok(stream)
     }
 
     /// After a fault: how the VMM died if it did, and whether the volume is short.
@@ -72,7 +74,9 @@ impl Shell {
     pub fn stop(&mut self) -> Result<Vec<String>> {
         if let Some(mut remains) = self.remains.take() {
             remains.process.kill();
-            self.local.chores.start(move || drop(remains));
+            self.local
+                .chores
+                .start(Duration::ZERO, move || drop(remains));
         }
         self.namespace.denied()
     }
