@@ -13,7 +13,8 @@ PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 PROFILE := release
 # Each of these tests builds several layers.
 LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
-	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs
+	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs \
+	pool::a_warm_up bench::a_real_workload offers_no_floor
 
 .PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak lint \
 	packages python-tools forges promtool

@@ -3,16 +3,17 @@
 use crate::harness::{HEALHOST, Host, processes_naming, shell, vmm};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{
-    Baseline, Driver, Error, Image, Images, Lookup, Machine, Sandbox, Settings, Store, Vm,
+    Baseline, Driver, Error, Image, Images, Lookup, Machine, Pool, Sandbox, Settings, Store, Vm,
     random_id,
 };
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 struct Bench {
     sandbox: Sandbox,
-    image: Image,
-    baseline: Baseline,
+    image: Arc<Image>,
+    baseline: Arc<Baseline>,
     host: Host,
 }
 
@@ -44,8 +45,8 @@ impl Bench {
         let baseline = draft.snapshot(&mut template, "").await.unwrap();
         Self {
             sandbox,
-            image,
-            baseline,
+            image: image.into(),
+            baseline: baseline.into(),
             host,
         }
     }
@@ -59,8 +60,8 @@ impl Bench {
     }
 }
 
-async fn run(vm: &mut Vm, user: User, script: &str) -> String {
-    let exec = Exec {
+fn exec(user: User, script: &str) -> Exec {
+    Exec {
         argv: ["bash", "-c", script].map(str::to_owned).into(),
         env: [("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into())].into(),
         cwd: "/work".into(),
@@ -71,9 +72,12 @@ async fn run(vm: &mut Vm, user: User, script: &str) -> String {
             output_bytes: 1 << 20,
             processes: 64,
         },
-    };
+    }
+}
+
+async fn run(vm: &mut Vm, user: User, script: &str) -> String {
     let mut output = Vec::new();
-    vm.run(exec, &mut |_, bytes| output.extend_from_slice(bytes))
+    vm.run(exec(user, script), &mut |_, bytes| output.extend_from_slice(bytes))
         .await
         .unwrap();
     String::from_utf8_lossy(&output).trim().to_owned()
@@ -155,6 +159,38 @@ async fn a_clone_has_the_time_its_own_randomness_and_an_unprivileged_user() {
             "{path}"
         );
     }
+}
+
+#[tokio::test]
+async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
+    let bench = Bench::new().await;
+    let pool = Pool::new(&bench.sandbox, bench.image.clone(), bench.baseline.clone());
+    let ids = [(); 3].map(|()| random_id().unwrap());
+    (ids.iter()).for_each(|id| pool.order(id.clone(), exec(User::Worker, "true")));
+    pool.filled().await;
+
+    let mut first = pool.take().await.unwrap();
+    let (knock, stack) = ("echo used >layered; : >/dev/tcp/192.0.2.1/22", "grep stack /proc/self/maps");
+    run(&mut first, User::Worker, knock).await;
+    // A measured command must not inherit the fixed addresses of the warm-up.
+    let addresses = run(&mut first, User::Worker, stack).await;
+    assert_ne!(run(&mut first, User::Worker, stack).await, addresses);
+    assert_eq!(first.stop().unwrap(), ["192.0.2.1:22"]);
+
+    let mut second = pool.take().await.unwrap();
+    assert_eq!([first.id(), second.id()], ids[..2]);
+    assert_eq!(run(&mut second, User::Worker, "cat layered").await, "original");
+    // The process that waits for the next command may be killed meanwhile.
+    let killer = "until pkill -9 -P 1 -n -x 'ld.so|healhost-init'; do :; done; touch /work/killed";
+    second.detach(exec(User::Root, killer)).await.unwrap();
+    while second.get("/work/killed", 1).await.is_err() {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    assert_eq!(run(&mut second, User::Worker, "echo on").await, "on");
+
+    assert_eq!(processes_naming(&ids[2]).len(), 1);
+    drop(pool);
+    assert_eq!(processes_naming(&ids[2]), [0; 0]);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@
 mod agent;
 mod audit;
 mod backup;
+mod bench;
 mod chain;
 mod checks;
 mod contract;
@@ -28,6 +29,7 @@ mod keys;
 mod layers;
 mod limits;
 mod observe;
+mod pool;
 mod promises;
 mod recovery;
 mod replay;

@@ -5,7 +5,7 @@ use crate::harness::{
     status_of, wait_for,
 };
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{Baseline, Image, Lookup, Machine, Sandbox, random_id};
+use healhost_sandbox::{Baseline, Blank, Image, Lookup, Machine, Sandbox, random_id};
 use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;
@@ -69,6 +69,19 @@ fn the_sandbox_serves_one_uid_and_builds_a_baseline_in_order_only() {
         };
         let early = draft.boot_template("early").await.unwrap_err();
         assert!(early.to_string().contains("one boot, seal"), "{early}");
+    });
+    host.await_clean_sandbox();
+}
+
+#[test]
+fn promise_10_the_sandbox_service_offers_no_floor() {
+    let (host, _sandbox) = Host::served();
+    as_service(async || {
+        let sandbox = Sandbox::connect(&host.path("sandbox.socket"), MACHINE).unwrap();
+        let blank = Blank::build(&sandbox, 1).await.unwrap();
+        blank.time_restore().await.unwrap();
+        let refusal = blank.time_floor().await.unwrap_err().to_string();
+        assert!(refusal.contains("without its jail and rules"), "{refusal}");
     });
     host.await_clean_sandbox();
 }
