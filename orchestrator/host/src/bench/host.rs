@@ -7,7 +7,7 @@ use std::arch::x86_64::__cpuid;
 use std::fs;
 
 /// How QEMU's emulator signs itself.
-const EMULATOR: &str = "TCGTCGTCGTCG";
+const EMULATOR: &str = "TCG";
 
 pub fn describe(driver: &Driver) -> Result<Host> {
     let cpus = std::thread::available_parallelism().doing("count the CPUs")?;
@@ -36,7 +36,11 @@ fn hypervisor() -> Option<String> {
             .map(u32::to_le_bytes)
             .concat();
         let name = name.into_iter().filter(u8::is_ascii_graphic);
-        name.map(char::from).collect()
+        let name: String = name.map(char::from).collect();
+        // Several fill the twelve letters by saying their name again.
+        let mut starts = (1..=name.len()).map(|length| &name[..length]);
+        let once = starts.find(|start| start.repeat(name.len() / start.len()) == name);
+        once.unwrap_or("unknown").to_owned()
     })
 }
 
