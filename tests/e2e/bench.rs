@@ -63,7 +63,13 @@ fn a_benchmark_that_cannot_work_is_refused_before_it_measures() {
     refused(&["--repo", sample().name()], "give --check");
     refused(&["--repo", "nowhere", "--check", "true"], "nowhere");
     refused(&["--html"], "--html");
-    let missing = host.run(&["bench", "--repo", sample().name(), "--check", "no-such-tool"]);
+    let missing = host.run(&[
+        "bench",
+        "--repo",
+        sample().name(),
+        "--check",
+        "no-such-tool",
+    ]);
     assert!((missing.expect_status(2).stderr).contains("the check cannot be timed"));
     assert_eq!(names_in(&host.state.join("run")), [""; 0]);
 }
@@ -71,8 +77,13 @@ fn a_benchmark_that_cannot_work_is_refused_before_it_measures() {
 #[test]
 fn an_interrupted_benchmark_leaves_nothing() {
     let host = Host::new();
-    let bench = Started::new(host.command(&["bench", "--repo", sample().name(), "--check", "sleep 900"]));
-    let vms = || names_in(&host.state.join("run")).into_iter().filter(|name| name.starts_with("vm-"));
+    let bench =
+        Started::new(host.command(&["bench", "--repo", sample().name(), "--check", "sleep 900"]));
+    let vms = || {
+        names_in(&host.state.join("run"))
+            .into_iter()
+            .filter(|name| name.starts_with("vm-"))
+    };
     crate::harness::wait_for("a VM in the pool", || (vms().count() == 2).then_some(()));
     bench.signal(rustix::process::Signal::INT);
     assert!(bench.wait().expect_status(3).stderr.contains("SIGINT"));

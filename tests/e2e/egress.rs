@@ -1,7 +1,8 @@
 //! Promise 5: what a guest can reach. Every probe stays inside the VM's own namespace.
 
-use crate::harness::{CHECK, Ended, FIX, Host, Started, names_in, wait_for};
+use crate::harness::{CHECK, Ended, FIX, Host, Started, names_in, processes_naming, wait_for};
 use rustix::thread::move_into_link_name_space;
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::fd::AsFd;
@@ -16,34 +17,41 @@ const PROBE: &str = "for to in 192.0.2.1/7777 192.0.2.1/8418 198.51.100.7/443; d
 /// Heals with listeners in each VM's namespace, there from before the VM starts: a canary, and
 /// another on the mirror's port where healhost has none. Returns how many were reached.
 ///
-/// `nft` runs in the namespace just before the VM starts, so a wrapper holds it until they are
-/// planted, then does `then`.
+/// A wrapper holds `nft` twice, then does `then`: when it makes a namespace's rules, until both are
+/// planted; and when the first VM has ended, until the mirror's port is free for the fix VM.
 fn heal_among_canaries(then: &str) -> (Ended, usize) {
     let host = Host::new();
     let waiting = host.path("waiting");
     fs::create_dir(&waiting).unwrap();
-    let mark = format!("{}/$$", waiting.display());
+    let mark = format!("{}/$$$1", waiting.display());
     let hold = format!("touch {mark}; while [ -e {mark} ]; do sleep 0.1; done");
-    host.shadow(
-        "nft",
-        &format!("if [ \"$1\" = -f ]; then {hold}; fi\n{then}"),
-    );
+    host.shadow("nft", &format!("case $1 in -*) {hold};; esac\n{then}"));
     let (check, fixer) = (format!("{PROBE}; {CHECK}"), format!("{PROBE}; {FIX}"));
     let heal = host.start(&check, &["--fixer-cmd", &fixer]);
+    let heal = std::thread::spawn(move || heal.wait());
 
-    let mut canaries = Vec::new();
-    for ports in [&[CANARY, MIRROR][..], &[CANARY], &[CANARY, MIRROR]] {
-        let pid = wait_for("a namespace", || names_in(&waiting).pop());
-        let namespace = File::open(format!("/proc/{pid}/ns/net")).unwrap();
-        let plant = std::thread::spawn(move || {
-            move_into_link_name_space(namespace.as_fd(), None).unwrap();
-            let listen = |port: &u16| TcpListener::bind(("192.0.2.1", *port)).unwrap();
-            ports.iter().map(listen).collect::<Vec<_>>()
-        });
-        canaries.extend(plant.join().unwrap());
-        fs::remove_file(waiting.join(pid)).unwrap();
-    }
-    let ended = heal.wait().expect("healed");
+    let (mut canaries, mut is_fix_vm_known) = (HashMap::new(), false);
+    let namespace = |pid: &str| format!("/proc/{pid}/ns/net");
+    wait_for("the heal to end", || {
+        for name in names_in(&waiting) {
+            if let Some(pid) = name.strip_suffix("-f") {
+                let id = fs::read_link(namespace(pid)).unwrap();
+                let listeners = plant(File::open(namespace(pid)).unwrap());
+                canaries.extend(listeners.map(|(port, listener)| ((id.clone(), port), listener)));
+            } else if !is_fix_vm_known {
+                let second = format!("{}-2", host.query("SELECT id FROM heals")[0]);
+                let Some(vmm) = processes_naming(&second).pop() else {
+                    continue;
+                };
+                let id = fs::read_link(namespace(&vmm.to_string())).unwrap();
+                canaries.remove(&(id, MIRROR)).unwrap();
+                is_fix_vm_known = true;
+            }
+            fs::remove_file(waiting.join(name)).unwrap();
+        }
+        heal.is_finished().then_some(())
+    });
+    let ended = heal.join().unwrap().expect("healed");
     for role in ["reproduce", "fix", "verify"] {
         ended.assert_logged(role, "shut 198.51.100.7/443");
     }
@@ -52,7 +60,15 @@ fn heal_among_canaries(then: &str) -> (Ended, usize) {
         canary.set_nonblocking(true).unwrap();
         canary.accept().is_ok()
     };
-    (ended, canaries.iter().filter(was_reached).count())
+    (ended, canaries.values().filter(was_reached).count())
+}
+
+fn plant(namespace: File) -> [(u16, TcpListener); 2] {
+    let listen = move || {
+        move_into_link_name_space(namespace.as_fd(), None).unwrap();
+        [CANARY, MIRROR].map(|port| (port, TcpListener::bind(("192.0.2.1", port)).unwrap()))
+    };
+    std::thread::spawn(listen).join().unwrap()
 }
 
 #[test]

@@ -77,9 +77,11 @@ fn exec(user: User, script: &str) -> Exec {
 
 async fn run(vm: &mut Vm, user: User, script: &str) -> String {
     let mut output = Vec::new();
-    vm.run(exec(user, script), &mut |_, bytes| output.extend_from_slice(bytes))
-        .await
-        .unwrap();
+    vm.run(exec(user, script), &mut |_, bytes| {
+        output.extend_from_slice(bytes)
+    })
+    .await
+    .unwrap();
     String::from_utf8_lossy(&output).trim().to_owned()
 }
 
@@ -170,7 +172,10 @@ async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
     pool.filled().await;
 
     let mut first = pool.take().await.unwrap();
-    let (knock, stack) = ("echo used >layered; : >/dev/tcp/192.0.2.1/22", "grep stack /proc/self/maps");
+    let (knock, stack) = (
+        "echo used >layered; : >/dev/tcp/192.0.2.1/22",
+        "grep stack /proc/self/maps",
+    );
     run(&mut first, User::Worker, knock).await;
     // A measured command must not inherit the fixed addresses of the warm-up.
     let addresses = run(&mut first, User::Worker, stack).await;
@@ -179,7 +184,10 @@ async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
 
     let mut second = pool.take().await.unwrap();
     assert_eq!([first.id(), second.id()], ids[..2]);
-    assert_eq!(run(&mut second, User::Worker, "cat layered").await, "original");
+    assert_eq!(
+        run(&mut second, User::Worker, "cat layered").await,
+        "original"
+    );
     // The process that waits for the next command may be killed meanwhile.
     let killer = "until pkill -9 -P 1 -n -x 'ld.so|healhost-init'; do :; done; touch /work/killed";
     second.detach(exec(User::Root, killer)).await.unwrap();

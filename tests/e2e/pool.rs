@@ -40,7 +40,8 @@ fn a_warm_up_runs_nothing_that_setup_left() {
         printf '#!/bin/sh\necho $0 >>/tmp/ran\n' >/tmp/spy; chmod +x /tmp/spy
         cp /tmp/spy ~/.local/bin/head; cp /tmp/spy /work/.healhost/drill/.git/hooks/post-checkout
         git config --global trace2.normalTarget /tmp/calls";
-    let check = "cat /work/.healhost/drill/file; echo; ! grep fast-import /tmp/calls && ! cat /tmp/ran";
+    let check =
+        "cat /work/.healhost/drill/file; echo; ! grep fast-import /tmp/calls && ! cat /tmp/ran";
     let ended = (host.heal_in(&repo, check, &["--setup", setup])).expect("already-green");
     // Only the second VM came from the pool, and its warm-up went to the end.
     let warmed = ended.each("vms", "id").into_iter().skip(2).map(|vm| {
