@@ -3,6 +3,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 AS_ROOT := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER='$(if $(SUDO),sudo --preserve-env,env)'
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PYTHON_TOOLS := $(abspath $(TARGET))/python
+BENCH_RESULTS := $(abspath $(TARGET))/criterion
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
@@ -16,7 +17,7 @@ LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
 	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs \
 	pool::a_warm_up bench::a_real_workload offers_no_floor
 
-.PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak lint \
+.PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak bench lint \
 	packages python-tools forges promtool
 
 demo: packages
@@ -63,11 +64,17 @@ test-appliance: packages python-tools forges
 soak: packages
 	$(AS_ROOT) cargo test --locked --workspace --test e2e -- --ignored
 
+# BENCH_ARGS go to criterion. Its results are handed back, so that `cargo clean` can remove them.
+bench: packages
+	CRITERION_HOME="$(BENCH_RESULTS)" $(AS_ROOT) cargo bench --locked --workspace --features benches \
+		$(foreach name,$(or $(BENCHES),'*'),--bench $(name)) -- $(BENCH_ARGS); status=$$?; \
+		[ ! -d "$(BENCH_RESULTS)" ] || $(SUDO) chown -R "$$(id -u):$$(id -g)" "$(BENCH_RESULTS)"; exit $$status
+
 lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real \
-		--test appliance -- -D warnings
+		--test appliance --features benches -- -D warnings
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)

@@ -1,0 +1,94 @@
+//! Real VMs of the default image, through the sandbox's public interface.
+
+use healhost_protocol::{Exec, Limits, User, layout};
+use healhost_sandbox::{
+    Baseline, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Result, Sandbox, Settings, Store, Vm,
+    random_id, require_root,
+};
+use std::env;
+use std::path::{Path, PathBuf};
+use tokio::runtime::Runtime;
+
+/// A baseline with an empty layer. It and the image are built once, and kept for the next run.
+pub struct Guests {
+    pub sandbox: Sandbox,
+    image: Image,
+    baseline: Baseline,
+    pub runtime: Runtime,
+}
+
+impl Guests {
+    /// Panics with the cause if this host cannot run a VM, so that no run passes by measuring nothing.
+    pub fn new() -> Self {
+        let runtime = Runtime::new().unwrap();
+        let (sandbox, image, baseline) = (runtime.block_on(prepare()))
+            .unwrap_or_else(|why| panic!("cannot measure a guest: {why}"));
+        Self {
+            sandbox,
+            image,
+            baseline,
+            runtime,
+        }
+    }
+
+    pub fn restore(&self) -> Vm {
+        let id = random_id().unwrap();
+        let vm = self.sandbox.restore(&self.image, &self.baseline, &id);
+        self.runtime.block_on(vm).unwrap()
+    }
+
+    /// Runs a command that must pass, and returns how many bytes it printed.
+    pub fn run(&self, vm: &mut Vm, argv: &[&str]) -> usize {
+        let exec = Exec {
+            argv: argv.iter().map(|word| (*word).to_owned()).collect(),
+            env: [("PATH".into(), "/usr/bin:/bin".into())].into(),
+            cwd: layout::WORK.into(),
+            user: User::Worker,
+            merge_output: true,
+            limits: Limits {
+                timeout_ms: 120_000,
+                output_bytes: 64 << 20,
+                processes: 64,
+            },
+        };
+        let mut printed = 0;
+        let exit = (self.runtime).block_on(vm.run(exec, &mut |_, bytes| printed += bytes.len()));
+        let exit = exit.unwrap();
+        assert!(exit.passed(), "{argv:?} ended with {exit:?}");
+        printed
+    }
+}
+
+/// It is part of each benchmark's name, so that one VMM's figures are never compared with another's.
+pub fn vmm() -> String {
+    env::var("HEALHOST_TEST_VMM").unwrap_or("qemu".into())
+}
+
+async fn prepare() -> Result<(Sandbox, Image, Baseline)> {
+    require_root()?;
+    let shared = env::var_os("HEALHOST_TEST_DIR").unwrap_or("/var/tmp/healhost-tests".into());
+    let store = Store::open(&PathBuf::from(shared).join("benches"))?;
+    let choice = serde_json::from_value(vmm().into()).expect("HEALHOST_TEST_VMM names a VMM");
+    let settings = Settings {
+        machine: Machine {
+            vcpus: 1,
+            memory_mib: 256,
+            disk_mib: 256,
+        },
+        first_uid: 1_900_000_000,
+        baselines: 1,
+        programs: Path::new(env!("CARGO_BIN_EXE_healhost")).with_file_name(""),
+    };
+    let sandbox = Sandbox::new(&store, Driver::detect(choice)?, settings)?;
+    (sandbox.provide_image(DEFAULT_IMAGE, &|step| eprintln!("{step}"))).await?;
+    let image = sandbox.open_image(DEFAULT_IMAGE).await?;
+    let baseline = match sandbox.baseline(&image, "empty").await? {
+        Lookup::Cached(baseline) => baseline,
+        Lookup::Missing(draft) => {
+            draft.seal(&mut draft.boot(&random_id()?).await?).await?;
+            let mut template = draft.boot_template(&random_id()?).await?;
+            draft.snapshot(&mut template, "").await?
+        }
+    };
+    Ok((sandbox, image, baseline))
+}
