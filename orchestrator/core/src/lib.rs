@@ -21,3 +21,13 @@ pub mod watch;
 pub use incident::{Check, Incident, Service};
 pub use outcome::Outcome;
 pub use state::State;
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

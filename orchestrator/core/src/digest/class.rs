@@ -1,6 +1,7 @@
 //! What sort of failure a log tells of.
 
-use super::signal::{Kind, Table};
+use super::signal::Kind;
+use super::table::Table;
 use std::sync::LazyLock;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,32 +1,35 @@
 //! Takes from a line what a terminal or a CI service added to it.
 
-use crate::text::is_shown;
+use crate::text::{is_shown, position};
 use memchr::memmem::Finder;
 use std::sync::LazyLock;
 
 /// Appends `bytes` to `line`, less escape codes, unseen characters and trailing space.
 pub(super) fn clean(bytes: &[u8], line: &mut String) {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-    let is_odd = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'^');
     let mut rest = &*text;
-    // With no early exit this is vectorised, and most lines have nothing to take out.
-    if rest.bytes().fold(false, |odd, byte| odd | is_odd(byte)) {
-        while let Some(at) = rest.bytes().position(is_odd) {
-            line.push_str(&rest[..at]);
-            let mut characters = rest[at..].chars();
-            let character = characters.next().unwrap_or_default();
-            rest = characters.as_str();
-            if character == '\u{1b}' {
-                rest = after_escape(rest);
-            } else if let Some(after) = after_spelt_escape(rest).filter(|_| character == '^') {
-                rest = after;
-            } else if is_shown(character) {
-                line.push(character);
-            }
+    while let Some(at) = first_odd(rest.as_bytes()) {
+        line.push_str(&rest[..at]);
+        let mut characters = rest[at..].chars();
+        let character = characters.next().unwrap_or_default();
+        rest = characters.as_str();
+        if character == '\u{1b}' {
+            rest = after_escape(rest);
+        } else if let Some(after) = after_spelt_escape(rest).filter(|_| character == '^') {
+            rest = after;
+        } else if is_shown(character) {
+            line.push(character);
         }
     }
     line.push_str(rest);
     line.truncate(line.trim_end().len());
+}
+
+/// The place of the first byte that may need cleaning: a `^`, or any that is not printable ASCII.
+pub(super) fn first_odd(bytes: &[u8]) -> Option<usize> {
+    position(bytes, |byte| {
+        !(b' '..=b'~').contains(&byte) | (byte == b'^')
+    })
 }
 
 fn after_escape(code: &str) -> &str {
@@ -62,14 +65,17 @@ pub(super) fn without_timestamp(line: &str) -> &str {
 }
 
 fn after_timestamp(line: &str) -> Option<&str> {
-    const FORM: &[u8] = b"0000-00-00T00:00:00";
-    let (time, rest) = (line.strip_prefix('[').unwrap_or(line)).split_at_checked(FORM.len())?;
-    let fits = |(byte, form): (u8, &u8)| byte == *form || *form == b'0' && byte.is_ascii_digit();
-    if !time.bytes().zip(FORM).all(fits) {
+    const FIRST: &[u8; 19] = b"0000-00-00T00:00:00";
+    const LAST: &[u8; 19] = b"9999-99-99T99:99:99";
+    let line = line.strip_prefix('[').unwrap_or(line);
+    let time = line.as_bytes().first_chunk::<19>()?;
+    let fits = |at: usize| (FIRST[at] <= time[at]) & (time[at] <= LAST[at]);
+    if !(0..time.len()).fold(true, |all, at| all & fits(at)) {
         return None;
     }
-    let fraction = rest.bytes().take_while(|b| matches!(b, b'0'..=b'9' | b'.'));
-    let rest = rest[fraction.count()..].strip_prefix('Z')?;
+    let rest = &line[time.len()..];
+    let fraction = position(rest.as_bytes(), |b| !b.is_ascii_digit() & (b != b'.'))?;
+    let rest = rest[fraction..].strip_prefix('Z')?;
     let rest = rest.strip_prefix(']').unwrap_or(rest);
     Some(rest.strip_prefix(' ').unwrap_or(rest))
 }
@@ -85,7 +91,9 @@ pub(super) struct KeyBlock {
 impl KeyBlock {
     pub fn hides(&mut self, line: &str) -> bool {
         static TITLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
-        if TITLE.find(line.as_bytes()).is_some() {
+        // Few lines have this letter, and it is quicker to look for.
+        let has_letter = position(line.as_bytes(), |byte| byte == b'V').is_some();
+        if has_letter && TITLE.find(line.as_bytes()).is_some() {
             let is_open = line.rfind("-----BEGIN") > line.rfind("-----END");
             self.lines_left = if is_open { u8::MAX } else { 0 };
             self.was_body = is_open;

@@ -4,7 +4,8 @@
 //! error in the step must be the environment's, or a report of one that is.
 
 use super::class::Environment::{self, MissingSecret, Network, Permission, Quota, Runner};
-use super::signal::{Kind, Table};
+use super::signal::Kind;
+use super::table::Table;
 use std::sync::LazyLock;
 
 /// How many lines can follow the last word of a fault that ended a step.

@@ -2,16 +2,16 @@
 
 use super::class::Class;
 use super::environment::Inquiry;
-use super::identity::Identity;
 use super::notes::Notes;
 use super::signal::Kind;
+use super::statements::Statements;
 
 /// How many lines after a failed test or a cause are read, whatever words they have.
 const REPORT: u64 = 40;
 
 #[derive(Debug, Default)]
 pub(super) struct Evidence {
-    pub identity: Identity,
+    pub statements: Statements,
     pub inquiry: Inquiry,
     pub notes: Notes,
     /// The number of the step's last line.
@@ -28,7 +28,7 @@ pub(super) struct Evidence {
 
 impl Evidence {
     pub fn wants(&self, number: u64) -> bool {
-        number <= self.report_end && !self.identity.is_full()
+        number <= self.report_end && !self.statements.is_full()
     }
 
     /// The kind of a line, given those before it.
@@ -48,7 +48,7 @@ impl Evidence {
             self.report_end = self.report_end.max(number + REPORT);
         }
         self.faults_code |= matches!(kind, Kind::Failed | Kind::Diagnostic);
-        self.identity.read(line, kind);
+        self.statements.read(line, kind);
         self.inquiry.read(line, kind, number);
         self.class = self.class.min(Class::of_line(line, kind));
     }

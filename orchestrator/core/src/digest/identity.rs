@@ -1,6 +1,5 @@
 //! What makes a failure the one that it is, from one run and one machine to the next.
 
-use super::signal::Kind;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
@@ -8,9 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 /// The most statements of one rank. The first in sorted order stay, whichever came first.
-const MOST: usize = 256;
-/// How many lines of a step are read for statements, and how many bytes of each.
-const MOST_READ: u32 = 20_000;
+pub(super) const MOST: usize = 256;
+/// The most bytes of one.
 const LONGEST: usize = 500;
 
 /// What differs between two runs of one failure, and what takes its place. The order matters.
@@ -65,6 +63,15 @@ const ACCIDENTS: [(&str, &str); 14] = [
     (r"\s\s+|\t", " "),
 ];
 
+/// Which of an identity's sets a statement belongs in.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Sort {
+    Name,
+    Rank(usize),
+    Stray,
+    Detail,
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Identity {
     /// The lines that name a failed test or task.
@@ -75,46 +82,24 @@ pub(super) struct Identity {
     strays: BTreeSet<String>,
     /// The lines of source and of diffs in failed tests' reports.
     details: BTreeSet<String>,
-    is_in_report: bool,
-    read: u32,
 }
 
 impl Identity {
-    pub fn read(&mut self, line: &str, kind: Kind) {
-        let statements = match kind {
-            Kind::Passed => return self.is_in_report = false,
-            Kind::Failed => {
-                self.is_in_report = true;
-                &mut self.names
-            }
-            Kind::Cause | Kind::Value if self.is_in_report => &mut self.ranks[0],
-            Kind::Detail
-                if self.is_in_report && line.trim_start().starts_with(['>', '-', '+', 'E']) =>
-            {
-                &mut self.details
-            }
-            Kind::Diagnostic => &mut self.ranks[0],
-            Kind::Cause | Kind::Value => &mut self.strays,
-            Kind::Error | Kind::Difference => &mut self.ranks[1],
-            Kind::Mention | Kind::Warning => &mut self.ranks[2],
-            _ => return,
-        };
-        // A flood of one sort leaves some reading for the others.
-        if self.read < MOST_READ || statements.len() < MOST / 8 && self.read < 2 * MOST_READ {
-            self.read += 1;
-            statements.insert(essence(line));
-            if statements.len() > MOST {
-                statements.pop_last();
-            }
+    pub fn add(&mut self, sort: Sort, line: &str) {
+        let statements = self.set(sort);
+        statements.insert(essence(line));
+        if statements.len() > MOST {
+            statements.pop_last();
         }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.read >= MOST_READ
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.causes().next().is_none()
+    pub fn set(&mut self, sort: Sort) -> &mut BTreeSet<String> {
+        match sort {
+            Sort::Name => &mut self.names,
+            Sort::Rank(rank) => &mut self.ranks[rank],
+            Sort::Stray => &mut self.strays,
+            Sort::Detail => &mut self.details,
+        }
     }
 
     /// What the log gives as the reasons for the failure.
@@ -184,6 +169,11 @@ fn any_alike(ours: &[BTreeSet<&str>], theirs: &[BTreeSet<&str>]) -> bool {
     (ours.iter()).any(|ours| theirs.iter().any(|theirs| is_alike(ours, theirs)))
 }
 
+/// All of a line that its essence can come from.
+pub(super) fn start(line: &str) -> &str {
+    &line[..line.floor_char_boundary(4 * LONGEST)]
+}
+
 fn essence(line: &str) -> String {
     static PATTERNS: LazyLock<[(Regex, &str); ACCIDENTS.len()]> = LazyLock::new(|| {
         // Unicode classes would make these slow to build and to run.
@@ -200,7 +190,7 @@ fn essence(line: &str) -> String {
             )
         })
     });
-    let mut text = line[..line.floor_char_boundary(4 * LONGEST)].to_owned();
+    let mut text = start(line).to_owned();
     for (pattern, replacement) in &*PATTERNS {
         if let Cow::Owned(changed) = pattern.replace_all(&text, *replacement) {
             text = changed;

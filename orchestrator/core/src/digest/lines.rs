@@ -1,8 +1,9 @@
 //! Cuts a stream into clean lines of bounded length.
 
-use super::clean::{clean, without_timestamp};
+use super::clean::{clean, first_odd, without_timestamp};
 use super::signal::may_matter;
 use crate::secrets::scrub;
+use memchr::{memchr, memchr2_iter, memrchr};
 
 /// How many bytes of each end of a line are read.
 const END: usize = 16 << 10;
@@ -22,8 +23,38 @@ pub(super) struct Splitter {
 
 impl Splitter {
     pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(&str)) {
+        // The first and the last line may lack part of a character, which the rest need not pay for.
+        let start = memchr(b'\n', bytes).map_or(0, |end| end + 1);
+        let end = memrchr(b'\n', bytes).map_or(0, |end| end + 1);
+        self.push_any(&bytes[..start], take);
+        match str::from_utf8(&bytes[start..end]) {
+            Ok(lines) => self.push_whole_lines(lines, take),
+            Err(_) => self.push_any(&bytes[start..end], take),
+        }
+        self.push_any(&bytes[end..], take);
+    }
+
+    /// Most lines have nothing to take out, and are passed on where they lie.
+    fn push_whole_lines(&mut self, mut lines: &str, take: &mut impl FnMut(&str)) {
+        while let Some(odd) = first_odd(lines.as_bytes()) {
+            let rest = &lines.as_bytes()[odd..];
+            let ending = match rest {
+                [b'\n', ..] => 1,
+                _ => memchr(b'\n', rest).map_or(rest.len(), |end| end + 1),
+            };
+            match &rest[..ending] {
+                b"\n" | b"\r\n" if odd <= 2 * END => {
+                    take(without_timestamp(lines[..odd].trim_ascii_end()));
+                }
+                _ => self.push_any(&lines.as_bytes()[..odd + ending], take),
+            }
+            lines = &lines[odd + ending..];
+        }
+    }
+
+    fn push_any(&mut self, bytes: &[u8], take: &mut impl FnMut(&str)) {
         let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+        for end in memchr2_iter(b'\n', b'\r', bytes) {
             self.read(&bytes[start..end]);
             self.draw(take);
             if bytes[end] == b'\n' {

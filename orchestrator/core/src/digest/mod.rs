@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bytes → encoding → lines → steps, signal ┬→ store → worth → render, suspects
-//!                                          └→ evidence: class, environment, identity
+//!                                          └→ evidence: class, environment, statements → identity
 //! ```
 //!
 //! Only `render` knows the budget, so nothing but the text depends on it.
@@ -18,9 +18,11 @@ mod notes;
 mod render;
 mod rules;
 mod signal;
+mod statements;
 mod steps;
 mod store;
 mod suspects;
+mod table;
 mod worth;
 
 pub use class::{Class, Environment};
@@ -34,6 +36,7 @@ use identity::{Identity, share_a_test};
 use lines::Splitter;
 use render::{render, shorten};
 use signal::{Kind, kind_of, may_matter};
+use statements::Statements;
 use steps::{Role, Steps};
 use store::{Line, Store};
 
@@ -148,7 +151,7 @@ struct Reading {
     /// That of the step to blame or, until one has failed, of the latest that told of an error.
     blamed: Option<Evidence>,
     /// The other steps that failed. A log does not say which of them had `continue-on-error`.
-    rivals: Vec<Identity>,
+    rivals: Vec<Statements>,
     a_rival_faults_code: bool,
 }
 
@@ -209,15 +212,18 @@ impl Reading {
         let takes_blame = has_failed && (is_open || self.steps.went_on || says_more);
         self.steps.end(takes_blame);
         if is_open {
-            if has_failed || !evidence.identity.is_empty() || is_last && self.blamed.is_none() {
+            if has_failed
+                || evidence.statements.tells_of_failure
+                || is_last && self.blamed.is_none()
+            {
                 self.blamed = Some(evidence);
             }
         } else if takes_blame {
             let forgiven = self.blamed.replace(evidence);
-            self.rivals.extend(forgiven.map(|step| step.identity));
+            self.rivals.extend(forgiven.map(|step| step.statements));
         } else if has_failed {
             self.a_rival_faults_code |= evidence.faults_code;
-            self.rivals.push(evidence.identity);
+            self.rivals.push(evidence.statements);
         }
         self.rivals.truncate(RIVALS);
     }
@@ -237,16 +243,17 @@ impl Reading {
         let fault = evidence.inquiry.verdict(failures, evidence.end);
         let fault = fault.filter(|_| !self.a_rival_faults_code);
         let ending = last_words(&lines, evidence.end);
+        let identity = evidence.statements.into_identity();
         Digest {
             text: (whole.filter(|whole| whole.chars().count() <= self.max_chars))
                 .unwrap_or_else(|| render(&lines, &worth, count, self.max_chars, secrets)),
             failed_step: (self.steps.failed.first()).and_then(|s| s.name.as_deref().map(quote)),
             suspect_files: suspects::suspects(&lines, &worth, secrets),
             class: fault.as_ref().map_or(class, |f| Class::Environment(f.0)),
-            fingerprint: evidence.identity.fingerprint(&names, &ending),
+            fingerprint: identity.fingerprint(&names, &ending),
             fault: fault.map(|(_, line)| quote(&line)),
-            identity: evidence.identity,
-            rivals: self.rivals,
+            identity,
+            rivals: (self.rivals.into_iter().map(Statements::into_identity)).collect(),
             tests,
         }
     }

@@ -1,10 +1,10 @@
 //! What one line of a log says.
 
-use super::rules::{PREFIX, RULES, WORDS};
-use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+use super::rules::{RULES, WORDS};
+use super::table::{Table, Words};
 use std::sync::LazyLock;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     /// The title of a CI step.
     Step,
@@ -47,8 +47,11 @@ pub(super) enum Kind {
     Mention,
     /// It has no letter or digit.
     Ruler,
+    /// This stays last.
     Plain,
 }
+
+pub(super) const KINDS: usize = Kind::Plain as usize + 1;
 
 impl Kind {
     /// How much such a line explains by itself, from 0 to 1.
@@ -83,54 +86,13 @@ impl Kind {
 
 /// A quick test that every line of any weight passes, and few others.
 pub(super) fn may_matter(line: &str) -> bool {
-    static ANY: LazyLock<Regex> = LazyLock::new(|| {
-        let any = RegexBuilder::new(&WORDS.join("|")).unicode(false).build();
-        any.expect("the patterns are fixed")
-    });
-    ANY.is_match(line.as_bytes())
+    static ANY: LazyLock<Words> = LazyLock::new(|| Words::new(WORDS));
+    ANY.are_in(line)
 }
 
 pub(super) fn kind_of(line: &str) -> Kind {
-    static KINDS: LazyLock<Table<Kind>> = LazyLock::new(|| Table::new(RULES));
-    KINDS.first(line).unwrap_or(Kind::Plain)
-}
-
-/// Patterns, each with a meaning. A `^` at the start of one lets a prefix and an indent pass.
-pub(super) struct Table<T> {
-    patterns: RegexSet,
-    meanings: Vec<T>,
-}
-
-impl<T: Copy> Table<T> {
-    pub fn new(rows: &[(T, &[&str])]) -> Self {
-        let either = |patterns: &[&str]| {
-            let (mut starts, mut others) = (Vec::new(), Vec::new());
-            for pattern in patterns {
-                match pattern.strip_prefix('^') {
-                    Some(start) => starts.push(format!("(?:{start})")),
-                    None => others.push(format!("(?:{pattern})")),
-                }
-            }
-            if !starts.is_empty() {
-                others.push(format!(r"^(?:{PREFIX})?\s*(?:{})", starts.join("|")));
-            }
-            others.join("|")
-        };
-        let patterns = RegexSetBuilder::new(rows.iter().map(|(_, patterns)| either(patterns)))
-            .unicode(false)
-            .dfa_size_limit(12 << 20)
-            .build();
-        Self {
-            patterns: patterns.expect("the patterns are fixed"),
-            meanings: rows.iter().map(|(meaning, _)| *meaning).collect(),
-        }
-    }
-
-    /// The meaning of the first row that matches.
-    pub fn first(&self, line: &str) -> Option<T> {
-        let row = self.patterns.matches(line.as_bytes()).iter().next()?;
-        self.meanings.get(row).copied()
-    }
+    static TABLE: LazyLock<Table<Kind>> = LazyLock::new(|| Table::new(RULES));
+    TABLE.first(line).unwrap_or(Kind::Plain)
 }
 
 /// A hash of the words that hold no digit: the same for lines that differ only in numbers.

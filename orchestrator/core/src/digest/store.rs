@@ -3,8 +3,10 @@
 use super::render::shorten;
 use super::signal::{Kind, kind_of, shape_of};
 use super::steps::Steps;
-use super::worth::appraise;
+use super::worth::{appraise, best_first};
 use crate::secrets::scrub;
+use foldhash::fast::RandomState;
+use std::cell::OnceCell;
 use std::collections::{HashMap, VecDeque};
 
 const MOST_LINES: usize = 12_000;
@@ -25,8 +27,15 @@ pub(super) struct Line {
     pub number: u64,
     pub step: u64,
     pub kind: Kind,
-    pub shape: u64,
+    shape: OnceCell<u64>,
     pub text: String,
+}
+
+impl Line {
+    /// Only lines of some weight are asked for it.
+    pub fn shape(&self) -> u64 {
+        *self.shape.get_or_init(|| shape_of(&self.text))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -41,7 +50,7 @@ pub(super) struct Store {
     recent_bytes: usize,
     /// How many more lines are kept for the sake of one before them.
     owed: u8,
-    shapes: HashMap<u64, u32>,
+    shapes: HashMap<u64, u32, RandomState>,
 }
 
 impl Store {
@@ -128,7 +137,7 @@ impl Store {
             number,
             step: steps.index,
             kind,
-            shape: shape_of(&text),
+            shape: OnceCell::new(),
             text,
         });
         if self.lines.len() >= MOST_LINES || self.bytes >= MOST_BYTES {
@@ -138,15 +147,16 @@ impl Store {
 
     /// Drops the worse lines, supposing that the current step will fail.
     fn thin(&mut self, steps: &Steps) {
-        self.lines.sort_by_key(|line| line.number);
+        self.lines.sort_by_cached_key(|line| line.number);
         let failed = steps.failed.iter().map(|failure| failure.index);
         let failed: Vec<_> = failed.chain([steps.index]).collect();
         let worth = appraise(&self.lines, &failed);
-        let mut ranked: Vec<_> = worth.into_iter().zip(self.lines.drain(..)).collect();
-        let latest = ranked.split_off(ranked.len().saturating_sub(UNJUDGED));
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        ranked.truncate(ranked.len() / 3);
-        (self.lines).extend(ranked.into_iter().chain(latest).map(|(_, line)| line));
+        let judged = worth.len().saturating_sub(UNJUDGED);
+        let worthless = (0..judged).filter(|at| worth[*at] == 0.0);
+        let ranked = best_first(&worth[..judged]).into_iter().chain(worthless);
+        let kept = ranked.take(judged / 3).chain(judged..worth.len());
+        let mut lines: Vec<_> = self.lines.drain(..).map(Some).collect();
+        self.lines.extend(kept.filter_map(|at| lines[at].take()));
         self.bytes = self.lines.iter().map(|line| line.text.len()).sum();
     }
 }

@@ -3,9 +3,11 @@
 //! A line that tells of a failure has a worth of its own, by its kind and its place, which falls
 //! with each better line like it. It lends some to its neighbours, as does the end of the step.
 
-use super::signal::Kind;
+use super::signal::{KINDS, Kind};
 use super::store::Line;
-use std::collections::{HashMap, HashSet};
+use foldhash::fast::RandomState;
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 /// How many lines after a failed test's name can still be its report.
 const REPORT: u64 = 300;
@@ -26,7 +28,8 @@ pub(super) fn appraise(lines: &[Line], failed: &[u64]) -> Vec<f32> {
         };
         worth.extend(within_step(step, has_failed).iter().map(|w| w * share));
     }
-    let mut seen = HashMap::<&str, usize>::new();
+    let mut seen =
+        HashMap::<&str, usize, _>::with_capacity_and_hasher(lines.len(), RandomState::default());
     for at in best_first(&worth) {
         let copies = seen.entry(lines[at].text.trim_start()).or_default();
         worth[at] *= [1.0, 0.4, 0.2].get(*copies).unwrap_or(&0.0);
@@ -38,7 +41,8 @@ pub(super) fn appraise(lines: &[Line], failed: &[u64]) -> Vec<f32> {
 /// The places of the lines that have any worth. Of equals, the earlier comes first.
 pub(super) fn best_first(worth: &[f32]) -> Vec<usize> {
     let mut order: Vec<_> = (0..worth.len()).filter(|at| worth[*at] > 0.0).collect();
-    order.sort_by(|a, b| worth[*b].total_cmp(&worth[*a]));
+    // The bits of positive numbers are in the same order as they are.
+    order.sort_by_key(|at| Reverse(worth[*at].to_bits()));
     order
 }
 
@@ -120,14 +124,19 @@ fn by_place(lines: &[Line], has_failed: bool) -> Vec<f32> {
 
 /// So that a hundred failures of one sort leave room for one of another.
 fn thin_repeats(lines: &[Line], worth: &mut [f32]) {
-    let (mut shapes, mut kinds) = (HashMap::<u64, f32>::new(), HashMap::<Kind, f32>::new());
+    let (mut shapes, mut kinds) = (HashMap::<u64, f32, RandomState>::default(), [0.0; KINDS]);
     // The first error is often the cause of the rest, however far it is from the end.
-    let mut seen = HashSet::new();
-    let is_first: Vec<_> = lines.iter().map(|line| seen.insert(line.kind)).collect();
+    let mut firsts = [None; KINDS];
+    for (at, line) in lines.iter().enumerate() {
+        firsts[line.kind as usize].get_or_insert(at);
+    }
     for at in best_first(worth) {
-        let alike = shapes.entry(lines[at].shape).or_default();
-        let akin = kinds.entry(lines[at].kind).or_default();
-        if !is_first[at] {
+        let kind = lines[at].kind as usize;
+        let (alike, akin) = (
+            shapes.entry(lines[at].shape()).or_default(),
+            &mut kinds[kind],
+        );
+        if firsts[kind] != Some(at) {
             worth[at] /= (1.0 + 0.3 * *alike) * (1.0 + 0.06 * *akin);
         }
         *akin += if *alike == 0.0 { 1.0 } else { 0.2 };

@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::tally::{FAILED, Fate, Runner, Summary};
-use super::words::{before, clean, leading_number, number};
+use super::words::{before, clean, leading_number, number, split_once};
 
 const MAX_NESTING: usize = 8;
 const MAX_LISTED: usize = 1000;
@@ -91,7 +91,7 @@ fn outcome(line: &str) -> Option<(&str, Fate)> {
     if let Some(name) = line.strip_suffix(" --- FAILED") {
         return Some((name, FAILED));
     }
-    let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
+    let (name, word) = split_once(line.strip_prefix("test ")?, " ... ")?;
     match word.split([' ', ',']).next()? {
         "ok" => Some((name, Fate::Passed)),
         "FAILED" => Some((name, FAILED)),
@@ -102,7 +102,7 @@ fn outcome(line: &str) -> Option<(&str, Fate)> {
 
 /// Without a doctest's line, which any edit above it moves, or the mode that only some lines give.
 fn stable(name: &str) -> &str {
-    let name = name.split_once("(line ").map_or(name, |(name, _)| name);
+    let name = split_once(name, "(line ").map_or(name, |(name, _)| name);
     name.strip_suffix(" - should panic")
         .unwrap_or(name)
         .trim_end()

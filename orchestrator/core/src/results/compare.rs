@@ -97,7 +97,8 @@ fn has_tests(tally: &Tally) -> bool {
 }
 
 fn still_failing(green: &Tally) -> Option<String> {
-    let failing = green.names.iter().filter(|(_, fates)| fates.still_failing);
+    let names = green.sorted_names();
+    let failing = names.iter().filter(|(_, fates)| fates.still_failing);
     let failing: Vec<&str> = failing.map(|(name, _)| &**name).collect();
     let what = match green.nameless_failures {
         _ if !failing.is_empty() => list(&failing),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Bound;
 
-use super::tally::{Failure, Fates, Tally};
+use super::tally::{Failure, Fates, Sorted, Tally};
 use crate::text::one_line;
 
 const NAMES_SHOWN: usize = 3;
@@ -61,15 +61,16 @@ impl<'a> Names<'a> {
 
     pub fn compare(green: &Tally, base: &'a Tally, more_skips: bool) -> Self {
         let ran = |fates: &Fates| fates.passed || fates.failed.is_some();
-        let (cases_then, cases_now) = (cases(base, ran), cases(green, |fates| fates.passed));
+        let (before, after) = (base.sorted_names(), green.sorted_names());
+        let (cases_then, cases_now) = (cases(&before, ran), cases(&after, |fates| fates.passed));
         let renamed = |name| family(name).is_some_and(|of| cases_now.get(of) >= cases_then.get(of));
         let mut names = Self {
             unseen: base.failures_unnamed,
             ..Self::default()
         };
-        for (name, then) in base.names.iter().filter(|(_, fates)| ran(fates)) {
-            let (name, failed) = (&**name, then.failed.is_some());
-            let now = green.names.get(name).copied().unwrap_or_default();
+        for (name, then) in before.iter().filter(|(_, fates)| ran(fates)) {
+            let (name, failed) = (*name, then.failed.is_some());
+            let now = after.get(name).copied().unwrap_or_default();
             let list = match then.failed {
                 Some(_) if now.passed => &mut names.mended,
                 None if now.passed => continue,
@@ -79,9 +80,9 @@ impl<'a> Names<'a> {
                 }
                 Some(_) if now.skipped => &mut names.failed_now_skipped,
                 None if now.skipped => &mut names.passed_now_skipped,
-                Some(_) if has_member(green, name, |fates| fates.passed) => {
+                Some(_) if has_member(&after, name, |fates| fates.passed) => {
                     if green.skips.confirmed < green.counts.skipped
-                        && (green.skips_unnamed || has_member(green, name, |fates| fates.skipped))
+                        && (green.skips_unnamed || has_member(&after, name, |fates| fates.skipped))
                     {
                         names.groups_with_skips.push(name);
                     }
@@ -113,21 +114,19 @@ fn family(name: &str) -> Option<&str> {
         .map(|(family, _)| family)
 }
 
-fn cases(tally: &Tally, wanted: impl Fn(&Fates) -> bool) -> HashMap<&str, usize> {
+fn cases<'a>(names: &Sorted<'a>, wanted: impl Fn(&Fates) -> bool) -> HashMap<&'a str, usize> {
     let mut cases = HashMap::new();
-    let names = tally.names.iter().filter(|(_, fates)| wanted(fates));
+    let names = names.iter().filter(|(_, fates)| wanted(fates));
     for family in names.filter_map(|(name, _)| family(name)) {
         *cases.entry(family).or_default() += 1;
     }
     cases
 }
 
-fn has_member(green: &Tally, group: &str, wanted: impl Fn(&Fates) -> bool) -> bool {
+fn has_member(names: &Sorted, group: &str, wanted: impl Fn(&Fates) -> bool) -> bool {
     ["::", ".", "/", "["].iter().any(|separator| {
         let start = format!("{group}{separator}");
-        let from = green
-            .names
-            .range::<str, _>((Bound::Included(&*start), Bound::Unbounded));
+        let from = names.range::<str, _>((Bound::Included(&*start), Bound::Unbounded));
         let mut members = from.take_while(|(name, _)| name.starts_with(&start));
         members.any(|(_, fates)| wanted(fates))
     })

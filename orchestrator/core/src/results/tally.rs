@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
 use super::{Counts, Results, pytest::Skips, words::clean};
 
 /// Bytes for names. Failures have a share of their own, so that passes cannot crowd them out.
 const ROOM_FOR_FAILURES: usize = 2 << 20;
 const ROOM_FOR_OTHERS: usize = 12 << 20;
-/// What a name costs beyond its text: its share of a half-full tree node, and its allocation.
+/// What a name costs beyond its text: its share of a half-full table, and its allocation.
 const ENTRY_BYTES: usize = 80;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +92,8 @@ impl Summary {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Tally {
-    pub names: BTreeMap<Box<str>, Fates>,
+    /// Not a tree, since names share long starts, which make each comparison slow.
+    names: IndexMap<Box<str>, Fates, RandomState>,
     pub runs: u64,
     pub counts: Counts,
     pub due: u64,
@@ -112,7 +116,13 @@ pub(super) struct Tally {
     pub failed_again: bool,
 }
 
+pub(super) type Sorted<'a> = BTreeMap<&'a str, Fates>;
+
 impl Tally {
+    pub fn sorted_names(&self) -> Sorted<'_> {
+        (self.names.iter().map(|(name, fates)| (&**name, *fates))).collect()
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = (&str, Failure)> {
         let names = self.names.iter();
         names.filter_map(|(name, fates)| Some((&**name, fates.failed?)))

@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 
-use crate::text::one_line;
+use crate::text::{one_line, position};
 
 const MAX_NAME: usize = 300;
 
 /// A name that is safe to show, and the same from run to run.
 pub(super) fn clean(name: &str) -> Cow<'_, str> {
     let name = name.trim();
-    let printable = name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-    if printable && name.len() <= MAX_NAME && !name.contains("0x") {
+    let odd = position(name.as_bytes(), |byte| !(b' '..=b'~').contains(&byte));
+    if odd.is_none() && name.len() <= MAX_NAME && split_once(name, "0x").is_none() {
         return name.into();
     }
     let mut pieces = name.split("0x");
@@ -28,6 +28,14 @@ pub(super) fn clean(name: &str) -> Cow<'_, str> {
     one_line(&stable, MAX_NAME).into()
 }
 
+/// As `str::split_once`, which takes longer to prepare its search than to go through a short line.
+/// `separator` is not empty.
+#[inline]
+pub(super) fn split_once<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    let mut starts = memchr::memchr_iter(*separator.as_bytes().first()?, text.as_bytes());
+    starts.find_map(|at| Some((&text[..at], text[at..].strip_prefix(separator)?)))
+}
+
 /// A count. It fits 32 bits, so that sums of a few cannot overflow.
 pub(super) fn number(text: &str) -> Option<u64> {
     text.parse::<u32>().ok().map(u64::from)
@@ -35,10 +43,8 @@ pub(super) fn number(text: &str) -> Option<u64> {
 
 /// The count that `text` starts with, and what follows the space after it.
 pub(super) fn leading_number(text: &str) -> Option<(u64, &str)> {
-    if !text.as_bytes().first()?.is_ascii_digit() {
-        return None;
-    }
-    let (count, rest) = text.split_once(' ')?;
+    let (count, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let rest = rest.strip_prefix(' ')?;
     Some((number(count)?, rest))
 }
 
@@ -64,4 +70,18 @@ pub(super) fn untimed(text: &str) -> Option<&str> {
     let (name, time) = text.strip_suffix("s)")?.rsplit_once(" (")?;
     let figure = time.trim_end_matches([' ', 'm']);
     figure.parse::<f64>().is_ok().then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn text_splits_where_the_library_splits_it(text in "[abéè]{0,12}", at in "[abéè]{1,3}") {
+            prop_assert_eq!(super::split_once(&text, &at), text.split_once(&at));
+        }
+    }
 }

@@ -65,6 +65,17 @@ fn what_passing_tests_log_is_not_in_a_fingerprint() {
     assert_eq!(digest(&noisy).fingerprint, digest(&failure).fingerprint);
 }
 
+/// Ledgers hold fingerprints, so the value must never change.
+#[test]
+fn a_flood_past_every_limit_keeps_its_fingerprint() {
+    let errors = (0..25_000)
+        .rev()
+        .map(|n| format!("error: {} broke\n", word(n)));
+    let causes = (0..99).map(|n| format!("KeyError: {}\n", word(n)));
+    let log: String = errors.chain(causes).collect();
+    assert_eq!(digest(&log).fingerprint, "e774edafbd044de8031ce0c77e37f820");
+}
+
 proptest! {
     #![proptest_config(seeded(48))]
 

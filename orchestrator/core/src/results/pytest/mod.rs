@@ -7,7 +7,7 @@ pub(super) use skips::Skips;
 
 use super::Results;
 use super::tally::{FAILED, Failure, Fate, Runner::Pytest as PYTEST, Summary};
-use super::words::{before, clean};
+use super::words::{before, clean, split_once};
 use shapes::{are_letters, is_counts, split_id};
 
 const MAX_HEADINGS: usize = 500;
@@ -200,10 +200,10 @@ impl Pytest {
     /// `a.py::test PASSED [ 40%]`, or from xdist `[gw0] [ 40%] PASSED a.py::test`
     fn verbose(&mut self, line: &str, results: &mut Results) {
         let found = if line.starts_with("[gw") {
-            let rest = line.split_once("] ").map_or("", |(_, rest)| rest);
+            let rest = split_once(line, "] ").map_or("", |(_, rest)| rest);
             let progress = rest
                 .strip_prefix('[')
-                .and_then(|rest| rest.split_once("] "));
+                .and_then(|rest| split_once(rest, "] "));
             progress.map_or(rest, |(_, rest)| rest).split_once(' ')
         } else if line.contains("::") {
             let (id, rest) = split_id(line, " ");
