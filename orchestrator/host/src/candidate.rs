@@ -20,8 +20,8 @@ pub struct Candidate {
     pub tree: String,
     /// A diff that `git apply` was seen to turn the base into `tree` with.
     pub patch: Vec<u8>,
-    /// The objects that the base lacks.
-    pub pack: Vec<u8>,
+    /// The objects that the base lacks, as a pack and then its index, each with its file's name.
+    pub pack: [(String, Vec<u8>); 2],
     /// The LFS objects that the base lacks.
     pub lfs: Vec<Pointer>,
     pub accepted: Accepted,
@@ -82,16 +82,29 @@ impl Objects {
                 "the patch does not give the candidate's tree".into(),
             ));
         }
-        let range = format!("{commit}\n^{}\n", self.base);
-        let pack = self.git(["pack-objects", "--quiet", "--revs", "--stdout"]);
         Ok(Candidate {
-            pack: pack.run(range.as_bytes()).await?,
+            pack: self.pack(&commit).await?,
             accepted,
             lfs,
             commit,
             tree,
             patch,
         })
+    }
+
+    /// With the index made here, a guest needs to run nothing to have the objects.
+    async fn pack(&self, commit: &str) -> Result<[(String, Vec<u8>); 2]> {
+        let range = format!("{commit}\n^{}\n", self.base);
+        let pack = self.git(["pack-objects", "--quiet", "--revs"]);
+        let pack = pack.args([self.path.join("pack")]);
+        let id = git::text(&pack.run(range.as_bytes()).await?);
+        let take = |kind| -> Result<_> {
+            let name = format!("pack-{id}.{kind}");
+            let path = self.path.join(&name);
+            let content = fs::read(&path).and_then(|bytes| fs::remove_file(path).and(Ok(bytes)));
+            Ok((name, content.doing("read the candidate's pack")?))
+        };
+        Ok([take("pack")?, take("idx")?])
     }
 
     /// The tree that a patch makes of the base, or git's complaint if it does not apply.

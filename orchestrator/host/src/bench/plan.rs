@@ -43,7 +43,7 @@ impl Plan {
             is_quick,
             starts: quota(starts, 5),
             boots: quota(starts.div_ceil(5), 4),
-            verifies: quota(starts.div_ceil(5), 4),
+            verifies: quota(starts.div_ceil(5), 10),
             sweep,
         }
     }

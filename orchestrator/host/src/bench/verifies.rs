@@ -66,30 +66,22 @@ impl Bench<'_> {
         Ok(verifies)
     }
 
-    /// As in a heal, each run but the first has the VM that was restored during the one before.
     async fn one_at_a_time(&self, rehearsal: &Rehearsal<'_>) -> Result<Verifies> {
         let (mut pooled, mut checks, mut unpooled) = (Vec::new(), Vec::new(), Vec::new());
-        let verify = async |is_followed| {
-            rehearsal.pool_filled().await;
-            self.sandbox.settle();
-            rehearsal.verify(is_followed).await
-        };
-        let first = verify(true).await?;
-        if !first.run.passed() {
-            (self.progress).note(&format!("timing it all the same: {}", first.run.explain()));
-        }
-        unpooled.push(first.laps);
         for round in self.plan.verifies.rounds() {
-            // Every fourth empties the pool, for one more run without it.
-            let is_followed = round % 4 != 3;
-            let Trial { run, laps, .. } = verify(is_followed).await?;
+            rehearsal.fill_pool().await;
+            self.sandbox.settle();
+            let Trial { run, laps, .. } = rehearsal.verify().await?;
+            if round == 0 && !run.passed() {
+                (self.progress).note(&format!("timing it all the same: {}", run.explain()));
+            }
             checks.push(run.duration_ms as f64);
             pooled.push(laps);
-            if !is_followed {
-                unpooled.push(verify(true).await?.laps);
+            if round % 4 == 0 {
+                self.sandbox.settle();
+                unpooled.push(rehearsal.verify().await?.laps);
             }
         }
-        rehearsal.empty_pool().await;
         (self.progress).end(&format!("timed {}", pooled.len() + unpooled.len()));
         Ok(Verifies {
             pooled: measured(Spread::of_laps(&pooled))?,

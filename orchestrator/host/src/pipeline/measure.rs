@@ -1,7 +1,7 @@
 //! One run of a check in a fresh VM: what it showed, and its row in the ledger.
 
 use super::checkout::switch;
-use super::workspace::{Command, EXCHANGE, PLUMBING_SECS, Role, Workspace};
+use super::workspace::{CHECKOUT, Command, EXCHANGE, Role, Workspace};
 use super::{Heal, Prepared, Step, Stop, services};
 use crate::candidate::Candidate;
 use crate::git;
@@ -177,21 +177,27 @@ impl Heal<'_> {
     }
 
     async fn check_out(&self, workspace: &mut Workspace<'_>, candidate: &Candidate) -> Step<()> {
+        let refuse = |why: String| {
+            let reason = format!("the candidate was not checked out: {why}");
+            Stop::new(Outcome::Unverified, reason)
+        };
         let (vm, attachments) = (&mut workspace.vm, &self.input.attachments);
-        vm.put(&format!("{EXCHANGE}/pack"), &candidate.pack).await?;
-        attachments.hand_over(&candidate.lfs, vm).await?;
-        let checkout = format!(
-            "git unpack-objects -q <{EXCHANGE}/pack
-{}
-git rev-parse 'HEAD^{{tree}}'",
-            switch(&candidate.commit)
-        );
-        let (run, seen) = workspace.capture(&checkout, 64 << 10).await?;
-        if run.passed() && git::text(&seen) == candidate.tree {
-            return Ok(());
+        for (name, content) in &candidate.pack {
+            let path = format!("{CHECKOUT}/.git/objects/pack/{name}");
+            vm.put(&path, content).await?;
         }
-        let reason = format!("the candidate was not checked out: {}", run.explain());
-        Err(Stop::new(Outcome::Unverified, reason))
+        attachments.hand_over(&candidate.lfs, vm).await?;
+        let switch = Command::plain(&switch(&candidate.commit));
+        let (switched, _) = workspace.capture_of(switch, 64 << 10).await?;
+        if !switched.passed() {
+            return Err(refuse(switched.explain()));
+        }
+        let look = Command::plain("git rev-parse HEAD^{tree}");
+        let (run, seen) = workspace.capture_of(look, 64 << 10).await?;
+        match run.passed() && git::text(&seen) == candidate.tree {
+            true => Ok(()),
+            false => Err(refuse(run.explain())),
+        }
     }
 }
 
@@ -220,9 +226,7 @@ fn ask_for_names(env: &mut BTreeMap<String, String>, command: &str) {
 async fn reports(workspace: &mut Workspace<'_>, command: &str, mark: &str) -> Result<Vec<u8>> {
     let words = command.split(|c: char| !c.is_ascii_alphanumeric() && !"/._-".contains(c));
     let named = words.filter(|word| word.starts_with('/') && word.ends_with(".xml"));
-    let mut named: Vec<_> = named
-        .filter(|path| !path.starts_with(super::CHECKOUT))
-        .collect();
+    let mut named: Vec<_> = named.filter(|path| !path.starts_with(CHECKOUT)).collect();
     named.sort_unstable();
     named.dedup();
     let find = format!(
@@ -231,13 +235,10 @@ async fn reports(workspace: &mut Workspace<'_>, command: &str, mark: &str) -> Re
         named.join(" "),
         BARREN.join(" -o -name "),
     );
-    let find = Command {
-        purpose: Purpose::Checkout,
-        argv: find.split_whitespace().map(str::to_owned).collect(),
-        cwd: super::CHECKOUT,
-        timeout_secs: PLUMBING_SECS,
-    };
-    match workspace.capture_of(find, REPORT_BYTES).await {
+    match workspace
+        .capture_of(Command::plain(&find), REPORT_BYTES)
+        .await
+    {
         // Neither a missing file nor one that is no report is a fault, so the status says nothing.
         Ok((run, reports)) if run.exit.limit.is_none() => Ok(reports),
         Ok(_) | Err(Error::Declined(_)) => Ok(Vec::new()),

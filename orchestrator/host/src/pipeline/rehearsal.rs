@@ -62,15 +62,20 @@ pub async fn rehearse<T>(
 }
 
 impl Rehearsal<'_> {
-    /// With `is_followed`, the next VM is restored meanwhile, as it is when a heal expects one.
-    pub async fn verify(&self, is_followed: bool) -> Result<Trial> {
-        self.prepared.expect(1 + u32::from(is_followed));
+    /// Has a VM wait in the pool, as one does when a heal's fixer is done.
+    pub async fn fill_pool(&self) {
+        self.prepared.expect(1);
+        self.heal.restock(self.prepared);
+        self.prepared.pool.filled().await;
+    }
+
+    /// With the pool's VM, if it has one.
+    pub async fn verify(&self) -> Result<Trial> {
         self.run(false).await
     }
 
-    /// One that does without the pool, and also measures its VM's memory.
+    /// One that also measures its VM's memory.
     pub async fn weigh(&self) -> Result<Trial> {
-        self.prepared.expect(0);
         self.run(true).await
     }
 
@@ -93,15 +98,6 @@ impl Rehearsal<'_> {
             laps: measured.laps,
             private_bytes: private_bytes?,
         })
-    }
-
-    /// Waits for the next VM, as a heal does while its fixer works.
-    pub async fn pool_filled(&self) {
-        self.prepared.pool.filled().await;
-    }
-
-    pub async fn empty_pool(&self) {
-        drop(self.prepared.pool.take().await);
     }
 }
 

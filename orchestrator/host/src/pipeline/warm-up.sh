@@ -5,8 +5,7 @@ set -e
 # What a verify does around its check, in a repository of this script's own.
 drill() (
     cd drill
-    git unpack-objects -q <pack
-    git checkout --quiet --force --detach "$(<commit)"
+    git checkout --quiet --force --detach new
     git rev-parse 'HEAD^{tree}' >/dev/null
     find . -maxdepth 8 -name .git -prune -o -type f -name '*.xml' -newer file
 )
@@ -19,20 +18,11 @@ fi
 # Setup may have left something under these names, such as a repository with hooks.
 rm -rf drill kept
 git init --quiet --template= drill
-(
-    cd drill
-    commit() {
-        printf 'commit refs/heads/%s\ncommitter healhost <> 0 +0000\ndata 0\n' "$1"
-        printf 'M 644 inline file\ndata 3\n%s\n' "$1"
-    }
-    git init --quiet --template= --bare ../kept
-    commit new | git -C ../kept fast-import --quiet
-    git -C ../kept rev-parse new >commit
-    git -C ../kept pack-objects --quiet --revs --stdout <commit >pack
-    rm -rf ../kept
-    commit old | git fast-import --quiet
-    git checkout --quiet --detach old
-)
+for text in old new; do
+    printf 'commit refs/heads/%s\ncommitter healhost <> 0 +0000\ndata 0\n' $text
+    printf 'M 644 inline file\ndata 3\n%s\n' $text
+done | git -C drill -c fastimport.unpackLimit=0 fast-import --quiet
+git -C drill checkout --quiet --detach old
 cp -a drill kept
 drill
 rm -rf drill

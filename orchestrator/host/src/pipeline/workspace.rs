@@ -64,6 +64,16 @@ impl Command {
             timeout_secs,
         }
     }
+
+    /// One of healhost's own, whose words need no shell to tell them apart.
+    pub fn plain(words: &str) -> Self {
+        Self {
+            purpose: Purpose::Checkout,
+            argv: words.split_whitespace().map(str::to_owned).collect(),
+            cwd: CHECKOUT,
+            timeout_secs: PLUMBING_SECS,
+        }
+    }
 }
 
 pub struct Workspace<'a> {
@@ -210,7 +220,7 @@ impl<'a> Workspace<'a> {
         self.capture_of(command, max_bytes).await
     }
 
-    /// As [`Workspace::capture`], for a command that needs no shell.
+    /// As [`Workspace::capture`], for any command of healhost's own.
     pub async fn capture_of(&mut self, command: Command, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
         let (mut stdout, mut stderr, began) = (Vec::new(), Excerpt::new(4096), Instant::now());
         let mut keep = |stream, bytes: &[u8]| match stream {
