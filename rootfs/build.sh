@@ -1,44 +1,13 @@
 #!/usr/bin/env bash
 # Turns a recipe into `kernel`, `rootfs`, `packages` and `modules/` in the current directory.
 #
-# `healhost image build` embeds this script, and runs it in new mount and PID namespaces with the
-# recipe in SUITE, PACKAGES, KERNEL and MODULES, and the guest's GATEWAY, WORKER_ID and WORKER_HOME.
+# `healhost image build` embeds this script, and runs it after bootstrap.sh with the recipe in
+# SUITE, PACKAGES, KERNEL and MODULES, and the guest's GATEWAY, WORKER_ID and WORKER_HOME.
 # It adds what fetch.sh has left in `addons/`, then runs the scripts in `steps/` inside the image.
-# A line of the form "I: step..." is shown as progress.
+# KERNEL is empty if the image has a compiled kernel, which is there already and has no modules.
 set -euo pipefail
-umask 022
 
-# mmdebstrap and apt quote paths poorly, and need a file system that allows devices and programs.
-readonly BUILD=/run/healhost/build
 readonly ROOT=$BUILD/root
-mkdir -p "$BUILD"
-mount --bind . "$BUILD"
-mount -o remount,bind,dev,exec "$BUILD"
-cd "$BUILD"
-chmod 755 .
-export TMPDIR=$BUILD
-
-die() {
-    echo "E: $1"
-    exit 1
-}
-
-archive_labelled() {
-    # shellcheck disable=SC2016 # apt expands these itself
-    apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
-}
-
-choose_archives() {
-    local main=${HEALHOST_DEBIAN_MIRROR:-$(archive_labelled Debian)} security
-    security=$(archive_labelled Debian-Security)
-    [[ $main ]] || die "apt knows no Debian archive; run 'apt-get update' or set HEALHOST_DEBIAN_MIRROR"
-    echo "deb $main $SUITE main" >sources.list
-    [[ -z $security ]] || echo "deb $security $SUITE-security main" >>sources.list
-    [[ $PACKAGES != */$SUITE-backports* ]] || echo "deb $main $SUITE-backports main" >>sources.list
-    # mmdebstrap reads neither the host's proxy settings nor its credentials.
-    apt-config dump | sed -nE '/^Acquire::(Check-|https?::Proxy)/Ip' >apt.conf
-    printf 'Dir::Etc::%s "/etc/apt/%s";\n' netrc auth.conf netrcparts auth.conf.d >>apt.conf
-}
 
 # The kernel is only unpacked: installing it would pull in an initramfs generator and udev.
 install_packages() {
@@ -48,7 +17,9 @@ install_packages() {
         --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
         --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
         --customize-hook='export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"; cd "$TMPDIR" &&
-            apt-get download "$(apt-cache depends "$KERNEL" | sed -n "s/ *Depends: //p" | head -n 1)"' \
+            if [ "$KERNEL" ]; then
+                apt-get download "$(apt-cache depends "$KERNEL" | sed -n "s/ *Depends: //p" | head -n 1)"
+            fi' \
         "$SUITE" "$ROOT" sources.list
 }
 
@@ -69,7 +40,6 @@ detach_from_host() {
     rm -rf "$ROOT"/etc/apt/{sources.list,sources.list.d,apt.conf.d} "$ROOT"/var/{lib,cache}/apt
     # shellcheck disable=SC2016 # dpkg expands these itself
     dpkg-query --admindir="$ROOT/var/lib/dpkg" --show --showformat='${Package} ${Version}\n' >>packages
-    dpkg-deb --show linux-image-*.deb | tr '\t' ' ' >>packages
 }
 
 install_addons() {
@@ -104,6 +74,7 @@ run_steps() {
 # Both VMMs boot the ELF image, which is the payload that the boot header points to.
 extract_kernel() {
     local image sectors offset length
+    dpkg-deb --show linux-image-*.deb | tr '\t' ' ' >>packages
     dpkg-deb --extract linux-image-*.deb linux
     image=$(echo linux/boot/vmlinuz-*)
     read -r sectors < <(od -An -tu1 -j 497 -N 1 "$image")
@@ -132,13 +103,15 @@ configure
 install_addons
 run_steps
 detach_from_host
-echo "I: unpacking the kernel..."
-extract_kernel
 mkdir modules
-next_module=100
-for module in $MODULES; do
-    add_module "$module"
-done
+if [[ $KERNEL ]]; then
+    echo "I: unpacking the kernel..."
+    extract_kernel
+    next_module=100
+    for module in $MODULES; do
+        add_module "$module"
+    done
+fi
 echo "I: packing the root file system..."
 # Python throws away bytecode whose source has another modification time.
 mkfs.erofs --quiet --preserve-mtime rootfs "$ROOT"

@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 pub enum ImageCommand {
     /// Build an image from its recipe, replacing any of that name
     Build {
-        /// default, minimal, python, node, rust or go, then any add-ons, as in python+postgresql
+        /// default, minimal, python, node, rust or go, then any add-ons, as in python+postgresql.
+        /// The add-on minimal-kernel compiles a kernel that boots faster
         #[arg(default_value = DEFAULT_IMAGE)]
         name: String,
         /// Your own recipe, which NAME will stand for

@@ -1,11 +1,12 @@
 //! Runs `rootfs/fetch.sh` on each add-on of a recipe, then `rootfs/build.sh`.
 
+use super::kernel;
 use super::manifest::{ARTEFACTS, Manifest};
 use super::recipe::{Addon, Recipe, Source};
 use super::steps;
 use crate::initramfs::Archive;
 use crate::lifeline::Tethered;
-use crate::{Doing, Result, program};
+use crate::{Doing, Result, Store, program};
 use healhost_protocol::layout;
 use std::path::Path;
 use std::process::Command;
@@ -15,6 +16,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 
 const FETCH: &str = include_str!("../../../../rootfs/fetch.sh");
+const BOOTSTRAP: &str = include_str!("../../../../rootfs/bootstrap.sh");
 const BUILD: &str = include_str!("../../../../rootfs/build.sh");
 const TOOLS: [(&str, &str); 4] = [
     ("mmdebstrap", "mmdebstrap"),
@@ -22,7 +24,7 @@ const TOOLS: [(&str, &str); 4] = [
     ("zstd", "zstd"),
     ("xz", "xz-utils"),
 ];
-/// The only variables that `build.sh` inherits, since whatever it sees can end up in the image.
+/// The only variables that a bootstrap inherits, since whatever it sees can end up in the image.
 const INHERITED: [&str; 4] = [
     "HEALHOST_DEBIAN_MIRROR",
     "http_proxy",
@@ -33,6 +35,7 @@ const INHERITED: [&str; 4] = [
 /// Builds in `scratch`, and leaves the artefacts and their manifest in the new directory `out`.
 pub async fn run(
     recipe: &Recipe,
+    store: &Store,
     scratch: &Path,
     out: &Path,
     progress: &(dyn Fn(&str) + Sync),
@@ -46,11 +49,11 @@ pub async fn run(
     }
     steps::write(recipe, &scratch.join("steps"))?;
     scripts.push(build(recipe, scratch)?);
+    if recipe.kernel == kernel::MINIMAL {
+        kernel::provide(store, scratch, progress).await?;
+    }
     for script in scripts {
-        let ended = follow(script, progress).await;
-        if let Some(complaint) = ended.doing("run the image build")? {
-            return Err(complaint).doing(format_args!("build image {}", recipe.name));
-        }
+        complete(script, &format!("build image {}", recipe.name), progress).await?;
     }
     progress("writing the manifest");
     collect(scratch, out).doing("collect the image's files")?;
@@ -91,8 +94,9 @@ fn fetch(addon: &Addon, directory: &Path) -> Result<Command> {
     Ok(command)
 }
 
-fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
-    let mut command = script("build.sh", BUILD, scratch)?;
+/// A script that follows `rootfs/bootstrap.sh`, to install `packages` from the Debian `suite`.
+pub fn bootstrap(text: &str, suite: &str, packages: &str, directory: &Path) -> Result<Command> {
+    let mut command = script("build.sh", &[BOOTSTRAP, text].concat(), directory)?;
     command.env_clear().envs(
         INHERITED
             .iter()
@@ -100,15 +104,39 @@ fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
     );
     command.envs([
         ("PATH", program::SYSTEM_PATH),
-        ("SUITE", &recipe.suite),
-        ("PACKAGES", &recipe.packages.join(" ")),
-        ("KERNEL", &recipe.kernel),
+        ("SUITE", suite),
+        ("PACKAGES", packages),
+    ]);
+    Ok(command)
+}
+
+fn build(recipe: &Recipe, scratch: &Path) -> Result<Command> {
+    let mut command = bootstrap(BUILD, &recipe.suite, &recipe.packages.join(" "), scratch)?;
+    let kernel_package = match recipe.kernel.as_str() {
+        kernel::MINIMAL => "",
+        package => package,
+    };
+    command.envs([
+        ("KERNEL", kernel_package),
         ("MODULES", &recipe.modules.join(" ")),
         ("GATEWAY", &layout::GATEWAY.to_string()),
         ("WORKER_ID", &layout::WORKER_ID.to_string()),
         ("WORKER_HOME", layout::HOME),
     ]);
     Ok(command)
+}
+
+/// Runs a script whose purpose is `doing`, and fails if it does.
+pub async fn complete(
+    script: Command,
+    doing: &str,
+    progress: &(dyn Fn(&str) + Sync),
+) -> Result<()> {
+    let ended = follow(script, progress).await;
+    match ended.doing("run the image build")? {
+        Some(complaint) => Err(complaint).doing(doing),
+        None => Ok(()),
+    }
 }
 
 /// Shows the script's progress until it ends. If it fails, returns its first error or last line.

@@ -3,6 +3,7 @@
 mod build;
 mod export;
 mod import;
+mod kernel;
 mod manifest;
 mod opened;
 mod own;
@@ -189,7 +190,7 @@ impl Images {
         let mib = BASE_MIB + ADDON_MIB * recipe.addons.len() as u64;
         self.store.require_space(mib, "building an image")?;
         let built = claim.path().join("image");
-        let manifest = build::run(recipe, claim.path(), &built, progress).await?;
+        let manifest = build::run(recipe, &self.store, claim.path(), &built, progress).await?;
         self.publish(&built, name).and(Ok(manifest))
     }
 
@@ -209,13 +210,12 @@ impl Images {
     }
 }
 
-/// The directory in `images` that a name means. An image that is there needs no recipe.
+/// The directory in `images` that a name means. An image that is there needs no recipe, and keeps
+/// its name when a later version gives that name to an add-on.
 fn stored_name(images: &Path, name: &str) -> Result<String> {
-    let is_there = || own::is_storable(name) && images.join(name).is_dir();
-    match Recipe::named(name) {
-        Ok(recipe) => Ok(recipe.name),
-        Err(_) if is_there() => Ok(name.to_owned()),
-        Err(unknown) => Err(unknown),
+    match own::is_storable(name) && images.join(name).is_dir() {
+        true => Ok(name.to_owned()),
+        false => Recipe::named(name).map(|recipe| recipe.name),
     }
 }
 
@@ -226,12 +226,13 @@ mod tests {
     #[test]
     fn a_built_image_is_found_by_any_spelling_or_without_a_recipe() {
         let root = tempfile::tempdir().unwrap();
-        for name in ["default+codex", "retired+addon"] {
+        for name in ["default+codex", "retired+addon", "minimal-kernel"] {
             fs::create_dir_all(root.path().join("images").join(name)).unwrap();
         }
         let is_built = |name| Images::is_built(root.path(), name).ok();
         assert_eq!(is_built("codex"), Some(true));
         assert_eq!(is_built("retired+addon"), Some(true));
+        assert_eq!(is_built("minimal-kernel"), Some(true));
         assert_eq!(is_built("opencode"), Some(false));
         for name in ["retired", "../images", ""] {
             assert_eq!(is_built(name), None);

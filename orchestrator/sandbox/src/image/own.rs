@@ -1,6 +1,7 @@
 //! An operator's own recipe file, and the names that own images may have.
 
 use super::DEFAULT_IMAGE;
+use super::kernel::MINIMAL;
 use super::recipe::{Part, Recipe};
 use crate::{Error, Result};
 use std::path::Path;
@@ -40,8 +41,15 @@ pub fn recipe(name: &str, file: &Path) -> Result<Recipe> {
         let parent = Recipe::named(part.extends.as_deref().unwrap_or(DEFAULT_IMAGE));
         let mut recipe = parent.map_err(|error| error.to_string())?;
         recipe.name = name.to_owned();
+        let module = part.modules.first().cloned();
         recipe.add(name, part, &directory);
-        Ok(recipe)
+        match module {
+            Some(module) if recipe.kernel == MINIMAL => Err(format!(
+                "the minimal kernel cannot load {module} or any other module; \
+                 remove `modules`, or use Debian's kernel"
+            )),
+            _ => Ok(recipe),
+        }
     };
     read().map_err(|why: String| Error::Unusable(format!("cannot use the recipe {file:?}: {why}")))
 }
@@ -141,6 +149,13 @@ mod tests {
     }
 
     #[test]
+    fn a_recipe_that_returns_to_debians_kernel_has_its_drivers() {
+        let text = "extends = 'minimal-kernel'\nkernel = 'linux-image-amd64'\nmodules = ['tun']";
+        let modules = load(text).unwrap().modules;
+        assert!(modules.contains(&"virtio_blk".into()) && modules.contains(&"tun".into()));
+    }
+
+    #[test]
     fn a_mistake_in_a_recipe_is_named() {
         for (text, words) in [
             ("\npackage = []", "line 2: unknown field `package`"),
@@ -152,6 +167,8 @@ mod tests {
             ("[env]\nPATH = '/x:$PATH'", "not expanded"),
             ("[files]\n'x' = 'recipe.toml'", "no absolute path"),
             ("[files]\n'/x' = 'absent'", "absent\": No such file"),
+            ("kernel = 'minimal'\nmodules = ['tun']", "cannot load tun"),
+            ("extends = 'minimal-kernel'\nmodules = ['tun']", "load tun"),
             ("r\0u\0n\0", "not UTF-8"),
         ] {
             let error = load(text).unwrap_err().to_string();

@@ -21,7 +21,7 @@ const BASES: [(&str, &str); 6] = [
     ("go", rootfs!("go.toml")),
 ];
 /// Each add-on's name, recipe and lock file, in the order that a stored image's name has them.
-const ADDONS: [(&str, &str, &str); 7] = [
+const ADDONS: [(&str, &str, &str); 8] = [
     ("claude-code", rootfs!("addons/claude-code.toml"), ""),
     ("chromium", rootfs!("addons/chromium.toml"), ""),
     ("codex", rootfs!("addons/codex.toml"), ""),
@@ -33,6 +33,7 @@ const ADDONS: [(&str, &str, &str); 7] = [
     ("opencode", rootfs!("addons/opencode.toml"), ""),
     ("postgresql", rootfs!("addons/postgresql.toml"), ""),
     ("typescript", rootfs!("addons/typescript.toml"), ""),
+    ("minimal-kernel", rootfs!("addons/minimal-kernel.toml"), ""),
 ];
 /// The suite whose Python the add-ons' wheels are locked for.
 const WHEELS_SUITE: &str = "bookworm";
@@ -45,6 +46,7 @@ pub struct Recipe {
     pub suite: String,
     /// From Debian.
     pub packages: Vec<String>,
+    /// Debian's metapackage, or [`super::kernel::MINIMAL`].
     pub kernel: String,
     pub modules: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -208,6 +210,7 @@ fn unknown(name: &str, part: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::image::kernel::MINIMAL;
 
     #[test]
     fn every_spelling_of_an_image_has_one_name() {
@@ -216,6 +219,15 @@ mod tests {
         assert_eq!(name("codex"), "default+codex");
         for spelling in ["default+codex+claude-code", "claude-code+codex+codex"] {
             assert_eq!(name(spelling), "default+claude-code+codex");
+        }
+    }
+
+    #[test]
+    fn no_base_compiles_a_kernel_unless_it_is_asked_to() {
+        for (base, _) in BASES {
+            let kernel = |name: &str| Recipe::named(name).unwrap().kernel;
+            assert!(kernel(base).starts_with("linux-image-"));
+            assert_eq!(kernel(&format!("{base}+minimal-kernel")), MINIMAL);
         }
     }
 
