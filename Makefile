@@ -7,7 +7,8 @@ BENCH_RESULTS := $(abspath $(TARGET))/criterion
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
-SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci orchestrator rootfs scripts systemd tests/agents tests/appliance tests/lab) \
+SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs scripts systemd \
+	tests/agents tests/appliance tests/kernel tests/lab) \
 	$(wildcard systemd/debian/p*)
 PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
@@ -18,7 +19,7 @@ LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
 	pool::a_warm_up bench::a_real_workload offers_no_floor
 
 .PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak bench lint \
-	packages python-tools forges promtool
+	test-kernel packages python-tools forges promtool
 
 demo: packages
 	cargo build --locked
@@ -55,6 +56,13 @@ test-lab: packages
 		"$$(cargo test --locked --workspace --test e2e --no-run --message-format json | \
 			sed -n 's/.*"executable":"\([^"]*e2e-[^"]*\)".*/\1/p')" $(TESTS)
 
+# The minimal kernel, on QEMU and then on Firecracker in that host. The first run compiles it.
+test-kernel: packages
+	$(AS_ROOT) cargo test --locked --workspace --test kernel
+	$(SUDO) tests/kernel/lab "$(TARGET)/debug" \
+		"$$(cargo test --locked --workspace --test kernel --no-run --message-format json | \
+			sed -n 's/.*"executable":"\([^"]*deps\/kernel-[^"]*\)".*/\1/p')"
+
 # The package: its files, then installed in that host, under systemd.
 test-appliance: packages python-tools forges
 	@$(SUDO) scripts/install-packages lintian socat
@@ -74,7 +82,7 @@ lint: python-tools
 	@$(SUDO) scripts/install-packages shellcheck
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real \
-		--test appliance --features benches -- -D warnings
+		--test appliance --test kernel --features benches -- -D warnings
 	shellcheck $(SCRIPTS)
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)

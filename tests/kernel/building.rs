@@ -1,0 +1,57 @@
+//! `image build` with the minimal kernel. These need Debian's archive.
+
+use crate::harness::{Host, Started, names_in, processes_naming};
+use crate::{IMAGE, TEMPLATE, lend};
+use rustix::process::Signal;
+use std::fs;
+
+#[test]
+fn the_image_names_its_kernels_source_and_has_no_other_kernel() {
+    let image = TEMPLATE.join("images").join(IMAGE);
+    let packages = fs::read_to_string(image.join("packages")).unwrap();
+    assert!(
+        packages.starts_with("linux-source-6.12 6.12."),
+        "{packages}"
+    );
+    assert!(!packages.contains("linux-image-"), "{packages}");
+    // Without modules, it holds only a few directories and the console.
+    assert!(image.join("initramfs").metadata().unwrap().len() < 1024);
+}
+
+#[test]
+fn an_own_recipe_on_another_suite_gets_the_same_kernel_without_a_compile() {
+    let host = Host::bare();
+    lend(&host, "kernels");
+    let recipe = "extends = 'minimal'\nkernel = 'minimal'";
+    fs::write(host.path("own.toml"), recipe).unwrap();
+    let build = host.run(&["image", "build", "own", "--recipe", "own.toml"]);
+    let stderr = build.expect_status(0).stderr;
+    assert!(
+        stderr.contains("reusing the kernel") && !stderr.contains("compiling"),
+        "if Debian has a newer source, delete {:?}: {stderr}",
+        *TEMPLATE
+    );
+    let first = fs::read(TEMPLATE.join("images").join(IMAGE).join("kernel")).unwrap();
+    assert!(first == fs::read(host.state.join("images/own/kernel")).unwrap());
+}
+
+#[test]
+fn a_second_build_waits_for_a_compile_and_an_interrupt_leaves_nothing_of_either() {
+    // Until then, the template's own compile would be taken for a leftover.
+    std::sync::LazyLock::force(&TEMPLATE);
+    let compiles = || processes_naming("/tmp/linux-source-6.12");
+    let host = Host::bare();
+    let first = Started::new(host.command(&["image", "build", IMAGE]));
+    first.await_progress("compiling the kernel");
+    let second = Started::new(host.command(&["image", "build", "minimal+minimal-kernel"]));
+    second.await_progress("waiting for the kernel of another build");
+    assert_ne!(compiles(), [0; 0]);
+    for build in [second, first] {
+        build.signal(Signal::INT);
+        build.wait().expect_status(3);
+    }
+    assert_eq!(compiles(), [0; 0]);
+    for directory in ["images", "kernels", "run"] {
+        assert_eq!(names_in(&host.state.join(directory)), [""; 0]);
+    }
+}
