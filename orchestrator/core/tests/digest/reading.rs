@@ -59,6 +59,14 @@ fn a_long_line_keeps_its_error() {
 }
 
 #[test]
+fn only_the_ends_of_a_very_long_line_are_read_even_if_one_chunk_holds_it() {
+    let filler = "ab ".repeat(7000);
+    let log = format!("first\n{filler}middle {filler}\nlast\n");
+    let text = Digest::of(log.as_bytes(), 100_000).text;
+    assert!(text.contains(" […] ") && !text.contains("middle"));
+}
+
+#[test]
 fn no_cut_leaves_part_of_a_secret() {
     let known = ["Z7q".repeat(9)];
     for secret in [format!("ghp_{}", "Zq7".repeat(12)), known[0].clone()] {
