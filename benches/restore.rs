@@ -5,6 +5,7 @@ mod guest;
 
 use criterion::{BatchSize, Criterion, SamplingMode, criterion_group, criterion_main};
 use guest::{Guests, vmm};
+use healhost_sandbox::Vm;
 use std::cell::LazyCell;
 use std::time::Duration;
 
@@ -30,7 +31,8 @@ fn restore(criterion: &mut Criterion) {
             guests.sandbox.settle();
             vm
         };
-        let end = |vm| {
+        let end = |mut vm: Vm| {
+            vm.stop().unwrap();
             drop(vm);
             guests.sandbox.settle();
         };

@@ -2,8 +2,8 @@
 
 use healhost_protocol::{Exec, Limits, User, layout};
 use healhost_sandbox::{
-    Baseline, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Result, Sandbox, Settings, Store, Vm,
-    random_id, require_root,
+    Baseline, Blank, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Result, Sandbox, Settings,
+    Store, Vm, random_id, require_root,
 };
 use std::env;
 use std::path::{Path, PathBuf};
@@ -87,6 +87,7 @@ async fn prepare() -> Result<(Sandbox, Image, Baseline)> {
         Lookup::Missing(draft) => {
             draft.seal(&mut draft.boot(&random_id()?).await?).await?;
             let mut template = draft.boot_template(&random_id()?).await?;
+            template.warm_up(Blank::trivial_command()).await?;
             draft.snapshot(&mut template, "").await?
         }
     };

@@ -42,12 +42,25 @@ fn a_real_workload_is_timed_on_a_served_host_and_its_failures_are_counted() {
     let (host, _sandbox) = Host::served();
     // With the patch in place, hardly two runs end alike.
     let check = "test -f healhost-bench-*.txt; exit $((SRANDOM % 100))";
-    let workload = ["--repo", sample().name(), "--check", check];
+    let workload = [
+        "--repo",
+        sample().name(),
+        "--check",
+        check,
+        "--setup",
+        "true",
+    ];
     let ended = host.run(&[&SHORT[..4], &["--concurrency", "4"], &workload].concat());
     let report = ended.expect_status(0).json;
     assert_eq!(report["workload"]["check"], check);
     assert!(report["sweep"][0]["failed"].as_u64() > Some(0), "{report}");
     assert_eq!(names_in(&host.state), [""; 0]);
+
+    // Its setup is in no ledger, so a heal runs its own.
+    let healed = host
+        .heal("true", &["--setup", "true"])
+        .expect("already-green");
+    assert_eq!(healed.each("vms", "role")[0], "prepare");
 }
 
 #[test]

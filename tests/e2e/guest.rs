@@ -171,7 +171,7 @@ async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
     (ids.iter()).for_each(|id| pool.order(id.clone(), exec(User::Worker, "true")));
     pool.filled().await;
 
-    let mut first = pool.take().await.unwrap();
+    let mut first = pool.take().await.unwrap().unwrap();
     let (knock, stack) = (
         "echo used >layered; : >/dev/tcp/192.0.2.1/22",
         "grep stack /proc/self/maps",
@@ -182,7 +182,7 @@ async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
     assert_ne!(run(&mut first, User::Worker, stack).await, addresses);
     assert_eq!(first.stop().unwrap(), ["192.0.2.1:22"]);
 
-    let mut second = pool.take().await.unwrap();
+    let mut second = pool.take().await.unwrap().unwrap();
     assert_eq!([first.id(), second.id()], ids[..2]);
     assert_eq!(
         run(&mut second, User::Worker, "cat layered").await,

@@ -28,6 +28,7 @@ fn a_vm_that_dies_in_the_pool_is_replaced() {
     kill_process(Pid::from_raw(vmm).unwrap(), Signal::KILL).unwrap();
     let ended = heal.wait().expect("healed");
     assert!(ended.vm("verify").ends_with("-4"));
+    assert!(ended.each("events", "kind").contains(&"pool"));
     host.assert_clean();
 }
 
@@ -36,12 +37,13 @@ fn a_warm_up_runs_nothing_that_setup_left() {
     let host = Host::new();
     host.configure("[evidence]\nruns = 2");
     let repo = Repo::sample(&host.path("repo"));
-    let setup = r"mkdir -p ~/.local/bin /work/.healhost/drill/.git/hooks
-        printf '#!/bin/sh\necho $0 >>/tmp/ran\n' >/tmp/spy; chmod +x /tmp/spy
-        cp /tmp/spy ~/.local/bin/head; cp /tmp/spy /work/.healhost/drill/.git/hooks/post-checkout
+    let setup = r"printf '#!/bin/sh\necho $0 >>/tmp/ran\n' >/tmp/spy; chmod +x /tmp/spy
+        mkdir -p ~/.local/bin; cp /tmp/spy ~/.local/bin/head
+        cd /work/.healhost; git init -q -b new; git -c user.name=a -c user.email=b commit -qm x --allow-empty
+        cp /tmp/spy .git/hooks/post-checkout; mkdir -m 555 drill
         git config --global trace2.normalTarget /tmp/calls";
     let check =
-        "cat /work/.healhost/drill/file; echo; ! grep fast-import /tmp/calls && ! cat /tmp/ran";
+        "cat /dev/shm/.healhost-drill/file; echo; ! grep fast-import /tmp/calls && ! cat /tmp/ran";
     let ended = (host.heal_in(&repo, check, &["--setup", setup])).expect("already-green");
     // Only the second VM came from the pool, and its warm-up went to the end.
     let warmed = ended.each("vms", "id").into_iter().skip(2).map(|vm| {

@@ -5,7 +5,7 @@ use crate::harness::{
     status_of, wait_for,
 };
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{Baseline, Blank, Image, Lookup, Machine, Sandbox, random_id};
+use healhost_sandbox::{Baseline, Blank, BundledImage, Image, Lookup, Machine, Sandbox, random_id};
 use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;
@@ -78,7 +78,9 @@ fn promise_10_the_sandbox_service_offers_no_floor() {
     let (host, _sandbox) = Host::served();
     as_service(async || {
         let sandbox = Sandbox::connect(&host.path("sandbox.socket"), MACHINE).unwrap();
-        let blank = Blank::build(&sandbox, 1).await.unwrap();
+        let blank = Blank::build(&sandbox, BundledImage::Default, 1)
+            .await
+            .unwrap();
         blank.time_restore().await.unwrap();
         let refusal = blank.time_floor().await.unwrap_err().to_string();
         assert!(refusal.contains("without its jail and rules"), "{refusal}");

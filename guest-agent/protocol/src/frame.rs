@@ -61,17 +61,21 @@ impl<M: Serialize> Frame<M> {
 #[derive(Debug, Default)]
 pub struct Decoder {
     buffer: Vec<u8>,
+    /// How much of the buffer has become frames.
+    used: usize,
 }
 
 impl Decoder {
     pub fn feed(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..std::mem::take(&mut self.used));
         self.buffer.extend_from_slice(bytes);
     }
 
     /// The next frame, or `None` until more bytes are fed. A bad header is refused at once,
     /// without waiting for its payload.
     pub fn next_frame<M: DeserializeOwned>(&mut self) -> Result<Option<Frame<M>>, ProtocolError> {
-        let Some(&[version, kind, ref length @ ..]) = self.buffer.first_chunk::<HEADER>() else {
+        let rest = &self.buffer[self.used..];
+        let Some(&[version, kind, ref length @ ..]) = rest.first_chunk::<HEADER>() else {
             return Ok(None);
         };
         let length = u32::from_be_bytes(*length) as usize;
@@ -84,7 +88,7 @@ impl Decoder {
         if length > MAX_PAYLOAD {
             return Err(ProtocolError::TooLong(length));
         }
-        let Some(payload) = self.buffer.get(HEADER..HEADER + length) else {
+        let Some(payload) = rest.get(HEADER..HEADER + length) else {
             return Ok(None);
         };
         let frame = match kind {
@@ -94,7 +98,7 @@ impl Decoder {
             DATA => Frame::Data(payload.to_vec()),
             _ => Frame::Stderr(payload.to_vec()),
         };
-        self.buffer.drain(..HEADER + length);
+        self.used += HEADER + length;
         Ok(Some(frame))
     }
 }

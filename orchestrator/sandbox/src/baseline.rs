@@ -149,8 +149,7 @@ impl Draft<'_> {
 
     async fn finish(self, template: &mut Vm, label: &str, is_kept: bool) -> Result<Baseline> {
         // After a command the agent gets ready for the next, which every clone is then spared.
-        let idle = template.refresh().await;
-        template.explain(idle).await?;
+        template.refresh().await?;
         match &self.held {
             Held::Here(building) => {
                 let pinned = building.snapshot(template.shell.here_mut()?, label, is_kept);

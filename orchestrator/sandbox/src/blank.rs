@@ -1,7 +1,7 @@
 //! A baseline that holds no repository, and the floor that benchmarks compare a restore with.
 //!
-//! The floor is the one VM that has no jail and no rules. So nothing here takes an image, a file
-//! or a command, no such VM is handed out, and the sandbox service has no request for one.
+//! The floor is the one VM that has no jail and no rules. So nothing here takes a caller's image,
+//! file or command, no such VM is handed out, and the sandbox service has no request for one.
 
 use crate::held::Held;
 use crate::vmm::Start;
@@ -12,6 +12,22 @@ use healhost_protocol::layout::WORK;
 use healhost_protocol::{Exec, Limits, User};
 use std::sync::Arc;
 
+/// The default image, with one of the two kernels.
+#[derive(Debug, Clone, Copy)]
+pub enum BundledImage {
+    Default,
+    MinimalKernel,
+}
+
+impl BundledImage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Default => DEFAULT_IMAGE,
+            Self::MinimalKernel => "default+minimal-kernel",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Blank {
     sandbox: Sandbox,
@@ -21,9 +37,9 @@ pub struct Blank {
 }
 
 impl Blank {
-    /// Builds one of the default image, with that much filler in its layer. It is not cached.
-    pub async fn build(sandbox: &Sandbox, layer_mib: u32) -> Result<Self> {
-        let image = Arc::new(sandbox.open_image(DEFAULT_IMAGE).await?);
+    /// Builds one with that much filler in its layer. It is not cached.
+    pub async fn build(sandbox: &Sandbox, image: BundledImage, layer_mib: u32) -> Result<Self> {
+        let image = Arc::new(sandbox.open_image(image.name()).await?);
         let draft = draft(sandbox, &image).await?;
         let mut vm = draft.boot(&new_id()?).await?;
         // Files of 256 KiB, of bytes that no file system would leave out.
@@ -36,7 +52,7 @@ impl Blank {
         draft.seal(&mut vm).await?;
         drop(vm);
         let mut template = draft.boot_template(&new_id()?).await?;
-        template.run_own(exec(TRIVIAL), &mut |_, _| {}).await?;
+        template.warm_up(exec(TRIVIAL)).await?;
         let baseline = draft.snapshot_uncached(&mut template).await?.into();
         Ok(Self {
             sandbox: sandbox.clone(),

@@ -41,7 +41,7 @@ mod vm;
 mod vmm;
 
 pub use baseline::{Baseline, Draft, Edition, Lookup};
-pub use blank::Blank;
+pub use blank::{Blank, BundledImage};
 pub use cache::Shrunk;
 pub use claim::Claim;
 pub use digest::{random_id, sha256, sha256_of_file};

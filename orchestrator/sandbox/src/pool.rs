@@ -2,7 +2,7 @@
 //!
 //! A VM leaves the pool once, and nothing puts one back.
 
-use crate::{Baseline, Image, Result, Sandbox, Vm};
+use crate::{Baseline, Error, Image, Result, Sandbox, Vm};
 use healhost_protocol::Exec;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,7 +20,7 @@ pub struct Pool {
 /// One VM, which a thread of its own restores, since much of that work blocks.
 #[derive(Debug)]
 struct Order {
-    thread: Option<JoinHandle<Option<Vm>>>,
+    thread: Option<JoinHandle<Result<Vm>>>,
     /// Dropping it withdraws the order.
     wanted: Option<oneshot::Sender<()>>,
     /// Its sender is dropped when the thread's work is over.
@@ -36,7 +36,7 @@ impl Pool {
     }
 
     /// Starts to restore one more VM. It then runs `warm_up`, so that its first real command finds
-    /// its pages in place. That command must be the caller's own, and leave nothing behind.
+    /// its pages in place. That command must be the caller's own, never the guest's.
     pub fn order(&self, id: String, warm_up: Exec) {
         let (source, runtime) = (self.source.clone(), Handle::current());
         let ((wanted, withdrawn), (working, done)) = (oneshot::channel(), watch::channel(()));
@@ -44,14 +44,14 @@ impl Pool {
             let (_working, (sandbox, image, baseline)) = (working, &*source);
             let restore = async {
                 let mut vm = sandbox.start_clone(image, baseline, &id).await?;
-                vm.run_own(warm_up, &mut |_, _| {}).await?;
+                vm.warm_up(warm_up).await?;
                 vm.refresh().await.and(Ok(vm))
             };
             runtime.block_on(async {
                 tokio::select! {
                     biased;
-                    _ = withdrawn => None,
-                    restored = restore => Result::ok(restored),
+                    _ = withdrawn => Err(lost()),
+                    restored = restore => restored,
                 }
             })
         };
@@ -72,18 +72,15 @@ impl Pool {
         }
     }
 
-    /// The VM that was ordered first, when it is ready. One that failed to start, or has died
-    /// since, is passed over: a caller's own restore will meet any lasting fault, and report it.
-    pub async fn take(&self) -> Option<Vm> {
-        loop {
-            let mut order = self.orders().pop_front()?;
-            let _over = order.done.changed().await;
-            if let Some(mut vm) = order.finish()
-                && vm.refresh().await.is_ok()
-            {
-                return Some(vm);
-            }
-        }
+    /// The VM that was ordered first, when it is ready, unless none is on order. It is an error if
+    /// that VM failed to start, or has died since.
+    pub async fn take(&self) -> Option<Result<Vm>> {
+        let mut order = self.orders().pop_front()?;
+        let _over = order.done.changed().await;
+        Some(match order.finish() {
+            Ok(mut vm) => vm.refresh().await.and(Ok(vm)),
+            failed => failed,
+        })
     }
 
     fn orders(&self) -> MutexGuard<'_, VecDeque<Order>> {
@@ -92,14 +89,18 @@ impl Pool {
 }
 
 impl Order {
-    fn finish(&mut self) -> Option<Vm> {
+    fn finish(&mut self) -> Result<Vm> {
         self.wanted = None;
-        self.thread.take()?.join().ok()?
+        (self.thread.take().ok_or_else(lost)?.join()).map_err(|_| lost())?
     }
+}
+
+fn lost() -> Error {
+    Error::Fault("the pool lost the thread that was to restore a VM".into())
 }
 
 impl Drop for Order {
     fn drop(&mut self) {
-        self.finish();
+        drop(self.finish());
     }
 }

@@ -92,7 +92,8 @@ impl Vm {
 
     /// Sets the clock and reseeds again. The answer shows that the agent is alive, and idle.
     pub(crate) async fn refresh(&mut self) -> Result<()> {
-        self.guest.reset().await
+        let result = self.guest.reset().await;
+        self.explain(result).await
     }
 
     pub fn id(&self) -> &str {
@@ -126,6 +127,15 @@ impl Vm {
     pub async fn run_own(&mut self, exec: Exec, sink: Sink<'_>) -> Result<Exit> {
         let result = self.guest.run(protocol::Request::ExecOwn, exec, sink).await;
         self.explain(result).await
+    }
+
+    /// Runs a command of the caller's own for what it reads into memory. One that fails, or does
+    /// not start, has only done less good.
+    pub async fn warm_up(&mut self, exec: Exec) -> Result<()> {
+        match self.run_own(exec, &mut |_, _| {}).await {
+            Ok(_) | Err(Error::Declined(_)) => Ok(()),
+            Err(fault) => Err(fault),
+        }
     }
 
     /// Starts a command that runs until the VM ends.
@@ -181,7 +191,7 @@ impl Vm {
         self.explain(result).await
     }
 
-    pub(crate) async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
+    async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
         self.shell.explain(&self.id, result).await
     }
 }

@@ -3,6 +3,7 @@
 use super::report::Host;
 use crate::service::memory_mib;
 use healhost_sandbox::{Doing, Driver, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::arch::x86_64::__cpuid;
 use std::fs;
 
@@ -42,6 +43,13 @@ fn hypervisor() -> Option<String> {
         let once = starts.find(|start| start.repeat(name.len() / start.len()) == name);
         once.unwrap_or("unknown").to_owned()
     })
+}
+
+/// Each VM takes about ten descriptors, and the usual soft limit is 1024.
+pub fn allow_many_files() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }
 
 /// Forgets this process's peak of resident memory. If that fails, the peak only reads too high.

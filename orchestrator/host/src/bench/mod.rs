@@ -10,11 +10,12 @@ pub use plan::Plan;
 pub use verifies::{Work, nominal_patch};
 
 use crate::progress::Progress;
-use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result, Sandbox, Store, Vmm};
+use healhost_sandbox::{BundledImage, Error, Machine, Result, Sandbox, Store, Vmm};
 use report::{FORMAT, Guest, Report};
 
 pub struct Bench<'a> {
     pub plan: Plan,
+    pub image: BundledImage,
     pub machine: Machine,
     pub sandbox: Sandbox,
     /// The sandbox's own.
@@ -26,12 +27,13 @@ impl Bench<'_> {
     pub async fn run(&self, work: &Work) -> Result<Report> {
         let measured_at = format!("{:.0}", jiff::Timestamp::now());
         let (driver, progress) = (self.sandbox.driver(), self.progress);
-        let host = host::describe(driver)?;
-        if !self.sandbox.has_image(DEFAULT_IMAGE)? {
+        let (host, image) = (host::describe(driver)?, self.image.name());
+        host::allow_many_files();
+        if !self.sandbox.has_image(image)? {
             progress.begin("image", "building it, once");
             let note = |line: &str| progress.note(line);
-            self.sandbox.provide_image(DEFAULT_IMAGE, &note).await?;
-            progress.end(&format!("built the image {DEFAULT_IMAGE}"));
+            self.sandbox.provide_image(image, &note).await?;
+            progress.end(&format!("built the image {image}"));
         }
         // A workload that cannot run should say so before minutes are spent on the rest.
         let verifies = self.verifies(work).await?;
@@ -46,7 +48,7 @@ impl Bench<'_> {
             emulated: driver.vmm() == Vmm::Qemu || host::is_emulated(&host),
             host,
             guest: Guest {
-                image: DEFAULT_IMAGE.to_owned(),
+                image: image.to_owned(),
                 kernel: starts.kernel,
                 vcpus: self.machine.vcpus,
                 memory_mib: self.machine.memory_mib,

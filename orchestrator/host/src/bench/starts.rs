@@ -30,7 +30,7 @@ enum Way<'a> {
 impl Bench<'_> {
     pub(super) async fn starts(&self) -> Result<Starts> {
         self.progress.begin("baseline", "building blank ones");
-        let blank = Blank::build(&self.sandbox, LAYER_MIB).await?;
+        let blank = Blank::build(&self.sandbox, self.image, LAYER_MIB).await?;
         let large_layer = self.variant("layer", self.machine, 10 * LAYER_MIB).await;
         let memory_mib = 4 * self.machine.memory_mib;
         let larger = Machine {
@@ -74,7 +74,7 @@ impl Bench<'_> {
         if self.plan.is_quick {
             return None;
         }
-        let built = Blank::build(&self.sandbox.with_machine(machine), layer_mib).await;
+        let built = Blank::build(&self.sandbox.with_machine(machine), self.image, layer_mib).await;
         let skip = |why: &Error| {
             (self.progress).note(&format!("the larger {what} is not measured: {why}"));
         };
@@ -141,6 +141,6 @@ async fn fill(pool: &Pool, count: usize) -> Result<()> {
 }
 
 async fn take(pool: &Pool) -> Result<Vm> {
-    let failed = || Error::Fault("a VM for the pool did not start".into());
-    pool.take().await.ok_or_else(failed)
+    let failed = || Error::Fault("the pool is empty".into());
+    pool.take().await.ok_or_else(failed)?
 }

@@ -30,6 +30,10 @@ impl Work {
         Workload {
             repo: self.sweep.is_none().then(|| request.source.name()),
             check: request.check.run.clone(),
+            guest: Some(format!(
+                "image {}, {} vCPU, {} MiB",
+                request.image, request.machine.vcpus, request.machine.memory_mib
+            )),
             sweep_check: self.sweep.as_ref().unwrap_or(request).check.run.clone(),
         }
     }
@@ -69,16 +73,13 @@ impl Bench<'_> {
     async fn one_at_a_time(&self, rehearsal: &Rehearsal<'_>) -> Result<Verifies> {
         let (mut pooled, mut checks, mut unpooled) = (Vec::new(), Vec::new(), Vec::new());
         for round in self.plan.verifies.rounds() {
-            rehearsal.fill_pool().await;
-            self.sandbox.settle();
-            let Trial { run, laps, .. } = rehearsal.verify().await?;
+            let Trial { run, laps, .. } = rehearsal.verify_pooled().await?;
             if round == 0 && !run.passed() {
                 (self.progress).note(&format!("timing it all the same: {}", run.explain()));
             }
             checks.push(run.duration_ms as f64);
             pooled.push(laps);
             if round % 4 == 0 {
-                self.sandbox.settle();
                 unpooled.push(rehearsal.verify().await?.laps);
             }
         }

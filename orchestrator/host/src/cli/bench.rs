@@ -10,7 +10,7 @@ use crate::interrupt::Interrupt;
 use crate::patch_file::PatchFile;
 use crate::pipeline::{Remedy, Request};
 use clap::{Args, value_parser};
-use healhost_sandbox::{Driver, Error, Result, Sandbox, Store, require_root};
+use healhost_sandbox::{BundledImage, Driver, Error, Result, Sandbox, Store, require_root};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -29,6 +29,9 @@ pub struct BenchOptions {
     #[arg(long, value_name = "N,N…", value_delimiter = ',')]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(Plan::MOST_AT_ONCE)))]
     concurrency: Vec<u32>,
+    /// Use the minimal guest kernel, which is compiled if no image has it yet
+    #[arg(long, conflicts_with = "repo")]
+    minimal_kernel: bool,
     /// The virtual machine monitor [default: auto]
     #[arg(long)]
     vmm: Option<Vmm>,
@@ -40,7 +43,7 @@ pub struct BenchOptions {
     compare: Option<PathBuf>,
     /// Show this output of `bench --json`, and measure nothing. Needs no root
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["quick", "samples", "concurrency", "vmm", "repo"])]
+    #[arg(conflicts_with_all = ["quick", "samples", "concurrency", "minimal_kernel", "vmm", "repo"])]
     from: Option<PathBuf>,
     #[command(flatten)]
     workload: Workload,
@@ -110,17 +113,22 @@ impl Program<'_> {
             (self.progress).say(&format!("notice: measuring QEMU's emulation, since {why}"));
         }
         let store = Store::open(config.service.sandbox_root(&self.root))?;
+        let image = match options.minimal_kernel {
+            true => BundledImage::MinimalKernel,
+            false => BundledImage::Default,
+        };
         let work = match given {
             Some(request) => Work {
                 request,
                 sweep: None,
             },
-            None => self.bundled(&store).await?,
+            None => self.bundled(&store, image).await?,
         };
         let (settings, rates) = (config.settings(machine)?, config.sandbox.rates());
         let bench = Bench {
             plan: Plan::new(options.quick, options.samples, options.concurrency.clone()),
             sandbox: Sandbox::limited(&store, driver, settings, rates)?,
+            image,
             machine,
             store: &store,
             progress: self.progress,
@@ -128,12 +136,13 @@ impl Program<'_> {
         bench.run(&work).await
     }
 
-    async fn bundled(&self, store: &Store) -> Result<Work> {
+    async fn bundled(&self, store: &Store, image: BundledImage) -> Result<Work> {
         let repo = demo::repository(store).await?;
         let request = |check: &str| {
             let target = Target {
                 repo: repo.clone().into(),
                 check: Some(check.to_owned()),
+                image: Some(image.name().to_owned()),
                 rev: demo::LAST_GREEN.to_owned(),
                 ..Target::default()
             };
@@ -147,7 +156,12 @@ impl Program<'_> {
 
     fn verification(&self, target: &Target, patch: PatchFile) -> Result<Request> {
         let options = (target, &Evidence::default());
-        request::request(options, Remedy::Patch(patch), &self.config)
+        let mut request = request::request(options, Remedy::Patch(patch), &self.config)?;
+        // No ledger keeps what this setup downloads, so no heal may find its layer in the cache.
+        if !request.check.setup.is_empty() {
+            (request.check.env).insert("HEALHOST_BENCH".into(), "1".into());
+        }
+        Ok(request)
     }
 }
 

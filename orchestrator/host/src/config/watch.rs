@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub struct Watch {
     /// Seconds between the polls of `serve`.
     pub interval: u64,
-    /// Each heal has one VM at a time.
+    /// Each heal works in one VM at a time, while the next waits idle.
     pub concurrent_vms: u32,
     pub pulls_per_tick: u32,
     /// What a heal must leave free, or wait.

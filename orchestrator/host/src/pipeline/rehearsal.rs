@@ -1,6 +1,7 @@
 //! The verify step alone, as often as a benchmark asks for it. It proves and publishes nothing.
 
 use super::measure::Subject;
+use super::warmth::POOL_EVENT;
 use super::{Heal, Input, Prepared, Request, Stop};
 use crate::candidate::Candidate;
 use crate::progress::Progress;
@@ -62,15 +63,22 @@ pub async fn rehearse<T>(
 }
 
 impl Rehearsal<'_> {
-    /// Has a VM wait in the pool, as one does when a heal's fixer is done.
-    pub async fn fill_pool(&self) {
-        self.prepared.expect(1);
-        self.heal.restock(self.prepared);
-        self.prepared.pool.filled().await;
+    /// With a VM that has waited in the pool, as one does while a heal's fixer works.
+    pub async fn verify_pooled(&self) -> Result<Trial> {
+        let (heal, pool) = (self.heal, &self.prepared.pool);
+        heal.order_clone(self.prepared);
+        pool.filled().await;
+        let trial = self.verify().await?;
+        let events = heal.state.ledger.record(&heal.id)?.events;
+        match events.into_iter().find(|event| event.kind == POOL_EVENT) {
+            Some(event) => Err(Error::Fault(event.detail)),
+            None => Ok(trial),
+        }
     }
 
-    /// With the pool's VM, if it has one.
+    /// It starts when nothing of an earlier one goes on in the background.
     pub async fn verify(&self) -> Result<Trial> {
+        self.heal.sandbox.settle();
         self.run(false).await
     }
 

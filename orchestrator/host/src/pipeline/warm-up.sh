@@ -1,33 +1,31 @@
 #!/bin/bash
-# Warms a VM up, in the directory for the host's files: `template CHECKOUT COMMAND`, or `clone`.
+# Warms a VM up: `template DIRECTORY CHECKOUT COMMAND`, or `clone`. It must run nothing of setup's.
 set -e
+# No layer holds /dev/shm, so setup cannot have put anything under this name.
+drill=/dev/shm/.healhost-drill
 
 # What a verify does around its check, in a repository of this script's own.
-drill() (
-    cd drill
-    git checkout --quiet --force --detach new
+rehearse() (
+    cd "$1"
+    git checkout --quiet --force --detach "$2"
     git rev-parse 'HEAD^{tree}' >/dev/null
     find . -maxdepth 8 -name .git -prune -o -type f -name '*.xml' -newer file
 )
 
 if [[ $1 == clone ]]; then
-    drill
+    rehearse $drill new
     exit
 fi
 
-# Setup may have left something under these names, such as a repository with hooks.
-rm -rf drill kept
-git init --quiet --template= drill
+repository=$(mktemp -d -p "$2" drill.XXXXXXXX)
+git init --quiet --template= "$repository"
 for text in old new; do
     printf 'commit refs/heads/%s\ncommitter healhost <> 0 +0000\ndata 0\n' $text
     printf 'M 644 inline file\ndata 3\n%s\n' $text
-done | git -C drill -c fastimport.unpackLimit=0 fast-import --quiet
-git -C drill checkout --quiet --detach old
-cp -a drill kept
-drill
-rm -rf drill
-mv kept drill
+done | git -C "$repository" -c fastimport.unpackLimit=0 fast-import --quiet
+rehearse "$repository" old
+ln -s "$repository" $drill
 
-cd /
-find "$2" -xdev -name node_modules -prune -o -printf '%s\n' 2>/dev/null | head -n 20000 >/dev/null
-eval "$3"
+find "$3" -xdev -name node_modules -prune -o -printf '%s\n' 2>/dev/null | head -n 20000 >/dev/null
+# An imported image lets setup install there, and a toolchain would load what it finds.
+[[ -w /usr/local ]] || PATH=/usr/local/bin:$PATH eval "$4"

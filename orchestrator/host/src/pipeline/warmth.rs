@@ -1,13 +1,15 @@
 //! Gets VMs ready before they are needed: the snapshot's page cache, and the pool.
 //!
-//! A warm-up runs the image's own programs, with none of the layer's settings, and writes nothing
-//! that stays. So it changes how soon a command is done, and not what it finds.
+//! A warm-up runs programs that only root could have replaced, with none of setup's settings, and
+//! writes only to a directory of its own. So it changes how soon a check is done, not its result.
 
 use super::workspace::{CHECKOUT, EXCHANGE};
 use super::{Heal, Prepared};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Result, Vm};
 
+/// The kind of event that says why a pooled VM was of no use.
+pub const POOL_EVENT: &str = "pool";
 const SCRIPT: &str = include_str!("warm-up.sh");
 const TIMEOUT_MS: u64 = 20_000;
 /// A word of a check, and a command that reads what that program reads at its start.
@@ -25,16 +27,18 @@ impl Heal<'_> {
         let check = &self.request.check.run;
         let toolchain = TOOLCHAINS.iter().find(|(word, _)| check.contains(word));
         let toolchain = toolchain.map_or("", |(_, command)| command);
-        // One that fails or runs out of time has only done less good.
-        let exec = self.warm_up(&["template", CHECKOUT, toolchain]);
-        template.run_own(exec, &mut |_, _| {}).await.map(drop)
+        let exec = self.warm_up(&["template", EXCHANGE, CHECKOUT, toolchain]);
+        template.warm_up(exec).await
     }
 
     /// The pool's VM, or else a new one.
     pub(super) async fn next_clone(&self, prepared: &Prepared) -> Result<Vm> {
         prepared.expected.update(|count| count.saturating_sub(1));
-        if let Some(vm) = prepared.pool.take().await {
-            return Ok(vm);
+        match prepared.pool.take().await {
+            Some(Ok(vm)) => return Ok(vm),
+            // A restore of our own will meet any lasting fault, and end the heal.
+            Some(Err(why)) => (self.state.ledger).note(&self.id, POOL_EVENT, &why.to_string())?,
+            None => {}
         }
         let (image, baseline) = (&prepared.image, &prepared.baseline);
         (self.sandbox.restore(image, baseline, &self.next_vm_id())).await
@@ -44,23 +48,25 @@ impl Heal<'_> {
     /// to start, since until then the two would compete for a small host's CPUs.
     pub(super) fn restock(&self, prepared: &Prepared) {
         if prepared.expected.get() > 0 && self.request.has_pool {
-            (prepared.pool).order(self.next_vm_id(), self.warm_up(&["clone"]));
+            self.order_clone(prepared);
         }
     }
 
+    pub(super) fn order_clone(&self, prepared: &Prepared) {
+        (prepared.pool).order(self.next_vm_id(), self.warm_up(&["clone"]));
+    }
+
     fn warm_up(&self, arguments: &[&str]) -> Exec {
-        let argv = ["/bin/bash", "-c", SCRIPT, "warm-up"]
-            .iter()
-            .chain(arguments);
+        let argv = ["bash", "-c", SCRIPT, "warm-up"].iter().chain(arguments);
         let env = [
-            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+            ("PATH", "/usr/bin:/bin"),
             ("HOME", "/nonexistent"),
             ("LANG", "C.UTF-8"),
         ];
         Exec {
             argv: argv.map(|&word| word.to_owned()).collect(),
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
-            cwd: EXCHANGE.into(),
+            cwd: "/".into(),
             user: User::Worker,
             merge_output: true,
             limits: Limits {

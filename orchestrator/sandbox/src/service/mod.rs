@@ -29,7 +29,7 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use wire::{Call, Outcome};
 
-/// A heal holds four, and makes one call at a time.
+/// A heal holds five, and makes one call at a time.
 const MOST_CONNECTIONS: u32 = 8192;
 const READ_TIME: Duration = Duration::from_secs(30);
 

@@ -148,7 +148,7 @@ impl Report {
     }
 
     /// All but healhost's own version that can move a figure, each by its field in the JSON.
-    fn conditions(&self) -> [(&'static str, String); 17] {
+    fn conditions(&self) -> [(&'static str, String); 18] {
         let (host, guest, workload) = (&self.host, &self.guest, &self.workload);
         let or = |text: &Option<String>, absent: &str| text.as_deref().unwrap_or(absent).to_owned();
         // The kernel keeps back a few MiB more or less at each boot.
@@ -169,6 +169,7 @@ impl Report {
             ("guest.vcpus", guest.vcpus.to_string()),
             ("guest.memory_mib", guest.memory_mib.to_string()),
             ("workload.repo", or(&workload.repo, "the bundled sample")),
+            ("workload.guest", or(&workload.guest, "unknown")),
             ("workload.check", workload.check.clone()),
             ("workload.sweep_check", workload.sweep_check.clone()),
         ]

@@ -83,6 +83,9 @@ pub struct Workload {
     pub repo: Option<String>,
     pub check: String,
     pub sweep_check: String,
+    /// Its image and size, which a configured check may have of its own.
+    #[serde(default)]
+    pub guest: Option<String>,
 }
 
 /// One level of the concurrency sweep.

@@ -101,6 +101,7 @@ pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
             format!("{size}, image {}, kernel {}", guest.image, guest.kernel),
         ),
         ("repo", repo.to_owned()),
+        ("in", workload.guest.clone().unwrap_or("unknown".into())),
         ("check", workload.check.clone()),
         ("sweep", workload.sweep_check.clone()),
     ];

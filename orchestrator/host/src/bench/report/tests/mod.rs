@@ -61,6 +61,7 @@ fn borderline() -> Report {
             memory_mib: 512,
         },
         workload: Workload {
+            guest: None,
             repo: None,
             check: "sleep 3".into(),
             sweep_check: "true".into(),
