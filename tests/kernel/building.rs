@@ -1,9 +1,20 @@
 //! `image build` with the minimal kernel. These need Debian's archive.
 
-use crate::harness::{Host, Started, names_in, processes_naming};
+use crate::harness::{Host, Started, names_in, processes_naming, wait_for};
 use crate::{IMAGE, TEMPLATE, lend};
 use rustix::process::Signal;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+/// Each `make` in this host's chroot. Other builds have the same command line.
+fn makes_of(host: &Host) -> Vec<i32> {
+    let chroot = fs::metadata(host.state.join("run/kernel.claim/root")).unwrap();
+    let mut pids = processes_naming("/tmp/linux-source-6.12");
+    pids.retain(|pid| {
+        fs::metadata(format!("/proc/{pid}/root")).is_ok_and(|root| root.ino() == chroot.ino())
+    });
+    pids
+}
 
 #[test]
 fn the_image_names_its_kernels_source_and_has_no_other_kernel() {
@@ -37,20 +48,23 @@ fn an_own_recipe_on_another_suite_gets_the_same_kernel_without_a_compile() {
 
 #[test]
 fn a_second_build_waits_for_a_compile_and_an_interrupt_leaves_nothing_of_either() {
-    // Until then, the template's own compile would be taken for a leftover.
-    std::sync::LazyLock::force(&TEMPLATE);
-    let compiles = || processes_naming("/tmp/linux-source-6.12");
     let host = Host::bare();
     let first = Started::new(host.command(&["image", "build", IMAGE]));
     first.await_progress("compiling the kernel");
     let second = Started::new(host.command(&["image", "build", "minimal+minimal-kernel"]));
     second.await_progress("waiting for the kernel of another build");
-    assert_ne!(compiles(), [0; 0]);
+    let makes = wait_for("make", || {
+        Some(makes_of(&host)).filter(|pids| !pids.is_empty())
+    });
     for build in [second, first] {
         build.signal(Signal::INT);
         build.wait().expect_status(3);
     }
-    assert_eq!(compiles(), [0; 0]);
+    assert!(
+        !makes
+            .iter()
+            .any(|pid| fs::exists(format!("/proc/{pid}")).unwrap())
+    );
     for directory in ["images", "kernels", "run"] {
         assert_eq!(names_in(&host.state.join(directory)), [""; 0]);
     }
