@@ -12,6 +12,7 @@ mod clean;
 mod encoding;
 mod environment;
 mod evidence;
+mod front;
 mod identity;
 mod lines;
 mod notes;
@@ -23,17 +24,16 @@ mod steps;
 mod store;
 mod suspects;
 mod table;
+mod tandem;
 mod worth;
 
 pub use class::{Class, Environment};
 
-use crate::results::{self, Results};
+use crate::results::Results;
 use crate::secrets::scrub;
-use clean::KeyBlock;
-use encoding::Decoder;
 use evidence::Evidence;
+use front::{Front, said_in};
 use identity::{Identity, share_a_test};
-use lines::Splitter;
 use render::{render, shorten};
 use signal::{Kind, kind_of, may_matter};
 use statements::Statements;
@@ -50,16 +50,14 @@ const RIVALS: usize = 4;
 /// Reads a log as it comes, in bounded memory.
 #[derive(Debug)]
 pub struct Digester {
-    decoder: Decoder,
-    splitter: Splitter,
+    front: Front,
     reading: Reading,
 }
 
 impl Digester {
     pub fn new(max_chars: usize) -> Self {
         Self {
-            decoder: Decoder::default(),
-            splitter: Splitter::default(),
+            front: Front::default(),
             reading: Reading {
                 max_chars,
                 whole: Some(String::new()),
@@ -71,23 +69,20 @@ impl Digester {
     /// Also removes these secrets, whatever their shape, before any cut could halve one.
     #[must_use]
     pub fn hiding(mut self, secrets: &[String]) -> Self {
-        self.splitter.secrets = secrets.to_vec();
+        self.front.splitter.secrets = secrets.to_vec();
         self.reading.store.secrets = secrets.to_vec();
         self
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let mut take = |line: &str| self.reading.line(line);
         for chunk in bytes.chunks(CHUNK) {
-            (self.decoder).push(chunk, |text| self.splitter.push(text, &mut take));
+            self.front.push(chunk, |line| self.reading.line(line));
         }
     }
 
     pub fn finish(mut self) -> Digest {
-        let mut take = |line: &str| self.reading.line(line);
-        (self.decoder).flush(|text| self.splitter.push(text, &mut take));
-        self.splitter.finish(&mut take);
-        self.reading.finish(&self.splitter.secrets)
+        self.front.flush(|line| self.reading.line(line));
+        (self.reading).finish(self.front.tests.finish(), &self.front.splitter.secrets)
     }
 }
 
@@ -143,8 +138,6 @@ struct Reading {
     max_chars: usize,
     /// Every line, for as long as they might fit.
     whole: Option<String>,
-    key: KeyBlock,
-    tests: results::Reader,
     steps: Steps,
     store: Store,
     evidence: Evidence,
@@ -157,18 +150,12 @@ struct Reading {
 
 impl Reading {
     fn line(&mut self, line: &str) {
-        let line = if self.key.hides(line) {
-            "[redacted]"
-        } else {
-            line
-        };
         // A character has at most four bytes.
         (self.whole).take_if(|whole| (whole.len() + line.len()) / 4 > self.max_chars);
         if let Some(whole) = &mut self.whole {
             whole.extend([line, "\n"]);
         }
-        let said = line.strip_prefix("##[error]").unwrap_or(line);
-        self.tests.line(said);
+        let said = said_in(line);
         if line.is_empty() {
             return;
         }
@@ -228,9 +215,9 @@ impl Reading {
         self.rivals.truncate(RIVALS);
     }
 
-    fn finish(mut self, secrets: &[String]) -> Digest {
+    fn finish(mut self, tests: Results, secrets: &[String]) -> Digest {
         self.end_step(true);
-        let (tests, evidence) = (self.tests.finish(), self.blamed.unwrap_or_default());
+        let evidence = self.blamed.unwrap_or_default();
         let (count, lines) = (self.store.count, self.store.into_lines());
         let failed: Vec<_> = self.steps.failed.iter().map(|step| step.index).collect();
         let worth = worth::appraise(&lines, &failed);

@@ -150,6 +150,13 @@ proptest! {
     }
 
     #[test]
+    fn a_second_thread_makes_no_difference(log in hostile(), cut: prop::sample::Index) {
+        let (start, rest) = log.split_at(cut.index(log.len() + 1));
+        let read = Digester::new(700).read_to_end(std::io::Read::chain(start, rest)).unwrap();
+        prop_assert_eq!(format!("{read:?}"), format!("{:?}", Digest::of(&log, 700)));
+    }
+
+    #[test]
     fn any_log_fits_its_budget_and_steers_no_terminal(log in hostile(), max in 0..900usize) {
         let digest = Digest::of(&log, max);
         prop_assert!(digest.text.chars().count() <= max);

@@ -6,7 +6,7 @@ use healhost_core::secrets::scrub;
 use healhost_sandbox::{Error, Result};
 use serde::Serialize;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -50,20 +50,8 @@ impl Program<'_> {
 /// `-` is standard input.
 pub fn of_file(log: &Path, digester: Digester) -> Result<Digest> {
     let digest = match log == "-" {
-        true => read(io::stdin().lock(), digester),
-        false => File::open(log).and_then(|file| read(file, digester)),
+        true => digester.read_to_end(io::stdin().lock()),
+        false => File::open(log).and_then(|file| digester.read_to_end(file)),
     };
     digest.map_err(|cause| Error::unreadable(log, &cause))
-}
-
-fn read(mut log: impl Read, mut digester: Digester) -> io::Result<Digest> {
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        match log.read(&mut buffer) {
-            Ok(0) => return Ok(digester.finish()),
-            Ok(length) => digester.push(&buffer[..length]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
 }

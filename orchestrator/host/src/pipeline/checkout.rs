@@ -1,10 +1,12 @@
 //! The commands that make a guest's checkout, and that find changes inside its submodules.
 
-use super::Heal;
 use super::collect::LONGEST_LISTING;
 use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Workspace};
+use super::{Heal, Step, Stop};
+use crate::candidate::Candidate;
 use crate::git::{self, IDENTITY, object_format};
 use crate::mirror;
+use healhost_core::Outcome;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::WORK;
 use healhost_sandbox::Result;
@@ -66,6 +68,35 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags {url} {commit}
 {}",
             switch(commit)
         )
+    }
+
+    /// Hands the candidate over, and confirms that its tree is the one in place.
+    pub(super) async fn check_out(
+        &self,
+        workspace: &mut Workspace<'_>,
+        candidate: &Candidate,
+    ) -> Step<()> {
+        let refuse = |why: String| {
+            let reason = format!("the candidate was not checked out: {why}");
+            Stop::new(Outcome::Unverified, reason)
+        };
+        let (vm, attachments) = (&mut workspace.vm, &self.input.attachments);
+        for (name, content) in &candidate.pack {
+            let path = format!("{CHECKOUT}/.git/objects/pack/{name}");
+            vm.put(&path, content).await?;
+        }
+        attachments.hand_over(&candidate.lfs, vm).await?;
+        let switch = Command::plain(&switch(&candidate.commit));
+        let (switched, _) = workspace.capture_of(switch, 64 << 10).await?;
+        if !switched.passed() {
+            return Err(refuse(switched.explain()));
+        }
+        let look = Command::plain("git rev-parse HEAD^{tree}");
+        let (run, seen) = workspace.capture_of(look, 64 << 10).await?;
+        match run.passed() && git::text(&seen) == candidate.tree {
+            true => Ok(()),
+            false => Err(refuse(run.explain())),
+        }
     }
 
     /// What differs inside the submodules, or the run that failed to say. With `fold`, a wholly

@@ -1,12 +1,10 @@
 //! One run of a check in a fresh VM: what it showed, and its row in the ledger.
 
-use super::checkout::switch;
 use super::workspace::{CHECKOUT, Command, EXCHANGE, Role, Workspace};
-use super::{Heal, Prepared, Step, Stop, services};
+use super::{Heal, Prepared, Step, services};
 use crate::candidate::Candidate;
 use crate::git;
 use crate::ledger::RunRecord;
-use healhost_core::Outcome;
 use healhost_core::digest::{Digest, Digester};
 use healhost_core::gate::Base;
 use healhost_core::results::Results;
@@ -174,30 +172,6 @@ impl Heal<'_> {
             output_sha256: hex::encode(hasher.finalize()),
             laps: Vec::new(),
         })
-    }
-
-    async fn check_out(&self, workspace: &mut Workspace<'_>, candidate: &Candidate) -> Step<()> {
-        let refuse = |why: String| {
-            let reason = format!("the candidate was not checked out: {why}");
-            Stop::new(Outcome::Unverified, reason)
-        };
-        let (vm, attachments) = (&mut workspace.vm, &self.input.attachments);
-        for (name, content) in &candidate.pack {
-            let path = format!("{CHECKOUT}/.git/objects/pack/{name}");
-            vm.put(&path, content).await?;
-        }
-        attachments.hand_over(&candidate.lfs, vm).await?;
-        let switch = Command::plain(&switch(&candidate.commit));
-        let (switched, _) = workspace.capture_of(switch, 64 << 10).await?;
-        if !switched.passed() {
-            return Err(refuse(switched.explain()));
-        }
-        let look = Command::plain("git rev-parse HEAD^{tree}");
-        let (run, seen) = workspace.capture_of(look, 64 << 10).await?;
-        match run.passed() && git::text(&seen) == candidate.tree {
-            true => Ok(()),
-            false => Err(refuse(run.explain())),
-        }
     }
 }
 
