@@ -38,6 +38,7 @@ static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let recipe = [
         include_str!("../../../rootfs/default.toml"),
         include_str!("../../../rootfs/build.sh"),
+        include_str!("../../../rootfs/bootstrap.sh"),
     ];
     let (state, recipe) = (SHARED.join("template"), recipe.concat());
     let stamp = state.join("recipe");
