@@ -27,7 +27,7 @@ pub fn host_with(name: &str) -> Host {
 fn build_if_stale(template: &Path, name: &str) {
     let rootfs = Path::new(env!("CARGO_MANIFEST_DIR")).join("rootfs");
     let read = |file: String| fs::read_to_string(rootfs.join(file)).unwrap_or_default();
-    let mut recipe = read("build.sh".into());
+    let mut recipe = read("build.sh".into()) + &read("bootstrap.sh".into());
     for part in name.split('+').chain(["minimal"]) {
         recipe += &read(format!("{part}.toml"));
         recipe += &read(format!("addons/{part}.toml"));

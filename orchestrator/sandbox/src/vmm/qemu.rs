@@ -23,7 +23,10 @@ use std::time::{Duration, Instant};
 use tokio::net::UnixStream;
 
 /// x86-64-v2, which current binary packages assume. Wider vectors only slow the emulator.
-const CPU: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand";
+/// With `arat`, Linux trusts the local timer, so it has fine timers and stops its tick when idle.
+const CPU: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,+arat";
+/// The longest turn on a CPU that Linux grants.
+const TURN_NANOS: u64 = 100_000_000;
 const SANDBOX: &str = "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
 
 #[derive(Debug)]
@@ -57,6 +60,7 @@ pub fn spawn(program: &Path, launch: Launch, directory: PathBuf) -> Result<(Proc
         }
         // The directories above are closed to the VM's user, so it enters while it is root.
         rustix::process::fchdir(&directory)?;
+        take_long_turns();
         let Some(uid) = uid else {
             return Ok(());
         };
@@ -75,6 +79,23 @@ pub fn spawn(program: &Path, launch: Launch, directory: PathBuf) -> Result<(Proc
     };
     let process = Process::spawn(command, (launch.namespace, launch.lifeline), None)?;
     Ok((process, monitor))
+}
+
+/// An emulator's translations fill a CPU's caches, and each switch to another VM empties them.
+/// Linux before 6.12 ignores the length, and a refusal costs only speed.
+fn take_long_turns() {
+    let wish = libc::sched_attr {
+        size: 0,
+        sched_policy: libc::SCHED_BATCH.cast_unsigned(),
+        sched_flags: 0,
+        sched_nice: rustix::process::getpriority_process(None).unwrap_or(0),
+        sched_priority: 0,
+        sched_runtime: TURN_NANOS,
+        sched_deadline: 0,
+        sched_period: 0,
+    };
+    // SAFETY: the call reads `wish`. A size of zero means the structure's first layout, this one.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const wish, 0) };
 }
 
 fn arguments(launch: &Launch, qmp: RawFd, agent: RawFd) -> Vec<String> {

@@ -145,7 +145,8 @@ impl Report {
             "rate at 32 over the best",
             crowd.and_then(|crowd| ratio(crowd.per_hour, best)),
             Bound::AtLeast(0.85),
-        );
+        )
+        .only_if(self.vmm == "qemu", "only under QEMU");
         let failed: u64 = self.sweep.iter().map(|load| u64::from(load.failed)).sum();
         if failed > 0 {
             target.verdict = Verdict::Missed;

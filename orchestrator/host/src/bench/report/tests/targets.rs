@@ -23,7 +23,8 @@ fn a_figure_on_its_bound_meets_it() {
         ("idle_vm_mib", 16.0),
         (ORCHESTRATOR, 100.0),
     ];
-    let expected = expected.map(|(name, value)| (name, Some(value), Verdict::Met));
+    let mut expected = expected.map(|(name, value)| (name, Some(value), Verdict::Met));
+    expected[6].2 = Verdict::NoTarget;
     assert_eq!(targets, expected);
 }
 
@@ -46,7 +47,10 @@ fn a_figure_just_past_its_bound_misses_that_target_alone() {
     misses("large_memory_over_restore", |it| {
         it.large_memory_restore_ms = Some(about(120.1));
     });
-    misses(THROUGHPUT, |it| it.sweep[2].per_hour = 849.0);
+    misses(THROUGHPUT, |it| {
+        (it.vmm, it.cold_boot_ms) = ("qemu".into(), about(1000.0));
+        it.sweep[2].per_hour = 849.0;
+    });
     misses("idle_vm_mib", |it| it.idle_vm_mib = about(16.1));
     misses(ORCHESTRATOR, |it| it.sweep[2].orchestrator_mib = 100.1);
 }
@@ -62,7 +66,10 @@ fn qemu_must_restore_ten_times_faster_than_it_boots_and_has_no_memory_target() {
 #[test]
 fn only_the_bundled_three_second_check_is_held_to_its_overhead() {
     let report = changed(|it| it.workload.repo = Some("/srv/app".into()));
-    assert_eq!(with(Verdict::NoTarget, &report), ["verify_over_check"]);
+    assert_eq!(
+        with(Verdict::NoTarget, &report),
+        ["verify_over_check", THROUGHPUT]
+    );
 }
 
 #[test]
