@@ -97,7 +97,7 @@ fn an_interrupted_benchmark_leaves_nothing() {
             .into_iter()
             .filter(|name| name.starts_with("vm-"))
     };
-    crate::harness::wait_for("a VM in the pool", || (vms().count() == 2).then_some(()));
+    crate::harness::wait_for("a VM in the pool", || (vms().count() > 0).then_some(()));
     bench.signal(rustix::process::Signal::INT);
     assert!(bench.wait().expect_status(3).stderr.contains("SIGINT"));
     assert_eq!(names_in(&host.state.join("run")), [""; 0]);
