@@ -93,8 +93,10 @@ fn step_spans(record: &Record, heal: &Span) -> Vec<Span> {
 }
 
 fn vm_span(record: &Record, vm: &VmRecord, heal: &Span, steps: &[Span]) -> Option<Span> {
-    let start = time(&vm.started_at)?;
-    let parent = steps.iter().rfind(|step| step.start <= start);
+    let (start, end) = (time(&vm.started_at)?, time(&vm.ended_at));
+    // One from the pool starts during an earlier step than its own, so its end tells which that is.
+    let has_begun = |step: &&Span| step.start <= start || end.is_some_and(|end| step.start < end);
+    let parent = steps.iter().rfind(has_begun);
     let parent = parent.unwrap_or(heal);
     let run = record.runs.iter().find(|run| run.vm == vm.id);
     let denied = record.denied.iter().filter(|denied| denied.vm == vm.id);
@@ -104,7 +106,7 @@ fn vm_span(record: &Record, vm: &VmRecord, heal: &Span, steps: &[Span]) -> Optio
         name: format!("{} vm", vm.role),
         start,
         // One whose process was killed has no end.
-        end: time(&vm.ended_at).unwrap_or(parent.end),
+        end: end.unwrap_or(parent.end),
         attributes: vec![
             ("healhost.vm.id", json!(vm.id)),
             ("healhost.vm.role", json!(vm.role)),
