@@ -16,6 +16,7 @@ mod fixer;
 pub mod forge;
 pub mod gateway;
 mod git;
+mod html;
 mod interrupt;
 mod ledger;
 mod listener;

@@ -1,8 +1,8 @@
 //! Each way to start a VM, timed to the end of its first command, on a baseline with no repository.
 
-use super::report::{Lap, Spread};
+use super::report::Spread;
 use super::{Bench, measured, mib};
-use healhost_sandbox::{Blank, Error, Machine, Pool, Result, Stopwatch, Vm, random_id};
+use healhost_sandbox::{Blank, Error, Lap, Machine, Pool, Result, Stopwatch, Vm, random_id};
 
 /// About a middling checkout.
 const LAYER_MIB: u32 = 16;

@@ -12,7 +12,7 @@ mod tests;
 mod text;
 
 pub use compare::{Certainty, Change, Comparison, Direction};
-pub use spread::{Lap, Spread};
+pub use spread::Spread;
 pub use targets::{Bound, Verdict};
 
 use serde::{Deserialize, Serialize};

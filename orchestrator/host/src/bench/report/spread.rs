@@ -1,11 +1,9 @@
 //! The distribution of one measure.
 
 use super::rounded;
+use healhost_sandbox::Lap;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
-
-/// One phase of one sample.
-pub type Lap = (&'static str, Duration);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spread {

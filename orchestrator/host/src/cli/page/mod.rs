@@ -6,18 +6,16 @@
 mod diff;
 mod timeline;
 
+use crate::html::head;
 use crate::ledger::{Record, RunRecord};
 use crate::proof::{self, Opened};
 use crate::state_dir::StateDir;
 use healhost_core::Outcome;
 use healhost_core::text::harmless;
 use healhost_sandbox::sha256;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Markup, html};
 use serde_json::json;
 use std::path::Path;
-
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
 /// A heal's patch, and what its proof is worth now.
 pub struct Offer {
@@ -72,13 +70,7 @@ pub fn page(record: &Record, offer: Option<&Offer>) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Heal " (id) ": " (outcome) }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
+            (head(html! { "Heal " (id) ": " (outcome) }, ""))
             body {
                 @if let Some(Offer { proof: Err(why), .. }) = offer {
                     p.alarm role="alert" { "Do not trust this patch: " (harmless(why)) }

@@ -8,27 +8,16 @@ mod samples;
 
 use super::sheets::{self, Column, Sheet, Tone};
 use super::{Comparison, Kind, Report, Verdict};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
-const STYLE: &str = concat!(
-    include_str!("../../../cli/page/style.css"),
-    include_str!("style.css")
-);
+use crate::html::head;
+use maud::{DOCTYPE, Markup, html};
 
 impl Report {
     pub fn to_html(&self, old: Option<&Self>) -> String {
+        let title = html! { "healhost bench" @if self.emulated { " (emulated)" } };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { "healhost bench" @if self.emulated { " (emulated)" } }
-                    style { (PreEscaped(STYLE)) }
-                }
+                (head(title, include_str!("style.css")))
                 body { main {
                     (summary(self))
                     h2 { "Targets" }
