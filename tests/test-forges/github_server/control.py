@@ -1,6 +1,6 @@
 """What a test does behind the API's back. Each method is `POST /_control/<name>`."""
 
-from . import ci
+from . import ci, deployments
 from .faults import Fault
 from .messages import Json
 from .repository import Repository
@@ -41,6 +41,9 @@ class Control:
         repository = self.state.repositories[repo]
         run = ci.find(repository.runs, id)
         return ci.add_attempt(self.state, repository, run, jobs)
+
+    def deploy(self, repo: str, statuses: Json, **given: Json) -> None:
+        deployments.add(self.state, self.state.repositories[repo], given, statuses)
 
     def expire_log(self, job: int) -> None:
         del self.state.logs[job]

@@ -40,6 +40,7 @@ class Repository:
         self.jobs: list[Json] = []
         self.statuses: list[tuple[str, Json]] = []
         self.check_runs: list[Json] = []
+        self.deployments: list[Json] = []
         (self.path / "objects/info").mkdir(parents=True)
         (self.path / "refs/heads").mkdir(parents=True)
         (self.path / "HEAD").write_text("ref: refs/heads/main\n")

@@ -116,6 +116,13 @@ impl GitHub {
         self.control("expire_tokens", json!({}));
     }
 
+    /// Records a deployment that went through `statuses`, each with its time in seconds since 1970.
+    pub fn deploy(&self, repo: &str, commit: &str, environment: &str, statuses: &[(&str, i64)]) {
+        let given =
+            json!({"repo": repo, "sha": commit, "environment": environment, "statuses": statuses});
+        self.control("deploy", given);
+    }
+
     pub fn expire_log(&self, job: u64) {
         self.control("expire_log", json!({"job": job}));
     }
