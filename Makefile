@@ -13,13 +13,14 @@ SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs s
 PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
 PROFILE := release
-# Each of these tests builds several layers.
+# Each of these tests builds several layers, or makes several heals.
 LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
 	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs \
-	pool::a_warm_up bench::a_real_workload offers_no_floor
+	pool::a_warm_up bench::a_real_workload offers_no_floor counsel:: incidents::a_regression_fix \
+	incidents::a_regression_test_is_seen
 
 .PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak bench lint \
-	test-kernel packages python-tools forges promtool
+	test-kernel packages python-tools forges promtool alertmanager schemathesis
 
 demo: packages
 	cargo build --locked
@@ -39,7 +40,7 @@ test-layers: packages
 	$(AS_ROOT) cargo test --locked --workspace --test e2e -- $(LAYERED)
 
 # Unattended healing, against Gitea and a GitHub test server.
-test-forge: packages python-tools forges promtool
+test-forge: packages python-tools forges promtool alertmanager schemathesis
 	$(AS_ROOT) cargo test --locked --workspace --test unattended -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
@@ -101,3 +102,10 @@ forges: python-tools
 
 promtool: packages
 	@scripts/get-promtool "$(TARGET)/promtool"
+
+alertmanager: packages
+	@scripts/get-alertmanager "$(TARGET)/alertmanager"
+
+schemathesis: python-tools
+	@$(SUDO) scripts/install-packages curl jq
+	@scripts/get-schemathesis "$(TARGET)/schemathesis"

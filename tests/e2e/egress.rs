@@ -1,11 +1,11 @@
 //! Promise 5: what a guest can reach. Every probe stays inside the VM's own namespace.
 
-use crate::harness::{CHECK, Ended, FIX, Host, Started, names_in, processes_naming, wait_for};
-use rustix::thread::move_into_link_name_space;
+use crate::harness::{
+    CHECK, Ended, FIX, Host, Started, listen_in, names_in, processes_naming, wait_for,
+};
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::net::TcpListener;
-use std::os::fd::AsFd;
 use std::process::Command;
 
 const CANARY: u16 = 7777;
@@ -36,7 +36,8 @@ fn heal_among_canaries(then: &str) -> (Ended, usize) {
         for name in names_in(&waiting) {
             if let Some(pid) = name.strip_suffix("-f") {
                 let id = fs::read_link(namespace(pid)).unwrap();
-                let listeners = plant(File::open(namespace(pid)).unwrap());
+                let listeners =
+                    [CANARY, MIRROR].map(|port| (port, listen_in(&namespace(pid), port)));
                 canaries.extend(listeners.map(|(port, listener)| ((id.clone(), port), listener)));
             } else if !is_fix_vm_known {
                 let second = format!("{}-2", host.query("SELECT id FROM heals")[0]);
@@ -61,14 +62,6 @@ fn heal_among_canaries(then: &str) -> (Ended, usize) {
         canary.accept().is_ok()
     };
     (ended, canaries.values().filter(was_reached).count())
-}
-
-fn plant(namespace: File) -> [(u16, TcpListener); 2] {
-    let listen = move || {
-        move_into_link_name_space(namespace.as_fd(), None).unwrap();
-        [CANARY, MIRROR].map(|port| (port, TcpListener::bind(("192.0.2.1", port)).unwrap()))
-    };
-    std::thread::spawn(listen).join().unwrap()
 }
 
 #[test]

@@ -82,6 +82,22 @@ fn a_cached_layer_that_disagrees_is_rebuilt_once() {
         "reproduce prepare prepare reproduce"
     );
     assert_eq!(names_in(&host.state.join("baselines")).len(), 1);
+
+    // Where a regression test is to come, it is a red check that disagrees.
+    repo.run(&format!("{FIX}; git commit -qam Mend"));
+    let demo =
+        r#"{"incidentId": "", "class": "demo", "repo": "", "demoChapters": [{"name": "Sum"}]}"#;
+    fs::write(host.path("demo.json"), demo).unwrap();
+    let options = [
+        "--setup",
+        SETUP,
+        "--incident",
+        "demo.json",
+        "--fixer-cmd",
+        "true",
+    ];
+    let ended = host.run(&[&["heal", repo.name(), "--check", check], &options[..]].concat());
+    assert!(ran_setup(&ended.expect("rejected")));
 }
 
 #[test]

@@ -200,3 +200,27 @@ fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
     site.only_pull();
     site.host.assert_clean();
 }
+
+#[test]
+fn a_service_with_no_privilege_runs_a_collector_and_an_operator_approves_its_triage() {
+    let (site, _sandbox) = served(Forge::github_with_token(), FIX, "", "");
+    let signal = r#"[{\"source\": \"\", \"title\": \"Uid $(id -u)\", \"detail\": \"\"}]"#;
+    let source = format!(
+        "{EAGER}\n[[source]]\nname = 'logs'\nrepo = '{}'\nsecret_file = 'key'\n\
+         command = 'test $HEALHOST_SOURCE_SECRET = only-roots && echo \"{signal}\"'",
+        site.repo
+    );
+    shell(&site.host.path(""), "umask 77; echo only-roots >key");
+    site.configure(FIX, "triage = 'pull-request'", &source);
+    let serve = serve(&site);
+    serve.await_progress("healhost approve triage-");
+    let triage = operate(&site, &["triage"]).expect_status(0).json;
+    let approved = operate(&site, &["approve", &text(&triage["pulls"][0]["id"])]);
+    approved.expect_status(0);
+    let pull = wait_for("the draft", || site.pulls().pop());
+    assert!(pull.body.contains(&format!("Uid {SERVICE_UID}")));
+    site.assert_recorded(&format!("is approved: by a user (uid {OPERATOR})"));
+    assert_eq!(operate(&site, &["stats"]).json["total"]["heals"], 0);
+    serve.signal(Signal::TERM);
+    serve.wait().expect_status(0);
+}

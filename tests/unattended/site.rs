@@ -170,6 +170,11 @@ pub fn table(repo: &str, keys: &str) -> String {
     )
 }
 
+pub fn unused_port() -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
+}
+
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap().to_owned()
 }

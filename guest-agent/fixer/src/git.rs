@@ -185,9 +185,21 @@ impl Git {
 
     /// Writes a child of `parent` that no ref points to, and returns its id.
     pub fn commit(&self, parent: &str, edits: &Edits) -> Result<String, Error> {
+        self.import(&format!("from {parent}"), edits)
+    }
+
+    /// Writes the tree that `edits` make of `tree`, and returns its id.
+    pub fn tree_with(&self, tree: &str, edits: &Edits) -> Result<String, Error> {
+        let commit = self.import(&format!("M 040000 {tree} \"\""), edits)?;
+        let id = self.run(&["rev-parse", &format!("{commit}^{{tree}}")], b"")?;
+        Ok(String::from_utf8_lossy(&id).trim().to_owned())
+    }
+
+    /// `start` is the line of `git fast-import` that gives what the edits apply to.
+    fn import(&self, start: &str, edits: &Edits) -> Result<String, Error> {
         let mut stream = format!(
             "commit refs/healhost/probe\nmark :1\n\
-             committer healhost <healhost@localhost> now\ndata 6\nProbe\nfrom {parent}\n"
+             committer healhost <healhost@localhost> now\ndata 6\nProbe\n{start}\n"
         )
         .into_bytes();
         for (path, file) in edits {

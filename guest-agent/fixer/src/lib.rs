@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod agent;
+pub mod context;
 mod error;
 mod git;
 pub mod http;
@@ -50,6 +51,10 @@ pub fn run(args: &[OsString], checkout: &Path, out: &mut dyn Write, err: &mut dy
         [fixer, job, report] if fixer == "agent" => {
             run_agent(job.as_ref(), report.as_ref(), checkout, out, err)
         }
+        [command, query @ ..] if command == "context" => {
+            let url = env::var(context::URL_VARIABLE).ok();
+            return context::run(query, url.as_deref(), out, err);
+        }
         _ => {
             let _ = writeln!(
                 err,
@@ -87,11 +92,12 @@ fn run_agent(
     out: &mut dyn Write,
     err: &mut dyn Write,
 ) -> Result<bool, Error> {
-    let given = read_job(job).and_then(|job| Ok((job, agent::Endpoint::from_environment()?)));
-    let ending = match given {
-        Ok((job, endpoint)) => agent::run(&job, endpoint, checkout, out, err),
-        Err(fault) => agent::Ending::from(fault),
-    };
+    let ending = read_job(job).and_then(|job| {
+        let endpoint = agent::Endpoint::from_environment()?;
+        let goal = agent::Goal::from_environment()?;
+        Ok(agent::pursue(goal, &job, endpoint, checkout, out, err))
+    });
+    let ending = ending.unwrap_or_else(agent::Ending::from);
     write_report(report, &ending.report)?;
     let patched = ending.report.outcome == agent::Outcome::Patched;
     ending.fault.map_or(Ok(patched), Err)

@@ -7,7 +7,9 @@ pub mod gate;
 pub mod handover;
 pub mod health;
 mod incident;
+pub mod intake;
 pub mod lfs;
+pub mod memory;
 pub mod mistake;
 mod outcome;
 pub mod pull_request;
@@ -15,6 +17,7 @@ pub mod results;
 pub mod secrets;
 mod state;
 pub mod text;
+pub mod triage;
 pub mod verdict;
 pub mod watch;
 

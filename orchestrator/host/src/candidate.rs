@@ -68,13 +68,7 @@ impl Objects {
         import.run(&self.import_stream(&accepted, message)).await?;
         let commit = self.git(["rev-parse", BRANCH]).line().await?;
         let tree = self.tree_of(&commit).await?;
-        let diff = self.git([
-            "diff-tree",
-            "-p",
-            "--binary",
-            "--full-index",
-            "--no-renames",
-        ]);
+        let diff = self.git(git::DIFF);
         let patch = diff.args([&self.base, &commit]).run(&[]).await?;
 
         if self.tree_with(&patch).await?.doing("apply the new patch")? != tree {

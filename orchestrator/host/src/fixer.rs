@@ -17,6 +17,8 @@ pub struct Chain {
     pub fixers: Vec<Fixer>,
     /// Absent unless a model is set and a fixer could call it.
     pub model: Option<Model>,
+    /// For all fixers, their attempts and the second opinion together.
+    pub allowance: Allowance,
     pub rules: ChainRules,
     /// No person asked for this heal, so resting fixers rest, and `revert` spares other branches.
     pub is_unattended: bool,
@@ -49,9 +51,7 @@ pub struct Agent {
 impl Chain {
     /// The model that `fixer` may call.
     pub fn model_for(&self, fixer: &Fixer) -> Option<&Model> {
-        self.model
-            .as_ref()
-            .filter(|_| !fixer.is_revert() && !fixer.is_formatter())
+        self.model.as_ref().filter(|_| fixer.can_write_tests())
     }
 
     /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,
@@ -97,6 +97,11 @@ impl Fixer {
 
     pub fn is_formatter(&self) -> bool {
         matches!(&self.kind, FixerKind::Command(command) if command.formatter)
+    }
+
+    /// Whether it can act on what it is told, which neither `revert` nor a formatter does.
+    pub fn can_write_tests(&self) -> bool {
+        !self.is_revert() && !self.is_formatter()
     }
 
     pub fn needs_model(&self) -> bool {

@@ -12,6 +12,14 @@ use tokio::process::Child;
 
 /// Who makes healhost's commits.
 pub const IDENTITY: (&str, &str) = ("healhost", "healhost@localhost");
+/// Prints a change as healhost's own patches have it, so that their ids can be compared.
+pub const DIFF: [&str; 5] = [
+    "diff-tree",
+    "-p",
+    "--binary",
+    "--full-index",
+    "--no-renames",
+];
 
 const SETTINGS: [&str; 7] = [
     "core.hooksPath=/dev/null",

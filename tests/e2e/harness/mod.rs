@@ -4,7 +4,7 @@ mod process;
 mod repo;
 mod served;
 
-pub use process::{Ended, Started, processes_naming, wait_for};
+pub use process::{Ended, Started, listen_in, processes_naming, wait_for};
 pub use repo::{CHECK, FIX, Repo, shell};
 pub use served::{OPERATORS_GID, SERVICE_UID, as_user, status_of};
 

@@ -1,8 +1,11 @@
 //! A running healhost, and what it printed.
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::thread::move_into_link_name_space;
 use serde_json::Value;
 use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -30,6 +33,16 @@ pub fn processes_naming(text: &str) -> Vec<i32> {
     let line = |pid: &i32| fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     pids.filter(|pid| String::from_utf8_lossy(&line(pid)).contains(text))
         .collect()
+}
+
+/// Listens at the host's end of a VM's link, in the network namespace that this path stands for.
+pub fn listen_in(namespace: &str, port: u16) -> TcpListener {
+    let namespace = File::open(namespace).unwrap();
+    let listen = move || {
+        move_into_link_name_space(namespace.as_fd(), None).unwrap();
+        TcpListener::bind(("192.0.2.1", port)).unwrap()
+    };
+    std::thread::spawn(listen).join().unwrap()
 }
 
 pub struct Started {

@@ -62,6 +62,9 @@ pub struct Report {
     /// The model's own estimate, from 0 to 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
+    /// What the model thinks that its change could break.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<String>,
     /// How many rounds were used.
     pub iterations: u32,
     /// Input and output, cached or not, as the server counted them.

@@ -11,6 +11,7 @@
 
 mod clip;
 mod conversation;
+mod goal;
 mod job;
 mod journal;
 mod model;
@@ -20,9 +21,10 @@ mod tags;
 mod tools;
 mod worktree;
 
+pub use goal::Goal;
 pub use job::{Job, Outcome, Report, Tools};
 pub use model::{Api, Endpoint};
-pub use session::{Ending, run};
+pub use session::{Ending, pursue, run};
 
 #[cfg(test)]
 pub(crate) fn quick() -> proptest::test_runner::Config {

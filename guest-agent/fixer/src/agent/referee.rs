@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use healhost_core::gate::Policy;
 
+use super::goal::Goal;
 use super::job::Job;
 use super::journal::Journal;
 use super::model::without_token;
@@ -26,9 +27,12 @@ pub enum Verdict {
     Refused(String),
     /// The command that failed, and its output.
     Red(String),
+    /// Why the patch does not show the fault that it is to mend.
+    Unproven(&'static str),
 }
 
 pub struct Referee<'a> {
+    pub goal: Goal,
     pub worktree: Worktree<'a>,
     /// How many different sets of edits have been measured.
     pub rounds: u32,
@@ -40,9 +44,10 @@ pub struct Referee<'a> {
 }
 
 impl<'a> Referee<'a> {
-    pub fn new(job: &'a Job, directory: &Path) -> Result<Referee<'a>, Error> {
+    pub fn new(goal: Goal, job: &'a Job, directory: &Path) -> Result<Referee<'a>, Error> {
         let deadline = Instant::now() + LONGEST_LIMIT.min(Duration::from_secs(job.time_limit_secs));
         Ok(Referee {
+            goal,
             worktree: Worktree::open(directory, Policy::parse(&job.policy)?, &job.scripts)?,
             rounds: 0,
             curfew: deadline,
@@ -56,7 +61,8 @@ impl<'a> Referee<'a> {
     pub fn reproduce(&mut self, journal: &mut Journal) -> Result<bool, Error> {
         let started = Instant::now();
         let failure = self.build_and_check()?;
-        let reserve = started.elapsed() * 2 + PLUMBING;
+        let checks = 1 + u32::from(self.goal == Goal::RegressionTest);
+        let reserve = started.elapsed() * 2 * checks + PLUMBING;
         self.curfew -= reserve.min(self.deadline.saturating_duration_since(started) / 4);
         self.worktree.learn_leftovers()?;
         self.discard()?;
@@ -78,15 +84,13 @@ impl<'a> Referee<'a> {
                 let word = format!("refused by the rule {}", rejection.rule());
                 (Verdict::Refused(rejection.to_string()), word)
             }
-            Ok(patch) => {
-                let failure = self.build_and_check()?;
-                // What the build and the check write is no part of the fix.
-                self.worktree.restore(&snapshot)?;
-                match failure {
-                    Some(failure) => (Verdict::Red(failure), "red".to_owned()),
+            Ok(patch) => match self.try_out(&snapshot)? {
+                Some(failure) => (Verdict::Red(failure), "red".to_owned()),
+                None => match self.gap_in_proof(&patch, &snapshot)? {
+                    Some(gap) => (Verdict::Unproven(gap), format!("green, but {gap}")),
                     None => (Verdict::Green(patch), "green".to_owned()),
-                }
-            }
+                },
+            },
         };
         let (round, rounds) = (self.rounds, self.job.rounds.max(1));
         journal.show(&format!("check, round {round} of {rounds}: {word}"));
@@ -96,6 +100,37 @@ impl<'a> Referee<'a> {
 
     pub fn discard(&self) -> Result<(), Error> {
         self.worktree.restore(&self.worktree.untouched())
+    }
+
+    /// Runs the check on `snapshot`, which must be the current one.
+    fn try_out(&self, snapshot: &Snapshot) -> Result<Option<String>, Error> {
+        let failure = self.build_and_check()?;
+        // What the build and the check write is no part of the fix.
+        self.worktree.restore(snapshot)?;
+        Ok(failure)
+    }
+
+    /// What a green patch lacks for the goal. The working tree is `whole` before and after.
+    fn gap_in_proof(&self, patch: &Patch, whole: &Snapshot) -> Result<Option<&'static str>, Error> {
+        if self.goal == Goal::GreenCheck {
+            return Ok(None);
+        }
+        let tests = patch.hunks.select(&patch.hunks.tests());
+        if tests.is_empty() {
+            return Ok(Some("the patch adds no test"));
+        } else if patch.hunks.others().is_empty() {
+            return Ok(Some("the patch holds only tests, and they pass"));
+        }
+        self.worktree.switch_to(&self.worktree.base_with(&tests)?)?;
+        let failure = self.build_and_check()?;
+        self.worktree.switch_to(whole)?;
+        Ok(match failure {
+            None => Some("the check passes with the new tests and without the fix"),
+            Some(_) if Instant::now() >= self.deadline => {
+                Some("the time ran out before the new tests were seen to fail")
+            }
+            Some(_) => None,
+        })
     }
 
     fn build_and_check(&self) -> Result<Option<String>, Error> {

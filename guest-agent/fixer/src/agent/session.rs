@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Every way out, a spent budget included, passes through `conclude`, which keeps the edits only if
-//! they measure green.
+//! they measure green, or if the host is to record what a report led to.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use healhost_core::text::one_line;
 
 use super::conversation::{self, Call, Conversation, Observation, Part, Turn};
+use super::goal::Goal;
 use super::job::{Job, Outcome, Report, Tools};
 use super::journal::Journal;
 use super::model::{Endpoint, Model, Reply, Silence};
@@ -25,7 +26,6 @@ use super::tools::{Action, Claim, commands, edit, read};
 use super::{clip, tags};
 use crate::error::Error;
 
-const PROMPT: &str = include_str!("prompt.txt");
 /// The proxy's limits come first. This one ends a run that has no proxy.
 const MOST_TURNS: u32 = 200;
 /// How many turns in a row may achieve nothing.
@@ -62,6 +62,7 @@ fn report(outcome: Outcome, summary: &str) -> Report {
         changed_files: Vec::new(),
         added_tests: Vec::new(),
         confidence: None,
+        risks: Vec::new(),
         iterations: 0,
         tokens_used: 0,
     }
@@ -75,12 +76,25 @@ pub fn run(
     progress: &mut dyn Write,
     transcript: &mut dyn Write,
 ) -> Ending {
-    let referee = match Referee::new(job, directory) {
+    let goal = Goal::GreenCheck;
+    pursue(goal, job, endpoint, directory, progress, transcript)
+}
+
+/// As [`run`], for either goal.
+pub fn pursue(
+    goal: Goal,
+    job: &Job,
+    endpoint: Endpoint,
+    directory: &Path,
+    progress: &mut dyn Write,
+    transcript: &mut dyn Write,
+) -> Ending {
+    let referee = match Referee::new(goal, job, directory) {
         Ok(referee) => referee,
         Err(fault) => return fault.into(),
     };
-    let prompt = job.prompt.as_deref().unwrap_or(PROMPT).trim_end();
-    let mut conversation = Conversation::new(prompt.to_owned(), job.task.clone());
+    let prompt = job.prompt.clone().unwrap_or_else(|| goal.system_prompt());
+    let mut conversation = Conversation::new(prompt.trim_end().to_owned(), job.task.clone());
     if job.tools == Tools::Text {
         conversation.use_tags();
     }
@@ -128,8 +142,15 @@ struct Session<'a> {
 impl Session<'_> {
     fn work(&mut self) -> Result<Stop, Error> {
         let limit = |clause: &str| Ok(Stop::Limit(clause.to_owned()));
-        if !self.referee.reproduce(&mut self.journal)? {
-            return limit("the check passed before any edit");
+        let is_red = self.referee.reproduce(&mut self.journal)?;
+        match (self.referee.goal, is_red) {
+            (Goal::GreenCheck, false) => return limit("the check passed before any edit"),
+            (Goal::RegressionTest, true) => {
+                return limit(
+                    "the check failed before any edit, so no new test can show the fault",
+                );
+            }
+            _ => {}
         }
         for _ in 0..MOST_TURNS {
             let curfew = self.referee.curfew;
@@ -311,7 +332,14 @@ impl Session<'_> {
         let why = match self.referee.measure(&mut self.journal)? {
             Verdict::Green(_) => return Ok(Step::Stop(Stop::Finished(claim))),
             Verdict::Untouched => "no file that a patch can hold has changed".to_owned(),
-            Verdict::Red(failure) => format!("the check still fails:\n{failure}"),
+            Verdict::Red(failure) => match self.referee.goal {
+                Goal::GreenCheck => format!("the check still fails:\n{failure}"),
+                Goal::RegressionTest => format!("the check fails with your edits:\n{failure}"),
+            },
+            Verdict::Unproven(gap) => format!(
+                "{gap}. The check must fail with your new test alone, and pass with your fix too. \
+                 If no test can show the fault, finish with needs-human"
+            ),
             Verdict::Refused(reason) => format!(
                 "the patch policy refuses your edits: {reason}. You cannot change the policy. \
                  Undo that edit and find another way, or finish with needs-human"
@@ -336,6 +364,7 @@ impl Session<'_> {
             Verdict::Untouched => String::new(),
             Verdict::Refused(reason) => format!("; the gate would refuse its edits: {reason}"),
             Verdict::Red(_) => "; the check fails with its edits".to_owned(),
+            Verdict::Unproven(gap) => format!("; {gap}"),
         };
         let measured = if is_green {
             Outcome::Patched
@@ -352,6 +381,7 @@ impl Session<'_> {
                 };
                 let mut report = report(outcome, &claim.summary);
                 report.confidence = claim.confidence;
+                report.risks = claim.risks;
                 (report, None)
             }
             Stop::Limit(clause) => (report(measured, &(clause + &edits)), None),
@@ -366,7 +396,12 @@ impl Session<'_> {
                 fault = None;
             }
             Verdict::Untouched => {}
-            Verdict::Refused(_) | Verdict::Red(_) => self.referee.discard()?,
+            // A report can steer the model, so the host must see for itself what came of that.
+            Verdict::Refused(_) | Verdict::Unproven(_)
+                if self.referee.goal == Goal::RegressionTest => {}
+            Verdict::Refused(_) | Verdict::Red(_) | Verdict::Unproven(_) => {
+                self.referee.discard()?
+            }
         }
         Ok(Ending { report, fault })
     }

@@ -7,15 +7,21 @@ use std::cell::RefCell;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
 
 use healhost_core::gate::{
-    self, Base, Change, Context, Entry, Leftovers, Mode, PathClass, Policy, Rejection, Scripts,
+    self, Base, Change, Context, Entry, Hunks, Leftovers, Mode, PathClass, Policy, Rejection,
+    Scripts,
 };
 
 use super::model::WITHHELD;
 use crate::error::Error;
 use crate::git::{self, Git};
 use crate::objects::{self, Objects, Slot};
+
+/// A second, and the tick by which the clock of file times may lag.
+const TURN_OF_SECOND: Duration = Duration::from_millis(1050);
 
 /// The working tree at one moment, without its leftovers.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,8 +32,9 @@ pub struct Snapshot {
 }
 
 /// Edits that the gate accepts.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Patch {
+    pub hunks: Hunks,
     pub files: Vec<String>,
     pub tests: Vec<String>,
 }
@@ -108,6 +115,38 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
+    /// As `restore`, for a tree that the check will run on. Python trusts bytecode whose source has
+    /// the same size and the same second, so no file is replaced in the second that it was written.
+    pub fn switch_to(&self, wanted: &Snapshot) -> Result<(), Error> {
+        let now = self.snapshot()?;
+        let objects = &self.base.objects;
+        let differences = objects.borrow_mut().compare(&now.tree, &wanted.tree)?;
+        let wait = differences.iter().filter_map(|found| {
+            let file = self.root().join(&found.path).metadata().ok()?;
+            let written = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+            let safe = Duration::from_secs(written.as_secs()).checked_add(TURN_OF_SECOND)?;
+            safe.checked_sub(UNIX_EPOCH.elapsed().ok()?)
+        });
+        thread::sleep(wait.max().unwrap_or_default().min(TURN_OF_SECOND));
+        self.restore(wanted)
+    }
+
+    /// The base with only `changes`. The working tree is left as it is.
+    pub fn base_with(&self, changes: &[Change]) -> Result<Snapshot, Error> {
+        let edit = |change: &Change| {
+            let file = change.new.as_ref().map(|entry| match entry.mode {
+                Mode::Executable => (0o100_755, entry.content.clone()),
+                _ => (0o100_644, entry.content.clone()),
+            });
+            (git::path(&change.path), file)
+        };
+        let edits = changes.iter().map(edit).collect();
+        Ok(Snapshot {
+            tree: self.git.tree_with(&self.base.id, &edits)?,
+            nested: Vec::new(),
+        })
+    }
+
     /// Why no edit to `path` could be part of a patch, if that follows from the path alone.
     pub fn objection(&self, path: &Path) -> Option<String> {
         let path = path.as_os_str().as_bytes();
@@ -172,16 +211,20 @@ impl<'a> Worktree<'a> {
             formatter: false,
         };
         let accepted = gate::judge(&self.policy, &context, changes);
-        Ok(accepted.map(|accepted| self.describe(accepted.changes())))
+        Ok(accepted.map(|accepted| {
+            let hunks = Hunks::of(&self.policy, &context, &accepted);
+            self.describe(accepted.changes(), hunks)
+        }))
     }
 
-    fn describe(&self, changes: &[Change]) -> Patch {
+    fn describe(&self, changes: &[Change], hunks: Hunks) -> Patch {
         let name = |change: &Change| String::from_utf8_lossy(&change.path).into_owned();
         let is_test = |change: &&Change| {
             let class = self.policy.classify(&change.path, self.scripts);
             class == PathClass::Test && change.new.is_some()
         };
         Patch {
+            hunks,
             files: changes.iter().map(name).collect(),
             tests: changes.iter().filter(is_test).map(name).collect(),
         }

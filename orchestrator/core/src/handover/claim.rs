@@ -8,6 +8,8 @@ use serde_json::Value;
 /// A fix that its maker trusts less than this goes to a person.
 const LEAST_CONFIDENCE: f64 = 0.7;
 const LONGEST_SUMMARY: usize = 400;
+const MOST_RISKS: usize = 5;
+const LONGEST_RISK: usize = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,6 +29,9 @@ pub struct Claim {
     /// The commit that `revert` found. No other fixer can name one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<String>,
+    /// What the fixer thinks that its change could break. They are shown, and hold nothing back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<String>,
 }
 
 impl Claim {
@@ -40,15 +45,26 @@ impl Claim {
         let spelled = || confidence.as_str()?.trim().parse().ok();
         Some(Self {
             outcome: Verdict::deserialize(&fields["outcome"]).ok(),
-            summary: summary.map(|text| {
-                let text = scrub(&one_line(text, usize::MAX), secrets);
-                one_line(&text, LONGEST_SUMMARY)
-            }),
+            summary: summary.map(|text| fit_to_show(text, LONGEST_SUMMARY, secrets)),
             confidence: (confidence.as_f64().or_else(spelled))
                 .filter(|share| (0.0..=1.0).contains(share)),
             iterations: fields["iterations"].as_u64(),
             culprit: None,
+            risks: Self::risks_in(&fields["risks"], secrets),
         })
+    }
+
+    /// Reads a list of strings, or one string with a risk on each line.
+    pub fn risks_in(value: &Value, secrets: &[String]) -> Vec<String> {
+        // A secret may span lines, so it goes before they are parted.
+        let whole = scrub(value.as_str().unwrap_or_default(), secrets);
+        let listed = value.as_array().into_iter().flatten();
+        let risks = listed.filter_map(Value::as_str).chain(whole.lines());
+        risks
+            .map(|risk| fit_to_show(risk.trim().trim_start_matches("- "), LONGEST_RISK, secrets))
+            .filter(|risk| !risk.is_empty())
+            .take(MOST_RISKS)
+            .collect()
     }
 
     /// Why a person must look, even at a verified patch.
@@ -60,5 +76,33 @@ impl Claim {
         Some(format!(
             "the fixer's confidence of {low} is below {LEAST_CONFIDENCE}"
         ))
+    }
+}
+
+/// Scrubs before it cuts, so that no part of a secret is left.
+fn fit_to_show(text: &str, longest: usize, secrets: &[String]) -> String {
+    one_line(&scrub(&one_line(text, usize::MAX), secrets), longest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn risks_are_bounded_and_scrubbed_and_hold_nothing_back() {
+        let long = format!("{} planted-secret", "x".repeat(LONGEST_RISK - 10));
+        let risks = json!({"risks": [" a\nb ", 7, "", long, "c", "d", "e", "f"]}).to_string();
+        let claim = Claim::parse(risks.as_bytes(), &["planted-secret".to_owned()]).unwrap();
+        assert_eq!((claim.risks.len(), &*claim.risks[0]), (MOST_RISKS, "a b"));
+        assert!(claim.risks[1].ends_with("x [redacte…"), "{claim:?}");
+        assert_eq!(claim.doubt(), None);
+    }
+
+    #[test]
+    fn a_claim_with_no_risks_is_stored_as_it_always_was() {
+        let stored = r#"{"outcome":"patched","summary":"s","confidence":null,"iterations":1}"#;
+        let claim: Claim = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&claim).unwrap(), stored);
     }
 }

@@ -1,13 +1,15 @@
 //! What a fixer is told, and what it may say back: flare-dispatch's incident/v1 and agent/v1.
 
+mod background;
 mod claim;
 mod fence;
 mod pack;
 mod prompt;
 
+pub use background::Background;
 pub use claim::{Claim, Verdict};
 pub use fence::Fence;
-pub use pack::Pack;
+pub use pack::{LONGEST_NOTES, Pack};
 
 use crate::Incident;
 use crate::verdict::Run;
@@ -15,7 +17,7 @@ use crate::verdict::Run;
 /// All that a fixer is told. Its two forms are [`Brief::pack`] and [`Brief::prompt`].
 pub struct Brief<'a> {
     pub incident: &'a Incident,
-    /// The failure, as it was reproduced.
+    /// The failure, as it was reproduced, or the green run that a regression test must turn red.
     pub run: &'a Run,
     /// Every path in the base, in order.
     pub paths: &'a [Vec<u8>],
@@ -33,6 +35,22 @@ pub enum Setback {
 }
 
 impl Brief<'_> {
+    /// What the host found comes before what the sender says, and only paths of the base count.
+    fn suspects_given(&self, background: &Background) -> Vec<&str> {
+        let found = background
+            .correlation
+            .iter()
+            .flat_map(|it| &it.suspect_files);
+        let told = background.report.iter().flat_map(|it| &it.suspect_files);
+        let seen = self.suspects().filter(|_| !self.run.passed());
+        let mut known = std::collections::BTreeSet::new();
+        (found.filter_map(|name| self.path(name)).chain(seen))
+            .chain(told.filter_map(|name| self.path(name)))
+            .filter(|path| known.insert(*path))
+            .take(200)
+            .collect()
+    }
+
     /// The files of the base that the failure's output names: those in the lines that explain it,
     /// then the others, the last named first.
     fn suspects(&self) -> impl Iterator<Item = &str> {

@@ -21,6 +21,11 @@ pub fn body(stories: &[Story]) -> String {
     let unverified = stories.iter().find_map(|story| story.unverified.as_ref());
     let lead = match unverified {
         Some(why) => format!("**This patch is not verified:** {}", span(why, LINE)),
+        None if first.is_self_measured() => format!(
+            "**Experimental: the fixer wrote its own measure.** Its regression test fails on {} \
+             and passes with this patch. Read the test first.",
+            span(&first.base_branch, NAME)
+        ),
         None => format!(
             "**Verified:** {} fails on {} and passes with this patch.",
             span(&first.check, NAME),
@@ -91,7 +96,10 @@ fn facts(story: &Story) -> Vec<String> {
 fn red(story: &Story) -> String {
     let (check, branch) = (span(&story.check, NAME), span(&story.base_branch, NAME));
     let mut red = format!("{check} on {branch} at {}", inert::id(&story.base));
-    if !story.jobs.is_empty() {
+    if story.is_self_measured() {
+        let source = spans(&story.jobs, NAME).join(", ");
+        red += &format!(" with the added test, after a report from {source}");
+    } else if !story.jobs.is_empty() {
         red += &format!(", in {}", spans(&story.jobs, NAME).join(", "));
     }
     let url = story.run_url.as_ref();

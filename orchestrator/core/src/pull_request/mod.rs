@@ -12,6 +12,10 @@ pub use inert::span;
 
 use serde::{Deserialize, Serialize};
 
+/// The doubt of every patch that brings its own measure. Proofs hold it, so it never changes.
+pub const OWN_MEASURE: &str =
+    "the fixer wrote the regression test that measures its fix, which is experimental";
+
 /// What is known of one commit on a pull request.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -68,6 +72,11 @@ pub fn title(stories: &[Story]) -> String {
 }
 
 impl Story {
+    /// No check was red until the patch's own test was added. `jobs` then names the source.
+    pub fn is_self_measured(&self) -> bool {
+        self.doubts.iter().any(|doubt| doubt == OWN_MEASURE)
+    }
+
     fn subject(&self, is_unverified: bool) -> String {
         let warning = if is_unverified { "Unverified: " } else { "" };
         let check = span(&self.check, 50);
@@ -75,6 +84,10 @@ impl Story {
             Some(culprit) => {
                 let subject = span(&culprit.subject, 80);
                 format!("{warning}Revert {subject} to fix {check}")
+            }
+            None if self.is_self_measured() => {
+                let source = span(&self.jobs.join(", "), 60);
+                format!("{warning}Fix a failure from {source}, with a regression test")
             }
             None => format!("{warning}Fix {check} on {}", span(&self.base_branch, 60)),
         }
@@ -85,6 +98,13 @@ impl Story {
         let (check, base) = (span(&self.check, 100), inert::id(&self.base));
         let mut paragraphs = vec![self.subject(self.unverified.is_some())];
         paragraphs.push(match &self.unverified {
+            None if self.is_self_measured() => format!(
+                "The fixer wrote the test. With it the check {check} fails on\n{base}, and passes \
+                 with the fix."
+            ),
+            Some(why) if self.is_self_measured() => {
+                format!("This change is not verified:\n{}", span(why, 300))
+            }
             None => format!("The check {check} fails on\n{base} and passes with this change."),
             Some(why) => format!(
                 "The check {check} fails on\n{base}, and this change is not verified:\n{}",
@@ -113,6 +133,9 @@ impl Story {
     pub fn status_summary(&self) -> String {
         let summary = match &self.unverified {
             Some(why) => format!("Not verified: {}", span(why, 120)),
+            None if self.is_self_measured() => {
+                "The fixer's own test fails on the base and passes with this patch".to_owned()
+            }
             None => format!(
                 "Verified: {} fails on the base and passes with this patch",
                 span(&self.check, 70)

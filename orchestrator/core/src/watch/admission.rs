@@ -47,7 +47,8 @@ pub struct Host {
 }
 
 impl Docket {
-    /// The case to heal now: a branch's before a pull request's, then the oldest. It records why
+    /// The case to heal now: a configured check's before a sender's own, a branch's before a pull
+    /// request's, then the oldest. It records why
     /// each other one must wait.
     pub fn next(&mut self, rules: &Rules, host: &Host) -> Option<String> {
         let mut admitted = Vec::new();
@@ -60,7 +61,7 @@ impl Docket {
             }
         }
         let cases = admitted.into_iter().map(|place| &self.cases[place]);
-        let first = cases.min_by_key(|case| case.head.pull.is_some());
+        let first = cases.min_by_key(|case| (case.is_senders(), case.head.pull.is_some()));
         first.map(|case| case.id.clone())
     }
 
@@ -123,6 +124,8 @@ impl Docket {
             return Some(format!(
                 "{base} has the same failure, and it is healed there"
             ));
+        } else if let Some(why) = self.red_beneath(case) {
+            return Some(why);
         } else if let Some(offer) = self.offer_in_the_way(case) {
             let state = offer.state.name();
             return Some(format!(
@@ -150,8 +153,12 @@ impl Docket {
             is_of_this_pull(other) || (!other.is_resolved && start.at > self.now - MEMORY_SECS)
         });
         let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
-        let waiting =
-            self.count(|offer| matches!(offer.state, OfferState::Awaiting | OfferState::Failed));
+        // Anyone who can raise an alert could otherwise keep CI's failures waiting.
+        let is_senders = |offer: &Offer| self.case(&offer.case).is_some_and(Case::is_senders);
+        let counts = |offer: &Offer| case.is_senders() || !is_senders(offer);
+        let waiting = self.count(|offer| {
+            matches!(offer.state, OfferState::Awaiting | OfferState::Failed) && counts(offer)
+        });
         let memo = &self.memo;
         Some(if made.count() >= rules.attempts as usize {
             format!(
@@ -172,6 +179,8 @@ impl Docket {
                 "the host has had its {} heals a day (`admission.heals_per_day`)",
                 rules.heals_per_day
             )
+        } else if case.is_senders() && host.heals_today >= rules.heals_per_day.div_ceil(2) {
+            "the rest of the day's heals are kept for red checks (`admission.heals_per_day`)".into()
         } else if waiting >= rules.waiting_approvals as usize {
             format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
         } else {
@@ -206,6 +215,7 @@ impl Docket {
             other.head.branch == *base
                 && other.failure.check == failure.check
                 && !other.is_resolved
+                && !other.needs_a_test()
                 && other.failure.environment.is_none()
                 && prints.is_none_or(|(theirs, ours)| theirs == ours)
         };

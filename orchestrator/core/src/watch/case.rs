@@ -1,6 +1,6 @@
-//! One check that CI saw fail on one head. The manual calls it an incident.
+//! One check that CI saw fail on one head, or one failure that was reported. The manual calls it an incident.
 
-use super::{Docket, short};
+use super::{Docket, Reported, short};
 use crate::Outcome;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,23 @@ pub struct Failure {
     pub environment: Option<String>,
     /// CI ran on the head merged with its base.
     pub is_of_merge: bool,
+    /// Absent if it was found on the forge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported: Option<Reported>,
+}
+
+impl Failure {
+    /// A clause on how it is known.
+    pub fn cause(&self) -> String {
+        match &self.reported {
+            Some(it) => format!(
+                "{} reported a failure of the class {}",
+                it.source,
+                it.class.name()
+            ),
+            None => format!("CI failed in {}", self.jobs.join(", ")),
+        }
+    }
 }
 
 /// A heal that was started for a case.
@@ -82,6 +99,11 @@ impl Case {
 
     pub fn heal(&self) -> Option<&str> {
         self.starts.last().map(|start| &*start.heal)
+    }
+
+    /// It waits for a heal, or is in one.
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, CaseState::Waiting | CaseState::Running)
     }
 
     /// It has had no heal, so a later run of CI on its commit may take its place.
@@ -114,7 +136,9 @@ impl Docket {
         self.place_of(commit, check).is_some_and(|place| {
             let case = &self.cases[place];
             let was_run_again = case.is_untried() && case.failure.job_ids != job_ids;
-            case.state != CaseState::Lapsed && !was_run_again
+            // A job's whole log says more than the end of it that a dispatch holds.
+            let is_hearsay = case.failure.reported.is_some() && case.starts.is_empty();
+            case.state != CaseState::Lapsed && !was_run_again && !is_hearsay
         })
     }
 
@@ -135,7 +159,9 @@ impl Docket {
     }
 
     pub(super) fn place_of(&self, commit: &str, check: &str) -> Option<usize> {
-        let is_it = |case: &Case| case.head.commit == commit && case.failure.check == check;
+        let is_it = |case: &Case| {
+            case.head.commit == commit && case.failure.check == check && !case.needs_a_test()
+        };
         self.cases.iter().position(is_it)
     }
 

@@ -66,9 +66,16 @@ impl Docket {
             outcome.name(),
             ending.reason
         );
-        let id = case.id.clone();
+        if outcome == Outcome::Skipped && case.needs_a_test() {
+            // No fixer ran, most likely since the check was red for another reason.
+            case.forgive();
+        }
+        // Anyone who can raise an alert could otherwise open the breaker.
+        let (id, is_rated) = (case.id.clone(), !case.is_senders());
         self.tell("incident", None, detail);
-        self.rate(outcome, rules);
+        if is_rated {
+            self.rate(outcome, rules);
+        }
         match ending.proposal {
             Some(proposal) => self.offer_up(&heal, &id, proposal),
             None if matches!(outcome, Outcome::NeedsHuman | Outcome::Error) => {
@@ -110,9 +117,14 @@ impl Docket {
         }
         let story = proposal.story;
         let is_inherited = |case: &super::Case| self.memo.inherited.contains(&case.head.commit);
-        let is_direct = proposal.is_direct && !self.case(case).is_some_and(is_inherited);
-        let is_clear = is_direct && story.doubts.is_empty() && story.unverified.is_none();
         let follows = self.case(case).and_then(|case| case.head.follows.clone());
+        // A measure that the operator did not write also measures each later commit.
+        let first = follows.as_ref().and_then(|id| self.case_of(id));
+        let mut cases = self.case(case).into_iter().chain(first);
+        let is_direct = proposal.is_direct
+            && !self.case(case).is_some_and(is_inherited)
+            && !cases.any(super::Case::is_senders);
+        let is_clear = is_direct && story.doubts.is_empty() && story.unverified.is_none();
         let (head_repo, head_branch) = match follows.as_ref().and_then(|id| self.offer(id)) {
             Some(first) => (first.head_repo.clone(), first.head_branch.clone()),
             None => (proposal.head_repo, proposal.head_branch),

@@ -8,17 +8,21 @@
 //! The cases and offers are stored as JSON, so a new field needs a default.
 
 mod admission;
+mod bulletin;
 mod case;
 mod ending;
 mod offer;
 mod past;
+mod reported;
 mod restore;
 mod survey;
 
 pub use admission::{Host, Rules};
+pub use bulletin::Bulletin;
 pub use case::{Case, CaseState, Failure, Head, Start};
 pub use ending::{Ending, Proposal};
 pub use offer::{Offer, OfferState};
+pub use reported::{Placing, Reported};
 pub use restore::{LostPull, Reconciliation, Restore};
 pub use survey::{Examined, Fate, OwnPull, Survey};
 
@@ -61,6 +65,7 @@ pub struct Memo {
     /// The heads of that time. A patch for one may have been declined in the ledger that is lost.
     pub inherited: Vec<String>,
     pub no_budget_until: i64,
+    pub bulletins: Vec<Bulletin>,
 }
 
 /// Something for the audit trail.

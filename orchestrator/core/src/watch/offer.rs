@@ -172,6 +172,15 @@ impl Docket {
         self.tell("offer", Some(id), format!("{}: {reason}", next.name()));
         match next {
             OfferState::Failed => self.notify("publishing-failed", Some(id), reason),
+            // No CI will say so, and the failure's return is then a new matter.
+            OfferState::Merged => {
+                let mended = self.case(&case).filter(|case| {
+                    case.needs_a_test() || case.failure.reported.iter().any(|it| it.is_unpolled)
+                });
+                let key = mended.map(|case| case.key.clone());
+                let same = (self.cases.iter_mut()).filter(|other| Some(&other.key) == key.as_ref());
+                same.for_each(|other| other.is_resolved = true);
+            }
             // The failure is still there, on a head that has had no attempt.
             OfferState::Conflict => {
                 (self.cases.iter_mut().filter(|other| other.id == case)).for_each(Case::forgive);
@@ -275,11 +284,11 @@ impl Docket {
         let Ok(offer) = self.offer_mut(id) else {
             return;
         };
-        let kind = offer
-            .story
-            .unverified
-            .as_ref()
-            .map_or("a verified", |_| "an UNVERIFIED");
+        let kind = match offer.story.unverified {
+            Some(_) => "an UNVERIFIED",
+            None if offer.story.is_self_measured() => "with the fixer's own test, a verified",
+            None => "a verified",
+        };
         offer.reason = format!(
             "{kind} patch for {} needs `healhost approve {id}`",
             offer.story.check

@@ -1,6 +1,6 @@
 //! A docket that comes from a backup knows nothing of what healhost and people did afterwards.
 
-use super::{Docket, Fate, Host, Offer, OfferState, OwnPull};
+use super::{Bulletin, Docket, Fate, Host, Offer, OfferState, OwnPull};
 use crate::pull_request::Story;
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,9 @@ impl Docket {
     /// Takes back each approval that had not led to a commit. The others wait for the forge's word.
     pub fn doubt_approvals(&mut self) {
         self.withhold_where(|offer| offer.commit.is_none());
+        // The next look offers a triage report afresh.
+        let is_settled = |one: &Bulletin| one.state != OfferState::Approved || one.commit.is_some();
+        self.memo.bulletins.retain(is_settled);
     }
 
     pub fn reconcile(&mut self, found: Reconciliation, host: &Host) {

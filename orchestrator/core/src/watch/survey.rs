@@ -52,12 +52,8 @@ impl Docket {
         self.memo.cursor = survey.cursor;
         survey.own.iter().for_each(|pull| self.follow(pull));
         // The survey was made before it was known that a person has pushed.
-        let is_ours = |head: &Head| {
-            let offer = head.follows.as_ref().and_then(|id| self.offer(id));
-            offer.is_none_or(|offer| offer.state == OfferState::Open && !offer.is_taken_over)
-        };
-        survey.heads.retain(is_ours);
-        survey.examined.retain(|examined| is_ours(&examined.head));
+        survey.heads.retain(|head| self.is_ours(head));
+        (survey.examined).retain(|examined| self.is_ours(&examined.head));
 
         for Examined { head, unmapped, .. } in &survey.examined {
             survey.skips.extend(unmapped.iter().map(|job| {
@@ -72,6 +68,7 @@ impl Docket {
             let is_it = |head: &&Head| head.commit == case.head.commit;
             match survey.heads.iter().find(is_it) {
                 _ if case.state != CaseState::Waiting || case.seen_at > survey.began_at => {}
+                _ if case.needs_a_test() => self.follow_default(place, survey.heads.first()),
                 Some(head) => case.head = head.clone(),
                 None => {
                     let reason = "it is no longer the head of a branch that may be healed";
@@ -80,7 +77,14 @@ impl Docket {
             }
         }
         self.supersede_orphans(&survey.heads, survey.began_at);
+        self.resolve_the_quiet(&survey.heads);
         self.forget(&survey.heads);
+    }
+
+    /// False for the head of a pull request of healhost's that has ended, or that a person took over.
+    pub(super) fn is_ours(&self, head: &Head) -> bool {
+        let offer = head.follows.as_ref().and_then(|id| self.offer(id));
+        offer.is_none_or(|offer| offer.state == OfferState::Open && !offer.is_taken_over)
     }
 
     /// No CI will ever pass on a pull request that has ended, so its patch would wait for ever.
@@ -119,11 +123,16 @@ impl Docket {
         } = &examined;
         for place in 0..self.cases.len() {
             let case = &mut self.cases[place];
-            if case.seen_at > began_at {
+            if case.seen_at > began_at || case.needs_a_test() {
                 continue;
             }
             let check = &case.failure.check;
-            let has_stopped_failing = case.head.commit == head.commit && !red.contains(check);
+            // A dispatch comes from a job that is still running, or that stands for no check.
+            let has_stopped_failing = case.head.commit == head.commit
+                && match case.failure.reported {
+                    Some(_) => green.contains(check),
+                    None => !red.contains(check),
+                };
             if case.head.branch == head.branch && green.contains(check) && !case.is_resolved {
                 case.is_resolved = true;
             }
@@ -136,17 +145,13 @@ impl Docket {
         (examined.new.into_iter()).for_each(|failure| self.open_case(&examined.head, failure));
     }
 
-    fn open_case(&mut self, head: &Head, failure: Failure) {
+    pub(super) fn open_case(&mut self, head: &Head, failure: Failure) {
         if self.knows(&head.commit, &failure.check, &failure.job_ids) {
             return;
         }
         let (repo, commit, check) = (&self.repo, &head.commit, &failure.check);
         let first = head.follows.as_ref().and_then(|id| self.case_of(id));
-        let key = match (first, &failure.fingerprint) {
-            (Some(first), _) => first.key.clone(),
-            (None, Some(fingerprint)) => format!("{check} {fingerprint}"),
-            (None, None) => format!("{check} on {}", head.branch),
-        };
+        let key = first.map_or_else(|| failure.key(&head.branch), |first| first.key.clone());
         let lapsed = self.place_of(commit, check).map(|at| self.cases.remove(at));
         let (starts, resume) = lapsed.map(|case| (case.starts, case.resume)).unzip();
         let case = Case {
@@ -161,15 +166,9 @@ impl Docket {
             resume: resume.flatten(),
             failure,
         };
-        let (jobs, cause) = (
-            case.failure.jobs.join(", "),
-            case.failure.environment.clone(),
-        );
-        self.tell(
-            "incident",
-            None,
-            format!("{}: CI failed in {jobs}", case.describe()),
-        );
+        let detail = format!("{}: {}", case.describe(), case.failure.cause());
+        let cause = case.failure.environment.clone();
+        self.tell("incident", None, detail);
         self.cases.push(case);
         if let Some(cause) = cause {
             let state = CaseState::Done(Outcome::Environment);
@@ -187,12 +186,13 @@ impl Docket {
         let is_head = |commit: &String| heads.iter().any(|head| head.commit == *commit);
         (self.memo.inherited).retain(|commit| heads.is_empty() || is_head(commit));
         self.cases.retain_mut(|case| {
-            let is_settled = !matches!(case.state, CaseState::Waiting | CaseState::Running);
+            let is_settled = !case.is_open();
             if is_settled && case.state != CaseState::Done(Outcome::Error) {
                 case.failure.log.clear();
             }
             let last = case.starts.last().map_or(case.seen_at, |start| start.at);
-            !is_settled || last > since || is_head(&case.head.commit) || offered.contains(&case.id)
+            let is_current = is_head(&case.head.commit) && !case.needs_a_test();
+            !is_settled || last > since || is_current || offered.contains(&case.id)
         });
     }
 }

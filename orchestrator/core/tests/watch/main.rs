@@ -4,5 +4,7 @@
 mod admission;
 mod offers;
 mod properties;
+mod reported;
 mod restore;
+mod triage;
 mod world;

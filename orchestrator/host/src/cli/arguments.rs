@@ -12,8 +12,10 @@ use super::replay::ReplayOptions;
 use super::setup::SetupCommand;
 use super::watch::WatchCommand;
 use crate::config::{LONGEST_SECS, RUNS};
+use crate::pipeline::Report;
 use crate::proxy::Api;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::ArgPredicate;
+use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
 use healhost_sandbox::VmmChoice;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -61,9 +63,17 @@ pub enum Command {
         vmm: Option<Vmm>,
     },
     /// Find a patch that turns a red check green
+    #[command(mut_arg("repo", |repo| repo.required(false).required_unless_present("incident")))]
+    #[command(
+        mut_arg("repo", left_to_the_incident),
+        mut_arg("rev", left_to_the_incident)
+    )]
     Heal {
         #[command(flatten)]
         target: Target,
+        /// An incident/v1 document, or - for standard input. It can stand for REPO, --rev and --check
+        #[arg(long, value_name = "FILE")]
+        incident: Option<PathBuf>,
         #[command(flatten)]
         evidence: Evidence,
         #[command(flatten)]
@@ -183,6 +193,15 @@ pub struct Target {
     /// Check the input and print the plan. Starts no VM, stores nothing, needs no root
     #[arg(long)]
     pub dry_run: bool,
+    #[arg(skip)]
+    pub report: Option<Report>,
+    /// The report's own, in place of the `run` of the configured check.
+    #[arg(skip)]
+    pub dispatched: Option<String>,
+}
+
+fn left_to_the_incident(argument: Arg) -> Arg {
+    argument.default_value_if("incident", ArgPredicate::IsPresent, "")
 }
 
 #[derive(Args, Default)]

@@ -107,7 +107,10 @@ impl Program<'_> {
             let patch = options.workload.patch.as_deref();
             self.verification(&target, patch.map_or_else(nominal_patch, PatchFile::read)?)
         });
-        let given = given.transpose()?;
+        let mut given = given.transpose()?;
+        if let Some(request) = &mut given {
+            request.source = self.with_forge_key(request.source.clone()).await?;
+        }
         let driver = Driver::detect(options.vmm.map_or(config.sandbox.vmm, Into::into))?;
         if let Some(why) = &driver.fallback {
             (self.progress).say(&format!("notice: measuring QEMU's emulation, since {why}"));

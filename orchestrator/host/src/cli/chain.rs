@@ -9,10 +9,6 @@ use crate::proxy::{Allowance, Backend, ModelConfig};
 use healhost_sandbox::{Error, Result};
 use std::sync::Arc;
 
-const ALLOWANCE: Allowance = Allowance {
-    tokens: 200_000,
-    requests: 64,
-};
 /// Agent CLIs resend a long prompt and many tools with every request.
 const PRESET_ALLOWANCE: Allowance = Allowance {
     tokens: 2_000_000,
@@ -54,17 +50,15 @@ pub fn chain(given: &Fixers, timeout: Option<u64>, config: &Config) -> Result<Ch
     }
     let usual = match fixers.iter().any(|fixer| fixer.preset().is_some()) {
         true => PRESET_ALLOWANCE,
-        false => ALLOWANCE,
+        false => Allowance::USUAL,
     };
-    let tokens = given.model.token_budget.or(config.budget.tokens);
-    let allowance = Allowance {
-        tokens: tokens.unwrap_or(usual.tokens),
-        requests: config.budget.requests.unwrap_or(usual.requests),
-    };
+    let mut allowance = usual.or_as_set(&config.budget);
+    allowance.tokens = given.model.token_budget.unwrap_or(allowance.tokens);
     let backend = backend.map(Arc::new);
     Ok(Chain {
         fixers,
         model: backend.map(|backend| Model { backend, allowance }),
+        allowance,
         rules: config.chain,
         is_unattended: given.unattended,
     })

@@ -1,5 +1,6 @@
 //! The `healhost` program. Results go to standard output, and progress to standard error.
 
+mod access;
 mod arguments;
 mod audit;
 mod bench;
@@ -7,6 +8,7 @@ mod care;
 mod chain;
 mod digest;
 mod images;
+mod incident;
 mod init;
 mod observe;
 mod offers;
@@ -17,6 +19,7 @@ mod report;
 mod request;
 mod setup;
 mod start;
+mod triage;
 mod watch;
 
 pub(crate) use request::{images_of, machine, unattended, unattended_chain};
@@ -82,6 +85,7 @@ impl Program<'_> {
                 target,
                 evidence,
                 fixers,
+                ..
             } => {
                 let chain = chain::chain(&fixers, target.timeout, &self.config)?;
                 self.heal(&target, &evidence, Remedy::Fixers(chain)).await?
@@ -108,7 +112,9 @@ impl Program<'_> {
             }
             Command::Replay(options) => {
                 self.require_rights()?;
-                let request = replay::request(&options, &self.holding(&options.id)?, &self.config)?;
+                let mut request =
+                    replay::request(&options, &self.holding(&options.id)?, &self.config)?;
+                request.source = self.with_forge_key(request.source).await?;
                 self.carry_out(&request, options.vmm, false).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
@@ -138,7 +144,10 @@ impl Program<'_> {
         if !target.dry_run {
             self.require_rights()?;
         }
-        let request = request::request((target, evidence), remedy, &self.config)?;
+        let mut request = self.request((target, evidence), remedy).await?;
+        if !target.dry_run {
+            self.correlate(&mut request).await?;
+        }
         self.carry_out(&request, target.vmm, target.dry_run).await
     }
 

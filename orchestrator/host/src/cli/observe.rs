@@ -1,6 +1,7 @@
 //! The commands that say how the host is doing.
 
 mod glance;
+mod stats;
 
 use super::{Program, report};
 use crate::observe::{Metrics, Status};
@@ -20,6 +21,8 @@ pub enum ObserveCommand {
     List,
     /// List the fixers that have broken down or met a rate limit
     Fixers,
+    /// Show how heals have fared, and their spend, by repository, fixer and fingerprint
+    Stats(stats::Options),
 }
 
 impl Program<'_> {
@@ -30,6 +33,7 @@ impl Program<'_> {
             ObserveCommand::Metrics => self.metrics().and(Ok(0)),
             ObserveCommand::List => self.list().and(Ok(0)),
             ObserveCommand::Fixers => self.fixers().and(Ok(0)),
+            ObserveCommand::Stats(options) => self.stats(&options).and(Ok(0)),
         }
     }
 

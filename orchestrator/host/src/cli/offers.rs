@@ -7,7 +7,7 @@ use crate::state_dir::StateDir;
 use crate::watch::Watcher;
 use clap::Subcommand;
 use healhost_core::text::one_line;
-use healhost_core::watch::{Case, Docket, Offer, OfferState};
+use healhost_core::watch::{Bulletin, Case, Docket, Offer, OfferState};
 use healhost_sandbox::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 pub enum OfferCommand {
     /// List the patches that await approval, and what became of the others
     Offers,
-    /// Publish a heal's patch as a draft pull request
+    /// Print today's report of what was not healed
+    Triage,
+    /// Publish a heal's patch, or a triage report, as a draft pull request
     Approve {
         /// A heal's id, or the start of it
         id: String,
@@ -66,6 +68,8 @@ struct Shown<'a> {
     base: &'a str,
     tree: &'a str,
     verified: bool,
+    /// Its fixer wrote the test that measures it.
+    experimental: bool,
     patch: String,
     patch_sha256: &'a str,
     decided_by: Option<&'a str>,
@@ -79,6 +83,17 @@ impl Program<'_> {
     pub(super) async fn offer(&self, command: OfferCommand) -> Result<u8> {
         match command {
             OfferCommand::Offers => self.offers()?,
+            OfferCommand::Triage => self.triage()?,
+            OfferCommand::Approve {
+                id,
+                sha256: None,
+                reason,
+            } if id.starts_with(Bulletin::PREFIX) => {
+                return self.decide_triage(&id, true, reason.as_deref()).await;
+            }
+            OfferCommand::Decline { id, reason } if id.starts_with(Bulletin::PREFIX) => {
+                return self.decide_triage(&id, false, reason.as_deref()).await;
+            }
             OfferCommand::Approve { id, sha256, reason } => {
                 return self
                     .approve(&id, sha256.as_deref(), reason.as_deref())
@@ -218,6 +233,7 @@ impl Program<'_> {
             base: &story.base,
             tree: &story.tree,
             verified: story.unverified.is_none(),
+            experimental: story.is_self_measured(),
             patch: match &*offer.patch {
                 // One that was adopted after a restore has none.
                 "" => String::new(),

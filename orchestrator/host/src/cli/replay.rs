@@ -5,7 +5,7 @@ use super::request;
 use crate::config::{Config, NamedCheck, load_policy};
 use crate::gateway::Rules;
 use crate::patch_file::PatchFile;
-use crate::pipeline::{Proven, Remedy, Replay, Request, Setting};
+use crate::pipeline::{Proven, Remedy, Replay, Report, Request, Setting};
 use crate::proof;
 use crate::state_dir::StateDir;
 use healhost_core::Outcome;
@@ -87,6 +87,10 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
         ci: None,
         others: Vec::new(),
         watched: None,
+        report: proven.report.clone().map(Report::bare),
+        notes: None,
+        queries: None,
+        reviewer: None,
         remedy: Remedy::Replay(Box::new(Replay {
             patch: PatchFile::read(Path::new(&patch))?,
             proven,

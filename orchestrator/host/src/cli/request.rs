@@ -3,10 +3,12 @@
 use super::arguments::{Evidence, Fixers, Target};
 use super::{chain, digest};
 use crate::config::{Config, NamedCheck, Repo, load_policy};
+use crate::context::Queries;
 use crate::detector;
 use crate::fixer::{Chain, Fixer};
 use crate::gateway::Rules;
 use crate::mirror::Source;
+use crate::opinion::Reviewer;
 use crate::pipeline::{Carried, EXCERPT_CHARS, Remedy, Request, Watched, copies};
 use healhost_core::digest::Digester;
 use healhost_core::mistake::is_slip;
@@ -15,14 +17,22 @@ use healhost_sandbox::{DEFAULT_IMAGE, Error, Machine, Result};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::Arc;
 
-pub fn request(
+pub fn request(options: (&Target, &Evidence), remedy: Remedy, config: &Config) -> Result<Request> {
+    request_from(source(&options.0.repo, config)?, options, remedy, config)
+}
+
+pub fn request_from(
+    (source, repo): (Source, Option<&Repo>),
     (target, evidence): (&Target, &Evidence),
     remedy: Remedy,
     config: &Config,
 ) -> Result<Request> {
-    let (source, repo) = source(&target.repo, config)?;
-    let named = choose(target, repo)?;
+    let mut named = choose(target, repo)?;
+    if let Some(command) = &target.dispatched {
+        named = named.running(command);
+    }
     assemble((source, repo, &named), (target, evidence), remedy, config)
 }
 
@@ -103,11 +113,22 @@ fn assemble(
             ci: None,
             others: Vec::new(),
             watched: None,
+            report: target.report.clone(),
+            notes: repo.and_then(|repo| repo.notes.clone()),
+            queries: match remedy.chain() {
+                Some(_) => Queries::new(config, repo)?.map(Arc::new),
+                None => None,
+            },
+            reviewer: Reviewer::new(config, repo, &remedy)?,
             remedy,
         })
     };
     let mut request = of(named, target, remedy)?;
-    if let Some(log) = &evidence.ci_log {
+    request.ci = (target.report.as_ref()).and_then(|it| it.ci_log(&request.secrets()));
+    if let Some(log) = evidence.ci_log.as_ref().filter(|_| request.needs_a_test()) {
+        let why = format!("the incident is not of the class ci, so --ci-log {log:?} is no use");
+        return Err(Error::Unusable(why));
+    } else if let Some(log) = &evidence.ci_log {
         let digester = Digester::new(EXCERPT_CHARS).hiding(&request.secrets());
         let digest = digest::of_file(log, digester)?;
         if digest.text.trim().is_empty() {
@@ -138,7 +159,8 @@ pub fn machine(named: &NamedCheck, config: &Config) -> Machine {
     }
 }
 
-/// The source and its table. A table's name stands for its URL, unless there is such a path.
+/// The source and its table. A table's name stands for its URL, or else for its place on the forge,
+/// unless there is such a path.
 pub fn source<'a>(given: &OsStr, config: &'a Config) -> Result<(Source, Option<&'a Repo>)> {
     let is_named = |repo: &&Repo| *given == *repo.name && !Path::new(given).exists();
     let Some(repo) = config.repos.iter().find(is_named) else {
@@ -147,7 +169,9 @@ pub fn source<'a>(given: &OsStr, config: &'a Config) -> Result<(Source, Option<&
         let closest = tables.min_by_key(|repo| repo.url.is_none());
         return Ok((source, closest));
     };
-    let url = repo.url.as_ref().ok_or_else(|| {
+    let forge = config.forge.as_ref().filter(|forge| repo.is_on(forge));
+    let on_forge = forge.map(|forge| forge.address(&repo.name));
+    let url = repo.url.clone().or(on_forge).ok_or_else(|| {
         Error::Unusable(format!(
             "the repo {:?} has no `url` in the configuration; give its path or URL",
             repo.name

@@ -6,7 +6,7 @@ use super::observe::ObserveCommand;
 use super::offers::OfferCommand;
 use super::setup::SetupCommand;
 use super::watch::WatchCommand;
-use super::{Program, chain, request};
+use super::{Program, chain, incident, request};
 use crate::config::{Config, Origin, Service};
 use crate::interrupt::Interrupt;
 use crate::pipeline::Remedy;
@@ -77,6 +77,11 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         Command::SandboxService => return service::run_sandbox(&config, progress).and(Ok(0)),
         Command::Serve => return serve(config, file, &root, progress).and(Ok(0)),
         Command::Reload => return reload(config, &root),
+        Command::Heal {
+            ref mut target,
+            incident: Some(ref file),
+            ..
+        } => incident::complete(target, file, &config)?,
         _ => {}
     }
     if let Some(account) = config.service.owner_of(&root) {

@@ -48,6 +48,9 @@ impl Config {
             .chain(self.server.files())
             .chain(self.notify.files())
             .chain(self.telemetry.files())
+            .chain(self.sources.iter_mut().flat_map(|source| source.files()))
+            .chain(self.context.files())
+            .chain(self.second_opinion.iter_mut().flat_map(|it| it.files()))
             .collect()
     }
 

@@ -1,22 +1,29 @@
 //! The configuration file. Every key has a default.
 
 mod files;
+mod intake;
 mod repo;
+mod reported;
 mod sandbox;
 mod service;
+mod source;
 mod watch;
 
 pub use files::NamedFile;
+pub use intake::{Signals, TriageTo};
 pub use repo::{NamedCheck, Repo};
 pub use service::Service;
+pub use source::SignalSource;
 pub use watch::{Mode, Publish};
 
 use crate::care::RetentionConfig;
+use crate::context::ContextConfig;
 use crate::fixer::{AGENT, COMMAND, REVERT};
-use crate::forge::ForgeConfig;
+use crate::forge::{ForgeConfig, Kind};
 use crate::gateway::GatewayConfig;
 use crate::notify::NotifyConfig;
 use crate::observe::TelemetryConfig;
+use crate::opinion::OpinionConfig;
 use crate::proxy::{BudgetConfig, ModelConfig};
 use crate::server::ServerConfig;
 use healhost_core::gate::Policy;
@@ -56,6 +63,11 @@ pub struct Config {
     pub service: Service,
     pub telemetry: TelemetryConfig,
     pub retention: RetentionConfig,
+    pub signals: Signals,
+    pub context: ContextConfig,
+    pub second_opinion: Option<OpinionConfig>,
+    #[serde(rename = "source")]
+    pub sources: Vec<SignalSource>,
     #[serde(rename = "fixer")]
     pub fixers: Vec<CommandFixer>,
     #[serde(rename = "repo")]
@@ -214,7 +226,13 @@ impl Config {
     }
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
-        let config: Self = parse_toml(text)?;
+        let mut config: Self = parse_toml(text)?;
+        for repo in &mut config.repos {
+            let is_dispatched_to =
+                config.server.dispatch_secret_file.is_some() && !repo.dispatch.is_empty();
+            let mut targets = config.sources.iter().filter_map(|it| it.repo.as_ref());
+            repo.takes_reports = is_dispatched_to || targets.any(|name| *name == repo.name);
+        }
         config.validate().map(|()| config)
     }
 
@@ -270,8 +288,19 @@ impl Config {
         self.service.validate()?;
         self.telemetry.validate().and(self.retention.validate())?;
         self.forge.iter().try_for_each(ForgeConfig::validate)?;
+        let is_gitea = self.forge.iter().any(|forge| forge.kind == Kind::Gitea);
+        if is_gitea && self.repos.iter().any(|it| it.deploy_environment.is_some()) {
+            return Err(
+                "Gitea has no deployments; use `deploy_tags`, not `deploy_environment`".into(),
+            );
+        }
         watch::validate(&self.watch, &self.admission, &self.publish)?;
-        self.server.validate().and(self.notify.validate())?;
+        SignalSource::validate_all(&self.sources, &self.repos)?;
+        self.signals.validate()?;
+        self.context.validate(&self.repos)?;
+        (self.second_opinion.iter()).try_for_each(OpinionConfig::validate)?;
+        self.server.validate_for(&self.sources)?;
+        self.notify.validate()?;
         self.model.validate().and(self.budget.validate())
     }
 }
@@ -349,6 +378,8 @@ mod tests {
                 "vcpus must be from 1",
             ),
             ("repo = [{name = 'a'}, {name = 'a'}]", "used twice"),
+            ("repo = [{name = 'a', deploy_tags = ''}]", "is empty"),
+            ("signals.most_keys = 0", "signals.most_keys must be from 1"),
             ("[sandbox]\nvmm = 'none'", "line 2: unknown variant `none`"),
             (
                 "[sandbox]\nfirst_uid = 0",

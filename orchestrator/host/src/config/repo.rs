@@ -1,11 +1,13 @@
 //! `[[repo]]` tables: a repository's named checks. Every command in a heal comes from here or from
 //! the command line, and none from the repository.
 
-use super::{LONGEST_SECS, Mode, RUNS, check_ranges};
+use super::{LONGEST_SECS, Mode, RUNS, TriageTo, check_ranges};
 use crate::detector;
 use crate::forge::is_repo_name;
 use crate::mirror::{Address, Source};
 use healhost_core::gate::{LayerInputs, check_path};
+use healhost_core::handover::LONGEST_NOTES;
+use healhost_core::intake::Class;
 use healhost_detector::{Contract, Detector, Visual};
 use healhost_sandbox::Machine;
 use serde::Deserialize;
@@ -35,8 +37,24 @@ pub struct Repo {
     pub fork: Option<String>,
     #[serde(default)]
     pub offer_unverified: bool,
+    /// What the operator wants each of its fixers to know.
+    pub notes: Option<String>,
+    /// The classes of dispatched incident that are healed.
+    #[serde(default = "Repo::default_classes")]
+    pub dispatch: Vec<Class>,
+    /// A pattern of the tags that mark a deployment.
+    pub deploy_tags: Option<String>,
+    /// The GitHub environment whose deployments count.
+    pub deploy_environment: Option<String>,
+    #[serde(default)]
+    pub triage: TriageTo,
+    /// Whether patches get the second opinion, if one is configured. They do unless it is false.
+    pub second_opinion: Option<bool>,
     #[serde(default, rename = "check")]
     pub checks: Vec<NamedCheck>,
+    /// A dispatch or a source may name it, so it is watched even with no `jobs`.
+    #[serde(skip)]
+    pub takes_reports: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -63,6 +81,8 @@ pub struct NamedCheck {
     /// Whether heals of the other checks run this one too. They do unless it is false.
     pub keep_green: Option<bool>,
     pub policy: Option<PathBuf>,
+    /// A dispatched command that matches no check runs with this one's image and setup.
+    pub runs_any_command: bool,
     #[serde(rename = "service")]
     pub services: Vec<Service>,
 }
@@ -79,6 +99,10 @@ pub struct Service {
 }
 
 impl Repo {
+    fn default_classes() -> Vec<Class> {
+        vec![Class::Ci, Class::Demo]
+    }
+
     /// Why no forge could make it a watched one.
     pub fn why_never_watched(&self) -> Option<&'static str> {
         if self.watch == Some(false) {
@@ -87,21 +111,24 @@ impl Repo {
             Some("its name is not OWNER/NAME")
         } else {
             let has_jobs = self.checks.iter().any(|check| !check.jobs.is_empty());
-            (!has_jobs).then_some("none of its checks has `jobs`")
+            (!has_jobs && !self.takes_reports).then_some("none of its checks has `jobs`")
         }
+    }
+
+    /// Whether it is the forge's repository of that name.
+    pub(crate) fn is_on(&self, forge: &crate::forge::ForgeConfig) -> bool {
+        let is_there = |url: &String| {
+            Source::parse(url.as_ref()).is_ok_and(|own| own.is_at(&forge.address(&self.name)))
+        };
+        crate::forge::is_repo_name(&self.name) && self.url.iter().all(is_there)
     }
 
     /// With a `url`, only that source is this repository. Without one, the name must end it.
     pub fn is(&self, source: &Source) -> bool {
-        let bare = |name: String| {
-            let name = name.trim_end_matches('/').trim_end_matches(".git");
-            name.trim_end_matches('/').to_owned()
-        };
-        let given = bare(source.name());
         match &self.url {
-            Some(url) => Source::parse(url.as_ref()).is_ok_and(|own| bare(own.name()) == given),
+            Some(url) => Source::parse(url.as_ref()).is_ok_and(|own| source.is_at(&own.name())),
             None => {
-                let (given, name) = (given.to_lowercase(), self.name.to_lowercase());
+                let (given, name) = (source.bare_name().to_lowercase(), self.name.to_lowercase());
                 given
                     .strip_suffix(&name)
                     .is_some_and(|start| start.ends_with(['/', ':']))
@@ -137,6 +164,19 @@ impl Repo {
                 ));
             } else if repo.fork.as_ref().is_some_and(|fork| !is_repo_name(fork)) {
                 return Err(format!("in the repo {name:?}, `fork` must be OWNER/NAME"));
+            } else if (repo.deploy_tags.iter().chain(&repo.deploy_environment)).any(String::is_empty) {
+                return Err(format!(
+                    "in the repo {name:?}, `deploy_tags` or `deploy_environment` is empty"
+                ));
+            } else if (repo.notes.iter()).any(|it| it.encode_utf16().count() > LONGEST_NOTES) {
+                return Err(format!(
+                    "in the repo {name:?}, `notes` is over the {LONGEST_NOTES} characters that a \
+                     pack has room for"
+                ));
+            } else if repo.checks.iter().filter(|it| it.runs_any_command).count() > 1 {
+                return Err(format!(
+                    "in the repo {name:?}, only one check can have `runs_any_command`"
+                ));
             }
             let names = repo.checks.iter().map(|check| &check.name);
             distinct("check", names)

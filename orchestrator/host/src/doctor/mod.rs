@@ -8,6 +8,7 @@ pub mod firecracker;
 mod host;
 mod images;
 mod keys;
+mod listener;
 mod model;
 mod probe;
 mod room;
@@ -65,6 +66,7 @@ pub async fn examine(
     findings.extend(host.examine(is_jailed));
     findings.extend(keys::permissions(&site));
     findings.extend(keys::strays(&site, config_file));
+    findings.extend(listener::examine(config));
     let account = site.owner.as_ref().filter(|_| site.has_rights());
     let lost = account.and_then(|account| service::out_of_reach(config, account));
     findings.extend(

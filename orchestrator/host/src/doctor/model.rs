@@ -1,57 +1,62 @@
-//! Whether the model can be reached, with this key and under this name. No token is spent.
+//! Whether each model can be reached, with its key and under its name. No token is spent.
 
 use super::Finding;
 use crate::config::Config;
-use crate::proxy::{Api, Backend};
+use crate::proxy::{Api, Backend, ModelConfig, Seat};
 use healhost_sandbox::{Error, Result};
 use hyper::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use std::time::Duration;
 
-const SUBJECT: &str = "model";
-const TRY: &str = "try one heal with `--fixer agent`";
-const REKEY: &str = "put a valid key in `model.key_file`";
-const RENAME: &str = "correct `model.name`";
+const REKEY: &str = "put a valid key in";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-/// Nothing if no model is configured.
-pub async fn examine(config: &Config) -> Option<Finding> {
-    let backend = match Backend::new(&config.model, &config.budget) {
+/// One finding for each model that is configured, with its table as the subject.
+pub async fn examine(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(examine_one(Seat::Fixer, &config.model, config).await);
+    if let Some(opinion) = &config.second_opinion {
+        findings.extend(examine_one(Seat::Reviewer, opinion.model(), config).await);
+    }
+    findings
+}
+
+/// What a provider said, if one refuses its key.
+pub async fn refusal_of_model_key(config: &Config) -> Option<String> {
+    let is_refusal = |it: &Finding| it.mend.iter().any(|mend| mend.starts_with(REKEY));
+    let refusal = examine(config).await.into_iter().find(is_refusal)?;
+    Some(refusal.detail)
+}
+
+async fn examine_one(seat: Seat, model: &ModelConfig, config: &Config) -> Option<Finding> {
+    let (table, env) = (seat.table(), |name: &str| std::env::var(name).ok());
+    let backend = match Backend::seated(seat, model, &config.budget, &env) {
         Ok(backend) => backend?,
         Err(why) => {
-            let mend =
-                "mend `[model]`, and run doctor as root, with the environment that heals have";
-            return Some(Finding::warning(SUBJECT, format!("not tried: {why}"), mend));
+            let mend = format!(
+                "mend `[{table}]`, and run doctor as root, with the environment that heals have"
+            );
+            return Some(Finding::warning(table, format!("not tried: {why}"), mend));
         }
     };
-    let seconds = config.model.connect_timeout + config.model.idle_timeout.min(20);
-    let asked = tokio::time::timeout(Duration::from_secs(seconds), ask(&backend)).await;
+    let seconds = model.connect_timeout + model.idle_timeout.min(20);
+    let asked = tokio::time::timeout(Duration::from_secs(seconds), ask(seat, &backend)).await;
     let silent = |_| Err(Error::Fault(format!("it did not answer in {seconds} s")));
     Some(asked.unwrap_or_else(silent).unwrap_or_else(|why| {
-        let mend = "check `model.url`, `model.ca_file`, HTTPS_PROXY and this host's network";
-        Finding::failure(SUBJECT, format!("{}: {why}", backend.describe()), mend)
+        let mend =
+            format!("check `{table}.url`, `{table}.ca_file`, HTTPS_PROXY and this host's network");
+        Finding::failure(table, format!("{}: {why}", backend.describe()), mend)
     }))
 }
 
-/// What the provider said, if it refuses the key.
-pub async fn refusal_of_model_key(config: &Config) -> Option<String> {
-    let finding = examine(config).await?;
-    (finding.mend.as_deref() == Some(REKEY)).then_some(finding.detail)
-}
-
-async fn ask(backend: &Backend) -> Result<Finding> {
-    let (name, model) = (backend.model(), backend.describe());
-    let known = || {
-        Finding::ok(
-            SUBJECT,
-            format!("{model} is offered, and no key was refused"),
-        )
-    };
+async fn ask(seat: Seat, backend: &Backend) -> Result<Finding> {
+    let (table, name, model) = (seat.table(), backend.model(), backend.describe());
+    let known = || Finding::ok(table, format!("{model} is offered, and no key was refused"));
+    let rename = format!("correct `{table}.name`");
     match backend.api() {
         Api::Bedrock => {
             backend.reach().await?;
-            Ok(untold(&model, "Bedrock's runtime lists no models"))
+            Ok(untold(seat, &model, "Bedrock's runtime lists no models"))
         }
         // Its list has no aliases, but this call resolves them.
         Api::Anthropic => {
@@ -60,13 +65,13 @@ async fn ask(backend: &Backend) -> Result<Finding> {
             if status.is_success() && body["id"].is_string() {
                 return Ok(known());
             } else if status != StatusCode::NOT_FOUND {
-                return Ok(refusal(&model, status, &body));
+                return Ok(refusal(seat, &model, status, &body));
             }
             // A gateway may lack the call, rather than the model.
             Ok(match names(&backend.look_up("/v1/models").await?.1) {
                 Some(names) if names.contains(&name) => known(),
-                Some(names) => Finding::failure(SUBJECT, unlisted(&model, &names), RENAME),
-                None => refusal(&model, status, &body),
+                Some(names) => Finding::failure(table, unlisted(&model, &names), rename),
+                None => refusal(seat, &model, status, &body),
             })
         }
         Api::OpenaiChat | Api::OpenaiResponses => {
@@ -75,11 +80,11 @@ async fn ask(backend: &Backend) -> Result<Finding> {
                 Some(names) if names.contains(&name) => known(),
                 // Some servers take any name, and some list models where calls name deployments.
                 Some(names) => Finding::warning(
-                    SUBJECT,
+                    table,
                     unlisted(&model, &names),
-                    format!("{RENAME}, or {TRY}"),
+                    format!("{rename}, or {}", trial(seat)),
                 ),
-                None => refusal(&model, status, &body),
+                None => refusal(seat, &model, status, &body),
             })
         }
     }
@@ -95,23 +100,35 @@ fn unlisted(model: &str, names: &[&str]) -> String {
     format!("{model} is not listed; among those that are: {some}")
 }
 
-fn untold(model: &str, why: &str) -> Finding {
+fn trial(seat: Seat) -> &'static str {
+    match seat {
+        Seat::Fixer => "try one heal with `--fixer agent`",
+        Seat::Reviewer => "try one heal, and read its `opinion` event",
+    }
+}
+
+fn untold(seat: Seat, model: &str, why: &str) -> Finding {
     let detail =
         format!("{model} can be reached, but neither key nor name can be checked for free: {why}");
-    Finding::warning(SUBJECT, detail, TRY)
+    Finding::warning(seat.table(), detail, trial(seat))
 }
 
 /// Only 401 condemns the key. One that may not list models can still be allowed to call them.
-fn refusal(model: &str, status: StatusCode, body: &Value) -> Finding {
+fn refusal(seat: Seat, model: &str, status: StatusCode, body: &Value) -> Finding {
     let said = body["error"]["message"]
         .as_str()
         .unwrap_or("no list of models");
     let answer = format!("it answered {}, with {said}", status.as_u16());
     match status {
         StatusCode::UNAUTHORIZED => {
-            Finding::failure(SUBJECT, format!("{model} refuses the key: {answer}"), REKEY)
+            let mend = format!("{REKEY} `{}.key_file`", seat.table());
+            Finding::failure(
+                seat.table(),
+                format!("{model} refuses the key: {answer}"),
+                mend,
+            )
         }
-        _ => untold(model, &answer),
+        _ => untold(seat, model, &answer),
     }
 }
 
@@ -151,7 +168,39 @@ mod tests {
              connect_timeout = 1\nidle_timeout = 1",
             file.path()
         );
-        examine(&toml::from_str(&table).unwrap()).await.unwrap()
+        examine(&toml::from_str(&table).unwrap()).await.remove(0)
+    }
+
+    #[tokio::test]
+    async fn each_model_is_asked_with_its_own_key_and_a_refusal_names_its_table() {
+        let (server, root) = (provider(), tempfile::tempdir().unwrap());
+        let table = |name: &str, key: &str| {
+            let (file, url) = (root.path().join(name), server.url());
+            std::fs::write(&file, key).unwrap();
+            format!(
+                "[{name}]\nurl = '{url}'\napi = 'anthropic'\nname = 'big'\nkey_file = {file:?}\n"
+            )
+        };
+        for (key, mend) in [
+            (KEY, None),
+            (
+                "another-key",
+                Some("put a valid key in `second_opinion.key_file`"),
+            ),
+        ] {
+            let tables = table("model", KEY) + &table("second_opinion", key);
+            let config = toml::from_str(&tables).unwrap();
+            let found = examine(&config).await;
+            let found: Vec<_> = found
+                .iter()
+                .map(|it| (&*it.subject, it.mend.as_deref()))
+                .collect();
+            assert_eq!(found, [("model", None), ("second_opinion", mend)]);
+            assert_eq!(
+                refusal_of_model_key(&config).await.is_some(),
+                mend.is_some()
+            );
+        }
     }
 
     #[tokio::test]
@@ -239,6 +288,6 @@ mod tests {
         for api in ["anthropic", "bedrock"] {
             assert!(finding(&url, api, "big", KEY).await.is_failure());
         }
-        assert!(examine(&Config::default()).await.is_none());
+        assert!(examine(&Config::default()).await.is_empty());
     }
 }

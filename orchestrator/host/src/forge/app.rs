@@ -60,7 +60,16 @@ impl Installation {
     /// everything, so `metadata` is always there.
     fn narrowed(&self, scope: Scope) -> BTreeMap<&str, &str> {
         let (reads, writes): (&[&str], &[&str]) = match scope {
-            Scope::Read => (&["actions", "contents", "pull_requests", "statuses"], &[]),
+            Scope::Read => (
+                &[
+                    "actions",
+                    "contents",
+                    "deployments",
+                    "pull_requests",
+                    "statuses",
+                ],
+                &[],
+            ),
             Scope::Publish => (
                 &["contents"],
                 &["checks", "issues", "pull_requests", "statuses"],

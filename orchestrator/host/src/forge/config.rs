@@ -90,6 +90,11 @@ impl ForgeConfig {
         self.url.trim_end_matches('/')
     }
 
+    /// A repository's git URL.
+    pub(crate) fn address(&self, repo: &str) -> String {
+        format!("{}/{repo}.git", self.web())
+    }
+
     fn is_github_com(&self) -> bool {
         self.web().eq_ignore_ascii_case(GITHUB)
     }

@@ -1,7 +1,7 @@
 //! The forge that holds the repositories: GitHub or Gitea. All that it says is untrusted.
 //!
 //! ```text
-//! ci, log, pulls, draft, notes, probe    what is asked, in each forge's dialect
+//! ci, log, pulls, deployments, probe…    what is asked, in each forge's dialect
 //!   └▶ pages ─▶ api                      conditional requests, retries and errors
 //!                ├▶ keys, app            which token a request carries
 //!                ├▶ limit, cache         what outlives the process
@@ -13,6 +13,7 @@ mod app;
 mod cache;
 mod ci;
 mod config;
+mod deployments;
 mod draft;
 mod error;
 mod keys;
@@ -31,6 +32,7 @@ mod wire;
 pub use crate::mirror::Source;
 pub use ci::{Ci, Failure};
 pub use config::{ForgeConfig, Kind};
+pub use deployments::Deployments;
 pub use draft::{Drafted, NewPull};
 pub use error::ForgeError;
 pub use names::{is_branch_name, is_repo_name};
@@ -129,7 +131,7 @@ impl Forge {
 
     /// The repository's git URL.
     pub fn address(&self, repo: &str) -> String {
-        format!("{}/{repo}.git", self.config.web())
+        self.config.address(repo)
     }
 
     /// The repository, with credentials that may last only a few minutes more.

@@ -315,3 +315,32 @@ pub fn check(connection: &Connection, keys: &Keyring) -> Fallible<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holds(now: &Value, stored: &Value) -> bool {
+        match stored {
+            Value::Object(fields) => fields
+                .iter()
+                .all(|(name, it)| now.get(name).is_some_and(|now| holds(now, it))),
+            Value::Array(items) => now.as_array().is_some_and(|now| {
+                now.len() == items.len() && now.iter().zip(items).all(|(now, it)| holds(now, it))
+            }),
+            _ => now == stored,
+        }
+    }
+
+    #[test]
+    fn a_released_book_with_a_patch_on_offer_loses_nothing_when_it_is_written_again() {
+        let stored = include_str!("../../../../tests/fixtures/released/book.json");
+        let book: RepoBook = serde_json::from_str(stored).unwrap();
+        let now = serde_json::to_value(&book).unwrap();
+        assert!(
+            holds(&now, &serde_json::from_str(stored).unwrap()),
+            "{now:#}"
+        );
+        assert!(!book.cases[0].needs_a_test());
+    }
+}

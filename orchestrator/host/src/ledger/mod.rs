@@ -3,6 +3,8 @@
 mod books;
 mod chain;
 mod copy;
+pub mod courses;
+mod earlier;
 mod evidence;
 mod fetches;
 pub mod figures;

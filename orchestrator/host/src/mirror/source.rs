@@ -110,6 +110,24 @@ impl Source {
         self.authorization.as_deref()
     }
 
+    pub(crate) fn has_credentials(&self) -> bool {
+        self.authorization.is_some()
+    }
+
+    pub(crate) async fn can_be_read(&self) -> Result<bool> {
+        let listing = self.reach(Git::nowhere(), &["ls-remote"]).args(["HEAD"]);
+        Ok(listing.attempt(&[]).await?.is_ok())
+    }
+
+    /// Whether `location` is another spelling of its name.
+    pub(crate) fn is_at(&self, location: &str) -> bool {
+        self.bare_name() == bare(location)
+    }
+
+    pub(crate) fn bare_name(&self) -> String {
+        bare(&self.name()).to_owned()
+    }
+
     /// The name that is shown and stored.
     pub fn name(&self) -> String {
         self.location.to_string_lossy().into_owned()
@@ -184,6 +202,11 @@ pub(super) fn reaching_environment() -> impl Iterator<Item = (&'static str, OsSt
     let inherited = inherited.filter_map(|name| Some((name, std::env::var_os(name)?)));
     let usual = [("GIT_SSH_COMMAND", "ssh -o BatchMode=yes".into())];
     usual.into_iter().chain(inherited)
+}
+
+fn bare(location: &str) -> &str {
+    let location = location.trim_end_matches('/').trim_end_matches(".git");
+    location.trim_end_matches('/')
 }
 
 /// As git has it: a colon before any slash, which covers `host:path` too.

@@ -7,6 +7,7 @@ use crate::fixer::Model;
 use crate::git::short;
 use crate::interrupt::Interrupt;
 use crate::ledger::Record;
+use crate::opinion::Reviewer;
 use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::Outcome;
@@ -46,7 +47,8 @@ pub async fn heal(
         progress.say(&format!("notice: {notice}"));
     }
     let disclosure = request.remedy.model().map(Model::disclosure);
-    if let Some(notice) = &disclosure {
+    let opinion = request.reviewer.as_ref().map(Reviewer::disclosure);
+    for notice in disclosure.iter().chain(&opinion) {
         progress.say(&format!("notice: {notice}"));
     }
     let ungranted = input.attachments.advice(&request.submodules);
@@ -68,6 +70,7 @@ pub async fn heal(
     for (kind, notice) in [
         ("fallback", fallback),
         ("model", disclosure),
+        ("model", opinion),
         ("submodules", ungranted.clone()),
     ] {
         notice.map_or(Ok(()), |notice| state.ledger.note(&id, kind, &notice))?;

@@ -1,6 +1,6 @@
 //! Tries fixers in order, until one's changes are verified.
 
-use super::{Heal, Input, Prepared, Red, Step, Stop, Verified};
+use super::{Heal, Input, Prepared, Red, Request, Step, Stop, Verified};
 use crate::fixer::{Chain, Fixer};
 use crate::git::short;
 use crate::ledger::Ledger;
@@ -31,9 +31,9 @@ struct History {
 impl Heal<'_> {
     /// Ends a heal that no fixer may work on, before it costs a VM.
     pub(super) fn require_a_fixer(&self, chain: &Chain) -> Step<()> {
-        let off_default = self.input.off_default_branch();
-        match excuses(chain, off_default, &self.state.ledger)? {
-            Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons)),
+        let reasons = chain.fixers.iter().map(|fixer| self.excuse(chain, fixer));
+        match reasons.collect::<Result<Option<Vec<_>>>>()? {
+            Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons.join("; "))),
             None => Ok(()),
         }
     }
@@ -99,7 +99,7 @@ impl Heal<'_> {
             if let Some(setback) = stop.setback.take() {
                 let can_learn = match *setback {
                     Setback::Rejected(_) => fixer.needs_model(),
-                    Setback::Unverified { .. } => !fixer.is_revert() && !fixer.is_formatter(),
+                    Setback::Unverified { .. } => fixer.can_write_tests(),
                 };
                 history.is_worth_repeating = can_learn && trouble.is_none();
                 history.latest = Some(*setback);
@@ -109,12 +109,24 @@ impl Heal<'_> {
     }
 
     fn excuse(&self, chain: &Chain, fixer: &Fixer) -> Result<Option<String>> {
+        if let Some(reason) = self.request.inability(fixer) {
+            return Ok(Some(reason));
+        }
         excuse(
             chain,
             fixer,
             self.input.off_default_branch(),
             Some(&self.state.ledger),
         )
+    }
+}
+
+impl Request {
+    pub(super) fn inability(&self, fixer: &Fixer) -> Option<String> {
+        (self.needs_a_test() && !fixer.can_write_tests()).then(|| {
+            let name = fixer.name();
+            format!("the fixer {name} is skipped, since it cannot write a regression test")
+        })
     }
 }
 

@@ -129,6 +129,14 @@ impl Heal<'_> {
         if let Some(model) = chain.model_for(fixer) {
             workspace.open_proxy(model)?;
         }
+        if let Some(queries) = self
+            .request
+            .queries
+            .as_ref()
+            .filter(|_| fixer.can_write_tests())
+        {
+            workspace.open_context(queries)?;
+        }
         let (run, claim) = self.launch(workspace, fixer, red, brief).await?;
         let trouble = workspace.close_proxy()?;
         let (ledger, showing) = (&self.state.ledger, showing(fixer, &run, trouble.as_ref()));

@@ -3,7 +3,7 @@
 use super::workspace::{CHECKOUT, Command, EXCHANGE, Workspace};
 use super::{Heal, Red};
 use crate::fixer::{AGENT, Agent, Fixer, FixerKind, REVERT};
-use healhost_core::handover::{Brief, Claim, Verdict};
+use healhost_core::handover::{Background, Brief, Claim, Verdict};
 use healhost_core::text::one_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_fixer::{agent, revert};
@@ -26,17 +26,23 @@ impl Heal<'_> {
         brief: &Brief<'_>,
     ) -> Result<(Run, Option<Claim>)> {
         let seconds = fixer.timeout_secs;
+        let queries = self.request.queries.as_ref();
+        let queries = (queries.filter(|_| fixer.can_write_tests())).map(|it| it.describe());
+        let background = &self.background(red.memory.as_ref(), queries.as_deref());
+        if self.request.needs_a_test() {
+            (workspace.env).insert("HEALHOST_WRITE_TEST".to_owned(), "1".to_owned());
+        }
         let shell = |script: &str| Command::shell(Purpose::Fixer, script, seconds);
         let run = match &fixer.kind {
             FixerKind::Revert { max_commits } => {
                 return self.revert(workspace, *max_commits, seconds, red).await;
             }
             FixerKind::Agent(agent) => {
-                let job = self.agent_job(agent, seconds, brief);
+                let job = self.agent_job(agent, seconds, brief.prompt_with(background));
                 self.builtin(workspace, AGENT, &job, seconds).await?
             }
             FixerKind::Preset(preset) => {
-                hand_over(workspace, brief).await?;
+                hand_over(workspace, brief, background).await?;
                 let (program, image) = (&preset.program, &self.request.image);
                 let advice = format!("use --image {image}+{}", preset.image);
                 let script = format!(
@@ -46,7 +52,7 @@ impl Heal<'_> {
                 workspace.run(shell(&script)).await?
             }
             FixerKind::Command(command) => {
-                hand_over(workspace, brief).await?;
+                hand_over(workspace, brief, background).await?;
                 workspace.run(shell(&command.run)).await?
             }
         };
@@ -58,10 +64,10 @@ impl Heal<'_> {
         Ok((run, claim))
     }
 
-    fn agent_job(&self, agent: &Agent, time_limit_secs: u64, brief: &Brief) -> agent::Job {
+    fn agent_job(&self, agent: &Agent, time_limit_secs: u64, task: String) -> agent::Job {
         let check = &self.request.check;
         agent::Job {
-            task: brief.prompt(),
+            task,
             check: check.run.clone(),
             build: check.build.clone(),
             check_timeout_secs: check.timeout_secs,
@@ -159,11 +165,16 @@ impl Heal<'_> {
 }
 
 /// Gives a program agent/v1's files, outside the checkout.
-async fn hand_over(workspace: &mut Workspace<'_>, brief: &Brief<'_>) -> Result<()> {
-    let pack = serde_json::to_string_pretty(&brief.pack()).doing("encode the incident pack")?;
+async fn hand_over(
+    workspace: &mut Workspace<'_>,
+    brief: &Brief<'_>,
+    background: &Background<'_>,
+) -> Result<()> {
+    let (pack, prompt) = (brief.pack_with(background), brief.prompt_with(background));
+    let pack = serde_json::to_string_pretty(&pack).doing("encode the incident pack")?;
     for (variable, name, content) in [
         ("INCIDENT_PACK", "incident-pack.json", Some(pack)),
-        ("HEALHOST_PROMPT_FILE", "prompt.md", Some(brief.prompt())),
+        ("HEALHOST_PROMPT_FILE", "prompt.md", Some(prompt)),
         ("HEALHOST_RESULT_FILE", RESULT, None),
     ] {
         let path = format!("{EXCHANGE}/{name}");

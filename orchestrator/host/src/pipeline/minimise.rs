@@ -4,6 +4,7 @@ use super::measure::{Measured, Subject};
 use super::{Heal, Prepared, Red, Step, Verified};
 use healhost_core::Outcome;
 use healhost_core::gate::Minimiser;
+use healhost_core::pull_request::OWN_MEASURE;
 use healhost_core::results::Comparison;
 
 impl Heal<'_> {
@@ -50,7 +51,7 @@ impl Heal<'_> {
         {
             match self.examine(prepared, red, smaller, origin.clone()).await {
                 Ok(smaller) => match &smaller.findings.doubts[..] {
-                    [.., doubt] if whole.findings.doubts.is_empty() => note = given_up(doubt),
+                    [.., doubt] if adds_doubt(&smaller, &whole) => note = given_up(doubt),
                     _ => verified = Some(smaller),
                 },
                 Err(stop) if stop.outcome == Outcome::Error => return Err(stop),
@@ -72,7 +73,7 @@ impl Heal<'_> {
         whole: &Verified,
     ) -> Step<Option<String>> {
         let (gated, tests) = (whole.gated(), whole.gated().hunks.tests());
-        if tests.is_empty() {
+        if tests.is_empty() || self.request.needs_a_test() {
             return Ok(None);
         }
         let verdict = match self.part(gated, &tests, &whole.origin).await? {
@@ -84,6 +85,12 @@ impl Heal<'_> {
         };
         Ok(Some(format!("the added tests {verdict}")))
     }
+}
+
+/// Whether only the smaller patch has a doubt that not every patch of its kind has.
+fn adds_doubt(smaller: &Verified, whole: &Verified) -> bool {
+    let has_own = |patch: &Verified| patch.findings.doubts.iter().any(|it| it != OWN_MEASURE);
+    has_own(smaller) && !has_own(whole)
 }
 
 /// The base is red too, so only its tests can tell the added ones' failure from its own.

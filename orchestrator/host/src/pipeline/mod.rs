@@ -23,13 +23,16 @@ mod launch;
 mod layer;
 mod measure;
 mod minimise;
+mod opinion;
 mod others;
 mod plan;
 mod prepare;
 mod publish;
 mod record;
+mod regression;
 mod rehearsal;
 mod replay;
+mod report;
 mod reproduce;
 mod request;
 mod services;
@@ -46,6 +49,7 @@ pub use plan::plan;
 pub use record::Recording;
 pub use rehearsal::{Rehearsal, Trial, rehearse};
 pub use replay::{Proven, Replay, Setting};
+pub use report::{Provenance, Report};
 pub use request::{Remedy, Request, Watched};
 pub(crate) use workspace::CHECKOUT;
 
@@ -119,6 +123,7 @@ struct Heal<'a> {
 
 impl Heal<'_> {
     async fn run(&self) -> Step<Ending> {
+        self.read_report()?;
         self.read_ci_log()?;
         if let Some(chain) = self.request.remedy.chain() {
             self.require_a_fixer(chain)?;
@@ -127,7 +132,7 @@ impl Heal<'_> {
         if let Some(destination) = &self.input.destination {
             return Err(self.record(&prepared, destination).await?);
         }
-        let red = match self.reproduce(&prepared).await {
+        let mut red = match self.reproduce(&prepared).await {
             Err(stop) if prepared.could_explain(stop.outcome) => {
                 self.state.ledger.note(&self.id, "rebuild", &stop.reason)?;
                 prepared = self.prepare(Some(&prepared)).await?;
@@ -136,6 +141,7 @@ impl Heal<'_> {
             red => red?,
         };
         self.require_no_conflict()?;
+        red.memory = self.recall().await?;
         let verified = match self.request.remedy.chain() {
             Some(chain) => self.try_each(chain, &prepared, &red).await?,
             None => {
@@ -144,6 +150,7 @@ impl Heal<'_> {
             }
         };
         self.require_proven_tree(&verified)?;
+        let verified = self.take_counsel(&red, verified).await?;
         self.publish(&prepared, verified)
     }
 

@@ -22,6 +22,11 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     if let Some(cause) = request.ci.as_ref().and_then(|ci| ci.environment_cause()) {
         plan.push(format!("admit: stop, since in CI {cause}"));
     }
+    plan.extend(
+        request
+            .objection()
+            .map(|why| format!("admit: stop, since {why}")),
+    );
     if let Some(why) = &driver.fallback {
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
@@ -75,8 +80,13 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan.push(format!("record: run `{run}`, and write {path}"));
         return Ok(planned(plan));
     }
+    let wanted = if request.needs_a_test() {
+        "passes"
+    } else {
+        "fails"
+    };
     plan.push(format!(
-        "reproduce: run `{run}` for at most {seconds} s in {vms}, and stop unless it fails"
+        "reproduce: run `{run}` for at most {seconds} s in {vms}, and stop unless it {wanted}"
     ));
     if let Some(chain) = request.remedy.chain() {
         plan.extend(
@@ -87,7 +97,8 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         );
         for fixer in &chain.fixers {
             let (name, seconds) = (fixer.name(), fixer.timeout_secs);
-            let step = excuse(chain, fixer, input.off_default_branch(), None)?
+            let step = (request.inability(fixer))
+                .or(excuse(chain, fixer, input.off_default_branch(), None)?)
                 .unwrap_or_else(|| format!("run the fixer {name} for at most {seconds} s"));
             plan.push(format!("fix: {step}"));
         }
@@ -104,6 +115,11 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
             }
         }
     });
+    if request.needs_a_test() {
+        plan.push(format!(
+            "verify: require the patch's tests alone to fail, in {vms}"
+        ));
+    }
     plan.push(format!(
         "verify: run the same commands on the patched commit, in {vms}"
     ));
@@ -117,6 +133,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
             .minimise
             .map(|probes| format!("verify: try at most {probes} smaller patches")),
     );
+    plan.extend((request.reviewer.iter()).map(|it| format!("verify: {}", it.disclosure())));
     plan.push("publish: write the patch and the proof".to_owned());
     Ok(planned(plan))
 }

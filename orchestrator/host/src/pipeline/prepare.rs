@@ -29,7 +29,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// A heal is asked for because the check was seen red, so any other result is a disagreement.
+    /// A heal is asked for because the check was seen red, or green if it needs a regression test.
+    /// Any other result is a disagreement.
     pub fn could_explain(&self, outcome: Outcome) -> bool {
         self.doubts.contains(&outcome)
     }
@@ -95,7 +96,12 @@ impl Heal<'_> {
                 let doubts: &[Outcome] = match (check.setup.is_empty(), label.may_be_stale(base)) {
                     (true, _) if catch_up.is_none() => &[],
                     (true, _) | (false, false) => &[Outcome::Environment],
-                    (false, true) => &[Outcome::Environment, Outcome::AlreadyGreen, Outcome::Flaky],
+                    (false, true) => &[
+                        Outcome::Environment,
+                        Outcome::AlreadyGreen,
+                        Outcome::Flaky,
+                        Outcome::Skipped,
+                    ],
                 };
                 (baseline, label, catch_up, doubts)
             }

@@ -21,7 +21,11 @@ impl Heal<'_> {
     pub(super) fn publish(&self, prepared: &Prepared, verified: Verified) -> Step<Ending> {
         self.enter(State::Publish, "writing the patch and the proof")?;
         let (origin, findings) = (&verified.origin, &verified.findings);
-        let measured = format!("{}; the check went from red to green", origin.summary);
+        let subject = match self.request.needs_a_test() {
+            true => "its regression test",
+            false => "the check",
+        };
+        let measured = format!("{}; {subject} went from red to green", origin.summary);
         let (outcome, reason) = match findings.doubts.join("; and ") {
             none if none.is_empty() => (Outcome::Healed, measured),
             doubts => (Outcome::NeedsHuman, format!("{measured}, but {doubts}")),

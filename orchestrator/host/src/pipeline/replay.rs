@@ -1,6 +1,6 @@
 //! Replay: an earlier heal's patch, judged and verified again as a heal of its own.
 
-use super::{Heal, Prepared, Request, Step, Stop, Verified};
+use super::{Heal, Prepared, Provenance, Request, Step, Stop, Verified};
 use crate::ledger::{REPLAY, Replayed};
 use crate::patch_file::PatchFile;
 use healhost_core::{Check, Outcome};
@@ -29,6 +29,7 @@ pub struct Proven {
     /// Why a person had to look. No run can settle some of them, so they all stand.
     #[serde(default)]
     pub doubts: Vec<String>,
+    pub report: Option<Provenance>,
     baseline: String,
     layer_built_at: Option<i64>,
     #[serde(default)]

@@ -1,4 +1,6 @@
 //! Reproduce: the check must be red on the base, each time, and for CI's reason.
+//!
+//! A heal that needs a [regression test](super::regression) wants the opposite colour.
 
 use super::collect::LONGEST_LISTING;
 use super::measure::{Measured, Subject};
@@ -6,18 +8,22 @@ use super::workspace::{Role, Workspace};
 use super::{Heal, Prepared, Step, Stop, fresh_vms};
 use crate::git;
 use healhost_core::gate::Leftovers;
+use healhost_core::memory::Memory;
 use healhost_core::results::Results;
 use healhost_core::verdict::{Reproduction, Run};
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Error;
 
-/// A failure that was seen, and what running the check leaves behind.
+/// What the check showed on the base, and what running it leaves behind. The runs are green only
+/// if a regression test is to make them red.
+#[derive(Clone)]
 pub struct Red {
     /// The first of the runs.
     pub run: Run,
     /// The tests of each run.
     pub tests: Vec<Results>,
     pub leftovers: Leftovers,
+    pub memory: Option<Memory>,
 }
 
 impl Heal<'_> {
@@ -38,6 +44,7 @@ impl Heal<'_> {
     pub(super) async fn reproduce(&self, prepared: &Prepared) -> Step<Red> {
         self.enter(State::Reproduce, "running the check on the base")?;
         let (mut red, mut greens, runs) = (None::<Red>, 0, self.request.runs);
+        let wants_green = self.request.needs_a_test();
         // If the check is red, a fix or verify VM follows.
         prepared.expect(runs + 1);
         for done in 1..=runs {
@@ -55,7 +62,17 @@ impl Heal<'_> {
             }
             let Measured { run, digest, .. } = measured;
             match &mut red {
-                _ if run.passed() => greens += 1,
+                None if wants_green && !run.passed() => {
+                    self.progress.end(&run.describe());
+                    return Err(self.no_footing(&run.explain()));
+                }
+                Some(_) if wants_green && !run.passed() => {
+                    self.progress.end(&run.describe());
+                    let reason =
+                        format!("on the base, the check passed, but then {}", run.explain());
+                    return Err(Stop::new(Outcome::Flaky, reason));
+                }
+                _ if run.passed() && !wants_green => greens += 1,
                 Some(red) => red.tests.push(digest.tests),
                 None => {
                     let (class, ledger) = (digest.class.name(), &self.state.ledger);
@@ -64,6 +81,7 @@ impl Heal<'_> {
                         run,
                         tests: vec![digest.tests],
                         leftovers: self.leftovers(&mut workspace).await?,
+                        memory: None,
                     });
                 }
             }
@@ -81,7 +99,10 @@ impl Heal<'_> {
             return Err(self.nothing_to_heal());
         };
         let (vms, failure) = (fresh_vms(runs), red.run.explain());
-        self.progress.end(&format!("red in {vms}: {failure}"));
+        self.progress.end(&match wants_green {
+            true => format!("green in {vms}, so a regression test is needed"),
+            false => format!("red in {vms}: {failure}"),
+        });
         Ok(red)
     }
 

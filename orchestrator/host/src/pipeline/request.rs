@@ -1,13 +1,15 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
 use super::attachments::Attachments;
-use super::{Carried, Recording, Replay};
+use super::{Carried, Recording, Replay, Report};
 use crate::candidate::Objects;
 use crate::config::Limits;
+use crate::context::Queries;
 use crate::destination::Destination;
 use crate::fixer::{Chain, Model};
 use crate::gateway::Rules;
 use crate::mirror::{Mirror, Source};
+use crate::opinion::Reviewer;
 use crate::patch_file::{PatchFile, Proposal};
 use crate::tree::Tree;
 use healhost_core::digest::Digest;
@@ -47,6 +49,11 @@ pub struct Request {
     pub others: Vec<Request>,
     /// Absent if a person asked for the heal.
     pub watched: Option<Watched>,
+    pub report: Option<Report>,
+    /// The operator's, for the fixers.
+    pub notes: Option<String>,
+    pub queries: Option<Arc<Queries>>,
+    pub reviewer: Option<Reviewer>,
     pub remedy: Remedy,
 }
 
@@ -68,6 +75,8 @@ impl Request {
             self.source.secrets(),
             self.gateway.secrets(),
             model.unwrap_or_default(),
+            self.queries.iter().flat_map(|it| it.secrets()).collect(),
+            self.reviewer.iter().flat_map(Reviewer::secrets).collect(),
             (self
                 .watched
                 .iter()

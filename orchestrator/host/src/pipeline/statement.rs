@@ -28,6 +28,10 @@ impl Heal<'_> {
             let all: Vec<_> = record.runs.iter().filter(is_wanted).map(run).collect();
             all[all.len().saturating_sub(self.request.runs as usize)..].to_vec()
         };
+        let reproduce = match &verified.findings.red_tree {
+            Some(tree) => last_runs(Subject::AddedTests, tree),
+            None => last_runs(Subject::Base, &self.input.base_tree),
+        };
         Ok(json!({
             "_type": "https://in-toto.io/Statement/v1",
             "subject": [
@@ -58,7 +62,8 @@ impl Heal<'_> {
                 "baseline": prepared.baseline.key(),
                 "prepared_at": prepared.position.commit,
                 "layer_built_at": prepared.built_at,
-                "reproduce": last_runs(Subject::Base, &self.input.base_tree),
+                "report": self.request.report.as_ref().map(|report| &report.provenance),
+                "reproduce": reproduce,
                 "verify": last_runs(Subject::Patch, &candidate.tree),
                 "runs": record.runs.iter().map(run).collect::<Vec<_>>(),
                 "evidence": verified.findings.evidence,

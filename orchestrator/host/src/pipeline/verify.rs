@@ -6,6 +6,8 @@ use super::measure::{Measured, Subject};
 use super::{Heal, Prepared, Red, Step, Stop, fresh_vms};
 use crate::candidate::Candidate;
 use healhost_core::handover::Setback;
+use healhost_core::memory::Memory;
+use healhost_core::pull_request::OWN_MEASURE;
 use healhost_core::results::Comparison;
 use healhost_core::secrets::scrub;
 use healhost_core::{Outcome, State};
@@ -24,6 +26,20 @@ pub struct Findings {
     pub evidence: Vec<String>,
     /// Why a person must look at the patch all the same.
     pub doubts: Vec<String>,
+    /// The tree that was red, if that was not the base's.
+    pub red_tree: Option<String>,
+}
+
+impl Findings {
+    fn weigh(&mut self, tests: Comparison) {
+        match tests {
+            Comparison::Kept(clause) => self.evidence.push(clause),
+            Comparison::Unsure(clause) | Comparison::Lost(clause) => self.doubts.push(clause),
+            Comparison::ExitCodeAlone => self.evidence.push(
+                "the evidence is an exit code alone, since the check told of no tests".to_owned(),
+            ),
+        }
+    }
 }
 
 impl Verified {
@@ -66,18 +82,31 @@ impl Heal<'_> {
     ) -> Step<Verified> {
         let (candidate, vms) = (&gated.candidate, fresh_vms(self.request.runs));
         let stale = self.stale_input(candidate);
-        let mut tests = match self.green(prepared, red, candidate, Subject::Patch).await {
+        let mut findings = Findings::default();
+        let own_red;
+        let measure = if self.request.needs_a_test() {
+            findings.doubts.push(OWN_MEASURE.to_owned());
+            own_red = (self.fail_first(prepared, red, (&gated, &origin), &mut findings)).await?;
+            &own_red
+        } else {
+            findings.evidence.push(format!(
+                "the check failed in {vms} on the base, and passed in {vms} with the patch"
+            ));
+            red
+        };
+        let mut tests = match self
+            .green(prepared, measure, candidate, Subject::Patch)
+            .await
+        {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
                 return Err(Stop::new(Outcome::NeedsHuman, reason));
             }
             tests => tests?,
         };
-        let mut findings = Findings::default();
-        let evidence = &mut findings.evidence;
-        evidence.push(format!(
-            "the check failed in {vms} on the base, and passed in {vms} with the patch"
-        ));
+        if self.request.needs_a_test() {
+            findings.weigh(tests.clone());
+        }
         if !gated.hunks.tests().is_empty() {
             let code = self.part(&gated, &gated.hunks.others(), &origin).await?;
             let code = code.map_err(|why| {
@@ -88,15 +117,14 @@ impl Heal<'_> {
             })?;
             // Added tests could make up the numbers, so this run is the one to count.
             tests = (self.green(prepared, red, &code.candidate, Subject::BaseTests)).await?;
-            evidence.push("it also passed with the base's tests restored".to_owned());
+            findings
+                .evidence
+                .push("it also passed with the base's tests restored".to_owned());
         }
-        match tests {
-            Comparison::Kept(clause) => evidence.push(clause),
-            Comparison::Unsure(clause) | Comparison::Lost(clause) => findings.doubts.push(clause),
-            Comparison::ExitCodeAlone => evidence.push(
-                "the evidence is an exit code alone, since the check told of no tests".to_owned(),
-            ),
+        if !(self.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
+            findings.weigh(tests);
         }
+        (findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
         self.keep_others_green(candidate, &mut findings).await?;
 
         let suppressions = candidate.accepted.suppressions();

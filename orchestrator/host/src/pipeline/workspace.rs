@@ -1,6 +1,7 @@
 //! A heal's VM: its row in the ledger, its log, and commands in its checkout.
 
 use super::{Heal, Prepared};
+use crate::context::{self, Entry, Queries};
 use crate::detector;
 use crate::fixer::Model;
 use crate::ledger::VmRecord;
@@ -8,12 +9,14 @@ use crate::mirror::{self, Server};
 use crate::proxy::{self, Proxy, Trouble};
 use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
-use healhost_protocol::layout::HOME;
+use healhost_fixer::context::URL_VARIABLE;
+use healhost_protocol::layout::{GATEWAY, HOME};
 use healhost_protocol::{Exec, Exit, Limits, User};
 use healhost_sandbox::{Doing, Error, Image, Result, Stopwatch, Stream, Vm};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Instant;
 
 /// The repository's place in every guest.
@@ -85,6 +88,7 @@ pub struct Workspace<'a> {
     log: File,
     mirror: Option<Server>,
     proxy: Option<Proxy>,
+    context: Option<context::Server>,
     is_closed: bool,
 }
 
@@ -105,6 +109,33 @@ impl Heal<'_> {
             catch_up.apply(&mut workspace).await?;
         }
         Ok(workspace)
+    }
+
+    /// Records queries as they are made, so that a crash loses none. It ends only for a fault.
+    async fn follow_queries(&self, vm: &str, server: Option<&context::Server>) -> Error {
+        let Some(server) = server else {
+            return std::future::pending().await;
+        };
+        loop {
+            if let Err(fault) = self.note_queries(vm, server.news().await) {
+                return fault;
+            }
+        }
+    }
+
+    fn note_queries(&self, vm: &str, entries: Vec<Entry>) -> Result<()> {
+        entries.iter().try_for_each(|entry| match entry {
+            Entry::Refusal(request) => self.note_refusal(vm, "context proxy", request),
+            Entry::Call(call) => {
+                let detail = serde_json::to_string(call).doing("encode a context query")?;
+                self.state.ledger.note(&self.id, "context", &detail)
+            }
+        })
+    }
+
+    fn note_refusal(&self, vm: &str, server: &str, request: &str) -> Result<()> {
+        let detail = format!("the {server} refused {request} from {vm}");
+        self.state.ledger.note(&self.id, "refused", &detail)
     }
 }
 
@@ -150,6 +181,7 @@ impl<'a> Workspace<'a> {
             log: log.doing("create a VM's log")?,
             mirror: None,
             proxy: None,
+            context: None,
             is_closed: false,
         })
     }
@@ -165,6 +197,20 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
+    /// Lets the VM ask for the operator's queries, until [`Workspace::close_proxy`].
+    pub fn open_context(&mut self, queries: &Arc<Queries>) -> Result<()> {
+        let (listener, secrets) = (
+            self.vm.open_port(context::PORT)?,
+            self.heal.request.secrets(),
+        );
+        self.context = Some(context::Server::start(listener, queries.clone(), &secrets)?);
+        let command = self.heal.sandbox.fixer_command().join(" ") + " context";
+        let url = format!("http://{GATEWAY}:{}", context::PORT);
+        self.env.insert(context::COMMAND_VARIABLE.into(), command);
+        self.env.insert(URL_VARIABLE.into(), url);
+        Ok(())
+    }
+
     /// Lets the VM call the model, with a token that is made now and is good nowhere else.
     pub fn open_proxy(&mut self, model: &Model) -> Result<()> {
         let (listener, backend) = (self.vm.open_port(proxy::PORT)?, model.backend.clone());
@@ -175,9 +221,13 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    /// Ends the token. Returns why the model stopped answering, if it did.
+    /// Ends the token and the queries. Returns why the model stopped answering, if it did.
     pub fn close_proxy(&mut self) -> Result<Option<Trouble>> {
-        let Some(report) = self.proxy.take().map(|proxy| proxy.report()) else {
+        let report = self.proxy.take().map(|proxy| proxy.report());
+        let asked = self.context.take().map(context::Server::close);
+        self.heal
+            .note_queries(self.vm.id(), asked.unwrap_or_default())?;
+        let Some(report) = report else {
             return Ok(None);
         };
         self.note_refusals("model proxy", report.refused)?;
@@ -205,7 +255,11 @@ impl<'a> Workspace<'a> {
             excerpt.push(bytes);
             watch(bytes);
         };
-        let exit = self.vm.run(exec, &mut keep).await;
+        let vm = self.vm.id().to_owned();
+        let exit = tokio::select! {
+            exit = self.vm.run(exec, &mut keep) => exit,
+            fault = self.heal.follow_queries(&vm, self.context.as_ref()) => Err(fault),
+        };
         let output = excerpt.into_text();
         self.log(&output)?;
         let run = finished(&command, exit?, began, output);
@@ -280,13 +334,8 @@ impl<'a> Workspace<'a> {
     }
 
     fn note_refusals(&self, server: &str, requests: Vec<String>) -> Result<()> {
-        requests.iter().try_for_each(|request| {
-            let detail = format!("the {server} refused {request} from {}", self.vm.id());
-            self.heal
-                .state
-                .ledger
-                .note(&self.heal.id, "refused", &detail)
-        })
+        (requests.iter())
+            .try_for_each(|request| self.heal.note_refusal(self.vm.id(), server, request))
     }
 
     fn exec(&self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {

@@ -4,7 +4,7 @@ use super::config::{Api, BudgetConfig, CapField, ModelConfig, millionths};
 use super::credentials::{self, ANTHROPIC_HOST, Credentials, OPENAI_HOST};
 use super::request::Checked;
 use super::scrub::Scrubber;
-use super::{Allowance, Dialect, bedrock};
+use super::{Allowance, Dialect, Seat, bedrock};
 use crate::ledger::spend::Terms;
 use crate::transport::{Endpoint, Environment, Transport, Trust};
 use bytes::Bytes;
@@ -14,6 +14,7 @@ use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use std::time::Duration;
 
 pub struct Backend {
+    pub(super) seat: Seat,
     pub(super) api: Api,
     pub(super) config: ModelConfig,
     pub(super) budget: BudgetConfig,
@@ -35,8 +36,17 @@ impl Backend {
         budget: &BudgetConfig,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Option<Self>> {
+        Self::seated(Seat::Fixer, model, budget, env)
+    }
+
+    pub(crate) fn seated(
+        seat: Seat,
+        model: &ModelConfig,
+        budget: &BudgetConfig,
+        env: Environment,
+    ) -> Result<Option<Self>> {
         model
-            .validate()
+            .validate_for(seat)
             .and_then(|()| budget.validate())
             .map_err(Error::Unusable)?;
         let Some(name) = &model.name else {
@@ -49,21 +59,24 @@ impl Backend {
         };
         // CI systems set a missing secret to the empty string.
         let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
-        Self::resolve(name, model, budget, &env)
+        let env = |name: &str| env(name).filter(|_| seat.may_read(name, model));
+        Self::resolve(seat, name, model, budget, &env)
             .map(Some)
             .map_err(|why| Error::Unusable(format!("cannot use the model {name:?}: {why}")))
     }
 
     fn resolve(
+        seat: Seat,
         name: &str,
         config: &ModelConfig,
         budget: &BudgetConfig,
         env: Environment,
     ) -> std::result::Result<Self, String> {
+        let table = seat.table();
         if name.trim().is_empty() || name.chars().any(char::is_control) {
             return Err("its name is empty or holds a control character".into());
         } else if budget.host_money.is_some() && config.prices.is_none() {
-            return Err("budget.host_money needs model.prices".into());
+            return Err(format!("budget.host_money needs {table}.prices"));
         }
         let custom = config.url.as_deref().map(Endpoint::parse).transpose()?;
         let api =
@@ -75,25 +88,30 @@ impl Backend {
                 Api::OpenaiChat | Api::OpenaiResponses => format!("https://{OPENAI_HOST}/v1"),
                 Api::Bedrock => format!(
                     "https://bedrock-runtime.{}.amazonaws.com",
-                    credentials::region(config, env)?
+                    credentials::region(seat, config, env)?
                 ),
             })?,
         };
-        let credentials = Credentials::find(config, api, &endpoint.host, env)?;
+        let credentials = Credentials::find(seat, config, api, &endpoint.host, env)?;
         let mut secrets = credentials.secrets();
         if !(secrets.is_empty() || endpoint.is_tls || endpoint.is_loopback() || config.allow_http) {
             return Err(format!(
-                "its key would go to {} unencrypted; use https, or set model.allow_http",
+                "its key would go to {} unencrypted; use https, or set {table}.allow_http",
                 endpoint.authority
             ));
         }
         let is_tls = endpoint.is_tls;
-        let trust = Trust::new(config.ca_file.as_deref(), "model.ca_file", is_tls)?;
+        let trust = Trust::new(
+            config.ca_file.as_deref(),
+            &format!("{table}.ca_file"),
+            is_tls,
+        )?;
         // A proxy would see the key and the code in a plain request.
         let proxies = |name: &str| env(name).filter(|_| is_tls);
         let transport = Transport::new(endpoint, None, trust, &proxies)?;
         secrets.extend(transport.secrets());
         Ok(Self {
+            seat,
             api,
             config: config.clone(),
             budget: budget.clone(),

@@ -147,7 +147,7 @@ async fn exchange(
     let patience = Duration::from_secs(backend.config.connect_timeout);
     let connection = timeout(patience, backend.transport.connect())
         .await
-        .map_err(|_| Upstream::timed_out("connect_timeout").free())?
+        .map_err(|_| Upstream::timed_out(backend.seat, "connect_timeout").free())?
         .map_err(|cause| {
             Upstream::broken(format!("cannot connect to {authority}: {cause}")).free()
         })?;
@@ -175,7 +175,7 @@ async fn exchange(
         }
     };
     let received = timeout_at(deadline, receive).await;
-    received.unwrap_or_else(|_| Err(Upstream::timed_out("timeout")))
+    received.unwrap_or_else(|_| Err(Upstream::timed_out(backend.seat, "timeout")))
 }
 
 async fn receive_whole(step: &Step, download: Download) -> Result<Received, Upstream> {

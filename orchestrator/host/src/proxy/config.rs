@@ -1,5 +1,6 @@
 //! The `[model]` and `[budget]` tables of the configuration file.
 
+use super::Seat;
 use crate::config::check_ranges;
 use healhost_core::budget::Prices;
 use serde::Deserialize;
@@ -80,6 +81,15 @@ impl Default for ModelConfig {
 
 impl ModelConfig {
     pub fn validate(&self) -> Result<(), String> {
+        self.validate_for(Seat::Fixer)
+    }
+
+    pub(crate) fn validate_for(&self, seat: Seat) -> Result<(), String> {
+        // Each message starts with its key.
+        (self.check_numbers()).map_err(|why| format!("{}.{why}", seat.table()))
+    }
+
+    fn check_numbers(&self) -> Result<(), String> {
         if let Some(prices) = &self.prices {
             let all = [
                 Some(prices.input),
@@ -89,28 +99,24 @@ impl ModelConfig {
             ];
             all.into_iter()
                 .flatten()
-                .try_for_each(|price| check_money("model.prices", price))?;
+                .try_for_each(|price| check_money("prices", price))?;
         }
         check_ranges(&[
             (
-                "model.max_output_tokens",
+                "max_output_tokens",
                 Some(self.max_output_tokens),
                 16..=10_000_000,
             ),
             (
-                "model.prompt_overhead",
+                "prompt_overhead",
                 Some(self.prompt_overhead),
                 0..=10_000_000,
             ),
-            ("model.image_tokens", self.image_tokens, 1..=10_000_000),
-            (
-                "model.connect_timeout",
-                Some(self.connect_timeout),
-                1..=DAY_SECS,
-            ),
-            ("model.idle_timeout", Some(self.idle_timeout), 1..=DAY_SECS),
-            ("model.timeout", Some(self.timeout), 1..=DAY_SECS),
-            ("model.retries", Some(self.retries.into()), 0..=8),
+            ("image_tokens", self.image_tokens, 1..=10_000_000),
+            ("connect_timeout", Some(self.connect_timeout), 1..=DAY_SECS),
+            ("idle_timeout", Some(self.idle_timeout), 1..=DAY_SECS),
+            ("timeout", Some(self.timeout), 1..=DAY_SECS),
+            ("retries", Some(self.retries.into()), 0..=8),
         ])
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the provider and its key, in the configuration and the environment.
 
+use super::Seat;
 use super::bedrock::Signer;
 use super::config::{Api, ModelConfig};
 use crate::transport::Environment;
@@ -7,7 +8,6 @@ use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 pub const ANTHROPIC_HOST: &str = "api.anthropic.com";
 pub const OPENAI_HOST: &str = "api.openai.com";
-const OWN_KEY: &str = "HEALHOST_MODEL_KEY";
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
 
@@ -36,7 +36,7 @@ pub fn choose_api(
         (None, None) => {}
     }
     // A guess could send a gateway's key, and the code, to a provider that nobody named.
-    if config.key_file.is_some() || env(OWN_KEY).is_some() {
+    if config.key_file.is_some() || env(Seat::Fixer.key_variable()).is_some() {
         return Err("nothing says whose key this is; give --model-api or --model-url".into());
     }
     let is_claude = name.starts_with("claude");
@@ -58,37 +58,44 @@ pub fn choose_api(
     }
 }
 
-pub fn region(config: &ModelConfig, env: Environment) -> Result<String, String> {
+pub fn region(seat: Seat, config: &ModelConfig, env: Environment) -> Result<String, String> {
     let region = config.region.clone().or_else(|| env("AWS_REGION"));
     let region = region
         .or_else(|| env("AWS_DEFAULT_REGION"))
         .unwrap_or_default();
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     if region.is_empty() || !region.bytes().all(is_plain) {
-        return Err(
-            "Bedrock needs a region such as us-east-1, in model.region or AWS_REGION".into(),
-        );
+        return Err(format!(
+            "Bedrock needs a region such as us-east-1, in {}.region or AWS_REGION",
+            seat.table()
+        ));
     }
     Ok(region)
 }
 
 impl Credentials {
     pub fn find(
+        seat: Seat,
         config: &ModelConfig,
         api: Api,
         host: &str,
         env: Environment,
     ) -> Result<Self, String> {
+        let (table, own_key) = (seat.table(), seat.key_variable());
         let own = match &config.key_file {
             Some(path) => Some(
                 std::fs::read_to_string(path)
                     .map_err(|cause| format!("cannot read its key file {path:?}: {cause}"))?,
             ),
-            None => env(OWN_KEY),
+            None => env(own_key),
         };
         let required = |variable| {
+            let usual = match seat.may_read(variable, config) {
+                true => format!("{variable}, "),
+                false => String::new(),
+            };
             env(variable).ok_or(format!(
-                "{host} needs a key: set {variable}, {OWN_KEY} or model.key_file"
+                "{host} needs a key: set {usual}{own_key} or {table}.key_file"
             ))
         };
         // A provider's own variable goes to that provider alone.
@@ -96,7 +103,7 @@ impl Credentials {
             (Some(key), ..) => key,
             (None, Api::Bedrock, _) => match env("AWS_BEARER_TOKEN_BEDROCK") {
                 Some(key) => key,
-                None => return Self::aws(config, env),
+                None => return Self::aws(seat, config, env),
             },
             (None, _, ANTHROPIC_HOST) => required(ANTHROPIC_KEY)?,
             (None, _, OPENAI_HOST) => required(OPENAI_KEY)?,
@@ -106,7 +113,7 @@ impl Credentials {
         let header = match (&config.key_header, api) {
             (Some(name), _) => name
                 .parse()
-                .map_err(|_| format!("model.key_header {name:?} is no header name"))?,
+                .map_err(|_| format!("{table}.key_header {name:?} is no header name"))?,
             (None, Api::Anthropic) => HeaderName::from_static("x-api-key"),
             (None, _) => AUTHORIZATION,
         };
@@ -121,17 +128,18 @@ impl Credentials {
         Ok(Self::Key { key, header, value })
     }
 
-    fn aws(config: &ModelConfig, env: Environment) -> Result<Self, String> {
+    fn aws(seat: Seat, config: &ModelConfig, env: Environment) -> Result<Self, String> {
         let variable = |name| env(name).map(|value| checked(name, &value)).transpose();
         let pair = variable("AWS_ACCESS_KEY_ID")?.zip(variable("AWS_SECRET_ACCESS_KEY")?);
-        let (key_id, secret) = pair.ok_or(
-            "Bedrock needs AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-        )?;
+        let (key_id, secret) = pair.ok_or(match seat.may_read("AWS_ACCESS_KEY_ID", config) {
+            true => "Bedrock needs AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".to_owned(),
+            false => format!("at a `url`, Bedrock needs {} or `key_file`", seat.key_variable()),
+        })?;
         Ok(Self::Aws(Signer {
             key_id,
             secret,
             session: variable("AWS_SESSION_TOKEN")?,
-            region: region(config, env)?,
+            region: region(seat, config, env)?,
         }))
     }
 

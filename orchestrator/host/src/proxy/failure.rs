@@ -1,7 +1,7 @@
 //! Every way in which a request can fail, and how each dialect says so.
 
 use super::scrub::Scrubber;
-use super::{Dialect, Trouble};
+use super::{Dialect, Seat, Trouble};
 use healhost_core::budget::Limit;
 use healhost_core::text::one_line;
 use hyper::StatusCode;
@@ -59,10 +59,10 @@ impl Upstream {
         }
     }
 
-    pub fn timed_out(key: &str) -> Self {
+    pub fn timed_out(seat: Seat, key: &str) -> Self {
         Self {
             status: StatusCode::GATEWAY_TIMEOUT,
-            ..Self::broken(format!("it timed out (model.{key})"))
+            ..Self::broken(format!("it timed out ({}.{key})", seat.table()))
         }
     }
 

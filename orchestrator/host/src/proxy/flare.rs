@@ -31,16 +31,7 @@ pub fn request(mut flare: Json, dialect: Dialect) -> Result<Json, String> {
             .ok_or("`maxTokens` must be a whole number")?
             .clamp(1, MAX_OUTPUT),
     };
-    let turn = json!({"role": "user", "content": user});
-    let mut body = Json::from(match dialect {
-        Dialect::Anthropic => json!({"system": system, "messages": [turn], "max_tokens": cap}),
-        Dialect::OpenaiChat => {
-            json!({"messages": [{"role": "system", "content": system}, turn], "max_tokens": cap})
-        }
-        Dialect::OpenaiResponses => {
-            json!({"instructions": system, "input": [turn], "max_output_tokens": cap})
-        }
-    });
+    let mut body = turn(system, user, cap, dialect);
     if let temperature @ Json::Number(_) = flare.take("temperature") {
         body.put("temperature", temperature);
     }
@@ -58,6 +49,20 @@ pub fn request(mut flare: Json, dialect: Dialect) -> Result<Json, String> {
         _ => return Err("`tools` must be a list".into()),
     }
     Ok(body)
+}
+
+/// A request with one message and no tools.
+pub fn turn(system: &str, user: &str, cap: u64, dialect: Dialect) -> Json {
+    let turn = json!({"role": "user", "content": user});
+    Json::from(match dialect {
+        Dialect::Anthropic => json!({"system": system, "messages": [turn], "max_tokens": cap}),
+        Dialect::OpenaiChat => {
+            json!({"messages": [{"role": "system", "content": system}, turn], "max_tokens": cap})
+        }
+        Dialect::OpenaiResponses => {
+            json!({"instructions": system, "input": [turn], "max_output_tokens": cap})
+        }
+    })
 }
 
 fn tool(mut flare: Json, dialect: Dialect) -> Result<Json, String> {

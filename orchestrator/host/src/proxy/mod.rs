@@ -7,6 +7,7 @@
 //! ```
 
 mod account;
+mod ask;
 mod backend;
 mod bedrock;
 mod call;
@@ -20,16 +21,20 @@ mod lookup;
 mod report;
 mod request;
 mod scrub;
+mod seat;
 mod server;
 mod sse;
 mod stream;
 mod throttle;
 mod usage;
 
+pub(crate) use ask::ask;
 pub use backend::Backend;
 pub use config::{Api, BudgetConfig, CapField, ModelConfig, PriceConfig};
 pub use dialect::Dialect;
 pub use report::{Report, Trouble};
+pub(crate) use scrub::Scrubber;
+pub(crate) use seat::Seat;
 
 use crate::ledger::spend::Spend;
 use account::Account;
@@ -47,6 +52,21 @@ pub const PORT: u16 = 8419;
 pub struct Allowance {
     pub tokens: u64,
     pub requests: u32,
+}
+
+impl Allowance {
+    /// Unless the operator sets another, or a fixer is a preset.
+    pub const USUAL: Self = Self {
+        tokens: 200_000,
+        requests: 64,
+    };
+
+    pub(crate) fn or_as_set(self, budget: &BudgetConfig) -> Self {
+        Self {
+            tokens: budget.tokens.unwrap_or(self.tokens),
+            requests: budget.requests.unwrap_or(self.requests),
+        }
+    }
 }
 
 /// The proxy of one fix step. Dropping it ends the token, the connections and the calls in flight.
@@ -82,19 +102,7 @@ impl Proxy {
             .doing("serve the model proxy")?;
         let listener =
             tokio::net::TcpListener::from_std(listener).doing("serve the model proxy")?;
-        let mut random = [0; 32];
-        aws_lc_rs::rand::fill(&mut random).doing("draw the model proxy's token")?;
-        let spend = Spend::attach(state_root, backend.terms(heal_id, allowance))?;
-        let step = Arc::new(Step {
-            heal: heal_id.to_owned(),
-            token: format!("heal-{}", hex::encode(random)),
-            is_over: AtomicBool::new(false),
-            account: Account::open(spend)?,
-            pace: call::Pace::new(backend.budget.requests_per_minute),
-            throttle: throttle::Throttle::new(),
-            report: report::Recorder::default(),
-            backend,
-        });
+        let step = Arc::new(Step::open(backend, state_root, heal_id, allowance)?);
         let mut _listener = JoinSet::new();
         _listener.spawn(server::accept(listener, step.clone()));
         Ok(Self { step, _listener })
@@ -140,6 +148,27 @@ impl Drop for Proxy {
 }
 
 impl Step {
+    fn open(
+        backend: Arc<Backend>,
+        state_root: &Path,
+        heal_id: &str,
+        allowance: Allowance,
+    ) -> Result<Self> {
+        let mut random = [0; 32];
+        aws_lc_rs::rand::fill(&mut random).doing("draw the model proxy's token")?;
+        let spend = Spend::attach(state_root, backend.terms(heal_id, allowance))?;
+        Ok(Self {
+            heal: heal_id.to_owned(),
+            token: format!("heal-{}", hex::encode(random)),
+            is_over: AtomicBool::new(false),
+            account: Account::open(spend)?,
+            pace: call::Pace::new(backend.budget.requests_per_minute),
+            throttle: throttle::Throttle::new(),
+            report: report::Recorder::default(),
+            backend,
+        })
+    }
+
     fn is_live(&self) -> bool {
         !self.is_over.load(Ordering::SeqCst)
     }

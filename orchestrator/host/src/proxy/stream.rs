@@ -83,7 +83,7 @@ impl Stream {
             let idle = Instant::now() + Duration::from_secs(self.backend.config.idle_timeout);
             let (until, key) = (idle, "idle_timeout").min((self.deadline, "timeout"));
             let chunk = timeout_at(until, self.download.chunk()).await;
-            let chunk = chunk.map_err(|_| Upstream::timed_out(key))?;
+            let chunk = chunk.map_err(|_| Upstream::timed_out(self.backend.seat, key))?;
             let events = match (chunk.map_err(Upstream::broken)?, &mut self.framing) {
                 (Some(chunk), Framing::Sse(decoder)) => decoder.push(&chunk),
                 (Some(chunk), Framing::Bedrock(decoder)) => decoder.push(&chunk),

@@ -1,6 +1,6 @@
 //! The `[server]` table.
 
-use crate::config::NamedFile;
+use crate::config::{NamedFile, SignalSource};
 use crate::secret_file;
 use serde::Deserialize;
 use std::net::SocketAddr;
@@ -13,13 +13,16 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 /// Whoever sees one signed delivery can try secrets at leisure.
 const SHORTEST_SECRET: usize = 16;
-const NO_SECRET: &str = "server.listen needs server.webhook_secret_file";
+pub(super) const NO_SECRET: &str = "server.listen needs server.webhook_secret_file";
+pub(super) const WEBHOOK_KEY: &str = "server.webhook_secret_file";
+pub(super) const DISPATCH_KEY: &str = "server.dispatch_secret_file";
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ServerConfig {
     pub listen: Option<SocketAddr>,
     pub webhook_secret_file: Option<PathBuf>,
+    pub dispatch_secret_file: Option<PathBuf>,
     pub tls_cert_file: Option<PathBuf>,
     pub tls_key_file: Option<PathBuf>,
 }
@@ -27,12 +30,23 @@ pub struct ServerConfig {
 impl ServerConfig {
     /// Reads no file, because only the service is given its credentials.
     pub fn validate(&self) -> Result<(), String> {
+        self.validate_for(&[])
+    }
+
+    /// A secret or a source without `listen` is no mistake here, since only `serve` listens, and
+    /// taking the address out is how the routes are closed for a while. `doctor` warns of it.
+    pub(crate) fn validate_for(&self, sources: &[SignalSource]) -> Result<(), String> {
+        let has_route = self.webhook_secret_file.is_some()
+            || self.dispatch_secret_file.is_some()
+            || sources.iter().any(|source| source.token_file.is_some());
         let is_plain = self.tls_cert_file.is_none();
         match self.listen {
             _ if is_plain != self.tls_key_file.is_none() => {
                 Err("set both server.tls_cert_file and server.tls_key_file, or neither".into())
             }
-            Some(_) if self.webhook_secret_file.is_none() => Err(NO_SECRET.into()),
+            Some(_) if !has_route => Err(format!(
+                "{NO_SECRET}, {DISPATCH_KEY} or a [[source]] with a `token_file`"
+            )),
             Some(address) if is_plain && !address.ip().is_loopback() => Err(format!(
                 "server.listen {address} is not on loopback, so it needs server.tls_cert_file"
             )),
@@ -46,24 +60,12 @@ impl ServerConfig {
 
     pub(crate) fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
         let files = [
-            NamedFile::secret("server.webhook_secret_file", &mut self.webhook_secret_file),
+            NamedFile::secret(WEBHOOK_KEY, &mut self.webhook_secret_file),
+            NamedFile::secret(DISPATCH_KEY, &mut self.dispatch_secret_file),
             NamedFile::public("server.tls_cert_file", &mut self.tls_cert_file),
             NamedFile::secret("server.tls_key_file", &mut self.tls_key_file),
         ];
         files.into_iter().flatten()
-    }
-
-    pub(super) fn webhook_secret(&self) -> Result<String, String> {
-        const KEY: &str = "server.webhook_secret_file";
-        let path = self.webhook_secret_file.as_ref();
-        let path = path.ok_or(NO_SECRET)?;
-        let secret = secret_file::read(path, KEY)?;
-        if secret.len() < SHORTEST_SECRET {
-            return Err(format!(
-                "{KEY} {path:?} must hold at least {SHORTEST_SECRET} characters"
-            ));
-        }
-        Ok(secret)
     }
 
     pub(crate) fn tls(&self) -> Result<Option<TlsAcceptor>, String> {
@@ -84,4 +86,15 @@ impl ServerConfig {
             .map_err(|cause| format!("cannot use {cert_file:?} with {key_file:?}: {cause}"))?;
         Ok(Some(Arc::new(config).into()))
     }
+}
+
+/// A secret that senders prove that they have. The configuration calls its file `key`.
+pub(super) fn secret(path: &Path, key: &str) -> Result<String, String> {
+    let secret = secret_file::read(path, key)?;
+    if secret.len() < SHORTEST_SECRET {
+        return Err(format!(
+            "{key} {path:?} must hold at least {SHORTEST_SECRET} characters"
+        ));
+    }
+    Ok(secret)
 }

@@ -1,17 +1,15 @@
 //! A forge's deliveries. Nothing is parsed until its signature holds.
 
-use super::Answer;
-use aws_lc_rs::constant_time::verify_slices_are_equal;
+use super::body::{BUSY, Bodies, Held, Unread, header};
+use super::crowd::Visit;
+use super::{Answer, hand_over};
 use aws_lc_rs::hmac;
 use healhost_core::text::one_line;
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 use hyper::{HeaderMap, Request, StatusCode};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use std::time::Duration;
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::sync::{mpsc, oneshot};
 
 /// The most that GitHub sends.
 pub(super) const MAX_BODY: usize = 25 << 20;
@@ -19,11 +17,9 @@ pub(super) const MAX_BODY: usize = 25 << 20;
 const MAX_MEMORY: usize = 64 << 20;
 const MAX_ID: usize = 100;
 const MAX_REPO: usize = 256;
-const ANSWER_TIME: Duration = Duration::from_secs(5);
 
 const IGNORED: Answer = (StatusCode::ACCEPTED, "ignored: no run has ended");
 const TOO_LARGE: Answer = (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 25 MiB");
-const BUSY: Answer = (StatusCode::SERVICE_UNAVAILABLE, "busy; try again later");
 
 /// A signed word that a run has ended in `repo`.
 #[derive(Debug)]
@@ -57,22 +53,15 @@ struct Repository {
 
 pub struct Webhook {
     key: hmac::Key,
-    /// One permit for each byte.
-    memory: Semaphore,
+    bodies: Bodies,
     deliveries: mpsc::Sender<Delivery>,
-}
-
-/// A body whose signature holds, with its share of the memory.
-struct Signed<'a> {
-    bytes: Vec<u8>,
-    _memory: SemaphorePermit<'a>,
 }
 
 impl Webhook {
     pub fn new(secret: &str, deliveries: mpsc::Sender<Delivery>) -> Self {
         Self {
             key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
-            memory: Semaphore::new(MAX_MEMORY),
+            bodies: Bodies::new(MAX_BODY, MAX_MEMORY),
             deliveries,
         }
     }
@@ -80,14 +69,18 @@ impl Webhook {
     pub async fn receive(
         &self,
         request: Request<Incoming>,
-        read_by: Instant,
+        visit: &Visit,
     ) -> Result<Answer, Answer> {
         let (head, body) = request.into_parts();
         let headers = &head.headers;
         let event = header(headers, ["x-github-event", "x-gitea-event"]);
         let is_wanted = matches!(event, Some("workflow_run" | "status"));
-        let body = timeout_at(read_by, self.read(headers, body, is_wanted)).await;
-        let body = body.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body is too slow"))??;
+        let signed = (&self.key, signature(headers));
+        let body = self.bodies.read_signed(body, signed, is_wanted, visit);
+        let body = body.await.map_err(|unread| match unread {
+            Unread::TooLarge(_) => TOO_LARGE,
+            other => other.answer(),
+        })?;
         match event {
             None => return Err((StatusCode::BAD_REQUEST, "no header names the event")),
             Some("ping") => return Ok((StatusCode::OK, "pong")),
@@ -107,11 +100,7 @@ impl Webhook {
             repo,
             answer,
         };
-        let handed = async {
-            self.deliveries.send(delivery).await.ok()?;
-            receipt.await.ok()
-        };
-        match timeout(ANSWER_TIME, handed).await.ok().flatten() {
+        match hand_over(&self.deliveries, delivery, receipt).await {
             Some(Receipt::Accepted) => Ok((StatusCode::ACCEPTED, "accepted")),
             Some(Receipt::Duplicate) => Ok((StatusCode::OK, "already received")),
             Some(Receipt::NotWatched) => Ok((
@@ -121,55 +110,6 @@ impl Webhook {
             None => Err(BUSY),
         }
     }
-
-    /// Reads to the end even without a signature, because a sender that is cut off while it writes
-    /// sees a reset instead of the answer. Memory is taken as bytes arrive, not as they are promised.
-    async fn read(
-        &self,
-        headers: &HeaderMap,
-        mut body: Incoming,
-        is_kept: bool,
-    ) -> Result<Signed<'_>, Answer> {
-        if body.size_hint().lower() > MAX_BODY as u64 {
-            return Err(TOO_LARGE);
-        }
-        let (mut signer, mut length) = (hmac::Context::with_key(&self.key), 0);
-        let (mut bytes, mut memory) = (Vec::new(), self.take(0)?);
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| (StatusCode::BAD_REQUEST, "the body was cut"))?;
-            let data = frame.into_data().unwrap_or_default();
-            length += data.len();
-            if length > MAX_BODY {
-                return Err(TOO_LARGE);
-            }
-            signer.update(&data);
-            if is_kept {
-                memory.merge(self.take(data.len())?);
-                bytes.extend_from_slice(&data);
-            }
-        }
-        let claimed = signature(headers).unwrap_or_default();
-        verify_slices_are_equal(signer.sign().as_ref(), &claimed).map_err(|_| {
-            (
-                StatusCode::UNAUTHORIZED,
-                "the signature is missing or wrong",
-            )
-        })?;
-        Ok(Signed {
-            bytes,
-            _memory: memory,
-        })
-    }
-
-    fn take(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Answer> {
-        let bytes = u32::try_from(bytes).map_err(|_| TOO_LARGE)?;
-        self.memory.try_acquire_many(bytes).map_err(|_| BUSY)
-    }
-}
-
-fn header<'a, const N: usize>(headers: &'a HeaderMap, names: [&str; N]) -> Option<&'a str> {
-    let value = names.into_iter().find_map(|name| headers.get(name))?;
-    value.to_str().ok().filter(|value| !value.is_empty())
 }
 
 fn signature(headers: &HeaderMap) -> Option<Vec<u8>> {
@@ -181,7 +121,7 @@ fn signature(headers: &HeaderMap) -> Option<Vec<u8>> {
 }
 
 /// The repository, if the event says that something has ended there.
-fn ended_in(mut body: Signed, is_status: bool) -> Result<Option<String>, Answer> {
+fn ended_in(mut body: Held, is_status: bool) -> Result<Option<String>, Answer> {
     const MALFORMED: Answer = (StatusCode::BAD_REQUEST, "the payload names no repository");
     // GitHub's default content type is a form with the JSON in one field.
     if let Some(form) = body.bytes.strip_prefix(b"payload=") {

@@ -21,14 +21,26 @@ impl Objects {
             let why = format!("the patch does not give the tree {}", story.tree);
             return Err(Error::Unusable(why));
         }
-        if let Some((_, object)) = &offer.commit {
+        let (content, message) = ((&*story.tree, &*story.base), story.commit_message());
+        (self.sealed(content, &message, offer.commit.as_ref(), settings)).await
+    }
+
+    /// The commit of a tree on a parent, by the operator's author and key, or else `stored` again.
+    pub(super) async fn sealed(
+        &self,
+        (tree, parent): (&str, &str),
+        message: &str,
+        stored: Option<&(String, String)>,
+        settings: &Publish,
+    ) -> Result<(String, String)> {
+        if let Some((_, object)) = stored {
             let write = self.git(["hash-object", "-w", "-t", "commit", "--stdin"]);
             return Ok((
                 git::text(&write.run(object.as_bytes()).await?),
                 object.clone(),
             ));
         }
-        let mut commit = self.git(["commit-tree", &story.tree, "-p", &story.base]);
+        let mut commit = self.git(["commit-tree", tree, "-p", parent]);
         for role in ["AUTHOR", "COMMITTER"] {
             commit = commit.env(&format!("GIT_{role}_NAME"), &settings.author_name);
             commit = commit.env(&format!("GIT_{role}_EMAIL"), &settings.author_email);
@@ -40,7 +52,7 @@ impl Objects {
                 .env("GIT_CONFIG_KEY_1", "user.signingKey")
                 .env("GIT_CONFIG_VALUE_1", key);
         }
-        let id = git::text(&commit.run(story.commit_message().as_bytes()).await?);
+        let id = git::text(&commit.run(message.as_bytes()).await?);
         let object = self.git(["cat-file", "commit", &id]).run(&[]).await?;
         Ok((id, String::from_utf8_lossy(&object).into_owned()))
     }

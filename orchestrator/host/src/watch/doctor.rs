@@ -3,7 +3,7 @@
 use super::Watcher;
 use crate::config::{Mode, Repo};
 use crate::doctor::Finding;
-use crate::forge::Access;
+use crate::forge::{Access, ForgeError};
 use crate::proposal::exposure::{Route, exposures};
 use crate::tree::Tree;
 use healhost_sandbox::Result;
@@ -54,6 +54,14 @@ impl Watcher<'_> {
                 lacks.push(format!("{fork} is no fork of it; mend `fork`"));
             }
         }
+        let mut is_undeployed = false;
+        if let Some(environment) = &repo.deploy_environment {
+            match self.forge.deployments(&repo.name, environment).await {
+                Ok(found) => is_undeployed = found.shipped.is_empty(),
+                Err(ForgeError::Refused(why)) => lacks.push(why),
+                Err(fault) => return Err(fault.into()),
+            }
+        }
         // Each lack ends in its advice.
         let failure = |lack: &String| {
             Finding::failure(&repo.name, lack, lack.rsplit("; ").next().unwrap_or(lack))
@@ -63,6 +71,15 @@ impl Watcher<'_> {
             found.push(Finding::ok(
                 &repo.name,
                 "the forge gives the access that healhost needs",
+            ));
+        }
+        if is_undeployed && repo.deploy_tags.is_none() {
+            let detail =
+                "its environment has no recent deployment that succeeded, so no alert correlates";
+            found.push(Finding::warning(
+                &repo.name,
+                detail,
+                "check `deploy_environment`",
             ));
         }
 

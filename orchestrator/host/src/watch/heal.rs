@@ -97,31 +97,38 @@ impl Watcher<'_> {
             .resume
             .as_ref()
             .map(|heal| self.kept(heal)?.carry(self.state.ledger.root()));
-        let target = (source, &*failure.check, &*revision);
+        let target = (source, case, &*revision);
         let mut request = self.request(repo, target, carried.transpose()?, watched)?;
         let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
         ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
-        request.ci = Some(ci);
+        request.ci = Some(ci).filter(|_| !case.needs_a_test());
         Ok(request)
     }
 
     pub(super) fn request(
         &self,
         repo: &Repo,
-        (source, check, revision): (Source, &str, &str),
+        (source, case, revision): (Source, &Case, &str),
         carried: Option<Carried>,
         mut watched: Watched,
     ) -> Result<Request> {
+        let reported = case.failure.reported.as_ref();
+        let dispatched = reported.and_then(|it| it.command.as_ref());
+        let check = dispatched.map_or(&case.failure.check, |(_, lender)| lender);
         let gone = || Error::Unusable(format!("the check {check:?} is no longer configured"));
-        let named = repo.check(check).ok_or_else(gone)?;
+        let mut named = repo.check(check).ok_or_else(gone)?.clone();
+        if let Some((command, _)) = dispatched {
+            if !named.runs_any_command {
+                let why = format!("the check {check:?} no longer has `runs_any_command`");
+                return Err(Error::Unusable(why));
+            }
+            named = named.running(command);
+        }
         watched.secrets = self.forge.secrets();
-        crate::cli::unattended(
-            (source, repo, named),
-            revision,
-            carried,
-            &watched,
-            self.config,
-        )
+        let target = (source, repo, &named);
+        let mut request = crate::cli::unattended(target, revision, carried, &watched, self.config)?;
+        request.report = self.report_of(case)?;
+        Ok(request)
     }
 
     /// The last patch that a heal kept.

@@ -3,26 +3,35 @@
 //! The rules are in [`healhost_core::watch`]. Here the forge is read before a docket changes, and
 //! written to only after the docket says so, so that any step can be cut short and taken again.
 
+mod bulletin;
+mod collect;
 mod commit;
+mod desk;
 mod doctor;
+mod escalation;
 mod heal;
 mod logs;
 mod plan;
 mod publish;
 mod reconcile;
+mod report;
 mod reverts;
 mod serve;
 mod story;
 mod survey;
+mod sweep;
+mod tick;
 mod vet;
 
 pub use serve::Crew;
+pub use tick::Passed;
 
 use crate::config::{Config, Repo};
 use crate::fixer::Chain;
 use crate::forge::{Access, Forge};
+use crate::inbox::Inbox;
 use crate::interrupt::Interrupt;
-use crate::mirror::{Mirror, Source};
+use crate::mirror::Mirror;
 use crate::notify::{Notice, Notifier};
 use crate::pipeline::excuses;
 use crate::progress::{Level, Progress};
@@ -31,15 +40,14 @@ use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::text::one_line;
 use healhost_core::watch::{Docket, Event, Host};
 use healhost_sandbox::{Claim, Driver, Error, Result, Sandbox, sha256};
-use serde::Serialize;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 use tokio::sync::Mutex;
 
 /// Replies of the forge, kept for conditional requests.
-const CACHE: &str = "forge";
+pub(crate) const CACHE: &str = "forge";
 
 pub struct Watcher<'a> {
     config: &'a Config,
@@ -53,14 +61,7 @@ pub struct Watcher<'a> {
     healing: Mutex<()>,
     /// What this process has recorded, until it is taken.
     events: RefCell<Vec<Event>>,
-}
-
-/// What `tick` prints for a repository. Scripts depend on these field names.
-#[derive(Serialize)]
-pub struct Passed {
-    pub repo: String,
-    pub events: Vec<Event>,
-    pub error: Option<String>,
+    inbox: OnceCell<Inbox>,
 }
 
 impl<'a> Watcher<'a> {
@@ -100,6 +101,7 @@ impl<'a> Watcher<'a> {
             notifier: Notifier::new(&config.notify)?,
             healing: Mutex::default(),
             events: RefCell::default(),
+            inbox: OnceCell::new(),
         })
     }
 
@@ -116,29 +118,6 @@ impl<'a> Watcher<'a> {
             interrupted = signalled => interrupted,
             finished = work => finished,
         }
-    }
-
-    /// One pass. Every repository is looked at before any costs a VM.
-    pub async fn tick(&self) -> Result<Vec<Passed>> {
-        self.require_readiness()?;
-        let mut passes = Vec::new();
-        for repo in self.watched() {
-            let error = self.look_at(repo).await.err();
-            passes.push((repo, self.events.take(), error));
-        }
-        let mut passed = Vec::new();
-        for (repo, mut events, mut error) in passes {
-            if error.is_none() && self.has_work(repo)? {
-                error = self.work(repo, usize::MAX).await.err();
-            }
-            events.extend(self.events.take());
-            passed.push(Passed {
-                repo: repo.name.clone(),
-                events,
-                error: error.map(|error| one_line(&error.to_string(), 1000)),
-            });
-        }
-        Ok(passed)
     }
 
     /// Publishes what is approved, and makes at most `heals` heals. Returns how many it made.
@@ -177,10 +156,7 @@ impl<'a> Watcher<'a> {
     }
 
     fn why_unwatched(&self, repo: &Repo) -> Option<&'static str> {
-        let is_elsewhere = || {
-            let address = Source::parse(self.forge.address(&repo.name).as_ref());
-            repo.url.is_some() && !address.is_ok_and(|address| repo.is(&address))
-        };
+        let is_elsewhere = || self.config.forge.iter().any(|forge| !repo.is_on(forge));
         let elsewhere = || is_elsewhere().then_some("its `url` is not the forge's");
         repo.why_never_watched().or_else(elsewhere)
     }
@@ -188,7 +164,7 @@ impl<'a> Watcher<'a> {
     /// Finds now what would otherwise use up a head's only attempt.
     pub fn require_readiness(&self) -> Result<()> {
         require_no_fallback(&service::driver(self.config, &self.state.store)?)?;
-        self.require_fixers()
+        self.require_fixers().and_then(|()| self.require_counsel())
     }
 
     fn require_fixers(&self) -> Result<()> {
@@ -211,16 +187,41 @@ impl<'a> Watcher<'a> {
     /// Brings the docket up to date with the forge.
     async fn look_at(&self, repo: &Repo) -> Result<()> {
         self.reconcile(repo).await?;
+        let due = self.due_reports(repo);
         let survey = self.survey(repo, None).await?;
-        let head = survey.heads.first().map(|head| head.commit.clone());
+        let heads = survey.heads.clone();
         self.amend(repo, |docket, _| {
             docket.absorb(survey);
             Ok(())
         })?;
-        match head {
-            Some(head) => self.find_reverts(repo, &head).await,
+        // No trouble with reports holds up the healing of what the forge shows.
+        if let Err(fault) = async { self.weigh(repo, due?, &heads).await }.await {
+            self.complain(&repo.name, &fault);
+        }
+        match heads.first() {
+            Some(head) => self.find_reverts(repo, &head.commit).await,
             None => Ok(()),
         }
+    }
+
+    fn inbox(&self) -> Result<&Inbox> {
+        if let Some(inbox) = self.inbox.get() {
+            return Ok(inbox);
+        }
+        let opened = Inbox::open(self.state.store.root())?;
+        Ok(self.inbox.get_or_init(|| opened))
+    }
+
+    /// A host to which nothing was ever reported has none.
+    fn inbox_if_any(&self) -> Result<Option<&Inbox>> {
+        (Inbox::exists(self.state.store.root()).then(|| self.inbox())).transpose()
+    }
+
+    /// `subject` is a repository's name, or else what the fault was met in.
+    fn complain(&self, subject: &str, error: &Error) {
+        let line = one_line(&format!("{subject}: {error}"), 1000);
+        let repo = subject.contains('/').then_some(subject);
+        self.progress.report(Level::Error, repo, None, &line);
     }
 
     fn has_work(&self, repo: &Repo) -> Result<bool> {

@@ -75,10 +75,7 @@ impl Watcher<'_> {
                 (CaseState::Running, Some("")) if let Some(why) = &shortage => {
                     ("wait", why.clone())
                 }
-                (CaseState::Running, Some("")) => (
-                    "heal",
-                    format!("CI failed in {}", case.failure.jobs.join(", ")),
-                ),
+                (CaseState::Running, Some("")) => ("heal", case.failure.cause()),
                 (CaseState::Running, heal) => (
                     "wait",
                     format!("heal {} was started", heal.unwrap_or_default()),

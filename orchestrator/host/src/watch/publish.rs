@@ -16,7 +16,7 @@ const PATIENCE: u32 = 3;
 const MOST_STEPS: u32 = 6;
 const UNVERIFIED_LABEL: &str = "unverified";
 
-enum Hitch {
+pub(super) enum Hitch {
     /// The forge is down or limiting, which costs the offer nothing.
     Passing(String),
     Fault(String),
@@ -39,7 +39,7 @@ impl From<Error> for Hitch {
     }
 }
 
-type Step<T = ()> = std::result::Result<T, Hitch>;
+pub(super) type Step<T = ()> = std::result::Result<T, Hitch>;
 
 impl Watcher<'_> {
     /// Publishes one offer now, unless another process is at work on its repository.
@@ -150,8 +150,12 @@ impl Watcher<'_> {
         let carried: Carried = kept.carry(self.state.ledger.root()).map_err(last)?;
         let _slot = self.slot().await?;
         let source = self.forge.source(&repo.name, Access::Read).await?;
-        let target = (source, &*case.failure.check, head);
-        let request = self.request(repo, target, Some(carried), Watched::default())?;
+        let request = self.request(
+            repo,
+            (source, case, head),
+            Some(carried),
+            Watched::default(),
+        )?;
         let record = self.run(random_id()?, &request).await?;
 
         let was_verified = offer.story.unverified.is_none();
@@ -171,7 +175,9 @@ impl Watcher<'_> {
             }
             (None, Outcome::AlreadyGreen) => OfferState::Superseded,
             (None, Outcome::Error) => return Err(Hitch::Fault(why)),
-            (None, Outcome::Flaky | Outcome::Environment) => return Err(Hitch::Final(why)),
+            (None, Outcome::Flaky | Outcome::Environment | Outcome::Skipped) => {
+                return Err(Hitch::Final(why));
+            }
             (None, _) => OfferState::Conflict,
         };
         Ok(self.amend(repo, |docket, _| docket.advance(id, state, &why))?)

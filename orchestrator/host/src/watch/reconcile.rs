@@ -90,13 +90,7 @@ impl Watcher<'_> {
         let own = crate::git::text(&own.attempt(&[]).await?.unwrap_or_default());
         let first = own.lines().last().unwrap_or(tip);
         let parent = git(&["rev-list", "--max-count=1", "--skip=1", first, "--"]);
-        let diff = git(&[
-            "diff-tree",
-            "-p",
-            "--binary",
-            "--full-index",
-            "--no-renames",
-        ]);
+        let diff = git(&crate::git::DIFF);
         let patch = diff.args(["--no-commit-id", first]).run(&[]).await?;
         Ok((parent.line().await?, change_id(&patch)))
     }

@@ -4,12 +4,11 @@
 //! that a heal which fails badly takes no other with it.
 
 use super::{Watcher, lease_name};
-use crate::progress::Level;
+use crate::server::letter::Letter;
 use crate::server::{Delivery, Receipt};
 use crate::service::Live;
 use crate::service::worker::{Footing, Task};
-use healhost_core::text::one_line;
-use healhost_sandbox::{Claim, Doing, Error, Result};
+use healhost_sandbox::{Claim, Doing, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -21,6 +20,9 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 const REAP_EVERY: Duration = Duration::from_millis(200);
+/// How many letters share one write to the disk.
+const MOST_AT_ONCE: usize = 128;
+const COLLECT_EVERY: Duration = Duration::from_secs(1);
 
 /// What outlasts a reload.
 pub struct Crew {
@@ -75,7 +77,7 @@ impl Crew {
     }
 }
 
-/// What the three loops share. They run on one task, so none sees another half way.
+/// What the loops share. They run on one task, so none sees another half way.
 #[derive(Default)]
 struct Shared<'a> {
     /// The repositories that a webhook has named, to be looked at ahead of their turn.
@@ -92,6 +94,11 @@ impl<'a> Shared<'a> {
             due.push_back(repo);
         }
     }
+
+    fn hint_at(&self, repo: &'a str) {
+        self.hinted.borrow_mut().insert(repo);
+        self.hint.notify_one();
+    }
 }
 
 impl<'a> Watcher<'a> {
@@ -101,6 +108,7 @@ impl<'a> Watcher<'a> {
         crew: &Crew,
         footing: &Arc<Footing>,
         deliveries: &mut mpsc::Receiver<Delivery>,
+        letters: &mut mpsc::Receiver<Letter>,
     ) -> Infallible {
         crew.update(|live| {
             let mut old = std::mem::take(&mut live.polls);
@@ -112,6 +120,8 @@ impl<'a> Watcher<'a> {
         let (never, ..) = tokio::join!(
             self.poll(&shared, crew),
             self.listen(&shared, deliveries),
+            self.read_letters(&shared, letters),
+            self.collect(&shared),
             self.dispatch(&shared, crew, footing)
         );
         never
@@ -135,12 +145,73 @@ impl<'a> Watcher<'a> {
                 }
                 crew.update(|live| live.polls.entry(name.to_owned()).or_default().note(&looked));
             }
+            if names[1].is_some() && turns.is_empty() {
+                self.end_round(shared).await;
+            }
             self.events.take();
             if names == [None, None] {
                 drop(tokio::time::timeout_at(next_round, shared.hint.notified()).await);
             }
             tokio::task::yield_now().await;
         }
+    }
+
+    async fn end_round(&self, shared: &Shared<'a>) {
+        match self.sweep().await {
+            Ok(repo) => repo.into_iter().for_each(|repo| shared.queue(&repo.name)),
+            Err(fault) => self.complain("the sweep", &fault),
+        }
+        match self.triage().await {
+            Ok(faults) => {
+                (faults.iter()).for_each(|(repo, fault)| self.complain(&repo.name, fault))
+            }
+            Err(fault) => self.complain("triage", &fault),
+        }
+    }
+
+    /// One at a time, so that a slow one delays the others, but nothing else.
+    async fn collect(&self, shared: &Shared<'a>) -> Infallible {
+        loop {
+            for source in self.collectors() {
+                match self.collect_if_due(source).await {
+                    Ok(true) => source.repo.iter().for_each(|repo| shared.hint_at(repo)),
+                    Ok(false) => {}
+                    Err(fault) => self.complain(&source.door(), &fault),
+                }
+            }
+            tokio::time::sleep(COLLECT_EVERY).await;
+        }
+    }
+
+    /// Nothing is answered before it is on disk. A letter that is dropped tells its sender to retry.
+    async fn read_letters(
+        &self,
+        shared: &Shared<'a>,
+        letters: &mut mpsc::Receiver<Letter>,
+    ) -> Infallible {
+        let mut batch = Vec::new();
+        while letters.recv_many(&mut batch, MOST_AT_ONCE).await > 0 {
+            let letters = batch.drain(..).map(|letter| (letter.ask, letter.answer));
+            let (asks, senders): (Vec<_>, Vec<_>) = letters.unzip();
+            let answers = self.inbox().and_then(|inbox| {
+                inbox.together(|| {
+                    asks.into_iter()
+                        .map(|ask| self.answer(inbox, ask))
+                        .collect()
+                })
+            });
+            let answers: Vec<_> = answers.unwrap_or_else(|fault| {
+                self.complain("the inbox", &fault);
+                Vec::new()
+            });
+            for ((told, news), sender) in answers.into_iter().zip(senders) {
+                news.into_iter().for_each(|repo| shared.hint_at(repo));
+                // The sender may have stopped waiting.
+                drop(sender.send(told));
+            }
+            tokio::task::yield_now().await;
+        }
+        std::future::pending().await
     }
 
     /// A delivery is only a hint. What is healed comes from the forge's own answers.
@@ -166,8 +237,7 @@ impl<'a> Watcher<'a> {
         if !(self.state.ledger).add_delivery([&delivery.id, &delivery.body_sha256])? {
             return Ok(Receipt::Duplicate);
         }
-        shared.hinted.borrow_mut().insert(&repo.name);
-        shared.hint.notify_one();
+        shared.hint_at(&repo.name);
         Ok(Receipt::Accepted)
     }
 
@@ -212,10 +282,5 @@ impl<'a> Watcher<'a> {
                 Err(error) => self.complain(name, &error),
             }
         }
-    }
-
-    fn complain(&self, repo: &str, error: &Error) {
-        let line = one_line(&format!("{repo}: {error}"), 1000);
-        self.progress.report(Level::Error, Some(repo), None, &line);
     }
 }

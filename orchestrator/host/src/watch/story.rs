@@ -6,7 +6,7 @@ use crate::ledger::Record;
 use crate::pipeline::{Kept, read_patch};
 use crate::proof;
 use healhost_core::Outcome;
-use healhost_core::pull_request::{Story, change_id};
+use healhost_core::pull_request::{OWN_MEASURE, Story, change_id};
 use healhost_core::watch::{Case, Proposal};
 use healhost_sandbox::{Doing, Error, Result, sha256_of_file};
 use std::path::Path;
@@ -25,7 +25,12 @@ impl Watcher<'_> {
             return Ok(None);
         };
         let patch = read_patch(self.state.ledger.root(), &kept.file, &kept.sha256)?;
-        let red = record.runs.iter().find(|run| !run.green);
+        let mut red = record.runs.iter().filter(|run| !run.green);
+        // Each attempt brings a test of its own.
+        let red = match case.needs_a_test() {
+            true => red.rfind(|run| run.subject == "added-tests"),
+            false => red.next(),
+        };
         let mut story = Story {
             heal: id.clone(),
             check: case.failure.check.clone(),
@@ -52,6 +57,16 @@ impl Watcher<'_> {
         match &record.proof {
             Some(proof) => self.prove(&mut story, Path::new(proof))?,
             None => story.unverified.clone_from(&record.reason),
+        }
+        if let Some(reported) = case
+            .failure
+            .reported
+            .as_ref()
+            .filter(|_| case.needs_a_test())
+        {
+            story.failure = format!("Reported: {}\n\n{}", reported.title, story.failure);
+            // A patch that is not verified has no proof to say so.
+            (story.doubts).extend(record.proof.is_none().then(|| OWN_MEASURE.to_owned()));
         }
         for start in &case.starts {
             for spent in self.state.ledger.records(&start.heal)? {

@@ -17,19 +17,12 @@ impl Watcher<'_> {
             cursor: docket.memo.cursor,
             ..Survey::default()
         };
-        let repository = self.forge.repository(name).await?;
-        let branch = repository.default_branch;
-        let tip = self.forge.branch_head(name, &branch).await?;
-        let Some(commit) = tip.filter(|_| !repository.is_archived) else {
+        let Some(default) = self.default_head(repo).await? else {
             let reason = "it is archived, or has no commit".to_owned();
             survey.skips.insert("the repository".to_owned(), reason);
             return Ok(survey);
         };
-        survey.heads.push(Head {
-            branch,
-            commit,
-            ..Head::default()
-        });
+        survey.heads.push(default);
         let mut pulls = self.forge.open_pulls(name).await?;
         pulls.sort_by_key(|pull| pull.number);
         survey.own = self.own_pulls(&docket, &pulls).await?;
@@ -57,6 +50,18 @@ impl Watcher<'_> {
             survey.examined.push(examined);
         }
         Ok(survey)
+    }
+
+    /// Nothing, if the repository is archived or has no commit.
+    pub(super) async fn default_head(&self, repo: &Repo) -> Result<Option<Head>> {
+        let repository = self.forge.repository(&repo.name).await?;
+        let branch = repository.default_branch;
+        let tip = self.forge.branch_head(&repo.name, &branch).await?;
+        Ok(tip.filter(|_| !repository.is_archived).map(|commit| Head {
+            branch,
+            commit,
+            ..Head::default()
+        }))
     }
 
     /// Adds a pull request's head to the survey, or the reason why it is never healed.

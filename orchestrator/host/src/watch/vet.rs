@@ -3,8 +3,10 @@
 use super::Watcher;
 use crate::cli::images_of;
 use crate::config::load_policy;
+use crate::context::Queries;
 use crate::forge::{Forge, ForgeError};
 use crate::gateway::Rules;
+use crate::opinion::Reviewer;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Doing, Error, Result, Sandbox};
 use std::collections::BTreeSet;
@@ -18,6 +20,7 @@ impl Watcher<'_> {
     /// Tries now what a heal would only try once it had been admitted.
     pub async fn vet(&self) -> Result<()> {
         self.require_fixers()?;
+        self.require_counsel()?;
         let config = self.config;
         let checks = self.watched().flat_map(|repo| &repo.checks);
         for policy in checks.filter_map(|check| check.policy.as_deref()) {
@@ -35,6 +38,21 @@ impl Watcher<'_> {
         self.require_acceptance().await?;
         (crate::doctor::refusal_of_model_key(config).await)
             .map_or(Ok(()), |why| Err(Error::Unusable(why)))
+    }
+
+    /// A query's credential and the second opinion's key, without which no heal would start.
+    pub(super) fn require_counsel(&self) -> Result<()> {
+        for repo in self.watched() {
+            Queries::new(self.config, Some(repo))?;
+        }
+        // They all have the same reviewer, if any.
+        let reviewed = self
+            .watched()
+            .find(|repo| repo.second_opinion != Some(false));
+        reviewed.map_or(Ok(None), |repo| {
+            Reviewer::within(self.config, Some(repo), None)
+        })?;
+        Ok(())
     }
 
     /// The same that the next start will ask for.

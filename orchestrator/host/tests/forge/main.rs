@@ -5,6 +5,7 @@ mod app;
 mod caching;
 mod ci;
 mod configuration;
+mod deployments;
 mod faults;
 mod hostile;
 mod pulls;

@@ -6,6 +6,7 @@ pub mod edit;
 pub mod read;
 mod spec;
 
+use healhost_core::handover;
 use serde_json::Value;
 
 use super::conversation::Call;
@@ -42,6 +43,7 @@ pub struct Claim {
     pub outcome: Outcome,
     pub summary: String,
     pub confidence: Option<f64>,
+    pub risks: Vec<String>,
 }
 
 impl<'a> Action<'a> {
@@ -137,6 +139,7 @@ impl<'a> Arguments<'a> {
             outcome,
             summary: self.text("summary")?.to_owned(),
             confidence,
+            risks: handover::Claim::risks_in(self.optional("risks").unwrap_or(&Value::Null), &[]),
         })
     }
 }

@@ -87,6 +87,11 @@ pub static SPECS: [Spec; 5] = [
                 "number",
                 "From 0 to 1: how likely your change is the right fix, beyond passing the check.",
             ),
+            optional(
+                "risks",
+                "string",
+                "What your change could break that the check would not show, one a line.",
+            ),
         ],
     },
 ];

@@ -4,10 +4,11 @@ mod edits;
 mod faults;
 mod program;
 mod protocol;
+mod regression;
 mod rounds;
 
 use healhost_core::gate::Scripts;
-use healhost_fixer::agent::{self, Api, Endpoint, Job, Outcome, Report, Tools};
+use healhost_fixer::agent::{self, Api, Endpoint, Goal, Job, Outcome, Report, Tools};
 use healhost_scripted_model::{Reply, Request, Server};
 use serde_json::json;
 
@@ -20,6 +21,7 @@ struct Case {
     repo: Repo,
     job: Job,
     api: Api,
+    goal: Option<Goal>,
 }
 
 struct Run {
@@ -54,7 +56,12 @@ impl Case {
             policy: String::new(),
             scripts: Scripts::default(),
         };
-        Case { repo, job, api }
+        Case {
+            repo,
+            job,
+            api,
+            goal: None,
+        }
     }
 
     /// Runs the agent, and asserts what must hold after every run.
@@ -66,13 +73,18 @@ impl Case {
             "/v1"
         };
         let endpoint = Endpoint::new(self.api, &(server.url() + version), "m", "token").unwrap();
+        let root = self.repo.root();
         let (mut out, mut err) = (Vec::new(), Vec::new());
-        let ending = agent::run(&self.job, endpoint, &self.repo.root(), &mut out, &mut err);
+        let ending = match self.goal {
+            Some(goal) => agent::pursue(goal, &self.job, endpoint, &root, &mut out, &mut err),
+            None => agent::run(&self.job, endpoint, &root, &mut out, &mut err),
+        };
         let [progress, transcript] = [out, err].map(|bytes| String::from_utf8(bytes).unwrap());
         println!("{progress}{transcript}{ending:?}");
         let report = ending.report;
         match report.outcome {
             Outcome::Patched => assert!(!report.changed_files.is_empty()),
+            Outcome::NoFix if self.goal == Some(Goal::RegressionTest) => {}
             Outcome::NoFix => assert_eq!(self.repo.sh("git diff HEAD"), ""),
             Outcome::NeedsHuman => {}
         }

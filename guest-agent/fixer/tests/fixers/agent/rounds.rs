@@ -152,3 +152,16 @@ fn a_model_that_repeats_itself_is_warned_and_then_stopped() {
     run.assert_told(2, "Try something else");
     run.assert_ends(Outcome::NoFix, "no progress", 7);
 }
+
+#[test]
+fn the_risks_that_a_model_states_reach_the_result() {
+    for risks in [
+        json!("- Slower.\n\n- Untried."),
+        json!(["Slower.", "Untried."]),
+    ] {
+        let claim = json!({"outcome": "fixed", "summary": "A typo.", "risks": risks});
+        let run = Case::new().run([fix(), Reply::call("finish", claim)]);
+        assert_eq!(json!(run.report)["risks"], json!(["Slower.", "Untried."]));
+        assert_eq!(run.report.outcome, Outcome::Patched);
+    }
+}

@@ -15,6 +15,7 @@ use crate::doctor;
 use crate::interrupt::Interrupt;
 use crate::observe::Exporter;
 use crate::progress::Progress;
+use crate::server::letter::Letter;
 use crate::server::{Delivery, Server};
 use crate::state_dir::StateDir;
 use crate::watch::{Crew, Watcher};
@@ -43,6 +44,7 @@ struct Serving<'a> {
 struct Doors {
     server: Option<Server>,
     deliveries: mpsc::Receiver<Delivery>,
+    letters: mpsc::Receiver<Letter>,
     exporter: Option<Exporter>,
 }
 
@@ -171,7 +173,7 @@ impl<'a> Serving<'a> {
             self.exporter.replace(exporter.map(Rc::new));
             systemd::ready(&status);
             next = Some(tokio::select! {
-                never = watcher.serve(&self.crew, &footing, &mut doors.deliveries) => match never {},
+                never = watcher.serve(&self.crew, &footing, &mut doors.deliveries, &mut doors.letters) => match never {},
                 never = self.export() => match never {},
                 vetted = self.next_vetted(reloads, config) => vetted,
             });
@@ -227,11 +229,13 @@ impl Doors {
     async fn open(config: &Config) -> Result<Self> {
         let open = async || {
             let (sender, deliveries) = mpsc::channel(64);
-            let server = Server::start(&config.server, sender).await?;
+            let (post, letters) = mpsc::channel(128);
+            let server = Server::open(config, sender, post).await?;
             let exporter = Exporter::bind(&config.telemetry).await?;
             Ok(Self {
                 server,
                 deliveries,
+                letters,
                 exporter,
             })
         };

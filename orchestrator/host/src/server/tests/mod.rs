@@ -1,5 +1,9 @@
 //! The listener, over real sockets on loopback.
 
+mod intake;
+mod openapi;
+
+use super::exchange::READ_TIME;
 use super::webhook::MAX_BODY;
 use super::*;
 use crate::transport::{Endpoint, Transport, Trust};
@@ -9,6 +13,7 @@ use sha2::{Digest, Sha256};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::Instant;
 
 const SECRET: &str = "a secret of some length";
 const ROUTE: &str = "/v1/webhooks/forge";
@@ -214,6 +219,31 @@ async fn a_connection_over_the_limit_waits_its_turn() {
     assert!(timeout_at(soon, late.read_u8()).await.is_err());
     idle.pop();
     assert_eq!(status(late).await, "200");
+}
+
+#[tokio::test]
+async fn a_crowd_gives_way_but_not_a_sender_from_elsewhere_or_one_that_is_believed() {
+    let (rig, mut deliveries) = Rig::new(false).await;
+    let elsewhere = tokio::net::TcpSocket::new_v4().unwrap();
+    elsewhere.bind("127.0.0.2:0".parse().unwrap()).unwrap();
+    let mut elsewhere = elsewhere.connect(rig.server.address()).await.unwrap();
+    let crowd = async {
+        let (delivery, start) = (deliveries.recv().await.unwrap(), Instant::now());
+        let mut idle = Vec::new();
+        for _ in 0..MAX_CONNECTIONS {
+            idle.push(rig.open(b"").await);
+        }
+        assert_eq!(rig.ask("GET", "/healthz", &[], "").await, 200);
+        assert!(start.elapsed() < READ_TIME * 3 / 4);
+        delivery.answer.send(Receipt::Accepted).unwrap();
+    };
+    assert_eq!(
+        tokio::join!(rig.deliver("workflow_run", ENDED), crowd).0,
+        202
+    );
+    let probe = b"GET /healthz HTTP/1.1\r\n\r\n";
+    elsewhere.write_all(probe).await.unwrap();
+    assert_eq!(status(elsewhere).await, "200");
 }
 
 #[tokio::test]

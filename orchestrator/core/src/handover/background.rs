@@ -1,0 +1,50 @@
+//! What a fixer is told beside the check's own output.
+
+use crate::intake::correlation::Correlation;
+use crate::intake::{Class, Document};
+use crate::memory::Memory;
+
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Background<'a> {
+    /// What a sender reported. All of it is hostile.
+    pub report: Option<&'a Document>,
+    /// That of the report.
+    pub fingerprint: &'a str,
+    /// The check's command is the sender's, and not the operator's.
+    pub is_command_foreign: bool,
+    pub correlation: Option<&'a Correlation>,
+    pub memory: Option<&'a Memory>,
+    /// The operator's, on the repository.
+    pub notes: Option<&'a str>,
+    /// What the fixer may ask the host for, and how.
+    pub queries: Option<&'a str>,
+}
+
+impl Background<'_> {
+    pub(super) fn class(&self) -> Class {
+        self.report.map_or(Class::Ci, |report| report.class)
+    }
+
+    /// What the sender makes of the failure.
+    pub(super) fn advice(&self) -> Option<String> {
+        let report = self.report?;
+        let diagnosis = (report.diagnosis.iter())
+            .flat_map(|it| [&it.title, &it.area, &it.diagnosis, &it.suggested_fix]);
+        let note = report.repro.iter().flat_map(|repro| &repro.note);
+        let parts: Vec<_> = diagnosis.chain(note).map(|part| part.trim()).collect();
+        Some(parts.join("\n").trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// Each failed chapter and each signal, as text.
+    pub(super) fn symptoms(&self) -> Vec<String> {
+        let chapters = self.report.iter().flat_map(|report| &report.demo_chapters);
+        let chapters = chapters.filter(|it| it.failed_an_assertion()).map(|it| {
+            let narrative = it.narrative.as_deref().unwrap_or_default();
+            format!("The chapter \"{}\" failed.\n{narrative}", it.name)
+        });
+        let signals = self.report.iter().flat_map(|report| &report.signals);
+        let signals = signals.map(|signal| format!("{}\n{}", signal.title, signal.detail));
+        chapters.chain(signals).collect()
+    }
+}
