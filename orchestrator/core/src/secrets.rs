@@ -2,6 +2,7 @@
 //!
 //! The host's own secrets are removed for certain. Anyone else's are known only by their shape.
 
+use crate::text::one_line;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -41,6 +42,11 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let patterns = SHAPES.map(|shape| compile(shape).expect("the patterns are fixed"));
     patterns.into()
 });
+
+/// One line of at most `max` characters. It is scrubbed before the cut, which could halve a secret.
+pub fn scrubbed_line(text: &str, max: usize, known: &[String]) -> String {
+    one_line(&scrub(&one_line(text, usize::MAX), known), max)
+}
 
 /// Removes each of `known`, and whatever looks like a credential.
 pub fn scrub(text: &str, known: &[String]) -> String {

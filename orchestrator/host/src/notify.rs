@@ -9,8 +9,7 @@ use crate::transport::{Endpoint, Environment, Transport, Trust};
 use aws_lc_rs::hmac;
 use bytes::Bytes;
 use healhost_core::pull_request::span;
-use healhost_core::secrets::scrub;
-use healhost_core::text::one_line;
+use healhost_core::secrets::scrubbed_line;
 use healhost_sandbox::{Doing, Error, Result};
 use hyper::header::{CONTENT_TYPE, HOST, USER_AGENT};
 use hyper::{Request, Uri};
@@ -158,7 +157,7 @@ impl Notifier {
 }
 
 fn payload(notice: &Notice, secrets: &[String]) -> String {
-    let clear = |text: &str, max| one_line(&scrub(&one_line(text, usize::MAX), secrets), max);
+    let clear = |text: &str, max| scrubbed_line(text, max, secrets);
     let [event, repo] = [&notice.event, &notice.repo].map(|text| clear(text, MAX_NAME));
     let heal = notice.heal.as_ref().map(|heal| clear(heal, MAX_NAME));
     let reason = clear(&notice.reason, MAX_REASON);

@@ -26,6 +26,11 @@ pub fn random_id() -> Result<String> {
     random_bytes::<6>().map(hex::encode)
 }
 
+/// Twenty-four random hex digits, for a word that nobody may guess.
+pub fn random_nonce() -> Result<String> {
+    random_bytes::<12>().map(hex::encode)
+}
+
 pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).doing("draw random bytes")?;

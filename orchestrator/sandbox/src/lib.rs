@@ -44,7 +44,7 @@ pub use baseline::{Baseline, Draft, Edition, Lookup};
 pub use blank::{Blank, BundledImage};
 pub use cache::Shrunk;
 pub use claim::Claim;
-pub use digest::{random_id, sha256, sha256_of_file};
+pub use digest::{random_id, random_nonce, sha256, sha256_of_file};
 pub use error::{Doing, Error, Result};
 pub use guest::Stream;
 pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};

@@ -1,7 +1,6 @@
 //! A fixer's agent/v1 result. It is untrusted, and can only ever hold a fix back.
 
-use crate::secrets::scrub;
-use crate::text::one_line;
+use crate::secrets::{scrub, scrubbed_line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -45,7 +44,7 @@ impl Claim {
         let spelled = || confidence.as_str()?.trim().parse().ok();
         Some(Self {
             outcome: Verdict::deserialize(&fields["outcome"]).ok(),
-            summary: summary.map(|text| fit_to_show(text, LONGEST_SUMMARY, secrets)),
+            summary: summary.map(|text| scrubbed_line(text, LONGEST_SUMMARY, secrets)),
             confidence: (confidence.as_f64().or_else(spelled))
                 .filter(|share| (0.0..=1.0).contains(share)),
             iterations: fields["iterations"].as_u64(),
@@ -61,7 +60,7 @@ impl Claim {
         let listed = value.as_array().into_iter().flatten();
         let risks = listed.filter_map(Value::as_str).chain(whole.lines());
         risks
-            .map(|risk| fit_to_show(risk.trim().trim_start_matches("- "), LONGEST_RISK, secrets))
+            .map(|risk| scrubbed_line(risk.trim().trim_start_matches("- "), LONGEST_RISK, secrets))
             .filter(|risk| !risk.is_empty())
             .take(MOST_RISKS)
             .collect()
@@ -77,11 +76,6 @@ impl Claim {
             "the fixer's confidence of {low} is below {LEAST_CONFIDENCE}"
         ))
     }
-}
-
-/// Scrubs before it cuts, so that no part of a secret is left.
-fn fit_to_show(text: &str, longest: usize, secrets: &[String]) -> String {
-    one_line(&scrub(&one_line(text, usize::MAX), secrets), longest)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::fixer::{Chain, Fixer};
 use crate::gateway::Rules;
 use crate::mirror::Source;
 use crate::opinion::Reviewer;
-use crate::pipeline::{Carried, EXCERPT_CHARS, Remedy, Request, Watched, copies};
+use crate::pipeline::{Carried, EXCERPT_CHARS, Remedy, Request, Watched, copies, reported_log};
 use healhost_core::digest::Digester;
 use healhost_core::mistake::is_slip;
 use healhost_core::{Check, Service};
@@ -124,7 +124,8 @@ fn assemble(
         })
     };
     let mut request = of(named, target, remedy)?;
-    request.ci = (target.report.as_ref()).and_then(|it| it.ci_log(&request.secrets()));
+    request.ci =
+        (target.report.as_ref()).and_then(|it| reported_log(&it.document, &request.secrets()));
     if let Some(log) = evidence.ci_log.as_ref().filter(|_| request.needs_a_test()) {
         let why = format!("the incident is not of the class ci, so --ci-log {log:?} is no use");
         return Err(Error::Unusable(why));

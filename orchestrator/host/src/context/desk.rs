@@ -8,7 +8,7 @@ use super::{Queries, Used};
 use healhost_core::handover::Fence;
 use healhost_core::secrets::scrub;
 use healhost_core::text::one_line;
-use healhost_sandbox::{Result, random_id, sha256};
+use healhost_sandbox::{random_nonce, sha256};
 use hyper::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -82,7 +82,9 @@ impl Desk {
     }
 
     async fn call(&self, query: &Query, given: &Arguments, room: usize, used: &mut Used) -> Answer {
-        let (Ok(nonce), Some(flight)) = (nonce(), self.journal.begin(&query.name, given)) else {
+        // Each reply has a nonce that no guest has seen, so no service can have been made to echo it.
+        let (Ok(nonce), Some(flight)) = (random_nonce(), self.journal.begin(&query.name, given))
+        else {
             return (
                 StatusCode::SERVICE_UNAVAILABLE,
                 "healhost cannot make the call".into(),
@@ -130,9 +132,4 @@ impl Desk {
     fn for_ledger(&self, text: &str) -> String {
         one_line(&scrub(text, &self.cleaner.secrets), 300)
     }
-}
-
-/// One for each reply, which no guest has seen, so no service can have been made to echo it.
-fn nonce() -> Result<String> {
-    Ok(random_id()? + &random_id()?)
 }

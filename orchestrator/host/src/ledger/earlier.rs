@@ -1,7 +1,7 @@
 //! What other heals of the same check recorded.
 
 use super::Ledger;
-use healhost_sandbox::{Doing, Result};
+use healhost_sandbox::Result;
 
 impl Ledger {
     /// Each event of this kind in the other heals of the same repository and check, as its
@@ -13,8 +13,6 @@ impl Ledger {
                        AND other.command = own.command \
                      JOIN events ON events.heal = other.id \
                      WHERE own.id = ?1 AND events.kind = ?2 ORDER BY events.seq DESC";
-        let mut query = self.connection.prepare(query).doing("read the ledger")?;
-        let rows = query.query_map([id, kind], |row| row.try_into());
-        rows.and_then(Iterator::collect).doing("read the ledger")
+        self.select(query, [id, kind], |row| row.try_into())
     }
 }

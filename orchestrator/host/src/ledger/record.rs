@@ -151,7 +151,7 @@ impl Ledger {
         let query = "SELECT * FROM heals WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid DESC";
         self.connection
             .unchecked_transaction()
-            .and_then(|snapshot| rows(&snapshot, query, prefix, |row| self.record_in(row)))
+            .and_then(|snapshot| rows(&snapshot, query, [prefix], |row| self.record_in(row)))
             .doing("read the ledger")
     }
 
@@ -182,7 +182,7 @@ impl Ledger {
         let runs = "SELECT runs.* FROM runs JOIN vms ON vm = id WHERE heal = ?1 ORDER BY vms.rowid";
         let money = "SELECT coalesce(sum(money), 0) FROM calls WHERE heal = ?1";
         let evidence: Option<String> = heal.get("evidence")?;
-        let events = rows(&self.connection, events, &id, |row| {
+        let events = rows(&self.connection, events, [&id], |row| {
             Ok(Event {
                 at: row.get("at")?,
                 kind: row.get("kind")?,
@@ -197,7 +197,7 @@ impl Ledger {
             fingerprint: heal.get("fingerprint")?,
             evidence: (evidence.and_then(|json| serde_json::from_str(&json).ok()))
                 .unwrap_or_default(),
-            runs: rows(&self.connection, runs, &id, run_in)?,
+            runs: rows(&self.connection, runs, [&id], run_in)?,
             replay: replay.and_then(|event| serde_json::from_str(&event.detail).ok()),
             outcome: outcome.as_deref().and_then(Outcome::named),
             reason: heal.get("reason")?,
@@ -214,11 +214,11 @@ impl Ledger {
             state: heal.get("state")?,
             started_at: heal.get("started_at")?,
             finished_at: heal.get("finished_at")?,
-            pictures: rows(&self.connection, &pictures, &id, |row| {
+            pictures: rows(&self.connection, &pictures, [&id], |row| {
                 Ok(format!("{logs}/{}", row.get::<_, String>(0)?))
             })?,
             logs: Some(logs),
-            vms: rows(&self.connection, vms, &id, |row| {
+            vms: rows(&self.connection, vms, [&id], |row| {
                 Ok(VmRecord {
                     id: row.get("id")?,
                     role: row.get("role")?,
@@ -229,7 +229,7 @@ impl Ledger {
                     ended_at: row.get("ended_at")?,
                 })
             })?,
-            denied: rows(&self.connection, denied, &id, |row| {
+            denied: rows(&self.connection, denied, [&id], |row| {
                 let (vm, to) = row.try_into()?;
                 Ok(Denied { vm, to })
             })?,
@@ -274,14 +274,14 @@ pub fn unknown(id: &str) -> Error {
     ))
 }
 
-fn rows<T>(
+pub(super) fn rows<T>(
     connection: &Connection,
     query: &str,
-    key: &str,
+    keys: impl rusqlite::Params,
     read: impl FnMut(&Row) -> rusqlite::Result<T>,
 ) -> rusqlite::Result<Vec<T>> {
     connection
         .prepare_cached(query)?
-        .query_map([key], read)?
+        .query_map(keys, read)?
         .collect()
 }

@@ -19,18 +19,10 @@ pub struct Lineage<'a>(pub &'a Mirror);
 impl Lineage<'_> {
     /// Whether `commit` came after `since`, and before the base.
     pub async fn lies_between(&self, since: &str, commit: &str) -> Result<bool> {
-        let base = &*self.0.commit;
-        let is_behind = async |older: &str, newer: &str| {
-            let test = self.git([
-                "merge-base",
-                "--is-ancestor",
-                "--end-of-options",
-                older,
-                newer,
-            ]);
-            test.attempt(&[]).await.map(|answer| answer.is_ok())
-        };
-        Ok(commit != base && is_behind(commit, base).await? && !is_behind(commit, since).await?)
+        let (mirror, base) = (self.0, &*self.0.commit);
+        Ok(commit != base
+            && mirror.is_ancestor(commit, base).await?
+            && !mirror.is_ancestor(commit, since).await?)
     }
 
     /// A commit after `since` that has the verified tree, or makes the patch's change to its files.

@@ -118,8 +118,13 @@ impl Mirror {
         let Some(tip) = self.default_tip(source).await? else {
             return Ok(false);
         };
-        let test = ["merge-base", "--is-ancestor", &self.commit, &tip];
-        Ok(Git::at(&self.path).args(test).attempt(&[]).await?.is_ok())
+        self.is_ancestor(&self.commit, &tip).await
+    }
+
+    /// Whether `older` is in the history of `newer`. A commit that the mirror lacks is in none.
+    pub(crate) async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        let test = Git::at(&self.path).args(["merge-base", "--is-ancestor", "--end-of-options"]);
+        Ok(test.args([older, newer]).attempt(&[]).await?.is_ok())
     }
 
     /// The last commit of the source's default branch, if it has one.

@@ -13,7 +13,7 @@ use healhost_core::pull_request::Culprit;
 use healhost_core::text::one_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_core::{Outcome, State};
-use healhost_sandbox::{Doing, Result, random_id};
+use healhost_sandbox::{Doing, Result, random_nonce};
 use serde::{Deserialize, Serialize};
 
 /// Edits for the gate, and where they came from.
@@ -52,7 +52,7 @@ impl Heal<'_> {
             paths: self.input.tree.paths(),
             earlier,
             fence: Fence {
-                nonce: random_id()? + &random_id()?,
+                nonce: random_nonce()?,
                 secrets: &secrets,
             },
         };

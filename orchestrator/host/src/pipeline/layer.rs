@@ -140,19 +140,8 @@ impl Heal<'_> {
             return Ok(Some(Choice::Cached(baseline, label, None)));
         }
         // A name can be forced onto other history, or used again by another author.
-        let descent = [
-            "merge-base",
-            "--is-ancestor",
-            &label.position.commit,
-            &wanted.commit,
-        ];
-        if branch != DEFAULT_BRANCH
-            && Git::at(&mirror.path)
-                .args(descent)
-                .attempt(&[])
-                .await?
-                .is_err()
-        {
+        let (older, newer) = (&label.position.commit, &wanted.commit);
+        if branch != DEFAULT_BRANCH && !mirror.is_ancestor(older, newer).await? {
             return Ok(None);
         }
         let catch_up = CatchUp::between(mirror, &label.position, wanted).await?;

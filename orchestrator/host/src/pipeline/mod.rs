@@ -49,7 +49,7 @@ pub use plan::plan;
 pub use record::Recording;
 pub use rehearsal::{Rehearsal, Trial, rehearse};
 pub use replay::{Proven, Replay, Setting};
-pub use report::{Provenance, Report};
+pub use report::{Provenance, Report, reported_log};
 pub use request::{Remedy, Request, Watched};
 pub(crate) use workspace::CHECKOUT;
 

@@ -5,7 +5,7 @@ use crate::opinion::{Failure, Opinion, Reviewer};
 use healhost_core::State;
 use healhost_core::handover::Fence;
 use healhost_core::pull_request::change_id;
-use healhost_sandbox::{Doing, Result, random_id};
+use healhost_sandbox::{Doing, Result, random_nonce};
 use serde::{Deserialize, Serialize};
 
 const KIND: &str = "opinion";
@@ -69,7 +69,7 @@ impl Heal<'_> {
             report: self.request.report.as_ref().map(|report| &report.document),
         };
         let fence = Fence {
-            nonce: random_id()? + &random_id()?,
+            nonce: random_nonce()?,
             secrets: &self.request.secrets(),
         };
         let heal = (self.state.store.root(), &*self.id);

@@ -43,14 +43,16 @@ impl Report {
             chose_the_command: false,
         }
     }
+}
 
-    /// The failure as the sender's CI saw it, if it sent a log.
-    pub fn ci_log(&self, secrets: &[String]) -> Option<Digest> {
-        let log = Some(self.document.log()).filter(|log| !log.trim().is_empty())?;
+/// The failure as the sender's CI saw it, if it sent a log.
+pub fn reported_log(document: &Document, secrets: &[String]) -> Option<Digest> {
+    let log = document.log();
+    (document.class == Class::Ci && !log.trim().is_empty()).then(|| {
         let mut digester = Digester::new(EXCERPT_CHARS).hiding(secrets);
         digester.push(log.as_bytes());
-        (self.provenance.class == Class::Ci).then(|| digester.finish())
-    }
+        digester.finish()
+    })
 }
 
 impl Request {

@@ -3,9 +3,7 @@
 use super::Watcher;
 use super::report::DISPATCH;
 use crate::config::Repo;
-use crate::git::Git;
 use crate::inbox::{Held, Inbox};
-use crate::mirror::Mirror;
 use healhost_core::intake::Class;
 use healhost_core::intake::correlation::LEAST_CONFIDENCE;
 use healhost_core::watch::{CaseState, Failure, Head, Placing};
@@ -131,7 +129,9 @@ impl Watcher<'_> {
             .iter()
             .filter(|it| it.class.needs_a_test() && names_a_commit(it))
         {
-            strays.extend((!holds(&mirror, &held.sha).await?).then(|| held.fingerprint.clone()));
+            if !mirror.is_ancestor(&held.sha, &mirror.commit).await? {
+                strays.push(held.fingerprint.clone());
+            }
         }
         if due.iter().any(lacks_correlation) {
             let history = crate::correlate::history(&mirror, Some(repo), Some(&self.forge)).await?;
@@ -173,9 +173,4 @@ fn needs_history(held: &Held) -> bool {
 
 fn names_a_commit(held: &Held) -> bool {
     held.sha.len() >= 7 && held.sha.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-async fn holds(mirror: &Mirror, commit: &str) -> Result<bool> {
-    let test = Git::at(&mirror.path).args(["merge-base", "--is-ancestor", commit, &mirror.commit]);
-    Ok(test.attempt(&[]).await?.is_ok())
 }

@@ -2,8 +2,7 @@
 
 use super::Watcher;
 use crate::config::{Repo, SignalSource};
-use crate::pipeline::{EXCERPT_CHARS, Provenance, Report};
-use healhost_core::digest::Digester;
+use crate::pipeline::{Provenance, Report, reported_log};
 use healhost_core::intake::{Class, Document};
 use healhost_core::watch::{Case, Failure, Reported};
 use healhost_sandbox::Result;
@@ -67,13 +66,9 @@ impl Watcher<'_> {
             }),
             ..Failure::default()
         };
-        let log = document.log();
         if class.needs_a_test() {
             failure.fingerprint = Some(fingerprint.to_owned());
-        } else if !log.trim().is_empty() {
-            let mut digester = Digester::new(EXCERPT_CHARS).hiding(&self.forge.secrets());
-            digester.push(log.as_bytes());
-            let digest = digester.finish();
+        } else if let Some(digest) = reported_log(document, &self.forge.secrets()) {
             failure.url = document.url().map(str::to_owned);
             failure.environment = digest.environment_cause();
             (failure.fingerprint, failure.log) = (Some(digest.fingerprint), digest.text);

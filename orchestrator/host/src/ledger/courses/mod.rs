@@ -4,6 +4,7 @@ mod events;
 #[cfg(test)]
 pub mod staged;
 
+use super::record::rows;
 use super::{Ledger, text_of};
 use healhost_core::Outcome;
 use healhost_core::memory::{Attempt, Fate};
@@ -156,15 +157,13 @@ impl Ledger {
         Ok(courses)
     }
 
-    fn select<T>(
+    pub(super) fn select<T>(
         &self,
         query: &str,
         keys: impl rusqlite::Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        (self.connection.prepare_cached(query))
-            .and_then(|mut query| query.query_map(keys, read)?.collect())
-            .doing("read the ledger")
+        rows(&self.connection, query, keys, read).doing("read the ledger")
     }
 }
 
