@@ -16,8 +16,10 @@ pub const OPERATOR: &str = "on-call";
 
 /// Each case puts its name in `wanted`, so it has a failure and a patch of its own.
 const CHECK: &str = r#"[ "$(<wanted)" = "$(<src/value)" ] || { echo "FAIL: $(<wanted)"; exit 1; }"#;
-/// It sleeps so that a test can catch it. Afterwards it uses its network, if that is the case.
-const FIXER: &str = r#"echo "fixing $(<wanted)"; sleep 5
+/// It sleeps so that a test can catch it, in steps so that a stall of the lab costs only one.
+/// Afterwards it uses its network, if that is the case. `shell` knows it by its first line.
+const FIXER: &str = r#"echo "fixing $(<wanted)"
+for _ in {1..10}; do sleep 1; done
 if [ "$(<wanted)" = firewall ]; then
     git ls-remote "$HEALHOST_GIT_URL"
     if : 2>/dev/null >/dev/tcp/192.0.2.1/22; then exit 1; fi
@@ -141,7 +143,7 @@ sync"
         self.lab.run(&format!("property {unit} MainPID"))
     }
 
-    /// Makes the repository red, and returns in the middle of the heal that follows.
+    /// Makes the repository red, and returns while the fixer of the heal that follows is at work.
     pub fn hold(&mut self, case: &'static str) -> Held {
         let edit = format!("echo {case} >wanted; git commit -qam {case}; git rev-parse HEAD");
         let head = self.work.run(&edit);
