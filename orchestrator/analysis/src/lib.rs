@@ -4,4 +4,7 @@
 //! grammars stay out of the guest's programs.
 #![forbid(unsafe_code)]
 
+pub mod failure;
+pub mod relevance;
+pub mod sabotage;
 pub mod syntax;

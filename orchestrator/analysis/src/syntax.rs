@@ -120,6 +120,25 @@ impl Source {
     pub fn text(&self, node: Node) -> &str {
         node.utf8_text(&self.content).unwrap_or_default()
     }
+
+    /// The name of the function or method that `node` defines, if it defines one.
+    pub fn function_name(&self, node: Node) -> Option<&str> {
+        let name = match node.kind() {
+            "function_declaration"
+            | "function_item"
+            | "method"
+            | "method_declaration"
+            | "method_definition"
+            | "singleton_method" => node.child_by_field_name("name")?,
+            // In C and C++ the name is inside the declarator.
+            "function_definition" => node.child_by_field_name("name").or_else(|| {
+                let declarator = node.child_by_field_name("declarator")?;
+                declarator.child_by_field_name("declarator")
+            })?,
+            _ => return None,
+        };
+        Some(self.text(name))
+    }
 }
 
 /// `node` and all below it, in the order of the text. It does not recurse, so any depth is safe.
