@@ -8,6 +8,7 @@ mod earlier;
 mod evidence;
 mod fetches;
 pub mod figures;
+mod flakes;
 mod prune;
 mod record;
 mod reserve;
