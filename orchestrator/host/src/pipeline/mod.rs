@@ -36,6 +36,7 @@ mod report;
 mod reproduce;
 mod request;
 mod services;
+mod stale;
 mod statement;
 mod verify;
 mod warmth;

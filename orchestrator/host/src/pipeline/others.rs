@@ -79,7 +79,7 @@ impl Heal<'_> {
         }
         let script = candidate.changed(|path| self.input.scripts.contains(path));
         let script = script.map(|path| format!("the patch changes {path:?}, which it executes"));
-        let doubt = script.or_else(|| self.stale_input(candidate));
+        let doubt = script.or(self.stale_input(&prepared, candidate).await?);
         (findings.doubts).extend(doubt.map(|doubt| format!("{name} passed, although {doubt}")));
         Ok(format!("{name} passes with the patch"))
     }

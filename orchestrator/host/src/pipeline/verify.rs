@@ -81,7 +81,7 @@ impl Heal<'_> {
         origin: Origin,
     ) -> Step<Verified> {
         let (candidate, vms) = (&gated.candidate, fresh_vms(self.request.runs));
-        let stale = self.stale_input(candidate);
+        let stale = self.stale_input(prepared, candidate).await?;
         let mut findings = Findings::default();
         let own_red;
         let measure = if self.request.needs_a_test() {
@@ -191,14 +191,6 @@ impl Heal<'_> {
             }
         }
         Ok(weakest(comparisons))
-    }
-
-    /// A clause on a changed file that the layer was built from.
-    pub(super) fn stale_input(&self, candidate: &Candidate) -> Option<String> {
-        let path = candidate.changed(|path| self.input.layer_inputs.contains(path))?;
-        Some(format!(
-            "the patch changes {path:?}, and setup was not run again with that"
-        ))
     }
 }
 
