@@ -4,7 +4,7 @@ use crate::harness::{CHECK, Ended, FIX, Host, Repo, sample, shell};
 use std::fs;
 
 /// Passes half the time.
-const COIN: &str = "(( $(od -An -N1 -tu1 /dev/urandom) % 2 ))";
+pub const COIN: &str = "(( $(od -An -N1 -tu1 /dev/urandom) % 2 ))";
 const PYTEST: &str = "python3 -m pytest -q -p no:cacheprovider";
 
 const PYTHON: &str = r#"
@@ -26,14 +26,14 @@ END
 git add -A; git commit -qm 'Add sums'
 "#;
 
-fn python(host: &Host) -> Repo {
+pub fn python(host: &Host) -> Repo {
     shell(&host.path(""), PYTHON);
     let path = host.path("python");
     Repo { path }
 }
 
 /// Verifies the patch that `edit` makes.
-fn verify(host: &Host, repo: &Repo, check: &str, edit: &str, more: &[&str]) -> Ended {
+pub fn verify(host: &Host, repo: &Repo, check: &str, edit: &str, more: &[&str]) -> Ended {
     let work = format!("rm -rf work; git clone -q {} work; cd work", repo.name());
     let script = format!("{work}\n{edit}\ngit add -A; git diff --cached >../edit.patch");
     shell(&host.path(""), &script);
@@ -49,7 +49,7 @@ fn verify(host: &Host, repo: &Repo, check: &str, edit: &str, more: &[&str]) -> E
 }
 
 #[track_caller]
-fn assert_evidence(ended: &Ended, words: &str) {
+pub fn assert_evidence(ended: &Ended, words: &str) {
     let evidence = ended.json["evidence"].to_string();
     assert!(evidence.contains(words), "{evidence}");
 }
@@ -59,11 +59,18 @@ fn promise_1_each_result_is_seen_twice_by_default_and_an_exit_code_is_called_one
     let host = Host::new();
     host.configure("[evidence]");
     let ended = host.fix_with(FIX).expect("healed");
-    let roles = ["reproduce", "reproduce", "fix", "verify", "verify"];
+    let roles = [
+        "reproduce",
+        "reproduce",
+        "fix",
+        "verify",
+        "verify",
+        "verify",
+    ];
     assert_eq!(ended.each("vms", "role"), roles);
     assert_eq!(
         ended.each("runs", "subject"),
-        ["base", "base", "patch", "patch"]
+        ["base", "base", "patch", "patch", "sabotage"]
     );
     assert!(ended.each("runs", "excerpt")[0].contains("FAIL: add"));
     assert_evidence(&ended, "an exit code alone");
@@ -152,15 +159,15 @@ echo \"<testsuite><testcase classname='calc' name='sum'/></testsuite>\" >docs/fo
 }
 
 #[test]
-fn promise_1_a_patch_must_also_pass_with_the_bases_tests() {
+fn promise_1_a_patch_that_passes_only_with_its_own_tests_needs_a_human() {
     let host = Host::new();
     let mock = "sed -i '1i add() { echo 5; }' tests/add.sh";
     let check = ". src/calc.sh; for test in tests/*.sh; do . $test; done";
     let hook = "echo 'add() { echo $(($1 + $2)); }' >tests/0.sh; echo more >>docs/notes.txt";
-    let ended = verify(&host, sample(), check, hook, &[]).expect("unverified");
-    let ended = ended.because("the base's tests restored");
+    let ended = verify(&host, sample(), check, hook, &[]).expect("needs-human");
+    let ended = ended.because("only with what the patch adds to tests (tests/0.sh)");
     assert_eq!(
-        ended.each("runs", "subject"),
+        ended.each("runs", "subject")[..3],
         ["base", "patch", "base-tests"]
     );
     let ended = verify(&host, sample(), CHECK, mock, &[]);
@@ -168,6 +175,46 @@ fn promise_1_a_patch_must_also_pass_with_the_bases_tests() {
 
     fs::write(host.path("policy"), "opt_in.measure = ['tests/0.sh']").unwrap();
     verify(&host, sample(), check, hook, &["--policy", "policy"]).expect("healed");
+}
+
+#[test]
+fn a_given_patch_is_judged_and_tested_on_a_green_base_too() {
+    let host = Host::new();
+    let check = "grep -x notes docs/notes.txt";
+    for (edit, outcome) in [
+        (FIX, "already-green"),
+        ("echo other >docs/notes.txt", "unverified"),
+        ("git rm -q tests/zero.sh", "rejected"),
+        (
+            "echo '# shellcheck disable=SC1' >>src/calc.sh",
+            "needs-human",
+        ),
+    ] {
+        verify(&host, sample(), check, edit, &[]).expect(outcome);
+    }
+}
+
+#[test]
+fn a_dry_run_shows_the_doubts_and_fails_when_the_gate_refuses() {
+    let host = Host::new();
+    let suppress = "echo '# shellcheck disable=SC1' >>src/calc.sh";
+    let ended = verify(&host, sample(), CHECK, suppress, &["--dry-run"]).expect("planned");
+    assert!(
+        ended.json["plan"]
+            .to_string()
+            .contains("shellcheck disable")
+    );
+    let ended = verify(
+        &host,
+        sample(),
+        CHECK,
+        "git rm -q tests/zero.sh",
+        &["--dry-run"],
+    );
+    ended
+        .expect("rejected")
+        .expect_status(1)
+        .because("tests/zero.sh");
 }
 
 #[test]
@@ -221,11 +268,9 @@ fn minimising_leaves_one_hunk_of_six() {
     assert_eq!(ended.patched(), ["src/calc.sh"]);
     assert_eq!(ended.patch().matches("\n@@").count(), 1);
     assert_evidence(&ended, "kept 1 of 6 hunks");
-    let last = ended.json["runs"].as_array().unwrap().last().unwrap();
-    assert_eq!(
-        [&last["subject"], &last["tree"]],
-        ["patch", ended.field("tree")]
-    );
+    let mut runs = ended.json["runs"].as_array().unwrap().iter();
+    let last = runs.rfind(|run| run["subject"] == "patch").unwrap();
+    assert_eq!(last["tree"], ended.field("tree"));
 
     let ended = verify(&host, sample(), CHECK, &edit, &[]).expect("healed");
     assert_eq!(ended.patched().len(), 3);

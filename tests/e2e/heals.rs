@@ -19,9 +19,12 @@ fn revert_takes_back_only_the_bad_hunk_and_the_ledger_tells_of_it() {
     let patch = ended.patch();
     assert!(patch.contains("+add() { echo $(($1 + $2)); }") && !patch.contains("+# Sums."));
     assert_eq!(ended.field("base"), sample().run("git rev-parse HEAD"));
-    assert_eq!(ended.each("vms", "role"), ["reproduce", "fix", "verify"]);
-    assert_eq!(ended.each("vms", "start"), ["restore"; 3]);
-    assert_eq!(ended.each("vms", "vmm"), [&*vmm(); 3]);
+    assert_eq!(
+        ended.each("vms", "role"),
+        ["reproduce", "fix", "verify", "verify"]
+    );
+    assert_eq!(ended.each("vms", "start"), ["restore"; 4]);
+    assert_eq!(ended.each("vms", "vmm"), [&*vmm(); 4]);
     let states = "admitted prepare reproduce fix gate verify publish done";
     assert_eq!(ended.each("events", "state").join(" "), states);
 
@@ -101,7 +104,7 @@ fn each_fixer_gets_a_new_vm_and_only_a_formatter_may_touch_tests() {
         .expect("healed");
     assert_eq!(
         ended.each("vms", "role"),
-        ["reproduce", "fix", "fix", "verify"]
+        ["reproduce", "fix", "fix", "verify", "verify"]
     );
     let details = ended.each("events", "detail").join("\n");
     assert!(
@@ -142,6 +145,28 @@ fn a_missing_tool_or_a_failed_setup_is_the_environment() {
 }
 
 #[test]
+fn a_command_that_cannot_start_is_the_codes_fault_only_if_a_commit_caused_that() {
+    let host = Host::new();
+    let repo = Repo::sample(&host.path("tools"));
+    let heal = |check, fixer| host.heal_in(&repo, check, &["--fixer-cmd", fixer]);
+    repo.run("echo no-such-tool >src/needs.sh; git add -A; git commit -qm 'Need a tool'");
+    heal("bash src/needs.sh", "true").expect("environment");
+
+    repo.run("sed -i s/echo/ehco/ src/tool.sh; git commit -qam Slip; git commit -q --allow-empty -m Later");
+    let ended = heal(
+        "name=$(src/tool.sh)",
+        "sed -i s/ehco/echo/ src/tool.sh",
+    );
+    assert_eq!(
+        ended.expect("healed").each("runs", "subject")[1..3],
+        ["ancestor"; 2]
+    );
+
+    // No commit has ever had this file executable.
+    heal("sum=$(src/calc.sh)", "chmod +x src/calc.sh").expect("healed");
+}
+
+#[test]
 fn verify_takes_a_patch_that_a_windows_editor_saved() {
     let host = Host::new();
     let diff = Repo::sample(&host.path("work")).run(&format!("{FIX}; git diff"));
@@ -159,7 +184,7 @@ fn verify_takes_a_patch_that_a_windows_editor_saved() {
         "é.patch",
     ]);
     let ended = ended.expect("healed");
-    assert_eq!(ended.each("vms", "role"), ["reproduce", "verify"]);
+    assert_eq!(ended.each("vms", "role"), ["reproduce", "verify", "verify"]);
     assert!(!ended.patch().contains('\r'));
 }
 

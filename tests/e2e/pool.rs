@@ -5,7 +5,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 /// Whether the verify VM was running before the fixer's had ended. The times sort as text.
 fn overlapped(ended: &Ended) -> bool {
-    assert_eq!(ended.each("vms", "role"), ["reproduce", "fix", "verify"]);
+    assert_eq!(ended.each("vms", "role")[1..3], ["fix", "verify"]);
     ended.each("vms", "started_at")[2] < ended.each("vms", "ended_at")[1]
 }
 

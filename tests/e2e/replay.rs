@@ -41,7 +41,7 @@ fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     let replay = || host.run(&["replay", &id[..6]]).expect("healed");
     let again = replay();
     assert_eq!(again.field("tree"), healed.field("tree"));
-    assert_eq!(again.each("vms", "role"), ["reproduce", "verify"]);
+    assert_eq!(again.each("vms", "role"), ["reproduce", "verify", "verify"]);
     let same = json!({"of": id, "rebuilt_layer": false, "changed": []});
     assert_eq!(again.json["replay"], same);
     host.run(&["gc", "--max-mib", "0"]).expect_status(0);

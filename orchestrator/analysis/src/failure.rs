@@ -14,7 +14,6 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
 /// How many files of the repository one name may stand for, as `lib.rs` does for several.
 const MAX_FILES_PER_NAME: usize = 4;
 
-#[derive(Clone)]
 pub struct Failure {
     /// Without colours.
     pub output: String,

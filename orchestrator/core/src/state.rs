@@ -74,7 +74,7 @@ impl State {
             | (Reproduce, Done(Recorded | Flaky | NoFix | NeedsHuman))
             | (Fix, Gate)
             | (Gate, Verify)
-            | (Verify, Publish)
+            | (Verify, Publish | Done(AlreadyGreen | Flaky))
             | (Publish, Done(Healed | NeedsHuman)) => true,
             // With several fixers, the ending is that of the one that got furthest.
             (Fix | Gate | Verify, Fix | Done(NoFix | NeedsHuman | Rejected | Unverified)) => true,

@@ -44,6 +44,12 @@ impl Run {
         self.exit.limit == Some(Limit::Time)
     }
 
+    /// Whether the shell could not find or execute a command.
+    pub fn could_not_start_a_command(&self) -> bool {
+        self.purpose != Purpose::Service
+            && matches!((self.exit.limit, self.exit.code), (None, Some(126 | 127)))
+    }
+
     pub fn reproduction(&self) -> Reproduction {
         match (self.exit.limit, self.exit.code) {
             (None, Some(0)) => Reproduction::Green,

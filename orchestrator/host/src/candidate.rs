@@ -5,7 +5,7 @@
 use crate::changes::{Edit, Listing};
 use crate::git::{self, Git, IDENTITY};
 use crate::mirror::Mirror;
-use healhost_core::gate::Accepted;
+use healhost_core::gate::{Accepted, Entry};
 use healhost_core::lfs::Pointer;
 use healhost_sandbox::{Doing, Error, Result};
 use std::fs;
@@ -64,9 +64,9 @@ impl Objects {
         lfs: Vec<Pointer>,
         message: &str,
     ) -> Result<Candidate> {
-        let import = self.git(["fast-import", "--quiet", "--force", "--date-format=now"]);
-        import.run(&self.import_stream(&accepted, message)).await?;
-        let commit = self.git(["rev-parse", BRANCH]).line().await?;
+        let files = accepted.changes().iter();
+        let files = files.map(|change| (&change.path, change.new.as_ref()));
+        let commit = self.import(&self.base, files.collect(), message).await?;
         let tree = self.tree_of(&commit).await?;
         let diff = self.git(git::DIFF);
         let patch = diff.args([&self.base, &commit]).run(&[]).await?;
@@ -83,6 +83,24 @@ impl Objects {
             commit,
             tree,
             patch,
+        })
+    }
+
+    /// A commit on `candidate` that replaces `files`. It has no patch, so it cannot be published.
+    pub async fn sabotage(
+        &self,
+        candidate: &Candidate,
+        files: &[(Vec<u8>, Entry)],
+    ) -> Result<Candidate> {
+        let files = files.iter().map(|(path, entry)| (path, Some(entry)));
+        let commit = (self.import(&candidate.commit, files.collect(), "Update\n")).await?;
+        Ok(Candidate {
+            tree: self.tree_of(&commit).await?,
+            pack: self.pack(&commit).await?,
+            patch: Vec::new(),
+            lfs: candidate.lfs.clone(),
+            accepted: candidate.accepted.clone(),
+            commit,
         })
     }
 
@@ -187,22 +205,23 @@ impl Objects {
             .await
     }
 
-    /// Deletions come first, since a file may take the place of a directory.
-    fn import_stream(&self, accepted: &Accepted, message: &str) -> Vec<u8> {
-        let ((name, email), base, length) = (IDENTITY, &self.base, message.len());
+    /// Makes a commit on `parent` that writes or deletes each of `files`, and returns its id.
+    async fn import(
+        &self,
+        parent: &str,
+        mut files: Vec<(&Vec<u8>, Option<&Entry>)>,
+        message: &str,
+    ) -> Result<String> {
+        let ((name, email), length) = (IDENTITY, message.len());
         let mut stream = format!(
-            "commit {BRANCH}\ncommitter {name} <{email}> now\ndata {length}\n{message}\nfrom {base}\n"
+            "commit {BRANCH}\ncommitter {name} <{email}> now\ndata {length}\n{message}\nfrom {parent}\n"
         )
         .into_bytes();
-        let mut changes: Vec<_> = accepted.changes().iter().collect();
-        changes.sort_by_key(|change| change.new.is_some());
-        for change in changes {
-            let path: String = change
-                .path
-                .iter()
-                .map(|byte| format!("\\{byte:03o}"))
-                .collect();
-            match &change.new {
+        // Deletions come first, since a file may take the place of a directory.
+        files.sort_by_key(|(_, entry)| entry.is_some());
+        for (path, entry) in files {
+            let path: String = path.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            match entry {
                 None => stream.extend(format!("D \"{path}\"\n").bytes()),
                 Some(entry) => {
                     let (mode, length) = (entry.mode.octal(), entry.content.len());
@@ -211,7 +230,9 @@ impl Objects {
                 }
             }
         }
-        stream
+        let import = self.git(["fast-import", "--quiet", "--force", "--date-format=now"]);
+        import.run(&stream).await?;
+        self.git(["rev-parse", BRANCH]).line().await
     }
 
     pub fn git<const N: usize>(&self, arguments: [&str; N]) -> Git {

@@ -114,6 +114,8 @@ impl RunRecord {
             "base-tests" => "with the patch and the base's tests",
             "added-tests" => "with the added tests alone",
             "merge" => "merged with its base",
+            "sabotage" => "with the patch, sabotaged so that it must fail",
+            "ancestor" => "on an earlier commit",
             _ => "with some of the patch",
         };
         match &self.other_check {

@@ -104,7 +104,11 @@ pub fn judge(
 }
 
 impl Input {
-    fn in_context<T>(&self, formatter: bool, work: impl FnOnce(&Context) -> T) -> Result<T> {
+    pub(super) fn in_context<T>(
+        &self,
+        formatter: bool,
+        work: impl FnOnce(&Context) -> T,
+    ) -> Result<T> {
         let scripts = &self.scripts;
         self.tree.consult(|base| {
             work(&Context {

@@ -43,6 +43,10 @@ pub enum Subject {
     Probe,
     /// The base, which heads a pull request, merged with that one's own base.
     Merge,
+    /// The patch, with what it repaired broken on purpose.
+    Sabotage,
+    /// A commit before the base.
+    Ancestor,
 }
 
 impl Subject {
@@ -54,6 +58,8 @@ impl Subject {
             Self::AddedTests => "added-tests",
             Self::Probe => "probe",
             Self::Merge => "merge",
+            Self::Sabotage => "sabotage",
+            Self::Ancestor => "ancestor",
         }
     }
 }

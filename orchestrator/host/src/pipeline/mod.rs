@@ -15,14 +15,17 @@ mod chain;
 mod checkout;
 mod collect;
 pub mod copies;
+mod doubts;
 mod fetching;
 mod fix;
+mod flakes;
 mod gate;
 mod kept;
 mod launch;
 mod layer;
 mod measure;
 mod minimise;
+mod missing_command;
 mod opinion;
 mod others;
 mod plan;
@@ -35,6 +38,7 @@ mod replay;
 mod report;
 mod reproduce;
 mod request;
+mod sabotage;
 mod services;
 mod stale;
 mod statement;
@@ -142,6 +146,9 @@ impl Heal<'_> {
             red => red?,
         };
         self.require_no_conflict()?;
+        if red.run.passed() && !self.request.needs_a_test() {
+            return Err(self.verify_on_green_base(&prepared, &red).await?);
+        }
         red.memory = self.recall().await?;
         let verified = match self.request.remedy.chain() {
             Some(chain) => self.try_each(chain, &prepared, &red).await?,

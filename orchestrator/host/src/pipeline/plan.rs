@@ -85,9 +85,11 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     } else {
         "fails"
     };
-    plan.push(format!(
-        "reproduce: run `{run}` for at most {seconds} s in {vms}, and stop unless it {wanted}"
-    ));
+    let reproduce = format!("reproduce: run `{run}` for at most {seconds} s in {vms}");
+    plan.push(match input.proposal {
+        Some(_) => reproduce,
+        None => format!("{reproduce}, and stop unless it {wanted}"),
+    });
     if let Some(chain) = request.remedy.chain() {
         plan.extend(
             chain
@@ -103,18 +105,26 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
             plan.push(format!("fix: {step}"));
         }
     }
-    plan.push(match input.proposal.clone() {
-        None => "gate: judge the changes by the policy".to_owned(),
-        Some(proposal) => {
-            let leftovers = input
-                .tree
-                .consult(|base| Leftovers::new(policy, base, &[]))?;
-            match judge(&input, policy, &leftovers, proposal, false)? {
-                Ok(_) => "gate: accept the patch".to_owned(),
-                Err(rejection) => format!("gate: refuse the patch and stop, since {rejection}"),
+    let mut doubts = Vec::new();
+    if let Some(proposal) = input.proposal.clone() {
+        let leftovers = (input.tree).consult(|base| Leftovers::new(policy, base, &[]))?;
+        match judge(&input, policy, &leftovers, proposal, false)? {
+            Ok(accepted) => doubts = input.doubts(policy, &accepted, "")?,
+            Err(rejection) => {
+                plan.push(format!(
+                    "gate: refuse the patch and stop, since {rejection}"
+                ));
+                return Ok(Record {
+                    outcome: Some(Outcome::Rejected),
+                    reason: Some(format!("a dry run: {rejection}")),
+                    ..planned(plan)
+                });
             }
         }
-    });
+        plan.push("gate: accept the patch".to_owned());
+    } else {
+        plan.push("gate: judge the changes by the policy".to_owned());
+    }
     if request.needs_a_test() {
         plan.push(format!(
             "verify: require the patch's tests alone to fail, in {vms}"
@@ -123,6 +133,10 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     plan.push(format!(
         "verify: run the same commands on the patched commit, in {vms}"
     ));
+    if !request.needs_a_test() {
+        plan.push("verify: sabotage what was repaired, and require red in a fresh VM".to_owned());
+    }
+    plan.extend((doubts.iter()).map(|doubt| format!("verify: ask for a person, since {doubt}")));
     let others = request
         .others
         .iter()

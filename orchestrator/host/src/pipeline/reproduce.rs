@@ -5,25 +5,39 @@
 use super::collect::LONGEST_LISTING;
 use super::measure::{Measured, Subject};
 use super::workspace::{Role, Workspace};
-use super::{Heal, Prepared, Step, Stop, fresh_vms};
+use super::{Heal, Prepared, Remedy, Step, Stop, fresh_vms};
 use crate::git;
+use healhost_analysis::failure::Failure;
+use healhost_core::digest::Digest;
 use healhost_core::gate::Leftovers;
 use healhost_core::memory::Memory;
 use healhost_core::results::Results;
 use healhost_core::verdict::{Reproduction, Run};
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Error;
+use std::cell::Cell;
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
-/// if a regression test is to make them red.
+/// if a regression test is to make them red, or if a given patch is to keep them green.
 #[derive(Clone)]
 pub struct Red {
     /// The first of the runs.
     pub run: Run,
+    pub digest: Digest,
     /// The tests of each run.
     pub tests: Vec<Results>,
     pub leftovers: Leftovers,
     pub memory: Option<Memory>,
+    /// How many runs there have been, since a suspicion of luck adds more.
+    pub runs: Cell<u32>,
+    /// How many patches have been run and not verified. Each was a chance to get lucky.
+    pub failed_patches: Cell<u32>,
+}
+
+impl Red {
+    pub fn failure(&self) -> Failure {
+        Failure::new(&self.run.output, &self.digest)
+    }
 }
 
 impl Heal<'_> {
@@ -43,10 +57,10 @@ impl Heal<'_> {
 
     pub(super) async fn reproduce(&self, prepared: &Prepared) -> Step<Red> {
         self.enter(State::Reproduce, "running the check on the base")?;
-        let (mut red, mut greens, runs) = (None::<Red>, 0, self.request.runs);
-        let wants_green = self.request.needs_a_test();
+        let runs = self.request.runs;
         // If the check is red, a fix or verify VM follows.
         prepared.expect(runs + 1);
+        let mut first = None::<Red>;
         for done in 1..=runs {
             let mut workspace = match self.restore(prepared, Role::Reproduce).await {
                 // The guest could not catch up, which a layer of this commit's own may mend.
@@ -56,70 +70,97 @@ impl Heal<'_> {
             self.restock(prepared);
             let base = &self.input.base_tree;
             let measured = self.witness(&mut workspace, Subject::Base, base).await?;
-            if let Some(why) = self.not_the_code(&measured) {
+            let leftovers = match first {
+                None => Some(self.leftovers(&mut workspace).await),
+                Some(_) => None,
+            };
+            workspace.close()?;
+            let was_red = first.as_ref().is_some_and(|first| !first.run.passed());
+            if let Some(why) = self.not_the_code(prepared, &measured, was_red).await? {
                 self.progress.end(&measured.run.describe());
                 return Err(Stop::new(Outcome::Environment, why));
             }
             let Measured { run, digest, .. } = measured;
-            match &mut red {
-                None if wants_green && !run.passed() => {
-                    self.progress.end(&run.describe());
-                    return Err(self.no_footing(&run.explain()));
-                }
-                Some(_) if wants_green && !run.passed() => {
-                    self.progress.end(&run.describe());
-                    let reason =
-                        format!("on the base, the check passed, but then {}", run.explain());
-                    return Err(Stop::new(Outcome::Flaky, reason));
-                }
-                _ if run.passed() && !wants_green => greens += 1,
-                Some(red) => red.tests.push(digest.tests),
-                None => {
-                    let (class, ledger) = (digest.class.name(), &self.state.ledger);
-                    ledger.name_failure(&self.id, class, &digest.fingerprint)?;
-                    red = Some(Red {
-                        run,
-                        tests: vec![digest.tests],
-                        leftovers: self.leftovers(&mut workspace).await?,
-                        memory: None,
-                    });
-                }
+            if !run.passed() && !was_red {
+                let (class, ledger) = (digest.class.name(), &self.state.ledger);
+                ledger.name_failure(&self.id, class, &digest.fingerprint)?;
             }
-            workspace.close()?;
-            if let Some(red) = red.as_ref().filter(|_| greens > 0) {
-                let mixed = format!("the check passed in {greens} of {}", fresh_vms(done));
-                self.progress.end(&mixed);
-                let reason = format!("on the base, {mixed}; otherwise {}", red.run.explain());
-                return Err(Stop::new(Outcome::Flaky, reason));
+            if let Some(first) = &mut first {
+                if run.passed() != first.run.passed() {
+                    return Err(self.flaky(&first.run, &run, done));
+                }
+                first.tests.push(digest.tests);
+            } else if self.request.needs_a_test() && !run.passed() {
+                self.progress.end(&run.describe());
+                return Err(self.no_footing(&run.explain()));
+            } else if let Some(leftovers) = leftovers {
+                first = Some(Red {
+                    run,
+                    tests: vec![digest.tests.clone()],
+                    digest,
+                    leftovers: leftovers?,
+                    memory: None,
+                    runs: Cell::new(runs),
+                    failed_patches: Cell::new(0),
+                });
             }
         }
-        let Some(red) = red else {
+        let red = first.ok_or_else(|| Stop::new(Outcome::Error, "no run was asked for"))?;
+        let vms = fresh_vms(runs);
+        if !red.run.passed() {
+            (self.progress).end(&format!("red in {vms}: {}", red.run.explain()));
+        } else if self.request.needs_a_test() {
+            (self.progress).end(&format!("green in {vms}, so a regression test is needed"));
+        } else {
             self.progress.end("the check passed");
             self.try_the_merge().await?;
-            return Err(self.nothing_to_heal());
-        };
-        let (vms, failure) = (fresh_vms(runs), red.run.explain());
-        self.progress.end(&match wants_green {
-            true => format!("green in {vms}, so a regression test is needed"),
-            false => format!("red in {vms}: {failure}"),
-        });
+            // A given patch is still tested, since its caller may apply it on a status of 0.
+            if !matches!(self.request.remedy, Remedy::Patch(_)) || self.request.ci.is_some() {
+                return Err(self.nothing_to_heal());
+            }
+        }
         Ok(red)
     }
 
-    /// Why no change to the code would mend a run, or would mend what CI saw.
-    fn not_the_code(&self, Measured { run, digest, .. }: &Measured) -> Option<String> {
+    /// The ending for `last`, the run numbered `count`, which is the first to differ from `first`.
+    fn flaky(&self, first: &Run, last: &Run, count: u32) -> Stop {
+        let (failure, passes) = if last.passed() {
+            (first, 1)
+        } else {
+            (last, count - 1)
+        };
+        let mixed = format!("the check passed in {passes} of {}", fresh_vms(count));
+        self.progress.end(&mixed);
+        let reason = format!("on the base, {mixed}; otherwise {}", failure.explain());
+        Stop::new(Outcome::Flaky, reason)
+    }
+
+    /// Why no change to the code would mend a run, or would mend what CI saw. `was_red` says that
+    /// an earlier run has been found to be the code's fault.
+    async fn not_the_code(
+        &self,
+        prepared: &Prepared,
+        Measured { run, digest, .. }: &Measured,
+        was_red: bool,
+    ) -> Step<Option<String>> {
         match run.reproduction() {
-            Reproduction::Green => return None,
-            Reproduction::Environment => return Some(run.explain()),
+            Reproduction::Green => return Ok(None),
             Reproduction::Red => {}
+            Reproduction::Environment => {
+                if !run.could_not_start_a_command()
+                    || !(was_red || self.is_the_codes_fault(prepared, run).await?)
+                {
+                    return Ok(Some(run.explain()));
+                }
+            }
         }
         if let Some(cause) = digest.environment_cause() {
-            return Some(format!("{}: {cause}", run.describe()));
+            return Ok(Some(format!("{}: {cause}", run.describe())));
         }
         // A hang shows in no line of its output.
-        let ci = self.request.ci.as_ref().filter(|_| !run.timed_out())?;
-        (!ci.could_be_same_failure(digest))
-            .then(|| format!("{}, which shares nothing with CI's failure", run.explain()))
+        let ci = self.request.ci.as_ref().filter(|_| !run.timed_out());
+        let differs = ci.is_some_and(|ci| !ci.could_be_same_failure(digest));
+        Ok(differs.then(|| format!("{}, which shares nothing with CI's failure", run.explain())))
     }
 
     fn nothing_to_heal(&self) -> Stop {

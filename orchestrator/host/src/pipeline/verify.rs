@@ -5,12 +5,14 @@ use super::gate::Gated;
 use super::measure::{Measured, Subject};
 use super::{Heal, Prepared, Red, Step, Stop, fresh_vms};
 use crate::candidate::Candidate;
+use crate::git::short;
 use healhost_core::handover::Setback;
 use healhost_core::memory::Memory;
 use healhost_core::pull_request::OWN_MEASURE;
 use healhost_core::results::Comparison;
-use healhost_core::secrets::scrub;
+use healhost_core::secrets::{scrub, scrubbed_line};
 use healhost_core::{Outcome, State};
+use std::ops::Range;
 
 /// A candidate that was seen to mend the check. Only this module can make one.
 pub struct Verified {
@@ -62,17 +64,41 @@ impl Heal<'_> {
         let tree = &gated.candidate.tree;
         self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
         let verified = self.examine(prepared, red, gated, origin).await;
-        let vms = fresh_vms(self.request.runs);
-        self.progress.end(&match &verified {
-            Ok(_) => format!("green: the check passed in {vms}"),
-            Err(stop) => format!("not verified: {}", stop.reason),
-        });
+        match &verified {
+            Ok(_) => {
+                let vms = fresh_vms(self.request.runs);
+                (self.progress).end(&format!("green: the check passed in {vms}"));
+            }
+            Err(stop) => {
+                red.failed_patches.update(|count| count + 1);
+                self.progress.end(&format!("not verified: {}", stop.reason));
+            }
+        }
         match self.request.minimise {
             Some(probes) => self.minimise(prepared, red, verified?, probes).await,
             None => verified,
         }
     }
 
+    /// The ending of a given patch whose base is green: it must pass the gate and stay green.
+    pub(super) async fn verify_on_green_base(&self, prepared: &Prepared, base: &Red) -> Step<Stop> {
+        let (gated, origin) = self.gate(self.given_patch(base), base).await?;
+        let tree = &gated.candidate.tree;
+        self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
+        let findings = self.examine(prepared, base, gated, origin).await?.findings;
+        let commit = short(&self.input.incident.base);
+        let green = format!("the check passes on {commit}, and also with the patch");
+        self.progress.end(&green);
+        Ok(match &findings.doubts[..] {
+            [] => Stop::new(Outcome::AlreadyGreen, green),
+            doubts => {
+                let reason = format!("{green}, but {}", doubts.join("; and "));
+                Stop::new(Outcome::NeedsHuman, reason)
+            }
+        })
+    }
+
+    /// Gathers the evidence for a candidate, and the doubts about it.
     pub(super) async fn examine(
         &self,
         prepared: &Prepared,
@@ -80,7 +106,7 @@ impl Heal<'_> {
         gated: Gated,
         origin: Origin,
     ) -> Step<Verified> {
-        let (candidate, vms) = (&gated.candidate, fresh_vms(self.request.runs));
+        let candidate = &gated.candidate;
         let stale = self.stale_input(prepared, candidate).await?;
         let mut findings = Findings::default();
         let own_red;
@@ -89,14 +115,16 @@ impl Heal<'_> {
             own_red = (self.fail_first(prepared, red, (&gated, &origin), &mut findings)).await?;
             &own_red
         } else {
+            let vms = fresh_vms(self.request.runs);
             findings.evidence.push(format!(
                 "the check failed in {vms} on the base, and passed in {vms} with the patch"
             ));
             red
         };
-        let mut tests = match self
-            .green(prepared, measure, candidate, Subject::Patch)
-            .await
+        let base_was_red = !red.run.passed();
+        let runs = 0..self.request.runs;
+        prepared.expect(self.request.runs + u32::from(base_was_red));
+        let mut tests = match (self.green(prepared, measure, candidate, Subject::Patch, runs)).await
         {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
@@ -107,41 +135,26 @@ impl Heal<'_> {
         if self.request.needs_a_test() {
             findings.weigh(tests.clone());
         }
-        if !gated.hunks.tests().is_empty() {
-            let code = self.part(&gated, &gated.hunks.others(), &origin).await?;
-            let code = code.map_err(|why| {
-                refusal(format!(
-                    "with the base's tests restored, {why}; `opt_in.measure` in a policy lets a \
-                     patch mend tests"
-                ))
-            })?;
-            // Added tests could make up the numbers, so this run is the one to count.
-            tests = (self.green(prepared, red, &code.candidate, Subject::BaseTests)).await?;
-            findings
-                .evidence
-                .push("it also passed with the base's tests restored".to_owned());
-        }
+        let without = self.without_added_tests(prepared, red, (&gated, &origin), &mut findings);
+        // Added tests could make up the numbers, so a run without them is the one to count.
+        tests = without.await?.unwrap_or(tests);
         if !(self.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
             findings.weigh(tests);
+        }
+        if base_was_red {
+            (self.rule_out_luck(prepared, red, candidate, &mut findings)).await?;
+            (self.sabotage(prepared, red, candidate, &mut findings)).await?;
         }
         (findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
         self.keep_others_green(candidate, &mut findings).await?;
 
-        let suppressions = candidate.accepted.suppressions();
         let doubts = &mut findings.doubts;
         doubts.extend(stale);
-        doubts.extend(suppressions.first().map(|first| match suppressions.len() {
-            1 => first.to_string(),
-            all => format!("{first}, one of {all} new suppressions"),
-        }));
+        let (policy, output) = (&self.request.policy, &red.run.output);
+        doubts.extend(self.input.doubts(policy, &candidate.accepted, output)?);
         doubts.extend(origin.claim.as_ref().and_then(|claim| claim.doubt()));
-        for doubt in self
-            .request
-            .remedy
-            .replay()
-            .iter()
-            .flat_map(|it| &it.proven.doubts)
-        {
+        let replay = self.request.remedy.replay();
+        for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
             doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
         }
         Ok(Verified {
@@ -151,21 +164,59 @@ impl Heal<'_> {
         })
     }
 
-    /// Requires every run to pass and lose no test. Returns the least that one showed of them.
-    async fn green(
+    /// Runs the check without what the patch adds to tests, if it adds any. A patch that needs
+    /// them may bring a missing fixture, or may replace the code under test, so that is a doubt.
+    async fn without_added_tests(
+        &self,
+        prepared: &Prepared,
+        red: &Red,
+        (gated, origin): (&Gated, &Origin),
+        findings: &mut Findings,
+    ) -> Step<Option<Comparison>> {
+        let (added, others) = (gated.hunks.tests(), gated.hunks.others());
+        if added.is_empty() || others.is_empty() && red.run.passed() {
+            return Ok(None);
+        }
+        if let Ok(code) = self.part(gated, &others, origin).await? {
+            let runs = 0..self.request.runs;
+            prepared.expect(self.request.runs + 1);
+            match (self.green(prepared, red, &code.candidate, Subject::BaseTests, runs)).await {
+                Ok(tests) => {
+                    let evidence = "it also passed with the base's tests restored";
+                    findings.evidence.push(evidence.to_owned());
+                    return Ok(Some(tests));
+                }
+                Err(stop) if stop.outcome == Outcome::Unverified => {
+                    findings.evidence.push(stop.reason);
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        let paths = gated.hunks.select(&added).into_iter().map(|it| it.path);
+        let paths = paths.collect::<Vec<_>>().join(&b", "[..]);
+        findings.doubts.push(format!(
+            "the check passes only with what the patch adds to tests ({})",
+            scrubbed_line(&String::from_utf8_lossy(&paths), 200, &[])
+        ));
+        Ok(None)
+    }
+
+    /// Requires each of the numbered `runs` to pass and lose no test. Returns the least that one
+    /// showed of the tests.
+    pub(super) async fn green(
         &self,
         prepared: &Prepared,
         red: &Red,
         candidate: &Candidate,
         subject: Subject,
+        runs: Range<u32>,
     ) -> Step<Comparison> {
         let with = match subject {
             Subject::BaseTests => "with the patch and the base's tests restored",
             _ => "with the patch",
         };
         let mut comparisons = Vec::new();
-        prepared.expect(self.request.runs);
-        for earlier in 0..self.request.runs {
+        for earlier in runs {
             let measured = self.try_out(prepared, Some(candidate), subject).await?;
             if !measured.run.passed() {
                 let failure = measured.run.explain();
@@ -177,11 +228,8 @@ impl Heal<'_> {
                     ),
                 };
                 let (patch, run) = (candidate.patch.clone(), measured.run);
-                return Err(match subject {
-                    Subject::BaseTests => refusal(reason),
-                    _ => Stop::new(Outcome::Unverified, reason)
-                        .teaching(Setback::Unverified { patch, run }),
-                });
+                let stop = Stop::new(Outcome::Unverified, reason);
+                return Err(stop.teaching(Setback::Unverified { patch, run }));
             }
             match red.compare(&measured) {
                 Comparison::Lost(loss) => {
