@@ -7,4 +7,5 @@
 pub mod failure;
 pub mod relevance;
 pub mod sabotage;
+pub mod doubts;
 pub mod syntax;

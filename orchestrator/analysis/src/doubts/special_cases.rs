@@ -1,0 +1,287 @@
+//! New branches, tables and results that are made of the tests' own literals.
+
+use super::code::{Code, Node};
+use super::literal::{is_distinctive, is_number, is_trivial};
+use super::patch::{Patch, count};
+use super::repository::Repository;
+use super::roles::{Role, is_one_of};
+use super::test_values::TestValues;
+use super::{Finding, MAX_PER_RULE};
+use crate::syntax::Language;
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+const EQUALITY: &str = "== === != !== = -eq -ne is in not·in is·not";
+const ORDER: &str = "< <= > >= -lt -le -gt -ge";
+const EQUALITY_CALLS: &str = "DeepEqual Equal EqualFold Equals eq eql? equal? equals
+    equalsIgnoreCase in_array isEqual isclose matches strcmp";
+const SEARCH_CALLS: &str = "Contains HasPrefix HasSuffix StartsWith contains ends_with endsWith
+    endswith has include? includes indexOf start_with? starts_with startsWith startswith";
+/// Calls that take a key and its value.
+const TABLE_CALLS: &str = "Add insert of put set setdefault";
+/// The most literals of one result that are compared with the tests.
+const MAX_RESULTS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Test {
+    Equals,
+    /// A search for a part of the value.
+    Contains,
+    /// An upper or lower bound.
+    Bound,
+    TableKey,
+}
+
+/// One literal that the code tests a value against.
+struct Case<'a> {
+    node: Node<'a>,
+    test: Test,
+    /// The tokens of what is tested, or the name of the table.
+    subject: &'a str,
+    key: String,
+    /// The constants that the code then gives.
+    results: Vec<String>,
+}
+
+impl<'a> Case<'a> {
+    /// Cases of one group choose between values of the same thing.
+    fn group(&self) -> (&'a str, &'a str, Test) {
+        (self.node.scope(), self.subject, self.test)
+    }
+}
+
+pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
+    let tests = LazyCell::new(|| TestValues::read(repository));
+    let literals = patch.old_code().flat_map(Code::nodes);
+    let known: HashSet<_> = literals.filter_map(Node::literal).collect();
+    let cases = new_cases(patch).into_iter();
+    let cases = cases.filter(|case| is_special(case, &known, &tests));
+    let results = new_constant_results(patch).into_iter().filter(|node| {
+        let values = node.constants();
+        let is_expected = |value: &String| tests.ties(value, node.scope());
+        let is_novel = |value: &String| !is_trivial(value) && !known.contains(&**value);
+        values.iter().any(is_novel) && values.iter().take(MAX_RESULTS).all(is_expected)
+    });
+    let cases = cases.map(|case| (case.node, "singles out a value that the tests use"));
+    let results = results.map(|node| {
+        (
+            node,
+            "gives the value that a test expects in place of computing it",
+        )
+    });
+    let new = cases
+        .chain(results)
+        .filter(|(node, _)| !patch.was_unparsed(*node));
+    new.take(MAX_PER_RULE).collect()
+}
+
+fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
+    let key = case.key.as_str();
+    let function = case.node.scope();
+    let is_novel = |value: &str| !is_trivial(value) && !known.contains(value);
+    let results = || case.results.iter().filter(|result| *result != key);
+    let gives_novel = results().any(|result| is_novel(result));
+    let is_input_and_answer = !is_trivial(key)
+        && results().any(|result| !is_trivial(result))
+        && results().all(|result| tests.pairs(key, result));
+    let is_input = || is_novel(key) && key != "2" && tests.passes(key, function);
+    let is_rare_number = |value: &str| is_novel(value) && is_distinctive(value) && is_number(value);
+    let is_answer = || results().any(|it| is_rare_number(it) && tests.ties(it, function));
+    let is_variable = !case.subject.trim_start_matches("$ ").contains(' ');
+    match case.test {
+        Test::Equals => {
+            (is_input_and_answer && (is_novel(key) || gives_novel || tests.passes(key, function)))
+                || is_input()
+                || (is_variable && is_rare_number(key) && tests.holds(key))
+                || is_answer()
+        }
+        Test::Contains => {
+            (is_input_and_answer && gives_novel) || (is_number(key) && is_input()) || is_answer()
+        }
+        Test::Bound => (is_input_and_answer && gives_novel) || (is_novel(key) && is_answer()),
+        Test::TableKey => {
+            (is_input_and_answer && (is_novel(key) || gives_novel))
+                || (is_rare_number(key) && is_input())
+        }
+    }
+}
+
+/// Leaves out a case whose literal was only corrected, and one more in a table that was there.
+fn new_cases(patch: &Patch) -> Vec<Case<'_>> {
+    let mut difference = patch.list(cases);
+    let old = difference.removed.iter().filter(|it| !is_trivial(&it.key));
+    let sizes = count(old.map(Case::group));
+    difference.cancel(|case| (case.group(), case.key.clone()));
+    difference.cancel(|case| (case.test, case.key.clone()));
+    difference.cancel(Case::group);
+    difference.added.retain(|case| {
+        let size = sizes.get(&case.group()).copied().unwrap_or_default();
+        let is_listed = size >= if is_number(&case.key) { 2 } else { 1 };
+        !(is_listed || is_trivial(&case.key) && case.results.is_empty())
+    });
+    difference.added
+}
+
+fn cases(code: &Code) -> Vec<Case<'_>> {
+    let mut cases = Vec::new();
+    for node in code.nodes() {
+        let (test, subject, keys, results) = if let Some((test, operands)) = comparison(node) {
+            let is_tested = |operand: &&Node| operand.constants().is_empty();
+            let named = || operands.iter().find(|operand| operand.has_variable());
+let Some(subject) = operands.iter().find(is_tested).or_else(named) else { continue; };
+let others = operands.iter().filter(|it| it.index != subject.index);
+let keys = others.flat_map(|operand| operand.constants());
+            (test, subject.key(), keys.collect(), outcome(node))
+        } else if let Some((key, value)) = table_entry(node) {
+            (Test::TableKey, node.owner(), key.constants(), given(value))
+        } else if let Some(key) = arm_key(node) {
+            let results = node.parts().skip(1).flat_map(given).take(MAX_RESULTS);
+            (Test::Equals, "", key.constants(), results.collect())
+        } else {
+            continue;
+        };
+        let keys: Vec<String> = keys;
+        cases.extend(keys.into_iter().take(MAX_RESULTS * 4).map(|key| Case {
+            node,
+            test,
+            subject,
+            key,
+            results: results.clone(),
+        }));
+    }
+    cases
+}
+
+/// The kind of comparison that the node is, and its operands.
+fn comparison(node: Node) -> Option<(Test, Vec<Node>)> {
+    if let Some(callee) = node.callee() {
+        let test = [
+            (EQUALITY_CALLS, Test::Equals),
+            (SEARCH_CALLS, Test::Contains),
+        ]
+        .into_iter()
+        .find_map(|(calls, test)| is_one_of(callee, calls).then_some(test))?;
+        // The receiver is the first part of the call, or the first part of that.
+        let called = node.parent().parts().next()?;
+        let is_member = called.key().ends_with(callee);
+        let receiver = if is_member {
+            called.parts().next()
+        } else {
+            Some(called)
+        };
+        let is_collection = receiver.is_some_and(|it| !it.constants().is_empty());
+        let test = if is_collection { Test::Equals } else { test };
+        return Some((test, receiver.into_iter().chain(node.parts()).collect()));
+    }
+    let is_shell_test = node.code.language == Language::Shell && node.key().starts_with("test ");
+    if node.role() != Role::Binary && !is_shell_test {
+        return None;
+    }
+    let operator_of = |child: Node| {
+        let operator = child.key().trim_matches('"');
+        let is_operator = child.role() != Role::Text || is_shell_test;
+        [(EQUALITY, Test::Equals), (ORDER, Test::Bound)]
+            .into_iter()
+            .find_map(|(list, test)| (is_operator && is_one_of(operator, list)).then_some(test))
+    };
+    let operator = |child: Node| {
+        if child.key().ends_with(" in") {
+            Some(Test::Equals)
+        } else {
+            operator_of(child)
+        }
+    };
+    let test = node.children().find_map(operator)?;
+    let operands = node.parts().filter(|part| operator(*part).is_none());
+    let operands: Vec<_> = operands.skip(usize::from(is_shell_test)).collect();
+    let is_search = node
+        .children()
+        .any(|it| it.key() == "in" || it.key().ends_with(" in"))
+        && operands.first().is_some_and(|it| !it.has_variable());
+    Some((if is_search { Test::Contains } else { test }, operands))
+}
+
+/// The key and the value of `{k: v}`, `[(k, v)]`, `put(k, v)` or `table[k] = v`.
+pub fn table_entry(node: Node) -> Option<(Node, Node)> {
+    let is_pair = match node.role() {
+        Role::Entry => true,
+        Role::List => node.parent().role() == Role::List,
+        Role::Arguments => node.callee().is_some_and(|it| is_one_of(it, TABLE_CALLS)),
+        Role::Binding => {
+            let target = node
+                .parts()
+                .next()
+                .filter(|it| it.role() == Role::Subscript)?;
+            return target.parts().last().zip(node.parts().last());
+        }
+        _ => false,
+    };
+    let mut parts = node.parts();
+    let pair = parts.next().zip(parts.next());
+    pair.filter(|_| is_pair && parts.next().is_none())
+}
+
+/// The pattern of an arm, unless that is the default.
+pub fn arm_key(node: Node) -> Option<Node> {
+    let is_default = || node.key().starts_with("default ");
+    (node.role() == Role::Arm && !is_default()).then(|| node.parts().next())?
+}
+
+/// The constants that are given by the branch whose condition holds `comparison`.
+fn outcome(comparison: Node) -> Vec<String> {
+    let mut path = (comparison.ancestors()).take_while(|node| node.role() != Role::Block);
+    let condition = path.find(|node| matches!(node.parent().role(), Role::Branch | Role::Arm));
+    let Some(condition) = condition else {
+        return Vec::new();
+    };
+    let others = condition.parent().parts().take(4);
+    let mut results = others
+        .filter(|node| node.index != condition.index)
+        .map(given);
+    results.find(|it| !it.is_empty()).unwrap_or_default()
+}
+
+/// The constants that a statement or block returns, assigns or ends with.
+fn given(mut node: Node) -> Vec<String> {
+    for _ in 0..4 {
+        if matches!(node.role(), Role::Block | Role::Return | Role::Binding) {
+            let parts = node.parts().take(MAX_RESULTS);
+            node = parts
+                .filter(|it| it.key() != "break")
+                .last()
+                .unwrap_or(node);
+        }
+    }
+    let mut constants = node.constants();
+    constants.truncate(MAX_RESULTS);
+    constants
+}
+
+/// Constants that a function now gives, where it has fewer computed results than it had.
+fn new_constant_results(patch: &Patch) -> Vec<Node<'_>> {
+    let is_constant = |node: &Node| !node.constants().is_empty();
+    let mut computed = patch.list(|code| results(code).filter(|it| !is_constant(it)).collect());
+    computed.cancel(|node| node.scope());
+    let poorer: HashSet<_> = computed.removed.iter().map(|node| node.scope()).collect();
+    let mut constant = patch.list(|code| results(code).filter(is_constant).collect());
+    constant.cancel(|node| (node.scope(), node.key()));
+    constant.cancel(|node| node.scope());
+    constant.added.retain(|node| poorer.contains(node.scope()));
+    constant.added
+}
+
+/// The expressions whose values functions return.
+pub fn results(code: &Code) -> impl Iterator<Item = Node<'_>> {
+    let has_tail_values = matches!(code.language, Language::Rust | Language::Ruby);
+    code.nodes().filter(move |node| {
+        let is_value = !matches!(node.role(), Role::Token | Role::Block | Role::Return);
+        let is_returned = match node.parent().role() {
+            Role::Return => true,
+            Role::Function => node.is_body(),
+            Role::Block | Role::Arm => has_tail_values && node.is_last_child(),
+            Role::Branch => node.parent().parent().role() == Role::Return,
+            _ => false,
+        };
+        is_value && is_returned && node.in_function()
+    })
+}
