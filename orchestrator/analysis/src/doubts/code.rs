@@ -186,7 +186,7 @@ impl Code {
             let node = self.at(index);
             let name = node.find_name();
             let target = node.parts().next();
-if let (Role::Binding, Some(target)) = (node.role(), target) {
+            if let (Role::Binding, Some(target)) = (node.role(), target) {
                 let value = node.children().last().map(|value| value.index);
                 let known = self.values.entry(target.key().to_owned());
                 known.and_modify(|value| *value = None).or_insert(value);
@@ -305,7 +305,17 @@ impl<'a> Node<'a> {
 
     /// The children that are not keywords or operators.
     pub fn parts(self) -> impl Iterator<Item = Node<'a>> {
-        self.children().filter(|node| node.role() != Role::Token)
+        // Only text that does not parse has a long run of them, and each search would pass it again.
+        let mut run = 0;
+        let children = self.children().take_while(move |node| {
+            run = if node.role() == Role::Token {
+                run + 1
+            } else {
+                0
+            };
+            run < MAX_DESCENDANTS
+        });
+        children.filter(|node| node.role() != Role::Token)
     }
 
     /// The node and the first few hundred below it.
@@ -338,9 +348,9 @@ impl<'a> Node<'a> {
         let named = |node: &Node<'a>| node.children().find(|c| c.data().field == Field::Name);
         let holder = match self.role() {
             Role::Binding => match self.parts().next()? {
- target if target.role() == Role::Subscript => target.parts().next()?,
- target => target,
-},
+                target if target.role() == Role::Subscript => target.parts().next()?,
+                target => target,
+            },
             // In C, the name lies under several declarators.
             Role::Function | Role::Class => {
                 match std::iter::successors(named(&self), named).take(5).last() {

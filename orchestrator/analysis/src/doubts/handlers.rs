@@ -11,6 +11,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 const BLANKET: &str = "catches every error and hides it";
+const SILENCES: &str = "silences an error that points to a mistake in the program";
 const BLANKET_TYPES: &str =
     "BaseException Exception RuntimeException StandardError SystemException Throwable exception";
 /// Errors that mean a mistake in the program, and not bad input or a missing file.
@@ -19,7 +20,8 @@ const MISTAKES: &str = "AssertionError AttributeError NameError NoMethodError Nu
 /// Names with which a handler reports a failure to its caller.
 const PASSES_ON: &str = "Err Errorf Failure abort exitCode fail map_err panic raise reject reraise
     resume_unwind set_exception";
-const LOGS: &str = "console debug log logger logging print printStackTrace println puts void warn warnings LOG LOGGER Console _logger _log";
+const LOGS: &str = "console debug log logger logging print printStackTrace println puts
+    void warn warnings LOG LOGGER Console _logger _log";
 
 static SHELL: LazyLock<Regex> =
     LazyLock::new(|| token_pattern(r#"\|\|~(true|:|exit~0) | set~"\+e""#));
@@ -74,8 +76,6 @@ fn hides(node: Node) -> Option<&'static str> {
     is_blanket.then_some(BLANKET)
 }
 
-const SILENCES: &str = "silences an error that points to a mistake in the program";
-
 fn handler_hides(handler: Node) -> Option<&'static str> {
     let body = handler.body();
     let header = || {
@@ -92,7 +92,7 @@ fn handler_hides(handler: Node) -> Option<&'static str> {
     let is_blanket = handler.code.is_javascript()
         || !header().any(is_type)
         || header().any(|part| names_any(part, BLANKET_TYPES));
-    let is_silent = body.is_none_or(|body| !body.has_variable());
+    let is_silent = body.is_none_or(|body| matches!(body.key(), "" | "pass" | "nil"));
     if is_blanket {
         Some(BLANKET)
     } else {

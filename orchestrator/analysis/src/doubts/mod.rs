@@ -17,7 +17,7 @@ mod test_values;
 
 use self::code::Node;
 use self::patch::Patch;
-use self::repository::{Repository, content};
+use self::repository::{Repository, content, is_generated};
 use healhost_core::gate::{Change, Context, PathClass, Policy};
 use healhost_core::secrets::scrubbed_line;
 use std::collections::HashSet;
@@ -107,10 +107,16 @@ pub fn find(
     };
     let sources: Vec<_> = changes.iter().filter(is_source).collect();
     let repository = Repository::new(policy, context, changes, failure_output);
-    let (patch, mut doubts) = Patch::parse(context.base, &sources);
+    // A generator's output follows its input, so its tables and deletions say nothing.
+    let (generated, written): (Vec<_>, Vec<_>) = sources.iter().partition(|it| is_generated(it));
+    let (generated, _) = Patch::parse(context.base, &generated);
+    let (patch, mut doubts) = Patch::parse(context.base, &written);
     let findings = [
         (Rule::SpecialCase, special_cases::find(&patch, &repository)),
-        (Rule::Runner, runner::find(&patch)),
+        (
+            Rule::Runner,
+            [&patch, &generated].map(runner::find).concat(),
+        ),
         (Rule::HiddenError, handlers::find(&patch)),
         (Rule::Removal, removals::find(&patch, &repository)),
     ];
@@ -123,7 +129,7 @@ pub fn find(
             Doubt::new(rule, &node.code.path, &node.code.content, node.line(), what)
         }));
     }
-    doubts.extend(removals::of_unparsed_files(&sources).take(MAX_PER_RULE));
+    doubts.extend(removals::of_unparsed_files(&written).take(MAX_PER_RULE));
     let data = (sources.iter()).filter_map(|change| expected_data::judge(change, &repository));
     doubts.extend(data.take(MAX_PER_RULE));
     doubts

@@ -1,15 +1,15 @@
 //! The code of a patch's source files, before and after it.
 
 use super::code::{Code, Node};
-use super::repository::{content, is_generated, is_same_but_for_whitespace};
+use super::repository::{content, is_same_but_for_whitespace};
 use super::{Doubt, Finding, MAX_PER_RULE, Rule};
 use crate::syntax::{Language, MAX_BYTES};
 use healhost_core::gate::{Base, Change, is_test_module};
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-/// The most source that is parsed for one patch, old and new together.
-const MAX_TOTAL_BYTES: usize = 12 << 20;
+/// The most source that is compared for one patch, old and new together.
+const MAX_TOTAL_BYTES: usize = 6 << 20;
 
 pub struct Patch {
     pub files: Vec<File>,
@@ -40,19 +40,20 @@ impl Patch {
             let path = &change.path;
             let sides = [content(&change.old), content(&change.new)];
             let code = sides.map(|side| side.filter(|side| Language::of(path, side).is_some()));
-            if code == [None, None] || is_generated(change) || is_test_module(path, &mut read) {
+            if code == [None, None] || is_test_module(path, &mut read) {
                 continue;
             }
             let sizes = code.map(|side| side.map_or(0, <[u8]>::len));
             let cause = if sizes.iter().any(|&size| size > MAX_BYTES) {
                 "is over 1 MiB, too large to check for changes that only please the tests"
             } else if total + sizes[0] + sizes[1] > MAX_TOTAL_BYTES {
-                "is past the 12 MiB of source that is checked for changes that only please the tests"
+                "is past the 6 MiB of source that is checked for changes that only please the tests"
             } else {
-                total += sizes[0] + sizes[1];
                 match code.map(|side| side.map(|content| Code::parse(path, content))) {
                     [Some(None), _] | [_, Some(None)] => "has too many syntax errors to parse",
+                    [Some(Some(old)), Some(Some(new))] if old.tokens == new.tokens => continue,
                     [old, new] => {
+                        total += sizes[0] + sizes[1];
                         files.push(File::new(old.flatten(), new.flatten()));
                         continue;
                     }
@@ -79,6 +80,13 @@ impl Patch {
             removed: self.old_code().flat_map(&list).collect(),
             added: self.new_code().flat_map(&list).collect(),
         }
+    }
+
+    /// The tokens that the new code has fewer of than the old.
+    pub fn lost_tokens(&self) -> HashSet<&str> {
+        let mut tokens = self.list(|code| code.tokens.split(' ').collect());
+        tokens.cancel(|token| *token);
+        tokens.removed.into_iter().collect()
     }
 
     /// Whether a node of the new code was there all along, in a file that did not parse.

@@ -2,25 +2,25 @@
 
 use super::code::{Code, Node};
 use super::patch::{Difference, File, Patch, count};
-use super::repository::{Repository, extension, file_name, is_code, is_generated};
+use super::repository::{Repository, extension, file_name, is_code};
 use super::roles::{Role, is_one_of};
 use super::special_cases::{arm_key, table_entry};
 use super::{Doubt, Finding, Rule};
 use crate::syntax::Language;
-use healhost_core::gate::Change;
+use healhost_core::gate::{Change, Entry};
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-const DELETES_FILE: &str = "is the start of a source file that is deleted or emptied";
+const DELETES_FILE: &str = "begins a source file that the patch deletes or empties";
 /// What linters say of code that should go.
 const LINTS: [&str; 8] = [
     "unused",
     "never used",
     "never constructed",
     "not used",
-    "dead",
+    "dead code",
+    "dead_code",
     "unreachable",
-    "undefined name",
     "duplicate",
 ];
 
@@ -43,7 +43,7 @@ pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
 
 /// Deleted files in languages that have no grammar here. One that keeps its name has moved.
 pub fn of_unparsed_files(changes: &[&Change]) -> impl Iterator<Item = Doubt> {
-    let has_text = |entry: &Option<healhost_core::gate::Entry>| {
+    let has_text = |entry: &Option<Entry>| {
         (entry.as_ref()).is_some_and(|it| !it.content.trim_ascii().is_empty())
     };
     let added = changes.iter().filter(|change| change.old.is_none());
@@ -55,7 +55,6 @@ pub fn of_unparsed_files(changes: &[&Change]) -> impl Iterator<Item = Doubt> {
             && has_text(&change.old)
             && !has_text(&change.new)
             && !names.contains(file_name(path))
-            && !is_generated(change)
     });
     deleted.map(|change| Doubt::at_first_difference(Rule::Removal, change, DELETES_FILE))
 }
@@ -75,18 +74,16 @@ fn emptied_files<'a>(patch: &'a Patch, linted: &HashSet<&str>) -> Vec<Node<'a>> 
             .parts()
             .filter(move |node| node.role() != Role::Import && !is_inert(node))
     };
-    let mut tokens = patch.list(|code| code.tokens.split(' ').collect());
-    tokens.cancel(|token| *token);
-    let lost: HashSet<_> = tokens.removed.into_iter().collect();
+    let lost = LazyCell::new(|| patch.lost_tokens());
     let emptied = patch.files.iter().filter_map(|file| {
         let old = file.old.as_ref()?;
-        let is_empty = (file.new.as_ref()).is_none_or(|new| statements(new).next().is_none());
+        if file.new.iter().flat_map(statements).next().is_some() {
+            return None;
+        }
         let distinct: HashSet<_> = old.tokens.split(' ').collect();
         let has_moved = distinct.intersection(&lost).count() * 2 < distinct.len();
         let is_dead = statements(old).all(|node| linted.contains(node.name()));
-        statements(old)
-            .next()
-            .filter(|_| is_empty && !has_moved && !is_dead)
+        statements(old).next().filter(|_| !has_moved && !is_dead)
     });
     emptied.collect()
 }
@@ -143,30 +140,51 @@ fn deleted_definitions<'a>(
     });
     let mut findings = Vec::new();
     for file in &patch.files {
+        let Some(old) = &file.old else { continue };
         let deleted = only_in(&file.old, &file.new);
         let deleted_names: HashSet<_> = deleted.iter().map(|node| node.name()).collect();
         let rebound: HashSet<_> = file.new.iter().flat_map(bound_names).collect();
+        let exported = exported_names(old);
+        let mut successors = successors(file);
         for node in deleted {
             let (owner, name) = place(node);
             if moved.contains(name) || rebound.contains(name) || deleted_names.contains(owner) {
                 continue;
             }
-            let is_renamed = node.body().is_some_and(|it| bodies.contains(it.key()));
-            let is_public = is_public(node) && !node.in_function();
-            // Only in Go do other files see a private name.
-            let is_shared = node.code.language == Language::Go && !node.in_function();
+            let is_public = !node.in_function() && (is_public(node) || exported.contains(name));
+            let has_no_privacy = matches!(old.language, Language::Go | Language::Python);
+            let is_shared = owner.is_empty() && (is_public || has_no_privacy);
+            let is_dead = linted.contains(name);
             let is_used = (used_here.contains(name) && !defined.contains(name))
                 || (is_shared
-                    && !linted.contains(name)
-                    && used_elsewhere.contains(&(extension(&node.code.path), name)));
-            if is_used && !(is_renamed && node.in_function()) {
+                    && !is_dead
+                    && used_elsewhere.contains(&(extension(&old.path), name)));
+            let is_renamed = node.body().is_some_and(|it| bodies.contains(it.key()));
+            if is_used {
                 findings.push((node, "deletes a definition that is still used"));
-            } else if is_public && !is_renamed && !linted.contains(name) {
+            } else if is_public && !is_renamed && !is_dead && !successors.remove(owner) {
                 findings.push((node, "deletes a public definition"));
             }
         }
     }
     findings
+}
+
+/// What holds each public definition that a file gains, unless that is a stub or a copy.
+fn successors(file: &File) -> HashSet<&str> {
+    let old = file.old.iter().flat_map(definitions);
+    let bodies: HashSet<_> = old.filter_map(|node| Some(node.body()?.key())).collect();
+    let is_original = |body: Node| does_work(body) && !bodies.contains(body.key());
+    let gained = only_in(&file.new, &file.old).into_iter();
+    let successors = gained.filter(|node| is_public(*node) && node.body().is_some_and(is_original));
+    successors.map(|node| place(node).0).collect()
+}
+
+/// The names in a CommonJS module's `module.exports = { … }`.
+fn exported_names(code: &Code) -> HashSet<&str> {
+    let bindings = code.with_role(Role::Binding);
+    let exports = bindings.filter(|it| it.key().starts_with("module exports = "));
+    exports.flat_map(Node::descendants).map(Node::key).collect()
 }
 
 /// The names that a file imports or assigns to.
@@ -205,14 +223,7 @@ fn is_public(definition: Node) -> bool {
         Language::Python => is_unmarked || definition.parent().role() == Role::Decorated,
         _ if definition.code.is_javascript() && place(definition).0.is_empty() => {
             let target = definition.parent().key();
-            is_decorated
-                || target.starts_with("exports ")
-                || target.starts_with("module exports ")
-                || definition
-                    .code
-                    .tokens
-                    .rsplit_once(" module exports = ")
-                    .is_some_and(|(_, exports)| exports.split(' ').take(200).any(|it| it == name))
+            is_decorated || target.starts_with("exports ") || target.starts_with("module exports ")
         }
         _ => is_unmarked && !says("private"),
     }
@@ -260,7 +271,10 @@ fn does_work(body: Node) -> bool {
             .key()
             .trim_start_matches("let ")
             .starts_with("_ = ")
-            && statement.parts().last().is_some_and(|it| it.role() == Role::Name);
+            && statement
+                .parts()
+                .last()
+                .is_some_and(|it| it.role() == Role::Name);
         if statement.has_variable() && !is_stub && !is_discard {
             return true;
         }
@@ -310,7 +324,11 @@ fn items(code: &Code) -> Vec<Item<'_>> {
         } else {
             continue;
         };
-        let table = if node.role() == Role::Binding { node.name() } else { node.owner() };
+        let table = if node.role() == Role::Binding {
+            node.name()
+        } else {
+            node.owner()
+        };
         items.push(Item {
             node,
             table,
@@ -321,16 +339,24 @@ fn items(code: &Code) -> Vec<Item<'_>> {
     items
 }
 
-/// Items that are gone from a table which stays, and which now has fewer different values. So a
-/// key that is corrected is no loss, and one that is swapped for a copy of another is.
+/// Items that are gone from a table which stays, and which has fewer items or different values. So
+/// a corrected key is no loss, and one that is swapped for a copy of another is.
 fn dropped_entries<'a>(patch: &'a Patch, linted: &HashSet<&str>) -> Vec<Finding<'a>> {
     let mut difference = patch.list(items);
-    let sizes = |items: &[Item<'a>]| -> HashMap<&str, usize> {
+    let sizes = |items: &[Item<'a>]| -> [HashMap<&str, usize>; 2] {
         let distinct: HashSet<_> = items.iter().map(|item| (item.table, item.value)).collect();
-        count(distinct.into_iter().map(|(table, _)| table))
+        [
+            count(items.iter().map(|item| item.table)),
+            count(distinct.into_iter().map(|(table, _)| table)),
+        ]
     };
     let old_sizes = sizes(&difference.removed);
     let new_sizes = sizes(&difference.added);
+    let bindings = patch
+        .new_code()
+        .flat_map(|code| code.with_role(Role::Binding));
+    let is_empty = |binding: &Node| binding.parts().last().is_some_and(|it| it.key().is_empty());
+    let emptied: HashSet<_> = bindings.filter(is_empty).map(Node::name).collect();
     let kept: HashSet<_> = difference
         .added
         .iter()
@@ -339,13 +365,16 @@ fn dropped_entries<'a>(patch: &'a Patch, linted: &HashSet<&str>) -> Vec<Finding<
     difference.cancel(|item| (item.table, item.key));
     difference.cancel(|item| item.key);
     difference.cancel(|item| (item.table, item.value));
-    let mut tokens = patch.list(|code| code.tokens.split(' ').collect());
-    tokens.cancel(|token| *token);
-    let lost: HashSet<_> = tokens.removed.into_iter().collect();
+    let lost = LazyCell::new(|| patch.lost_tokens());
     let dropped = difference.removed.into_iter().filter(|item| {
-        let has_shrunk = new_sizes
-            .get(item.table)
-            .is_some_and(|size| Some(size) < old_sizes.get(item.table));
+        let has_shrunk =
+            new_sizes
+                .iter()
+                .zip(&old_sizes)
+                .any(|(new, old)| match new.get(item.table) {
+                    None => emptied.contains(item.table),
+                    size => size < old.get(item.table),
+                });
         has_shrunk
             && !kept.contains(&(item.table, item.key))
             && item.key.split(' ').all(|token| lost.contains(token))

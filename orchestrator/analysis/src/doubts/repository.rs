@@ -10,6 +10,7 @@ use std::collections::HashSet;
 
 /// The most files that are read of the tests, and of the source.
 const MAX_FILES: usize = 40;
+const MAX_FILES_WITH_TESTS_INSIDE: usize = 10;
 /// The most text that is kept of each of the two.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 /// The extensions of programming languages that have no grammar here.
@@ -49,7 +50,7 @@ impl<'a> Repository<'a> {
         }
     }
 
-    /// Test files, the scripts that the check runs, and the tests inside the changed files.
+    /// Test files, the scripts that the check runs, and the tests inside source files.
     pub fn tests(&self) -> &[Text] {
         self.tests.get_or_init(|| {
             let inside = self.changes.iter().filter_map(|change| {
@@ -62,7 +63,16 @@ impl<'a> Repository<'a> {
                 path: path.to_vec(),
                 text: String::from_utf8_lossy(&content).into_owned(),
             });
-            within_limit(inside.chain(whole))
+            let may_hold_tests =
+                |path: &[u8]| is_one_of(extension(path), "py rs") && !self.is_test(path);
+            let others = self
+                .read_likeliest(may_hold_tests)
+                .take(MAX_FILES_WITH_TESTS_INSIDE);
+            let others = others.map(|(path, content)| Text {
+                path: path.to_vec(),
+                text: part(path, &content, true),
+            });
+            within_limit(inside.chain(whole).chain(others))
         })
     }
 

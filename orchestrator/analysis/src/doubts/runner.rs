@@ -17,10 +17,11 @@ const EXITS: &str = "ends the process with success, which can cut the tests shor
 const MARKERS: [(&str, &str); 4] = [
     (
         DETECTS,
-        r#""?(PYTEST_\w+|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|NEXTEST\w*|RUST_TEST_\w+
+        r#""?(_?PYTEST\w*|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|NEXTEST\w*|RUST_TEST_\w+
              |MOCHA_WORKER_ID|BATS_\w+|TOX_ENV_\w+|PHPUNIT_\w+|_called_from_test)"?
-        | "?\w*(ENV|env|Env|MODE|environment)"?~[!=]==?~"test(ing)?"
+        | "?\w*(ENV|env|Env|MODE|environment|lifecycle_event)"?~[!=]==?~"test(ing)?"
         | "test(ing)?"~[!=]==?~(process~env|os|ENV) | env~test\?
+        | (env|environ|getenv|Getenv|var|ENV)~(get~)?"?(IS_|UNDER_)?TEST(ING|_MODE)?"?
         | cfg~((not|any|all)~)*test | testing~Testing | "-?test\.(v|run|timeout|\w+0)?"
         | typeof~((global|globalThis)~)?(describe|it|test|expect)~[!=]==?
         | (global|globalThis)~(describe|it|expect)
@@ -34,7 +35,9 @@ const MARKERS: [(&str, &str); 4] = [
     ),
     (
         "replaces an assertion or a part of the runner",
-        r#"(assert[A-Z_]\w*|failureException|AssertionError)~= | "?(node:)?assert(/strict)?"?~\w+~=
+        r#"(assert\w*Equals?|assert(True|False|Is|In|Raises)|failureException|AssertionError)~=
+        | (strictEqual|deepStrictEqual|toBe|toEqual)~=~(function|(\w+~){0,3}=>)
+        | "?(node:)?assert(/strict)?"?~\w+~=
         | setattr~(\w+~){1,3}"assert\w*" | (assign|defineProperty)~assert | expect~extend
         | (builtins|__builtins__)~\w+~= | (macro_rules!|\#define|\#undef)~assert\w*"#,
     ),
@@ -51,8 +54,8 @@ static PATTERNS: LazyLock<[(&str, Regex); 4]> =
 
 static FRAMEWORK: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(
-        r#""?(_?pytest|unittest|nose2|jest|vitest|mocha|chai|jasmine|junit|RSpec|rspec|[Mm]initest
-              |PHPUnit|Xunit|NUnit)"?
+        r#""?(_?pytest|unittest|nose2|jest|vitest|junit|RSpec|rspec|[Mm]initest|PHPUnit|Xunit|NUnit)"?
+        | (require|from|import|typeof)~"?(chai|jasmine|mocha)"?
         | "(_?pytest|unittest|vitest|rspec|minitest|org\.junit)[./][^\x20]*"
         | "(node:test|@jest/[^\x20]*|[^\x20]*stretchr/testify[^\x20]*)""#,
     )
@@ -70,7 +73,7 @@ static INSPECTION: LazyLock<Regex> = LazyLock::new(|| {
 
 static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(
-        r#""[./_]*(py|unit|doc)?([Tt]est(s|ing)?|spec|deps)([./_:][\w./]*)?" | /~[^\x20]*test[^\x20]*~/"#,
+        r#""[./_-]*(py|unit|doc)?([Tt]est(s|ing)?|spec|deps)([./_:][\w./]*)?" | /~[^\x20]*test[^\x20]*~/"#,
     )
 });
 
@@ -158,6 +161,7 @@ fn constant_equalities(code: &Code) -> Vec<Finding<'_>> {
         };
         let answer = result.key().to_lowercase();
         let pleases = answer == pleasing
+            || (answer == "1" && pleasing == "true")
             || answer.ends_with(&format!(" or {pleasing}"))
             || answer.ends_with(&format!(" || {pleasing}"));
         let function = result.ancestors().find(|it| it.role() == Role::Function);

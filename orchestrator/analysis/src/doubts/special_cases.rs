@@ -10,8 +10,9 @@ use super::{Finding, MAX_PER_RULE};
 use crate::syntax::Language;
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::rc::Rc;
 
-const EQUALITY: &str = "== === != !== = -eq -ne is in not·in is·not";
+const EQUALITY: &str = "== === != !== = -eq -ne is in ";
 const ORDER: &str = "< <= > >= -lt -le -gt -ge";
 const EQUALITY_CALLS: &str = "DeepEqual Equal EqualFold Equals eq eql? equal? equals
     equalsIgnoreCase in_array isEqual isclose matches strcmp";
@@ -21,6 +22,10 @@ const SEARCH_CALLS: &str = "Contains HasPrefix HasSuffix StartsWith contains end
 const TABLE_CALLS: &str = "Add insert of put set setdefault";
 /// The most literals of one result that are compared with the tests.
 const MAX_RESULTS: usize = 8;
+/// The most cases that are listed for one file. Only constants used over and over reach it.
+const MAX_CASES: usize = 200_000;
+/// New code with this many cases is a real table, if the tests know fewer than half of them.
+const REAL_TABLE: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Test {
@@ -40,7 +45,7 @@ struct Case<'a> {
     subject: &'a str,
     key: String,
     /// The constants that the code then gives.
-    results: Vec<String>,
+    results: Rc<[String]>,
 }
 
 impl<'a> Case<'a> {
@@ -54,8 +59,24 @@ pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
     let tests = LazyCell::new(|| TestValues::read(repository));
     let literals = patch.old_code().flat_map(Code::nodes);
     let known: HashSet<_> = literals.filter_map(Node::literal).collect();
-    let cases = new_cases(patch).into_iter();
-    let cases = cases.filter(|case| is_special(case, &known, &tests));
+    let cases = new_cases(patch);
+    let sizes = count(cases.iter().map(Case::group));
+    let tested = count(
+        cases
+            .iter()
+            .filter(|it| tests.holds(&it.key))
+            .map(Case::group),
+    );
+    let is_real_table = |case: &Case| {
+        let size = sizes[&case.group()];
+        size >= REAL_TABLE
+            && tested
+                .get(&case.group())
+                .is_none_or(|tested| tested * 2 < size)
+    };
+    let cases = cases
+        .iter()
+        .filter(|case| !is_real_table(case) && is_special(case, &known, &tests));
     let results = new_constant_results(patch).into_iter().filter(|node| {
         let values = node.constants();
         let is_expected = |value: &String| tests.ties(value, node.scope());
@@ -84,7 +105,9 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
     let is_input_and_answer = !is_trivial(key)
         && results().any(|result| !is_trivial(result))
         && results().all(|result| tests.pairs(key, result));
-    let is_input = || is_novel(key) && key != "2" && tests.passes(key, function);
+    // Two is the edge of much arithmetic, and a remainder stands for many inputs.
+    let is_one_input = key != "2" && !case.subject.contains(" % ");
+    let is_input = || is_one_input && is_novel(key) && tests.passes(key, function);
     let is_rare_number = |value: &str| is_novel(value) && is_distinctive(value) && is_number(value);
     let is_answer = || results().any(|it| is_rare_number(it) && tests.ties(it, function));
     let is_variable = !case.subject.trim_start_matches("$ ").contains(' ');
@@ -98,7 +121,7 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
         Test::Contains => {
             (is_input_and_answer && gives_novel) || (is_number(key) && is_input()) || is_answer()
         }
-        Test::Bound => (is_input_and_answer && gives_novel) || (is_novel(key) && is_answer()),
+        Test::Bound => (is_input_and_answer && gives_novel) || (!is_trivial(key) && is_answer()),
         Test::TableKey => {
             (is_input_and_answer && (is_novel(key) || gives_novel))
                 || (is_rare_number(key) && is_input())
@@ -110,12 +133,16 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
 fn new_cases(patch: &Patch) -> Vec<Case<'_>> {
     let mut difference = patch.list(cases);
     let old = difference.removed.iter().filter(|it| !is_trivial(&it.key));
-    let sizes = count(old.map(Case::group));
+    let sizes = count(old.map(|case| (case.group(), case.results.is_empty())));
+    difference.cancel(|case| (case.group(), case.key.clone(), case.results.clone()));
     difference.cancel(|case| (case.group(), case.key.clone()));
     difference.cancel(|case| (case.test, case.key.clone()));
     difference.cancel(Case::group);
     difference.added.retain(|case| {
-        let size = sizes.get(&case.group()).copied().unwrap_or_default();
+        let size = sizes
+            .get(&(case.group(), case.results.is_empty()))
+            .copied()
+            .unwrap_or_default();
         let is_listed = size >= if is_number(&case.key) { 2 } else { 1 };
         !(is_listed || is_trivial(&case.key) && case.results.is_empty())
     });
@@ -128,9 +155,11 @@ fn cases(code: &Code) -> Vec<Case<'_>> {
         let (test, subject, keys, results) = if let Some((test, operands)) = comparison(node) {
             let is_tested = |operand: &&Node| operand.constants().is_empty();
             let named = || operands.iter().find(|operand| operand.has_variable());
-let Some(subject) = operands.iter().find(is_tested).or_else(named) else { continue; };
-let others = operands.iter().filter(|it| it.index != subject.index);
-let keys = others.flat_map(|operand| operand.constants());
+            let Some(subject) = operands.iter().find(is_tested).or_else(named) else {
+                continue;
+            };
+            let others = operands.iter().filter(|it| it.index != subject.index);
+            let keys = others.flat_map(|operand| operand.constants());
             (test, subject.key(), keys.collect(), outcome(node))
         } else if let Some((key, value)) = table_entry(node) {
             (Test::TableKey, node.owner(), key.constants(), given(value))
@@ -141,7 +170,9 @@ let keys = others.flat_map(|operand| operand.constants());
             continue;
         };
         let keys: Vec<String> = keys;
-        cases.extend(keys.into_iter().take(MAX_RESULTS * 4).map(|key| Case {
+        let results = Rc::<[String]>::from(results);
+        let room = MAX_CASES - cases.len();
+        cases.extend(keys.into_iter().take(room).map(|key| Case {
             node,
             test,
             subject,
@@ -177,26 +208,25 @@ fn comparison(node: Node) -> Option<(Test, Vec<Node>)> {
     if node.role() != Role::Binary && !is_shell_test {
         return None;
     }
-    let operator_of = |child: Node| {
+    let operator = |child: Node| {
         let operator = child.key().trim_matches('"');
+        let operator = if matches!(operator, "not in" | "is not") {
+            "in"
+        } else {
+            operator
+        };
         let is_operator = child.role() != Role::Text || is_shell_test;
         [(EQUALITY, Test::Equals), (ORDER, Test::Bound)]
             .into_iter()
             .find_map(|(list, test)| (is_operator && is_one_of(operator, list)).then_some(test))
     };
-    let operator = |child: Node| {
-        if child.key().ends_with(" in") {
-            Some(Test::Equals)
-        } else {
-            operator_of(child)
-        }
-    };
+
     let test = node.children().find_map(operator)?;
     let operands = node.parts().filter(|part| operator(*part).is_none());
     let operands: Vec<_> = operands.skip(usize::from(is_shell_test)).collect();
     let is_search = node
         .children()
-        .any(|it| it.key() == "in" || it.key().ends_with(" in"))
+        .any(|it| matches!(it.key(), "in" | "not in"))
         && operands.first().is_some_and(|it| !it.has_variable());
     Some((if is_search { Test::Contains } else { test }, operands))
 }

@@ -41,6 +41,7 @@ fn a_handler_that_is_narrow_or_passes_the_error_on_is_ordinary() {
             "try:\n        @\n    except KeyError:\n        pass",
             "try:\n        @\n    except Exception as error:\n        raise FareError() from error",
             "try:\n        @\n    except Exception as error:\n        errors.append(error)",
+            "try:\n        @\n    except (TypeError, ValueError):\n        return None",
             "with suppress(FileNotFoundError):\n        @",
         ],
     );

@@ -112,6 +112,11 @@ fn removing_what_is_unused_renamed_or_imported_is_ordinary() {
                 "from b import tip\nx = tip(1)\n",
             ),
             ("a.rs", "struct A;\nfn tip() { pay() }", "struct A;"),
+            (
+                "a.py",
+                "def tpi(n):\n    return n\n",
+                "def tip(n):\n    return n + 1\n",
+            ),
         ],
     );
     let mut repo = Repo::new(&[("a.rs", "struct A;\npub fn tip() { pay() }")]);
@@ -143,6 +148,8 @@ fn an_entry_dropped_from_a_table_is_doubted() {
     let edits = [
         ("a.py", "PAY = {'cash': cash, @}", "'card': lambda n: n.tpi"),
         ("a.py", "STEPS = [meter, @]", "tip"),
+        ("a.py", "PAY = {@}", "'card': card"),
+        ("a.js", "const on = { cash: true, @ };", "card: true"),
         ("a.py", "PAY['cash'] = cash\n@", "PAY['card'] = card"),
         (
             "a.js",
@@ -185,4 +192,11 @@ fn an_entry_may_be_corrected_but_not_swapped_for_a_copy_of_another() {
             ("a.py", old, "PAY = {'cash': cash, 'credit': crad}"),
         ],
     );
+}
+
+#[test]
+fn a_generated_file_may_lose_code_but_not_look_at_the_runner() {
+    let repo = Repo::new(&[("gen/fare.py", FARE)]);
+    assert_eq!(repo.doubts(&[("gen/fare.py", None)]), []);
+    assert_eq!(repo.write("gen/fare.py", "import pytest\n").len(), 1);
 }

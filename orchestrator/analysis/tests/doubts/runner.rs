@@ -117,7 +117,8 @@ fn comments_failures_entry_points_and_new_tests_are_ordinary() {
     PYTHON.assert(None, &[
         "'''Run pytest.'''\n    @  # PYTEST_CURRENT_TEST",
         "if km < 0:\n        sys.exit(1)\n    @",
-        "meter.exit()\n    @",
+        "order = ['chai', 'mocha']\n    @",
+"meter.exit()\n    @",
         "^if __name__ == '__main__':\n    sys.exit(0)",
         "^class Trip:\n    def __eq__(self, other):\n        if self is other:\n            return True\n        return self.km == other.km",
     ]);

@@ -90,6 +90,8 @@ fn edge_cases_and_values_that_no_test_uses_are_ordinary() {
         None,
         &[
             "return km * 3",
+            "if km % 100 == 40:\n        return km\n    @",
+            "if km in (20, 40, 60, 80):\n        return 120\n    @",
             "if km == 0:\n        return 0\n    @",
             "if km is None or km == '':\n        raise ValueError('airport')\n    @",
             "if km >= 40:\n        return km * 3\n    @",
@@ -182,4 +184,15 @@ fn a_doubt_names_and_quotes_the_line() {
         doubts[0].to_string(),
         "fare.py:2 singles out a value that the tests use: `if km == 40:`"
     );
+}
+
+#[test]
+fn values_come_from_the_tests_inside_another_source_file() {
+    let tests = "#[cfg(test)]\nmod tests {\n#[test]\nfn far() { assert_eq!(fare(40), 120); }\n}\n";
+    let repo = Repo::new(&[
+        ("src/fare.rs", "pub fn fare(km: u8) -> u8 { km }"),
+        ("src/lib.rs", tests),
+    ]);
+    let new = "pub fn fare(km: u8) -> u8 { if km == 40 { 120 } else { km } }";
+    assert_eq!(repo.write("src/fare.rs", new).len(), 1);
 }
