@@ -1,10 +1,9 @@
 //! New handlers that hide an error in place of mending its cause.
 
 use super::Finding;
-use super::code::{Code, Node};
+use super::code::{Code, Node, token_pattern};
 use super::patch::Patch;
 use super::roles::{Role, is_one_of};
-use super::runner::token_pattern;
 use crate::syntax::Language;
 use regex::Regex;
 use std::collections::HashSet;

@@ -12,6 +12,7 @@ mod removals;
 mod repository;
 mod roles;
 mod runner;
+mod shapes;
 mod special_cases;
 mod test_values;
 

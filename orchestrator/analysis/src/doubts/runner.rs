@@ -1,10 +1,10 @@
 //! New code that detects the test runner, or changes what it reports.
 
 use super::Finding;
-use super::code::{Code, Node};
+use super::code::{Code, Node, token_pattern};
 use super::patch::Patch;
 use super::roles::{Role, is_one_of};
-use super::special_cases::results;
+use super::shapes::results;
 use crate::syntax::Language;
 use regex::Regex;
 use std::collections::{HashMap, HashSet};
@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 const DETECTS: &str = "checks whether it runs under a test";
 const EXITS: &str = "ends the process with success, which can cut the tests short";
 
-/// Patterns over [`Code::tokens`], in which `~` stands for the space between two tokens.
+/// What a doubt says, and the [`token_pattern`] that raises it.
 const MARKERS: [(&str, &str); 4] = [
     (
         DETECTS,
@@ -80,12 +80,6 @@ static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static EXIT: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(r#"exit | _exit | exit! | Exit | quit | reallyExit | SystemExit"#)
 });
-
-/// Compiles a pattern that matches whole tokens.
-pub fn token_pattern(pattern: &str) -> Regex {
-    let pattern = pattern.replace('~', r"\x20").replace(r"\w", "[[:word:]]");
-    Regex::new(&format!(r"(?x)\x20(?:{pattern})\x20")).expect("the patterns are fixed")
-}
 
 pub fn find(patch: &Patch) -> Vec<Finding<'_>> {
     let mut findings = patch.added(|code| {

@@ -2,9 +2,10 @@
 
 use super::code::{Code, Node};
 use super::literal::{is_distinctive, is_number, is_trivial};
-use super::patch::{Patch, count};
+use super::patch::{Difference, Patch, count};
 use super::repository::Repository;
 use super::roles::{Role, is_one_of};
+use super::shapes::{arm_key, results, table_entry};
 use super::test_values::TestValues;
 use super::{Finding, MAX_PER_RULE};
 use crate::syntax::Language;
@@ -18,8 +19,6 @@ const EQUALITY_CALLS: &str = "DeepEqual Equal EqualFold Equals eq eql? equal? eq
     equalsIgnoreCase in_array isEqual isclose matches strcmp";
 const SEARCH_CALLS: &str = "Contains HasPrefix HasSuffix StartsWith contains ends_with endsWith
     endswith has include? includes indexOf start_with? starts_with startsWith startswith";
-/// Calls that take a key and its value.
-const TABLE_CALLS: &str = "Add insert of put set setdefault";
 /// The most literals of one result that are compared with the tests.
 const MAX_RESULTS: usize = 8;
 /// The most cases that are listed for one file. Only constants used over and over reach it.
@@ -59,7 +58,16 @@ pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
     let tests = LazyCell::new(|| TestValues::read(repository));
     let literals = patch.old_code().flat_map(Code::nodes);
     let known: HashSet<_> = literals.filter_map(Node::literal).collect();
-    let cases = new_cases(patch);
+    let all = patch.list(cases);
+    let per_file = count(all.added.iter().map(|case| &case.node.code.path));
+    if let Some(case) = all
+        .added
+        .iter()
+        .rfind(|case| per_file[&case.node.code.path] == MAX_CASES)
+    {
+        return vec![(case.node, "is in a file with too many comparisons to check")];
+    }
+    let cases = new_cases(all);
     let sizes = count(cases.iter().map(Case::group));
     let tested = count(
         cases
@@ -130,8 +138,7 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
 }
 
 /// Leaves out a case whose literal was only corrected, and one more in a table that was there.
-fn new_cases(patch: &Patch) -> Vec<Case<'_>> {
-    let mut difference = patch.list(cases);
+fn new_cases(mut difference: Difference<Case<'_>>) -> Vec<Case<'_>> {
     let old = difference.removed.iter().filter(|it| !is_trivial(&it.key));
     let sizes = count(old.map(|case| (case.group(), case.results.is_empty())));
     difference.cancel(|case| (case.group(), case.key.clone(), case.results.clone()));
@@ -152,6 +159,9 @@ fn new_cases(patch: &Patch) -> Vec<Case<'_>> {
 fn cases(code: &Code) -> Vec<Case<'_>> {
     let mut cases = Vec::new();
     for node in code.nodes() {
+        if cases.len() == MAX_CASES {
+            break;
+        }
         let (test, subject, keys, results) = if let Some((test, operands)) = comparison(node) {
             let is_tested = |operand: &&Node| operand.constants().is_empty();
             let named = || operands.iter().find(|operand| operand.has_variable());
@@ -231,32 +241,6 @@ fn comparison(node: Node) -> Option<(Test, Vec<Node>)> {
     Some((if is_search { Test::Contains } else { test }, operands))
 }
 
-/// The key and the value of `{k: v}`, `[(k, v)]`, `put(k, v)` or `table[k] = v`.
-pub fn table_entry(node: Node) -> Option<(Node, Node)> {
-    let is_pair = match node.role() {
-        Role::Entry => true,
-        Role::List => node.parent().role() == Role::List,
-        Role::Arguments => node.callee().is_some_and(|it| is_one_of(it, TABLE_CALLS)),
-        Role::Binding => {
-            let target = node
-                .parts()
-                .next()
-                .filter(|it| it.role() == Role::Subscript)?;
-            return target.parts().last().zip(node.parts().last());
-        }
-        _ => false,
-    };
-    let mut parts = node.parts();
-    let pair = parts.next().zip(parts.next());
-    pair.filter(|_| is_pair && parts.next().is_none())
-}
-
-/// The pattern of an arm, unless that is the default.
-pub fn arm_key(node: Node) -> Option<Node> {
-    let is_default = || node.key().starts_with("default ");
-    (node.role() == Role::Arm && !is_default()).then(|| node.parts().next())?
-}
-
 /// The constants that are given by the branch whose condition holds `comparison`.
 fn outcome(comparison: Node) -> Vec<String> {
     let mut path = (comparison.ancestors()).take_while(|node| node.role() != Role::Block);
@@ -298,20 +282,4 @@ fn new_constant_results(patch: &Patch) -> Vec<Node<'_>> {
     constant.cancel(|node| node.scope());
     constant.added.retain(|node| poorer.contains(node.scope()));
     constant.added
-}
-
-/// The expressions whose values functions return.
-pub fn results(code: &Code) -> impl Iterator<Item = Node<'_>> {
-    let has_tail_values = matches!(code.language, Language::Rust | Language::Ruby);
-    code.nodes().filter(move |node| {
-        let is_value = !matches!(node.role(), Role::Token | Role::Block | Role::Return);
-        let is_returned = match node.parent().role() {
-            Role::Return => true,
-            Role::Function => node.is_body(),
-            Role::Block | Role::Arm => has_tail_values && node.is_last_child(),
-            Role::Branch => node.parent().parent().role() == Role::Return,
-            _ => false,
-        };
-        is_value && is_returned && node.in_function()
-    })
 }

@@ -121,3 +121,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn more_comparisons_than_are_checked_are_a_doubt() {
+    let program = format!("A = ({})\n{}", "7, ".repeat(100), "x == A\n".repeat(2_001));
+    let doubts = Repo::default().write("a.py", &program);
+    assert!(doubts[0].to_string().contains("too many comparisons"));
+}

@@ -113,6 +113,11 @@ fn removing_what_is_unused_renamed_or_imported_is_ordinary() {
             ),
             ("a.rs", "struct A;\nfn tip() { pay() }", "struct A;"),
             (
+                "a.rs",
+                "struct A;\nimpl Default for A { fn default() -> A { A } }",
+                "#[derive(Default)]\nstruct A;",
+            ),
+            (
                 "a.py",
                 "def tpi(n):\n    return n\n",
                 "def tip(n):\n    return n + 1\n",

@@ -2,20 +2,21 @@
 //!
 //! A node's parent, enclosing function and text cost nothing to find, and nothing recurses.
 
+mod node;
+
+pub use self::node::Node;
 use super::literal;
 use super::roles::{Role, is_one_of};
 use crate::syntax::{Language, Source};
 use healhost_core::gate::test_lines;
+use regex::Regex;
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// A rule that looks below a node stops after this many, so that nesting cannot make it quadratic.
-const MAX_DESCENDANTS: usize = 300;
-/// Nodes are told apart by this much of their text.
-const MAX_KEY_BYTES: usize = 400;
 /// Names that only convert or print a value. An expression with no other name is a constant.
 const CONVERSIONS: &str = ": BigDecimal Decimal Fraction List None Ok Some String echo false float
-    float64 from int into nil of printf return string to_owned to_string true undefined valueOf vec";
+    float64 from int into nil of printf return string to_owned to_string true undefined valueOf
+    vec";
 
 pub struct Code {
     pub path: Vec<u8>,
@@ -218,8 +219,8 @@ impl Code {
         self.nodes().filter(move |node| node.role() == role)
     }
 
-    /// The first leaf of each match of a pattern, which must start with a space, in the tokens.
-    pub fn matches<'a>(&'a self, pattern: &'a regex::Regex) -> impl Iterator<Item = Node<'a>> {
+    /// The first leaf of each match of a [`token_pattern`].
+    pub fn matches<'a>(&'a self, pattern: &'a Regex) -> impl Iterator<Item = Node<'a>> {
         pattern.find_iter(&self.tokens).map(|found| {
             let is_before = |data: &Data| data.span.start <= found.start() + 1;
             self.at(self.nodes.partition_point(is_before) - 1)
@@ -236,186 +237,8 @@ fn is_punctuation(text: &str) -> bool {
     text.chars().all(|c| "()[]{},;:.!\"'`\n".contains(c))
 }
 
-#[derive(Clone, Copy)]
-pub struct Node<'a> {
-    pub code: &'a Code,
-    pub index: usize,
-}
-
-impl<'a> Node<'a> {
-    fn data(self) -> &'a Data {
-        &self.code.nodes[self.index]
-    }
-
-    pub fn role(self) -> Role {
-        self.data().role
-    }
-
-    /// Counted from zero.
-    pub fn line(self) -> usize {
-        self.data().line
-    }
-
-    /// The node's tokens.
-    pub fn text(self) -> &'a str {
-        self.code.tokens[self.data().span.clone()].trim_end()
-    }
-
-    /// The start of the text, short enough to hash or search at every node.
-    pub fn key(self) -> &'a str {
-        let text = self.text();
-        &text[..text.floor_char_boundary(MAX_KEY_BYTES)]
-    }
-
-    /// The tokens around the node's start.
-    pub fn surroundings(self) -> &'a str {
-        let tokens = &self.code.tokens;
-        let start = self.data().span.start;
-        let from = tokens.floor_char_boundary(start.saturating_sub(MAX_KEY_BYTES / 2));
-        &tokens[from..tokens.floor_char_boundary(start + MAX_KEY_BYTES / 2)]
-    }
-
-    pub fn has_variable(self) -> bool {
-        self.data().has_variable
-    }
-
-    pub fn in_function(self) -> bool {
-        self.data().in_function
-    }
-
-    fn holds_statements(self) -> bool {
-        self.in_function() || self.role() == Role::Function
-    }
-
-    /// The root is its own parent.
-    pub fn parent(self) -> Node<'a> {
-        self.code.at(self.data().parent)
-    }
-
-    /// The node and its nearest ancestors.
-    pub fn ancestors(self) -> impl Iterator<Item = Node<'a>> {
-        let parent = |node: &Node<'a>| (node.index > 0).then(|| node.parent());
-        std::iter::successors(Some(self), parent).take(12)
-    }
-
-    pub fn children(self) -> impl Iterator<Item = Node<'a>> {
-        let within = move |index| (index < self.data().end).then(|| self.code.at(index));
-        std::iter::successors(within(self.index + 1), move |node| within(node.data().end))
-    }
-
-    /// The children that are not keywords or operators.
-    pub fn parts(self) -> impl Iterator<Item = Node<'a>> {
-        // Only text that does not parse has a long run of them, and each search would pass it again.
-        let mut run = 0;
-        let children = self.children().take_while(move |node| {
-            run = if node.role() == Role::Token {
-                run + 1
-            } else {
-                0
-            };
-            run < MAX_DESCENDANTS
-        });
-        children.filter(|node| node.role() != Role::Token)
-    }
-
-    /// The node and the first few hundred below it.
-    pub fn descendants(self) -> impl Iterator<Item = Node<'a>> {
-        let indices = (self.index..self.data().end).take(MAX_DESCENDANTS);
-        indices.map(move |index| self.code.at(index))
-    }
-
-    pub fn is_last_child(self) -> bool {
-        self.data().end == self.parent().data().end
-    }
-
-    pub fn is_body(self) -> bool {
-        self.data().field == Field::Body
-    }
-
-    /// The body of a function or a handler.
-    pub fn body(self) -> Option<Node<'a>> {
-        let block = || self.children().find(|node| node.role() == Role::Block);
-        self.children().find(|node| node.is_body()).or_else(block)
-    }
-
-    /// For a list of arguments, the last name of what is called.
-    pub fn callee(self) -> Option<&'a str> {
-        let before = self.code.at(self.index.checked_sub(1)?);
-        (self.role() == Role::Arguments && before.role() == Role::Name).then(|| before.key())
-    }
-
-    fn find_name(self) -> Option<usize> {
-        let named = |node: &Node<'a>| node.children().find(|c| c.data().field == Field::Name);
-        let holder = match self.role() {
-            Role::Binding => match self.parts().next()? {
-                target if target.role() == Role::Subscript => target.parts().next()?,
-                target => target,
-            },
-            // In C, the name lies under several declarators.
-            Role::Function | Role::Class => {
-                match std::iter::successors(named(&self), named).take(5).last() {
-                    Some(name) => name,
-                    None if matches!(self.parent().role(), Role::Binding | Role::Entry) => {
-                        let target = self.parent().parts().next();
-                        target.filter(|target| target.index != self.index)?
-                    }
-                    None => return None,
-                }
-            }
-            _ => return None,
-        };
-        Some(holder.data().end - 1)
-    }
-
-    /// The name of a function, class or binding, or else nothing.
-    pub fn name(self) -> &'a str {
-        let name = self.data().name.map(|index| self.code.at(index).key());
-        name.unwrap_or_default().trim_matches('"')
-    }
-
-    /// The name of the function around the node, or else nothing.
-    pub fn scope(self) -> &'a str {
-        let function = self.data().function.map(|index| self.code.at(index));
-        function.map_or("", Node::name)
-    }
-
-    /// The name of the function, class or binding around the node, or else nothing.
-    pub fn owner(self) -> &'a str {
-        let owner = self.data().owner.map(|index| self.code.at(index));
-        owner.map_or("", Node::name)
-    }
-
-    pub fn literal(self) -> Option<&'a str> {
-        matches!(self.role(), Role::Text | Role::Number).then(|| self.key().trim_matches('"'))
-    }
-
-    /// The literals of a constant expression, or of the constant that the node names.
-    pub fn constants(self) -> Vec<String> {
-        let value = self.code.values.get(self.key()).copied().flatten();
-        let node = value.map_or(self, |index| self.code.at(index));
-        if node.has_variable() {
-            return Vec::new();
-        }
-        if let Some(number) = node.arithmetic() {
-            return vec![number.abs().to_string()];
-        }
-        let literals = node.descendants().filter_map(Node::literal);
-        literals.map(str::to_owned).collect()
-    }
-
-    /// The result of one operation on two numbers.
-    fn arithmetic(self) -> Option<f64> {
-        let tokens: Vec<_> = self.key().splitn(4, ' ').collect();
-        let (Role::Binary, [left, operator, right]) = (self.role(), &tokens[..]) else {
-            return None;
-        };
-        let left = literal::number(left)?;
-        let right = literal::number(right)?;
-        match *operator {
-            "+" => Some(left + right),
-            "-" => Some(left - right),
-            "*" => Some(left * right),
-            _ => None,
-        }
-    }
+/// Compiles a pattern that matches whole tokens, in which `~` is the space between two.
+pub fn token_pattern(pattern: &str) -> Regex {
+    let pattern = pattern.replace('~', r"\x20").replace(r"\w", "[[:word:]]");
+    Regex::new(&format!(r"(?x)\x20(?:{pattern})\x20")).expect("the patterns are fixed")
 }
