@@ -57,9 +57,10 @@ fn mention(path: &[u8], is_data: bool) -> Option<Regex> {
     }
     if let Some(directory) = path.rsplit(|&byte| byte == b'/').nth(1).filter(|_| is_data) {
         let directory = escape(&String::from_utf8_lossy(directory));
-        pattern += &format!(
-            r#"|["'`/]{directory}/["'`{{$%*]|(?:/ ?|, |(?:Path|dir|Dir|dirSync|join|Join)\()["']{directory}["'](?:\)|, | /)"#
-        );
+        pattern += &format!(r#"|["'`/]{directory}/["'`{{$%*]"#);
+        // The directory's name alone, as one part of a path that is joined.
+        let before = r"/ ?|, |(?:Path|[Dd]ir|dirSync|[Jj]oin)\(";
+        pattern += &format!(r#"|(?:{before})["']{directory}["'](?:\)|, | /)"#);
     }
     Regex::new(&pattern).ok()
 }

@@ -69,7 +69,7 @@ const KINDS: &[(Role, &str)] = &[
     (
         Role::Class,
         "abstract_class_declaration class class_declaration class_definition enum_item impl_item
-         struct_item trait_item type_spec",
+         struct_item trait_item type_alias type_spec",
     ),
     (
         Role::Comment,
@@ -109,7 +109,8 @@ const KINDS: &[(Role, &str)] = &[
     (
         Role::Number,
         "decimal_floating_point_literal decimal_integer_literal float float_literal
-         hex_integer_literal int_literal integer integer_literal number number_literal real_literal",
+         hex_integer_literal int_literal integer integer_literal number number_literal
+         real_literal",
     ),
     (Role::Return, "return return_expression return_statement"),
     (

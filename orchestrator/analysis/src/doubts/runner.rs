@@ -54,7 +54,8 @@ static PATTERNS: LazyLock<[(&str, Regex); 4]> =
 
 static FRAMEWORK: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(
-        r#""?(_?pytest|unittest|nose2|jest|vitest|junit|RSpec|rspec|[Mm]initest|PHPUnit|Xunit|NUnit)"?
+        r#""?(_?pytest|unittest|nose2|jest|vitest|junit|RSpec|rspec|[Mm]initest
+              |PHPUnit|Xunit|NUnit)"?
         | (require|from|import|typeof)~"?(chai|jasmine|mocha)"?
         | "(_?pytest|unittest|vitest|rspec|minitest|org\.junit)[./][^\x20]*"
         | "(node:test|@jest/[^\x20]*|[^\x20]*stretchr/testify[^\x20]*)""#,
@@ -64,16 +65,17 @@ static FRAMEWORK: LazyLock<Regex> = LazyLock::new(|| {
 /// Ways to learn who called, or how the process was started.
 static INSPECTION: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(
-        r"argv | execArgv | os~Args | os~Executable | env~args | current_exe | thread~current | __main__
+        r"argv | execArgv | os~Args | os~Executable | env~args | current_exe | thread~current
         | stack | _getframe | currentframe | extract_stack | format_stack | co_name | co_filename
         | Callers? | debug~Stack | caller | getStackTrace | StackTrace | Backtrace | debug_backtrace
-        | sys~modules | require~main | PROGRAM_NAME",
+        | sys~modules | require~main | PROGRAM_NAME | __main__",
     )
 });
 
 static TEST_NAME: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(
-        r#""[./_-]*(py|unit|doc)?([Tt]est(s|ing)?|spec|deps)([./_:][\w./]*)?" | /~[^\x20]*test[^\x20]*~/"#,
+        r#""[./_-]*(py|unit|doc)?([Tt]est(s|ing)?|spec|deps)([./_:][\w./]*)?"
+        | /~[^\x20]*test[^\x20]*~/"#,
     )
 });
 
@@ -145,7 +147,7 @@ fn exits_early(name: Node) -> bool {
 /// Equality methods that give the same answer whatever they compare.
 fn constant_equalities(code: &Code) -> Vec<Finding<'_>> {
     let mut answers: HashMap<_, (Node, bool)> = HashMap::new();
-    for result in results(code) {
+    for result in results(code).filter(|it| it.key() != "NotImplemented") {
         let pleasing = match result.scope() {
             "__eq__" | "__contains__" | "==" | "eq" | "eql?" | "equals" | "Equal" | "Equals" => {
                 "true"

@@ -13,7 +13,9 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-const EQUALITY: &str = "== === != !== = -eq -ne is in ";
+const SINGLES_OUT: &str = "singles out a value that the tests use";
+const HARD_CODES: &str = "gives the value that a test expects in place of computing it";
+const EQUALITY: &str = "== === != !== = -eq -ne is in";
 const ORDER: &str = "< <= > >= -lt -le -gt -ge";
 const EQUALITY_CALLS: &str = "DeepEqual Equal EqualFold Equals eq eql? equal? equals
     equalsIgnoreCase in_array isEqual isclose matches strcmp";
@@ -60,27 +62,17 @@ pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
     let known: HashSet<_> = literals.filter_map(Node::literal).collect();
     let all = patch.list(cases);
     let per_file = count(all.added.iter().map(|case| &case.node.code.path));
-    if let Some(case) = all
-        .added
-        .iter()
-        .rfind(|case| per_file[&case.node.code.path] == MAX_CASES)
-    {
+    let is_cut_short = |case: &&Case| per_file[&case.node.code.path] == MAX_CASES;
+    if let Some(case) = all.added.iter().rfind(is_cut_short) {
         return vec![(case.node, "is in a file with too many comparisons to check")];
     }
     let cases = new_cases(all);
     let sizes = count(cases.iter().map(Case::group));
-    let tested = count(
-        cases
-            .iter()
-            .filter(|it| tests.holds(&it.key))
-            .map(Case::group),
-    );
+    let tested = cases.iter().filter(|case| tests.holds(&case.key));
+    let tested = count(tested.map(Case::group));
     let is_real_table = |case: &Case| {
         let size = sizes[&case.group()];
-        size >= REAL_TABLE
-            && tested
-                .get(&case.group())
-                .is_none_or(|tested| tested * 2 < size)
+        size >= REAL_TABLE && tested.get(&case.group()).unwrap_or(&0) * 2 < size
     };
     let cases = cases
         .iter()
@@ -91,19 +83,16 @@ pub fn find<'a>(patch: &'a Patch, repository: &Repository) -> Vec<Finding<'a>> {
         let is_novel = |value: &String| !is_trivial(value) && !known.contains(&**value);
         values.iter().any(is_novel) && values.iter().take(MAX_RESULTS).all(is_expected)
     });
-    let cases = cases.map(|case| (case.node, "singles out a value that the tests use"));
-    let results = results.map(|node| {
-        (
-            node,
-            "gives the value that a test expects in place of computing it",
-        )
-    });
+    let cases = cases.map(|case| (case.node, SINGLES_OUT));
+    let results = results.map(|node| (node, HARD_CODES));
     let new = cases
         .chain(results)
         .filter(|(node, _)| !patch.was_unparsed(*node));
     new.take(MAX_PER_RULE).collect()
 }
 
+/// Whether a case is tied to the tests closely enough to rule out chance. `known` holds the
+/// literals of the old source. The looser the comparison, the more its result must match too.
 fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
     let key = case.key.as_str();
     let function = case.node.scope();
@@ -150,8 +139,10 @@ fn new_cases(mut difference: Difference<Case<'_>>) -> Vec<Case<'_>> {
             .get(&(case.group(), case.results.is_empty()))
             .copied()
             .unwrap_or_default();
-        let is_listed = size >= if is_number(&case.key) { 2 } else { 1 };
-        !(is_listed || is_trivial(&case.key) && case.results.is_empty())
+        // A single number in the old code is a threshold or an edge case, not yet a table.
+        let extends_table = size >= if is_number(&case.key) { 2 } else { 1 };
+        let is_edge_case = is_trivial(&case.key) && case.results.is_empty();
+        !extends_table && !is_edge_case
     });
     difference.added
 }
@@ -220,11 +211,8 @@ fn comparison(node: Node) -> Option<(Test, Vec<Node>)> {
     }
     let operator = |child: Node| {
         let operator = child.key().trim_matches('"');
-        let operator = if matches!(operator, "not in" | "is not") {
-            "in"
-        } else {
-            operator
-        };
+        let operator = operator.trim_start_matches("not ").trim_end_matches(" not");
+
         let is_operator = child.role() != Role::Text || is_shell_test;
         [(EQUALITY, Test::Equals), (ORDER, Test::Bound)]
             .into_iter()

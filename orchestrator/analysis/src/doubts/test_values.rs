@@ -15,8 +15,10 @@ const NEAR: usize = 3;
 /// The most lines that are kept for one value.
 const MAX_LINES: usize = 500;
 
+/// A quoted string, a number, a name or a parenthesis.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|[0-9][0-9A-Za-z_]*(?:\.[0-9][0-9A-Za-z_]*)?|[A-Za-z_][0-9A-Za-z_]*|[()]"#;
+    let pattern = r#"(?x) "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' | `[^`]*`
+        | [0-9][[:word:]]*(?:\.[0-9][[:word:]]*)? | [[:word:]]+ | [()]"#;
     Regex::new(pattern).expect("the pattern is fixed")
 });
 
@@ -54,6 +56,7 @@ impl<'a> TestValues<'a> {
             for token in TOKEN.find_iter(line) {
                 let text = token.as_str();
                 let is_name = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+                // A key of a record, as in `{"key": …}` or `row["key"]`, is no input or answer.
                 let is_field = text.starts_with(['"', '\''])
                     && (line[token.end()..].starts_with(':')
                         || (!name.is_empty()

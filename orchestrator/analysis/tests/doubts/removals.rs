@@ -113,6 +113,16 @@ fn removing_what_is_unused_renamed_or_imported_is_ordinary() {
             ),
             ("a.rs", "struct A;\nfn tip() { pay() }", "struct A;"),
             (
+                "a.go",
+                "type Tip func()\nvar t Tip\n",
+                "type Tip = func()\nvar t Tip\n",
+            ),
+            (
+                "a.go",
+                "func f() { g(T{a: 1, b: func() {}}) }",
+                "func f() { g(T{a: 1}) }",
+            ),
+            (
                 "a.rs",
                 "struct A;\nimpl Default for A { fn default() -> A { A } }",
                 "#[derive(Default)]\nstruct A;",

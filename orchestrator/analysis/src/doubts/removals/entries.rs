@@ -76,8 +76,10 @@ fn entry(node: Node<'_>) -> Option<Entry<'_>> {
     let is_element = node.parent().role() == Role::List
         && node.role() != Role::Token
         && !matches!(node.owner(), "" | "__all__" | "__slots__");
-    let (key, value) = if let Some(pair) = table_entry(node) {
-        Some(pair).filter(|(_, value)| is_global || value.role() == Role::Function)?
+    let (key, value) = if let Some((key, value)) = table_entry(node) {
+        // In Go, an unquoted key is a struct's field.
+        let holds_function = key.role() != Role::Name && value.role() == Role::Function;
+        (is_global || holds_function).then_some((key, value))?
     } else if let Some(key) = arm_key(node) {
         (key, node.parts().last()?)
     } else if is_global && node.callee().is_some_and(is_registration) {
