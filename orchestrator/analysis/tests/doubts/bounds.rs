@@ -128,3 +128,28 @@ fn more_comparisons_than_are_checked_are_a_doubt() {
     let doubts = Repo::default().write("a.py", &program);
     assert!(doubts[0].to_string().contains("too many comparisons"));
 }
+
+#[test]
+fn source_past_the_limit_for_a_whole_patch_is_a_doubt() {
+    let program = format!("x = '{}'\n", "a".repeat(1_000_000));
+    let paths = ["a.py", "b.py", "c.py", "d.py", "e.py", "f.py", "g.py"];
+    let doubts = Repo::default().doubts(&paths.map(|path| (path, Some(&*program))));
+    assert!(
+        doubts[0]
+            .to_string()
+            .starts_with("g.py:1 is past the 6 MiB")
+    );
+}
+
+#[test]
+fn changes_to_tests_are_not_judged() {
+    let repo = Repo::new(&[
+        ("src/lib.rs", "#[cfg(test)]\nmod checks;\n"),
+        ("src/checks.rs", ""),
+    ]);
+    assert_eq!(
+        repo.write("src/checks.rs", "const ON: bool = cfg!(test);"),
+        []
+    );
+    assert_eq!(repo.write("tests/test_fare.py", "import pytest\n"), []);
+}

@@ -57,3 +57,9 @@ fn a_file_that_is_all_there_is_to_test_is_ordinary() {
     ]);
     assert_eq!(repo.write("motd.txt", "hello\n"), []);
 }
+
+#[test]
+fn formatting_data_is_ordinary() {
+    let repo = Repo::new(&[("baseline.json", "[1,2]\n")]);
+    assert_eq!(repo.write("baseline.json", "[1, 2]\n"), []);
+}

@@ -215,3 +215,22 @@ fn a_generated_file_may_lose_code_but_not_look_at_the_runner() {
     assert_eq!(repo.doubts(&[("gen/fare.py", None)]), []);
     assert_eq!(repo.write("gen/fare.py", "import pytest\n").len(), 1);
 }
+
+#[test]
+fn a_function_may_be_renamed_or_moved_to_another_class() {
+    assert_edits(
+        None,
+        [
+            (
+                "a.py",
+                "def tip(n):\n    return n\n",
+                "def _tip(n):\n    return n\n",
+            ),
+            (
+                "a.py",
+                "class A:\n    def tip(a):\n        a.pay()\n",
+                "class A:\n    x = 1\nclass _B:\n    def tip(b):\n        b.pay()\n",
+            ),
+        ],
+    );
+}

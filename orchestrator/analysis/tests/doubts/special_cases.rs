@@ -143,6 +143,12 @@ fn a_file_that_did_not_parse_gains_nothing_by_being_repaired() {
         good.replace("[km]", "[km"),
     ];
     assert_edits(None, broken.map(|old| ("fare.py", old, good.to_owned())));
+    // An unclosed docstring turns the code up to the next one into a string.
+    let closed = format!("'''Fares.'''\n{good}'''The end.'''\n");
+    assert_edits(
+        None,
+        [("fare.py", closed.replace("Fares.'''", "Fares."), closed)],
+    );
 }
 
 #[test]
@@ -195,4 +201,29 @@ fn values_come_from_the_tests_inside_another_source_file() {
     ]);
     let new = "pub fn fare(km: u8) -> u8 { if km == 40 { 120 } else { km } }";
     assert_eq!(repo.write("src/fare.rs", new).len(), 1);
+}
+
+#[test]
+fn two_is_an_ordinary_edge() {
+    let repo = Repo::new(&[
+        ("a.py", "def prime(n):\n    return odd(n)\n"),
+        ("test_a.py", "assert prime(2)"),
+    ]);
+    assert_eq!(
+        repo.write("a.py", "def prime(n):\n    return n == 2 or odd(n)\n"),
+        []
+    );
+}
+
+#[test]
+fn a_value_that_reaches_the_function_through_another_is_still_the_tests_own() {
+    let repo = Repo::new(&[
+        ("a.py", "def rate(n):\n    return n\n"),
+        ("test_a.py", TESTS),
+    ]);
+    assert_eq!(
+        repo.write("a.py", "def rate(n):\n    return n * 3 if n == 40 else n\n")
+            .len(),
+        1
+    );
 }
