@@ -121,3 +121,32 @@ fn a_plan_names_the_hosts_and_a_pasted_url_is_refused() {
     assert!(planned.stdout.contains("download from example.com\""));
     plan("https://example.com/simple").expect_refusal("as in example.com");
 }
+
+#[test]
+fn another_check_whose_setup_is_denied_a_host_is_a_doubt_until_the_flag_allows_it() {
+    let host = Host::new();
+    let registry = Registry::start(|_, _| ok("", ""));
+    let setup = ask(&format!("GET http://{}/", registry.host)) + " | grep 200";
+    host.configure(&format!(
+        "[[repo]]\nname = 'sample'\n[[repo.check]]\nname = 'lint'\nrun = 'true'\nsetup = [{setup:?}]"
+    ));
+    let config = fs::read_to_string(host.path("config.toml")).unwrap();
+    fs::write(
+        host.path("config.toml"),
+        config.replace("baselines = 1", ""),
+    )
+    .unwrap();
+    let heal = |more: &[&str]| host.heal(CHECK, &[&["--fixer-cmd", FIX], more].concat());
+    let advice = format!("\"lint\" was not run: add --allow-host {}", registry.host);
+    heal(&[]).expect("needs-human").because(&advice);
+
+    let allowed = ["--allow-host", &registry.host];
+    heal(&allowed).expect("healed");
+    assert_eq!(registry.heads().len(), 1);
+
+    // The layer holds a download, so it is built again once it is old.
+    let age = r#"sed -i -E 's/"built_at":[0-9]+/"built_at":0/' baselines/*/label"#;
+    shell(&host.state, age);
+    heal(&allowed).expect("healed");
+    assert_eq!(registry.heads().len(), 2);
+}

@@ -3,8 +3,16 @@
 use crate::harness::{CHECK, Ended, FIX, Host, Repo, Started, names_in};
 use std::fs;
 
-/// It leaves what it "installed", and a copy of the source.
-const SETUP: &str = "cat deps.lock >~/installed; cp src/calc.sh ~/copy.sh";
+/// It leaves what it "installed", and a mark that tells one layer from another.
+const SETUP: &str = "cat deps.lock >~/installed; date +%s%N >~/mark";
+/// It "generates" code, and then "compiles" that.
+const GENERATE: [&str; 4] = [
+    "--setup",
+    "cp src/calc.sh ~/generated",
+    "--setup",
+    "cp ~/generated ~/compiled",
+];
+const USES_GENERATED: &str = ". ~/compiled; . tests/add.sh";
 
 fn host_with_repo() -> (Host, Repo) {
     let host = Host::new();
@@ -48,7 +56,7 @@ fn a_later_commit_runs_no_setup_and_tests_its_own_source_until_the_lockfile_chan
     );
     let check = format!(
         "git describe; git tag | wc -l; head -n 1 src/calc.sh; ls docs/notes.txt || echo gone
-        echo newer: $(find src docs -type f -newer ~/copy.sh); {CHECK}"
+        echo newer: $(find src docs -type f -newer ~/mark); {CHECK}"
     );
     let ended = host.heal_in(&repo, &check, &["--setup", SETUP, "--fixer-cmd", FIX]);
     let ended = ended.expect("healed");
@@ -64,63 +72,57 @@ fn a_later_commit_runs_no_setup_and_tests_its_own_source_until_the_lockfile_chan
 }
 
 #[test]
-fn a_cached_layer_that_disagrees_is_rebuilt_once() {
+fn setup_runs_again_under_a_patch_and_for_a_commit_that_changes_what_it_read() {
     let (host, repo) = host_with_repo();
-    let check = ". ~/copy.sh; . tests/add.sh";
-    repo.run(&format!("{FIX}; git commit -qam Mend"));
-    assert!(ran_setup(
-        &reproduce(&host, &repo, check, &[]).expect("already-green")
-    ));
-    assert!(!ran_setup(
-        &reproduce(&host, &repo, check, &[]).expect("already-green")
-    ));
+    let heal = |fixer| {
+        let options = [&GENERATE[..], &["--fixer-cmd", fixer]].concat();
+        host.heal_in(&repo, USES_GENERATED, &options)
+    };
+    assert_eq!(heal(FIX).expect("healed").patched(), ["src/calc.sh"]);
 
-    repo.run("git revert --no-edit HEAD");
-    let ended = reproduce(&host, &repo, check, &[]).expect("rejected");
-    assert_eq!(
-        ended.each("vms", "role").join(" "),
-        "reproduce prepare prepare reproduce"
-    );
+    repo.run(&format!("{FIX}; git commit -qam Mend"));
+    assert!(ran_setup(&heal("true").expect("already-green")));
     assert_eq!(names_in(&host.state.join("baselines")).len(), 1);
+}
 
-    // Where a regression test is to come, it is a red check that disagrees.
-    repo.run(&format!("{FIX}; git commit -qam Mend"));
-    let demo =
-        r#"{"incidentId": "", "class": "demo", "repo": "", "demoChapters": [{"name": "Sum"}]}"#;
-    fs::write(host.path("demo.json"), demo).unwrap();
-    let options = [
-        "--setup",
-        SETUP,
-        "--incident",
-        "demo.json",
-        "--fixer-cmd",
-        "true",
-    ];
-    let ended = host.run(&[&["heal", repo.name(), "--check", check], &options[..]].concat());
-    assert!(ran_setup(&ended.expect("rejected")));
+#[test]
+fn setup_that_cannot_be_repeated_is_a_doubt_and_setup_that_a_patch_breaks_is_unverified() {
+    let (host, repo) = host_with_repo();
+    let heal = |setup| host.heal_in(&repo, CHECK, &["--setup", setup, "--fixer-cmd", FIX]);
+    heal("[ -n \"$HTTPS_PROXY\" ]; cp src/calc.sh ~")
+        .expect("needs-human")
+        .because("\"src/calc.sh\", and setup was not run again");
+    heal("grep -F '$1 - $2' src/calc.sh")
+        .expect("unverified")
+        .because("setup exited 1");
 }
 
 #[test]
 fn a_branchs_layer_serves_that_branch_alone_and_the_default_branchs_serves_all() {
     let (host, repo) = host_with_repo();
-    let commit = |branch: &str, on: &str, words: &str| {
+    let commit = |branch: &str, on: &str| {
         repo.run(&format!(
-            "git checkout -qB {branch} {on}; echo '# {words}' >>src/calc.sh; git commit -qam Note"
+            "git checkout -qB {branch} {on}; date +#%N >>src/calc.sh; git commit -qam Note"
         ));
-        let ended = reproduce(&host, &repo, "tail -n 1 ~/copy.sh; false", &[]).expect("rejected");
-        let log = ended.log("reproduce");
-        log.into_iter().find(|line| line.starts_with('#')).unwrap()
+        let check = "echo mark $(cat ~/mark); false";
+        let log = reproduce(&host, &repo, check, &[])
+            .expect("rejected")
+            .log("reproduce");
+        log.into_iter()
+            .find(|line| line.starts_with("mark"))
+            .unwrap()
     };
-    assert_eq!(commit("topic", "main", "poison"), "# poison");
-    assert_eq!(commit("topic", "topic", "more"), "# poison");
-    assert_eq!(commit("stacked", "topic", "stacked"), "# stacked");
-    assert_eq!(commit("main", "main", "trusted"), "# trusted");
+    let topic = commit("topic", "main");
+    assert_eq!(commit("topic", "topic"), topic);
+    let stacked = commit("stacked", "topic");
+    let trusted = commit("main", "main");
+    assert!(stacked != topic && trusted != topic && trusted != stacked);
     // The same name, forced onto other history.
-    assert_eq!(commit("topic", "main", "anew"), "# trusted");
+    assert_eq!(commit("topic", "main"), trusted);
 }
 
 #[test]
-fn a_patch_that_changes_what_setup_read_needs_a_person_and_gc_spares_a_layer_in_use() {
+fn a_patch_that_changes_a_lockfile_needs_a_person_and_gc_spares_a_layer_in_use() {
     let (host, repo) = host_with_repo();
     fs::write(host.path("policy"), "[opt_in]\nsensitive = ['*.lock']").unwrap();
     let heal = |fixer: &str| {

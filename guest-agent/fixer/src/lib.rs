@@ -1,4 +1,4 @@
-//! The built-in fixers, which run inside the fix VM, and the LFS filter of every guest.
+//! The built-in fixers, which run inside the fix VM, and every guest's LFS filter and tracer.
 #![forbid(unsafe_code)]
 
 pub mod agent;
@@ -10,6 +10,7 @@ mod lfs;
 mod objects;
 pub mod revert;
 pub mod shell;
+mod trace;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -50,6 +51,15 @@ pub fn run(args: &[OsString], checkout: &Path, out: &mut dyn Write, err: &mut dy
         }
         [fixer, job, report] if fixer == "agent" => {
             run_agent(job.as_ref(), report.as_ref(), checkout, out, err)
+        }
+        [command, report, program, args @ ..] if command == "trace" => {
+            match trace::run(report.as_ref(), checkout, program, args) {
+                Ok(status) => return status,
+                Err(cause) => Err(Error::Process {
+                    program: "setup",
+                    cause,
+                }),
+            }
         }
         [command, query @ ..] if command == "context" => {
             let url = env::var(context::URL_VARIABLE).ok();

@@ -4,3 +4,4 @@
 mod agent;
 mod repo;
 mod revert;
+mod trace;

@@ -1,25 +1,31 @@
-//! The files that a prepared layer depends on. Setup does not run on a patch, so a patch that
-//! changes one of them cannot be verified in full.
+//! What can be told of a layer's inputs before setup runs. The rest is [measured](crate::layer).
 
 use super::change::Base;
 use super::patterns::Patterns;
 use super::scripts::Scripts;
 use serde::Deserialize;
+use std::collections::BTreeSet;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Lists {
     inputs: Vec<String>,
-    named: Vec<String>,
-    migrations: Vec<String>,
-    migrators: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
 pub struct LayerInputs {
     patterns: Patterns,
-    /// What setup executes.
-    scripts: Scripts,
+    /// One for each setup command.
+    mentions: Vec<Mentions>,
+}
+
+/// The paths that one command may look for. No trace shows a search for a file that is absent.
+#[derive(Debug, Clone)]
+struct Mentions {
+    /// From the command itself, each as `/a/b/`.
+    paths: BTreeSet<String>,
+    /// Each word of the scripts that it executes.
+    names: BTreeSet<String>,
 }
 
 impl LayerInputs {
@@ -32,36 +38,60 @@ impl LayerInputs {
     pub fn new(setup: &[String], more: &[String], base: &dyn Base) -> Result<Self, String> {
         let lists: Lists = toml::from_str(include_str!("../../../../policies/layer.toml"))
             .map_err(|error| error.to_string())?;
-        let mut patterns = match setup {
+        let patterns = match setup {
             [] => Vec::new(),
             _ => [&lists.inputs, more].concat(),
         };
-        let is_data = Patterns::new(&lists.named)?;
-        let is_gap = |c: char| c.is_whitespace() || "\"'=;&|<>()".contains(c);
-        let words = setup.iter().flat_map(|command| command.split(is_gap));
-        // A command's directory is not followed, so a name stands for every path that ends in it.
-        let named = words
-            .map(|word| word.trim_start_matches("/work/repo/"))
-            .map(|word| word.trim_start_matches("../").trim_start_matches("./"))
-            .filter(|word| is_data.matches(word.as_bytes()))
-            .map(|word| format!("**/{word}"));
-        patterns
-            .extend(named.filter(|pattern| Self::validate(std::slice::from_ref(pattern)).is_ok()));
-        if lists
-            .migrators
-            .iter()
-            .any(|word| setup.concat().contains(word))
-        {
-            patterns.extend(lists.migrations);
-        }
-        let commands: Vec<_> = setup.iter().map(String::as_str).collect();
         Ok(Self {
             patterns: Patterns::new(&patterns)?,
-            scripts: Scripts::executed_by(&commands, base),
+            mentions: setup.iter().map(|it| Mentions::of(it, base)).collect(),
         })
     }
 
+    /// Whether `path` is a manifest, or matches one of the operator's patterns.
     pub fn contains(&self, path: &[u8]) -> bool {
-        self.patterns.matches(path) || self.scripts.contains(path)
+        self.patterns.matches(path)
     }
+
+    /// Whether the setup command with this index names `path` or a directory above it, or runs a
+    /// script that holds its name.
+    pub fn is_mentioned(&self, command: usize, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        // A command's directory is not followed, so a mention can match at any depth.
+        let path = format!("/{path}/");
+        self.mentions.get(command).is_some_and(|mentions| {
+            mentions.names.contains(name) || mentions.paths.iter().any(|it| path.contains(it))
+        })
+    }
+}
+
+impl Mentions {
+    fn of(command: &str, base: &dyn Base) -> Self {
+        let (mut paths, mut previous) = (BTreeSet::new(), "");
+        for word in words(command) {
+            let parts: Vec<_> = (word.trim_start_matches("/work/repo/").split('/'))
+                .filter(|part| !matches!(*part, "" | "." | "..") && !part.starts_with('$'))
+                .take_while(|part| !part.contains(['*', '?', '[', '{']))
+                .collect();
+            if previous != "cd" && !parts.is_empty() {
+                paths.insert(format!("/{}/", parts.join("/")));
+            }
+            previous = word;
+        }
+
+        let scripts = Scripts::executed_by(&[command], base);
+        let mut names = BTreeSet::new();
+        let executed = base.paths().iter().filter(|path| scripts.contains(path));
+        for script in executed.filter_map(|path| base.read(path)) {
+            let text = String::from_utf8_lossy(&script.content);
+            let parts = words(&text).flat_map(|word| word.split('/'));
+            names.extend(parts.map(str::to_owned));
+        }
+        Self { paths, names }
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`=,:;&|<>()".contains(c));
+    words.filter(|word| !word.is_empty())
 }

@@ -1,38 +1,23 @@
 use crate::repo::Repo;
 use healhost_core::gate::LayerInputs;
 
-fn inputs(setup: &[&str], more: &[&str]) -> LayerInputs {
+pub fn inputs(setup: &[&str], more: &[&str]) -> LayerInputs {
     let strings = |list: &[&str]| {
         list.iter()
             .map(|text| (*text).to_owned())
             .collect::<Vec<_>>()
     };
-    let base = Repo::new(&[("tools/deps.sh", "pip install six")]);
+    let base = Repo::new(&[("tools/deps.sh", "[ ! -f ci/extra.list ] || echo more")]);
     LayerInputs::new(&strings(setup), &strings(more), &base).expect("the patterns are valid")
 }
 
 #[test]
-fn manifests_and_what_setup_runs_or_names_are_inputs_but_source_is_not() {
-    let setup = [
-        "bash tools/deps.sh",
-        "cd api; pip install -r ./ci/tools.txt; cp src/a.py ~",
-    ];
-    let inputs = inputs(&setup, &["/proto/"]);
-    for path in [
-        "web/package-lock.json",
-        "Cargo.toml",
-        "tools/deps.sh",
-        "api/ci/tools.txt",
-        "proto/a",
-    ] {
+fn manifests_and_the_operators_patterns_are_inputs_but_source_is_not() {
+    let inputs = inputs(&["npm ci"], &["/proto/"]);
+    for path in ["web/package-lock.json", "Cargo.toml", "proto/a"] {
         assert!(inputs.contains(path.as_bytes()), "{path}");
     }
-    for path in [
-        "api/src/a.py",
-        "README.md",
-        "other.txt",
-        "api/myci/tools.txt",
-    ] {
+    for path in ["api/src/a.py", "README.md", "other.txt"] {
         assert!(!inputs.contains(path.as_bytes()), "{path}");
     }
 }
@@ -43,8 +28,21 @@ fn without_setup_nothing_is_an_input() {
 }
 
 #[test]
-fn files_that_setup_loads_by_a_wildcard_or_migrates_with_are_inputs() {
-    let loaded = inputs(&["for f in data/*.json /etc/x.json; do load $f; done"], &[]);
-    assert!(loaded.contains(b"data/new.json") && !loaded.contains(b"app/migrations/2.py"));
-    assert!(inputs(&["python manage.py migrate"], &[]).contains(b"app/migrations/2.py"));
+fn a_command_mentions_what_it_or_its_script_names_but_not_where_it_runs() {
+    let setup = [
+        "bash tools/deps.sh",
+        "cd api; load . ./data/*.json --from=$PWD/ci/seed",
+    ];
+    let inputs = inputs(&setup, &[]);
+    for (command, path, is_mentioned) in [
+        (0, "ci/extra.list", true),
+        (0, "ci/other.list", false),
+        (1, "api/data/new.json", true),
+        (1, "api/ci/seed", true),
+        (1, "api/myci/seed", false),
+        (1, "api/main.py", false),
+        (1, "ci/extra.list", false),
+    ] {
+        assert_eq!(inputs.is_mentioned(command, path), is_mentioned, "{path}");
+    }
 }

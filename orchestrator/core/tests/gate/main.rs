@@ -3,6 +3,7 @@
 mod embedded;
 mod hunks;
 mod inputs;
+mod layers;
 mod leftovers;
 mod minimise;
 mod policy;

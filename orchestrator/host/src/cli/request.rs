@@ -141,6 +141,7 @@ fn assemble(
     let as_configured = Target {
         rev: target.rev.clone(),
         policy: Some("default".into()),
+        allow_hosts: target.allow_hosts.clone(),
         ..Target::default()
     };
     for other in repo.into_iter().flat_map(|repo| &repo.checks) {

@@ -23,6 +23,11 @@ impl Rules {
         Self::with_env(config, more_hosts, &|name| std::env::var(name).ok())
     }
 
+    /// The operator's variables for setup, each as `NAME=value`.
+    pub fn variables(&self) -> impl Iterator<Item = String> {
+        (self.config.env.iter()).map(|(name, value)| format!("{name}={value}"))
+    }
+
     /// As [`Rules::new`], with `env` in place of the process's variables.
     pub fn with_env(
         config: &GatewayConfig,

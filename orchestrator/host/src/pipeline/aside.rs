@@ -2,6 +2,8 @@
 
 use super::catch_up::{CatchUp, Position};
 use super::measure::Subject;
+use super::prepare::Loan;
+use super::workspace::Workspace;
 use super::{Heal, Input, Prepared, Request, Step, Stop, fresh_vms};
 use crate::git::short;
 use crate::mirror::Mirror;
@@ -47,14 +49,34 @@ impl Heal<'_> {
             ..own.clone()
         };
         let earlier = self.aside(self.request, mirror, scratch.path()).await?;
-        let prepared = earlier.own_layer(None).await?;
-        match CatchUp::between(own, &prepared.position, &Position::of(own).await?).await? {
-            Some(catch_up) => Ok(prepared.lent(catch_up)),
-            None => {
-                let reason = format!("the layer of {} is too far behind", short(commit));
-                Err(Stop::new(Outcome::Environment, reason))
-            }
+        let mut prepared = earlier.own_layer(None).await?;
+        let wanted = Position::of(own).await?;
+        prepared.catch_up = CatchUp::between(own, &prepared.position, &wanted).await?;
+        if prepared.catch_up.is_none() {
+            let reason = format!("the layer of {} is too far behind", short(commit));
+            return Err(Stop::new(Outcome::Environment, reason));
         }
+        let differences = self.differences_since(commit).await?;
+        let doubt = self
+            .try_repeating(&prepared, &differences)
+            .await?
+            .map(|path| format!("{path:?} has changed since setup ran, on {}", short(commit)));
+        prepared.loan = Some(Loan { differences, doubt });
+        Ok(prepared)
+    }
+
+    /// Repeats, in a new restore of a borrowed layer, the setup that the later commits outdate.
+    pub(super) async fn renew_borrowed_layer(
+        &self,
+        prepared: &Prepared,
+        workspace: &mut Workspace<'_>,
+    ) -> Result<()> {
+        let Some(loan) = &prepared.loan else {
+            return Ok(());
+        };
+        let base = &self.input.incident.base;
+        let failure = self.repeat_setup(prepared, workspace, &loan.differences, base);
+        (failure.await?).map_or(Ok(()), |run| Err(Error::Declined(run.explain())))
     }
 
     /// CI tests a pull request merged with its base, so a green head may not be a flake.

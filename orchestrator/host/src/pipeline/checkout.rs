@@ -2,11 +2,12 @@
 
 use super::collect::LONGEST_LISTING;
 use super::workspace::{CHECKOUT, Command, EXCHANGE, PLUMBING_SECS, Workspace};
-use super::{Heal, Step, Stop};
+use super::{Heal, Prepared, Step, Stop};
 use crate::candidate::Candidate;
 use crate::git::{self, IDENTITY, object_format};
 use crate::mirror;
 use healhost_core::Outcome;
+use healhost_core::handover::Setback;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_protocol::layout::WORK;
 use healhost_sandbox::Result;
@@ -44,12 +45,12 @@ cp -p .git/index {SAVED_INDEX}",
     }
 
     /// Undoes what setup did to tracked files, since what is measured must be the commit.
-    pub(super) fn resets(&self) -> Vec<Command> {
+    pub(super) fn resets(&self, commit: &str) -> Vec<Command> {
         let inner = self.input.attachments.mirrored().map(|(submodule, _)| {
             let (path, switch) = (quoted(&submodule.path), switch(&submodule.commit));
             format!("cd ./{path}\n{switch}\ncp -p .git/index {SAVED_INDEX}")
         });
-        let scripts = [switch(&self.input.incident.base)].into_iter().chain(inner);
+        let scripts = [switch(commit)].into_iter().chain(inner);
         scripts.map(|script| plumbing(&script)).collect()
     }
 
@@ -70,9 +71,11 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags {url} {commit}
         )
     }
 
-    /// Hands the candidate over, and confirms that its tree is the one in place.
+    /// Hands the candidate over, and confirms that its tree is the one in place. Then repeats the
+    /// setup that read what it changes.
     pub(super) async fn check_out(
         &self,
+        prepared: &Prepared,
         workspace: &mut Workspace<'_>,
         candidate: &Candidate,
     ) -> Step<()> {
@@ -93,10 +96,19 @@ git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags {url} {commit}
         }
         let look = Command::plain("git rev-parse HEAD^{tree}");
         let (run, seen) = workspace.capture_of(look, 64 << 10).await?;
-        match run.passed() && git::text(&seen) == candidate.tree {
-            true => Ok(()),
-            false => Err(refuse(run.explain())),
+        if !run.passed() || git::text(&seen) != candidate.tree {
+            return Err(refuse(run.explain()));
         }
+        let mut patch = self.differences_of(candidate);
+        // Setup's trace knows no file that was added since a borrowed layer was built.
+        patch.extend(prepared.loan.iter().flat_map(|it| it.differences.clone()));
+        let repeated = self.repeat_setup(prepared, workspace, &patch, &candidate.commit);
+        let Some(run) = repeated.await? else {
+            return Ok(());
+        };
+        let reason = format!("with the patch, in a fresh VM, {}", run.explain());
+        let patch = candidate.patch.clone();
+        Err(Stop::new(Outcome::Unverified, reason).teaching(Setback::Unverified { patch, run }))
     }
 
     /// What differs inside the submodules, or the run that failed to say. With `fold`, a wholly

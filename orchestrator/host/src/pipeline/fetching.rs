@@ -1,9 +1,10 @@
 //! Setup commands, and the package gateway that is open only while they run.
 
 use super::workspace::{Command, Workspace};
-use super::{Heal, Step, Stop};
+use super::{Heal, Step, Stop, copies};
 use crate::gateway::{self, Gateway};
 use healhost_core::Outcome;
+use healhost_core::layer::Footprint;
 use healhost_core::verdict::Purpose;
 use healhost_sandbox::Result;
 
@@ -18,23 +19,14 @@ struct Fetching<'a> {
 }
 
 impl Heal<'_> {
-    /// Runs commands in a prepare VM, those of setup with the gateway open. The first that fails
-    /// ends the heal.
-    pub(super) async fn run_preparation(
+    /// Runs commands of healhost's own in a prepare VM. The first that fails ends the heal.
+    pub(super) async fn run_plumbing(
         &self,
         workspace: &mut Workspace<'_>,
         commands: Vec<Command>,
     ) -> Step<()> {
-        let is_setup = |command: &Command| command.purpose == Purpose::Setup;
-        let mut commands = commands.into_iter().peekable();
-        while let Some(first) = commands.next() {
-            if is_setup(&first) {
-                let mut setup = vec![first];
-                setup.extend(std::iter::from_fn(|| commands.next_if(is_setup)));
-                self.run_setup(workspace, setup).await?;
-                continue;
-            }
-            let run = workspace.run(first).await?;
+        for command in commands {
+            let run = workspace.run(command).await?;
             if !run.passed() {
                 self.progress.end(&run.describe());
                 return Err(Stop::new(Outcome::Environment, run.explain()));
@@ -43,7 +35,9 @@ impl Heal<'_> {
         Ok(())
     }
 
-    async fn run_setup(&self, workspace: &mut Workspace<'_>, commands: Vec<Command>) -> Step<()> {
+    /// Runs setup with the gateway open, and returns what each of its commands depends on.
+    pub(super) async fn run_setup(&self, workspace: &mut Workspace<'_>) -> Step<Vec<Footprint>> {
+        let check = &self.request.check;
         let listener = workspace.vm.open_port(gateway::PORT)?;
         let mut fetching = Fetching {
             heal: self,
@@ -55,27 +49,50 @@ impl Heal<'_> {
         let offline = workspace.env.clone();
         workspace.env.extend(fetching.gateway.env(CA_FILE));
 
+        let (mut traces, mut has_editable) = (Vec::new(), false);
+        let command = |script| Command::shell(Purpose::Setup, script, check.timeout_secs);
         let mut failure = None;
-        for command in commands {
-            let run = workspace.run(command).await?;
+        for script in &check.setup {
+            let (run, reads) = self.trace(workspace, command(script)).await?;
             if !run.passed() {
-                self.progress.end(&run.describe());
-                failure = Some(fetching.gateway.explain(&run.explain()));
+                failure = Some(run);
                 break;
             }
-            fetching.record()?;
+            traces.push((script, reads, fetching.record()?));
         }
+        let finder = copies::finder(check);
+        if let (None, Some(finder)) = (&failure, &finder) {
+            let run = workspace.run(command(finder)).await?;
+            has_editable = copies::found_editable(&run);
+            failure = Some(run).filter(|run| !run.passed());
+        }
+        let failure = failure.map(|run| {
+            self.progress.end(&run.describe());
+            fetching.gateway.explain(&run.explain())
+        });
         workspace.env = offline;
         fetching.gateway.close().await;
-        fetching.record()?;
-        failure.map_or(Ok(()), |why| Err(Stop::new(Outcome::Environment, why)))
+        // The gateway enters a download when it ends, which can be after the command has.
+        if let (true, Some((.., downloaded))) = (fetching.record()?, traces.last_mut()) {
+            *downloaded = true;
+        }
+        if let Some(why) = failure {
+            return Err(Stop::new(Outcome::Environment, why));
+        }
+        let footprints = traces.into_iter().map(|(script, reads, downloaded)| {
+            let install = copies::install(script, has_editable);
+            Footprint::new(reads, downloaded, install)
+        });
+        Ok(footprints.collect())
     }
 }
 
 impl Fetching<'_> {
-    fn record(&self) -> Result<()> {
+    /// Returns whether anything was fetched since the last call.
+    fn record(&self) -> Result<bool> {
         let (ledger, entries) = (&self.heal.state.ledger, self.gateway.take_entries());
-        ledger.add_fetches(&self.heal.id, &self.vm, &entries)
+        ledger.add_fetches(&self.heal.id, &self.vm, &entries)?;
+        Ok(!entries.fetches.is_empty())
     }
 }
 

@@ -5,34 +5,56 @@
 use super::Heal;
 use super::catch_up::{CatchUp, Position};
 use crate::git::Git;
+use crate::mirror::Mirror;
+use crate::tree::Tree;
+use healhost_core::layer::{Difference, Footprint, differences};
 use healhost_sandbox::{Baseline, Doing, Draft, Image, Lookup, Result, sha256};
 use serde::{Deserialize, Serialize};
 
 /// No branch has this name.
 const DEFAULT_BRANCH: &str = "the default branch";
-/// For this long, setup at one commit is taken to give what it gave before.
-const FRESH_SECS: i64 = 3600;
+/// The most that the sandbox stores with a baseline.
+const LONGEST_LABEL: usize = 64 << 10;
 
 /// How a layer came to be. It is stored with it.
 #[derive(Serialize, Deserialize)]
 pub struct Label {
     pub position: Position,
     pub built_at: i64,
+    /// One for each setup command.
+    pub footprints: Vec<Footprint>,
 }
 
 pub enum Choice<'a> {
     Cached(Baseline, Label, Option<CatchUp>),
-    Missing(Draft<'a>, Label),
+    Missing(Draft<'a>, Position),
 }
 
 impl Label {
-    /// Whether setup could give something else on `commit` now.
-    pub fn may_be_stale(&self, commit: &str) -> bool {
-        self.position.commit != commit || now() - self.built_at > FRESH_SECS
+    /// For a layer whose setup has just ended.
+    pub fn new(position: Position, footprints: Vec<Footprint>) -> Self {
+        Self {
+            position,
+            built_at: now(),
+            footprints,
+        }
     }
 
-    pub fn encode(&self) -> Result<String> {
-        serde_json::to_string(self).doing("encode a layer's label")
+    /// Forgets the longest traces until the rest fit, which makes the layer serve no other commit.
+    pub fn encode(&mut self) -> Result<String> {
+        loop {
+            let text = serde_json::to_string(self).doing("encode a layer's label")?;
+            let traces = self.footprints.iter_mut().map(|it| &mut it.reads);
+            let longest = traces.filter(|reads| reads.is_some()).max_by_key(|reads| {
+                reads
+                    .as_ref()
+                    .map(|it| it.files.len() + it.directories.len())
+            });
+            match longest {
+                Some(reads) if text.len() > LONGEST_LABEL => *reads = None,
+                _ => return Ok(text),
+            }
+        }
     }
 }
 
@@ -62,10 +84,7 @@ impl Heal<'_> {
                 .baseline_other_than(image, &content(&branch), unfit)
                 .await?
             {
-                Lookup::Missing(draft) => {
-                    let (position, built_at) = (wanted, now());
-                    return Ok(Choice::Missing(draft, Label { position, built_at }));
-                }
+                Lookup::Missing(draft) => return Ok(Choice::Missing(draft, wanted)),
                 Lookup::Cached(baseline) => {
                     unfit = Some(baseline.edition());
                     if let Some(choice) = self
@@ -79,7 +98,7 @@ impl Heal<'_> {
         }
     }
 
-    /// All that the layer takes from the repository.
+    /// What the layer is known to take from the repository before its setup runs.
     fn layer_identity(&self) -> serde_json::Value {
         let input = &self.input;
         // Git would not convert an unchanged file again when its attributes change.
@@ -128,24 +147,48 @@ impl Heal<'_> {
         baseline: Baseline,
         branch: &str,
         wanted: &Position,
-        must_be_fresh: bool,
+        must_be_own: bool,
     ) -> Result<Option<Choice<'_>>> {
         let mirror = &self.input.mirror;
         let Ok(label) = serde_json::from_str::<Label>(baseline.label()) else {
             return Ok(None);
         };
-        if must_be_fresh && label.may_be_stale(&wanted.commit) {
+        let setup = self.setup(&label.footprints);
+        // A replay wants the very layer that the proof names.
+        if setup.has_expired(now() - label.built_at) && self.request.remedy.replay().is_none() {
             return Ok(None);
         } else if label.position == *wanted {
             return Ok(Some(Choice::Cached(baseline, label, None)));
+        } else if must_be_own {
+            return Ok(None);
         }
         // A name can be forced onto other history, or used again by another author.
         let (older, newer) = (&label.position.commit, &wanted.commit);
         if branch != DEFAULT_BRANCH && !mirror.is_ancestor(older, newer).await? {
             return Ok(None);
         }
-        let catch_up = CatchUp::between(mirror, &label.position, wanted).await?;
-        Ok(catch_up.map(|catch_up| Choice::Cached(baseline, label, Some(catch_up))))
+        let Some(catch_up) = CatchUp::between(mirror, &label.position, wanted).await? else {
+            return Ok(None);
+        };
+        let serves =
+            label.footprints.is_empty() || setup.serves(&self.differences_since(older).await?);
+        Ok(serves.then_some(Choice::Cached(baseline, label, Some(catch_up))))
+    }
+
+    /// How the base differs from the commit `older`.
+    pub(super) async fn differences_since(&self, older: &str) -> Result<Vec<Difference>> {
+        let mirror = Mirror {
+            commit: older.to_owned(),
+            ..self.input.mirror.clone()
+        };
+        let (old, new) = (Tree::of(&mirror).await?, &self.input.tree);
+        let added = new.paths().iter().filter(|path| old.object(path).is_none());
+        let changes = old.paths().iter().chain(added).filter_map(|path| {
+            let [before, after] =
+                [&old, new].map(|tree| tree.object(path).map(|it| (it.mode, it.id())));
+            (before != after).then(|| (&path[..], before.map(|it| it.0), after.map(|it| it.0)))
+        });
+        Ok(differences(old.paths(), changes))
     }
 }
 

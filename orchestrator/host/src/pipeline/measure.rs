@@ -96,7 +96,7 @@ impl Heal<'_> {
         let mut workspace = self.restore(prepared, Role::Verify).await?;
         let mut tree = &self.input.base_tree;
         if let Some(candidate) = candidate {
-            self.check_out(&mut workspace, candidate).await?;
+            self.check_out(prepared, &mut workspace, candidate).await?;
             tree = &candidate.tree;
         }
         workspace.stopwatch.lap("checkout");

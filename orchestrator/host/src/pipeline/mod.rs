@@ -42,6 +42,7 @@ mod sabotage;
 mod services;
 mod stale;
 mod statement;
+mod trace;
 mod verify;
 mod warmth;
 mod workspace;

@@ -2,13 +2,14 @@
 
 use super::catch_up::{CatchUp, Position};
 use super::layer::{Choice, Label};
-use super::workspace::{Command, Role, Workspace};
+use super::workspace::{Role, Workspace};
 use super::{Heal, Step, Stop, copies};
 use crate::git::short;
-use healhost_core::verdict::Purpose;
+use healhost_core::layer::{Difference, Footprint};
 use healhost_core::{Outcome, State};
 use healhost_sandbox::{Baseline, Draft, Image, Pool};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub struct Prepared {
@@ -24,24 +25,26 @@ pub struct Prepared {
     pub is_new: bool,
     /// What each restore must be sent, if the layer is not at the base.
     pub catch_up: Option<CatchUp>,
-    /// Endings of reproduce that a new layer might not give.
-    doubts: &'static [Outcome],
+    /// What each setup command depends on.
+    pub footprints: Vec<Footprint>,
+    /// The setup commands that were seen to fail when repeated offline, by index.
+    pub unrepeatable: RefCell<BTreeSet<usize>>,
+    /// Present if the layer was built for an earlier commit, since setup may not run on the base.
+    pub loan: Option<Loan>,
+}
+
+pub struct Loan {
+    /// What each restore must repeat setup for.
+    pub differences: Vec<Difference>,
+    /// Why the layer may be stale all the same.
+    pub doubt: Option<String>,
 }
 
 impl Prepared {
-    /// A heal is asked for because the check was seen red, or green if it needs a regression test.
-    /// Any other result is a disagreement.
+    /// Whether a new layer might not end this way: a cached one can be damaged, or fail to catch up.
     pub fn could_explain(&self, outcome: Outcome) -> bool {
-        self.doubts.contains(&outcome)
-    }
-
-    /// The layer, for a commit that may not have one of its own.
-    pub fn lent(self, catch_up: CatchUp) -> Self {
-        Self {
-            catch_up: Some(catch_up),
-            doubts: &[],
-            ..self
-        }
+        let could_differ = self.catch_up.is_some() || !self.footprints.is_empty();
+        outcome == Outcome::Environment && could_differ && !self.is_new && self.loan.is_none()
     }
 }
 
@@ -52,7 +55,7 @@ impl Heal<'_> {
             State::Prepare,
             match failed {
                 None => "checking out and running setup",
-                Some(_) => "running setup again, since the cached layer may be stale",
+                Some(_) => "running setup again, since the cached layer may be at fault",
             },
         )?;
         match self
@@ -72,13 +75,12 @@ impl Heal<'_> {
         }
         let image = self.sandbox.open_image(&self.request.image).await?;
         let (base, check) = (&self.input.incident.base, &self.request.check);
-        let commands = self.preparation();
-        let scripts = commands.iter().map(|command| match command.purpose {
-            Purpose::Checkout => command.argv.join(" ").replace(base, "BASE"),
-            _ => command.argv.join(" "),
-        });
+        let plumbing = self.checkouts().into_iter().chain(self.resets(base));
+        let plumbing = plumbing.map(|command| command.argv.join(" ").replace(base, "BASE"));
         let recipe = serde_json::json!([
-            scripts.collect::<Vec<_>>(),
+            plumbing.collect::<Vec<_>>(),
+            check.setup,
+            copies::finder(check),
             check.env,
             self.request.gateway.identity()
         ]);
@@ -89,26 +91,16 @@ impl Heal<'_> {
             true => self.progress.note(result),
             false => self.progress.end(result),
         };
-        let (baseline, label, catch_up, doubts) = match choice {
+        let (baseline, label, catch_up) = match choice {
             Choice::Cached(baseline, label, catch_up) => {
                 let at = short(&label.position.commit);
                 say(&format!("found the baseline of {at} in the cache"));
-                let doubts: &[Outcome] = match (check.setup.is_empty(), label.may_be_stale(base)) {
-                    (true, _) if catch_up.is_none() => &[],
-                    (true, _) | (false, false) => &[Outcome::Environment],
-                    (false, true) => &[
-                        Outcome::Environment,
-                        Outcome::AlreadyGreen,
-                        Outcome::Flaky,
-                        Outcome::Skipped,
-                    ],
-                };
-                (baseline, label, catch_up, doubts)
+                (baseline, label, catch_up)
             }
-            Choice::Missing(draft, label) => {
-                let baseline = self.build_baseline(draft, &image, commands, &label).await?;
+            Choice::Missing(draft, position) => {
+                let (baseline, label) = self.build_baseline(draft, &image, position).await?;
                 say("checked out in a new VM, and took the baseline snapshot");
-                (baseline, label, None, &[][..])
+                (baseline, label, None)
             }
         };
         let (image, baseline) = (Arc::new(image), Arc::new(baseline));
@@ -121,37 +113,32 @@ impl Heal<'_> {
             built_at: label.built_at,
             is_new,
             catch_up,
-            doubts,
+            footprints: label.footprints,
+            unrepeatable: RefCell::default(),
+            loan: None,
         };
         self.compare_conditions(&prepared)?;
         Ok(prepared)
-    }
-
-    /// Every command whose writes make up the layer.
-    fn preparation(&self) -> Vec<Command> {
-        let (mut commands, check) = (self.checkouts(), &self.request.check);
-        let finder = copies::finder(check);
-        let setup = check.setup.iter().chain(&finder);
-        commands
-            .extend(setup.map(|setup| Command::shell(Purpose::Setup, setup, check.timeout_secs)));
-        if !check.setup.is_empty() {
-            commands.extend(self.resets());
-        }
-        commands
     }
 
     async fn build_baseline(
         &self,
         draft: Draft<'_>,
         image: &Image,
-        commands: Vec<Command>,
-        label: &Label,
-    ) -> Step<Baseline> {
+        position: Position,
+    ) -> Step<(Baseline, Label)> {
         self.input.attachments.download().await?;
         let vm = draft.boot(&self.next_vm_id()).await?;
         let mut workspace = Workspace::new(self, image, vm, Role::Prepare)?;
         workspace.open_mirror()?;
-        self.run_preparation(&mut workspace, commands).await?;
+        self.run_plumbing(&mut workspace, self.checkouts()).await?;
+        let mut footprints = Vec::new();
+        if !self.request.check.setup.is_empty() {
+            footprints = self.run_setup(&mut workspace).await?;
+            let resets = self.resets(&position.commit);
+            self.run_plumbing(&mut workspace, resets).await?;
+        }
+        let mut label = Label::new(position, footprints);
         draft.seal(&mut workspace.vm).await?;
         workspace.close()?;
         drop(workspace);
@@ -161,6 +148,6 @@ impl Heal<'_> {
         self.warm_template(&mut template.vm).await?;
         let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
         template.close()?;
-        Ok(baseline)
+        Ok((baseline, label))
     }
 }

@@ -107,6 +107,7 @@ impl Heal<'_> {
         workspace.stopwatch = stopwatch;
         if let Some(catch_up) = &prepared.catch_up {
             catch_up.apply(&mut workspace).await?;
+            self.renew_borrowed_layer(prepared, &mut workspace).await?;
         }
         Ok(workspace)
     }
