@@ -54,6 +54,8 @@ pub async fn rehearse<T>(
     };
     let gated = heal.gate_unseen().await?;
     let prepared = heal.prepare(None).await.map_err(error)?;
+    // This finds the setup commands that cannot be repeated under the patch.
+    (heal.stale_input(&prepared, &gated.candidate).await).map_err(error)?;
     work(Rehearsal {
         heal: &heal,
         prepared: &prepared,
