@@ -2,9 +2,10 @@
 
 mod full_disk;
 
-use crate::harness::{CHECK, FIX, Host, names_in, processes_naming, wait_for};
-use rustix::process::Signal;
+use crate::harness::{CHECK, Ended, FIX, Host, names_in, processes_naming, wait_for};
+use rustix::process::{Pid, Signal, kill_process};
 use std::fs;
+use std::time::Duration;
 
 #[test]
 fn promise_9_after_kill_9_in_any_vm_the_next_start_clears_up() {
@@ -69,4 +70,51 @@ fn a_damaged_snapshot_fails_one_heal_and_is_then_rebuilt() {
         ended.each("vms", "role"),
         ["prepare", "prepare", "reproduce"]
     );
+}
+
+/// Runs a heal whose first VM, a restore, gets `signal` before its guest has answered.
+fn interrupt_a_restore(host: &Host, signal: Signal) -> Ended {
+    let heal = host.start("true", &[]);
+    let vms = host.state.join("run");
+    let id = loop {
+        let names = vms.read_dir().into_iter().flatten().flatten();
+        let mut names = names.filter_map(|entry| entry.file_name().into_string().ok());
+        let claim = names.find_map(|name| Some(name.strip_prefix("heal-")?.get(..12)?.to_owned()));
+        if let Some(id) = claim {
+            break id;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    };
+    let vmm = loop {
+        if let Some(vmm) = processes_naming(&format!("{id}-1")).pop() {
+            break vmm;
+        }
+    };
+    kill_process(Pid::from_raw(vmm).unwrap(), signal).unwrap();
+    heal.wait().expect("error")
+}
+
+fn roles_of_a_heal(host: &Host) -> String {
+    let ended = host.heal("true", &[]).expect("already-green");
+    ended.each("vms", "role").join(" ")
+}
+
+#[test]
+fn a_restore_that_the_host_kills_never_costs_the_baseline() {
+    let host = Host::new();
+    for _ in 0..3 {
+        interrupt_a_restore(&host, Signal::KILL).because("signal 9");
+    }
+    assert_eq!(roles_of_a_heal(&host), "reproduce");
+}
+
+#[test]
+fn an_intact_baseline_is_replaced_only_after_three_failed_restores_in_a_row() {
+    let host = Host::new();
+    let crash = |times| (0..times).for_each(|_| drop(interrupt_a_restore(&host, Signal::ALARM)));
+    crash(2);
+    assert_eq!(roles_of_a_heal(&host), "reproduce");
+    crash(3);
+    assert_eq!(names_in(&host.state.join("baselines")).len(), 1);
+    assert_eq!(roles_of_a_heal(&host), "prepare prepare reproduce");
 }

@@ -19,6 +19,8 @@ pub(crate) struct Facts {
     pub key: String,
     pub label: String,
     pub edition: Edition,
+    /// Whether its last restore had failed when it was looked up.
+    pub has_failed: bool,
 }
 
 /// Tells a baseline from another that has replaced it under the same key.
@@ -104,11 +106,22 @@ impl Sandbox {
         Ok(Lookup::Missing(Draft { image, held }))
     }
 
-    /// Drops a baseline from the cache, so that the next heal builds it anew.
-    pub fn discard(&self, baseline: &Baseline) -> Result<()> {
+    /// Returns whether the baseline was damaged, and so dropped from the cache.
+    pub(crate) fn restore_failed(&self, baseline: &Baseline, counts: bool) -> Result<bool> {
         match &baseline.held {
-            Held::Here(pinned) => self.held.here()?.discard(pinned),
-            Held::Lent(lease) => lease.ask(Request::Discard).map(drop),
+            Held::Here(pinned) => self.held.here()?.restore_failed(pinned, counts),
+            Held::Lent(lease) => match lease.ask(Request::RestoreFailed { counts })?.reply {
+                Reply::Is(is_damaged) => Ok(is_damaged),
+                _ => Err(Reply::out_of_turn()),
+            },
+        }
+    }
+
+    pub(crate) fn restore_worked(&self, baseline: &Baseline) -> Result<()> {
+        match &baseline.held {
+            _ if !baseline.facts.has_failed => Ok(()),
+            Held::Here(pinned) => self.held.here()?.restore_worked(pinned),
+            Held::Lent(lease) => lease.ask(Request::RestoreWorked).map(drop),
         }
     }
 }

@@ -14,7 +14,16 @@ pub enum Error {
     /// A guest declined a request, and can take another. The text is the guest's: untrusted.
     #[error("{0}")]
     Declined(String),
-    /// The host or a VM failed.
+    /// A VMM or its guest did not answer in time. On a busy host that can pass.
+    #[error("{0}")]
+    TimedOut(String),
+    /// Something on the host killed a VMM: a person, or the kernel for lack of memory.
+    #[error("{0}")]
+    Killed(String),
+    /// A baseline's files are damaged, so it has been dropped from the cache.
+    #[error("{0}")]
+    BadSnapshot(String),
+    /// The host or a VM failed in some other way.
     #[error("{0}")]
     Fault(String),
 }

@@ -103,7 +103,7 @@ impl Guest {
         };
         let silent = format!("the guest did not answer in {} s", limit.as_secs());
         let answer = tokio::time::timeout(limit, exchange).await;
-        answer.unwrap_or(Err(Error::Fault(silent)))
+        answer.unwrap_or(Err(Error::TimedOut(silent)))
     }
 
     async fn send(&mut self, frame: Frame<Request>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The source of VMs: this process if it is root, or else the sandbox service.
 
 use crate::held::Held;
-use crate::local::{Local, Shell};
+use crate::local::{Local, Shell, counts_against_snapshot};
 use crate::service::{Client, Reply, Request};
 use crate::vmm::{Driver, Start, files};
 use crate::{Baseline, Error, Image, Images, Result, Stopwatch, Store, Vm, agent};
@@ -165,17 +165,28 @@ impl Sandbox {
     }
 
     /// Starts a fresh clone of a baseline. `id` is unique, of letters, digits and hyphens.
+    ///
+    /// Only [`Error::BadSnapshot`] means that the baseline has been dropped from the cache.
     pub async fn restore(&self, image: &Image, baseline: &Baseline, id: &str) -> Result<Vm> {
         let stopwatch = Stopwatch::start();
-        let shell = self.shell(image, baseline, id).await?;
-        let started = Vm::start(shell, id, Start::Restore, stopwatch).await;
-        started.or_else(|error| {
-            // If the snapshot is at fault, every later restore would fail too.
-            self.discard(baseline)?;
-            Err(Error::Fault(format!(
-                "{error}; the next heal rebuilds the baseline"
-            )))
-        })
+        let (failure, counts) = match self.shell(image, baseline, id).await {
+            // No VMM has read the snapshot yet.
+            Err(failure) => (failure, false),
+            Ok(shell) => match Vm::start(shell, id, Start::Restore, stopwatch).await {
+                Ok(vm) => return self.restore_worked(baseline).and(Ok(vm)),
+                Err(failure) => {
+                    let counts = counts_against_snapshot(&failure);
+                    (failure, counts)
+                }
+            },
+        };
+        // If the host is too unwell to tell, the first failure is the one to report.
+        if self.restore_failed(baseline, counts).unwrap_or(false) {
+            return Err(Error::BadSnapshot(format!(
+                "{failure}; its snapshot is damaged, so the next heal rebuilds the baseline"
+            )));
+        }
+        Err(failure)
     }
 
     /// As [`Sandbox::restore`], but a failure is not held against the baseline.

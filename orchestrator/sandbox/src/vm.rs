@@ -39,7 +39,7 @@ impl Held<Shell> {
 
     /// Names the VM in a fault, and prefers its VMM's death to the symptom.
     async fn explain<T>(&mut self, id: &str, result: Result<T>) -> Result<T> {
-        let Err(Error::Fault(symptom)) = result else {
+        let Err(symptom @ (Error::Fault(_) | Error::TimedOut(_))) = result else {
             return result;
         };
         let (death, shortage) = match self {
@@ -49,10 +49,10 @@ impl Held<Shell> {
                     Reply::Troubles { death, shortage } => (death, shortage),
                     _ => return Err(Reply::out_of_turn()),
                 },
-                Err(why) => (Some(why.to_string()), None),
+                Err(why) => (Some(why), None),
             },
         };
-        Err(failure(id, death.unwrap_or(symptom), shortage))
+        Err(failure(id, &death.unwrap_or(symptom), shortage))
     }
 }
 
@@ -197,7 +197,7 @@ impl Vm {
 }
 
 pub(crate) async fn in_time<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = || Error::Fault(format!("its {what} took over {} s", PATIENCE.as_secs()));
+    let late = || Error::TimedOut(format!("its {what} took over {} s", PATIENCE.as_secs()));
     let result = tokio::time::timeout(PATIENCE, work).await;
     result.map_err(|_| late())?
 }

@@ -1,12 +1,13 @@
 //! `healhost digest`.
 
 use super::Program;
+use crate::service::privilege;
 use healhost_core::digest::{Digest, Digester, Environment};
 use healhost_core::secrets::scrub;
 use healhost_sandbox::{Error, Result};
 use serde::Serialize;
 use std::fs::File;
-use std::io::{self};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -32,7 +33,10 @@ struct Report<'a> {
 
 impl Program<'_> {
     pub(super) fn digest(&self, options: &DigestOptions) -> Result<()> {
-        let digest = of_file(&options.log, Digester::new(options.max_chars as usize))?;
+        let log = open(&options.log)?;
+        privilege::drop_capabilities()?;
+        let digest = Digester::new(options.max_chars as usize).read_to_end(log);
+        let digest = digest.map_err(|cause| Error::unreadable(&options.log, &cause))?;
         let tests = digest.tests.failed();
         let report = Report {
             text: &digest.text,
@@ -47,11 +51,15 @@ impl Program<'_> {
     }
 }
 
-/// `-` is standard input.
 pub fn of_file(log: &Path, digester: Digester) -> Result<Digest> {
-    let digest = match log == "-" {
-        true => digester.read_to_end(io::stdin().lock()),
-        false => File::open(log).and_then(|file| digester.read_to_end(file)),
-    };
-    digest.map_err(|cause| Error::unreadable(log, &cause))
+    (digester.read_to_end(open(log)?)).map_err(|cause| Error::unreadable(log, &cause))
+}
+
+/// `-` is standard input.
+fn open(log: &Path) -> Result<Box<dyn Read>> {
+    if log == "-" {
+        return Ok(Box::new(io::stdin()));
+    }
+    let file = File::open(log).map_err(|cause| Error::unreadable(log, &cause))?;
+    Ok(Box::new(file))
 }

@@ -1,22 +1,77 @@
 //! `healhost init`: reads a repository as a dry run does, and proposes its checks.
 
+use super::start::block_on;
+use super::{Program, write_result};
+use crate::interrupt::Interrupt;
 use crate::mirror::{Mirror, Source};
 use crate::proposal::{Files, Proposal};
+use crate::service::Account;
+use crate::service::privilege::{self, Reach};
 use crate::tree::Tree;
-use healhost_sandbox::{Doing, Result};
+use healhost_sandbox::{Doing, Error, Result};
 use std::ffi::OsStr;
+use std::path::Path;
 
-/// Reads the default branch unless given a revision.
-pub async fn propose(repo: &OsStr, revision: Option<&str>) -> Result<Proposal> {
+/// Whom root becomes to fetch `repo` on a served host, and what it keeps until the fetch is over.
+pub fn reader_of(repo: &OsStr, service: &Account) -> Result<(Account, Reach)> {
     let source = Source::parse(repo)?;
-    let scratch = tempfile::tempdir().doing("create a temporary directory")?;
-    let mut mirror = Mirror::fetch(scratch.path(), &source, revision.unwrap_or("HEAD")).await?;
+    let name = source.name();
+    let scheme = name.split_once("://").map(|(scheme, _)| scheme);
+    Ok(match scheme {
+        // A checkout may be private to root, or to another user.
+        _ if source.is_path() => (Account::nobody(), Reach::Read),
+        Some("file") => (Account::nobody(), Reach::Read),
+        // SSH needs the keys and the known hosts that a heal would use.
+        None | Some("ssh" | "git+ssh" | "ssh+git") => (service.clone(), Reach::None),
+        Some(_) => (Account::nobody(), Reach::None),
+    })
+}
+
+impl Program<'_> {
+    /// Returns the exit status.
+    pub(super) fn init(&self, repo: &OsStr, revision: Option<&str>, left_root: bool) -> Result<u8> {
+        let source = Source::parse(repo)?;
+        let scratch = tempfile::tempdir().doing("create a temporary directory")?;
+        let mirror = match interruptibly(fetch(scratch.path(), &source, revision)) {
+            Err(Error::Unusable(why)) if left_root && !source.is_path() => {
+                return Err(Error::Unusable(format!(
+                    "{why}; on this host init does not run as root, so if the repository needs \
+                     root's credentials, clone it and give the path"
+                )));
+            }
+            fetched => fetched?,
+        };
+        privilege::drop_capabilities()?;
+        let proposal = interruptibly(propose(&source, &mirror))?;
+        write_result(&if self.json {
+            proposal.to_json().doing("encode the result")?
+        } else {
+            proposal.to_toml()
+        })?;
+        if proposal.checks.is_empty() {
+            self.progress.say("healhost: no check can be proposed");
+        }
+        Ok(proposal.checks.is_empty().into())
+    }
+}
+
+fn interruptibly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(async { Interrupt::listen()?.guard(work).await? })
+}
+
+/// Takes the default branch unless given a revision.
+async fn fetch(parent: &Path, source: &Source, revision: Option<&str>) -> Result<Mirror> {
+    let mut mirror = Mirror::fetch(parent, source, revision.unwrap_or("HEAD")).await?;
     if revision.is_none()
-        && let Some(tip) = mirror.default_tip(&source).await?
+        && let Some(tip) = mirror.default_tip(source).await?
     {
         mirror.commit = tip;
     }
-    let tree = Tree::of(&mirror).await?;
+    Ok(mirror)
+}
+
+async fn propose(source: &Source, mirror: &Mirror) -> Result<Proposal> {
+    let tree = Tree::of(mirror).await?;
     let size = |path: &str| tree.size(path);
     tree.consult(|base| Proposal::new(&source.name(), &mirror.commit, &Files::new(base, &size)))
 }

@@ -41,7 +41,6 @@ use healhost_core::Outcome;
 use healhost_core::text::one_line;
 use healhost_sandbox::{Doing, Driver, Error, Result, random_id};
 use serde::Serialize;
-use std::ffi::OsStr;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -63,7 +62,7 @@ pub fn main() -> ExitCode {
         progress.report(Level::Error, None, None, &line);
         match error {
             Error::Unusable(_) => BAD_INPUT,
-            Error::Declined(_) | Error::Fault(_) => Outcome::Error.exit_code(),
+            _ => Outcome::Error.exit_code(),
         }
     }))
 }
@@ -118,7 +117,6 @@ impl Program<'_> {
                 self.carry_out(&request, options.vmm, false).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
-            Command::Init { repo, rev } => return self.init(&repo, rev.as_deref()).await,
             Command::Observe(command) => return self.observe(command).await,
             Command::Care(command) => return self.care(command).await,
             Command::Setup(command) => return self.setup(command).await,
@@ -127,11 +125,15 @@ impl Program<'_> {
             Command::Watch(command) => return self.watch(command).await,
             Command::Offer(command) => return self.offer(command).await,
             Command::Bench(options) => return self.bench(*options).await.and(Ok(0)),
-            Command::Digest(options) => return self.digest(&options).and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
-            Command::Serve | Command::Reload | Command::SandboxService | Command::Worker { .. } => {
+            Command::Init { .. }
+            | Command::Digest(_)
+            | Command::Serve
+            | Command::Reload
+            | Command::SandboxService
+            | Command::Worker { .. } => {
                 return Err(Error::Fault(
                     "that command must have a process of its own".into(),
                 ));
@@ -208,19 +210,6 @@ impl Program<'_> {
             write_result(&format!("\n{}", report::diff(&patch)))?;
         }
         Ok(record)
-    }
-
-    async fn init(&self, repo: &OsStr, revision: Option<&str>) -> Result<u8> {
-        let proposal = init::propose(repo, revision);
-        let proposal = Interrupt::listen()?.guard(proposal).await??;
-        write_result(&match self.json {
-            true => proposal.to_json().doing("encode the result")?,
-            false => proposal.to_toml(),
-        })?;
-        if proposal.checks.is_empty() {
-            self.progress.say("healhost: no check can be proposed");
-        }
-        Ok(proposal.checks.is_empty().into())
     }
 
     fn show(&self, id: &str, as_html: bool) -> Result<()> {

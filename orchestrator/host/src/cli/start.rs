@@ -6,7 +6,7 @@ use super::observe::ObserveCommand;
 use super::offers::OfferCommand;
 use super::setup::SetupCommand;
 use super::watch::WatchCommand;
-use super::{Program, chain, incident, request};
+use super::{Program, chain, incident, init, request};
 use crate::config::{Config, Origin, Service};
 use crate::interrupt::Interrupt;
 use crate::pipeline::Remedy;
@@ -14,7 +14,7 @@ use crate::progress::{Level, Progress};
 use crate::service::control::{self, Wish};
 use crate::service::privilege::{self, Reach};
 use crate::service::worker::{Footing, Job, Source, Task};
-use crate::service::{self, Frozen, Reading};
+use crate::service::{self, Account, Frozen, Reading};
 use crate::state_dir::StateDir;
 use healhost_sandbox::{DEFAULT_IMAGE, Doing, Error, Images, Result, Store, require_root};
 use serde::{Deserialize, Serialize};
@@ -77,14 +77,10 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         Command::SandboxService => return service::run_sandbox(&config, progress).and(Ok(0)),
         Command::Serve => return serve(config, file, &root, progress).and(Ok(0)),
         Command::Reload => return reload(config, &root),
-        Command::Heal {
-            ref mut target,
-            incident: Some(ref file),
-            ..
-        } => incident::complete(target, file, &config)?,
         _ => {}
     }
-    if let Some(account) = config.service.owner_of(&root) {
+    let owner = config.service.owner_of(&root);
+    if owner.is_some() {
         command = match Order::of(command) {
             Ok(order) => {
                 let wish = Wish::Order {
@@ -99,10 +95,18 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
             }
             Err(other) => *other,
         };
-        if let Some(reach) = reach_of(&command).filter(|_| require_root().is_ok()) {
-            provide_image(&command, &config, progress)?;
-            privilege::become_account(&account, reach)?;
-        }
+    }
+    let owner = owner.filter(|_| require_root().is_ok());
+    if let Some(account) = &owner {
+        leave_root(&command, account, &config, progress)?;
+    }
+    if let Command::Heal {
+        target,
+        incident: Some(file),
+        ..
+    } = &mut command
+    {
+        incident::complete(target, file, &config)?;
     }
     let program = Program {
         config,
@@ -111,7 +115,12 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         caller,
         progress,
     };
-    block_on(program.run(command))
+    // These two drop privileges part of the way, which they cannot do beside a runtime's threads.
+    match command {
+        Command::Init { repo, rev } => program.init(&repo, rev.as_deref(), owner.is_some()),
+        Command::Digest(options) => program.digest(&options).and(Ok(0)),
+        command => block_on(program.run(command)),
+    }
 }
 
 /// The service runs on through a bad edit of its configuration, so `pause` must still reach it.
@@ -133,15 +142,26 @@ fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Re
     }
 }
 
-/// What root keeps for a command on a served directory, or nothing if it stays root.
-fn reach_of(command: &Command) -> Option<Reach> {
-    match command {
-        Command::Image(_) | Command::Init { .. } | Command::Digest(_) => None,
-        Command::Bench(_) => None,
-        Command::Setup(SetupCommand::Firecracker(_)) => None,
-        Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => Some(Reach::Write),
-        _ => Some(Reach::Read),
-    }
+/// On a served directory, root becomes another user before it reads what others wrote.
+fn leave_root(
+    command: &Command,
+    service: &Account,
+    config: &Config,
+    progress: &Progress,
+) -> Result<()> {
+    let (account, reach) = match command {
+        // These build images, start VMMs or install programs.
+        Command::Image(_) | Command::Bench(_) => return Ok(()),
+        Command::Setup(SetupCommand::Firecracker(_)) => return Ok(()),
+        Command::Init { repo, .. } => init::reader_of(repo, service)?,
+        Command::Digest(_) => (Account::nobody(), Reach::Read),
+        Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => {
+            (service.clone(), Reach::Write)
+        }
+        _ => (service.clone(), Reach::Read),
+    };
+    provide_image(command, config, progress)?;
+    privilege::become_account(&account, reach)
 }
 
 /// A command that builds a missing image must do that while it is still root.
@@ -238,7 +258,7 @@ fn work(Job { source, root, task }: Job, progress: &Progress) -> Result<u8> {
 }
 
 /// The runtime's threads have ended when this returns.
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(super) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Runtime::new()
         .doing("start")?
         .block_on(work)

@@ -18,6 +18,11 @@ impl Account {
         }
     }
 
+    /// It owns no file, and neither service answers it.
+    pub fn nobody() -> Self {
+        Self::named("nobody").unwrap_or_else(|| Self::of(65_534))
+    }
+
     pub fn of(uid: u32) -> Self {
         let (name, gid) = ("a user".to_owned(), uid);
         Self::find(|account| account.uid == uid).unwrap_or(Self { name, uid, gid })

@@ -79,6 +79,15 @@ pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).doing(&doing)
 }
 
+/// Gives up the right to read any file, for good. A process that has stayed root is not changed.
+pub fn drop_capabilities() -> Result<()> {
+    if rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    await_solitude().doing("drop capabilities")?;
+    limit_to(&CapsHashSet::new(), &CapsHashSet::new()).doing("drop capabilities")
+}
+
 /// Runs `work` with all the rights that this thread has kept. It is for the one file that root
 /// named: anywhere else, a link that the account made would lead those rights astray.
 pub fn writing<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {

@@ -6,6 +6,7 @@
 //!
 //! A step out of this order is refused, so no file is shared while a VMM can still write it.
 
+use super::fitness::{self, CHECKSUM};
 use super::{Local, Order, Shell};
 use crate::baseline::Facts;
 use crate::cache::{BASELINES, is_in_use, mark_in_use};
@@ -24,9 +25,16 @@ use std::time::SystemTime;
 
 pub(super) const SCRATCH: &str = "scratch";
 const LABEL: &str = "label";
-const FILES: [&str; 5] = [SCRATCH, files::LAYER, files::MEMORY, files::STATE, LABEL];
+const FILES: [&str; 6] = [
+    SCRATCH,
+    files::LAYER,
+    files::MEMORY,
+    files::STATE,
+    LABEL,
+    CHECKSUM,
+];
 /// Raise this when a change to the drivers makes older snapshots unfit.
-const LAYOUT: u32 = 3;
+const LAYOUT: u32 = 4;
 
 /// A baseline's files, linked where the cache cannot drop them.
 #[derive(Debug)]
@@ -99,7 +107,9 @@ impl Local {
         ]);
         let key = sha256(inputs.to_string().as_bytes());
         let claim = self.store.claim_in_turn(&format!("baseline-{key}")).await?;
-        if let Some(pinned) = self.open_baseline(&key, machine)?
+        // One that keeps failing stays until it is replaced: on an overloaded host, building fails too.
+        if !fitness::keeps_failing(&self.cached(&key)?)
+            && let Some(pinned) = self.open_baseline(&key, machine)?
             && Some(pinned.facts.edition) != unfit
         {
             return Ok(Found::Cached(pinned));
@@ -162,6 +172,7 @@ impl Local {
                 key: key.to_owned(),
                 label: fs::read_to_string(directory.join(LABEL))?,
                 edition: edition_of(directory)?,
+                has_failed: fitness::has_failed(directory),
             };
             Ok((facts, mark_in_use(directory)?))
         };
@@ -174,18 +185,43 @@ impl Local {
         })
     }
 
-    pub fn discard(&self, pinned: &Pinned) -> Result<()> {
+    /// Drops the baseline if it is damaged, and returns whether it was. Otherwise the failure is
+    /// counted, if it `counts`.
+    pub fn restore_failed(&self, pinned: &Pinned, counts: bool) -> Result<bool> {
+        if fitness::is_damaged(pinned.files.path()).doing("check a baseline")? {
+            return self.discard(pinned).and(Ok(true));
+        }
+        if counts && let Some(cached) = self.still_cached(pinned)? {
+            fitness::count_failure(&cached).doing("count a failed restore")?;
+        }
+        Ok(false)
+    }
+
+    pub fn restore_worked(&self, pinned: &Pinned) -> Result<()> {
+        let cached = self.still_cached(pinned)?;
+        (cached.map_or(Ok(()), |cached| fitness::forget_failures(&cached)))
+            .doing("mark a baseline as working")
+    }
+
+    fn cached(&self, key: &str) -> Result<PathBuf> {
+        Ok(self.store.directory(BASELINES)?.join(key))
+    }
+
+    /// Its directory in the cache, unless it has been dropped or replaced.
+    fn still_cached(&self, pinned: &Pinned) -> Result<Option<PathBuf>> {
+        let cached = self.cached(&pinned.facts.key)?;
+        let is_same = edition_of(&cached).is_ok_and(|edition| edition == pinned.facts.edition);
+        Ok(is_same.then_some(cached))
+    }
+
+    fn discard(&self, pinned: &Pinned) -> Result<()> {
         let cache = self.store.directory(BASELINES)?;
         let bin = self.store.claim(&format!("bin-{}", random_id()?))?;
         let _turn = lock(&cache).doing("lock the baselines")?;
-        let cached = cache.join(&pinned.facts.key);
-        if edition_of(&cached).is_ok_and(|edition| edition != pinned.facts.edition) {
+        let Some(cached) = self.still_cached(pinned)? else {
             return Ok(());
-        }
-        match fs::rename(cached, bin.path().join("baseline")) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            moved => moved.doing("drop a baseline"),
-        }
+        };
+        fs::rename(cached, bin.path().join("baseline")).doing("drop a baseline")
     }
 }
 
@@ -196,6 +232,8 @@ impl Building {
             _ => (Phase::Empty, Phase::Preparing),
         };
         self.shift(from, Phase::Over)?;
+        // If this build fails, the baseline that it was to replace gets another chance.
+        fitness::forget_failures(&self.local.cached(&self.key)?).doing("start a baseline")?;
         let shell = self.local.spawn(Order {
             id,
             start,
@@ -228,6 +266,8 @@ impl Building {
         fs::remove_file(self.directory.join(files::INITRAMFS)).doing("remove the initramfs")?;
         disk::freeze(&self.directory.join(files::MEMORY), driver.memory_mode())?;
         disk::freeze(&self.directory.join(files::STATE), 0o444)?;
+        fitness::record_checksum(&self.directory).doing("take the baseline's checksum")?;
+        disk::freeze(&self.directory.join(CHECKSUM), 0o444)?;
         fs::write(self.directory.join(LABEL), label).doing("label the baseline")?;
         disk::freeze(&self.directory.join(LABEL), 0o444)?;
         let pinned = self.local.pin(&self.key, self.machine, &self.directory)?;

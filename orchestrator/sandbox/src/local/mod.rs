@@ -3,9 +3,11 @@
 mod baselines;
 mod berth;
 mod chores;
+mod fitness;
 mod shell;
 
 pub use baselines::{Building, Found, Pinned};
+pub use fitness::counts_against_snapshot;
 pub use shell::{Shell, failure};
 
 use crate::agent::{self, Agent};

@@ -42,9 +42,9 @@ impl Shell {
     }
 
     /// After a fault: how the VMM died if it did, and whether the volume is short.
-    pub async fn troubles(&mut self) -> (Option<String>, Option<String>) {
+    pub async fn troubles(&mut self) -> (Option<Error>, Option<String>) {
         let Some(Remains { process, .. }) = &mut self.remains else {
-            return (Some(stopped().to_string()), None);
+            return (Some(stopped()), None);
         };
         // A dying process closes its sockets a moment before it can be reaped.
         for _ in 0..50 {
@@ -89,9 +89,9 @@ impl Shell {
 
     pub(super) async fn snapshot(&mut self) -> Result<()> {
         match in_time("snapshot", self.monitor.snapshot()).await {
-            Err(Error::Fault(symptom)) => {
+            Err(symptom @ (Error::Fault(_) | Error::TimedOut(_))) => {
                 let (death, shortage) = self.troubles().await;
-                Err(failure(&self.id, death.unwrap_or(symptom), shortage))
+                Err(failure(&self.id, &death.unwrap_or(symptom), shortage))
             }
             result => result.and_then(|()| self.end()),
         }
@@ -102,7 +102,13 @@ fn stopped() -> Error {
     Error::Fault("the VM has been stopped".into())
 }
 
-pub fn failure(id: &str, cause: String, shortage: Option<String>) -> Error {
+/// Names the VM in `cause`, which keeps its kind.
+pub fn failure(id: &str, cause: &Error, shortage: Option<String>) -> Error {
     let shortage = shortage.map_or_else(String::new, |shortage| format!("; {shortage}"));
-    Error::Fault(format!("VM {id} failed: {cause}{shortage}"))
+    let text = format!("VM {id} failed: {cause}{shortage}");
+    match cause {
+        Error::TimedOut(_) => Error::TimedOut(text),
+        Error::Killed(_) => Error::Killed(text),
+        _ => Error::Fault(text),
+    }
 }

@@ -184,7 +184,10 @@ fn of_baseline(
 ) -> Result<Served> {
     match request {
         Request::Restore(id) => local.restore(image, pinned, &id).map(lend_vm),
-        Request::Discard => local.discard(pinned).map(|()| Reply::Done.alone()),
+        Request::RestoreFailed { counts } => {
+            Ok(Reply::Is(local.restore_failed(pinned, counts)?).alone())
+        }
+        Request::RestoreWorked => local.restore_worked(pinned).map(|()| Reply::Done.alone()),
         _ => Err(misdirected()),
     }
 }

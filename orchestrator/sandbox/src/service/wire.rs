@@ -18,7 +18,7 @@ use std::os::unix::net::UnixStream;
 
 /// Raise the last number when this protocol changes, or what the host sends the guest's programs:
 /// those come from the service.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 pub const LONGEST_CALL: u64 = 128 << 10;
 const LONGEST_REPLY: u64 = 4 << 20;
 const LONGEST_LABEL: usize = 64 << 10;
@@ -68,7 +68,11 @@ pub enum Request {
     },
     // Of a baseline.
     Restore(String),
-    Discard,
+    /// Answered with whether the baseline was damaged, and so dropped.
+    RestoreFailed {
+        counts: bool,
+    },
+    RestoreWorked,
     // Of a VM.
     Connect,
     OpenPort(u16),
@@ -92,7 +96,7 @@ pub enum Reply {
     Baseline(Facts),
     Confinement(Confinement),
     Troubles {
-        death: Option<String>,
+        death: Option<Error>,
         shortage: Option<String>,
     },
     Denied(Vec<String>),
@@ -156,7 +160,8 @@ impl Request {
             Self::Shrink { .. }
             | Self::Digests
             | Self::Seal { .. }
-            | Self::Discard
+            | Self::RestoreFailed { .. }
+            | Self::RestoreWorked
             | Self::Connect
             | Self::Confinement
             | Self::Troubles

@@ -3,7 +3,7 @@
 use super::cgroup::Cgroup;
 use crate::lifeline::{Lifeline, Tethered};
 use crate::namespace::Namespace;
-use crate::{Doing, Result};
+use crate::{Doing, Error, Result};
 use std::io::{self, PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
@@ -56,10 +56,15 @@ impl Process {
     }
 
     /// If the VMM has ended by itself, says how, with the console's most telling line.
-    pub fn cause_of_death(&mut self) -> Option<String> {
+    pub fn cause_of_death(&mut self) -> Option<Error> {
         let status = self.tethered.status()?;
         if let Some(signal) = status.signal() {
-            return Some(format!("its VMM was killed by signal {signal}"));
+            let death = format!("its VMM was killed by signal {signal}");
+            // The others, such as SIGBUS or SIGABRT, come from what the VMM itself did.
+            return Some(match signal {
+                libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP => Error::Killed(death),
+                _ => Error::Fault(death),
+            });
         }
         self.end();
         let console = self.console.take()?.join().ok()?;
@@ -70,7 +75,7 @@ impl Process {
             .find_map(|sign| lines.clone().find(|line| line.contains(sign)));
         let line = telling.or_else(|| lines.next_back()).unwrap_or("no output");
         let line: String = line.chars().take(300).collect();
-        Some(format!("its VMM ended ({status}): {line}"))
+        Some(Error::Fault(format!("its VMM ended ({status}): {line}")))
     }
 }
 
