@@ -200,3 +200,32 @@ fn only_a_sound_ledger_is_pruned() {
     fs::write(host.state.join("ledger.db"), "shopping list").unwrap();
     host.run(&["audit", "verify"]).expect_status(1);
 }
+
+#[test]
+fn a_pause_that_was_rolled_back_is_reported_until_it_is_repaired() {
+    let host = Host::bare();
+    host.run(&["resume"]).expect_status(0);
+    fs::copy(host.state.join("ledger.db"), host.path("earlier.db")).unwrap();
+    host.run(&["pause"]).expect_status(0);
+    let head = head(&host);
+    let earlier = host.path("earlier.db").display().to_string();
+    let put_back = format!("ATTACH '{earlier}' AS old; REPLACE INTO books SELECT * FROM old.books");
+    change_ledger(&host, &put_back);
+
+    let verify = || host.run(&["audit", "verify", "--head", &head]);
+    for (command, status) in [("resume", 3), ("offers", 3), ("doctor", 1)] {
+        let ended = host.run(&[command]).expect_status(status);
+        let said = ended.stdout + &ended.stderr;
+        assert!(said.contains("`healhost audit repair`"), "{said}");
+    }
+    host.run(&["proof", "rotate-key"]).expect_status(0);
+    verify().expect_status(1);
+    let repaired = host.run(&["audit", "repair"]).expect_status(0).json;
+    assert_eq!(
+        repaired,
+        json!({"repaired": ["host"], "spend_unknown": false})
+    );
+    verify().expect_status(0);
+    assert!(host.run(&["status"]).stdout.contains("repaired the ledger"));
+    host.run(&["resume"]).expect_status(0);
+}

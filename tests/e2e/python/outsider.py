@@ -63,7 +63,7 @@ def check_export():
             head = json.loads(line["payload"])
     for digests, rows in seals:
         assert digests == {table: sha256(text) for table, text in rows.items()}
-    assert head == {
+    assert {name: head[name] for name in ("seq", "hash", "checkpoint", "fixers")} == {
         "seq": seq,
         "hash": last,
         "checkpoint": None,

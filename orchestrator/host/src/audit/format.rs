@@ -142,7 +142,15 @@ pub struct Tip {
     pub checkpoint: Option<String>,
     /// Of the `fixers` table, which belongs to no heal.
     pub fixers: String,
+    /// Absent from a head that was signed before format 8.
+    pub books: Option<BookDigests>,
+    /// Rises with each head that the host signs, even if no event is added.
+    #[serde(default)]
+    pub revision: u64,
 }
+
+/// The digest of each book's payload, by the book's name.
+pub type BookDigests = BTreeMap<String, String>;
 
 impl Mark for Tip {
     const NAME: &str = "head";
@@ -180,6 +188,11 @@ impl Signed {
         keys.check_exactly(&M::payload_type(), self.payload.as_bytes(), &self.signature)
             .and_then(|()| serde_json::from_str(&self.payload).map_err(|why| why.to_string()))
             .map_err(|why| format!("the {} cannot be trusted: {why}", M::NAME))
+    }
+
+    /// Whether this is a head of format 8 or later. It checks no signature.
+    pub fn lists_books(&self) -> bool {
+        serde_json::from_str::<Tip>(&self.payload).is_ok_and(|tip| tip.books.is_some())
     }
 
     pub fn digest(&self) -> String {

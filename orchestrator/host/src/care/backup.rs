@@ -4,8 +4,8 @@ use super::archive::{Writer, belongs};
 use super::check::{self, Contents, Trust};
 use super::output::Output;
 use super::rights::as_owner;
-use crate::ledger::{FILE, Trail};
-use crate::signing::{KEYS, RETIRED};
+use crate::ledger::{FILE, Trail, witness};
+use crate::signing::{KEYS, RETIRED, WITNESS};
 use crate::state_dir::{HEALS, StateDir, outputs};
 use healhost_sandbox::{Doing, Error, Result, random_id};
 use rustix::fs::{self, Dir, Mode, OFlags};
@@ -91,6 +91,8 @@ fn write(state: &StateDir, scratch: &Path, file: &File) -> Result<()> {
     // A heal's files are written before the ledger names them, and only pruning removes them.
     let _no_pruning = state.store.use_cache(HEALS)?;
     let copy = scratch.join(FILE);
+    // As it was before the copy: running heals go on raising it.
+    let witnessed = witness::read(state.store.root()).to_string();
     let heals = state.ledger.copy_to(&copy)?;
     let write = || -> io::Result<()> {
         let (mut archive, ledger) = (Writer::new(BufWriter::new(file))?, File::open(&copy)?);
@@ -102,6 +104,10 @@ fn write(state: &StateDir, scratch: &Path, file: &File) -> Result<()> {
         let keys = open(&root, KEYS)?.ok_or(io::ErrorKind::NotFound)?;
         keys.lock_shared()?;
         add_directory(&mut archive, &keys, KEYS)?;
+        if open(&keys, WITNESS)?.is_some() {
+            let path = format!("{KEYS}/{WITNESS}");
+            archive.add(&path, witnessed.len() as u64, witnessed.as_bytes())?;
+        }
         drop(keys);
         let all = open(&root, HEALS)?.ok_or(io::ErrorKind::NotFound)?;
         for id in heals {
@@ -123,6 +129,7 @@ fn add_directory(archive: &mut Writer<impl Write>, directory: &File, path: &str)
             let retired = open(directory, &name)?.ok_or(io::ErrorKind::NotFound)?;
             add_directory(archive, &retired, &path)?;
         } else if belongs(&path)
+            && name != WITNESS
             && let Some(file) = open(directory, &name)?
         {
             let metadata = file.metadata()?;

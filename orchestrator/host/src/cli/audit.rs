@@ -3,7 +3,7 @@
 use super::Program;
 use crate::audit::{self, Audit, GivenHead, Head, Report};
 use crate::care;
-use crate::ledger::{Ledger, Pruned, Trail};
+use crate::ledger::{Ledger, Pruned, Repaired, Trail};
 use healhost_core::text::one_line;
 use healhost_sandbox::Result;
 use jiff::Timestamp;
@@ -42,6 +42,13 @@ pub enum AuditCommand {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Go on from a ledger that was rolled back: sign what is left, pause, and doubt every approval
+    Repair {
+        /// What was spent that the ledger has forgotten [default: all that the host's ceilings
+        /// allow, if the record of spend was rolled back]
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 44))]
+        spent_tokens: Option<u64>,
+    },
 }
 
 fn moment(text: &str) -> std::result::Result<Timestamp, &'static str> {
@@ -71,6 +78,13 @@ impl Program<'_> {
                 self.print(&fields, format!("{head}\n")).and(Ok(0))
             }
             AuditCommand::Prune { before, dry_run } => self.prune(before, dry_run),
+            AuditCommand::Repair { spent_tokens } => {
+                Trail::find(root)?.ok_or_else(|| Trail::absent(root))?;
+                let ledger = Ledger::open(root)?;
+                let repaired = ledger.repair(&self.caller, spent_tokens)?;
+                self.print(&repaired, describe_repair(&repaired))?;
+                self.say_head(&ledger).and(Ok(0))
+            }
         }
     }
 
@@ -131,6 +145,18 @@ fn describe(report: &Report) -> String {
         })),
     ];
     (lines.into_iter().flatten().map(|line| line + "\n")).collect()
+}
+
+fn describe_repair(result: &Repaired) -> String {
+    if result.repaired.is_empty() {
+        return "nothing was rolled back, so nothing was changed\n".to_owned();
+    }
+    let names = one_line(&result.repaired.join(", "), 1000);
+    let mut text = format!("signed what was left of: {names}\n");
+    if result.spend_unknown {
+        text += "the spend is not known, so no model is called for budget.window_hours\n";
+    }
+    text + "it is paused until `healhost resume`\n"
 }
 
 fn describe_pruning(pruned: &Pruned) -> String {

@@ -126,7 +126,9 @@ impl Program<'_> {
 
     fn offers(&self) -> Result<()> {
         let state = StateDir::open_existing(&self.root)?;
-        let dockets = state.map_or(Ok(Vec::new()), |state| state.ledger.dockets())?;
+        let dockets = state
+            .as_ref()
+            .map_or(Ok(Vec::new()), |state| state.ledger.dockets())?;
         let all = dockets
             .iter()
             .flat_map(|docket| docket.offers.iter().map(move |offer| (docket, offer)));
@@ -142,7 +144,9 @@ impl Program<'_> {
         self.print(
             &shown,
             report::table(["ID", "REPO", "BASE", "STATE", "DETAIL"], rows),
-        )
+        )?;
+        // The list leaves out a repository whose book cannot be trusted.
+        state.map_or(Ok(()), |state| state.ledger.check_books())
     }
 
     /// A second approval changes nothing, and only tries again to publish.
@@ -272,6 +276,9 @@ fn find<T: Clone>(
             .iter()
             .filter(|one| !id.is_empty() && is_it(one));
         found.extend(own.map(|one| (docket.repo.clone(), one.clone())));
+    }
+    if found.is_empty() {
+        state.ledger.check_books()?;
     }
     match (found.pop(), found.len()) {
         (Some(only), 0) => Ok(only),

@@ -1,39 +1,22 @@
 //! The state of unattended healing. A book changes in one transaction with the events that tell of it.
 
-use super::chain::{Chain, last_event};
+use super::binding::{Bound, store};
+use super::chain::Chain;
 use super::{Fallible, Ledger, Writer, heal_event, host_event};
-use crate::audit::Finding;
-use crate::audit::format::{Mark, Signed};
-use crate::signing::{Key, Keyring, Signature};
 use healhost_core::text::one_line;
 use healhost_core::watch::{Case, Docket, Event, Host, Memo, Offer, Restore};
 use healhost_sandbox::{Doing, Error, Result};
-use rusqlite::{Connection, OptionalExtension, params};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// The environment's switch. Any value but an empty one or 0 pauses.
 const PAUSE_VARIABLE: &str = "HEALHOST_PAUSED";
 /// A repository's name has a slash, and these have none.
-const HOST: &str = "host";
+pub const HOST: &str = "host";
 const DELIVERIES: &str = "deliveries";
 const DAY_SECS: i64 = 24 * 3600;
 const MOST_DELIVERIES: usize = 2000;
 const LONGEST_DETAIL: usize = 2000;
-
-#[derive(Serialize, Deserialize)]
-struct Book {
-    name: String,
-    /// The trail's last event when it was written, so that an older copy shows.
-    seq: i64,
-    body: Value,
-}
-
-impl Mark for Book {
-    const NAME: &'static str = "book";
-}
 
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,8 +29,7 @@ struct RepoBook {
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct HostBook {
-    /// A clause on each pause, by repository. The empty name stands for all.
-    pauses: BTreeMap<String, String>,
+    pauses: Pauses,
     /// When each recent attempt began.
     attempts: Vec<i64>,
     restores: Vec<Restore>,
@@ -70,111 +52,63 @@ impl HostBook {
 impl Ledger {
     /// A copy, to read or to try changes on.
     pub fn docket(&self, repo: &str) -> Result<(Docket, Host)> {
-        let (book, host) = (self.book(repo), self.book::<HostBook>(HOST));
-        let docket = docket_of(repo, book.doing("read the ledger")?);
-        let host = host.doing("read the ledger")?.standing(repo, docket.now);
-        Ok((docket, host))
+        let read = self.with_books(|books| {
+            let docket = docket_of(repo, books.read(repo)?);
+            let host = books.read::<HostBook>(HOST)?.standing(repo, docket.now);
+            Ok((docket, host))
+        });
+        read.doing("read the ledger")
     }
 
-    /// Each repository that has been watched.
+    /// Each repository that has been watched. One whose book cannot be trusted is left out, so
+    /// that it does not stop the others; [`Ledger::check_books`] names it.
     pub fn dockets(&self) -> Result<Vec<Docket>> {
-        let query = "SELECT name FROM books WHERE name GLOB '*/*' ORDER BY name";
-        let names: rusqlite::Result<Vec<String>> = (self.connection.prepare(query))
-            .and_then(|mut query| query.query_map([], |row| row.get(0))?.collect());
-        let names = names.doing("read the ledger")?;
-        names.iter().map(|name| Ok(self.docket(name)?.0)).collect()
+        let read = self.with_books(|books| {
+            let repos = books.names()?.into_iter().filter(|name| name.contains('/'));
+            let docket = |repo: String| Some(docket_of(&repo, books.read(&repo).ok()?));
+            Ok(repos.filter_map(docket).collect())
+        });
+        read.doing("read the ledger")
+    }
+
+    /// Fails if any book, or any fixer's standing, is not what the host last signed.
+    pub fn check_books(&self) -> Result<()> {
+        self.with_books(|books| books.check())
+            .doing("trust the ledger")
     }
 
     /// Changes a docket, with no other writer in between. A refusal changes nothing.
     pub fn amend<T>(
         &self,
         repo: &str,
-        change: impl FnOnce(&mut Docket, &Host) -> std::result::Result<T, String>,
+        change: impl FnOnce(&mut Docket, &Host) -> Answer<T>,
     ) -> Result<T> {
         let mut answer = Err(String::new());
         self.write(|writer| {
-            let (before, mut host): (RepoBook, HostBook) = (self.book(repo)?, self.book(HOST)?);
-            let mut docket = docket_of(repo, before.clone());
-            let (now, standing) = (docket.now, host.standing(repo, docket.now));
-            answer = change(&mut docket, &standing);
-            if answer.is_err() {
-                return Ok(());
-            }
-            let Docket {
-                cases,
-                offers,
-                memo,
-                events,
-                ..
-            } = docket;
-            let after = RepoBook {
-                cases,
-                offers,
-                memo,
-            };
-            tell(writer, &events)?;
-            if after.has_attempt_beyond(&before) {
-                host.attempts.retain(|at| *at > now - DAY_SECS);
-                host.attempts.push(now);
-                store(writer, HOST, &host)?;
-            }
-            match after == before && events.is_empty() {
-                true => Ok(()),
-                false => store(writer, repo, &after),
-            }
+            answer = change_docket(writer, repo, change)?;
+            Ok(())
         })?;
         answer.map_err(Error::Unusable)
     }
 
     /// Pauses `repo`, or all, for the reason in `clause`, or lifts that pause. Returns the pauses.
-    pub fn set_pause(
-        &self,
-        repo: Option<&str>,
-        is_paused: bool,
-        clause: &str,
-    ) -> Result<BTreeMap<String, String>> {
-        let mut pauses = BTreeMap::new();
+    pub fn set_pause(&self, repo: Option<&str>, is_paused: bool, clause: &str) -> Result<Pauses> {
+        let mut pauses = Pauses::new();
         self.write(|writer| {
-            let mut host: HostBook = self.book(HOST)?;
-            let key = repo.unwrap_or_default().to_owned();
-            match is_paused {
-                true => host.pauses.insert(key, clause.to_owned()),
-                false => host.pauses.remove(&key),
-            };
-            let event = Event {
-                kind: "pause",
-                repo: HOST.to_owned(),
-                heal: None,
-                detail: format!("{} {clause}", repo.unwrap_or("all")),
-            };
-            tell(writer, &[event])?;
-            pauses.clone_from(&host.pauses);
-            store(writer, HOST, &host)
+            pauses = record_pause(writer, repo, is_paused, clause)?;
+            Ok(())
         })?;
         Ok(pauses)
     }
 
     /// Pauses all, for the reason in `clause`, and leaves each docket to be reconciled.
     pub(crate) fn note_restore(&self, clause: &str, spent_tokens: Option<u64>) -> Result<()> {
-        self.write(|writer| {
-            let mut host: HostBook = self.book(HOST)?;
-            let at = jiff::Timestamp::now().as_second();
-            host.restores.push(Restore { at, spent_tokens });
-            host.pauses.insert(String::new(), clause.to_owned());
-            let spent = spent_tokens.map_or("unknown".to_owned(), |n| format!("{n} tokens"));
-            let event = Event {
-                kind: "restore",
-                repo: HOST.to_owned(),
-                heal: None,
-                detail: format!("all {clause}; the spend since is {spent}"),
-            };
-            tell(writer, &[event])?;
-            store(writer, HOST, &host)
-        })
+        self.write(|writer| record_restore(writer, clause, spent_tokens))
     }
 
     /// The heals that an offer or an incident still needs.
     pub(crate) fn heals_in_use(&self) -> Result<BTreeSet<String>> {
+        self.check_books()?;
         let dockets = self.dockets()?;
         let heals = dockets.iter().flat_map(Docket::heals_in_use);
         Ok(heals.map(str::to_owned).collect())
@@ -184,7 +118,7 @@ impl Ledger {
     pub fn add_delivery(&self, marks: [&str; 2]) -> Result<bool> {
         let mut is_new = false;
         self.write(|writer| {
-            let mut seen: VecDeque<String> = self.book(DELIVERIES)?;
+            let mut seen: VecDeque<String> = writer.books()?.read(DELIVERIES)?;
             is_new = !seen
                 .iter()
                 .any(|mark| !mark.is_empty() && marks.contains(&&**mark));
@@ -197,13 +131,96 @@ impl Ledger {
         })?;
         Ok(is_new)
     }
+}
 
-    pub(super) fn book<T: DeserializeOwned + Default>(&self, name: &str) -> Fallible<T> {
-        match read(&self.connection, name, &Keyring::of_host(&self.root)?)? {
-            Some(book) => Ok(serde_json::from_value(book.body)?),
-            None => Ok(T::default()),
-        }
+/// The result of a change, or why it was refused.
+type Answer<T> = std::result::Result<T, String>;
+/// A clause on each pause, by repository. The empty name stands for all.
+type Pauses = BTreeMap<String, String>;
+
+pub(super) fn change_docket<T>(
+    writer: &Writer,
+    repo: &str,
+    change: impl FnOnce(&mut Docket, &Host) -> Answer<T>,
+) -> Fallible<Answer<T>> {
+    let books = writer.books()?;
+    let before: RepoBook = books.read(repo)?;
+    let mut host: HostBook = books.read(HOST)?;
+    let mut docket = docket_of(repo, before.clone());
+    let now = docket.now;
+    let answer = change(&mut docket, &host.standing(repo, now));
+    if answer.is_err() {
+        return Ok(answer);
     }
+    let after = RepoBook {
+        cases: docket.cases,
+        offers: docket.offers,
+        memo: docket.memo,
+    };
+    tell(writer, &docket.events)?;
+    if after.has_attempt_beyond(&before) {
+        host.attempts.retain(|at| *at > now - DAY_SECS);
+        host.attempts.push(now);
+        store(writer, HOST, &host)?;
+    }
+    if after != before || !docket.events.is_empty() {
+        store(writer, repo, &after)?;
+    }
+    Ok(answer)
+}
+
+pub(super) fn record_pause(
+    writer: &Writer,
+    repo: Option<&str>,
+    is_paused: bool,
+    clause: &str,
+) -> Fallible<Pauses> {
+    let mut host: HostBook = writer.books()?.read(HOST)?;
+    let key = repo.unwrap_or_default().to_owned();
+    if is_paused {
+        host.pauses.insert(key, clause.to_owned());
+    } else {
+        host.pauses.remove(&key);
+    }
+    let detail = format!("{} {clause}", repo.unwrap_or("all"));
+    store_host(writer, &host, "pause", detail)?;
+    Ok(host.pauses)
+}
+
+pub(super) fn add_pauses(writer: &Writer, pauses: Pauses) -> Fallible<()> {
+    let mut host: HostBook = writer.books()?.read(HOST)?;
+    host.pauses.extend(pauses);
+    store(writer, HOST, &host)
+}
+
+pub(super) fn record_restore(
+    writer: &Writer,
+    clause: &str,
+    spent_tokens: Option<u64>,
+) -> Fallible<()> {
+    let mut host: HostBook = writer.books()?.read(HOST)?;
+    let at = jiff::Timestamp::now().as_second();
+    host.restores.push(Restore { at, spent_tokens });
+    host.pauses.insert(String::new(), clause.to_owned());
+    let spent = spent_tokens.map_or("unknown".to_owned(), |n| format!("{n} tokens"));
+    let detail = format!("all {clause}; the spend since is {spent}");
+    store_host(writer, &host, "restore", detail)
+}
+
+fn store_host(
+    writer: &Writer,
+    host: &HostBook,
+    kind: &'static str,
+    detail: String,
+) -> Fallible<()> {
+    let event = Event {
+        kind,
+        repo: HOST.to_owned(),
+        heal: None,
+        detail,
+    };
+    tell(writer, &[event])?;
+    store(writer, HOST, host)
 }
 
 impl RepoBook {
@@ -233,17 +250,8 @@ fn docket_of(
     }
 }
 
-/// For the budget, which like the calls themselves is read without a check of signatures.
-pub fn restores(connection: &Connection) -> rusqlite::Result<Vec<Restore>> {
-    let query = "SELECT value ->> 'at', value ->> 'spent_tokens' \
-                 FROM books, json_each(payload, '$.body.restores') WHERE name = ?";
-    let mut query = connection.prepare_cached(query)?;
-    let restores = query.query_map([HOST], |row| {
-        let (at, spent): (i64, Option<i64>) = row.try_into()?;
-        let spent_tokens = spent.map(i64::unsigned_abs);
-        Ok(Restore { at, spent_tokens })
-    })?;
-    restores.collect()
+pub(super) fn restores(books: &Bound) -> Fallible<Vec<Restore>> {
+    Ok(books.read::<HostBook>(HOST)?.restores)
 }
 
 /// Each event's detail starts with the name of its book.
@@ -270,55 +278,10 @@ fn tell(writer: &Writer, events: &[Event]) -> Fallible<()> {
     })
 }
 
-pub(super) fn store(writer: &Writer, name: &str, body: &impl Serialize) -> Fallible<()> {
-    let book = Book {
-        name: name.to_owned(),
-        seq: last_event(writer, i64::MAX)?.unwrap_or_default().seq,
-        body: serde_json::to_value(body)?,
-    };
-    let Signed { payload, signature } = Signed::new(&book, &Key::load(writer.root)?)?;
-    let replace = "REPLACE INTO books VALUES (?, ?, ?, ?)";
-    writer.execute(
-        replace,
-        params![name, payload, signature.keyid, signature.sig],
-    )?;
-    Ok(())
-}
-
-fn read(connection: &Connection, name: &str, keys: &Keyring) -> Fallible<Option<Book>> {
-    let query = "SELECT payload, keyid, sig FROM books WHERE name = ?";
-    let row = connection.query_row(query, [name], |row| row.try_into());
-    let Some((payload, keyid, sig)) = row.optional()? else {
-        return Ok(None);
-    };
-    let signature = Signature { keyid, sig };
-    match (Signed { payload, signature }).open::<Book>(keys) {
-        Ok(book) if book.name == name => Ok(Some(book)),
-        Ok(book) => {
-            Err(Finding::new(format!("the book of {name} is that of {}", book.name)).into())
-        }
-        Err(why) => Err(Finding::new(format!("for {name}, {why}")).into()),
-    }
-}
-
-/// Requires each book to be signed, and no older than the last event that tells of it.
-pub fn check(connection: &Connection, keys: &Keyring) -> Fallible<()> {
-    let query = "SELECT substr(detail, 1, instr(detail, ': ') - 1), max(seq) FROM events \
-                 WHERE kind IN ('incident', 'skip', 'offer', 'pause', 'restore') GROUP BY 1 \
-                 UNION ALL SELECT name, 0 FROM books";
-    for row in (connection.prepare(query)?).query_map([], |row| <(String, i64)>::try_from(row))? {
-        let (name, seq) = row?;
-        if read(connection, &name, keys)?.is_none_or(|book| book.seq < seq) {
-            let problem = format!("the book of {name} is missing, or older than event {seq}");
-            return Err(Finding::new(problem).into());
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::Value;
 
     fn holds(now: &Value, stored: &Value) -> bool {
         match stored {

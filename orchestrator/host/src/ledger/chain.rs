@@ -1,12 +1,14 @@
 //! Writes the hash chain. Each link starts from the signed head and never from the rows, so that a
 //! writer does not vouch for what someone else changed.
 
+use super::binding::{Book, REPAIR, digests_of};
 use super::rows::{self, Tables, fixers_digest, quoted};
-use super::{Fallible, Writer, now};
-use crate::audit::format::{Checkpoint, EVENT_TYPE, Event, Head, Mark, Signed, Tip};
-use crate::signing::{KEYS, Key, Keyring, Signature, WITNESS};
+use super::{Fallible, Writer, books, now, witness};
+use crate::audit::Finding;
+use crate::audit::format::{BookDigests, Checkpoint, EVENT_TYPE, Event, Head, Mark, Signed, Tip};
+use crate::signing::{Key, Keyring, Signature};
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const ADVICE: &str = "run `healhost audit verify`, then restore the ledger or move it away";
 
@@ -23,27 +25,60 @@ impl<'a> Chain<'a> {
         writer: &'a Writer,
         change: impl FnOnce(&mut Self) -> Fallible<()>,
     ) -> Fallible<()> {
-        let Some(signed) = read_mark::<Tip>(writer)? else {
+        if read_mark::<Tip>(writer)?.is_none() {
             return Err(format!(
                 "it has no signed head; {ADVICE}. If it is a backup from before ledgers were \
                  signed, remove {}",
-                witness(writer.root).display()
+                witness::path(writer.root).display()
             )
             .into());
-        };
-        let key = Key::load(writer.root)?;
-        let tip: Tip = (signed.open(&Keyring::of_host(writer.root)?))
-            .map_err(|why| format!("{why}; {ADVICE}"))?;
-        if last_event(writer, i64::MAX)?.unwrap_or_default() != tip.head {
-            return Err(format!("its last event is not that of its signed head; {ADVICE}").into());
         }
-        let mut chain = Self {
+        let mut chain = Self::resume(writer, witness::read(writer.root))?;
+        change(&mut chain)?;
+        chain.sign_head(writer.root)
+    }
+
+    /// Makes an earlier copy of the ledger the current one.
+    pub fn overtake_witness(writer: &'a Writer) -> Fallible<()> {
+        Self::resume(writer, 0)?.sign_head(writer.root)
+    }
+
+    fn resume(writer: &'a Writer, witnessed: u64) -> Fallible<Self> {
+        let key = Key::load(writer.root)?;
+        let keys = Keyring::of_host(writer.root)?;
+        let mut tip = current_tip(writer, &keys, witnessed)?;
+        tip.books = Some(digests_of(&tip, writer, &keys)?);
+        Ok(Self {
             connection: writer,
             key,
             tip,
-        };
-        change(&mut chain)?;
-        chain.write_mark(&chain.tip).map(drop)
+        })
+    }
+
+    fn sign_head(mut self, root: &Path) -> Fallible<()> {
+        // The clock keeps a restored ledger ahead of the one that it replaced.
+        let clock = u64::try_from(jiff::Timestamp::now().as_millisecond()).unwrap_or(0);
+        let latest = self.tip.revision.max(witness::read(root));
+        self.tip.revision = latest.saturating_add(1).max(clock);
+        self.write_mark(&self.tip).map(drop)
+    }
+
+    /// Signs a book, and lists it in the head.
+    pub fn bind(&mut self, name: &str, book: &Book) -> Fallible<Signed> {
+        let signed = Signed::new(book, &self.key)?;
+        let digests = self.tip.books.get_or_insert_default();
+        digests.insert(name.to_owned(), signed.digest());
+        Ok(signed)
+    }
+
+    pub fn unbind(&mut self, name: &str) {
+        self.tip.books.get_or_insert_default().remove(name);
+    }
+
+    pub fn clear_fixers(&mut self) -> Fallible<()> {
+        self.connection.execute("DELETE FROM fixers", [])?;
+        self.tip.fixers = fixers_digest(self.connection)?;
+        Ok(())
     }
 
     /// `event` has the columns that tell what happened.
@@ -95,6 +130,10 @@ impl<'a> Chain<'a> {
         let Signature { keyid, sig } = &signed.signature;
         let replace = "REPLACE INTO marks VALUES (?, ?, ?, ?)";
         (self.connection).execute(replace, params![M::NAME, signed.payload, keyid, sig])?;
+        // Someone else's trigger could undo the write, and a pause would then be lost in silence.
+        if read_mark::<M>(self.connection)?.is_none_or(|kept| kept.payload != signed.payload) {
+            return Err(format!("it did not keep its new {}; {ADVICE}", M::NAME).into());
+        }
         Ok(signed)
     }
 }
@@ -115,6 +154,21 @@ pub fn read_head(connection: &Connection, root: &Path) -> Fallible<Head> {
     Ok(signed.open::<Tip>(&Keyring::of_host(root)?)?.head)
 }
 
+/// The signed head, unless the events or the witness show that it is not the latest.
+pub fn current_tip(connection: &Connection, keys: &Keyring, witnessed: u64) -> Fallible<Tip> {
+    let signed = read_mark::<Tip>(connection)?;
+    let signed = signed.ok_or_else(|| format!("it has no signed head; {ADVICE}"))?;
+    let tip: Tip = (signed.open(keys)).map_err(|why| format!("{why}; {ADVICE}"))?;
+    if last_event(connection, i64::MAX)?.unwrap_or_default() != tip.head {
+        return Err(format!("its last event is not that of its signed head; {ADVICE}").into());
+    }
+    if tip.revision < witnessed {
+        let problem = "the ledger was rolled back: this host has signed a later head";
+        return Err(Finding::new(format!("{problem}; {REPAIR}")).into());
+    }
+    Ok(tip)
+}
+
 /// The last event whose number is below `end`.
 pub fn last_event(connection: &Connection, end: i64) -> rusqlite::Result<Option<Head>> {
     let query = "SELECT seq, hash FROM events WHERE seq < ? ORDER BY seq DESC LIMIT 1";
@@ -131,9 +185,10 @@ pub fn begin(writer: &Writer) -> Fallible<()> {
     let holds = |what: &str| -> rusqlite::Result<bool> {
         writer.query_row(&format!("SELECT EXISTS ({what})"), [], |row| row.get(0))
     };
+    let has_signed = witness::path(writer.root).try_exists()?;
     // Otherwise stripping a ledger of its signatures would get it signed afresh.
     if holds("SELECT 1 FROM marks UNION ALL SELECT 1 FROM events WHERE sig != ''")?
-        || holds("SELECT 1 FROM events")? && witness(writer.root).try_exists()?
+        || holds("SELECT 1 FROM events")? && has_signed
     {
         return Ok(());
     }
@@ -144,6 +199,8 @@ pub fn begin(writer: &Writer) -> Fallible<()> {
             head: Head::default(),
             checkpoint: None,
             fixers: fixers_digest(writer)?,
+            books: Some(BookDigests::new()),
+            revision: 0,
         },
     };
     let (tables, signed_at) = (Tables::find(writer)?, now());
@@ -161,19 +218,22 @@ pub fn begin(writer: &Writer) -> Fallible<()> {
         chain.link(event)
     })?;
     writer.execute_batch("DROP TABLE unchained")?;
-    chain.write_mark(&chain.tip).map(drop)
+    chain.sign_head(writer.root)?;
+    // Otherwise emptying or removing the ledger would lift every pause. Any book that is left is
+    // not in the new head, so it is refused until a repair, which pauses too.
+    if has_signed && !holds("SELECT 1 FROM books WHERE name = 'host'")? {
+        let clause = "paused because an earlier ledger is gone";
+        books::record_pause(writer, None, true, clause)?;
+    }
+    Ok(())
 }
 
-/// A file beside the key, which says that the host has signed events.
-fn witness(root: &Path) -> PathBuf {
-    root.join(KEYS).join(WITNESS)
-}
-
+/// Tells the witness of the signed head, once that vouches for anything.
 pub fn leave_witness(connection: &Connection, root: &Path) -> Fallible<()> {
-    let path = witness(root);
-    let is_signed = |event: Head| !event.hash.is_empty();
-    if !path.exists() && last_event(connection, i64::MAX)?.is_some_and(is_signed) {
-        std::fs::write(path, "")?;
+    let signed = read_mark::<Tip>(connection)?.ok_or("it has no signed head")?;
+    let tip: Tip = signed.open(&Keyring::of_host(root)?)?;
+    if tip.head.seq > 0 || tip.books.is_some_and(|books| !books.is_empty()) {
+        witness::raise(root, tip.revision)?;
     }
     Ok(())
 }

@@ -19,12 +19,6 @@ pub struct Unfinished {
 }
 
 impl Ledger {
-    /// Runs `read` on the ledger as it is at one moment.
-    pub fn at_one_moment<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _snapshot = (self.connection.unchecked_transaction()).doing("read the ledger")?;
-        read()
-    }
-
     /// Oldest first.
     pub fn unfinished_heals(&self) -> Result<Vec<Unfinished>> {
         let query = "SELECT id, repo, state, started_at FROM heals WHERE outcome IS NULL \

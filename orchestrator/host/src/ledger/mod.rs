@@ -1,5 +1,6 @@
 //! The record of every heal, in SQLite. A change of state and its event are one transaction.
 
+mod binding;
 mod books;
 mod chain;
 mod copy;
@@ -9,8 +10,10 @@ mod evidence;
 mod fetches;
 pub mod figures;
 mod flakes;
+mod history;
 mod prune;
 mod record;
+mod repair;
 mod reserve;
 mod rows;
 mod schema;
@@ -18,17 +21,22 @@ pub mod spend;
 mod standing;
 pub mod swap;
 mod trail;
+pub mod witness;
 
 pub use prune::{Pruned, Retention};
 pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};
+pub use repair::Repaired;
 pub use standing::Standing;
 pub use trail::Trail;
 
 use crate::audit::format::{Columns, Event, Head, Tip};
+use crate::signing::Keyring;
+use binding::Bound;
 use chain::Chain;
 use healhost_core::{Incident, Outcome, State};
 use healhost_sandbox::{Doing, Error, Result};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "ledger.db";
@@ -47,6 +55,8 @@ pub struct Published {
 pub struct Ledger {
     connection: Connection,
     root: PathBuf,
+    /// What the witness held when the present transaction began.
+    witnessed: Cell<u64>,
 }
 
 impl Ledger {
@@ -54,11 +64,20 @@ impl Ledger {
     pub fn open(root: &Path) -> Result<Self> {
         let path = root.join(FILE);
         let open = || -> Fallible<Self> {
-            let (connection, root) = (schema::open(&path)?, root.to_owned());
-            let ledger = Self { connection, root };
+            let ledger = Self {
+                connection: schema::open(&path)?,
+                root: root.to_owned(),
+                witnessed: Cell::new(0),
+            };
             reserve::tend(&ledger.root);
-            if chain::read_mark::<Tip>(&ledger.connection)?.is_none() {
-                ledger.write(chain::begin)?;
+            match chain::read_mark::<Tip>(&ledger.connection)? {
+                None => ledger.write(chain::begin)?,
+                Some(signed) if !signed.lists_books() => {
+                    // Signing the head again adds the list. If the key or the head is unfit, the
+                    // ledger must still open, and the next write reports that.
+                    let _ = ledger.write(|writer| Chain::extend(writer, |_| Ok(())));
+                }
+                Some(_) => {}
             }
             Ok(ledger)
         };
@@ -192,22 +211,49 @@ impl Ledger {
             .doing("read the ledger")
     }
 
-    fn write(&self, change: impl FnOnce(&Writer) -> Written) -> Result<()> {
-        reserve::tend(&self.root);
-        let commit = || -> Written {
-            let behaviour = TransactionBehavior::Immediate;
-            let writer = Writer {
-                transaction: Transaction::new_unchecked(&self.connection, behaviour)?,
-                root: &self.root,
-            };
-            change(&writer)?;
-            Ok(writer.transaction.commit()?)
-        };
-        commit().doing("write the ledger")?;
-        // The change stands whether or not this works, and the next write tries again.
-        let _ = chain::leave_witness(&self.connection, &self.root);
-        Ok(())
+    /// Runs `read` on the ledger as it is at one moment.
+    pub fn at_one_moment<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _snapshot = self.snapshot().doing("read the ledger")?;
+        read()
     }
+
+    /// Begins a transaction, unless one is open.
+    fn snapshot(&self) -> rusqlite::Result<Option<Transaction<'_>>> {
+        if !self.connection.is_autocommit() {
+            return Ok(None);
+        }
+        self.witnessed.set(witness::read(&self.root));
+        self.connection.unchecked_transaction().map(Some)
+    }
+
+    fn with_books<T>(&self, read: impl FnOnce(&Bound) -> Fallible<T>) -> Fallible<T> {
+        let _snapshot = self.snapshot()?;
+        let keys = Keyring::of_host(&self.root)?;
+        read(&Bound::open(&self.connection, keys, self.witnessed.get())?)
+    }
+
+    fn write(&self, change: impl FnOnce(&Writer) -> Written) -> Result<()> {
+        let written = write(&self.connection, &self.root, |writer| {
+            self.witnessed.set(witness::read(&self.root));
+            change(writer)
+        });
+        written.doing("write the ledger")
+    }
+}
+
+fn write<T>(
+    connection: &Connection,
+    root: &Path,
+    change: impl FnOnce(&Writer) -> Fallible<T>,
+) -> Fallible<T> {
+    reserve::tend(root);
+    let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+    let writer = Writer { transaction, root };
+    let result = change(&writer)?;
+    writer.transaction.commit()?;
+    // The change stands whether or not this works, and the next write tries again.
+    let _ = chain::leave_witness(connection, root);
+    Ok(result)
 }
 
 impl Drop for Ledger {
@@ -223,6 +269,12 @@ type Written = Fallible<()>;
 struct Writer<'a> {
     transaction: Transaction<'a>,
     root: &'a Path,
+}
+
+impl Writer<'_> {
+    fn books(&self) -> Fallible<Bound<'_>> {
+        Bound::open(self, Keyring::of_host(self.root)?, witness::read(self.root))
+    }
 }
 
 impl std::ops::Deref for Writer<'_> {

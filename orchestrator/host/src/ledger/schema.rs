@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::Duration;
 
 /// Step `n` takes the file from `user_version` `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; 7] = [
+const MIGRATIONS: [&str; 8] = [
     include_str!("001.sql"),
     include_str!("002.sql"),
     include_str!("003.sql"),
@@ -19,6 +19,7 @@ const MIGRATIONS: [&str; 7] = [
     include_str!("005.sql"),
     include_str!("006.sql"),
     include_str!("007.sql"),
+    include_str!("008.sql"),
 ];
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -1,15 +1,25 @@
 //! What one heal spends on models: a call is charged its reservation first, and corrected later.
 
-use super::{FILE, books, reserve, text_of};
+use super::{FILE, Fallible, Writer, binding, books, reserve, text_of, write};
 use healhost_core::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
 use healhost_sandbox::{Doing, Result};
 use jiff::Timestamp;
-use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// No stored number is larger, so that SQLite's sums cannot overflow.
 const LARGEST: u64 = 1 << 44;
+
+/// The signed totals of recent calls. A row in `calls` is not signed while its heal runs, and its
+/// seal is checked only by an audit, so this keeps an edit there from freeing the host's budget.
+pub(super) const BOOK: &str = "spend";
+/// How many parts of the budget's window [`BOOK`] tells apart, which bounds its size.
+const PERIODS: i64 = 100;
+
+/// Tokens and money, by the second at which their period began.
+type Totals = BTreeMap<i64, (u64, u64)>;
 
 /// The ceilings that one heal's calls must stay under.
 pub struct Terms {
@@ -89,19 +99,16 @@ impl Spend {
 
     /// A call that cannot wait takes a lower output cap instead, if one fits.
     pub fn reserve(&mut self, demand: &Demand, attempt: u32, can_wait: bool) -> Result<Reserved> {
-        reserve::tend(&self.root);
-        let (connection, terms) = (&mut self.connection, &self.terms);
-        let mut reserve = || {
-            // Other processes reserve too, so the write lock comes before the reading.
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let terms = &self.terms;
+        // Other processes reserve too, so the write lock comes before the reading.
+        let reserved = write(&self.connection, &self.root, |transaction| {
             // A finished heal is sealed, and a task of its proxy may not have stopped yet.
             let is_over = "SELECT outcome IS NOT NULL FROM heals WHERE id = ?";
             if transaction.query_row(is_over, [&terms.heal], |row| row.get(0))? {
                 return Ok(Reserved::Refused(Limit::Requests, 0));
             }
             let now = Timestamp::now();
-            let mut standing = standing(&transaction, terms, now)?;
+            let mut standing = standing(transaction, terms, now)?;
             standing.has_requests |= attempt > 1;
             let grant = match standing.decide(demand, &terms.prices) {
                 Decision::Grant(grant) => grant,
@@ -116,10 +123,9 @@ impl Spend {
                  VALUES (?1, ?2, ?3, ?4, ?5, 'reserved', ?6, ?6, ?7)",
                 params![terms.heal, text_of(now), text_of(now + terms.call_time), terms.model, attempt, stored(grant.tokens), stored(grant.money)],
             )?;
-            let id = transaction.last_insert_rowid();
-            transaction.commit().map(|()| Reserved::Call(id, grant))
-        };
-        reserve().doing("reserve a model call in the ledger")
+            Ok(Reserved::Call(transaction.last_insert_rowid(), grant))
+        });
+        reserved.doing("reserve a model call in the ledger")
     }
 
     /// Returns the tokens that the heal has left. A call that outlives its heal is sealed as it was.
@@ -130,11 +136,12 @@ impl Spend {
             Ending::Released(why) => ("released", Some(Usage::default()), why.as_str()),
         };
         let column = |read: &dyn Fn(&Usage) -> u64| charge.as_ref().map(read).map(stored);
-        let end = || {
-            self.connection.execute(
+        let end = |writer: &Writer| {
+            let ended = writer.query_row(
                 "UPDATE calls SET state = ?, detail = ?, tokens = coalesce(?, tokens), \
                  money = coalesce(?, money), input = ?, cache_write = ?, cache_read = ?, output = ? \
-                 WHERE id = ? AND (SELECT outcome IS NULL FROM heals WHERE id = heal)",
+                 WHERE id = ? AND (SELECT outcome IS NULL FROM heals WHERE id = heal) \
+                 RETURNING tokens, money",
                 params![
                     state,
                     detail,
@@ -146,12 +153,17 @@ impl Spend {
                     column(&|usage| usage.output),
                     call
                 ],
-            )?;
+                |row| <(i64, i64)>::try_from(row),
+            );
+            if let Some((tokens, money)) = ended.optional()? {
+                let charge = (tokens.unsigned_abs(), money.unsigned_abs());
+                add_to_totals(writer, self.terms.window, charge)?;
+            }
             let charged = "SELECT tokens FROM heals WHERE id = ?";
-            self.connection
-                .query_row(charged, [&self.terms.heal], |row| row.get(0))
+            Ok(writer.query_row(charged, [&self.terms.heal], |row| row.get(0))?)
         };
-        let charged: i64 = end().doing("settle a model call in the ledger")?;
+        let charged: i64 =
+            write(&self.connection, &self.root, end).doing("settle a model call in the ledger")?;
         Ok(self
             .terms
             .heal_tokens
@@ -159,7 +171,19 @@ impl Spend {
     }
 }
 
-fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite::Result<Standing> {
+fn add_to_totals(writer: &Writer, window: Duration, (tokens, money): (u64, u64)) -> Fallible<()> {
+    let mut totals: Totals = writer.books()?.read(BOOK)?;
+    let now = Timestamp::now().as_second();
+    let window = i64::try_from(window.as_secs())?;
+    totals.retain(|start, _| *start > now - window);
+    let period = (window / PERIODS).max(1);
+    let total = totals.entry(now - now % period).or_default();
+    total.0 = total.0.saturating_add(tokens).min(LARGEST);
+    total.1 = total.1.saturating_add(money).min(LARGEST);
+    binding::store(writer, BOOK, &totals)
+}
+
+fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Standing> {
     let meter = |ceiling: u64, column: &str, filter: &str, key: &str| -> rusqlite::Result<_> {
         let query = format!(
             "SELECT coalesce(sum(calls.{column}), 0), coalesce(sum(calls.{column}) FILTER \
@@ -184,8 +208,15 @@ fn standing(connection: &Connection, terms: &Terms, now: Timestamp) -> rusqlite:
         host_tokens: meter(terms.host_tokens, "tokens", "at > ?1", &since)?,
         host_money: meter(terms.host_money, "money", "at > ?1", &since)?,
     };
+    let signed = connection.books()?;
+    let totals: Totals = signed.read(BOOK)?;
+    let recent = totals.range((now - terms.window).as_second() + 1..);
+    let tokens = recent.clone().map(|(_, total)| total.0).sum();
+    let money = recent.map(|(_, total)| total.1).sum();
+    standing.host_tokens.spent = standing.host_tokens.spent.max(tokens);
+    standing.host_money.spent = standing.host_money.spent.max(money);
     // The ledger that a restore replaced may have spent all that the ceilings allowed.
-    let restores = books::restores(connection)?;
+    let restores = books::restores(&signed)?;
     for restore in (restores.iter()).filter(|one| one.at >= (now - terms.window).as_second()) {
         let output = restore.spent_tokens.unwrap_or(LARGEST).min(LARGEST);
         let lost = Usage {

@@ -45,7 +45,11 @@ impl Standing {
 
 impl Ledger {
     pub fn standing(&self, identity: &str) -> Result<Standing> {
-        let (health, cause) = stored(&self.connection, identity).doing("read the ledger")?;
+        let read = self.with_books(|books| {
+            books.check_fixers()?;
+            Ok(stored(&self.connection, identity)?)
+        });
+        let (health, cause) = read.doing("read the ledger")?;
         Ok(Standing::new(identity.to_owned(), health, cause))
     }
 

@@ -1,8 +1,9 @@
 //! The ledger as an auditor reads it: at one moment, with no migration, recovery or repair.
 
+use super::binding::Bound;
 use super::chain::{read_head, read_mark};
 use super::rows::{self, FIXERS, Tables};
-use super::{FILE, Fallible, books, schema, swap};
+use super::{FILE, Fallible, schema, swap, witness};
 use crate::audit::Finding;
 use crate::audit::format::{Checkpoint, Entry, Event, Head, Tip};
 use crate::signing::Keyring;
@@ -20,6 +21,8 @@ const WITH_BOOKS: u32 = 7;
 pub struct Trail {
     connection: Connection,
     version: u32,
+    /// What the witness held before the ledger was opened.
+    witnessed: u64,
 }
 
 impl Trail {
@@ -45,6 +48,7 @@ impl Trail {
     }
 
     pub fn open(path: &Path) -> Fallible<Self> {
+        let witnessed = witness::read(&path.with_file_name(""));
         let (connection, version) = schema::snapshot(path)?;
         if version < CHAINED {
             let problem = "the ledger is from before events were signed; `healhost list` signs it";
@@ -53,6 +57,7 @@ impl Trail {
         Ok(Self {
             connection,
             version,
+            witnessed,
         })
     }
 
@@ -134,10 +139,12 @@ impl Trail {
     }
 
     pub fn check_books(&self, keys: &Keyring) -> Fallible<()> {
-        match self.version >= WITH_BOOKS {
-            true => books::check(&self.connection, keys),
-            false => Ok(()),
+        // Anybody can lower the version, so the signed head and the witness must agree with it.
+        let is_listed = read_mark::<Tip>(&self.connection)?.is_some_and(|tip| tip.lists_books());
+        if self.version < WITH_BOOKS && !is_listed && self.witnessed == 0 {
+            return Ok(());
         }
+        Bound::open(&self.connection, keys.clone(), self.witnessed)?.check()
     }
 
     /// Checks what no hash covers: pages, indexes, references, and the schema with its triggers.

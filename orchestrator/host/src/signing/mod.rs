@@ -24,7 +24,7 @@ pub const KEYS: &str = "keys";
 const PRIVATE: &str = "host.pem";
 const PUBLIC: &str = "host.pub.pem";
 pub const RETIRED: &str = "keys/retired";
-/// An empty file, which says that the host has signed events.
+/// A file which says that the host has signed events, and how far it had got.
 pub const WITNESS: &str = "has-signed";
 const LABEL: &str = "PRIVATE KEY";
 

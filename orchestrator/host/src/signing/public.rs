@@ -38,7 +38,7 @@ impl PublicKey {
 }
 
 /// The keys whose signatures count.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Keyring(pub(super) Vec<PublicKey>);
 
 impl Keyring {

@@ -151,7 +151,7 @@ fn promise_7_a_later_step_has_only_what_the_earlier_ones_left() {
 }
 
 #[test]
-fn promise_7_the_hosts_ceilings_hold_across_heals_and_roll_on() {
+fn promise_7_the_hosts_ceilings_hold_across_heals_whatever_the_rows_say() {
     let by_tokens = |setup: &mut Setup| setup.budget.host_tokens = 1000;
     let by_money = |setup: &mut Setup| {
         setup.budget.host_money = Some(0.0012);
@@ -169,11 +169,10 @@ fn promise_7_the_hosts_ceilings_hold_across_heals_and_roll_on() {
         let rig = Rig::with(Api::OpenaiChat, change, dear);
         rig.client.ask(false).expect(200, "Hi");
         let (_proxy, other_heal) = rig.setup.start(rig.books.root.path(), "b");
-        let age = "UPDATE calls SET at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', ?)";
-        rig.books.connection.execute(age, ["-23 hours"]).unwrap();
         is_exhausted(&other_heal.ask(false), key);
-        rig.books.connection.execute(age, ["-25 hours"]).unwrap();
-        other_heal.ask(false).expect(200, "Hi");
+        let age = "UPDATE calls SET at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-25 hours')";
+        rig.books.connection.execute(age, []).unwrap();
+        is_exhausted(&other_heal.ask(false), key);
     }
 }
 

@@ -1,6 +1,8 @@
 mod pruning;
+mod rollback;
 mod sweeps;
 mod tampering;
+mod upgrading;
 mod writing;
 
 use super::*;
@@ -130,6 +132,10 @@ impl Books {
     }
 
     fn spend(&self, heal: &str) -> Spend {
+        self.spend_within(heal, Duration::from_secs(60))
+    }
+
+    fn spend_within(&self, heal: &str, window: Duration) -> Spend {
         let terms = Terms {
             heal: heal.to_owned(),
             model: "m".to_owned(),
@@ -138,7 +144,7 @@ impl Books {
             heal_tokens: 1000,
             host_tokens: 1000,
             host_money: 1000,
-            window: Duration::from_secs(60),
+            window,
             call_time: Duration::from_secs(60),
         };
         Spend::attach(self.root(), terms).unwrap()

@@ -122,3 +122,16 @@ fn promise_7_what_may_have_been_spent_after_the_backup_counts_against_the_host()
         assert_eq!(matches!(reserved.unwrap(), Reserved::Call(..)), is_granted);
     }
 }
+
+#[test]
+fn a_ledger_that_was_rolled_back_gives_no_backup_and_a_restore_mends_it() {
+    let site = Site::with(A);
+    let (file, earlier) = (site.root.join("ledger.db"), site.root.join("earlier"));
+    let archive = site.backup();
+    fs::copy(&file, &earlier).unwrap();
+    site.heal(B, 10);
+    fs::copy(&earlier, &file).unwrap();
+    assert_refused(site.try_backup(), "rolled back");
+    site.restore(&archive, true).unwrap();
+    assert_eq!(sound_heals(&site.root), [A]);
+}

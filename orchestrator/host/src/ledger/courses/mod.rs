@@ -101,9 +101,8 @@ impl Ledger {
             let Some(repo) = courses.first().map(|course| &course.repo) else {
                 return Ok((courses, None));
             };
-            let books = "SELECT name FROM books WHERE name GLOB '*/*'";
-            let names: Vec<String> = self.select(books, [], |row| row.get(0))?;
-            let name = names.iter().find(|name| is_called(repo, name));
+            let names = self.with_books(|books| books.names()).doing("read the ledger")?;
+            let name = names.iter().find(|name| name.contains('/') && is_called(repo, name));
             let docket = name.map(|name| self.docket(name)).transpose()?.map(|(docket, _)| docket);
             Ok((self.trace(courses, docket.as_slice())?, docket))
         })

@@ -38,7 +38,8 @@ impl Ledger {
         staged.enter(State::Prepare, "").enter(State::Reproduce, "")
     }
 
-    /// Makes copies of a heal, with its events and calls, which no signature covers.
+    /// Makes copies of a heal, with its events and calls, which no signature covers. The events
+    /// come before the real ones, so that the signed head still has the last.
     pub fn multiply(&self, id: &str, copies: u32) {
         let script = format!(
             "CREATE TEMP TABLE n AS WITH RECURSIVE n(i) AS \
@@ -46,8 +47,8 @@ impl Ledger {
              INSERT INTO heals (id, repo, base, command, incident, state, outcome, tree, started_at, \
                  request, fingerprint) SELECT i, repo, i, command, incident, state, outcome, tree, \
                  started_at, hex(zeroblob(1500)), i % 1000 FROM n, heals WHERE id = '{id}';
-             INSERT INTO events (heal, at, kind, state, detail, previous, hash, keyid, sig) \
-                 SELECT i, at, kind, state, detail, previous, hash, keyid, sig FROM n, events \
+             INSERT INTO events (seq, heal, at, kind, state, detail, previous, hash, keyid, sig) \
+                 SELECT seq - 1000 * i, i, at, kind, state, detail, previous, hash, keyid, sig FROM n, events \
                  WHERE heal = '{id}' ORDER BY i, seq;
              INSERT INTO calls (heal, at, deadline, model, attempt, state, reserved, tokens, money) \
                  SELECT i, at, deadline, model, attempt, state, reserved, tokens, money FROM n, calls \

@@ -5,7 +5,7 @@
 //! adds the events since. That also spares it reading months of them.
 
 use crate::ledger::chain::last_event;
-use crate::ledger::{Fallible, Ledger, Writer, books};
+use crate::ledger::{Fallible, Ledger, Writer, binding};
 use healhost_sandbox::{Doing, Result};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
@@ -57,11 +57,11 @@ impl Ledger {
 
 /// Brings the book up to date. It must be, before any event is pruned.
 pub fn carry_forward(ledger: &Ledger, writer: &Writer) -> Fallible<()> {
-    books::store(writer, BOOK, &current(ledger)?)
+    binding::store(writer, BOOK, &current(ledger)?)
 }
 
 fn current(ledger: &Ledger) -> Fallible<Tally> {
-    let mut tally: Tally = ledger.book(BOOK)?;
+    let mut tally: Tally = ledger.with_books(|books| books.read(BOOK))?;
     tally.catch_up(&ledger.connection)?;
     Ok(tally)
 }

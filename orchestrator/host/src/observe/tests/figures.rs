@@ -57,8 +57,6 @@ fn counters_and_the_last_backup_outlive_a_prune() {
     rig.assert_series(None, &[("budget_left{budget='tokens'}", 700.0)]);
     (rig.state.ledger.finish("a", Outcome::Error, "", None)).unwrap();
     rig.heal("b", 101, Outcome::Environment);
-    // As a version that kept no tally leaves it.
-    rig.sql("DELETE FROM books");
     rig.state.ledger.note_host("backup", "").unwrap();
 
     let backup = rig.status(None).last_backup_at.unwrap();
