@@ -5,7 +5,7 @@ mod full_disk;
 use crate::harness::{CHECK, Ended, FIX, Host, names_in, processes_naming, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
 use std::fs;
-use std::time::Duration;
+use std::time::Instant;
 
 #[test]
 fn promise_9_after_kill_9_in_any_vm_the_next_start_clears_up() {
@@ -72,24 +72,29 @@ fn a_damaged_snapshot_fails_one_heal_and_is_then_rebuilt() {
     );
 }
 
+/// As `wait_for`, for something that lasts only as long as a restore.
+fn wait_closely<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(began.elapsed().as_secs() < 120, "the moment was missed");
+        std::thread::yield_now();
+    }
+}
+
 /// Runs a heal whose first VM, a restore, gets `signal` before its guest has answered.
 fn interrupt_a_restore(host: &Host, signal: Signal) -> Ended {
     let heal = host.start("true", &[]);
-    let vms = host.state.join("run");
-    let id = loop {
-        let names = vms.read_dir().into_iter().flatten().flatten();
-        let mut names = names.filter_map(|entry| entry.file_name().into_string().ok());
-        let claim = names.find_map(|name| Some(name.strip_prefix("heal-")?.get(..12)?.to_owned()));
-        if let Some(id) = claim {
-            break id;
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    };
-    let vmm = loop {
-        if let Some(vmm) = processes_naming(&format!("{id}-1")).pop() {
-            break vmm;
-        }
-    };
+    let id = wait_closely(|| {
+        let mut claims = host.state.join("run").read_dir().ok()?.flatten();
+        claims.find_map(|claim| {
+            let name = claim.file_name().into_string().ok()?;
+            Some(name.strip_prefix("heal-")?.get(..12)?.to_owned())
+        })
+    });
+    let vmm = wait_closely(|| processes_naming(&format!("{id}-1")).pop());
     kill_process(Pid::from_raw(vmm).unwrap(), signal).unwrap();
     heal.wait().expect("error")
 }
@@ -111,7 +116,7 @@ fn a_restore_that_the_host_kills_never_costs_the_baseline() {
 #[test]
 fn an_intact_baseline_is_replaced_only_after_three_failed_restores_in_a_row() {
     let host = Host::new();
-    let crash = |times| (0..times).for_each(|_| drop(interrupt_a_restore(&host, Signal::ALARM)));
+    let crash = |times| (0..times).for_each(|_| drop(interrupt_a_restore(&host, Signal::VTALARM)));
     crash(2);
     assert_eq!(roles_of_a_heal(&host), "reproduce");
     crash(3);
