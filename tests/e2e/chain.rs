@@ -144,7 +144,42 @@ fn unattended_revert_runs_on_the_default_branch_alone() {
             "{repo} {revision}"
         );
     }
-    assert!(plan(&host, "clone", &[]).contains("run the fixer revert"));
+    let named = plan(&host, "clone", &["--unattended", "--fixer", "revert"]);
+    assert!(!named.contains("run the fixer revert"), "{named}");
+}
+
+#[test]
+fn a_manual_heal_spares_a_branchs_own_work_unless_revert_is_named() {
+    let host = Host::new();
+    let topic = "git checkout -qb topic; git commit -q --allow-empty -m Topic";
+    let clone = "git branch -m live; git clone -q . ../copy; rm -rf .git; mv ../copy/.git .; \
+                 rm -r ../copy; git branch main HEAD~";
+    for (script, may_revert) in [
+        ("git checkout -q --detach HEAD~".to_owned(), true),
+        ("git branch -m live".to_owned(), true),
+        ("git branch -m trunk; git branch old HEAD~".to_owned(), true),
+        (format!("{clone}; git commit -q --allow-empty -m New"), true),
+        (format!("{clone}; {topic}"), false),
+        (format!("git branch -m live; {topic}"), false),
+        (format!("{topic}; git checkout -q --detach"), false),
+        (topic.to_owned(), false),
+    ] {
+        Repo::sample(&host.path("repo")).run(&script);
+        let plan = plan(&host, "repo", &[]);
+        assert_eq!(
+            plan.contains("run the fixer revert"),
+            may_revert,
+            "{script}"
+        );
+        assert_eq!(
+            plan.contains("give --fixer revert"),
+            !may_revert,
+            "{script}"
+        );
+    }
+    assert!(plan(&host, "repo", &["--fixer", "revert"]).contains("run the fixer revert"));
+    let ended = host.run(&["heal", "repo", "--check", CHECK]);
+    ended.expect("skipped").because("give --fixer revert");
 }
 
 #[test]

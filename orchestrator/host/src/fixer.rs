@@ -20,8 +20,10 @@ pub struct Chain {
     /// For all fixers, their attempts and the second opinion together.
     pub allowance: Allowance,
     pub rules: ChainRules,
-    /// No person asked for this heal, so resting fixers rest, and `revert` spares other branches.
+    /// No person asked for this heal, so resting fixers rest.
     pub is_unattended: bool,
+    /// A person gave `--fixer revert`, so it may undo a branch's own work.
+    pub may_revert_a_branch: bool,
 }
 
 pub struct Model {

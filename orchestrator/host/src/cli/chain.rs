@@ -61,6 +61,7 @@ pub fn chain(given: &Fixers, timeout: Option<u64>, config: &Config) -> Result<Ch
         allowance,
         rules: config.chain,
         is_unattended: given.unattended,
+        may_revert_a_branch: !given.unattended && given.names.iter().any(|name| name == REVERT),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 pub mod lfs;
+mod local_default;
 mod server;
 mod source;
 pub mod submodules;

@@ -4,6 +4,7 @@ use super::{Heal, Input, Prepared, Red, Request, Step, Stop, Verified};
 use crate::fixer::{Chain, Fixer};
 use crate::git::short;
 use crate::ledger::Ledger;
+use crate::mirror::Mirror;
 use healhost_core::Outcome;
 use healhost_core::handover::Setback;
 use healhost_sandbox::Result;
@@ -122,6 +123,14 @@ impl Heal<'_> {
 }
 
 impl Request {
+    /// Only a manual heal takes a person's own default branch for the repository's.
+    pub(super) async fn is_on_local_default(&self, mirror: &Mirror) -> Result<bool> {
+        match self.remedy.chain() {
+            Some(chain) if !chain.is_unattended => mirror.is_on_local_default(&self.source).await,
+            _ => Ok(false),
+        }
+    }
+
     pub(super) fn inability(&self, fixer: &Fixer) -> Option<String> {
         (self.needs_a_test() && !fixer.can_write_tests()).then(|| {
             let name = fixer.name();
@@ -133,7 +142,8 @@ impl Request {
 impl Input {
     /// The base, unless it is on the default branch.
     pub(super) fn off_default_branch(&self) -> Option<&str> {
-        (!self.is_on_default_branch).then(|| short(&self.incident.base))
+        let is_default = self.is_on_default_branch || self.is_on_local_default;
+        (!is_default).then(|| short(&self.incident.base))
     }
 }
 
@@ -149,7 +159,7 @@ pub fn excuses(
     Ok(reasons.map(|reasons| reasons.join("; ")))
 }
 
-/// Why `fixer` must not run now, if it must not. A person who asks for a heal overrules both.
+/// Why `fixer` must not run now, if it must not.
 pub fn excuse(
     chain: &Chain,
     fixer: &Fixer,
@@ -157,15 +167,19 @@ pub fn excuse(
     ledger: Option<&Ledger>,
 ) -> Result<Option<String>> {
     let name = fixer.name();
-    if !chain.is_unattended {
-        return Ok(None);
-    } else if let Some(base) = off_default.filter(|_| fixer.is_revert()) {
+    if let Some(base) = off_default.filter(|_| fixer.is_revert() && !chain.may_revert_a_branch) {
+        let advice = if chain.is_unattended {
+            ""
+        } else {
+            "; give --fixer revert to allow that"
+        };
         return Ok(Some(format!(
             "the fixer {name} is skipped, since {base} is not on the default branch and it would \
-             undo its author's work"
+             undo its author's work{advice}"
         )));
     }
-    let Some(ledger) = ledger else {
+    // A person who asks for a heal overrules a cooldown or a breaker.
+    let Some(ledger) = ledger.filter(|_| chain.is_unattended) else {
         return Ok(None);
     };
     let rest = ledger.standing(&chain.identity(fixer))?.describe_rest();

@@ -135,6 +135,7 @@ pub struct Input {
     pub incident: Incident,
     pub mirror: Mirror,
     pub is_on_default_branch: bool,
+    pub is_on_local_default: bool,
     pub tree: Tree,
     /// The id of that tree.
     pub base_tree: String,
@@ -216,6 +217,7 @@ impl Input {
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
             .doing("find the layer's inputs")?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
+            is_on_local_default: request.is_on_local_default(&mirror).await?,
             attachments: Attachments::survey(request, (&mirror, &tree), mirrors, scratch).await?,
             mirror,
             tree,
