@@ -66,7 +66,8 @@ fn a_recorded_field_that_is_dropped_is_detected_and_healed() {
     assert_eq!(fs::read_to_string(&file).unwrap(), CONTRACT);
     assert_eq!(fs::metadata(&file).unwrap().uid(), owner);
 
-    repo.run(&format!("{COMMIT}; {DROP}; {COMMIT}"));
+    let harmless = "sed -i 's/echo tool/echo a tool/' src/tool.sh";
+    repo.run(&format!("{COMMIT}; {DROP}; {harmless}; {COMMIT}"));
     let healed = host.heal_in(&repo, "items", &[]).expect("healed");
     healed.assert_logged(
         "reproduce",

@@ -36,5 +36,6 @@ mod pool;
 mod promises;
 mod recovery;
 mod replay;
+mod reverts;
 mod sabotage;
 mod service;

@@ -24,6 +24,9 @@ pub struct Job {
     pub scripts: Scripts,
     /// How the check failed on the head, in another VM but at the same path.
     pub head: Run,
+    /// The name of that failure's class, such as `format` or `test`.
+    #[serde(default)]
+    pub class: String,
 }
 
 /// What the search found. The fix itself is in the working tree.
@@ -34,6 +37,9 @@ pub struct Report {
     pub summary: String,
     /// The full id of the commit that turned the check red, if that is known.
     pub culprit: Option<String>,
+    /// Why a person must judge the fix. One line, like the summary.
+    #[serde(default)]
+    pub doubt: Option<String>,
     /// How many trees the check was tried on.
     pub probes: u32,
 }

@@ -15,6 +15,16 @@ pub struct Splice {
     pub text: Vec<u8>,
 }
 
+/// One zero-context hunk from a parent to a culprit.
+pub struct TextHunk {
+    /// The numbers of its lines in the parent.
+    pub old: Vec<usize>,
+    /// And in the culprit.
+    pub new: Range<usize>,
+    /// How to undo it on the head, or nothing if its lines have changed since.
+    pub splice: Option<Splice>,
+}
+
 /// Git's own test: a NUL byte near the start.
 pub fn is_binary(content: &[u8]) -> bool {
     content.iter().take(8000).any(|&byte| byte == 0)
@@ -24,19 +34,18 @@ pub fn lines(content: &[u8]) -> Vec<&[u8]> {
     content.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-/// One item for each zero-context hunk from `parent` to `culprit`: how to undo it on `head`, or
-/// nothing if its lines have changed since. Unlike in git, a change beside them is no conflict.
+/// The hunks from `parent` to `culprit`. Unlike in git, a later change beside one is no conflict.
 ///
 /// Tests inside the file at `path` belong to no hunk, since the gate would refuse their reversal.
-pub fn reversals(path: &[u8], parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec<Option<Splice>> {
+pub fn reversals(path: &[u8], parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec<TextHunk> {
     let [old_code, new_code] = [parent, culprit].map(|content| code_lines(path, content));
     let tests = test_lines(path, head);
     let converted = (ending(culprit) != ending(head)).then(|| ending(head));
-    let (parent, culprit, head) = (lines(parent), lines(culprit), lines(head));
-    let since = hunks(&all_bare(&culprit), &all_bare(&head));
+    let since = changed_lines(culprit, head);
+    let [parent, culprit] = [parent, culprit].map(lines);
     let parent: Vec<_> = old_code.iter().map(|&line| parent[line]).collect();
     let culprit: Vec<_> = new_code.iter().map(|&line| culprit[line]).collect();
-    let reverse = |(old, new): (Range<usize>, Range<usize>)| {
+    let reverse = |old: Range<usize>, new: Range<usize>| {
         if since.iter().any(|(edited, _)| collide(edited, &new)) {
             return None;
         }
@@ -56,8 +65,17 @@ pub fn reversals(path: &[u8], parent: &[u8], culprit: &[u8], head: &[u8]) -> Vec
     let hunks = hunks(&parent, &culprit).into_iter();
     hunks
         .flat_map(|(old, new)| around_tests(old, new, &new_code))
-        .map(reverse)
+        .map(|(old, new)| TextHunk {
+            old: old_code[old.clone()].to_vec(),
+            splice: reverse(old, new.clone()),
+            new,
+        })
         .collect()
+}
+
+/// The old and new lines of each change between two versions, whatever their line endings.
+pub fn changed_lines(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
+    hunks(&all_bare(&lines(old)), &all_bare(&lines(new)))
 }
 
 /// The numbers of the lines that are not part of a test.

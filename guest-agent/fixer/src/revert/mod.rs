@@ -4,6 +4,9 @@
 //! ```text
 //! search ─┬─ bisect     which ancestor to try next
 //!         ├─ reversal   the culprit's hunks, placed on the head by `merge`
+//!         ├─ choices ─┬─ dependencies   which hunks go together, by each file's `outline`
+//!         │           ├─ inspection     is it a format, lint or type failure?
+//!         │           └─ purpose        does what the commit was for survive?
 //!         ├─ subset     which hunks to try next
 //!         └─ probe ─┬─ checkout   a clean tree, with setup's `untracked` files
 //!                   ├─ shell      the build and the check
@@ -12,15 +15,24 @@
 
 mod bisect;
 mod checkout;
+mod choices;
+mod definition;
+mod dependencies;
 mod failure;
+mod hunk;
+mod inspection;
 mod job;
 mod merge;
+mod message;
+mod outline;
 mod probe;
 #[cfg(test)]
 mod properties;
+mod purpose;
 mod reversal;
 mod search;
 mod subset;
+mod surroundings;
 mod untracked;
 
 pub use crate::error::Error;

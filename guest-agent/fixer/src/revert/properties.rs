@@ -10,6 +10,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::bisect::Bisection;
 use super::failure::Outcome::{self, Different, Green};
+use super::message::Message;
+use super::outline::outline;
 use super::{merge, subset};
 
 const RED: Outcome = Outcome::SAME;
@@ -142,7 +144,7 @@ proptest! {
     #[test]
     fn undoing_every_hunk_gives_the_parent(parent in any_text(), culprit in any_text()) {
         let splices = merge::reversals(b"app", &parent, &culprit, &culprit);
-        prop_assert_eq!(merge::apply(&culprit, splices.iter().flatten().collect()), parent);
+        prop_assert_eq!(merge::apply(&culprit, splices.iter().flat_map(|it| &it.splice).collect()), parent);
     }
 
     #[test]
@@ -153,7 +155,24 @@ proptest! {
     ) {
         let head = [&later[0][..], b"new\n", &later[1]].concat();
         let splices = merge::reversals(b"app", &parent, &culprit, &head);
-        let merged = merge::apply(&head, splices.iter().flatten().collect());
+        let merged = merge::apply(&head, splices.iter().flat_map(|it| &it.splice).collect());
         prop_assert!(merge::lines(&merged).contains(&b"new\n".as_slice()));
+    }
+
+    #[test]
+    fn any_text_has_an_outline_with_a_line_for_each_of_its_own(
+        file in select(&["a.py", "a.rs", "a.go", "a.js", "a.sh", "a.lua", "a.md"]),
+        pieces in vec(select(&[
+            "def ", "func ", "const ", "import ", "enum ", "é", "a", " ", "\n", "\r", "\t", "(", ")",
+            "{", "}", "[", "=", ": ", ",", ".", "\"", "'''", "/*", "*/", "#", "\\", " from ",
+        ]), 0..40),
+    ) {
+        let text = pieces.concat();
+        let lines = outline(file.as_ref(), text.as_bytes());
+        prop_assert_eq!(lines.len(), merge::lines(text.as_bytes()).len());
+        for line in &lines {
+            prop_assert!(line.defines.iter().all(|name| line.code.contains(&name.word)));
+        }
+        prop_assert!(Message::parse(&text).clauses().next().is_some());
     }
 }

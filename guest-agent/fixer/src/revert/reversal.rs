@@ -9,8 +9,11 @@ use std::path::{Path, PathBuf};
 use healhost_core::gate::{is_test_module, test_lines};
 
 use super::checkout::Checkout;
+use super::dependencies::Set;
 use super::failure::Failure;
+use super::hunk::Hunk;
 use super::merge::{self, Splice};
+use super::outline::{Line, outline};
 use crate::error::Error;
 use crate::git::{Change, Commit, Edits};
 use crate::objects::{Difference, Entry, Objects, Slot};
@@ -40,10 +43,12 @@ struct File {
 #[derive(Default)]
 pub struct Reversal {
     files: Vec<File>,
-    /// Each with the index of its file.
-    hunks: Vec<(usize, Undo)>,
-    /// How many hunks in source files cannot be undone, for what has changed since.
-    pub conflicts: usize,
+    /// Its changes to source files.
+    pub hunks: Vec<Hunk>,
+    /// For each hunk, the index of its file, and how to undo it unless it conflicts.
+    undos: Vec<(usize, Option<Undo>)>,
+    /// Whether the commit also changed files that are never undone.
+    pub has_other_changes: bool,
 }
 
 impl Reversal {
@@ -73,20 +78,23 @@ impl Reversal {
                     }
                 }
             }
+            let planned = planner.reversal.hunks.len();
             if is_source(path) && !planner.is_test_module(path)? {
                 planner.add(path, &change)?;
             }
+            planner.reversal.has_other_changes |= planner.reversal.hunks.len() == planned;
         }
         Ok(planner.reversal)
     }
 
-    pub fn len(&self) -> usize {
-        self.hunks.len()
+    /// Whether a hunk cannot be undone, for what has changed since.
+    pub fn conflicts(&self, hunk: usize) -> bool {
+        self.undos[hunk].1.is_none()
     }
 
-    /// Puts first the hunks that share the most words with the failed tests' names, and among
+    /// The hunks, first those that share the most words with the failed tests' names, and among
     /// equals, with the rest of the output.
-    pub fn rank(&mut self, head: &Run) {
+    pub fn ranked(&self, head: &Run) -> Vec<usize> {
         let failure = Failure::of(head);
         let names: HashSet<&[u8]> = failure.tests().flat_map(|t| words(t.as_bytes())).collect();
         let clues: HashSet<&[u8]> = words(head.output.as_bytes()).collect();
@@ -95,10 +103,12 @@ impl Reversal {
             .iter()
             .map(|f| merge::lines(&f.content))
             .collect();
-        self.hunks.sort_by_cached_key(|(file, undo)| {
+        let mut ranked: Vec<usize> = (0..self.hunks.len()).collect();
+        ranked.sort_by_cached_key(|&hunk| {
+            let (file, undo) = &self.undos[hunk];
             let name = self.files[*file].path.file_stem().unwrap_or_default();
             let mut own: HashSet<&[u8]> = words(name.as_bytes()).collect();
-            if let Undo::Lines(Splice { lines: at, .. }) = undo {
+            if let Some(Undo::Lines(Splice { lines: at, .. })) = undo {
                 let lines = &lines[*file];
                 let nearby = lines[at.clone()]
                     .iter()
@@ -108,13 +118,14 @@ impl Reversal {
             }
             Reverse([&names, &clues].map(|clues| own.intersection(clues).count()))
         });
+        ranked
     }
 
     /// What undoing these hunks changes on the head.
-    pub fn edits(&self, set: &[usize]) -> Edits {
+    pub fn edits(&self, set: &Set) -> Edits {
         let mut by_file: BTreeMap<usize, Vec<&Undo>> = BTreeMap::new();
-        for (file, undo) in set.iter().map(|&hunk| &self.hunks[hunk]) {
-            by_file.entry(*file).or_default().push(undo);
+        for (file, undo) in set.iter().map(|&hunk| &self.undos[hunk]) {
+            by_file.entry(*file).or_default().extend(undo);
         }
         let mut edits = Edits::new();
         for (file, undos) in by_file {
@@ -157,6 +168,9 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let words = text.split(|byte| !byte.is_ascii_alphanumeric());
     words.filter(|word| word.len() >= 3)
 }
+
+/// A hunk, and how to undo it unless it conflicts.
+type Planned = (Hunk, Option<Undo>);
 
 struct Planner<'a> {
     objects: &'a mut Objects,
@@ -203,61 +217,100 @@ impl Planner<'_> {
             content: Vec::new(),
         };
         let now = self.objects.look_up(self.head, path)?;
-        let undos = match (old, new, now) {
+        let planned = match (old, new, now) {
             (Some(old), Some(new), Slot::Holds(now)) if new.is_file() && now.is_file() => {
                 file.mode = now.mode;
                 file.content = self.objects.read(&now.id)?;
-                let mut undos = self.content(path, old, new, &file.content)?;
+                let mut planned = self.content(path, old, new, &file.content)?;
                 if old.mode != new.mode && old.mode != now.mode {
-                    undos.push(Some(Undo::Mode(old.mode)));
+                    planned.push((Hunk::default(), Some(Undo::Mode(old.mode))));
                 }
                 if !self.holds_tests(path)? {
-                    undos.extend(self.rename(change)?);
+                    planned.extend(self.rename(path, change)?);
                 }
-                undos
+                planned
             }
-            (_, _, now) if now != new.clone().map_or(Slot::Vacant, Slot::Holds) => vec![None],
-            (Some(old), _, _) => vec![Some(Undo::Content(self.objects.read(&old.id)?))],
+            (_, _, now) if now != new.clone().map_or(Slot::Vacant, Slot::Holds) => {
+                vec![(self.whole_file(path, change)?, None)]
+            }
+            (Some(old), _, _) => {
+                let undo = Undo::Content(self.objects.read(&old.id)?);
+                vec![(self.whole_file(path, change)?, Some(undo))]
+            }
             (None, _, _) if self.holds_tests(path)? => Vec::new(),
-            (None, _, _) => vec![Some(Undo::Add)],
+            (None, _, _) => {
+                let mut hunk = self.whole_file(path, change)?;
+                hunk.on_head = 0..hunk.after.len();
+                vec![(hunk, Some(Undo::Add))]
+            }
         };
         let index = self.reversal.files.len();
         self.reversal.files.push(file);
-        for undo in undos {
-            match undo {
-                Some(undo) => self.reversal.hunks.push((index, undo)),
-                None => self.reversal.conflicts += 1,
-            }
+        for (hunk, undo) in planned {
+            self.reversal.hunks.push(hunk);
+            self.reversal.undos.push((index, undo));
         }
         Ok(())
     }
 
-    /// The hunks of a file's content. `None` stands for one that conflicts.
+    /// All of a file's change as one hunk.
+    fn whole_file(&mut self, path: &Path, change: &Change) -> Result<Hunk, Error> {
+        let mut side = |entry: &Option<Entry>| -> Result<Vec<Line>, Error> {
+            let Some(entry) = entry else {
+                return Ok(Vec::new());
+            };
+            let mut lines = outline(path, &self.objects.read(&entry.id)?);
+            lines.push(Line::for_file(path, path));
+            Ok(lines)
+        };
+        Ok(Hunk {
+            before: side(&change.difference.old)?,
+            after: side(&change.difference.new)?,
+            ..Hunk::default()
+        })
+    }
+
+    /// The hunks of a file's content.
     fn content(
         &mut self,
         path: &Path,
         old: &Entry,
         new: &Entry,
         head: &[u8],
-    ) -> Result<Vec<Option<Undo>>, Error> {
+    ) -> Result<Vec<Planned>, Error> {
         if old.id == new.id {
             return Ok(Vec::new());
         }
         let (old, new) = (self.objects.read(&old.id)?, self.objects.read(&new.id)?);
         if [&old, &new, head].into_iter().any(merge::is_binary) {
-            return Ok(vec![(new == head).then_some(Undo::Content(old))]);
+            let undo = (new == head).then_some(Undo::Content(old));
+            return Ok(vec![(Hunk::default(), undo)]);
         }
-        let splices = merge::reversals(path.as_os_str().as_bytes(), &old, &new, head).into_iter();
-        Ok(splices.map(|splice| splice.map(Undo::Lines)).collect())
+        let [before, after] = [&old, &new].map(|content| outline(path, content));
+        let hunks = merge::reversals(path.as_os_str().as_bytes(), &old, &new, head).into_iter();
+        let planned = hunks.map(|text| {
+            let hunk = Hunk {
+                before: text.old.iter().map(|&line| before[line].clone()).collect(),
+                after: after[text.new].to_vec(),
+                on_head: text.splice.as_ref().map_or(0..0, |it| it.lines.clone()),
+            };
+            (hunk, text.splice.map(Undo::Lines))
+        });
+        Ok(planned.collect())
     }
 
     /// The hunk that moves a file back, if it came from a source path.
-    fn rename(&mut self, change: &Change) -> Result<Vec<Option<Undo>>, Error> {
+    fn rename(&mut self, path: &Path, change: &Change) -> Result<Option<Planned>, Error> {
         let from = &change.old_path;
         if *from == change.difference.path || !(self.is_source)(from) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let is_free = self.objects.look_up(self.head, from)? == Slot::Vacant;
-        Ok(vec![is_free.then(|| Undo::Rename(from.clone()))])
+        let hunk = Hunk {
+            before: vec![Line::for_moved_file(path, from)],
+            after: vec![Line::for_moved_file(path, path)],
+            ..Hunk::default()
+        };
+        Ok(Some((hunk, is_free.then(|| Undo::Rename(from.clone())))))
     }
 }

@@ -1,19 +1,26 @@
 //! The search from end to end, and what is said of its result.
 
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use healhost_core::gate::{PathClass, Policy};
+use healhost_core::digest::Class;
+use healhost_core::gate::{PathClass, Policy, without_comments};
 
 use super::bisect::Bisection;
 use super::checkout::Checkout;
+use super::choices::Choices;
+use super::dependencies::Set;
+use super::failure::Outcome;
+use super::inspection::Inspection;
 use super::job::{Job, Report};
+use super::message::Message;
 use super::probe::{Prober, Stop};
 use super::reversal::Reversal;
-use super::subset;
+use super::surroundings::Surroundings;
 use crate::error::Error;
-use crate::git::{Commit, Git};
+use crate::git::{self, Commit, Git};
 
 /// Heals the checkout at `directory`, and calls `progress` with one line for each probe.
 ///
@@ -25,44 +32,68 @@ pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Resul
     let root = std::path::absolute(directory).map_err(Error::file("find", directory))?;
     let git = Git::at(root);
     let history = git.first_parents(job.max_commits)?;
+    let inspection = inspection(job, &git)?;
     let checkout = Checkout::open(git, history[0].clone())?;
     let mut search = Search {
         job,
         policy,
+        inspection,
         history: &history,
         prober: Prober::new(checkout, job, started, progress),
     };
     let finding = search.find();
     let fix = finding.as_ref().ok().and_then(|found| found.fix.as_ref());
-    let finished = search.prober.checkout.finish(fix);
+    let finished = search.prober.checkout.finish(fix.map(|fix| &fix.commit));
     let finding = finding?;
     finished?;
     Ok(Report {
         fixed: finding.fix.is_some(),
+        doubt: finding.fix.and_then(|fix| fix.doubt),
         summary: finding.summary,
         culprit: finding.culprit.map(|depth| history[depth].id.clone()),
         probes: search.prober.count,
     })
 }
 
+/// The kind of tool that failed. If neither the log nor the command tells, the check's scripts may.
+fn inspection(job: &Job, git: &Git) -> Result<Option<Inspection>, Error> {
+    let found = Inspection::of_failure(&job.class, &job.check);
+    if found.is_some() || job.class != Class::Unknown.name() {
+        return Ok(found);
+    }
+    let mut scripts = git.list(&[])?;
+    scripts.retain(|path| job.scripts.contains(path));
+    Ok(scripts.iter().find_map(|path| {
+        let script = fs::read_to_string(git.root.join(git::path(path))).ok()?;
+        Inspection::of_failure(&job.class, &without_comments(path, &script))
+    }))
+}
+
+struct Fix {
+    /// The head with the hunks undone.
+    commit: Commit,
+    doubt: Option<String>,
+}
+
 struct Finding {
-    fix: Option<Commit>,
+    fix: Option<Fix>,
     culprit: Option<usize>,
     summary: String,
 }
 
 /// What came of reversing one commit.
 enum Attempt {
-    /// The green commit, and what was done.
-    Fixed(Commit, String),
+    /// The fix, and what was done.
+    Fixed(Fix, String),
     /// Why not, to follow the commit's name.
-    Failed(&'static str),
+    Failed(String),
     OutOfTime,
 }
 
 struct Search<'a> {
     job: &'a Job,
     policy: Policy,
+    inspection: Option<Inspection>,
     /// The head and its first parents, by depth.
     history: &'a [Commit],
     prober: Prober<'a>,
@@ -137,40 +168,58 @@ impl Search<'_> {
             let path = path.as_os_str().as_bytes();
             self.policy.classify(path, &self.job.scripts) == PathClass::Source
         };
-        let mut reversal = Reversal::plan(&mut self.prober.checkout, &line, &is_source)?;
-        reversal.rank(&self.job.head);
+        let job = self.job;
+        let checkout = &mut self.prober.checkout;
         let suspect = &self.history[depth];
-        let total = reversal.len() + reversal.conflicts;
-        let (best, ending) = subset::smallest(reversal.len(), |set| {
-            self.prober.time_left()?;
-            let candidate = self.candidate(&reversal, set)?;
-            let label = format!("undo {} of {}", share(set.len(), total), suspect.short());
-            self.prober.probe(&candidate, &label)
-        });
-        let in_time = in_time(ending)?;
-        Ok(match best {
-            Some(set) => {
-                let share = share(set.len(), total);
-                let mut summary = format!("reversed {share} of {}", suspect.title());
-                if !in_time {
-                    summary.push_str("; the time limit ended the search for fewer");
+        let reversal = Reversal::plan(checkout, &line, &is_source)?;
+        let around = Surroundings::read(checkout, line[0], &reversal.hunks)?;
+        let message = Message::of_commit(&checkout.objects.read(&suspect.id)?);
+        let choices = Choices::new(&reversal, &around, message, self.inspection);
+
+        let mut probe = |set: &Set| self.probe(&reversal, set, suspect);
+        let (best, ending) = choices.smallest(reversal.ranked(&job.head), &mut probe);
+        let mut is_in_time = in_time(ending)?;
+        let Some(mut set) = best else {
+            return Ok(if is_in_time {
+                Attempt::Failed(choices.excuse())
+            } else {
+                Attempt::OutOfTime
+            });
+        };
+        for widen in [Choices::with_entangled, Choices::with_unused_imports] {
+            if let Some(wider) = widen(&choices, &set).filter(|wider| *wider != set) {
+                match probe(&wider) {
+                    Ok(Outcome::Green) => set = wider,
+                    ending => is_in_time &= in_time(ending.map(drop))?,
                 }
-                Attempt::Fixed(self.candidate(&reversal, &set)?, summary)
             }
-            None if !in_time => Attempt::OutOfTime,
-            None if total == 0 => {
-                Attempt::Failed("changed only tests, dependencies or other protected paths")
-            }
-            None if reversal.conflicts > 0 => {
-                Attempt::Failed("cannot be reversed without a conflict with later changes")
-            }
-            None => Attempt::Failed("has no source hunks whose reversal was found to pass"),
-        })
+        }
+
+        let title = suspect.title();
+        let share = share(set.len(), reversal.hunks.len());
+        let mut summary = format!("reversed {share} of {title}");
+        if !is_in_time {
+            summary.push_str("; the time limit ended the search for fewer");
+        }
+        let fix = Fix {
+            commit: self.candidate(&reversal, &set)?,
+            doubt: (choices.doubt(&set))
+                .map(|why| format!("either the commit {title} or the test is wrong: {why}")),
+        };
+        Ok(Attempt::Fixed(fix, summary))
+    }
+
+    fn probe(&mut self, reversal: &Reversal, set: &Set, suspect: &Commit) -> Result<Outcome, Stop> {
+        self.prober.time_left()?;
+        let candidate = self.candidate(reversal, set)?;
+        let share = share(set.len(), reversal.hunks.len());
+        let label = format!("undo {share} of {}", suspect.short());
+        self.prober.probe(&candidate, &label)
     }
 
     /// The head with `set` undone. It is a commit so that the check sees what it will see in
     /// verification: a clean checkout, through the repository's own filters.
-    fn candidate(&mut self, reversal: &Reversal, set: &[usize]) -> Result<Commit, Error> {
+    fn candidate(&mut self, reversal: &Reversal, set: &Set) -> Result<Commit, Error> {
         let checkout = &mut self.prober.checkout;
         let id = checkout
             .git

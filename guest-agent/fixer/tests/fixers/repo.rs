@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use healhost_core::digest::Digest;
 use healhost_core::gate::Scripts;
 use healhost_fixer::revert::{self, Job, Report, Run};
 use tempfile::TempDir;
@@ -37,6 +38,25 @@ impl Repo {
         let commit = |words: &&str| repo.commit(&[("app", &spaced(words))]);
         let ids = versions.iter().map(commit).collect();
         (repo, ids)
+    }
+
+    /// A green commit, then a culprit with `message`. Each file is its path and its content, where
+    /// `«old¦new»` marks a change. A file that would be empty is absent.
+    pub fn with_culprit(message: &str, files: &[(&str, &str)]) -> Repo {
+        let repo = Repo::new();
+        for side in 0..2 {
+            for (path, marked) in files {
+                let parts = marked.split(['«', '»']);
+                let content: String = parts
+                    .map(|part| part.split('¦').nth(side).unwrap_or(part))
+                    .collect();
+                repo.write(path, &content);
+            }
+            repo.commit_after("find * -type f -empty -delete");
+        }
+        repo.write("../message", message);
+        repo.sh("git commit -q --amend -F ../message");
+        repo
     }
 
     pub fn root(&self) -> PathBuf {
@@ -117,6 +137,7 @@ impl Repo {
                 duration_ms: 1,
                 output: String::from_utf8_lossy(&head.stdout).into_owned(),
             },
+            class: Digest::of(&head.stdout, 100).class.name().to_owned(),
         }
     }
 
@@ -154,4 +175,20 @@ pub fn assert_gives_up(report: &Report, range: [&str; 2], why: &str) {
     assert!(!report.fixed, "{report:?}");
     assert!(report.summary.contains(&range), "{range}: {report:?}");
     assert!(report.summary.contains(why), "{report:?}");
+}
+
+#[track_caller]
+pub fn assert_doubts(report: &Report, why: &str) {
+    let doubt = report.doubt.as_deref().unwrap_or_default();
+    assert!(report.fixed && doubt.contains(why), "{report:?}");
+}
+
+#[track_caller]
+pub fn assert_sure(report: &Report) {
+    assert!(report.fixed && report.doubt.is_none(), "{report:?}");
+}
+
+#[track_caller]
+pub fn assert_refuses(report: &Report, why: &str) {
+    assert!(!report.fixed && report.summary.contains(why), "{report:?}");
 }

@@ -5,6 +5,7 @@
 //! [`judge`], the only source of an [`Accepted`] patch.
 
 mod change;
+mod comments;
 mod credentials;
 mod hunks;
 mod inputs;
@@ -23,6 +24,7 @@ mod suppressions;
 mod test_edits;
 
 pub use change::{Base, Change, Entry, Mode};
+pub use comments::without_comments;
 pub use hunks::Hunks;
 pub use inputs::LayerInputs;
 pub use judge::{Accepted, Context, judge};

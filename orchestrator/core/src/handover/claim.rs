@@ -28,6 +28,9 @@ pub struct Claim {
     /// The commit that `revert` found. No other fixer can name one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<String>,
+    /// Why `revert` wants a person to judge its patch. No other fixer can word a doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reversal_doubt: Option<String>,
     /// What the fixer thinks that its change could break. They are shown, and hold nothing back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub risks: Vec<String>,
@@ -49,6 +52,7 @@ impl Claim {
                 .filter(|share| (0.0..=1.0).contains(share)),
             iterations: fields["iterations"].as_u64(),
             culprit: None,
+            reversal_doubt: None,
             risks: Self::risks_in(&fields["risks"], secrets),
         })
     }
@@ -68,6 +72,9 @@ impl Claim {
 
     /// Why a person must look, even at a verified patch.
     pub fn doubt(&self) -> Option<String> {
+        if self.reversal_doubt.is_some() {
+            return self.reversal_doubt.clone();
+        }
         if self.outcome == Some(Verdict::NeedsHuman) {
             return Some("the fixer asks for a person".to_owned());
         }
@@ -91,6 +98,14 @@ mod tests {
         assert_eq!((claim.risks.len(), &*claim.risks[0]), (MOST_RISKS, "a b"));
         assert!(claim.risks[1].ends_with("x [redacte…"), "{claim:?}");
         assert_eq!(claim.doubt(), None);
+    }
+
+    #[test]
+    fn a_reversals_doubt_is_stored_but_no_result_file_can_word_one() {
+        let json = r#"{"reversal_doubt": "the test is wrong"}"#;
+        let stored: Claim = serde_json::from_str(json).unwrap();
+        assert_eq!(stored.doubt().as_deref(), Some("the test is wrong"));
+        assert_eq!(Claim::parse(json.as_bytes(), &[]).unwrap().doubt(), None);
     }
 
     #[test]

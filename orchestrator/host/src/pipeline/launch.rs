@@ -3,8 +3,9 @@
 use super::workspace::{CHECKOUT, Command, EXCHANGE, Workspace};
 use super::{Heal, Red};
 use crate::fixer::{AGENT, Agent, Fixer, FixerKind, REVERT};
+use healhost_core::digest::Digest;
 use healhost_core::handover::{Background, Brief, Claim, Verdict};
-use healhost_core::text::one_line;
+use healhost_core::secrets::scrubbed_line;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_fixer::{agent, revert};
 use healhost_sandbox::{Doing, Result};
@@ -13,6 +14,7 @@ use serde::Serialize;
 /// Time for a built-in fixer to report, once its own limit has stopped its work.
 const REPORT_SECS: u64 = 60;
 const LONGEST_REPORT: u64 = 256 << 10;
+const LONGEST_SUMMARY: usize = 400;
 const MOST_NOTES: usize = 200;
 /// flare-dispatch's adapters write this in the directory where they start.
 pub const RESULT: &str = "agent-result.json";
@@ -88,6 +90,7 @@ impl Heal<'_> {
         red: &Red,
     ) -> Result<(Run, Option<Claim>)> {
         let check = &self.request.check;
+        let digest = Digest::of(red.run.output.as_bytes(), LONGEST_SUMMARY);
         let job = revert::Job {
             check: check.run.clone(),
             build: check.build.clone(),
@@ -102,14 +105,17 @@ impl Heal<'_> {
                 duration_ms: red.run.duration_ms,
                 output: red.run.output.clone(),
             },
+            class: digest.class.name().to_owned(),
         };
         let run = self
             .builtin(workspace, REVERT, &job, time_limit_secs)
             .await?;
         let report = read(workspace, EXCHANGE).await?;
         let report = report.and_then(|json| serde_json::from_slice::<revert::Report>(&json).ok());
+        let secrets = self.request.secrets();
+        let quote = |text: &str| scrubbed_line(text, LONGEST_SUMMARY, &secrets);
         let claim = report.map(|report| {
-            let mut summary = one_line(&report.summary, 400);
+            let mut summary = quote(&report.summary);
             // With no culprit, the cause is often the command, which its last line shows.
             if !report.fixed && report.culprit.is_none() && !red.run.timed_out() {
                 summary = format!("{summary}; {}", red.run.explain());
@@ -121,6 +127,7 @@ impl Heal<'_> {
                 }),
                 summary: Some(summary),
                 culprit: report.culprit.filter(|id| crate::git::is_object_id(id)),
+                reversal_doubt: report.doubt.as_deref().map(quote),
                 ..Claim::default()
             }
         });

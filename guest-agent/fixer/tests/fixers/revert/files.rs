@@ -158,3 +158,15 @@ fn any_path_that_git_can_hold_is_healed() {
     assert_blames(&repo.heal("grep -qx b */*.src"), &culprit);
     assert_eq!(repo.read(path), spaced("A b"));
 }
+
+#[test]
+fn a_program_that_can_no_longer_start_is_mended() {
+    let tool = r"printf '#!/bin/sh\nhi() { echo hi; }\nhi\n' > tool; chmod +x tool";
+    for (damage, exit) in [("chmod -x tool", 126), ("sed -i 's/^hi$/ho/' tool", 127)] {
+        let (repo, ids) = history(&[tool, damage, "echo > notes"]);
+        let job = repo.job("./tool");
+        assert_eq!(job.head.exit_code, Some(exit));
+        assert_blames(&repo.run(&job), &ids[1]);
+        assert_eq!(repo.sh("./tool"), "hi");
+    }
+}
