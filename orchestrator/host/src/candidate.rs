@@ -25,6 +25,8 @@ pub struct Candidate {
     /// The LFS objects that the base lacks.
     pub lfs: Vec<Pointer>,
     pub accepted: Accepted,
+    /// The files that were then [broken on purpose](Objects::sabotage).
+    pub sabotaged: Vec<Vec<u8>>,
 }
 
 impl Candidate {
@@ -79,6 +81,7 @@ impl Objects {
         Ok(Candidate {
             pack: self.pack(&commit).await?,
             accepted,
+            sabotaged: Vec::new(),
             lfs,
             commit,
             tree,
@@ -92,6 +95,7 @@ impl Objects {
         candidate: &Candidate,
         files: &[(Vec<u8>, Entry)],
     ) -> Result<Candidate> {
+        let sabotaged = files.iter().map(|(path, _)| path.clone()).collect();
         let files = files.iter().map(|(path, entry)| (path, Some(entry)));
         let commit = (self.import(&candidate.commit, files.collect(), "Update\n")).await?;
         Ok(Candidate {
@@ -100,6 +104,7 @@ impl Objects {
             patch: Vec::new(),
             lfs: candidate.lfs.clone(),
             accepted: candidate.accepted.clone(),
+            sabotaged,
             commit,
         })
     }

@@ -109,7 +109,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     if let Some(proposal) = input.proposal.clone() {
         let leftovers = (input.tree).consult(|base| Leftovers::new(policy, base, &[]))?;
         match judge(&input, policy, &leftovers, proposal, false)? {
-            Ok(accepted) => doubts = input.doubts(policy, &accepted, "")?,
+            Ok(accepted) => doubts = input.doubts(request, &accepted, "", |_| true)?,
             Err(rejection) => {
                 plan.push(format!(
                     "gate: refuse the patch and stop, since {rejection}"

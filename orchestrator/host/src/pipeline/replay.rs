@@ -21,6 +21,7 @@ pub struct Proven {
     pub base: String,
     pub tree: String,
     pub check: Check,
+    pub fixer: Option<String>,
     pub formatter: bool,
     policy_sha256: String,
     pub image: ProvenImage,

@@ -51,7 +51,7 @@ fn survivor(sabotage: &Sabotage, measured: &Measured) -> Option<String> {
     if measured.run.passed() {
         return Some("the check".to_owned());
     }
-    let has_passed = |name: &String| !measured.digest.tests.failed().contains(&name.as_str()) /* PASSED */;
+    let has_passed = |name: &String| measured.digest.tests.passed(name);
     let test = (sabotage.tests.iter()).find(|cases| cases.iter().all(has_passed))?;
     Some(scrubbed_line(test.first()?, 120, &[]))
 }

@@ -4,7 +4,7 @@
 use super::workspace::{Command, EXCHANGE, Role, Workspace};
 use super::{Heal, Prepared, Step};
 use crate::candidate::Candidate;
-use healhost_core::gate::Entry;
+use healhost_core::gate::{Entry, Mode};
 use healhost_core::layer::{Difference, Footprint, Repeat, Setup, differences};
 use healhost_core::verdict::{Purpose, Run};
 use healhost_sandbox::Result;
@@ -47,7 +47,9 @@ impl Heal<'_> {
         let mode = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode);
         let changes = candidate.accepted.changes().iter();
         let changes = changes.map(|it| (&it.path[..], mode(&it.old), mode(&it.new)));
-        differences(self.input.tree.paths(), changes)
+        let edited = Some(Mode::File);
+        let sabotaged = (candidate.sabotaged.iter()).map(|path| (&path[..], edited, edited));
+        differences(self.input.tree.paths(), changes.chain(sabotaged))
     }
 
     /// Learns which of the commands that `changes` outdate can run again offline, and returns a

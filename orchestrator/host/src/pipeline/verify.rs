@@ -63,6 +63,7 @@ impl Heal<'_> {
     ) -> Step<Verified> {
         let tree = &gated.candidate.tree;
         self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
+        let is_reversal = self.is_reversal(&origin);
         let verified = self.examine(prepared, red, gated, origin).await;
         match &verified {
             Ok(_) => {
@@ -74,7 +75,8 @@ impl Heal<'_> {
                 self.progress.end(&format!("not verified: {}", stop.reason));
             }
         }
-        match self.request.minimise {
+        // `revert` has already made its patch as small as its hunks' dependencies allow.
+        match self.request.minimise.filter(|_| !is_reversal) {
             Some(probes) => self.minimise(prepared, red, verified?, probes).await,
             None => verified,
         }
@@ -150,9 +152,7 @@ impl Heal<'_> {
 
         let doubts = &mut findings.doubts;
         doubts.extend(stale);
-        let (policy, output) = (&self.request.policy, &red.run.output);
-        doubts.extend(self.input.doubts(policy, &candidate.accepted, output)?);
-        doubts.extend(origin.claim.as_ref().and_then(|claim| claim.doubt()));
+        doubts.extend(self.doubts_about(candidate, &origin, red)?);
         let replay = self.request.remedy.replay();
         for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
             doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
