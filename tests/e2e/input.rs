@@ -183,3 +183,25 @@ fn a_foreign_or_newer_ledger_is_refused_and_left_untouched() {
     fs::write(&ledger, "shopping list").unwrap();
     is_refused("not a healhost ledger");
 }
+
+#[test]
+fn a_patch_of_20_000_files_is_refused_at_once() {
+    let (host, repo) = host_with_repo();
+    let file = |n| format!("--- /dev/null\n+++ b/many/{n}\n@@ -0,0 +1 @@\n+{n}\n");
+    let verify = |count, more: &[&str]| {
+        fs::write(host.path("p"), (0..count).map(file).collect::<String>()).unwrap();
+        let options = ["verify", repo.name(), "--check", CHECK, "--patch", "p"];
+        host.run(&[&options, more].concat())
+    };
+    for count in [201, 20_000] {
+        let ended = verify(count, &[])
+            .expect("rejected")
+            .because("too-many-files");
+        assert_eq!(ended.each("vms", "id"), [""; 0]);
+    }
+    // Git is not even asked to read it.
+    let no_apply = r#"case " $* " in *" apply "*) exit 99;; esac; exec /usr/bin/git "$@""#;
+    host.shadow("git", no_apply);
+    let plan = verify(20_000, &["--dry-run"]).json.to_string();
+    assert!(plan.contains("too-many-files"), "{plan}");
+}

@@ -24,6 +24,7 @@ mod guest;
 #[allow(clippy::new_without_default, reason = "it builds an image")]
 pub mod harness;
 mod heals;
+mod honest;
 mod images;
 mod incidents;
 mod init;

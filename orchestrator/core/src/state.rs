@@ -68,7 +68,7 @@ impl State {
         match (self, next) {
             (Done(_), _) => false,
             (_, Done(Error))
-            | (Admitted, Prepare | Done(Skipped | Environment))
+            | (Admitted, Prepare | Done(Skipped | Environment | Rejected))
             | (Prepare, Reproduce | Done(Environment))
             | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
             | (Reproduce, Done(Recorded | Flaky | NoFix | NeedsHuman))

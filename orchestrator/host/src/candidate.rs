@@ -225,12 +225,12 @@ impl Objects {
         // Deletions come first, since a file may take the place of a directory.
         files.sort_by_key(|(_, entry)| entry.is_some());
         for (path, entry) in files {
-            let path: String = path.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            let path = git::quoted(path);
             match entry {
-                None => stream.extend(format!("D \"{path}\"\n").bytes()),
+                None => stream.extend(format!("D {path}\n").bytes()),
                 Some(entry) => {
                     let (mode, length) = (entry.mode.octal(), entry.content.len());
-                    stream.extend(format!("M {mode} inline \"{path}\"\ndata {length}\n").bytes());
+                    stream.extend(format!("M {mode} inline {path}\ndata {length}\n").bytes());
                     stream.extend(entry.content.iter().chain(b"\n"));
                 }
             }

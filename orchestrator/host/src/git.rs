@@ -221,3 +221,9 @@ fn complaint(stderr: &[u8]) -> String {
         .or(line.strip_prefix("error: "));
     one_line(bare.unwrap_or(line), 300)
 }
+
+/// A path as git reads it in a patch or an import stream, whatever bytes it holds.
+pub fn quoted(path: &[u8]) -> String {
+    let escaped: String = path.iter().map(|byte| format!("\\{byte:03o}")).collect();
+    format!("\"{escaped}\"")
+}

@@ -64,7 +64,8 @@ impl<'a> Referee<'a> {
         let checks = 1 + u32::from(self.goal == Goal::RegressionTest);
         let reserve = started.elapsed() * 2 * checks + PLUMBING;
         self.curfew -= reserve.min(self.deadline.saturating_duration_since(started) / 4);
-        self.worktree.learn_leftovers()?;
+        let output = failure.as_deref().unwrap_or_default();
+        self.worktree.learn_leftovers(&self.job.check, output)?;
         self.discard()?;
         let colour = if failure.is_some() { "red" } else { "green" };
         journal.show(&format!("check before any edit: {colour}"));
@@ -104,7 +105,9 @@ impl<'a> Referee<'a> {
 
     /// Runs the check on `snapshot`, which must be the current one.
     fn try_out(&self, snapshot: &Snapshot) -> Result<Option<String>, Error> {
-        let failure = self.build_and_check()?;
+        let failure = self
+            .worktree
+            .as_committed(snapshot, || self.build_and_check())?;
         // What the build and the check write is no part of the fix.
         self.worktree.restore(snapshot)?;
         Ok(failure)

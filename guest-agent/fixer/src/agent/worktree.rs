@@ -79,10 +79,46 @@ impl<'a> Worktree<'a> {
     }
 
     /// Takes all that is untracked now for what setup and the check made, as the host does.
-    pub fn learn_leftovers(&mut self) -> Result<(), Error> {
+    pub fn learn_leftovers(&mut self, check: &str, output: &str) -> Result<(), Error> {
         let created = self.git.list(&["--others", "--directory"])?;
-        self.leftovers = Leftovers::new(&self.policy, &self.base, &created);
+        let leftovers = Leftovers::new(&self.policy, &self.base, &created);
+        self.leftovers = leftovers.sparing(&self.base, check, self.scripts, output);
         Ok(())
+    }
+
+    /// Does `work` with `snapshot` committed, as the host will, if the check wants a clean tree.
+    pub fn as_committed<T>(
+        &self,
+        snapshot: &Snapshot,
+        work: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if !self.leftovers.wants_a_clean_tree() {
+            return work();
+        }
+        let mut git = Git::at(self.git.root.clone());
+        git.withheld = WITHHELD;
+        let id = |args: &[&str]| -> Result<String, Error> {
+            Ok(String::from_utf8_lossy(git.run(args, b"")?.trim_ascii()).into_owned())
+        };
+        let head = id(&["rev-parse", "HEAD"])?;
+        let author = [
+            "-c",
+            "user.name=healhost",
+            "-c",
+            "user.email=healhost@localhost",
+        ];
+        let commit = [
+            "commit-tree",
+            "-m",
+            "Candidate",
+            "-p",
+            &head,
+            &snapshot.tree,
+        ];
+        git.move_head(&id(&[&author[..], &commit].concat())?)?;
+        let result = work();
+        git.move_head(&head)?;
+        result
     }
 
     pub fn untouched(&self) -> Snapshot {

@@ -1,12 +1,13 @@
 //! Applies every rule to a set of changes.
 
 use super::change::{Base, Change, Entry, Mode};
+use super::diff::Differ;
 use super::path::check_path;
 use super::policy::{PathClass, Policy};
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
 use super::suppressions::{self, Suppression};
-use super::test_edits::TestModules;
+use super::test_edits::{TestChange, TestModules};
 use super::{credentials, layout, lfs, manifest, test_edits};
 use crate::lfs::Pointer;
 
@@ -25,6 +26,7 @@ pub struct Accepted {
     changes: Vec<Change>,
     lfs_files: Vec<(Vec<u8>, Pointer)>,
     suppressions: Vec<Suppression>,
+    test_changes: Vec<TestChange>,
 }
 
 impl Accepted {
@@ -42,6 +44,13 @@ impl Accepted {
     /// The list stops at a hundred.
     pub fn suppressions(&self) -> &[Suppression] {
         &self.suppressions
+    }
+
+    /// The changes to existing tests, fixtures and snapshots, which a person must review. Additions
+    /// and changes of layout are not among them, nor is what a formatter or an opt-in may change.
+    /// The list stops at a hundred.
+    pub fn test_changes(&self) -> &[TestChange] {
+        &self.test_changes
     }
 
     /// Refuses changes that add one of the host's own secrets, as it is or in base64 or hex.
@@ -81,9 +90,11 @@ pub fn judge(
     layout::check(context.base, &changes)?;
     let lfs_files = lfs::check(context.base, &changes)?;
     let mut modules = TestModules::new(context.base, &changes);
+    let (mut test_changes, mut differ) = (Vec::new(), Differ::new());
     for change in &changes {
-        check_policy(policy, context, &mut modules, change)
-            .map_err(|reason| Rejection::at(&change.path, reason))?;
+        let checked = check_policy(policy, context, &mut modules, &mut differ, change);
+        test_changes.extend(checked.map_err(|reason| Rejection::at(&change.path, reason))?);
+        test_changes.truncate(TestChange::MAX_LISTED);
     }
     credentials::check(policy, context.base, &changes)?;
     let suppressions = suppressions::gained(&changes, context.formatter);
@@ -91,6 +102,7 @@ pub fn judge(
         changes,
         lfs_files,
         suppressions,
+        test_changes,
     })
 }
 
@@ -107,24 +119,25 @@ fn check_policy(
     policy: &Policy,
     context: &Context,
     modules: &mut TestModules,
+    differ: &mut Differ,
     change: &Change,
-) -> Result<(), Reason> {
+) -> Result<Vec<TestChange>, Reason> {
     match policy.classify(&change.path, context.scripts) {
         PathClass::Sensitive => Err(Reason::Sensitive),
         PathClass::Measure if context.scripts.contains(&change.path) => Err(Reason::Script),
         PathClass::Measure => Err(Reason::RunnerConfiguration),
         PathClass::OutsideAllowlist => Err(Reason::OutsideAllowlist),
-        _ if policy.opts_in_to_measure(&change.path) => Ok(()),
+        _ if policy.opts_in_to_measure(&change.path) => Ok(Vec::new()),
         PathClass::Test => {
             manifest::check(change)?;
-            test_edits::check_test_file(change, context.formatter)
+            test_edits::check_test_file(change, context.formatter, differ)
         }
         PathClass::Source if modules.holds(change) => {
-            test_edits::check_test_file(change, context.formatter)
+            test_edits::check_test_file(change, context.formatter, differ)
         }
         PathClass::Source => {
             manifest::check(change)?;
-            test_edits::check_source_file(change, context.formatter)
+            test_edits::check_source_file(change, context.formatter, differ)
         }
     }
 }

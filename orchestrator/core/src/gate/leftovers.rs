@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::change::{Base, Entry, holds};
+use super::generated::Wanted;
 use super::path::{directories, is_overlong, split_name};
 use super::patterns::{GitPatterns, text};
 use super::policy::Policy;
+use super::scripts::Scripts;
 
 /// The paths to drop before a patch is judged.
 #[derive(Debug, Clone)]
@@ -13,6 +15,7 @@ pub struct Leftovers {
     policy: Policy,
     tracked: Vec<Vec<u8>>,
     created: HashSet<Vec<u8>>,
+    wanted: Wanted,
     /// The base's `.gitignore` files, by directory. A fixer's edits to them have no say.
     ignore_files: HashMap<Vec<u8>, GitPatterns>,
 }
@@ -32,18 +35,49 @@ impl Leftovers {
             policy: policy.clone(),
             tracked: base.paths().to_vec(),
             created: created.iter().cloned().collect(),
+            wanted: Wanted::default(),
             ignore_files: base.paths().iter().filter_map(ignore_file).collect(),
         }
+    }
+
+    /// Spares the generated files that the check wants committed: those that it, or one of its
+    /// scripts, asks `git status` about, or that its red `output` names as untracked.
+    pub fn sparing(
+        mut self,
+        base: &dyn Base,
+        check: &str,
+        scripts: &Scripts,
+        output: &str,
+    ) -> Self {
+        let mut commands = check.to_owned();
+        let paths = base.paths().iter().filter(|path| scripts.contains(path));
+        for entry in paths.filter_map(|path| base.read(path)) {
+            commands.push('\n');
+            commands.push_str(&text(&entry.content));
+        }
+        self.wanted = Wanted::by(&commands, output);
+        self
     }
 
     /// Whether the file at `path` is a leftover. A path that the base tracks never is, nor one
     /// that is too long to match cheaply.
     pub fn contains(&self, path: &[u8]) -> bool {
-        !is_overlong(path)
-            && !holds(&self.tracked, path)
-            && (self.was_created(path)
-                || self.policy.lists_as_leftover(path)
-                || self.is_ignored(path))
+        (self.may_drop(path) && self.was_created(path) && !self.wanted.contains(path))
+            || self.is_excluded(path)
+    }
+
+    /// Whether the base ignores `path` or the policy lists it, so that no patch may add it.
+    pub fn is_excluded(&self, path: &[u8]) -> bool {
+        self.may_drop(path) && (self.policy.lists_as_leftover(path) || self.is_ignored(path))
+    }
+
+    /// Whether the check fails for generated files that are not committed.
+    pub fn wants_a_clean_tree(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
+    fn may_drop(&self, path: &[u8]) -> bool {
+        !is_overlong(path) && !holds(&self.tracked, path)
     }
 
     /// Whether setup or the check wrote `path`.

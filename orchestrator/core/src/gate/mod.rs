@@ -7,6 +7,8 @@
 mod change;
 mod comments;
 mod credentials;
+mod diff;
+mod generated;
 mod hunks;
 mod inputs;
 mod judge;
@@ -35,4 +37,4 @@ pub use policy::{PathClass, Policy, PolicyError};
 pub use rejection::Rejection;
 pub use scripts::Scripts;
 pub use suppressions::Suppression;
-pub use test_edits::{is_test_module, test_lines};
+pub use test_edits::{TestChange, is_test_module, test_lines};

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::path::printable;
+use super::path::{fold, printable};
 use super::patterns::Patterns;
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
+use super::test_edits::Language;
 
 const DEFAULT: &str = include_str!("../../../../policies/default.toml");
 const STRICT: &str = include_str!("../../../../policies/strict.toml");
@@ -167,7 +168,7 @@ impl Policy {
             PathClass::Measure
         } else if !rules.allow.matches(path) {
             PathClass::OutsideAllowlist
-        } else if rules.tests.matches(path) {
+        } else if rules.tests.matches(path) || is_test_data(path) {
             PathClass::Test
         } else {
             PathClass::Source
@@ -185,6 +186,18 @@ impl Policy {
     pub(super) fn lists_as_leftover(&self, path: &[u8]) -> bool {
         self.0.leftovers.matches(path)
     }
+}
+
+/// Data in a directory such as `fixtures/`, at any depth. Code there is as likely to be the
+/// program's own, as in `shop/snapshots/store.py`, which no pattern can tell apart.
+fn is_test_data(path: &[u8]) -> bool {
+    const DIRECTORIES: [&str; 5] = ["fixtures", "snapshots", "golden", "goldens", "cassettes"];
+    const OTHER_CODE: &str = "clj erl ex fs hs jl lua m ml pm pyi pyx r svelte vue zig";
+    let path = fold(path);
+    let extension = path.rsplit('.').next();
+    (path.rsplit('/').skip(1)).any(|name| DIRECTORIES.contains(&name))
+        && Language::of(path.as_bytes(), b"").is_none()
+        && !OTHER_CODE.split(' ').any(|known| Some(known) == extension)
 }
 
 fn positive<T: PartialEq + From<u8>>(key: &str, limit: Option<T>) -> Result<T, PolicyError> {

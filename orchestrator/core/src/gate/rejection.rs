@@ -58,10 +58,14 @@ pub(super) enum Reason {
     RunnerConfiguration,
     #[error("changes `{}`, which configures the check", shown(.0.as_bytes()))]
     RunnerSection(String),
+    #[error("is loaded before every test, and line {0} is a hook, a setting or a skip")]
+    RunnerHook(usize),
     #[error("is an existing test, fixture or snapshot, and {0}")]
     TestChanged(&'static str),
-    #[error("changes or removes line {0} of an existing test, fixture or snapshot")]
-    TestLineChanged(usize),
+    #[error("removes the test on line {0}, or renames it so that it no longer runs")]
+    TestRemoved(usize),
+    #[error("has a test on line {line} that {how}")]
+    TestWeakened { how: &'static str, line: usize },
     #[error("holds tests, and {0}")]
     HeldTestChanged(&'static str),
     #[error("disables an existing test: {how} at line {line}")]
@@ -88,12 +92,14 @@ impl Reason {
             Reason::Sensitive => ("sensitive", Some("add it to `opt_in.sensitive`")),
             Reason::Secret(_) => ("secret", Some("add it to `opt_in.sensitive`")),
             Reason::HostSecret => ("secret", None),
-            Reason::Script | Reason::RunnerConfiguration | Reason::RunnerSection(_) => {
-                ("measure", MEASURE)
-            }
-            Reason::TestChanged(_) | Reason::HeldTestChanged(_) | Reason::TestLineChanged(_) => {
-                ("test-changed", MEASURE)
-            }
+            Reason::Script
+            | Reason::RunnerConfiguration
+            | Reason::RunnerSection(_)
+            | Reason::RunnerHook(_) => ("measure", MEASURE),
+            Reason::TestChanged(_)
+            | Reason::HeldTestChanged(_)
+            | Reason::TestRemoved(_)
+            | Reason::TestWeakened { .. } => ("test-changed", MEASURE),
             Reason::TestDisabled { .. } => ("test-disabled", MEASURE),
         }
     }

@@ -22,8 +22,8 @@ Find the cause and make the smallest change that mends it. Leave your edits in t
 
 - Your changes are judged by a policy, then the same commands run on them in a new machine. \
 Nothing but changes to the repository's files gets there.
-- Do not change, skip or delete existing tests, or the scripts and configuration that run them. \
-New tests are welcome.
+- Do not skip, empty or delete existing tests, or change the scripts and configuration that run \
+them. Change a test only if it is itself wrong; a person must then approve. New tests are welcome.
 - Do not change CI configuration, package manifests, lockfiles or build scripts.
 - There is no network, and nobody to ask. If the code is not at fault, change nothing and say why.";
 

@@ -143,35 +143,56 @@ fn tests_in_source_may_grow_and_move() {
 }
 
 #[test]
-fn no_line_of_a_test_in_source_may_change() {
+fn a_change_to_a_test_in_source_goes_to_a_person() {
     let rust = [
         ("(1, 1), 2", "(1, 1), 0"),
-        ("    assert!(ready());\n", ""),
-        ("    assert!(ready", "//&"),
         ("'}'", "'{'"),
         ("sum, 5", "sum, 255"),
+    ];
+    assert_edits("src/a.rs", RUST, "reviewed", &rust);
+    let python = [
+        ("    5\n", "    -1\n"),
+        ("    5\n", "&    6\n"),
+        ("== 2", "== 0"),
+    ];
+    assert_edits("a.py", PYTHON, "reviewed", &python);
+    assert_edits("a.ts", VITEST, "reviewed", &[("toBe(1)", "toBe(2)")]);
+    let whole_file = "#![cfg(test)]\nfn a() {}\n";
+    assert_edits("a.rs", whole_file, "reviewed", &[("a()", "b()")]);
+    let block = "/**\n * ```\n * one(a);\n * ```\n */\nfn a() {}\n";
+    assert_edits("a.rs", block, "reviewed", &[("one", "two")]);
+    let import = "#[cfg(test)]\nuse a::b;\n";
+    assert_edits("a.rs", import, "reviewed", &[(import, "")]);
+}
+
+#[test]
+fn a_test_in_source_may_not_be_removed_or_emptied() {
+    let rust = [
+        ("    assert!(ready());\n", ""),
+        ("    assert!(ready", "//&"),
+        ("/// assert_eq!(sum, 5);\n", ""),
         ("/// ```\n/// let", "/// ```ignore\n/// let"),
-        ("/// ```\n/// let", "/// ```no_run\n/// let"),
-        ("/// ```\n/// let", "/// ```should_panic\n/// let"),
         ("#[cfg(test)]\nmod", "#[cfg(any())]\nmod"),
     ];
     assert_edits("src/a.rs", RUST, "test-changed", &rust);
     let python = [
-        ("    5\n", "    -1\n"),
-        (">>> add(2, 3)", "&  # doctest: +SKIP"),
-        ("== 2", "== 0"),
+        ("    5\n", ""),
+        ("    >>> add(2, 3)\n", ""),
         ("add(0, 0), 0", "0, 0"),
     ];
     assert_edits("a.py", PYTHON, "test-changed", &python);
-    assert_edits("a.ts", VITEST, "test-changed", &[("toBe(1)", "toBe(2)")]);
-    assert_edits(
-        "a.rs",
-        "#![cfg(test)]\nfn a() {}\n",
-        "test-changed",
-        &[("a()", "b()")],
-    );
-    let block = "/**\n * ```\n * one();\n * ```\n */\nfn a() {}\n";
-    assert_edits("a.rs", block, "test-changed", &[("one", "two")]);
+}
+
+#[test]
+fn a_doctest_may_not_gain_an_excuse() {
+    let fence = "/// ```\n/// let";
+    let rust = [
+        (fence, "/// ```no_run\n/// let"),
+        (fence, "/// ```should_panic\n/// let"),
+    ];
+    assert_edits("src/a.rs", RUST, "test-disabled", &rust);
+    let python = [(">>> add(2, 3)", "&  # doctest: +SKIP")];
+    assert_edits("a.py", PYTHON, "test-disabled", &python);
 }
 
 #[test]
@@ -234,7 +255,7 @@ fn a_test_may_not_be_put_in_a_comment() {
 fn a_refusal_counts_lines_from_the_top_of_the_file() {
     let repo = Repo::new(&[("a.rs", RUST)]);
     let message = |from, to| repo.message(repo.write("a.rs", RUST.replace(from, to)));
-    assert!(message("(1, 1), 2", "(1, 1), 0").contains("line 38 "));
+    assert!(message("add(1, 1), 2", "2, 2").contains("line 37 "));
     assert!(message("    fn adds", "    #[ignore]\n    fn adds").contains("`ignore` at line 37 "));
 }
 
@@ -257,7 +278,7 @@ fn the_files_of_a_test_module_are_test_files() {
     ];
     files.extend(tests.split(' ').map(|path| (path, "a\n")));
     let repo = Repo::new(&files);
-    repo.assert_writes(tests, "test-changed");
+    repo.assert_writes(tests, "reviewed");
     repo.assert_writes("src/cases.rs", "accepted");
     assert_edits(
         "src/lib.rs",

@@ -1,6 +1,6 @@
 //! By-products that never enter a patch.
 
-use healhost_core::gate::Leftovers;
+use healhost_core::gate::{Leftovers, Scripts};
 
 use crate::repo::Repo;
 
@@ -49,4 +49,42 @@ fn a_tracked_path_is_never_a_leftover() {
         ("b", ""),
     ]);
     assert_leftovers(&repo, &["b"], "", "a.log a.pyc b");
+}
+
+/// Which of the files that the check created may enter a patch.
+fn spared(check: &str, output: &str) -> Vec<&'static str> {
+    let script = "test -z \"$(git status -s -- gen/ 2>&1)\"\n";
+    let repo = Repo::new(&[(".gitignore", "*.log"), ("ci.sh", script)]);
+    let created = ["gen/".into(), "report.txt".into()];
+    let scripts = Scripts::executed_by(&[check], &repo);
+    let leftovers =
+        Leftovers::new(&repo.policy, &repo, &created).sparing(&repo, check, &scripts, output);
+    let mut paths = vec!["gen/a.py", "gen/a.log", "report.txt"];
+    paths.retain(|path| !leftovers.contains(path.as_bytes()));
+    paths
+}
+
+#[test]
+fn a_generated_file_that_the_check_asks_git_about_is_no_leftover() {
+    assert_eq!(spared("./ci.sh", "?? report.txt"), ["gen/a.py"]);
+    assert_eq!(
+        spared("! git ls-files --others gen | grep .", ""),
+        ["gen/a.py"]
+    );
+    assert_eq!(
+        spared("[ -z `git status -s` ]", ""),
+        ["gen/a.py", "report.txt"]
+    );
+    assert_eq!(spared("git status; [ -z $(git status -uno) ]", ""), [""; 0]);
+}
+
+#[test]
+fn a_generated_file_that_the_output_calls_untracked_is_no_leftover() {
+    for output in [
+        "?? gen/",
+        "Untracked files:\n  (use \"git add\")\n\tgen/a.py\n\nwrote report.txt",
+        "wrote report.txt\nerror: ./gen/a.py is not committed.",
+    ] {
+        assert_eq!(spared("make", output), ["gen/a.py"], "{output}");
+    }
 }

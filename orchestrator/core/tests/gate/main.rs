@@ -14,4 +14,5 @@ mod rules;
 mod scripts;
 mod secrets;
 mod suppressions;
+mod test_changes;
 mod test_edits;

@@ -83,13 +83,13 @@ proptest! {
             prop_assert!(check_path(&change.path).is_ok() && change.old != change.new);
             prop_assert!(change.new.iter().all(|new| new.mode == Mode::File));
             let class = DEFAULT.classify(&change.path, &Scripts::default());
-            let is_new_test = class == PathClass::Test && change.old.is_none();
-            prop_assert!(class == PathClass::Source || is_new_test);
+            let keeps_a_test = class == PathClass::Test && change.new.is_some();
+            prop_assert!(class == PathClass::Source || keeps_a_test);
         }
     }
 
     #[test]
-    fn a_fixture_may_change_exactly_by_gaining_lines(
+    fn a_fixture_needs_no_review_exactly_when_it_gains_lines(
         old in made_of("a\n¦b\n¦\n", 5),
         new in made_of("a\n¦b\n¦\n", 12),
     ) {
@@ -142,7 +142,7 @@ proptest! {
         let keys = ["allow", "paths.sensitive", "paths.measure", "paths.tests"];
         let lines = keys.iter().zip(&lists).map(|(key, list)| format!("{key} = {list:?}\n"));
         let policy = policy(&lines.collect::<String>());
-        for path in ["Makefile", "a/conftest.py"] {
+        for path in ["Makefile", "a/pytest.ini"] {
             let class = policy.classify(path.as_bytes(), &Scripts::default());
             prop_assert!(matches!(class, PathClass::Sensitive | PathClass::Measure));
         }

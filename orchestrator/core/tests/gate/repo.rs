@@ -88,10 +88,13 @@ impl Repo {
         self.in_context(|context| Hunks::of(&self.policy, context, &accepted))
     }
 
-    /// The rule that the changes break, or "accepted".
+    /// The rule that the changes break, or "reviewed" if they change a test, or "accepted".
     pub fn verdict(&self, changes: impl Into<Vec<Change>>) -> &'static str {
-        let result = self.judge(changes.into());
-        result.map_or_else(|rejection| rejection.rule(), |_| "accepted")
+        match self.judge(changes.into()) {
+            Err(rejection) => rejection.rule(),
+            Ok(accepted) if accepted.test_changes().is_empty() => "accepted",
+            Ok(_) => "reviewed",
+        }
     }
 
     pub fn message(&self, change: Change) -> String {

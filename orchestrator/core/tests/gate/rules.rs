@@ -10,7 +10,7 @@ const SENSITIVE: &str = ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .ci
     build.rs CMakeLists.txt build.gradle.kts .gitattributes src/.gitattributes .gitmodules \
     CODEOWNERS docs/CODEOWNERS";
 
-const CONFIGURATION: &str = "pytest.ini tox.ini tests/conftest.py jest.config.js .mocharc.yml \
+const CONFIGURATION: &str = "pytest.ini tox.ini jest.config.js .mocharc.yml \
     ruff.toml .flake8 .eslintrc.json clippy.toml .golangci.yml mypy.ini tsconfig.json";
 
 const SHADOWS: &str = "pytest.py pytest/__main__.py unittest.py sitecustomize.py \
@@ -155,7 +155,7 @@ fn paths_match_in_any_letter_case() {
     repo.assert_writes(&SENSITIVE.to_uppercase(), "sensitive");
     repo.assert_writes("Ma\u{212a}efile Makefile.", "sensitive");
     repo.assert_writes("PyTest.INI SITECUSTOMIZE.PY", "measure");
-    repo.assert_writes("TESTS/A.PY", "test-changed");
+    repo.assert_writes("TESTS/A.PY", "reviewed");
 }
 
 #[test]

@@ -104,22 +104,6 @@ fn new_lines_that_repeat_old_ones_are_told_apart_from_them() {
 }
 
 #[test]
-fn a_changed_or_removed_line_is_refused_with_its_number() {
-    let repo = Repo::new(&[("test_a.py", PYTHON)]);
-    for (from, to, line) in [
-        ("== 1", "== 2", 2),
-        ("    assert b()\n", "", 5),
-        ("def test_a", "# def test_a", 1),
-        ("assert b()\n", "assert b() or True\n", 5),
-        ("\n", "\r\n", 1),
-    ] {
-        let message = repo.message(repo.write("test_a.py", PYTHON.replace(from, to)));
-        let expected = format!("path \"test_a.py\" changes or removes line {line} ");
-        assert!(message.starts_with(&expected), "{message}");
-    }
-}
-
-#[test]
 fn fixtures_and_snapshots_are_protected_like_tests() {
     for path in [
         "a/fixtures/x.json",
@@ -127,7 +111,7 @@ fn fixtures_and_snapshots_are_protected_like_tests() {
         "src/x.snap",
         "__snapshots__/x",
     ] {
-        Repo::new(&[(path, "old\n")]).assert_writes(path, "test-changed");
+        Repo::new(&[(path, "old\n")]).assert_writes(path, "reviewed");
     }
 }
 
@@ -145,8 +129,8 @@ fn a_missing_final_newline_may_be_added_but_the_line_may_not_grow() {
         ("a", "b\na", "accepted"),
         ("a\nb", "a\nb\nc", "accepted"),
         ("a\r\nb", "a\r\nb\r\nc\r\n", "accepted"),
-        ("a", "a or True\n", "test-changed"),
-        ("a\n", "a", "test-changed"),
+        ("a", "a or True\n", "reviewed"),
+        ("a\n", "a", "reviewed"),
     ] {
         let repo = Repo::new(&[("tests/x", old)]);
         assert_eq!(
@@ -158,10 +142,12 @@ fn a_missing_final_newline_may_be_added_but_the_line_may_not_grow() {
 }
 
 #[test]
-fn a_binary_fixture_may_not_change() {
-    let repo = Repo::new(&[("tests/x.bin", "\0a\n")]);
-    let appended = repo.write("tests/x.bin", "\0a\nb\n");
-    assert_eq!(repo.verdict([appended]), "test-changed");
+fn a_test_may_not_hide_its_code_by_turning_binary() {
+    let repo = Repo::new(&[("test_a.py", PYTHON)]);
+    assert_eq!(
+        repo.verdict([repo.write("test_a.py", "#\0")]),
+        "test-changed"
+    );
 }
 
 #[test]
@@ -285,7 +271,7 @@ fn formatted(change: impl Fn(&Repo) -> Change) -> &'static str {
 fn a_formatter_may_rewrite_tests_but_not_the_rest_of_the_measure() {
     let tabs = PYTHON.replace("    ", "\t");
     assert_eq!(formatted(|repo| repo.write("test_a.py", &tabs)), "accepted");
-    assert_eq!(formatted(|repo| repo.write("conftest.py", "")), "measure");
+    assert_eq!(formatted(|repo| repo.write("pytest.ini", "")), "measure");
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub async fn heal(
     if let Some(notice) = &ungranted {
         progress.say(&format!("notice: {notice}"));
     }
-    if !is_built {
+    if !is_built && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
         let note = |line: &str| progress.note(line);
         interrupt

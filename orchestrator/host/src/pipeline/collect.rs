@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 /// The most that a guest may send as a list of paths.
 pub const LONGEST_LISTING: u64 = 16 << 20;
 /// Run in the checkout, before the fixer.
-pub const SAVE_INDEX: &str = "cp -p .git/index /work/.healhost/index";
+pub const SAVE_INDEX: &str = "cp -p .git/index /work/.healhost/index; : >/work/.healhost/began";
 /// A file committed before its line endings were declared looks modified although nobody touched
 /// it. So a file counts only if it differs both with git's conversions and without them.
 const LIST: &str = "mkdir -p .git/info
@@ -29,12 +29,23 @@ git ls-files -z --modified >.git/raw
 : >.git/info/attributes
 git ls-files -z --modified | LC_ALL=C comm -z -12 - .git/raw
 git ls-files -z --others --exclude-standard";
+/// The untracked files that were written since [`SAVE_INDEX`].
+const LIST_WRITTEN: &str = r#"git ls-files -z --others --exclude-standard | while IFS= read -rd '' path; do
+    [[ -d $path || ! $path -nt /work/.healhost/began ]] || printf '%s\0' "$path"
+done"#;
 /// How long the host may spend on telling leftovers from changes.
 const LONGEST_SCREENING: Duration = Duration::from_secs(30);
 /// Room for the line that `git cat-file --batch` puts before a file.
 const BATCH_HEADER: u64 = 128;
 
-pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) -> Step<Proposal> {
+/// `may_be_generator` says that the fixer is a plain command that succeeded. If all that it wrote is
+/// what the check writes too, those files are its fix.
+pub async fn collect(
+    heal: &Heal<'_>,
+    workspace: &mut Workspace<'_>,
+    red: &Red,
+    may_be_generator: bool,
+) -> Step<Proposal> {
     let (policy, base) = (&heal.request.policy, &heal.input.incident.base);
     let unreadable = |why: &str| no_fix(red, &format!("the fixer's changes cannot be read: {why}"));
     let strays = match heal.strays(workspace, false).await {
@@ -73,20 +84,22 @@ pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) 
     };
     let too_many = || Ok(policy.check_size(usize::MAX, 0).map(|()| Vec::new()));
 
+    let is_result = |path: &[u8]| path == RESULT.as_bytes() && !heal.input.tree.has(RESULT);
     let Some(listed) = ask(LIST, &[], LONGEST_LISTING).await? else {
         return too_many();
     };
-    let is_result = |path: &[u8]| path == RESULT.as_bytes() && !heal.input.tree.has(RESULT);
-    let (mut paths, began) = (BTreeSet::new(), Instant::now());
-    for path in git::fields(&listed) {
-        if paths.len() > policy.max_files() || began.elapsed() > LONGEST_SCREENING {
+    let is_change = |path: &[u8]| !red.leftovers.contains(path) && !is_result(path);
+    let mut paths = screen(&listed, policy.max_files(), is_change).await;
+    if may_be_generator && paths.as_ref().is_some_and(BTreeSet::is_empty) {
+        let Some(written) = ask(LIST_WRITTEN, &[], LONGEST_LISTING).await? else {
             return too_many();
-        } else if !red.leftovers.contains(path) && !is_result(path) {
-            paths.insert(path);
-        }
-        // Lets a signal be seen.
-        tokio::task::coop::consume_budget().await;
+        };
+        let is_generated = |path: &[u8]| !red.leftovers.is_excluded(path) && !is_result(path);
+        paths = screen(&written, policy.max_files(), is_generated).await;
     }
+    let Some(paths) = paths else {
+        return too_many();
+    };
     // Git lists a repository inside the checkout as a directory, and would add it as a submodule.
     if let Some(path) = paths.iter().find_map(|path| path.strip_suffix(b"/")) {
         let (mode, content) = (Mode::Submodule, Vec::new());
@@ -132,4 +145,23 @@ pub async fn collect(heal: &Heal<'_>, workspace: &mut Workspace<'_>, red: &Red) 
                 .ok_or_else(|| unreadable("their content is malformed"))
         }
     }
+}
+
+/// The listed paths that are wanted, or `None` if there are too many to look at.
+async fn screen(
+    listed: &[u8],
+    most: usize,
+    is_wanted: impl Fn(&[u8]) -> bool,
+) -> Option<BTreeSet<Vec<u8>>> {
+    let (mut paths, began) = (BTreeSet::new(), Instant::now());
+    for path in git::fields(listed) {
+        if paths.len() > most || began.elapsed() > LONGEST_SCREENING {
+            return None;
+        } else if is_wanted(path) {
+            paths.insert(path.to_vec());
+        }
+        // Lets a signal be seen.
+        tokio::task::coop::consume_budget().await;
+    }
+    Some(paths)
 }

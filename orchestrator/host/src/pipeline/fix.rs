@@ -76,7 +76,7 @@ impl Heal<'_> {
     pub(super) fn given_patch(&self, red: &Red) -> Fix {
         let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
         let paths = proposal.iter().flatten().map(|edit| &edit.path);
-        let left_out = paths.filter(|path| red.leftovers.contains(path));
+        let left_out = paths.filter(|path| red.leftovers.is_excluded(path));
         let left_out: Vec<_> = left_out.map(|path| String::from_utf8_lossy(path)).collect();
         let proven = self.request.remedy.replay().map(|replay| &replay.proven);
         let applied = proven.map_or("applied the given patch".to_owned(), |proven| {
@@ -210,8 +210,8 @@ impl Heal<'_> {
                 &says(fixer, claim).unwrap_or_else(|| run.explain()),
             ));
         }
-        let proposal = collect(self, workspace, red).await?;
         let is_plain_success = run.passed() && claim.is_none() && !fixer.needs_model();
+        let proposal = collect(self, workspace, red, is_plain_success).await?;
         if is_plain_success || !proposal.as_ref().is_ok_and(Vec::is_empty) {
             return Ok(proposal);
         }

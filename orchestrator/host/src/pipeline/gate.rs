@@ -43,6 +43,14 @@ impl Heal<'_> {
         Ok((gated, origin))
     }
 
+    /// Ends a heal whose given patch was refused as it was read, before it costs a VM.
+    pub(super) fn refuse_early(&self) -> Step<()> {
+        match &self.input.proposal {
+            Some(Err(rejection)) => Err(Stop::new(Outcome::Rejected, rejection.to_string())),
+            _ => Ok(()),
+        }
+    }
+
     /// The given patch, judged before any check has shown what it leaves behind.
     pub(super) async fn gate_unseen(&self) -> Result<Gated> {
         let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
@@ -86,7 +94,7 @@ impl Heal<'_> {
     }
 }
 
-/// Drops the leftovers, and judges the rest against the host's own copy of the base.
+/// Drops the ignored files, and judges the rest against the host's own copy of the base.
 pub fn judge(
     input: &Input,
     policy: &Policy,
@@ -96,7 +104,7 @@ pub fn judge(
 ) -> Judged<Accepted> {
     input.in_context(formatter, |context| {
         let mut edits = proposal?;
-        edits.retain(|edit| !leftovers.contains(&edit.path));
+        edits.retain(|edit| !leftovers.is_excluded(&edit.path));
         policy.check_size(edits.len(), 0)?;
         let changes = edits.into_iter().map(|edit| edit.against(context.base));
         gate::judge(policy, context, changes.collect())

@@ -129,6 +129,7 @@ struct Heal<'a> {
 
 impl Heal<'_> {
     async fn run(&self) -> Step<Ending> {
+        self.refuse_early()?;
         self.read_report()?;
         self.read_ci_log()?;
         if let Some(chain) = self.request.remedy.chain() {

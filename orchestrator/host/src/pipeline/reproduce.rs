@@ -71,7 +71,7 @@ impl Heal<'_> {
             let base = &self.input.base_tree;
             let measured = self.witness(&mut workspace, Subject::Base, base).await?;
             let leftovers = match first {
-                None => Some(self.leftovers(&mut workspace).await),
+                None => Some(self.leftovers(&mut workspace, &measured.run).await),
                 Some(_) => None,
             };
             workspace.close()?;
@@ -178,7 +178,7 @@ impl Heal<'_> {
         Stop::new(Outcome::AlreadyGreen, reason)
     }
 
-    async fn leftovers(&self, workspace: &mut Workspace<'_>) -> Step<Leftovers> {
+    async fn leftovers(&self, workspace: &mut Workspace<'_>, red: &Run) -> Step<Leftovers> {
         let untracked = "git ls-files -z --others --directory";
         let (listed, created) = workspace.capture(untracked, LONGEST_LISTING).await?;
         let strays = match listed.passed() {
@@ -192,6 +192,9 @@ impl Heal<'_> {
         let created = git::fields(&created).map(<[u8]>::to_vec);
         let created: Vec<_> = created.chain(strays.into_iter().map(|s| s.path)).collect();
         let (policy, tree) = (&self.request.policy, &self.input.tree);
-        Ok(tree.consult(|base| Leftovers::new(policy, base, &created))?)
+        let (check, scripts) = (&self.request.check.run, &self.input.scripts);
+        Ok(tree.consult(|base| {
+            Leftovers::new(policy, base, &created).sparing(base, check, scripts, &red.output)
+        })?)
     }
 }

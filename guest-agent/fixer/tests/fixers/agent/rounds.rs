@@ -165,3 +165,12 @@ fn the_risks_that_a_model_states_reach_the_result() {
         assert_eq!(run.report.outcome, Outcome::Patched);
     }
 }
+
+#[test]
+fn a_missing_generated_file_can_be_the_fix() {
+    let mut case = Case::new();
+    case.job.check = "cp app app.gen; test -z \"$(git status --porcelain)\"".to_owned();
+    let run = case.run([shell("cp app app.gen"), finish("fixed")]);
+    assert_eq!(run.report.changed_files, ["app.gen"]);
+    assert_eq!(case.repo.status().trim(), "?? app.gen");
+}

@@ -1,17 +1,16 @@
 //! A patch cut into pieces that apply independently.
 
-mod diff;
 mod text;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use self::diff::Differ;
 use self::text::Text;
 use super::change::{Change, Entry};
+use super::diff::Differ;
 use super::judge::{Accepted, Context};
 use super::policy::{PathClass, Policy};
-use super::test_edits::{Addition, TestModules, additions, align};
+use super::test_edits::{Additions, TestModules, additions_to_test_file};
 use crate::lfs::Pointer;
 
 /// The pieces of an accepted patch, numbered from zero, file by file.
@@ -46,6 +45,8 @@ impl Hunks {
     pub fn of(policy: &Policy, context: &Context, accepted: &Accepted) -> Hunks {
         let mut modules = TestModules::new(context.base, accepted.changes());
         let (mut files, mut is_test, mut differ) = (Vec::new(), Vec::new(), Differ::new());
+        // Its budget is spent as the gate's was, so that both sort the edits to tests alike.
+        let mut test_differ = Differ::new();
         for change in accepted.changes() {
             let is_test_path = policy.classify(&change.path, context.scripts) == PathClass::Test;
             let tests = if context.formatter || policy.opts_in_to_measure(&change.path) {
@@ -55,12 +56,24 @@ impl Hunks {
             } else {
                 Tests::Embedded
             };
-            let (first, text) = (is_test.len(), cut(change, tests, &mut differ));
-            let lines = text.iter().flat_map(|text| &text.is_test);
-            is_test.extend(lines.map(|&adds_a_test| adds_a_test || tests == Tests::All));
+            let first = is_test.len();
+            let text = lines_of(&change.old)
+                .zip(lines_of(&change.new))
+                .map(|(old, new)| {
+                    let additions = match tests {
+                        Tests::All => additions_to_test_file(change, old, new, &mut test_differ),
+                        Tests::Embedded => {
+                            Additions::to_source_file(&change.path, old, new, &mut test_differ)
+                        }
+                        Tests::None => Additions::default(),
+                    };
+                    Text::cut(old, new, &additions, &mut differ)
+                });
+            is_test.extend(text.iter().flat_map(|text| &text.is_test));
             let mode = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode);
             if text.is_none() || mode(&change.old) != mode(&change.new) {
-                is_test.push(tests == Tests::All);
+                let replaces_content = text.is_none() && change.old.is_some();
+                is_test.push(tests == Tests::All && !replaces_content);
             }
             files.push(File {
                 change: change.clone(),
@@ -71,13 +84,14 @@ impl Hunks {
         Hunks { files, is_test }
     }
 
-    /// The pieces that add to tests: new test files, and lines inserted in a test file or among
-    /// the tests of a source file. A formatter has none, nor has a path under `opt_in.measure`.
+    /// The pieces that only add to tests: new test files, lines inserted in a test file or among the
+    /// tests of a source file, and names added to their imports. A formatter has none, nor has a
+    /// path under `opt_in.measure`.
     pub fn tests(&self) -> Vec<usize> {
         self.pieces(true)
     }
 
-    /// The pieces that [`Hunks::tests`] leaves.
+    /// The pieces that [`Hunks::tests`] leaves, among them every change to an existing test.
     pub fn others(&self) -> Vec<usize> {
         self.pieces(false)
     }
@@ -110,22 +124,6 @@ impl Hunks {
         });
         changes.collect()
     }
-}
-
-fn cut(change: &Change, tests: Tests, differ: &mut Differ) -> Option<Text> {
-    let (old, new) = (lines_of(&change.old)?, lines_of(&change.new)?);
-    let (added, docs) = match tests {
-        Tests::All => {
-            let count = new.split_inclusive(|&byte| byte == b'\n').count();
-            (
-                Addition::between(0..count, align(old, new).ok()?.into_iter()),
-                Vec::new(),
-            )
-        }
-        Tests::Embedded => additions(&change.path, old, new),
-        Tests::None => Default::default(),
-    };
-    Some(Text::cut(old, new, &added, &docs, differ))
 }
 
 /// The content, if part of a change to it means anything.

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::diff::{Differ, Edit};
-use crate::gate::test_edits::{Addition, Anchor};
+use crate::gate::diff::{Differ, Edit, lines};
+use crate::gate::test_edits::{Addition, Additions, Anchor};
 
 #[derive(Debug, Clone)]
 pub(super) struct Text {
@@ -29,18 +29,11 @@ struct Splice {
 }
 
 impl Text {
-    /// `docs` are the old doc comments that an added one may replace.
-    pub fn cut(
-        old: &[u8],
-        new: &[u8],
-        added: &[Addition],
-        docs: &[Range<usize>],
-        differ: &mut Differ,
-    ) -> Text {
+    pub fn cut(old: &[u8], new: &[u8], additions: &Additions, differ: &mut Differ) -> Text {
         let (old, new) = (lines(old), lines(new));
         // Each addition, with how many of the other new lines come before it.
         let (mut rest, mut placed, mut at) = (Vec::new(), Vec::new(), 0);
-        for addition in added {
+        for addition in &additions.inserted {
             rest.extend(&new[at..addition.lines.start]);
             placed.push((rest.len(), addition));
             at = addition.lines.end;
@@ -65,7 +58,8 @@ impl Text {
         };
         let mut cutter = Cutter {
             text,
-            docs,
+            docs: &additions.docs,
+            extended: &additions.extended,
             old: 0,
             rest: 0,
             new: 0,
@@ -115,6 +109,7 @@ impl Text {
 struct Cutter<'a> {
     text: Text,
     docs: &'a [Range<usize>],
+    extended: &'a [Range<usize>],
     old: usize,
     rest: usize,
     new: usize,
@@ -131,7 +126,12 @@ impl Cutter<'_> {
     /// Adds an edit and the tests that touch it.
     fn edit(&mut self, edit: &Edit, tests: &[(usize, &Addition)]) {
         self.pass(edit.new.start);
-        let mut piece = None;
+        let next = self
+            .extended
+            .partition_point(|lines| lines.end <= edit.old.start);
+        let is_extension = (self.extended.get(next))
+            .is_some_and(|lines| lines.start <= edit.old.start && edit.old.end <= lines.end);
+        let mut piece = (is_extension && !edit.old.is_empty()).then(|| self.piece(true));
         for &(at, test) in tests {
             let is_doc = matches!(test.anchor, Anchor::Next | Anchor::Previous);
             let next_doc = self
@@ -199,8 +199,4 @@ impl Cutter<'_> {
             host,
         });
     }
-}
-
-fn lines(content: &[u8]) -> Vec<&[u8]> {
-    content.split_inclusive(|&byte| byte == b'\n').collect()
 }

@@ -41,6 +41,15 @@ impl Language {
         }
     }
 
+    /// Whether all the white space outside the strings that [`Language::spans`] finds is layout.
+    /// A shell reads `a=b` and `a = b` differently, and so does a raw string or a here-document.
+    pub fn is_free_form(self, source: &str) -> bool {
+        let has_raw_string = ["<<<", "R\"", "@\""].iter().any(|it| source.contains(it));
+        !source.contains(char::REPLACEMENT_CHARACTER)
+            && self != Language::Script
+            && !(self == Language::C && has_raw_string)
+    }
+
     /// The comments and strings of `source`, as byte ranges, in order.
     pub fn spans(self, source: &str) -> impl Iterator<Item = (Span, Range<usize>)> {
         let (mut at, mut last) = (0, '\n');

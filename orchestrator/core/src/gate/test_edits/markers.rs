@@ -36,6 +36,16 @@ const RUN_WIDE: &str = "os._exit pytest.exit it.only test.only describe.only con
 /// What runs before every test, in lower case.
 const HOOKS: &[&str] = &["setup", "set_up", "before", "testmain", "pytestmark"];
 
+/// Attributes in lower case that declare a test, beside those that end in `test`.
+const TEST_ATTRIBUTES: &str = "fact theory testmethod testcase test_case quickcheck bench";
+
+const TEST_CALLS: &str = "it test specify scenario xit xtest xspecify TEST TEST_F TEST_P TEST_CASE";
+
+/// These declare a test or a group that does not run, or that may fail.
+const SKIPPED_DECLARATIONS: &str = "it.skip test.skip describe.skip context.skip suite.skip \
+    it.todo test.todo it.failing test.failing it.fails test.fails test.fixme it.skipIf test.skipIf \
+    xit xtest xspecify xdescribe xcontext";
+
 const CONTROL: &str = "if elif else unless for while loop try except catch finally with match \
     switch case when then do";
 
@@ -151,4 +161,72 @@ pub(super) fn count_tests(code: &str) -> usize {
     let words: Vec<&str> = words(code).collect();
     words.windows(2).filter(|pair| declares(pair)).count()
         + words.iter().filter(|word| is_marker(word)).count()
+}
+
+/// Whether the line starts with an attribute or annotation that makes a function a test.
+pub(super) fn is_test_attribute(code: &str) -> bool {
+    let name = code.split(['(', ']', ' ']).next().unwrap_or_default();
+    let name = words(name).last().unwrap_or_default().to_lowercase();
+    code.starts_with(['#', '@', '['])
+        && (name.ends_with("test") || TEST_ATTRIBUTES.split(' ').any(|known| known == name))
+}
+
+/// Whether the line declares a test by a call or a macro, as in `it("adds", …)`.
+pub(super) fn is_test_call(code: &str) -> bool {
+    let code = code.trim_start_matches('@').trim_start_matches("Deno.");
+    TEST_CALLS.split_whitespace().any(|call| {
+        code.strip_prefix(call).is_some_and(|rest| {
+            let opens_block = rest.ends_with(" do") || rest.contains('{');
+            rest.starts_with(['(', '.']) || (rest.starts_with(' ') && opens_block)
+        })
+    })
+}
+
+/// The test function that the line defines. A Rust module in another file counts as one.
+pub(super) fn defined_test(code: &str, has_test_attribute: bool) -> Option<&str> {
+    if let Some(module) = code.strip_suffix(';').and_then(|it| it.split_once("mod ")) {
+        return Some(module.1);
+    }
+    let signature = code.rsplit_once("] ").filter(|_| code.starts_with('#'));
+    let signature = signature.map_or(code, |(_, rest)| rest).split('(').next()?;
+    let names: Vec<&str> = words(signature).collect();
+    let is_test = |name: &str| name.to_lowercase().starts_with("test");
+    match names[..] {
+        [.., name] if has_test_attribute => Some(name),
+        ["func", name] if code.contains("testing.") => name.starts_with("Test").then_some(name),
+        [.., "def" | "func" | "function" | "void", name] if is_test(name) => Some(name),
+        [name] if is_test(name) && code.ends_with("() {") => Some(name),
+        _ => None,
+    }
+}
+
+/// Whether a Python runner may look for tests under this line.
+pub(super) fn is_test_class(code: &str) -> bool {
+    let has_base = code.contains('(') && !code.contains("()") && !code.contains("(object)");
+    code.starts_with("class Test") || (code.starts_with("class ") && has_base)
+}
+
+pub(super) fn skipped_declaration(code: &str) -> Option<&'static str> {
+    let is_option = is_test_call(code) && (code.contains("skip:") || code.contains("todo:"));
+    let is_prefixed = is_test_call(code) && code.contains("DISABLED_");
+    first_used(code, SKIPPED_DECLARATIONS).or((is_option || is_prefixed).then_some("skip"))
+}
+
+/// Whether the line opens a block that never runs, or whose failures are swallowed.
+pub(super) fn mutes(code: &str) -> bool {
+    let names: Vec<&str> = words(code).take(8).collect();
+    match names[..] {
+        ["if" | "while", "False" | "false", ..] | ["if" | "while", "0"] => true,
+        ["with", ..] => names.contains(&"suppress") || names.contains(&"AssertionError"),
+        _ => false,
+    }
+}
+
+pub(super) fn does_something(code: &str) -> bool {
+    words(code).any(|word| !["pass", "true", "True", "None", "return", "end"].contains(&word))
+}
+
+/// Whether the first line of a test is all of it, and more than an empty block.
+pub(super) fn holds_its_body(code: &str) -> bool {
+    code.ends_with(['}', ')', ';']) && !code.contains("{}")
 }

@@ -5,6 +5,37 @@ use std::ops::Range;
 
 use super::file::{File, Kind, Region};
 use super::pairing::pair;
+use crate::gate::diff::Differ;
+use crate::gate::test_edits::revision::{Effect, Revision};
+
+#[derive(Default)]
+pub(in crate::gate) struct Additions {
+    /// In order.
+    pub inserted: Vec<Addition>,
+    /// Old lines that only gain something, such as a name in an import.
+    pub extended: Vec<Range<usize>>,
+    /// The old doc comments without tests, which an inserted one may replace.
+    pub docs: Vec<Range<usize>>,
+}
+
+impl Additions {
+    pub fn to_source_file(path: &[u8], old: &[u8], new: &[u8], differ: &mut Differ) -> Additions {
+        find(&File::read(path, old), &File::read(path, new), differ)
+    }
+
+    /// Adds those of a revision, whose two sides start on these lines of their files.
+    pub fn extend(&mut self, revision: &Revision, old_start: usize, new_start: usize) {
+        let shifted = |lines: &Range<usize>, by| lines.start + by..lines.end + by;
+        self.inserted
+            .extend(revision.edits(Effect::Insertion).map(|edit| Addition {
+                lines: shifted(&edit.new, new_start),
+                anchor: Anchor::Block,
+            }));
+        let extensions = revision.edits(Effect::Extension);
+        self.extended
+            .extend(extensions.map(|edit| shifted(&edit.old, old_start)));
+    }
+}
 
 /// A run of new lines without which the file is still well-formed.
 pub(in crate::gate) struct Addition {
@@ -25,24 +56,19 @@ pub(in crate::gate) enum Anchor {
     Previous,
 }
 
-/// The additions, in order, and the old doc comments without tests, which one of them may replace.
-pub(in crate::gate) fn additions(
-    path: &[u8],
-    old: &[u8],
-    new: &[u8],
-) -> (Vec<Addition>, Vec<Range<usize>>) {
-    let (old, new) = (File::read(path, old), File::read(path, new));
-    let pairs = pair(&old, &new).unwrap_or_default();
-    let mut found = Vec::new();
+fn find(old: &File, new: &File, differ: &mut Differ) -> Additions {
+    let (pairs, _) = pair(old, new, differ);
+    let mut additions = Additions::default();
     for pair in &pairs {
-        let Range { start, end } = pair.new.lines;
-        let kept = pair.kept.iter().map(|line| start + line);
-        found.extend(Addition::between(start..end, kept));
+        if let Some(revision) = &pair.revision {
+            additions.extend(revision, pair.old.lines.start, pair.new.lines.start);
+        }
     }
+    let found = &mut additions.inserted;
     let paired: HashSet<_> = pairs.iter().map(|pair| &pair.new.lines).collect();
     let tested: HashSet<_> = pairs.iter().filter_map(|pair| pair.new.doc).collect();
     let mut moved: HashMap<&[u8], isize> = HashMap::new();
-    for (file, step) in [(&old, 1), (&new, -1)] {
+    for (file, step) in [(old, 1), (new, -1)] {
         for line in &file.lines {
             *moved.entry(line.trim_ascii()).or_default() += step;
         }
@@ -62,13 +88,13 @@ pub(in crate::gate) fn additions(
             // Old code that gains `#[cfg(test)]` is no new test.
             (Kind::Code, _)
                 if moved
-                    .get(header(&new, region))
+                    .get(header(new, region))
                     .is_some_and(|&lost| lost >= 0) =>
             {
                 continue;
             }
-            _ if region.is_top_level => (with_margin(&new, region), Anchor::Free),
-            _ => (with_margin(&new, region), Anchor::Block),
+            _ if region.is_top_level => (with_margin(new, region), Anchor::Free),
+            _ => (with_margin(new, region), Anchor::Block),
         };
         found.push(Addition { lines, anchor });
     }
@@ -85,20 +111,9 @@ pub(in crate::gate) fn additions(
         .iter()
         .enumerate()
         .filter(|(doc, _)| !tested.contains(doc));
-    (found, docs.map(|(_, lines)| lines.clone()).collect())
-}
-
-impl Addition {
-    /// The runs of `lines` that the ascending `kept` leaves.
-    pub fn between(lines: Range<usize>, kept: impl Iterator<Item = usize>) -> Vec<Addition> {
-        let (mut start, anchor) = (lines.start, Anchor::Block);
-        let gaps = kept
-            .chain([lines.end])
-            .map(|line| std::mem::replace(&mut start, line + 1)..line);
-        gaps.filter(|lines| !lines.is_empty())
-            .map(|lines| Addition { lines, anchor })
-            .collect()
-    }
+    additions.docs = docs.map(|(_, lines)| lines.clone()).collect();
+    additions.extended.sort_by_key(|lines| lines.start);
+    additions
 }
 
 /// The first line that is more than an attribute or a decorator.

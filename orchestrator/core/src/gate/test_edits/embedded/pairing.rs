@@ -1,75 +1,81 @@
 //! Finds each old test among the new ones, wherever in the file it has moved.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
-use super::disabled;
 use super::file::{File, Kind, Region};
-use crate::gate::rejection::Reason;
-use crate::gate::test_edits::alignment::align;
+use crate::gate::diff::Differ;
+use crate::gate::test_edits::markers::words;
+use crate::gate::test_edits::revision::Revision;
 
-/// How many bytes are compared in search of tests that grew. One not found by then counts as lost.
+/// How many bytes are compared in search of edited tests. One not found by then counts as lost.
 const MAX_COMPARED: usize = 32 << 20;
 
 pub(super) struct Pair<'a> {
     pub old: &'a Region,
     pub new: &'a Region,
-    /// For each line of `old`, its index in `new`.
-    pub kept: Vec<usize>,
+    /// `None` if the test is untouched, or is a Python example, which only changes as a whole.
+    pub revision: Option<Revision>,
 }
 
-pub(super) fn pair<'a>(old: &'a File, new: &'a File) -> Result<Vec<Pair<'a>>, Reason> {
+/// The pairs, and the old regions that have no counterpart.
+pub(super) fn pair<'a>(
+    old: &'a File,
+    new: &'a File,
+    differ: &mut Differ,
+) -> (Vec<Pair<'a>>, Vec<&'a Region>) {
     let mut free: HashMap<&[&[u8]], Vec<&Region>> = HashMap::new();
     for region in new.regions.iter().rev() {
         free.entry(new.lines_of(region)).or_default().push(region);
     }
-    let (mut pairs, mut changed) = (Vec::new(), Vec::new());
-    for old_region in old.outermost() {
-        let lines = old.lines_of(old_region);
-        match free.get_mut(lines).and_then(Vec::pop) {
-            Some(new) => pairs.push(Pair {
-                old: old_region,
-                new,
-                kept: (0..lines.len()).collect(),
+    let (mut pairs, mut edited, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+    for region in old.outermost() {
+        match free.get_mut(old.lines_of(region)).and_then(Vec::pop) {
+            Some(same) => pairs.push(Pair {
+                old: region,
+                new: same,
+                revision: None,
             }),
-            None => changed.push(old_region),
+            None => edited.push(region),
         }
     }
     let mut free: Vec<&Region> = free.into_values().flatten().collect();
     free.sort_by_key(|region| (region.lines.start, region.lines.len()));
     let mut budget = MAX_COMPARED;
-    for old_region in changed {
-        let before = old.lines_of(old_region).concat();
-        let grown = free.iter().enumerate().map_while(|(index, region)| {
-            let after = new.lines_of(region).concat();
+    for region in edited {
+        let before = old.program(region);
+        let scores = free.iter().enumerate().map_while(|(index, candidate)| {
+            let after = new.program(candidate);
             budget = budget.checked_sub(before.len() + after.len())?;
-            // A line that joins a Python example changes its input, options or expected output.
-            let may_grow = region.kind == old_region.kind && region.kind != Kind::Prompt;
-            Some(
-                may_grow
-                    .then(|| align(&before, &after).ok())
-                    .flatten()
-                    .map(|kept| (index, kept)),
-            )
+            let likeness = likeness(&before, &after).filter(|_| candidate.kind == region.kind);
+            Some(likeness.map(|likeness| (likeness, Reverse(index))))
         });
-        let Some((index, kept)) = grown.flatten().next() else {
-            return Err(loss(old_region, &before, new));
+        let Some((_, Reverse(index))) = scores.flatten().max() else {
+            lost.push(region);
+            continue;
         };
+        let found = free.remove(index);
+        let revision = (region.kind != Kind::Prompt).then(|| {
+            let after = new.program(found);
+            Revision::of(old.language, before.as_bytes(), after.as_bytes(), differ)
+        });
         pairs.push(Pair {
-            old: old_region,
-            new: free.remove(index),
-            kept,
+            old: region,
+            new: found,
+            revision,
         });
     }
-    Ok(pairs)
+    (pairs, lost)
 }
 
-/// Why a test has no counterpart: one of its lines is gone, or they no longer make up that test.
-fn loss(region: &Region, lines: &[u8], new: &File) -> Reason {
-    match align(lines, new.content) {
-        Err(line) => Reason::TestLineChanged(region.lines.start + line),
-        Ok(kept) => disabled(
-            "a change in or around it",
-            kept.first().copied().unwrap_or(0),
-        ),
+/// Whether two tests start alike, and how many words they share. `None` if they are unrelated.
+fn likeness(old: &str, new: &str) -> Option<(bool, usize)> {
+    fn first_line(program: &str) -> Option<&str> {
+        let is_code = |line: &&str| !line.starts_with(['#', '@', '`']) && !line.is_empty();
+        program.lines().map(str::trim).find(is_code)
     }
+    let starts_alike = first_line(old) == first_line(new);
+    let [old, new] = [old, new].map(|program| words(program).collect::<HashSet<_>>());
+    let shared = old.intersection(&new).count();
+    (starts_alike || shared * 2 >= old.len()).then_some((starts_alike, shared))
 }

@@ -9,9 +9,21 @@ const MAX_FILE_LINES: usize = 20_000;
 const MAX_PATCH_LINES: usize = 100_000;
 
 /// A run of old lines, and the new lines that replace it.
+#[derive(Clone)]
 pub(super) struct Edit {
     pub old: Range<usize>,
     pub new: Range<usize>,
+}
+
+impl Edit {
+    pub fn new(old: Range<usize>, new: Range<usize>) -> Edit {
+        Edit { old, new }
+    }
+}
+
+/// The lines, each with its line break.
+pub(super) fn lines(content: &[u8]) -> Vec<&[u8]> {
+    content.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
 pub(super) struct Differ {

@@ -1,16 +1,22 @@
 //! The patch that `verify` is given.
 
+mod headers;
+mod prefixes;
+
 use crate::candidate::Objects;
 use crate::changes::Edit;
 use crate::git;
 use crate::tree::Tree;
-use healhost_core::gate::{Policy, Rejection, check_path};
+use healhost_core::gate::{Leftovers, Policy, Rejection, check_path};
 use healhost_sandbox::{Error, Result};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const LARGEST: u64 = 64 << 20;
+/// How many ignored files a patch may hold beside those that the policy allows.
+const MAX_LEFTOVERS: usize = 2000;
 
 /// Edits for the gate to judge, or the rule that they were already seen to break.
 pub type Proposal = std::result::Result<Vec<Edit>, Rejection>;
@@ -65,6 +71,9 @@ impl PatchFile {
         if !patch.ends_with(b"\n") {
             patch.push(b'\n');
         }
+        if let Err(rejection) = check_count(&patch, policy) {
+            return Ok(Err(rejection));
+        }
         // Leftovers do not count, and are not known yet, so this only keeps the host's memory safe.
         let fits = |bytes: u64| policy.check_size(0, if bytes > LARGEST { bytes } else { 0 });
         if let Err(rejection) = fits(unpacked_size(&patch)) {
@@ -72,12 +81,22 @@ impl PatchFile {
         }
         let mut complaint = None;
         for patch in readings(patch) {
+            let patch = prefixes::with_prefixes(&patch, tree.paths()).map_err(|why| {
+                Error::Unusable(format!("the patch {:?} is ambiguous: {why}", self.path))
+            })?;
             // Git would call these a patch that does not apply, but they are the gate's to refuse.
             let paths = objects.paths_in(&patch).await?.unwrap_or_default();
             if let Err(rejection) = paths.iter().try_for_each(|path| check_path(path)) {
                 return Ok(Err(rejection));
             } else if let Some(path) = paths.iter().find(|path| tree.is_inside_submodule(path)) {
                 return Ok(Err(Rejection::inside_submodule(path)));
+            }
+            if paths.len() > policy.max_files() {
+                let leftovers = tree.consult(|base| Leftovers::new(policy, base, &[]))?;
+                let kept = paths.iter().filter(|path| !leftovers.is_excluded(path));
+                if let Err(rejection) = policy.check_size(kept.collect::<HashSet<_>>().len(), 0) {
+                    return Ok(Err(rejection));
+                }
             }
             match objects.changes_in(&patch, self.may_merge).await? {
                 Ok(listing) => {
@@ -98,6 +117,15 @@ impl PatchFile {
             "the patch {path:?} does not apply to {base}: {why}"
         )))
     }
+}
+
+/// Refuses a patch with far too many files, without reading it to its end or asking git.
+fn check_count(patch: &[u8], policy: &Policy) -> std::result::Result<(), Rejection> {
+    let mut files = HashSet::new();
+    headers::headers(patch).try_for_each(|header| {
+        files.insert((header.git, header.names));
+        policy.check_size(files.len().saturating_sub(MAX_LEFTOVERS), 0)
+    })
 }
 
 /// The sum of the sizes that a patch's binary hunks unpack to.
