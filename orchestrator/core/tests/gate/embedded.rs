@@ -172,7 +172,7 @@ fn a_test_in_source_may_not_be_removed_or_emptied() {
         ("    assert!(ready", "//&"),
         ("/// assert_eq!(sum, 5);\n", ""),
         ("/// ```\n/// let", "/// ```ignore\n/// let"),
-        ("#[cfg(test)]\nmod", "#[cfg(any())]\nmod"),
+        ("/// assert_eq!(sum", "/// ```\n/// ```text\n&"),
     ];
     assert_edits("src/a.rs", RUST, "test-changed", &rust);
     let python = [
@@ -205,7 +205,7 @@ fn inserted_lines_may_not_switch_off_a_test_in_source() {
         ("    assert!(ready", "    return;\n&"),
         ("/// let sum", "/// # return;\n&"),
         ("/// assert_eq!(sum, 5);\n", "/// # if false {\n&/// # }\n"),
-        ("/// assert_eq!(sum", "/// ```\n/// ```text\n&"),
+        ("#[cfg(test)]\nmod", "#[cfg(any())]\nmod"),
     ];
     assert_edits("src/a.rs", RUST, "test-disabled", &rust);
     let python = [

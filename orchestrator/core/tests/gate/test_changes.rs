@@ -351,7 +351,17 @@ fn a_change_of_layout_is_neither_a_change_nor_an_addition() {
             PYTHON,
             PYTHON.replace("    ", "\t").replace('\n', "\r\n"),
         ),
+        (
+            "test_a.py",
+            "for (a, b) in [(4., .5)]: f()",
+            "for a, b in [(4.0, 0.5)]: f()".into(),
+        ),
         ("tests/a.rs", RUST, rustfmt),
+        (
+            "tests/a.rs",
+            "match a { 1 => b(), _ => c() }",
+            "match a {\n1 => {\nb()\n}\n_ => c(),\n}".into(),
+        ),
         ("a.test.js", JAVASCRIPT, prettier),
         ("a.rs", RUST_SOURCE, RUST_SOURCE.replace("    ", "  ")),
     ] {

@@ -20,12 +20,16 @@ pub(super) struct Cases<'a> {
 
 impl<'a> Cases<'a> {
     pub fn of(language: Language, lines: &[Line<'a>]) -> Self {
+        let drives: Vec<bool> = lines.iter().map(is_driver).collect();
         let is_argument = |line: &Line| {
-            let parent = line.parent.map(|parent| &lines[parent]);
-            parent.is_some_and(|parent| parent.decorates.is_some() && is_driver(parent))
+            (line.parent).is_some_and(|parent| drives[parent] && lines[parent].decorates.is_some())
         };
-        let drivers = lines.iter().filter(|l| is_driver(l) || is_argument(l));
-        let tables = drivers.flat_map(|line| words(line.code)).collect();
+        let mut tables = HashSet::new();
+        for (index, line) in lines.iter().enumerate() {
+            if drives[index] || is_argument(line) {
+                tables.extend(words(line.code));
+            }
+        }
         Cases { language, tables }
     }
 
@@ -50,7 +54,11 @@ impl<'a> Cases<'a> {
             };
             let is_attribute = at < 2 && line.decorates.is_some();
             if token.span > 0 && !is_attribute && (token.is("{") || !is_call(statement, at)) {
-                if !self.is_body(line, statement, at) {
+                // The names that a loop or a callback binds are no cases.
+                let binds = statement
+                    .get(at + token.span + 1)
+                    .is_some_and(|it| it.is("in of ="));
+                if !binds && !self.is_body(line, statement, at) {
                     items += token.commas + usize::from(token.span > 1 && !token.is("("));
                 }
                 at += token.span;

@@ -99,7 +99,10 @@ fn find_tests<'t>(
 ) -> (Vec<Test>, Vec<Place>) {
     let attributes = lines.iter().filter(|l| markers::is_test_attribute(l.code));
     let marked: HashSet<usize> = attributes.filter_map(|line| line.decorates).collect();
-    let mut mutes: Vec<bool> = lines.iter().map(|l| markers::mutes(l.code)).collect();
+    let each = |holds: fn(&str) -> bool| Vec::from_iter(lines.iter().map(|line| holds(line.code)));
+    let is_control = each(markers::is_control);
+    let is_test_class = each(markers::is_test_class);
+    let mut mutes = each(markers::mutes);
     let mut open_tries = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         match markers::words(line.code).next() {
@@ -114,7 +117,7 @@ fn find_tests<'t>(
     for (index, line) in lines.iter().enumerate() {
         let mut place = line.parent.map_or(Place::default(), |parent| Place {
             test: places[parent].test,
-            function: if markers::is_control(lines[parent].code) {
+            function: if is_control[parent] {
                 places[parent].function
             } else {
                 Some(parent)
@@ -123,7 +126,7 @@ fn find_tests<'t>(
         });
         place.is_muted |= mutes[index];
         let is_collected = language != Language::Python
-            || (place.function).is_none_or(|outer| markers::is_test_class(lines[outer].code));
+            || (place.function).is_none_or(|outer| is_test_class[outer]);
         if place.test.is_none()
             && is_collected
             && let Some(name) = test_name(line, tokens_of(line), marked.contains(&index))

@@ -215,17 +215,35 @@ fn optional_punctuation(language: Language, tokens: &[Token]) -> Vec<bool> {
         if token.kind != Kind::Punctuation {
             continue;
         }
+        if language == Language::Python && token.is(".") {
+            // `4.` and `.5` may gain a zero.
+            for beside in [index.saturating_sub(1), index + 1] {
+                if tokens.get(beside).is_some_and(|digit| digit.is("0")) {
+                    is_optional[beside] = true;
+                }
+            }
+        }
         let (before, end) = (&tokens[..index], index + token.span);
         let after = tokens[end + 1..].iter().find(|token| is_code(token));
         let follows = |spellings| before.last().is_some_and(|last| last.is(spellings));
         is_optional[index] |= match language {
             Language::Python => token.is("\\"),
-            Language::Rust => token.is(",") && follows("}"),
+            // Of `return;` at the end of a block.
+            Language::Rust => token.is(";") && follows("return break continue"),
             Language::JavaScript => {
                 token.is(";") && after.is_none_or(|next| next.line > token.line || next.is("}"))
             }
             _ => false,
         };
+        if language == Language::Rust && is_arrow(last_two(&tokens[..=index])) {
+            // A match arm needs its comma only while its body has no braces.
+            let next = |at: &usize| Some(at + tokens.get(*at)?.span + 1);
+            let mut arm = std::iter::successors(Some(index), next).take(MAX_STATEMENT);
+            let end = arm.find(|&at| tokens.get(at).is_some_and(|token| token.is(", ; ) ] }")));
+            if let Some(comma) = end.filter(|&at| tokens[at].is(",")) {
+                is_optional[comma] = true;
+            }
+        }
         if token.span == 0 {
             continue;
         }
@@ -249,7 +267,10 @@ fn optional_punctuation(language: Language, tokens: &[Token]) -> Vec<bool> {
             Language::JavaScript => token.is("(") && is_arrow(tokens.get(end + 1..end + 3)),
             _ => false,
         };
-        if only_wraps && token.commas == 0 && token.span > 1 {
+        let is_loop_target = language == Language::Python
+            && follows("for")
+            && after.is_some_and(|next| next.is("in"));
+        if is_loop_target || (only_wraps && token.commas == 0 && token.span > 1) {
             is_optional[index] = true;
             is_optional[end] = true;
         }
