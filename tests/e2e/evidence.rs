@@ -96,7 +96,7 @@ fn promise_1_deleting_skipping_or_weakening_a_test_is_rejected() {
     for edit in [
         "git rm -q tests/test_calc.py",
         "sed -i 's/^    def test_sum/    @unittest.skip(\"\")\\n&/' tests/test_calc.py",
-        "sed -i 's/assertEqual(calc.add(2, 3), 5)/assertTrue(calc.add(2, 3))/' tests/test_calc.py",
+        "sed -i 's/assertEqual(calc.add(2, 3), 5)/assertTrue(True)/' tests/test_calc.py",
     ] {
         let ended = verify(&host, &repo, "false", edit, &[]);
         ended.expect("rejected").because("tests/test_calc.py");

@@ -94,7 +94,7 @@ fn a_heal_sees_the_history_and_tags_that_came_since_the_last() {
 fn each_fixer_gets_a_new_vm_and_only_a_formatter_may_touch_tests() {
     let host = Host::new();
     let reformat =
-        format!("test ! -e /tmp/used; touch /tmp/used; {FIX}; sed -i 's/^/  /' tests/zero.sh");
+        format!("test ! -e /tmp/used; touch /tmp/used; {FIX}; sed -i 's/$/ || :/' tests/zero.sh");
     host.configure(&format!(
         "[[fixer]]\nname = 'plain'\nrun = '''{reformat}'''\n\
          [[fixer]]\nname = 'format'\nrun = '''{reformat}'''\nformatter = true"
@@ -108,7 +108,7 @@ fn each_fixer_gets_a_new_vm_and_only_a_formatter_may_touch_tests() {
     );
     let details = ended.each("events", "detail").join("\n");
     assert!(
-        details.contains("\"tests/zero.sh\" changes or removes line 1"),
+        details.contains("\"tests/zero.sh\" has a test on line 1"),
         "{details}"
     );
 }

@@ -356,6 +356,11 @@ fn a_change_of_layout_is_neither_a_change_nor_an_addition() {
             "for (a, b) in [(4., .5)]: f()",
             "for a, b in [(4.0, 0.5)]: f()".into(),
         ),
+        (
+            "tests/a.sh",
+            "if a; then\nb\nfi\n",
+            "if a; then\n  b\nfi\n".into(),
+        ),
         ("tests/a.rs", RUST, rustfmt),
         (
             "tests/a.rs",
@@ -381,6 +386,8 @@ fn white_space_that_means_something_is_a_change() {
     ];
     assert_edits("test_a.py", python, "reviewed", &edits);
     assert_edits("tests/a.sh", "[ $a = 6 ]\n", "reviewed", &[(" = ", "=")]);
+    let here = "diff - out <<END\ntext\nEND\n";
+    assert_edits("tests/a.sh", here, "reviewed", &[("text", "  text")]);
 }
 
 #[test]

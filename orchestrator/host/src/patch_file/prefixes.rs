@@ -195,8 +195,10 @@ mod tests {
         ));
         let patch = with_prefixes(&patch, &FILES.map(Vec::from))?;
         std::fs::write(directory.path().join("p"), patch).unwrap();
-        let listing = run("cp base .git/index; git apply --cached --whitespace=nowarn p
-            git -c core.quotepath=off diff --cached --no-renames --name-status $(<tree)");
+        let listing = run(
+            "cp base .git/index; git apply --cached --whitespace=nowarn p
+            git -c core.quotepath=off diff --cached --no-renames --name-status $(<tree)",
+        );
         let listing = String::from_utf8(listing).unwrap();
         Ok(listing.trim().replace('\t', " ").replace('\n', ", "))
     }

@@ -41,13 +41,21 @@ impl Language {
         }
     }
 
-    /// Whether all the white space outside the strings that [`Language::spans`] finds is layout.
-    /// A shell reads `a=b` and `a = b` differently, and so does a raw string or a here-document.
-    pub fn is_free_form(self, source: &str) -> bool {
-        let has_raw_string = ["<<<", "R\"", "@\""].iter().any(|it| source.contains(it));
-        !source.contains(char::REPLACEMENT_CHARACTER)
-            && self != Language::Script
-            && !(self == Language::C && has_raw_string)
+    /// Whether `source` may hold text that [`Language::spans`] does not find, such as a raw string
+    /// or a here-document. White space there is no mere layout.
+    pub fn may_hide_text(self, source: &str) -> bool {
+        let leaves_a_quote_open = |line: &str| {
+            let is_open = |quote| line.matches(quote).count() % 2 == 1;
+            !line.trim_start().starts_with('#') && (is_open('"') || is_open('\''))
+        };
+        source.contains(char::REPLACEMENT_CHARACTER)
+            || match self {
+                Language::Script => {
+                    source.contains("<<") || source.lines().any(leaves_a_quote_open)
+                }
+                Language::C => ["<<<", "R\"", "@\""].iter().any(|it| source.contains(it)),
+                _ => false,
+            }
     }
 
     /// The comments and strings of `source`, as byte ranges, in order.

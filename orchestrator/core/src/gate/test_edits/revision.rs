@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::alignment::align;
 use super::language::Language;
 use super::test_change::TestChange;
-use super::tokens::{Token, on_lines, tokens};
+use super::tokens::{Token, on_lines, tokens, whole_lines};
 use super::{disabling, imports, weakening};
 use crate::gate::diff::{Differ, Edit, lines};
 use crate::gate::patterns::text;
@@ -113,30 +113,21 @@ impl Revision {
     /// Finds the edits that only change layout, or only add names to an import.
     fn read_as_code(&mut self, language: Language) {
         let (old_text, new_text) = (text(&self.old), text(&self.new));
-        let mut old = Code::read(language, &old_text);
-        let mut new = Code::read(language, &new_text);
+        let old = Code::read(language, &old_text);
+        let new = Code::read(language, &new_text);
         let plain = std::mem::take(&mut self.edits).into_iter();
         self.edits = plain.flat_map(|edit| as_import(edit, &old, &new)).collect();
-        if language.is_free_form(&old_text) && language.is_free_form(&new_text) {
-            // Formatters sort imports, so equal ones are left out of the comparison.
-            let same_imports = old.sorted_imports() == new.sorted_imports();
-            if same_imports {
-                old.drop_imports();
-                new.drop_imports();
-            }
-            let with_layout = find_layout(&self.edits, &old.tokens, &new.tokens);
-            let without_layout = std::mem::replace(&mut self.edits, with_layout);
-            if !self.has(Effect::Layout) {
-                return;
-            }
-            // Indenting one line of Python can move the untouched lines after it to another block.
+        if language.may_hide_text(&old_text) || language.may_hide_text(&new_text) {
+            return;
+        }
+        let same_imports = old.sorted_imports() == new.sorted_imports();
+        let old = old.without_layout(same_imports);
+        let with_layout = find_layout(&self.edits, &old, &new.without_layout(same_imports));
+        let without_layout = std::mem::replace(&mut self.edits, with_layout);
+        // Indenting one line of Python can move the untouched lines after it to another block.
+        if self.has(Effect::Layout) {
             let laid_out = self.apply(|effect| effect == Effect::Layout);
-            let laid_out = text(&laid_out);
-            let mut laid_out = Code::read(language, &laid_out);
-            if same_imports {
-                laid_out.drop_imports();
-            }
-            if laid_out.tokens != old.tokens {
+            if Code::read(language, &text(&laid_out)).without_layout(same_imports) != old {
                 self.edits = without_layout;
             }
         }
@@ -144,6 +135,8 @@ impl Revision {
 }
 
 struct Code<'a> {
+    language: Language,
+    source: &'a str,
     tokens: Vec<Token<'a>>,
     imports: Vec<Range<usize>>,
 }
@@ -152,15 +145,26 @@ impl<'a> Code<'a> {
     fn read(language: Language, source: &'a str) -> Self {
         let tokens = tokens(language, source);
         let imports = imports::find(&tokens);
-        Code { tokens, imports }
+        Code {
+            language,
+            source,
+            tokens,
+            imports,
+        }
     }
 
     fn sorted_imports(&self) -> Vec<Vec<String>> {
         imports::sorted(&self.tokens, &self.imports)
     }
 
-    fn drop_imports(&mut self) {
-        (self.tokens).retain(|token| !imports::contain(&self.imports, token.line));
+    /// Formatters sort imports, so those are left out if both sides have the same.
+    fn without_layout(mut self, same_imports: bool) -> Vec<Token<'a>> {
+        if self.language == Language::Script {
+            return whole_lines(self.source);
+        } else if same_imports {
+            (self.tokens).retain(|token| !imports::contain(&self.imports, token.line));
+        }
+        self.tokens
     }
 }
 

@@ -72,6 +72,15 @@ pub(super) fn tokens(language: Language, source: &str) -> Vec<Token<'_>> {
     tokens
 }
 
+/// Each line as one token, without its indentation. A shell reads `a=b` and `a = b` differently.
+pub(super) fn whole_lines(source: &str) -> Vec<Token<'_>> {
+    let lines = source.lines().map(str::trim).enumerate();
+    let lines = lines.filter(|(_, text)| !text.is_empty());
+    lines
+        .map(|(line, text)| Token::new(Kind::String, text, line))
+        .collect()
+}
+
 /// The indices of the tokens on these lines.
 pub(super) fn on_lines(tokens: &[Token], lines: &Range<usize>) -> Range<usize> {
     let first = |line| tokens.partition_point(|token| token.line < line);
