@@ -82,7 +82,7 @@ impl PatchFile {
         let mut complaint = None;
         for patch in readings(patch) {
             let patch = prefixes::with_prefixes(&patch, tree.paths()).map_err(|why| {
-                Error::Unusable(format!("the patch {:?} is ambiguous: {why}", self.path))
+                Error::Unusable(format!("the patch {:?} is unclear: {why}", self.path))
             })?;
             // Git would call these a patch that does not apply, but they are the gate's to refuse.
             let paths = objects.paths_in(&patch).await?.unwrap_or_default();

@@ -31,6 +31,14 @@ pub fn with_prefixes(patch: &[u8], base: &[Vec<u8>]) -> Result<Vec<u8>, String> 
         result.extend(&patch[at..header.bytes.start]);
         at = header.bytes.end;
         let text = &patch[header.bytes.clone()];
+        // Git would abort on the lines that follow.
+        if header
+            .git
+            .is_some_and(|names| text.len() == "diff --git \n".len() + names.len())
+        {
+            let line = memchr::memchr_iter(b'\n', &patch[..at]).count() + 1;
+            return Err(format!("line {line} is no valid part of a file's header"));
+        }
         match (plain_names(header), header.names) {
             (Some(names), Some(lines)) => {
                 let path = target(&names, base, &known)?;
@@ -242,6 +250,12 @@ mod tests {
         ] {
             assert_eq!(applied(script).as_deref(), Ok(expected), "{script}");
         }
+    }
+
+    #[test]
+    fn a_damaged_header_is_refused_by_its_line() {
+        let refusal = with_prefixes(b"diff --git a/x b/x\nnew\xc2\xa0file mode 100644\n", &[]);
+        assert!(refusal.unwrap_err().starts_with("line 2 "));
     }
 
     #[test]
