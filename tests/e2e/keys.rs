@@ -145,3 +145,103 @@ fn promise_4_a_configured_key_and_prices_do_not_follow_a_flag_to_another_server(
     plan(&[]).expect("planned");
     plan(&["--model", "dear"]).expect_refusal("needs model.prices");
 }
+
+const PASSWORD: &str = "Xk4v9Qw2zR";
+
+/// Exit status 2, with the place and the safe way. Nothing is echoed or stored.
+#[track_caller]
+fn assert_refused(host: &Host, arguments: &[&str], place: &str) {
+    let ended = host.run(arguments);
+    let said = &ended.stderr;
+    assert!(said.contains("[[gateway.credential]]"), "{said}");
+    assert!(!said.contains(PASSWORD) && !host.state.exists(), "{said}");
+    ended.expect_refusal(place);
+}
+
+#[test]
+fn a_secret_on_the_command_line_is_refused_before_anything_is_stored() {
+    let host = Host::bare();
+    Repo::sample(&host.path("repo"));
+    let command = format!("true https://ci:{PASSWORD}@packages.test/simple");
+    let heal = ["heal", "repo", "--check"];
+    assert_refused(&host, &[&heal[..], &[&command]].concat(), "the command");
+    for (option, place) in [
+        ("--setup", "setup command 1"),
+        ("--build", "build command 1"),
+        ("--fixer-cmd", "the fixer \"command\""),
+    ] {
+        assert_refused(
+            &host,
+            &[&heal[..], &[CHECK, option, &command]].concat(),
+            place,
+        );
+    }
+}
+
+#[test]
+fn a_configured_secret_stops_the_heals_of_its_own_repository_alone() {
+    let host = Host::bare();
+    shell(&host.path(""), &format!("echo {PASSWORD} >hook"));
+    let table = |name: &str, other: &str| {
+        let path = Repo::sample(&host.path(name)).path;
+        format!(
+            "[[repo]]\nname = 'acme/{name}'\nurl = {path:?}\n\
+             check = [{{name = 'a', run = 'false'}}, {{name = 'b', run = 'true', {other}}}]\n"
+        )
+    };
+    host.configure(&format!(
+        "[server]\nlisten = '127.0.0.1:9'\nwebhook_secret_file = 'hook'\n{}{}{}",
+        table("env", "env = {DB_PASSWORD = 'wombat71'}"),
+        table("own", &format!("build = ['echo {PASSWORD}']")),
+        table("fine", "env = {PGPASSWORD = 'postgres'}"),
+    ));
+    let heal = |repo| ["heal", repo, "--check", "a", "--dry-run"];
+    assert_refused(&host, &heal("acme/env"), "\"b\", the variable DB_PASSWORD");
+    assert_refused(&host, &heal("acme/own"), "this host's own secrets");
+    host.run(&heal("acme/fine")).expect("planned");
+}
+
+#[test]
+fn what_a_guest_prints_or_a_work_tree_holds_reaches_no_row_proof_or_page() {
+    let host = Host::new();
+    let repo = Repo::sample(&host.path("repo"));
+    repo.run(&format!(
+        "echo DB_PASS={PASSWORD} >settings; git add -A; git commit -qm Settings; echo more >>docs/notes.txt"
+    ));
+    let check = format!("{CHECK} || {{ cat settings; false; }}");
+    let ended = host
+        .heal_in(&repo, &check, &["--fixer-cmd", FIX])
+        .expect("healed");
+    assert!(
+        ended.stderr.contains("uncommitted edits"),
+        "{}",
+        ended.stderr
+    );
+    let page = host.run(&["show", ended.field("id"), "--html"]).stdout;
+    assert!(page.contains("DB_PASS=[redacted]") && page.contains("uncommitted edits"));
+    let payload = format!(
+        "grep -oE '[A-Za-z0-9+/=]{{200,}}' {} | base64 -d",
+        ended.field("proof")
+    );
+    let stored = shell(
+        &host.state,
+        &format!("{payload}; cat ledger.db* | tr -cd '[:print:]'"),
+    );
+    assert!(stored.contains("urn:healhost:proof"));
+    for text in [&ended.stdout, &ended.stderr, &page, &stored] {
+        assert!(!text.contains(PASSWORD));
+    }
+}
+
+#[test]
+fn a_dry_run_says_that_uncommitted_edits_are_not_used() {
+    let host = Host::bare();
+    let repo = Repo::sample(&host.path("repo"));
+    let plan = || {
+        host.run(&["heal", "repo", "--check", CHECK, "--dry-run"])
+            .stdout
+    };
+    assert!(!plan().contains("uncommitted"));
+    repo.run(FIX);
+    assert!(plan().contains("uncommitted edits, and only the commit"));
+}

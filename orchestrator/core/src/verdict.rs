@@ -1,5 +1,6 @@
 //! What the end of a command means.
 
+use crate::secrets::scrub;
 use crate::text::one_line;
 use healhost_protocol::{Exit, Limit};
 
@@ -89,7 +90,8 @@ impl Run {
 
     /// [`Run::describe`], with the last line of output unless a limit is the better explanation.
     pub fn explain(&self) -> String {
-        let last = self.output.lines().rfind(|line| !line.trim().is_empty());
+        let ending = self.scrubbed_ending();
+        let last = ending.lines().rfind(|line| !line.trim().is_empty());
         match last.filter(|_| self.exit.limit.is_none() || self.purpose == Purpose::Service) {
             Some(line) => {
                 let line = one_line(line.trim_matches(['=', '-', ' ']), 160);
@@ -97,5 +99,14 @@ impl Run {
             }
             None => self.describe(),
         }
+    }
+
+    /// The last lines of output. They are scrubbed together, since a private key has many.
+    fn scrubbed_ending(&self) -> String {
+        const LINES: usize = 120;
+        let last = self.output.trim_end().lines().rev().take(LINES);
+        let mut lines: Vec<_> = last.map(|line| one_line(line, usize::MAX)).collect();
+        lines.reverse();
+        scrub(&lines.join("\n"), &[])
     }
 }

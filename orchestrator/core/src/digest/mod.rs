@@ -13,6 +13,7 @@ mod encoding;
 mod environment;
 mod evidence;
 mod front;
+mod gist;
 mod identity;
 mod lines;
 mod notes;
@@ -28,6 +29,7 @@ mod tandem;
 mod worth;
 
 pub use class::{Class, Environment};
+pub use gist::gist;
 
 use crate::results::Results;
 use crate::secrets::scrub;

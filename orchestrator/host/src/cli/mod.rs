@@ -7,6 +7,7 @@ mod bench;
 mod care;
 mod chain;
 mod digest;
+mod exposure;
 mod images;
 mod incident;
 mod init;
@@ -114,6 +115,7 @@ impl Program<'_> {
                 let mut request =
                     replay::request(&options, &self.holding(&options.id)?, &self.config)?;
                 request.source = self.with_forge_key(request.source).await?;
+                exposure::refuse_secrets(&request, &self.config)?;
                 self.carry_out(&request, options.vmm, false).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,

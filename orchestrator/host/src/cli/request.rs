@@ -1,6 +1,7 @@
 //! Joins the command line and the configuration into a request.
 
 use super::arguments::{Evidence, Fixers, Target};
+use super::exposure::refuse_secrets;
 use super::{chain, digest};
 use crate::config::{Config, NamedCheck, Repo, load_policy};
 use crate::context::Queries;
@@ -33,7 +34,9 @@ pub fn request_from(
     if let Some(command) = &target.dispatched {
         named = named.running(command);
     }
-    assemble((source, repo, &named), (target, evidence), remedy, config)
+    let request = assemble((source, repo, &named), (target, evidence), remedy, config)?;
+    refuse_secrets(&request, config)?;
+    Ok(request)
 }
 
 /// The request for a configured check, with no command line. Without a patch, it is for the
@@ -57,6 +60,7 @@ pub fn unattended(
     let mut request = assemble((source, Some(repo), named), options, remedy, config)?;
     request.watched = Some(watched.clone());
     (request.others.iter_mut()).for_each(|other| other.watched = Some(watched.clone()));
+    refuse_secrets(&request, config)?;
     Ok(request)
 }
 
@@ -217,7 +221,7 @@ fn choose(target: &Target, repo: Option<&Repo>) -> Result<NamedCheck> {
 }
 
 /// Commands on the command line replace the configured ones of their kind.
-fn check(target: &Target, named: &NamedCheck, config: &Config) -> Check {
+pub fn check(target: &Target, named: &NamedCheck, config: &Config) -> Check {
     let commands = |given: &[String], configured: &[String]| -> Vec<String> {
         let chosen = if given.is_empty() { configured } else { given };
         chosen

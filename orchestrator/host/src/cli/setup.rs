@@ -1,7 +1,7 @@
 //! The commands that set a host up, and check it.
 
 use super::images::sha256_argument;
-use super::{Program, report};
+use super::{Program, exposure, report};
 use crate::config::DEFAULT_PATH;
 use crate::doctor::firecracker::{self, Origin};
 use crate::doctor::{self, Finding};
@@ -63,6 +63,7 @@ impl Program<'_> {
             path => path,
         };
         let mut findings = doctor::examine(&self.config, file, &self.root, self.progress).await;
+        findings.extend(exposure::findings(&self.config));
         if self.config.forge.is_some() {
             self.progress.begin("doctor", "asking the forge");
             let examined = self

@@ -2,6 +2,7 @@
 
 use super::{NamedCheck, Repo};
 use healhost_core::intake::Document;
+use healhost_core::secrets::{MARK, secret_in};
 
 impl Repo {
     /// The check, and the sender's own command if that takes the place of its `run`. `preferred`
@@ -22,6 +23,10 @@ impl Repo {
         let fitting: Vec<_> = self.checks.iter().filter(runs_it).collect();
         match (hints.find(runs_it), &fitting[..], command) {
             (Some(check), ..) | (None, &[check], _) => Ok((check, None)),
+            // The inbox keeps such a command without its secret.
+            (None, [], Some(run)) if run.contains(MARK) || secret_in(run, &[]).is_some() => {
+                Err("its command holds a secret, which belongs in [[gateway.credential]]".into())
+            }
             (None, [], Some(command)) => {
                 let lender = self.checks.iter().find(|check| check.runs_any_command);
                 let why = "its command is not the `run` or the name of a configured check, and \

@@ -1,6 +1,7 @@
 //! What a fixer asked for, on its way to the ledger. It holds nothing of any reply's text.
 
-use super::parameter::Arguments;
+use super::parameter::{Argument, Arguments};
+use healhost_core::secrets::scrub;
 use serde::Serialize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tokio::sync::Notify;
@@ -59,9 +60,15 @@ impl Journal {
         if pages.is_closed {
             return None;
         }
+        let mut parameters = arguments.clone();
+        for argument in parameters.values_mut() {
+            if let Argument::Text(text) = argument {
+                *text = scrub(text, &[]);
+            }
+        }
         pages.in_flight = Some(Call {
             query: query.to_owned(),
-            parameters: arguments.clone(),
+            parameters,
             error: Some("the fixer did not wait for the answer".to_owned()),
             ..Call::default()
         });

@@ -4,7 +4,7 @@ use super::{DAY_SECS, Inbox, day_of};
 use crate::config::Signals;
 use healhost_core::intake::Document;
 use healhost_core::intake::caps::{NAME, URL};
-use healhost_core::secrets::scrub;
+use healhost_core::secrets::{scrub, secret_in};
 use healhost_core::text::one_line;
 use healhost_core::watch::MEMORY_SECS;
 use healhost_sandbox::{Doing, Result};
@@ -168,6 +168,11 @@ impl Inbox {
 }
 
 fn fitted(document: &mut Document) -> Result<String> {
+    let own = document.repro.iter_mut().map(|it| &mut it.command);
+    let commands = own.chain(document.ci_failures.iter_mut().map(|it| &mut it.command));
+    for command in commands.flatten().filter(|it| secret_in(it, &[]).is_some()) {
+        *command = scrub(command, &[]);
+    }
     loop {
         let json = serde_json::to_string(document).doing("encode a report")?;
         if json.len() <= LARGEST_DOCUMENT || !document.halve() {

@@ -192,3 +192,23 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_dispatched_command_with_a_secret_is_neither_kept_nor_run() {
+    let (_root, inbox) = empty();
+    let mut sent = arrival("s", "1", "");
+    sent.document.repro = Some(healhost_core::intake::Repro {
+        command: Some("DB_PASS=Xk4v9Qw2zR make".to_owned()),
+        ..Default::default()
+    });
+    let original = sent.document.clone();
+    inbox.file(sent, &CAPS, 0).unwrap();
+    let kept = inbox.document("1").unwrap().unwrap();
+    assert_eq!(kept.command(), Some("DB_PASS=[redacted] make"));
+    let table = "name = 'a/b'\ncheck = [{name = 'a', run = 'x', runs_any_command = true}]";
+    let repo: crate::config::Repo = toml::from_str(table).unwrap();
+    for document in [original, kept] {
+        let refusal = repo.check_for_report(&document, None).unwrap_err();
+        assert!(refusal.contains("holds a secret"));
+    }
+}

@@ -7,6 +7,7 @@ mod server;
 mod source;
 pub mod submodules;
 mod turn;
+mod work_tree;
 
 pub use address::Address;
 pub use server::{PORT, Server, url};

@@ -142,8 +142,13 @@ impl Source {
     }
 
     pub(super) fn has_work_tree(&self) -> bool {
+        self.work_tree().is_some()
+    }
+
+    pub(super) fn work_tree(&self) -> Option<&Path> {
         let path = Path::new(&self.location);
-        self.is_path() && (path.ends_with(".git") || path.join(".git").exists())
+        let root = path.parent().filter(|_| path.ends_with(".git"));
+        Some(root.unwrap_or(path)).filter(|root| self.is_path() && root.join(".git").exists())
     }
 
     /// The URL's credentials, in each form that they take.

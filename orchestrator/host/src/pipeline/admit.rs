@@ -11,7 +11,7 @@ use crate::opinion::Reviewer;
 use crate::progress::Progress;
 use crate::state_dir::{MIRRORS, StateDir};
 use healhost_core::Outcome;
-use healhost_core::text::one_line;
+use healhost_core::secrets::scrubbed_line;
 use healhost_sandbox::{Result, Sandbox};
 use std::cell::Cell;
 
@@ -52,7 +52,9 @@ pub async fn heal(
         progress.say(&format!("notice: {notice}"));
     }
     let ungranted = input.attachments.advice(&request.submodules);
-    if let Some(notice) = &ungranted {
+    let uncommitted = input.mirror.uncommitted_notice(&request.source);
+    let uncommitted = interrupt.guard(uncommitted).await?;
+    for notice in ungranted.iter().chain(&uncommitted) {
         progress.say(&format!("notice: {notice}"));
     }
     if !is_built && !matches!(input.proposal, Some(Err(_))) {
@@ -72,6 +74,7 @@ pub async fn heal(
         ("model", disclosure),
         ("model", opinion),
         ("submodules", ungranted.clone()),
+        ("uncommitted", uncommitted),
     ] {
         notice.map_or(Ok(()), |notice| state.ledger.note(&id, kind, &notice))?;
     }
@@ -94,7 +97,7 @@ pub async fn heal(
             reason,
             published,
         }) => {
-            let reason = one_line(&reason, LONGEST_REASON);
+            let reason = scrubbed_line(&reason, LONGEST_REASON, &request.secrets());
             state
                 .ledger
                 .finish(&id, outcome, &reason, Some(&published))?;
@@ -102,7 +105,7 @@ pub async fn heal(
         Err(Stop {
             outcome, reason, ..
         }) => {
-            let mut reason = one_line(&reason, LONGEST_REASON);
+            let mut reason = scrubbed_line(&reason, LONGEST_REASON, &request.secrets());
             let is_success = matches!(outcome, Outcome::AlreadyGreen | Outcome::Recorded);
             if let Some(advice) = ungranted.filter(|_| !is_success) {
                 reason = format!("{reason}; {advice}");

@@ -159,7 +159,7 @@ impl Heal<'_> {
             for byte in bytes {
                 if *byte == b'\n' {
                     if !line.is_empty() && !line.starts_with(b"  ") && notes.next().is_some() {
-                        progress.note(&String::from_utf8_lossy(&line));
+                        progress.note(&scrubbed_line(&String::from_utf8_lossy(&line), 400, &[]));
                     }
                     line.clear();
                 } else if line.len() < 1024 {

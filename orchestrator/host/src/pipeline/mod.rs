@@ -82,7 +82,8 @@ struct Stop {
 
 impl Stop {
     fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
+        // It may quote a guest, and goes to the ledger even if another attempt follows.
+        let reason = healhost_core::secrets::scrub(&reason.into(), &[]);
         Self {
             outcome,
             reason,

@@ -33,6 +33,8 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     let advice = input.attachments.advice(&request.submodules);
     let trouble = (input.attachments.trouble()).map(|why| format!("stop, since {why}"));
     plan.extend(advice.or(trouble).map(|step| format!("mirror: {step}")));
+    let uncommitted = input.mirror.uncommitted_notice(&request.source).await;
+    plan.extend(uncommitted.map(|notice| format!("mirror: {notice}")));
     if !is_built {
         plan.push(format!(
             "image: build {}, unless it is there",

@@ -4,6 +4,7 @@ use super::{Heal, Prepared, Step, Verified};
 use crate::ledger::Published;
 use crate::proof;
 use crate::state_dir::{PATCH, PROOF, outputs};
+use healhost_core::secrets::scrub;
 use healhost_core::{Outcome, State};
 use healhost_sandbox::Doing;
 use std::fs::File;
@@ -18,8 +19,13 @@ pub struct Ending {
 }
 
 impl Heal<'_> {
-    pub(super) fn publish(&self, prepared: &Prepared, verified: Verified) -> Step<Ending> {
+    pub(super) fn publish(&self, prepared: &Prepared, mut verified: Verified) -> Step<Ending> {
         self.enter(State::Publish, "writing the patch and the proof")?;
+        // They quote tests' names, output and lines of the patch.
+        let (found, secrets) = (&mut verified.findings, self.request.secrets());
+        for clause in found.evidence.iter_mut().chain(&mut found.doubts) {
+            *clause = scrub(clause, &secrets);
+        }
         let (origin, findings) = (&verified.origin, &verified.findings);
         let subject = match self.request.needs_a_test() {
             true => "its regression test",

@@ -7,6 +7,7 @@ use crate::fixer::Model;
 use crate::ledger::VmRecord;
 use crate::mirror::{self, Server};
 use crate::proxy::{self, Proxy, Trouble};
+use healhost_core::secrets::scrub;
 use healhost_core::text::Excerpt;
 use healhost_core::verdict::{Purpose, Run};
 use healhost_fixer::context::URL_VARIABLE;
@@ -135,7 +136,7 @@ impl Heal<'_> {
     }
 
     fn note_refusal(&self, vm: &str, server: &str, request: &str) -> Result<()> {
-        let detail = format!("the {server} refused {request} from {vm}");
+        let detail = format!("the {server} refused {} from {vm}", scrub(request, &[]));
         self.state.ledger.note(&self.id, "refused", &detail)
     }
 }

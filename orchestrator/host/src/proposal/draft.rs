@@ -6,10 +6,8 @@ use super::tools::{self, Language};
 use super::{Check, remark};
 use crate::config::LONGEST_SECS;
 use healhost_core::gate::check_path;
-use healhost_core::secrets::scrub;
-use regex::Regex;
+use healhost_core::secrets::{secret_in, without_password};
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 /// More text than anyone would review.
 const LONGEST: usize = 32 << 10;
@@ -131,15 +129,7 @@ impl<'a> Draft<'a> {
 
     /// Whether `text` holds what looks like a credential for anything outside the guest.
     pub fn is_secret(&self, text: &str) -> bool {
-        static LOCAL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"://[^\s/@]*@(?:localhost|127\.0\.0\.1)([:/\s]|$)")
-                .expect("the pattern is fixed")
-        });
-        let mut text = LOCAL.replace_all(text, "://localhost$1").into_owned();
-        if let Some(password) = &self.throwaway {
-            text = text.replace(&format!("={password}"), "= ");
-        }
-        scrub(&text, &[]) != text
+        secret_in(&without_password(text, self.throwaway.as_deref()), &[]).is_some()
     }
 
     pub fn finish(mut self) -> Result<Check, String> {

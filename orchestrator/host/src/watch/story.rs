@@ -6,6 +6,7 @@ use crate::ledger::Record;
 use crate::pipeline::{Kept, read_patch};
 use crate::proof;
 use healhost_core::Outcome;
+use healhost_core::digest::gist;
 use healhost_core::pull_request::{OWN_MEASURE, Story, change_id};
 use healhost_core::watch::{Case, Proposal};
 use healhost_sandbox::{Doing, Error, Result, sha256_of_file};
@@ -45,7 +46,7 @@ impl Watcher<'_> {
                 .address(&repo.name)
                 .trim_end_matches(".git")
                 .to_owned(),
-            failure: red.map(|run| run.excerpt.clone()).unwrap_or_default(),
+            failure: red.map(|run| gist(&run.excerpt)).unwrap_or_default(),
             summary: kept.origin.summary,
             fixer: kept.origin.fixer,
             confidence: kept.origin.claim.and_then(|claim| claim.confidence),

@@ -97,6 +97,17 @@ fn no_secret_is_copied() {
     assert_skipped(&job(keys, &[("pyproject.toml", &project)]), "secret");
 }
 
+#[test]
+fn what_a_heal_would_refuse_is_not_proposed_and_a_placeholder_is() {
+    let check = only(job(
+        "env: {DB_PASS: wombat71, PGPASSWORD: postgres},
+         steps: [{run: 'mysql -pXk4v9Qw2zR shop'}, {run: pytest}]",
+        &[],
+    ));
+    assert_eq!(Vec::from_iter(check.env.keys()), ["PGPASSWORD"]);
+    assert_eq!((&*check.run, check.build.len()), ("pytest", 0));
+}
+
 /// Text made of what TOML, terminals, the shell and expressions give a meaning to.
 fn text() -> impl Strategy<Value = String> {
     #[rustfmt::skip]

@@ -12,6 +12,7 @@ use super::files::{Files, split};
 use super::shell::is_name;
 use super::{Check, Proposal, mentions, words_of};
 use expression::Scope;
+use healhost_core::secrets::assignment;
 use steps::{MOST_VARIABLES, Steps};
 use yaml::Node;
 
@@ -231,7 +232,7 @@ fn export(draft: &mut Draft, scope: &Scope) {
         let why = match value {
             Err(why) => why.to_string(),
             Ok(value) if !is_name(name) || value.contains('\0') => "it is malformed".to_owned(),
-            Ok(value) if draft.is_secret(&format!("{name}={value}")) => {
+            Ok(value) if draft.is_secret(&assignment(name, &value)) => {
                 "it looks like a secret".to_owned()
             }
             Ok(value) => {

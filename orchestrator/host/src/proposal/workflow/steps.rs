@@ -8,6 +8,7 @@ use crate::proposal::draft::{Draft, Place};
 use crate::proposal::files::join;
 use crate::proposal::shell::{is_name, quote};
 use crate::proposal::tools::add_script;
+use healhost_core::secrets::assignment;
 
 const DEEPEST_ACTION: usize = 3;
 /// What a step costs of the draft's room, which bounds actions that use each other.
@@ -74,7 +75,7 @@ impl Steps<'_, '_> {
                 .as_ref()
                 .map(|value| scope.localised(name, value.text()))
             {
-                Ok(value) if !self.draft.is_secret(&format!("{name}={value}")) => {
+                Ok(value) if !self.draft.is_secret(&assignment(name, &value)) => {
                     let line = format!("export {name}={}", quote(&value));
                     self.draft.place.prelude.push(line);
                 }

@@ -1,0 +1,123 @@
+//! Secrets in what the operator configures. A command is stored and published as it is, so one with
+//! a secret is refused.
+//!
+//! A log can lose a harmless value at no cost, but a refusal stops a check. So references and
+//! throwaway values pass here, although `scrub` hides them.
+
+use super::{Clue, compile, find, values};
+use crate::Check;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// What kind of secret `text` holds, if any. `known` are the host's own.
+pub fn secret_in(text: &str, known: &[String]) -> Option<&'static str> {
+    // A user's name or `ollama` can be among them, and is no reason to refuse.
+    let is_there = |secret: &&String| secret.len() >= 8 && text.contains(secret.as_str());
+    if (known.iter().filter(is_there)).any(|secret| values::is_strong(secret)) {
+        return Some("one of this host's own secrets");
+    }
+    // The shell joins these lines.
+    let text = text.replace("\\\n", " ");
+    find(&text).into_iter().find_map(|(clue, range)| {
+        let after = &text[range.end..];
+        let value = &text[range];
+        let (is_secret, kind) = match clue {
+            Clue::Token => (is_real_token(value), "a token"),
+            Clue::PrivateKey => (has_key_data(value), "a private key"),
+            Clue::Url => (is_real_login(value, after), "a password or token in a URL"),
+            Clue::Header => (is_real_header(value), "credentials in a header"),
+            Clue::Name => (is_real(value), "a password or key"),
+        };
+        is_secret.then_some(kind)
+    })
+}
+
+/// The first secret in a check, as a clause that names its place and does not quote it.
+pub fn secret_in_check(check: &Check, known: &[String]) -> Option<String> {
+    let mut texts = vec![("the command".to_owned(), check.run.clone())];
+    for (kind, commands) in [("setup", &check.setup), ("build", &check.build)] {
+        let numbered = (1..).zip(commands.iter().cloned());
+        texts.extend(numbered.map(|(number, text)| (format!("{kind} command {number}"), text)));
+    }
+    for service in &check.services {
+        let place = format!("a command of the service {}", service.name);
+        texts.extend([&service.run, &service.ready].map(|text| (place.clone(), text.clone())));
+    }
+    for (name, value) in &check.env {
+        let place = format!("the variable {name} in `env`");
+        texts.push((place, assignment(name, value)));
+    }
+    let own = check.setup.iter().find_map(|setup| initdb_password(setup));
+    texts.into_iter().find_map(|(place, text)| {
+        let kind = secret_in(&without_password(&text, own), known)?;
+        Some(format!("{place} holds {kind}"))
+    })
+}
+
+/// A variable as text for [`secret_in`].
+pub fn assignment(name: &str, value: &str) -> String {
+    // A quote or a line's end would hide the rest of the value from its name.
+    format!("{name}='{}'\n{value}", value.replace(['\'', '\n'], " "))
+}
+
+/// The password that a command gives to a new database in the guest, where alone it is good.
+fn initdb_password(command: &str) -> Option<&str> {
+    static PWFILE: LazyLock<Regex> =
+        LazyLock::new(|| compile(r"\binitdb\ .*--pwfile=<\((?:printf\ \S+|echo)\ '?([^\s')]+)"));
+    Some(PWFILE.captures(command)?.get(1)?.as_str())
+}
+
+/// `text` with a placeholder wherever it uses the password of a database in the guest.
+pub fn without_password(text: &str, password: Option<&str>) -> String {
+    match password.filter(|password| is_real(password) && secret_in(password, &[]).is_none()) {
+        Some(password) => ["=", ":", "='", "=\""]
+            .iter()
+            .fold(text.to_owned(), |text, before| {
+                text.replace(&format!("{before}{password}"), &format!("{before}test"))
+            }),
+        None => text.to_owned(),
+    }
+}
+
+fn is_real(value: &str) -> bool {
+    values::is_strong(value) && !values::is_reference(value) && !values::is_placeholder(value)
+}
+
+fn is_real_token(token: &str) -> bool {
+    // What follows the last prefix, as in `sk_test_…`, whose `test` is no placeholder's.
+    let body = token.split(['-', '_']).max_by_key(|part| part.len());
+    let is_made_up = body.is_some_and(|body| body.len() >= 8 && values::is_placeholder(body));
+    let is_words = token.split(['-', '_']).all(|part| part.len() < 16) && !values::is_random(token);
+    !is_made_up && !is_words
+}
+
+fn has_key_data(block: &str) -> bool {
+    block.split_whitespace().any(values::is_random)
+}
+
+/// `after` starts at the `@`. Even a weak password is a secret if it opens another machine.
+fn is_real_login(login: &str, after: &str) -> bool {
+    static REMOTE: LazyLock<Regex> = LazyLock::new(|| compile(r"^@[\w.-]+\.[A-Za-z]{2,}\b"));
+    let (user, password) = login.split_once(':').unwrap_or(("", login));
+    let is_word = !password.is_empty() && password != user && !values::is_reference(password);
+    is_real(password)
+        || values::is_random(user) && user.len() >= 20 && is_real(user)
+        || is_word && REMOTE.is_match(after) && !values::is_placeholder(password)
+}
+
+fn is_real_header(value: &str) -> bool {
+    match value.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => false,
+        [scheme, login, ..] if scheme.eq_ignore_ascii_case("basic") => {
+            let decoded = STANDARD.decode(login).ok();
+            match decoded.and_then(|bytes| String::from_utf8(bytes).ok()) {
+                Some(login) => is_real_login(&login, ""),
+                None => is_real(login),
+            }
+        }
+        [scheme, credential, ..] if values::is_name(scheme) => is_real(credential),
+        [credential, ..] => is_real(credential),
+    }
+}
