@@ -150,6 +150,8 @@ fn ordinary_lines_of_a_log_stay_whole() {
 E   assert {'token': 'identifier'} == {'token': 'number'}
 SyntaxError: Unexpected token '<<<<<<<'
 --- PASS: TestParseToken2 (0.00s)
+--- PASS: TestUrl/a1b2c3d4e5 (0.00s)
+stash_key: linux-9f3b07c1e5a2d864
 PASS src/auth/password.test.ts
 tests/test_password.py::test_reset_password PASSED
 FAILED tests/test_secret.py::test_token[utf8-1] - KeyError: 'password'

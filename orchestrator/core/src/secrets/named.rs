@@ -76,6 +76,10 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
     let is_prose = !is_option && matches!(joint.trim(), "" | "is");
     let is_capitals = !name.contains(|c: char| c.is_ascii_lowercase());
     let shortest = if kind == Name::Password { 4 } else { 6 };
+    let is_test_result = name == "PASS" && joint.trim() == ":";
+    if is_test_result || name.starts_with("--no-") {
+        return false;
+    }
     if value.len() < shortest || values::is_reference(value) || values::is_path(value) {
         return false;
     }
@@ -83,7 +87,8 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
     if values::is_random(value) {
         // Caches have keys too, and those are hashes.
         let is_bare_key = name.trim_start_matches('-').eq_ignore_ascii_case("key");
-        let is_cache_key = is_bare_key && values::has_hash(value);
+        let has_words = kind == Name::Doubtful && value.contains(|c: char| !c.is_ascii_hexdigit());
+        let is_cache_key = (is_bare_key || has_words) && values::has_hash(value);
         return !is_cache_key && !is_code;
     }
     match kind {

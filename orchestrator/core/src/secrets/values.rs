@@ -43,7 +43,7 @@ shape!(
     is_keyword,
     r"^(?i-u: true|false|null|none|undefined|required|optional|missing|invalid|incorrect|expected
             | string|\[?redacted\]?|hidden|include|same-origin | [a-z]+(?:error|exception) )$
-    | ^[0-9]{1,5}$"
+    | ^[0-9]{1,5}$ | ^id="
 );
 shape!(
     /// A commit's id or a SHA-256.
