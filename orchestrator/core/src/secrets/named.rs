@@ -83,7 +83,8 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
     if value.len() < shortest || values::is_reference(value) || values::is_path(value) {
         return false;
     }
-    let is_code = !is_quoted && !(is_capitals && joint == "=") && values::is_call(value);
+    let is_literal = is_quoted || is_capitals && joint == "=";
+    let is_code = !is_literal && values::is_call(value);
     if values::is_random(value) {
         // Caches have keys too, and those are hashes.
         let is_bare_key = name.trim_start_matches('-').eq_ignore_ascii_case("key");
