@@ -153,10 +153,7 @@ fn a_command_that_cannot_start_is_the_codes_fault_only_if_a_commit_caused_that()
     heal("bash src/needs.sh", "true").expect("environment");
 
     repo.run("sed -i s/echo/ehco/ src/tool.sh; git commit -qam Slip; git commit -q --allow-empty -m Later");
-    let ended = heal(
-        "name=$(src/tool.sh)",
-        "sed -i s/ehco/echo/ src/tool.sh",
-    );
+    let ended = heal("name=$(src/tool.sh)", "sed -i s/ehco/echo/ src/tool.sh");
     assert_eq!(
         ended.expect("healed").each("runs", "subject")[1..3],
         ["ancestor"; 2]

@@ -4,8 +4,8 @@
 //! grammars stay out of the guest's programs.
 #![forbid(unsafe_code)]
 
+pub mod doubts;
 pub mod failure;
 pub mod relevance;
 pub mod sabotage;
-pub mod doubts;
 pub mod syntax;

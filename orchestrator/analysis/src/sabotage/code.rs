@@ -5,7 +5,7 @@ use super::{MAX_FILES, PatchedTree, Sabotage};
 use crate::failure::Failure;
 use crate::syntax::Language;
 use healhost_core::gate::Entry;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use healhost_core::gate::diff::{Differ, lines};
 
 /// It is valid in no programming language.
 const SYNTAX_ERROR: &[u8] = b"\n)] sabotaged \"(\n";
@@ -50,17 +50,17 @@ fn read<'a>(tree: &PatchedTree, paths: impl Iterator<Item = &'a [u8]>) -> Vec<(V
 
 /// `old`, with only the text that `new` inserts, since that is what could hide a file from a tool.
 fn with_old_lines_back(old: &[u8], new: &[u8]) -> Vec<u8> {
-    let (old, new) = (lines_of(old), lines_of(new));
-    let steps = capture_diff_slices(Algorithm::Myers, &old, &new).into_iter();
-    let runs = steps.map(|step| match step.as_tag_tuple() {
-        (DiffTag::Insert, _, lines) if !new[lines.clone()].concat().trim_ascii().is_empty() => {
-            new[lines].concat()
+    let [old, new] = [old, new].map(lines);
+    let mut content = Vec::new();
+    let mut copied = 0;
+    for edit in Differ::default().edits(&old, &new) {
+        let inserted = new[edit.new].concat();
+        if edit.old.is_empty() && !inserted.trim_ascii().is_empty() {
+            content.extend(old[copied..edit.old.start].concat());
+            content.extend(inserted);
+            copied = edit.old.start;
         }
-        (_, lines, _) => old[lines].concat(),
-    });
-    runs.flatten().collect()
-}
-
-pub fn lines_of(content: &[u8]) -> Vec<&[u8]> {
-    content.split_inclusive(|&byte| byte == b'\n').collect()
+    }
+    content.extend(old[copied..].concat());
+    content
 }

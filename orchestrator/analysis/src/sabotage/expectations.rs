@@ -7,8 +7,8 @@ use super::{MAX_FILES, PatchedTree, Sabotage, lines};
 use crate::failure::{Failure, NamedFile};
 use crate::syntax::{Language, MAX_BYTES, Source};
 use healhost_core::digest::Class;
+use healhost_core::gate::diff::{self, Differ};
 use healhost_core::gate::{Entry, PathClass, test_lines};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -125,15 +125,17 @@ impl PatchedTree<'_> {
         else {
             return lines.clone();
         };
-        let [old, new] = [old, new].map(|entry| super::code::lines_of(&entry.content));
+        let [old, new] = [old, new].map(|entry| diff::lines(&entry.content));
+        let edits = Differ::default().edits(&old, &new);
         let mut followed = BTreeSet::new();
-        for step in capture_diff_slices(Algorithm::Myers, &old, &new) {
-            let (tag, old, new) = step.as_tag_tuple();
-            for line in lines.range(old.clone()) {
-                match tag {
-                    DiffTag::Equal => followed.extend([new.start + line - old.start]),
-                    _ => followed.extend(new.clone()),
+        for &line in lines {
+            match edits[..edits.partition_point(|edit| edit.old.start <= line)].last() {
+                None => followed.extend([line]),
+                Some(edit) if line >= edit.old.end => {
+                    followed.extend([edit.new.end + (line - edit.old.end)]);
                 }
+                // The patch rewrote the line. Its first new line stands for it.
+                Some(edit) => followed.extend([edit.new.start]),
             }
         }
         followed

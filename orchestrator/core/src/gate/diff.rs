@@ -10,7 +10,7 @@ const MAX_PATCH_LINES: usize = 100_000;
 
 /// A run of old lines, and the new lines that replace it.
 #[derive(Clone)]
-pub(super) struct Edit {
+pub struct Edit {
     pub old: Range<usize>,
     pub new: Range<usize>,
 }
@@ -22,21 +22,23 @@ impl Edit {
 }
 
 /// The lines, each with its line break.
-pub(super) fn lines(content: &[u8]) -> Vec<&[u8]> {
+pub fn lines(content: &[u8]) -> Vec<&[u8]> {
     content.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-pub(super) struct Differ {
+pub struct Differ {
     lines_left: usize,
 }
 
-impl Differ {
-    pub fn new() -> Differ {
+impl Default for Differ {
+    fn default() -> Differ {
         Differ {
             lines_left: MAX_PATCH_LINES,
         }
     }
+}
 
+impl Differ {
     /// The edits in order, with an unchanged line between any two. Past the bounds there is one.
     pub fn edits(&mut self, old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
         let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();

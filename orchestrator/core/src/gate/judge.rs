@@ -90,7 +90,7 @@ pub fn judge(
     layout::check(context.base, &changes)?;
     let lfs_files = lfs::check(context.base, &changes)?;
     let mut modules = TestModules::new(context.base, &changes);
-    let (mut test_changes, mut differ) = (Vec::new(), Differ::new());
+    let (mut test_changes, mut differ) = (Vec::new(), Differ::default());
     for change in &changes {
         let checked = check_policy(policy, context, &mut modules, &mut differ, change);
         test_changes.extend(checked.map_err(|reason| Rejection::at(&change.path, reason))?);

@@ -7,7 +7,7 @@
 mod change;
 mod comments;
 mod credentials;
-mod diff;
+pub mod diff;
 mod generated;
 mod hunks;
 mod inputs;

@@ -44,9 +44,9 @@ impl Hunks {
     /// `policy` and `context` are those under which the patch was accepted.
     pub fn of(policy: &Policy, context: &Context, accepted: &Accepted) -> Hunks {
         let mut modules = TestModules::new(context.base, accepted.changes());
-        let (mut files, mut is_test, mut differ) = (Vec::new(), Vec::new(), Differ::new());
+        let (mut files, mut is_test, mut differ) = (Vec::new(), Vec::new(), Differ::default());
         // Its budget is spent as the gate's was, so that both sort the edits to tests alike.
-        let mut test_differ = Differ::new();
+        let mut test_differ = Differ::default();
         for change in accepted.changes() {
             let is_test_path = policy.classify(&change.path, context.scripts) == PathClass::Test;
             let tests = if context.formatter || policy.opts_in_to_measure(&change.path) {
