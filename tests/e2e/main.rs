@@ -37,6 +37,7 @@ mod pool;
 mod promises;
 mod recovery;
 mod replay;
+mod results;
 mod reverts;
 mod sabotage;
 mod service;

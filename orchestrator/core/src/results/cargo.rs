@@ -1,7 +1,8 @@
 //! Rust's test harness, as `cargo test` shows it, and nextest.
 
 use super::Results;
-use super::tally::{FAILED, Fate, Runner, Summary};
+use super::runner::Runner;
+use super::tally::{FAILED, Fate, Summary};
 use super::words::{before, clean, leading_number, number, split_once};
 
 const MAX_NESTING: usize = 8;
@@ -9,6 +10,8 @@ const MAX_LISTED: usize = 1000;
 
 #[derive(Debug, Default)]
 pub(super) struct Cargo {
+    /// The test binary that cargo said it would run next.
+    suite: String,
     /// How many tests each open run announced. All but the first are a test's own output.
     open: Vec<u64>,
     in_captured_output: bool,
@@ -29,6 +32,9 @@ impl Cargo {
                 self.open.push(count);
             }
         } else if self.open.is_empty() {
+            if let Some(suite) = binary(line) {
+                self.suite = suite;
+            }
         } else if let Some(rest) = line.strip_prefix("test result: ") {
             self.result(rest, results);
         } else if line == "failures:" || line == "successes:" {
@@ -42,17 +48,15 @@ impl Cargo {
                 (None, _) if !line.is_empty() => self.listed = None,
                 _ => {}
             }
-        } else if ["error: test failed", "     Running ", "   Doc-tests "]
-            .iter()
-            .any(|start| line.starts_with(start))
-        {
+        } else if line.starts_with("error: test failed") || binary(line).is_some() {
             // The binary died before its summary.
             results.tally(Runner::Cargo).named = super::Counts::default();
             *self = Self::default();
+            self.suite = binary(line).unwrap_or_default();
         } else if self.open.len() == 1
             && let Some((name, fate)) = outcome(line)
         {
-            results.note(Runner::Cargo, stable(name), fate);
+            results.note_in(Runner::Cargo, &self.suite, stable(name), fate);
         }
     }
 
@@ -73,18 +77,25 @@ impl Cargo {
             _ => {}
         }
         for name in listed.iter().flatten() {
-            results.note(Runner::Cargo, name, FAILED);
+            results.note_in(Runner::Cargo, &self.suite, name, FAILED);
         }
-        let names_all = results.tally(Runner::Cargo).named.passed >= passed;
-        results.sum_up(
-            Runner::Cargo,
-            Summary {
-                names_all,
-                ..Summary::of(passed, failed, ignored)
-            },
-        );
+        results.sum_up_listed(Runner::Cargo, Summary::of(passed, failed, ignored));
         *self = Self::default();
     }
+}
+
+/// `shop src/lib.rs`, of `Running unittests src/lib.rs (target/debug/deps/shop-5f3a…)`. The hash
+/// is left out, since it changes with the dependencies.
+fn binary(line: &str) -> Option<String> {
+    if let Some(package) = line.strip_prefix("   Doc-tests ") {
+        return Some(clean(package).into_owned());
+    }
+    let text = line.strip_prefix("     Running ")?;
+    let (source, path) = text.rsplit_once(" (").unwrap_or(("", text));
+    let file = path.split(' ').next()?.rsplit('/').next()?;
+    let name = file.rsplit_once('-').map_or(file, |(name, _)| name);
+    let source = source.trim_start_matches("unittests ");
+    Some(clean(&format!("{name} {source}")).into_owned())
 }
 
 fn outcome(line: &str) -> Option<(&str, Fate)> {
@@ -164,15 +175,9 @@ impl Nextest {
         let ran = text.split([' ', '/']).next().and_then(number).unwrap_or(0);
         let list = text.split_once(": ").map_or("", |(_, list)| list);
         let passed = before(list, &["passed"]);
-        let summary = Summary {
-            names_all: results.tally(Runner::Nextest).named.passed >= passed,
-            ..Summary::of(
-                passed,
-                ran.saturating_sub(passed),
-                before(list, &["skipped"]),
-            )
-        };
-        results.sum_up(Runner::Nextest, summary);
+        let skipped = before(list, &["skipped"]);
+        let summary = Summary::of(passed, ran.saturating_sub(passed), skipped);
+        results.sum_up_listed(Runner::Nextest, summary);
         (self.running, self.recapping) = (false, summary.counts.failed > 0);
     }
 }

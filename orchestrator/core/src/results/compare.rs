@@ -1,7 +1,8 @@
-//! Whether a green run still has the tests of a red one: by name where it can, else by count.
+//! Whether a green run still has the tests of a red one, and passes those that failed.
 
 use super::names::{Names, list};
-use super::tally::{Failure, Runner, Tally};
+use super::runner::Runner;
+use super::tally::{Failure, Tally};
 use super::{Comparison, Results};
 
 /// What one runner shows, worst first.
@@ -9,86 +10,81 @@ use super::{Comparison, Results};
 enum Finding {
     LostByName(String),
     Lost(String),
+    Unreadable(String),
     Unsure(String),
     KeptByName(String),
     KeptByCount(String),
     KeptByPackage(String),
-    /// The runner printed nothing, as it does when all is well.
-    Silent,
 }
 
 pub(super) fn compare(green: &Results, base: &Results) -> Comparison {
     // Gradle prints a failure that it retries, but not the pass, which only its reports hold.
-    let reported = [green, base]
-        .iter()
-        .all(|run| run.tallies.contains_key(&Runner::Reports));
-    let heeded = |(runner, _): &(&Runner, &Tally)| !(reported && **runner == Runner::Gradle);
-    let mut green_tallies = green.tallies.iter().filter(heeded);
+    let reported = [green, base].map(|run| run.tallies.contains_key(&Runner::Junit)) == [true; 2];
+    let heeded = |(runner, _): &(Runner, &Tally)| !(reported && *runner == Runner::Gradle);
+    let mut green_tallies = green.outermost().filter(heeded);
     if let Some(clause) = green_tallies.find_map(|(_, tally)| still_failing(tally)) {
         return Comparison::Lost(clause);
     }
-    let judge = |runner: Runner, base: &Tally| match green.tallies.get(&runner) {
-        _ if !has_tests(base) => None,
-        Some(green) if green.runs > 0 => Some(judge(runner, green, base)),
-        // A script may print TAP's test lines and never a plan.
-        Some(green)
-            if (base.quiet || runner == Runner::Tap && base.runs == 0)
-                && let Some(finding) = by_names_alone(green, base) =>
-        {
-            Some(finding)
-        }
-        _ if base.quiet => Some(Finding::Silent),
-        _ if runner == Runner::Reports => Some(Finding::Lost(
-            "the base wrote a test report and the patched run wrote none".into(),
-        )),
-        _ => Some(Finding::Lost(
-            "the base printed test results and the patched run printed no summary".into(),
-        )),
-    };
-    // Reports that name every failure and its pass settle what the output's counts leave open.
-    let reports = base.tallies.get(&Runner::Reports);
-    let vouched_for = reports
-        .filter(|reports| {
-            matches!(
-                judge(Runner::Reports, reports),
-                Some(Finding::KeptByName(_))
-            )
+    let mut findings: Vec<_> = (base.outermost().filter(heeded))
+        .filter(|(_, tally)| has_tests(tally))
+        // What seems to be missing may be in the report that could not be read.
+        .filter(|(runner, _)| !(runner.is_report() && green.unreadable.is_some()))
+        .map(|(runner, tally)| (runner, tally, find(runner, green, tally)))
+        .filter(|(runner, _, finding)| {
+            matches!(finding, Finding::Lost(_)) || !is_recorded(*runner, green, base)
         })
-        .map_or(0, |reports| reports.counts.failed);
-    let findings = base
-        .tallies
-        .iter()
-        .filter(heeded)
-        .filter_map(|(runner, tally)| {
-            let settled = (1..=vouched_for).contains(&tally.counts.failed);
-            let finding = judge(*runner, tally)?;
-            (!(settled && matches!(finding, Finding::Unsure(_)))).then_some((finding, tally))
-        });
-    let (mut mended, mut others) = (None, None);
-    for (finding, tally) in findings {
-        let kept = matches!(finding, Finding::KeptByName(_) | Finding::KeptByCount(_));
-        // A runner that was green all along says nothing of the one that failed.
-        let bystander = kept && tally.counts.failed == 0 && tally.failures().next().is_none();
-        let worst = if bystander { &mut others } else { &mut mended };
-        *worst = worst.take().into_iter().chain([finding]).min();
-    }
-    match mended.or(others) {
+        .collect();
+
+    // Reports that follow each failure to a pass settle the doubts about as many in the output.
+    let by_junit = findings.iter().find_map(|found| match found {
+        (Runner::Junit, tally, Finding::KeptByName(_)) => Some(tally.counts.failed),
+        _ => None,
+    });
+    let mut vouched_for = by_junit.unwrap_or(0);
+    findings.retain(|(runner, tally, finding)| {
+        let is_settled = matches!(finding, Finding::Unsure(_))
+            && !runner.is_hook()
+            && (1..=vouched_for).contains(&tally.failed());
+        if is_settled {
+            vouched_for -= tally.failed();
+        }
+        !is_settled
+    });
+
+    // A runner that was green all along says nothing of the one that failed.
+    let ranked = findings.into_iter().map(|(_, tally, finding)| {
+        let is_kept = matches!(finding, Finding::KeptByName(_) | Finding::KeptByCount(_));
+        (is_kept && tally.failed() == 0, finding)
+    });
+    let unreadable = [(base, "on the base"), (green, "with the patch")].map(|(run, when)| {
+        let clause = format!("{when}, {}", run.unreadable.as_ref()?);
+        Some((false, Finding::Unreadable(clause)))
+    });
+    let worst = ranked.chain(unreadable.into_iter().flatten()).min();
+    match worst.map(|(_, finding)| finding) {
         Some(Finding::LostByName(clause) | Finding::Lost(clause)) => Comparison::Lost(clause),
-        Some(Finding::Unsure(clause)) => Comparison::Unsure(clause),
+        Some(Finding::Unreadable(clause) | Finding::Unsure(clause)) => Comparison::Unsure(clause),
         Some(
             Finding::KeptByName(clause)
             | Finding::KeptByCount(clause)
             | Finding::KeptByPackage(clause),
         ) => Comparison::Kept(clause),
-        Some(Finding::Silent) => Comparison::Unsure(
-            "tests failed on the base, and the patched run gave no summary or report".into(),
-        ),
         None => match green.counts().map_or(0, |counts| counts.passed) {
             0 => Comparison::ExitCodeAlone,
             1 => Comparison::Kept("the base ran no tests; 1 passes now".into()),
             passed => Comparison::Kept(format!("the base ran no tests; {passed} pass now")),
         },
     }
+}
+
+/// Whether a hook recorded every run that `output` tells of, and so knows its names better.
+fn is_recorded(output: Runner, green: &Results, base: &Results) -> bool {
+    let runs = |results: &Results, runner| results.tallies.get(&runner).map_or(0, |it| it.runs);
+    base.tallies.iter().any(|(hook, tally)| {
+        matches!(hook, Runner::Hook(hooked) if hooked.output() == output)
+            && has_tests(tally)
+            && [green, base].map(|run| runs(run, *hook) >= runs(run, output)) == [true; 2]
+    })
 }
 
 fn has_tests(tally: &Tally) -> bool {
@@ -110,15 +106,40 @@ fn still_failing(green: &Tally) -> Option<String> {
     ))
 }
 
-fn by_names_alone(green: &Tally, base: &Tally) -> Option<Finding> {
-    let names = Names::compare(green, base, false);
-    let kept = || names.all_mended().map(Finding::KeptByName);
-    names.loss().map(Finding::LostByName).or_else(kept)
+fn find(runner: Runner, green: &Results, base: &Tally) -> Finding {
+    match green.tallies.get(&runner) {
+        Some(green) if green.runs > 0 => judge(runner, green, base),
+        // A script may print TAP's test lines and never a plan.
+        Some(green)
+            if (base.quiet || runner == Runner::Tap && base.runs == 0)
+                && let Some(finding) = by_names_alone(runner, green, base) =>
+        {
+            finding
+        }
+        _ if base.quiet => Finding::Unsure(format!(
+            "tests failed on the base, and the patched run gave no summary or report: {}",
+            runner.how_to_get_names()
+        )),
+        _ => Finding::Lost(String::from(match runner {
+            Runner::Junit => "the base wrote a test report and the patched run wrote none",
+            Runner::Hook(_) => {
+                "the test runner came to its end on the base, and not with the patch"
+            }
+            _ => "the base printed test results and the patched run printed no summary",
+        })),
+    }
+}
+
+fn by_names_alone(runner: Runner, green: &Tally, base: &Tally) -> Option<Finding> {
+    let names = Names::compare(runner, green, base);
+    let mended = names.all_mended().filter(|_| !base.failures_unnamed);
+    (names.loss().map(Finding::LostByName))
+        .or_else(|| names.doubt().map(Finding::Unsure))
+        .or(mended.map(Finding::KeptByName))
 }
 
 fn judge(runner: Runner, green: &Tally, base: &Tally) -> Finding {
-    let more_skips = green.counts.skipped > base.counts.skipped;
-    let names = Names::compare(green, base, more_skips);
+    let names = Names::compare(runner, green, base);
     if let Some(clause) = names.loss() {
         return Finding::LostByName(clause);
     }
@@ -144,36 +165,42 @@ fn judge(runner: Runner, green: &Tally, base: &Tally) -> Finding {
         let due = counted(due, unit);
         return Finding::Lost(format!("{due} ran on the base and {passed} with the patch"));
     }
-    if !names.empty_groups.is_empty() {
-        let groups = list(&names.empty_groups);
-        return Finding::Unsure(format!(
-            "{groups} failed on the base, and no test there is seen to pass"
-        ));
+    if let Some(clause) = names.doubt() {
+        return Finding::Unsure(clause);
     }
 
-    if more_skips && !names.groups_with_skips.is_empty() {
-        let groups = list(&names.groups_with_skips);
-        return Finding::Unsure(format!(
-            "{groups} failed on the base, and tests there may now be skipped"
-        ));
-    }
     let has_subtests = base.failures().any(|(_, kind)| kind == Failure::Subtest);
-
-    if more_skips && (has_subtests || names.unseen) {
-        let (now, then) = (counted(green.counts.skipped, unit), base.counts.skipped);
-        let skips = format!("the patched run skips {now} and the base skipped {then}");
-        // With no more passes than are due, no added or unreached test can explain the skips.
-        return if has_subtests && passed == due {
-            Finding::Lost(format!("subtests failed on the base; {skips}"))
+    let more_skips = green.counts.skipped > base.counts.skipped;
+    let skips = format!(
+        "the patched run skips {} and the base skipped {}",
+        counted(green.counts.skipped, unit),
+        base.counts.skipped
+    );
+    // With no more passes than are due, no added or unreached test can explain the skips.
+    if more_skips && has_subtests && passed == due {
+        return Finding::Lost(format!("subtests failed on the base; {skips}"));
+    }
+    let unnamed = || (base.failures_unnamed).then(|| counted(base.failed(), unit));
+    if let Some(failed) = names.unseen().or_else(unnamed) {
+        return if totals_match(green, base, due) {
+            Finding::KeptByCount(format!(
+                "{} ran on the base and as many passed with the patch, compared by count",
+                counted(due, unit)
+            ))
         } else {
-            Finding::Unsure(format!("{skips}, and the output does not say which"))
+            Finding::Unsure(format!(
+                "{failed} failed on the base, and neither names nor totals show a pass with the \
+                 patch: {}",
+                runner.how_to_get_names()
+            ))
         };
+    }
+    if more_skips && green.has_unconfirmed_skips() && (has_subtests || names.has_unmatched()) {
+        return Finding::Unsure(format!("{skips}, and they may be among what failed"));
     }
     let all = counted(passed, unit);
     if runner == Runner::GoPackages {
-        Finding::KeptByPackage(format!(
-            "{all} passed, compared by package: go test shows skips only with -v"
-        ))
+        Finding::KeptByPackage(format!("{all} passed, compared by package"))
     } else if let Some(clause) = names.all_mended() {
         Finding::KeptByName(clause)
     } else {
@@ -181,6 +208,19 @@ fn judge(runner: Runner, green: &Tally, base: &Tally) -> Finding {
             "{all} passed with the patch and none was lost, compared by count"
         ))
     }
+}
+
+/// Whether exactly the tests that are due passed, and no failed one can be among the skips.
+fn totals_match(green: &Tally, base: &Tally, due: u64) -> bool {
+    let skipped_before = base.sorted_names();
+    let same_skips: u64 = (green.sorted_names().iter())
+        .filter_map(|(name, now)| Some(now.skips.min(skipped_before.get(name)?.skips)))
+        .map(u64::from)
+        .sum();
+    // A red command stops at its first failed run, and a green one goes on.
+    [green.counts, green.counts_after(base.runs)]
+        .iter()
+        .any(|counts| counts.passed == due && counts.skipped <= same_skips)
 }
 
 fn counted(count: u64, unit: &str) -> String {

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::Results;
-use super::tally::{FAILED, Failure, Fate, Runner};
+use super::runner::Runner;
+use super::tally::{FAILED, Failure, Fate};
 use super::words::untimed;
 
 #[derive(Debug, Default)]
@@ -16,20 +17,23 @@ pub(super) struct Go {
 struct Event {
     #[serde(rename = "Output")]
     output: String,
+    #[serde(rename = "Package", default)]
+    package: String,
 }
 
 impl Go {
     pub fn line(&mut self, line: &str, results: &mut Results) {
         if !line.starts_with("{\"Time\":") {
-            self.text(line, results);
+            self.text("", line, results);
         } else if line.contains("\"Action\":\"output\"")
             && let Ok(event) = serde_json::from_str::<Event>(line)
         {
-            self.text(event.output.trim_end(), results);
+            self.text(&event.package, event.output.trim_end(), results);
         }
     }
 
-    fn text(&mut self, line: &str, results: &mut Results) {
+    /// Plain output names a package only after its tests, so `package` may be empty.
+    fn text(&mut self, package: &str, line: &str, results: &mut Results) {
         if let Some(rest) = line.trim_ascii_start().strip_prefix("--- ") {
             let fate = match rest.get(..6) {
                 Some("PASS: ") => Fate::Passed,
@@ -43,7 +47,7 @@ impl Go {
             if let Some(name) = name {
                 self.verbose |= fate != FAILED;
                 self.named_a_failure |= fate == FAILED;
-                results.note(Runner::Go, name, fate);
+                results.note_in(Runner::Go, package, name, fate);
                 results.tally(Runner::Go).quiet = !self.verbose;
             }
         } else if line.starts_with("=== RUN ") {
@@ -77,17 +81,18 @@ impl Go {
             _ => return,
         };
         if self.verbose && ran {
-            results.sum_up_names(Runner::Go, true);
+            results.sum_up_names(Runner::Go);
         }
         if word == "FAIL" && !std::mem::take(&mut self.named_a_failure) {
             results.note(Runner::Go, package, Fate::Failed(Failure::Unmatched));
             results.tally(Runner::Go).named.failed = 0;
         }
+        results.name_suite(Runner::Go, package);
         if !unbuilt {
             results.note(Runner::GoPackages, package, fate);
             // Every package is named, so the count of those without tests says nothing more.
             results.tally(Runner::GoPackages).named.skipped = 0;
-            results.sum_up_names(Runner::GoPackages, true);
+            results.sum_up_names(Runner::GoPackages);
         }
     }
 }

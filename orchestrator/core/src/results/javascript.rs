@@ -1,8 +1,9 @@
-//! Jest, Vitest and Mocha. Their tests' titles are often computed, so a missing one proves nothing.
+//! Jest and Vitest.
 
 use super::Results;
-use super::tally::{FAILED, Failure, Fate, Runner, Summary};
-use super::words::{before, clean, leading_number, number, untimed};
+use super::runner::Runner;
+use super::tally::{FAILED, Failure, Fate, Summary};
+use super::words::{before, clean, number, untimed};
 
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 500;
@@ -18,25 +19,12 @@ pub(super) struct Javascript {
     red_files: Vec<String>,
     /// Jest's or Vitest's count of failed files, which comes before its count of tests.
     failed_files: Option<u64>,
-    /// Mocha's failures that are still to be described.
-    undescribed: u64,
-    /// The title of one of those, which runs over several lines.
-    title: Option<String>,
-    /// Mocha's passes and skips, until the lines of its summary end.
-    mocha: Option<Summary>,
 }
 
 impl Javascript {
     pub fn line(&mut self, line: &str, results: &mut Results) {
         self.jest(line, results);
         self.vitest(line, results);
-        self.mocha(line, results);
-    }
-
-    pub fn end(&mut self, results: &mut Results) {
-        if let Some(summary) = self.mocha.take() {
-            results.sum_up(Runner::Mocha, summary);
-        }
     }
 
     fn jest(&mut self, line: &str, results: &mut Results) {
@@ -130,6 +118,7 @@ impl Javascript {
             for file in red_files {
                 results.note(runner, &file, UNMATCHED);
             }
+            results.tally(runner).failures_unnamed |= failed > 0;
         }
         let skipped = before(list, &["skipped", "todo", "pending", "expected fail"]);
 
@@ -139,45 +128,6 @@ impl Javascript {
 
             ..Summary::of(passed, failed.max(failed_files), skipped)
         };
-        results.sum_up(runner, summary);
-    }
-
-    fn mocha(&mut self, line: &str, results: &mut Results) {
-        let text = line.strip_prefix("  ").unwrap_or_default();
-        match (leading_number(text), &mut self.mocha) {
-            (Some((count, rest)), _) if rest.starts_with("passing (") => {
-                self.end(results);
-                self.mocha = Some(Summary::of(count, 0, 0));
-            }
-            (Some((count, "pending")), Some(summary)) => summary.counts.skipped = count,
-            (Some((count, "failing")), Some(summary)) => {
-                *summary = Summary::of(summary.counts.passed, count, summary.counts.skipped);
-                self.undescribed = count;
-            }
-            (_, None) => {}
-            _ if self.undescribed == 0 && self.title.is_none() => self.end(results),
-            _ => self.mocha_failure(text, results),
-        }
-    }
-
-    /// `1) suite`, then the inner suites and the test on lines of their own, up to a colon.
-    fn mocha_failure(&mut self, text: &str, results: &mut Results) {
-        let title = match (self.title.take(), text.split_once(") ")) {
-            (Some(title), _) => clean(&format!("{title} {}", text.trim())).into_owned(),
-            (None, Some((index, title))) if number(index).is_some() => {
-                self.undescribed = self.undescribed.saturating_sub(1);
-                title.to_owned()
-            }
-            _ => return,
-        };
-        if !text.is_empty() && !text.ends_with(':') {
-            self.title = Some(title);
-            return;
-        }
-        // A hook that fails after its tests is counted beside them.
-        if let Some(summary) = self.mocha.as_mut().filter(|_| title.contains("\"after ")) {
-            summary.due = summary.due.saturating_sub(1);
-        }
-        results.note(Runner::Mocha, title.trim_end_matches(':'), FAILED);
+        results.sum_up_listed(runner, summary);
     }
 }

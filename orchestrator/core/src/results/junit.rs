@@ -7,10 +7,11 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 
 use super::Results;
-use super::tally::{FAILED, Failure, Fate, Runner, Summary};
+use super::runner::Runner;
+use super::tally::{FAILED, Failure, Fate, Summary};
+use super::words::{clean, is_script};
 use crate::text::one_line;
 
-const MAX_BYTES: usize = 64 << 20;
 const MAX_CASES: usize = 200_000;
 const MAX_DEPTH: usize = 64;
 /// The names under which runners report a class or package that failed as a whole.
@@ -25,36 +26,27 @@ const WHOLE_CLASS: [&str; 7] = [
 ];
 
 pub(super) fn add(xml: &[u8], results: &mut Results) -> Result<(), String> {
-    if xml.len() > MAX_BYTES {
-        return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
-    }
     let xml = String::from_utf8_lossy(xml);
     // A retry repeats its test's name, and the last attempt is the one that counts.
     let (mut last, hasher) = (HashMap::new(), RandomState::new());
     let mut index = 0;
-    each_case(&xml, |name, _| {
+    let is_report = each_case(&xml, |suite, name, _| {
         index += 1;
-        last.insert(hasher.hash_one(name), index);
+        last.insert(hasher.hash_one((suite, name)), index);
     })?;
-    let mut summary = Summary {
-        names_all: true,
-        ..Summary::default()
-    };
+    if !is_report {
+        return Ok(());
+    }
+    let mut summary = Summary::default();
     index = 0;
-    each_case(&xml, |name, fate| {
+    each_case(&xml, |suite, name, fate| {
         index += 1;
-        if last.get(&hasher.hash_one(name)) == Some(&index) {
-            match fate {
-                Fate::Passed => summary.counts.passed += 1,
-                Fate::Skipped => summary.counts.skipped += 1,
-                Fate::Failed(_) => summary.counts.failed += 1,
-            }
-            summary.due += u64::from(fate == Fate::Passed || fate == FAILED);
+        if last.get(&hasher.hash_one((suite, name))) == Some(&index) {
+            summary.count(fate);
         }
-        results.note(Runner::Reports, name, fate);
+        results.note_in(Runner::Junit, suite, name, fate);
     })?;
-    summary.due = summary.due.max(summary.counts.failed.min(1));
-    results.sum_up(Runner::Reports, summary);
+    results.sum_up_report(Runner::Junit, summary);
     Ok(())
 }
 
@@ -95,11 +87,8 @@ impl Case {
         let Self {
             class, name, fate, ..
         } = self;
-        let is_file = [".js", ".ts", ".jsx", ".tsx", ".mjs", ".cjs"]
-            .iter()
-            .any(|end| name.ends_with(end));
         match fate {
-            FAILED if is_file || class.contains("Test suite failed to run") => {
+            FAILED if is_script(&name) || class.contains("Test suite failed to run") => {
                 (name, Fate::Failed(Failure::Unmatched))
             }
             FAILED if class.is_empty() && WHOLE_CLASS.contains(&&*name) => {
@@ -113,7 +102,18 @@ impl Case {
     }
 }
 
-fn each_case(xml: &str, mut visit: impl FnMut(&str, Fate)) -> Result<(), String> {
+/// A suite's name, without the time of the run that some runners append to it.
+fn suite_name(element: &BytesStart) -> String {
+    let name = attribute(element, "name");
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_stamped = name.len() - stem.len() >= 10;
+    clean(if is_stamped { stem } else { &name }).into_owned()
+}
+
+/// Visits each case's suite, name and fate. Returns whether the XML is a test report.
+fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool, String> {
+    // The depth of each open suite, and its name after those of the suites around it.
+    let mut suites: Vec<(usize, String)> = Vec::new();
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let (mut depth, mut cases, mut rooted, mut open) = (0, 0, false, None::<Case>);
@@ -128,12 +128,22 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, Fate)) -> Result<(), String>
             Event::Start(element) => {
                 depth += 1;
                 match (element.local_name().as_ref(), &mut open) {
-                    ("testsuites" | "testsuite", _) if depth == 1 => rooted = true,
-                    _ if depth == 1 => return Err("its root is not a test suite".into()),
+                    ("testsuites", _) if depth == 1 => {}
+                    (root, _) if depth == 1 && root != "testsuite" && rooted => {
+                        return Err("it has a second root".into());
+                    }
+                    (root, _) if depth == 1 && root != "testsuite" => return Ok(false),
                     _ if depth > MAX_DEPTH => {
                         return Err(format!("it nests more than {MAX_DEPTH} deep"));
                     }
                     (_, Some(case)) if depth == case.depth + 1 => case.child(&element),
+                    ("testsuite", None) => {
+                        let name = match suites.last() {
+                            Some((_, outer)) => format!("{outer} › {}", suite_name(&element)),
+                            None => suite_name(&element),
+                        };
+                        suites.push((depth, clean(&name).into_owned()));
+                    }
                     ("testcase", None) if cases == MAX_CASES => {
                         return Err(format!("it has more than {MAX_CASES} tests"));
                     }
@@ -142,17 +152,18 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, Fate)) -> Result<(), String>
                     }
                     _ => {}
                 }
+                rooted = true;
             }
             Event::End(_) => {
                 if let Some(case) = open.take_if(|case| case.depth == depth) {
                     let (name, fate) = case.named();
-                    visit(&name, fate);
+                    visit(suites.last().map_or("", |(_, suite)| suite), &name, fate);
                 }
+                suites.pop_if(|(opened_at, _)| *opened_at == depth);
                 depth = depth.saturating_sub(1);
             }
             Event::Eof if depth > 0 => return Err("it ends inside an element".into()),
-            Event::Eof if rooted => return Ok(()),
-            Event::Eof => return Err("it holds no test suite".into()),
+            Event::Eof => return Ok(rooted),
             _ => {}
         }
     }

@@ -1,7 +1,8 @@
 //! Maven's Surefire and Failsafe, and Gradle. Their reports say more than their output.
 
 use super::Results;
-use super::tally::{FAILED, Fate, Runner, Summary};
+use super::runner::Runner;
+use super::tally::{FAILED, Fate, Summary};
 use super::words::{after, before, clean, leading_number};
 
 const MAX_PENDING: usize = 1000;

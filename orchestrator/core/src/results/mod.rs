@@ -1,27 +1,41 @@
-//! Which tests ran and how they fared, from a runner's output or its JUnit report.
+//! Which tests ran and how they fared, from a runner's output or its reports.
 //!
 //! Each runner's parser writes to a tally of its own, and a tally is only ever compared with the
 //! same runner's, since two runners (or a runner and its report) name and count tests differently.
 
 mod cargo;
 mod compare;
+mod dotnet;
 mod go;
+mod hooks;
 mod javascript;
 mod junit;
 mod jvm;
+mod mocha;
 mod names;
 mod others;
 mod pytest;
+mod runner;
+mod skips;
 mod tally;
 mod tap;
 mod unittest;
 mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use tally::{Room, Runner, Tally};
+use crate::text::one_line;
+use runner::Runner;
+use tally::{Failure, Room, Tally};
+
+/// The output, JUnit reports and the hooks' report, which may each tell of the same tests.
+const SOURCES: [fn(Runner) -> bool; 3] = [
+    |runner| !runner.is_report(),
+    |runner| runner == Runner::Junit,
+    Runner::is_hook,
+];
 
 /// Reads a log's lines, in bounded memory.
 #[derive(Debug, Default)]
@@ -33,9 +47,11 @@ pub struct Reader {
     nextest: cargo::Nextest,
     go: go::Go,
     javascript: javascript::Javascript,
+    mocha: mocha::Mocha,
     tap: tap::Tap,
     maven: jvm::Maven,
     ctest: others::Ctest,
+    dotnet: dotnet::Dotnet,
 }
 
 impl Reader {
@@ -57,6 +73,7 @@ impl Reader {
             self.ctest.line(line, results);
         } else {
             self.javascript.line(line, results);
+            self.mocha.line(line, results);
             if line.is_empty() {
                 return;
             }
@@ -68,6 +85,7 @@ impl Reader {
             self.tap.line(line, results);
             self.maven.line(line, results);
             self.ctest.line(line, results);
+            self.dotnet.line(line, results);
             jvm::gradle(line, results);
             others::line(line, results);
         }
@@ -83,7 +101,8 @@ impl Reader {
     fn end_step(&mut self) {
         let mut results = std::mem::take(&mut self.results);
         self.pytest.end(&mut results);
-        self.javascript.end(&mut results);
+        self.mocha.end(&mut results);
+        self.dotnet.end(&mut results);
         self.tap.end(&mut results);
         self.maven.end(&mut results);
         *self = Self {
@@ -97,6 +116,8 @@ impl Reader {
 pub struct Results {
     tallies: BTreeMap<Runner, Tally>,
     room: Room,
+    /// A clause on the first report that could not be read.
+    unreadable: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,52 +148,90 @@ pub enum Comparison {
 }
 
 impl Results {
-    /// The names of the tests that failed, sorted. Reports speak only if the output names none.
+    /// The names of the tests that failed, sorted and without their suites. Reports speak only if
+    /// the output names none.
     pub fn failed(&self) -> Vec<&str> {
-        let from = |reports: bool| -> Vec<&str> {
-            let tallies = self.tallies.iter();
-            tallies
-                .filter(|(runner, _)| (**runner == Runner::Reports) == reports)
-                .filter(|(runner, _)| **runner != Runner::GoPackages)
-                .flat_map(|(_, tally)| tally.failures().map(|(name, _)| name))
-                .collect()
+        let from = |source: fn(Runner) -> bool| {
+            let tallies = self.tallies_of(source);
+            // Fingerprints are made of these names, and those on record have none of the platform's.
+            let tallies = tallies.filter(|(runner, _)| *runner != Runner::DotnetPlatform);
+            let failures = tallies.flat_map(|(_, tally)| tally.failures());
+            let names: BTreeSet<&str> = failures.map(|(name, _)| name).collect();
+            (!names.is_empty()).then(|| names.into_iter().collect())
         };
-        let mut names = from(false);
-        if names.is_empty() {
-            names = from(true);
-        }
-        names.sort_unstable();
-        names.dedup();
-        names
+        SOURCES.into_iter().find_map(from).unwrap_or_default()
+    }
+
+    /// Whether a name as [`Results::failed`] gives it is seen to pass, and nowhere to fail. A file
+    /// or class passes with its tests.
+    pub fn passed(&self, name: &str) -> bool {
+        let is_it = |own: &str| {
+            own.strip_prefix(name).is_some_and(|rest| {
+                rest.is_empty() || names::SEPARATORS.iter().any(|it| rest.starts_with(it))
+            })
+        };
+        let all = self.outermost().flat_map(|(_, tally)| tally.own_names());
+        let fates: Vec<_> = all.filter(|(own, _)| is_it(own)).map(|it| it.1).collect();
+        fates.iter().any(|it| it.passes > 0)
+            && !(fates.iter()).any(|it| it.still_failing || it.failed == Some(Failure::Subtest))
     }
 
     /// The sum of the output's summaries or, if it has none, of the reports.
     pub fn counts(&self) -> Option<Counts> {
-        let from = |reports: bool| {
-            let tallies = self.tallies.iter();
-            tallies
-                .filter(|(runner, _)| (**runner == Runner::Reports) == reports)
-                .filter(|(runner, tally)| **runner != Runner::GoPackages && tally.runs > 0)
-                .map(|(_, tally)| tally.counts)
-                .reduce(Counts::plus)
-        };
-        from(false).or_else(|| from(true))
+        SOURCES.into_iter().find_map(|source| {
+            let tallies = self.tallies_of(source).filter(|(_, tally)| tally.runs > 0);
+            tallies.map(|(_, tally)| tally.counts).reduce(Counts::plus)
+        })
     }
 
-    /// Takes in one JUnit report. One that is refused changes nothing.
-    pub fn add_junit(&mut self, xml: &[u8]) -> Result<(), String> {
-        junit::add(xml, self)
+    /// Takes in the JUnit report at `path`. XML of another kind is ignored.
+    pub fn add_junit(&mut self, path: &str, xml: &[u8]) {
+        if let Err(cause) = junit::add(xml, self) {
+            self.add_unreadable(path, &cause);
+        }
+    }
+
+    /// Takes in what healhost's hooks wrote to `path`.
+    pub fn add_hook_report(&mut self, path: &str, report: &[u8]) {
+        if let Err(cause) = hooks::add(report, self) {
+            self.add_unreadable(path, &cause);
+        }
+    }
+
+    /// Records that a report could not be read, which makes every comparison with this run unsure.
+    pub fn add_unreadable(&mut self, path: &str, cause: &str) {
+        self.unreadable.get_or_insert_with(|| {
+            let [path, cause] = [path, cause].map(|text| one_line(text, 200));
+            format!("the test report {path} could not be read: {cause}")
+        });
     }
 
     /// Finds the skips whose reasons are written in the base's tests. `base` gives a file's text.
-    pub fn confirm_skips(&mut self, base: impl FnMut(&str) -> Option<String>) {
-        if let Some(tally) = self.tallies.get_mut(&Runner::Pytest) {
-            tally.skips.confirm(base);
+    pub fn confirm_skips(&mut self, mut base: impl FnMut(&str) -> Option<String>) {
+        for tally in self.tallies.values_mut() {
+            tally.skips.confirm(&mut base);
         }
     }
 
     /// `self` is a run that exited 0, and `base` the red run of the same check.
     pub fn compare_with_base(&self, base: &Self) -> Comparison {
         compare::compare(self, base)
+    }
+
+    fn tallies_of(&self, source: fn(Runner) -> bool) -> impl Iterator<Item = (Runner, &Tally)> {
+        (self.outermost())
+            .filter(move |(runner, _)| source(*runner) && *runner != Runner::GoPackages)
+    }
+
+    /// Leaves out a hooked runner that printed nothing while another did. One of the other's tests
+    /// started it, and may have meant it to fail.
+    fn outermost(&self) -> impl Iterator<Item = (Runner, &Tally)> {
+        let tallies = self.tallies.iter().map(|(runner, tally)| (*runner, tally));
+        let printed = |(runner, tally): (Runner, &Tally)| !runner.is_report() && tally.runs > 0;
+        let any_printed = tallies.clone().any(printed);
+        tallies.filter(move |(runner, _)| match runner {
+            Runner::Hook(hooked) => !any_printed || self.tallies.contains_key(&hooked.output()),
+            _ => true,
+        })
     }
 }

@@ -1,8 +1,9 @@
-//! CTest, GoogleTest, RSpec and `dotnet test`.
+//! CTest, GoogleTest and RSpec.
 
 use super::Results;
-use super::tally::{FAILED, Fate, Runner, Summary};
-use super::words::{after, before, leading_number, number, untimed};
+use super::runner::Runner;
+use super::tally::{FAILED, Fate, Summary};
+use super::words::{before, leading_number, number, untimed};
 
 #[derive(Debug, Default)]
 pub(super) struct Ctest {
@@ -26,7 +27,7 @@ impl Ctest {
                 .is_some_and(|(share, _)| number(share).is_some())
         {
             self.running = false;
-            results.sum_up_names(Runner::Ctest, true);
+            results.sum_up_names(Runner::Ctest);
         }
     }
 }
@@ -53,7 +54,6 @@ pub(super) fn line(line: &str, results: &mut Results) {
     match line.as_bytes().first() {
         Some(b'[') => gtest(line, results),
         Some(b'0'..=b'9' | b'r') => rspec(line, results),
-        Some(b'P' | b'F' | b'S' | b' ') => dotnet(line, results),
         _ => {}
     }
 }
@@ -69,14 +69,7 @@ fn gtest(line: &str, results: &mut Results) {
             let named = results.tally(Runner::Gtest).named;
             let passed = ran.saturating_sub(named.failed + named.skipped);
             let summary = Summary::of(passed, named.failed, named.skipped);
-            let names_all = named.passed >= passed;
-            return results.sum_up(
-                Runner::Gtest,
-                Summary {
-                    names_all,
-                    ..summary
-                },
-            );
+            return results.sum_up_listed(Runner::Gtest, summary);
         }
         _ => return,
     };
@@ -114,23 +107,5 @@ fn rspec(line: &str, results: &mut Results) {
                 ..Summary::of(passed, failed + unloaded, pending)
             },
         );
-    }
-}
-
-fn dotnet(line: &str, results: &mut Results) {
-    if let Some(rest) = line
-        .strip_prefix("  Failed ")
-        .and_then(|rest| rest.strip_suffix("s]"))
-    {
-        if let Some((name, _)) = rest.rsplit_once(" [") {
-            results.note(Runner::Dotnet, name, FAILED);
-        }
-    } else if let Some(list) = ["Passed!  - ", "Failed!  - ", "Skipped! - "]
-        .iter()
-        .find_map(|start| line.strip_prefix(start))
-    {
-        let [passed, failed, skipped] =
-            ["Passed:", "Failed:", "Skipped:"].map(|label| after(list, label));
-        results.sum_up(Runner::Dotnet, Summary::of(passed, failed, skipped));
     }
 }

@@ -1,39 +1,21 @@
 //! What one runner told of its tests, over all of its runs in a log.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Counts, Results, pytest::Skips, words::clean};
+use super::{Counts, Results, runner::Runner, skips::Skips, words::clean};
 
 /// Bytes for names. Failures have a share of their own, so that passes cannot crowd them out.
 const ROOM_FOR_FAILURES: usize = 2 << 20;
 const ROOM_FOR_OTHERS: usize = 12 << 20;
 /// What a name costs beyond its text: its share of a half-full table, and its allocation.
 const ENTRY_BYTES: usize = 80;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Runner {
-    Pytest,
-    Unittest,
-    Cargo,
-    Nextest,
-    Go,
-    /// Without `-v`, packages are all that a green `go test` names.
-    GoPackages,
-    Jest,
-    Vitest,
-    Mocha,
-    Tap,
-    Maven,
-    Gradle,
-    Rspec,
-    Ctest,
-    Gtest,
-    Dotnet,
-    Reports,
-}
+const MAX_RUNS_KEPT: usize = 10_000;
+/// Parts a suite's name from its test's. No clean name holds it.
+pub(super) const SUITE_END: char = '\t';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -55,14 +37,43 @@ pub(super) enum Failure {
     Unmatched,
 }
 
-/// One name can meet several fates: in a retry, or as two tests of different binaries.
+/// One name can meet several fates: in a retry, or as two tests of one suite.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Fates {
-    pub passed: bool,
-    pub skipped: bool,
+    pub passes: u32,
+    pub skips: u32,
     pub failed: Option<Failure>,
     /// No pass came after the last failure.
     pub still_failing: bool,
+}
+
+impl Fates {
+    fn of(fate: Fate) -> Self {
+        let failed = match fate {
+            Fate::Failed(failure) => Some(failure),
+            _ => None,
+        };
+        Self {
+            passes: u32::from(fate == Fate::Passed),
+            skips: u32::from(fate == Fate::Skipped),
+            failed,
+            still_failing: failed.is_some(),
+        }
+    }
+
+    /// Failures count once, since runners repeat them in their summaries.
+    pub fn times_run(&self) -> u32 {
+        self.passes.saturating_add(self.failed.is_some().into())
+    }
+
+    fn add(&mut self, later: Self) {
+        self.passes = self.passes.saturating_add(later.passes);
+        self.skips = self.skips.saturating_add(later.skips);
+        if self.failed != Some(Failure::Subtest) {
+            self.failed = later.failed.or(self.failed);
+        }
+        self.still_failing = later.still_failing || self.still_failing && later.passes == 0;
+    }
 }
 
 /// The end of one run.
@@ -88,14 +99,34 @@ impl Summary {
             ..Self::default()
         }
     }
+
+    /// Counts one entry of a report.
+    pub fn count(&mut self, fate: Fate) {
+        self.counts.add(fate);
+        self.due += u64::from(fate == Fate::Passed || fate == FAILED);
+    }
+}
+
+impl Counts {
+    pub(super) fn add(&mut self, fate: Fate) {
+        match fate {
+            Fate::Passed => self.passed += 1,
+            Fate::Skipped => self.skipped += 1,
+            Fate::Failed(_) => self.failed += 1,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Tally {
     /// Not a tree, since names share long starts, which make each comparison slow.
     names: IndexMap<Box<str>, Fates, RandomState>,
+    /// The names from this index on may yet be given a suite.
+    awaiting_suite: usize,
     pub runs: u64,
     pub counts: Counts,
+    /// What `counts` was after each run.
+    history: Vec<Counts>,
     pub due: u64,
     pub most_due_in_a_run: u64,
     /// The fates named since the last summary.
@@ -119,14 +150,59 @@ pub(super) struct Tally {
 pub(super) type Sorted<'a> = BTreeMap<&'a str, Fates>;
 
 impl Tally {
+    fn add(&mut self, name: &str, fates: Fates, room: &mut Room) {
+        let (spent, most) = room.share(&fates);
+        if let Some(known) = self.names.get_mut(name) {
+            known.add(fates);
+        } else if *spent < most && !name.is_empty() {
+            *spent += name.len() + ENTRY_BYTES;
+            self.names.insert(name.into(), fates);
+        } else {
+            self.passes_unnamed |= fates.passes > 0;
+            self.skips_unnamed |= fates.skips > 0;
+            self.failures_unnamed |= fates.failed.is_some();
+        }
+    }
+
     pub fn sorted_names(&self) -> Sorted<'_> {
         (self.names.iter().map(|(name, fates)| (&**name, *fates))).collect()
     }
 
-    pub fn failures(&self) -> impl Iterator<Item = (&str, Failure)> {
-        let names = self.names.iter();
-        names.filter_map(|(name, fates)| Some((&**name, fates.failed?)))
+    /// Each name without its suite.
+    pub fn own_names(&self) -> impl Iterator<Item = (&str, &Fates)> {
+        (self.names.iter()).map(|(name, fates)| (without_suite(name), fates))
     }
+
+    pub fn failures(&self) -> impl Iterator<Item = (&str, Failure)> {
+        (self.own_names()).filter_map(|(name, fates)| Some((name, fates.failed?)))
+    }
+
+    pub fn has_named_a_failure(&self) -> bool {
+        self.first_failure.is_some()
+    }
+
+    /// How many tests failed, whether they were counted or only named.
+    pub fn failed(&self) -> u64 {
+        match self.counts.failed {
+            0 => self.failures().count() as u64,
+            counted => counted,
+        }
+    }
+
+    pub fn counts_after(&self, runs: u64) -> Counts {
+        let last = runs.checked_sub(1).and_then(|it| usize::try_from(it).ok());
+        *last
+            .and_then(|it| self.history.get(it))
+            .unwrap_or(&self.counts)
+    }
+
+    pub fn has_unconfirmed_skips(&self) -> bool {
+        self.skips.confirmed < self.counts.skipped
+    }
+}
+
+pub(super) fn without_suite(name: &str) -> &str {
+    name.split_once(SUITE_END).map_or(name, |(_, own)| own)
 }
 
 /// The bytes spent on names.
@@ -136,61 +212,58 @@ pub(super) struct Room {
     others: usize,
 }
 
+impl Room {
+    /// The bytes spent on such names, and the most that may be.
+    fn share(&mut self, fates: &Fates) -> (&mut usize, usize) {
+        match fates.failed {
+            Some(_) => (&mut self.failures, ROOM_FOR_FAILURES),
+            None => (&mut self.others, ROOM_FOR_OTHERS),
+        }
+    }
+}
+
 impl Results {
     pub(super) fn tally(&mut self, runner: Runner) -> &mut Tally {
         self.tallies.entry(runner).or_default()
     }
 
     pub(super) fn note(&mut self, runner: Runner, name: &str, fate: Fate) {
+        self.note_in(runner, "", name, fate);
+    }
+
+    pub(super) fn note_in(&mut self, runner: Runner, suite: &str, name: &str, fate: Fate) {
         let tally = self.tallies.entry(runner).or_default();
-        let (named, spent, room) = match fate {
-            Fate::Passed => (
-                &mut tally.named.passed,
-                &mut self.room.others,
-                ROOM_FOR_OTHERS,
-            ),
-            Fate::Skipped => (
-                &mut tally.named.skipped,
-                &mut self.room.others,
-                ROOM_FOR_OTHERS,
-            ),
-            Fate::Failed(_) => (
-                &mut tally.named.failed,
-                &mut self.room.failures,
-                ROOM_FOR_FAILURES,
-            ),
-        };
-        *named += 1;
+        tally.named.add(fate);
         let name = clean(name);
-        let fates = match tally.names.get_mut(&*name) {
-            Some(fates) => fates,
-            None if *spent < room && !name.is_empty() => {
-                *spent += name.len() + ENTRY_BYTES;
-                tally.names.entry((*name).into()).or_default()
-            }
-            None => {
-                tally.passes_unnamed |= fate == Fate::Passed;
-                tally.skips_unnamed |= fate == Fate::Skipped;
-                tally.failures_unnamed |= matches!(fate, Fate::Failed(_));
-                return;
-            }
+        let key = match clean(suite) {
+            suite if suite.is_empty() || name.is_empty() => Cow::Borrowed(&*name),
+            suite => format!("{suite}{SUITE_END}{name}").into(),
         };
-        match fate {
-            Fate::Passed => (fates.passed, fates.still_failing) = (true, false),
-            Fate::Skipped => fates.skipped = true,
-            Fate::Failed(failure) => {
-                if fates.failed != Some(Failure::Subtest) {
-                    fates.failed = Some(failure);
-                }
-                fates.still_failing = true;
-                match &tally.first_failure {
-                    Some((first, run)) => {
-                        tally.failed_again |= **first == *name && *run < tally.runs
-                    }
-                    None => tally.first_failure = Some((name.into(), tally.runs)),
-                }
+        tally.add(&key, Fates::of(fate), &mut self.room);
+        if matches!(fate, Fate::Failed(_)) {
+            match &tally.first_failure {
+                Some((first, run)) => tally.failed_again |= **first == *key && *run < tally.runs,
+                None => tally.first_failure = Some((key.into(), tally.runs)),
             }
         }
+    }
+
+    /// Puts the tests that were named without a suite since the last call into `suite`.
+    pub(super) fn name_suite(&mut self, runner: Runner, suite: &str) {
+        let Some(tally) = self.tallies.get_mut(&runner) else {
+            return;
+        };
+        let suite = clean(suite);
+        for (name, fates) in tally.names.split_off(tally.awaiting_suite) {
+            let (spent, _) = self.room.share(&fates);
+            *spent = spent.saturating_sub(name.len() + ENTRY_BYTES);
+            if name.contains(SUITE_END) {
+                tally.add(&name, fates, &mut self.room);
+            } else {
+                tally.add(&format!("{suite}{SUITE_END}{name}"), fates, &mut self.room);
+            }
+        }
+        tally.awaiting_suite = tally.names.len();
     }
 
     pub(super) fn sum_up(&mut self, runner: Runner, summary: Summary) {
@@ -202,22 +275,33 @@ impl Results {
         }
         tally.runs += 1;
         tally.counts = tally.counts.plus(summary.counts);
+        if tally.history.len() < MAX_RUNS_KEPT {
+            tally.history.push(tally.counts);
+        }
         tally.due = tally.due.saturating_add(summary.due);
         tally.most_due_in_a_run = tally.most_due_in_a_run.max(summary.due);
         tally.passes_unnamed |= !summary.names_all;
         tally.skips_unnamed |= named.skipped < summary.counts.skipped;
     }
 
+    /// Ends a run that may have listed its passes: it did if it named as many as it counted.
+    pub(super) fn sum_up_listed(&mut self, runner: Runner, mut summary: Summary) {
+        summary.names_all = self.tally(runner).named.passed >= summary.counts.passed;
+        self.sum_up(runner, summary);
+    }
+
     /// Ends a run that named each of its tests and printed no counts worth more than those.
-    pub(super) fn sum_up_names(&mut self, runner: Runner, names_all: bool) {
+    pub(super) fn sum_up_names(&mut self, runner: Runner) {
         let named = self.tally(runner).named;
-        let summary = Summary::of(named.passed, named.failed, named.skipped);
-        self.sum_up(
+        self.sum_up_listed(
             runner,
-            Summary {
-                names_all,
-                ..summary
-            },
+            Summary::of(named.passed, named.failed, named.skipped),
         );
+    }
+
+    /// Ends a report. If only a file or class failed in it, one test is still due.
+    pub(super) fn sum_up_report(&mut self, runner: Runner, mut summary: Summary) {
+        summary.due = summary.due.max(summary.counts.failed.min(1));
+        self.sum_up_listed(runner, summary);
     }
 }

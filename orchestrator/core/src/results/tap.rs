@@ -1,8 +1,11 @@
 //! TAP, and `node --test` with either its TAP or its spec reporter.
 
-use super::tally::{FAILED, Fate, Runner::Tap as TAP, Summary};
-use super::words::{number, untimed};
+use super::runner::Runner::Tap as TAP;
+use super::tally::{FAILED, Failure, Fate, Summary};
+use super::words::{clean, is_script, number, untimed};
 use super::{Counts, Results};
+
+const MAX_DEPTH: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Tap {
@@ -11,18 +14,24 @@ pub(super) struct Tap {
     planned: bool,
     /// The counts that Node and tape end with, which leave suites out.
     totals: Option<Counts>,
+    /// The open suites, each with its indentation.
+    suites: Vec<(usize, String)>,
+    /// The spec reporter is listing its failures again, without their suites.
+    recapping: bool,
 }
 
 impl Tap {
     pub fn line(&mut self, line: &str, results: &mut Results) {
         let text = line.trim_ascii_start();
-        let outermost = text.len() == line.len();
-        if let Some(total) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ ")) {
+        let indent = line.len() - text.len();
+        if let Some(title) = text.strip_prefix("# Subtest: ") {
+            self.open_suite(indent, title);
+        } else if let Some(total) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ ")) {
             self.total(total, results);
         } else if let Some(rest) = text.strip_prefix("ok ") {
-            self.point(rest, Fate::Passed, outermost, results);
+            self.point(rest, Fate::Passed, indent, results);
         } else if let Some(rest) = text.strip_prefix("not ok ") {
-            self.point(rest, FAILED, outermost, results);
+            self.point(rest, FAILED, indent, results);
         } else if line.starts_with("TAP version ") {
             self.end(results);
         } else if line.strip_prefix("1..").and_then(number).is_some() {
@@ -31,7 +40,7 @@ impl Tap {
             }
             self.planned = true;
         } else if !text.is_empty() && text.as_bytes()[0] >= 0x80 {
-            spec(text, results);
+            self.spec(text, indent, results);
         }
     }
 
@@ -40,10 +49,11 @@ impl Tap {
             points,
             planned,
             totals,
+            ..
         } = std::mem::take(self);
         let points = Some(points).filter(|points| planned && *points != Counts::default());
         if let Some(counts) = totals.or(points) {
-            results.sum_up(
+            results.sum_up_listed(
                 TAP,
                 Summary::of(counts.passed, counts.failed, counts.skipped),
             );
@@ -51,7 +61,7 @@ impl Tap {
     }
 
     /// `3 - title # SKIP reason`
-    fn point(&mut self, text: &str, fate: Fate, outermost: bool, results: &mut Results) {
+    fn point(&mut self, text: &str, fate: Fate, indent: usize, results: &mut Results) {
         let (index, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
         if number(index).is_none() {
             return;
@@ -62,17 +72,40 @@ impl Tap {
         } else {
             fate
         };
-        if outermost {
-            match fate {
-                Fate::Passed => self.points.passed += 1,
-                Fate::Skipped => self.points.skipped += 1,
-                Fate::Failed(_) => self.points.failed += 1,
-            }
+        if indent == 0 {
+            self.points.add(fate);
         }
         let title = title.trim_start().trim_start_matches("- ");
+        // `bats --timing` ends a title with `in 12ms`.
+        let timed = title
+            .strip_suffix("ms")
+            .and_then(|it| it.rsplit_once(" in "));
+        let timed = timed.filter(|(_, time)| number(time).is_some());
         if !title.is_empty() {
-            results.note(TAP, title, fate);
+            self.note(
+                indent,
+                timed.map_or(title, |(title, _)| title),
+                fate,
+                results,
+            );
         }
+    }
+
+    fn open_suite(&mut self, indent: usize, title: &str) {
+        self.suites.retain(|(outer, _)| *outer < indent);
+        if self.suites.len() < MAX_DEPTH {
+            self.suites.push((indent, clean(title).into_owned()));
+        }
+    }
+
+    fn note(&mut self, indent: usize, title: &str, fate: Fate, results: &mut Results) {
+        self.suites.retain(|(outer, _)| *outer < indent);
+        let suites: Vec<&str> = self.suites.iter().map(|(_, title)| &**title).collect();
+        let fate = match fate {
+            FAILED if is_crash(title) => Fate::Failed(Failure::Unmatched),
+            fate => fate,
+        };
+        results.note_in(TAP, &suites.join(" › "), title, fate);
     }
 
     /// `pass 3`
@@ -93,29 +126,47 @@ impl Tap {
             _ => {}
         }
     }
+
+    /// `✔ title (1.2ms)`. Mocha prints the same tick, but no fraction of a millisecond.
+    fn spec(&mut self, text: &str, indent: usize, results: &mut Results) {
+        let Some((mark @ ("▶" | "✔" | "✖" | "﹣" | "⚠"), rest)) = text.split_once(' ')
+        else {
+            return;
+        };
+        let (timed, directive) = rest
+            .rsplit_once(" # ")
+            .filter(|(timed, _)| timed.ends_with("ms)"))
+            .unwrap_or((rest, ""));
+        let title = untimed(timed)
+            .filter(|title| timed[title.len()..].contains('.') && timed.ends_with("ms)"));
+        let (title, fate) = match (mark, title) {
+            ("▶", None) => return self.open_suite(indent, rest),
+            ("✖", None) if rest == "failing tests:" => {
+                // The `dot` reporter names its failures nowhere else.
+                self.recapping = results.tally(TAP).has_named_a_failure();
+                return;
+            }
+            ("▶", _) | (_, None) => return,
+            // A reason takes the place of the word SKIP or TODO.
+            (_, Some(title)) if !directive.is_empty() => (title, Fate::Skipped),
+            ("✔", Some(title)) => (title, Fate::Passed),
+            ("✖", Some(title)) => (title, FAILED),
+            (_, Some(title)) => (title, Fate::Skipped),
+        };
+        self.recapping &= fate != Fate::Passed;
+        if !self.recapping {
+            self.note(indent, title, fate, results);
+        }
+    }
 }
 
-/// `✔ title (1.2ms)`. Mocha prints the same tick, but no fraction of a millisecond.
-fn spec(text: &str, results: &mut Results) {
-    let Some((mark @ ("✔" | "✖" | "﹣" | "⚠"), rest)) = text.split_once(' ') else {
-        return;
-    };
-    let (timed, directive) = rest
-        .rsplit_once(" # ")
-        .filter(|(timed, _)| timed.ends_with("ms)"))
-        .unwrap_or((rest, ""));
-    if let Some(title) =
-        untimed(timed).filter(|title| timed[title.len()..].contains('.') && timed.ends_with("ms)"))
-    {
-        let fate = match mark {
-            // A reason takes the place of the word SKIP or TODO.
-            _ if !directive.is_empty() => Fate::Skipped,
-            "✔" => Fate::Passed,
-            "✖" => FAILED,
-            _ => Fate::Skipped,
-        };
-        results.note(TAP, title, fate);
-    }
+/// Whether a failure is titled by a file or an error, since no test could be blamed.
+fn is_crash(title: &str) -> bool {
+    let first_word = title.split(' ').next().unwrap_or(title);
+    is_script(title)
+        || first_word.ends_with("Error:")
+        || title == "plan != count"
+        || title.starts_with("test exited without ending")
 }
 
 fn is_skip(directive: &str) -> bool {

@@ -1,7 +1,8 @@
 //! Python's unittest, and Django's runner, which is built on it.
 
 use super::Results;
-use super::tally::{FAILED, Failure, Fate, Runner::Unittest as UNITTEST, Summary};
+use super::runner::Runner::Unittest as UNITTEST;
+use super::tally::{FAILED, Failure, Fate, Summary};
 use super::words::{after, leading_number};
 
 const RULE_LENGTH: usize = 70;

@@ -72,6 +72,12 @@ pub(super) fn untimed(text: &str) -> Option<&str> {
     figure.parse::<f64>().is_ok().then_some(name)
 }
 
+/// Whether a test's title is a JavaScript file, which is how some runners report one that crashed.
+pub(super) fn is_script(title: &str) -> bool {
+    let endings = [".js", ".ts", ".jsx", ".tsx", ".mjs", ".cjs", ".mts", ".cts"];
+    endings.iter().any(|end| title.ends_with(end))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

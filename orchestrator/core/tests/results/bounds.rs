@@ -57,6 +57,7 @@ const PIECES: &str = "\n|\n|\n|\n| |  |\t|é|✔ |✓ |  ● |[|]|(|)|::| - | ..
     = FAILURES =|= test session starts =|= short test summary info =|___ |SUBFAILED|FAILED |PASSED | passed| failed|\
     , | in 0.1s|[100%]|[gw0] |test|Ran 1 test in |OK|running 1 test|test result: ok. |failures:|--- FAIL: | (0.1s)|\
     FAIL|ok |not ok |1..1|# tests 1|Test Suites: |Tests: |  1 passing (|  1 failing|  1) |Tests run: |Errors: |\
+    Total tests: 1|Test run summary: |  failed: 1|  duration: 1|# Subtest: |▶ |     Running |\
     <testsuite>|</testsuite>|<testcase name='|'>|</testcase>|<failure/>|    Starting 1 test across |     Summary [] ";
 
 proptest! {
@@ -76,10 +77,8 @@ proptest! {
     fn any_text_gives_sorted_clean_names_and_silence_never_keeps_them(pieces in prop::collection::vec(prop::sample::select(PIECES.split('|').collect::<Vec<_>>()), 0..200)) {
         let text = pieces.concat();
         let mut results = read(&text);
-        let before = results.clone();
-        if results.add_junit(text.as_bytes()).is_err() {
-            prop_assert_eq!(&results, &before);
-        }
+        results.add_junit("r.xml", text.as_bytes());
+        results.add_hook_report("r.jsonl", text.as_bytes());
         let failed = results.failed();
         prop_assert!(failed.is_sorted_by(|a, b| a < b));
         prop_assert!(failed.iter().all(|name| !name.is_empty() && !name.contains(char::is_control)));

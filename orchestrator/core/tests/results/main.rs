@@ -1,9 +1,11 @@
 //! Test results, read from output in the shape that the real runners print.
 
 mod bounds;
+mod hooks;
 mod python;
 mod reports;
 mod runners;
+mod suites;
 
 use healhost_core::results::{Comparison, Counts, Reader, Results};
 

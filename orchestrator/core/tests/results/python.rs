@@ -72,18 +72,22 @@ fn verbose_and_distributed_runs_name_their_skips() {
 }
 
 #[test]
-fn without_names_the_counts_decide_and_new_skips_leave_doubt() {
+fn without_names_only_the_same_total_and_no_skip_will_do() {
     compares(&red(), "2 passed in 0.01s", "Kept: by count");
     compares(
         &red(),
         "1 passed, 1 xfailed in 0.01s",
         "Lost: 2 tests ran on the base and 1 with the patch",
     );
-    compares(
-        &red(),
-        "5 passed, 1 skipped in 61.00s (0:01:01)",
-        "Unsure: skips 1 test",
-    );
+    for counts in [
+        "3 passed in 61.00s (0:01:01)",
+        "2 passed, 1 skipped in 0.1s",
+    ] {
+        compares(&red(), counts, "Unsure: run the tests with `-v`");
+    }
+    compares("1 failed in 0.1s", "2 passed in 0.1s", "Unsure: 1 test");
+    let twice = "2 passed in 0.1s\n7 passed, 1 skipped in 0.1s";
+    compares(&red(), twice, "Kept: by count");
 }
 
 #[test]
@@ -182,7 +186,7 @@ fn subtests_and_teardown_errors_do_not_count_as_more_tests() {
 }
 
 #[test]
-fn parameters_may_change_but_not_dwindle() {
+fn a_case_that_passed_may_be_renamed_and_one_that_failed_may_not() {
     let base = pytest(
         &["PASSED t.py::a[1]", "FAILED t.py::a[2 - 1] - no"],
         "1 failed, 1 passed",
@@ -191,7 +195,12 @@ fn parameters_may_change_but_not_dwindle() {
     compares(
         &base,
         &pytest(&["PASSED t.py::a[1]", "PASSED t.py::a[3]"], "2 passed"),
-        "Kept: by count",
+        "Unsure: t.py::a[2 - 1] failed on the base, and only cases with other names",
+    );
+    compares(
+        &base,
+        &pytest(&["PASSED t.py::a[0]", "PASSED t.py::a[2 - 1]"], "2 passed"),
+        "Kept: by name",
     );
     compares(
         &base,
@@ -210,7 +219,7 @@ fn an_address_is_no_part_of_a_name() {
 fn the_quietest_pytest_is_counted_by_its_letters() {
     let base = format!(".Fs    [100%]\n=== FAILURES ===\n{SHORT}FAILED t.py::b - no");
     assert_eq!(counts(&read(&base)), Some([1, 1, 1]));
-    compares(&base, "..s    [100%]", "Kept");
+    compares(&base, "..     [100%]", "Kept");
     compares(&base, ".ss    [100%]", "Lost");
 }
 
@@ -251,7 +260,7 @@ fn unittest_names_are_the_same_in_every_version_and_subtests_count_once() {
         );
         assert_eq!(read(&base).failed(), ["m.A.test_b"]);
         assert_eq!(counts(&read(&base)), Some([1, 1, 1]));
-        compares(&base, &unittest(&[], 3, "OK (skipped=1)"), "Kept: by count");
+        compares(&base, &unittest(&[], 3, "OK (skipped=1)"), "Unsure: `-v`");
         compares(&base, &unittest(&[], 3, "OK (skipped=2)"), "Lost");
         compares(
             &base,
@@ -271,7 +280,7 @@ fn verbose_unittest_is_followed_across_docstrings_and_output() {
         )
     };
     compares(&base, &green("ok", "OK"), "Kept: by name");
-    compares(&base, &green("hellook", "OK"), "Kept: by count");
+    compares(&base, &green("hellook", "OK"), "Unsure");
     compares(
         &base,
         &green("skipped 'no'", "OK (skipped=1)"),
@@ -311,30 +320,4 @@ fn a_class_that_failed_to_set_up_owes_a_test_and_one_that_failed_to_tear_down_no
     compares(&base("tearDownClass"), &unittest(&[], 2, "OK"), "Kept");
     compares(&base("setUpClass"), &unittest(&[], 2, "OK"), "Lost");
     compares(&base("setUpClass"), &unittest(&[], 3, "OK"), "Kept");
-}
-
-#[test]
-fn a_skip_that_the_bases_tests_ask_for_is_no_doubt_after_a_failure_to_load() {
-    let base = crate::read(&pytest(&["ERROR test_t.py - ImportError"], "1 error"));
-    let source = "skipif(WIN, reason='Unix only')\nimportorskip(\"yaml\")\nxfail(reason=\"known\")";
-    for (skip, expected) in [
-        ("SKIPPED [2] test_t.py:3: Unix only", "Kept"),
-        (
-            "SKIPPED [2] test_t.py:3: could not import 'yaml': no",
-            "Kept",
-        ),
-        (
-            "SKIPPED [1] test_t.py: Unix only\nXFAIL test_t.py::b - known",
-            "Kept",
-        ),
-        ("SKIPPED [1] test_t.py:3: Unix only", "Unsure"),
-        ("SKIPPED [2] test_t.py:3: Unix", "Unsure"),
-        ("SKIPPED [2] test_t.py:3: unconditional skip", "Unsure"),
-        ("SKIPPED [2] shop.py:3: Unix only", "Unsure"),
-    ] {
-        let lines = ["PASSED test_t.py::a", skip];
-        let mut green = crate::read(&pytest(&lines, "1 passed, 2 skipped, 3 deselected"));
-        green.confirm_skips(|_| Some(source.to_owned()));
-        crate::says(&green.compare_with_base(&base), expected);
-    }
 }

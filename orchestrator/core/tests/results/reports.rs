@@ -12,7 +12,7 @@ fn run(output: &str, cases: &[(&str, &str)]) -> Results {
         "\u{feff}<?xml version='1.0'?><testsuites><testsuite><testsuite>{cases}</testsuite></testsuite></testsuites>"
     );
     let mut results = read(output);
-    assert_eq!(results.add_junit(xml.as_bytes()), Ok(()));
+    results.add_junit("r.xml", xml.as_bytes());
     results
 }
 
@@ -86,21 +86,56 @@ fn a_class_that_failed_as_a_whole_is_mended_by_its_tests() {
 }
 
 #[test]
-fn what_is_no_whole_report_is_refused_and_changes_nothing() {
+fn a_report_that_cannot_be_read_is_a_doubt_on_either_side() {
     let deep = format!("<testsuite>{}", "<a>".repeat(100));
     let many = format!("<testsuite>{}</testsuite>", "<testcase/>".repeat(200_001));
     for (xml, reason) in [
-        ("", "no test suite"),
-        ("<project><testsuite/></project>", "its root"),
+        ("<testsuite/><project/>", "second root"),
         ("<testsuite><testcase name='a'/>", "ends inside"),
         ("<testsuite><testcase name='a'/></other>", "not well-formed"),
         (&deep, "nests"),
         (&many, "more than 200000"),
     ] {
-        let mut results = Results::default();
-        let refusal = results.add_junit(xml.as_bytes()).unwrap_err();
-        assert!(refusal.contains(reason), "{refusal}");
-        assert_eq!(results, Results::default());
+        let unread = report(xml);
+        assert_eq!(unread.counts(), None);
+        let doubt = unread.compare_with_base(&run("", &[("a", FAILURE)]));
+        says(&doubt, "Unsure: with the patch, the test report r.xml");
+        says(&doubt, &format!("Unsure: {reason}"));
+        let doubt = Results::default().compare_with_base(&unread);
+        says(&doubt, "Unsure: on the base, the test report r.xml");
+    }
+}
+
+fn report(xml: &str) -> Results {
+    let mut results = Results::default();
+    results.add_junit("r.xml", xml.as_bytes());
+    results
+}
+
+#[test]
+fn xml_of_another_kind_is_ignored() {
+    for xml in ["", "<phpunit><testsuite name='a'/></phpunit>"] {
+        assert_eq!(report(xml), Results::default());
+    }
+}
+
+#[test]
+fn a_case_belongs_to_the_suites_around_it_whatever_their_timestamps() {
+    let suites = |first: &str, time: u64| {
+        let inner =
+            |body| format!("<testsuite name='io'><testcase name='b'>{body}</testcase></testsuite>");
+        report(&format!(
+            "<testsuites><testsuite name='first-{time}'>{}</testsuite><testsuite name='second'>{}</testsuite></testsuites>",
+            inner(first),
+            inner("")
+        ))
+    };
+    let base = suites(FAILURE, 20_300_101_120_000);
+    assert_eq!(base.failed(), ["b"]);
+    assert_eq!(counts(&base), Some([1, 1, 0]));
+    for (first, expected) in [("", "Kept: by name"), ("<skipped/>", "Lost: b (in first")] {
+        let green = suites(first, 20_300_101_120_009);
+        says(&green.compare_with_base(&base), expected);
     }
 }
 
@@ -108,6 +143,6 @@ fn what_is_no_whole_report_is_refused_and_changes_nothing() {
 fn declared_entities_are_not_expanded() {
     let xml = "<!DOCTYPE t [<!ENTITY a 'long'>]><testsuite><testcase name='&a;'><failure/></testcase></testsuite>";
     let mut results = Results::default();
-    results.add_junit(xml.as_bytes()).unwrap();
+    results.add_junit("r.xml", xml.as_bytes());
     assert_eq!(results.failed(), ["&a;"]);
 }

@@ -52,8 +52,9 @@ fn a_doctest_may_move() {
     compares(
         &base,
         &doctest("src/b.rs - f (line 1)", "ok"),
-        "Kept: by count",
+        "Kept: by name",
     );
+    compares(&base, &doctest("src/a.rs - g (line 1)", "ok"), "Unsure");
 }
 
 #[test]
@@ -98,10 +99,10 @@ fn nextest_is_read_and_may_retry() {
 }
 
 #[test]
-fn plain_go_is_compared_by_package() {
+fn plain_go_can_show_a_loss_but_no_pass() {
     let base = "--- FAIL: TestB (0.00s)\n    --- FAIL: TestB/x (0.00s)\nFAIL\nFAIL\tex/a\t0.003s\n?   \tex/b\t[no test files]";
     assert_eq!(read(base).failed(), ["TestB", "TestB/x"]);
-    compares(base, "ok  \tex/a\t(cached)", "Kept: by package");
+    compares(base, "ok  \tex/a\t(cached)", "Unsure: with `-v`");
     compares(
         base,
         "ok  \tex/a\t0.1s [no tests to run]",
@@ -196,6 +197,12 @@ fn mocha_is_read() {
         "  2 passing (1s)\n",
         "  1 passing (5ms)\n  1 pending",
     );
+    let green =
+        |title| format!("  other\n    ✔ b\n  sum\n    ✔ {title} (52ms)\n\n  2 passing (1s)");
+    compares(red, &green("b"), "Kept: by name");
+    compares(red, &green("c"), "Lost: sum b failed");
+    let hook = "  0 passing (5ms)\n  1 failing\n\n  1) sum\n       \"before all\" hook for \"b\":";
+    compares(hook, &green("b"), "Kept");
 }
 
 #[test]
@@ -218,6 +225,53 @@ fn tap_and_node_are_read() {
         &node("✔ b (0.3ms)", [2, 0, 0]),
         &node("﹣ b (0.1ms) # SKIP", [1, 0, 1]),
     );
+}
+
+#[test]
+fn a_javascript_title_that_failed_must_pass_and_a_crash_has_none() {
+    let base = "1..2\nok 1 - adds 1\nnot ok 2 - b";
+    compares(base, "1..2\nok 1 - adds 2\nok 2 - b", "Kept: by name");
+    compares(base, "1..2\nok 1 - adds 1\nok 2 - c", "Lost: b failed");
+    for crash in ["/work/a.test.js", "TypeError: no"] {
+        compares(
+            &format!("1..1\nnot ok 1 - {crash}"),
+            "1..1\nok 1 - b",
+            "Kept",
+        );
+    }
+}
+
+#[test]
+fn dotnets_longer_summaries_are_read() {
+    let normal = |word: &str| {
+        format!(
+            "  Passed T.A [1 ms]\n  {word} T.B [< 1 ms]\nTotal tests: 1\n     Passed: 1\n Total time: 1 Seconds\n\
+             Total tests: 1\n{word:>11}: 1\n Total time: 1 Seconds"
+        )
+    };
+    let red = normal("Failed");
+    reads(&red, &["T.B"], &normal("Passed"), &normal("Skipped"));
+    compares(&red, &normal("Passed").replace("T.B", "T.C"), "Lost: T.B");
+    let platform = |lines, [failed, passed, skipped]: [u8; 3]| {
+        format!(
+            "{lines}\nTest run summary: x\n  total: 2\n  failed: {failed}\n  succeeded: {passed}\n  skipped: {skipped}\n  duration: 5ms"
+        )
+    };
+    let red = platform("failed B (4ms)", [1, 1, 0]);
+    reads(
+        &red,
+        &[],
+        &platform("", [0, 2, 0]),
+        &platform("skipped B", [0, 1, 1]),
+    );
+    let red = platform("failed B (4ms)\nskipped C (0ms)", [1, 0, 1]);
+    compares(
+        &red,
+        &platform("skipped C (0ms)", [0, 1, 1]),
+        "Kept: by count",
+    );
+    compares(&red, &platform("skipped D (0ms)", [0, 1, 1]), "Unsure");
+    compares("failed to connect (30ms)", "", "ExitCodeAlone");
 }
 
 #[test]

@@ -1,34 +1,17 @@
 //! One run of a check in a fresh VM: what it showed, and its row in the ledger.
 
-use super::workspace::{CHECKOUT, Command, EXCHANGE, Role, Workspace};
-use super::{Heal, Prepared, Step, services};
+use super::workspace::{Command, Role, Workspace};
+use super::{Heal, Prepared, Step, services, test_reports};
 use crate::candidate::Candidate;
-use crate::git;
 use crate::ledger::RunRecord;
 use healhost_core::digest::{Digest, Digester};
 use healhost_core::gate::Base;
-use healhost_core::results::Results;
 use healhost_core::verdict::{Purpose, Run};
-use healhost_sandbox::{Error, Lap, Result, Vm};
+use healhost_sandbox::{Lap, Result, Vm};
 use sha2::{Digest as _, Sha256};
-use std::collections::BTreeMap;
 
 /// How much of a run's output the ledger keeps.
 pub const EXCERPT_CHARS: usize = 4000;
-/// The most that one run's JUnit reports may hold together.
-const REPORT_BYTES: u64 = 32 << 20;
-/// Large directories in which no runner leaves a report.
-const BARREN: [&str; 9] = [
-    ".git",
-    "node_modules",
-    "site-packages",
-    "__pycache__",
-    "classes",
-    "test-classes",
-    "deps",
-    "incremental",
-    ".fingerprint",
-];
 
 /// What a check was run on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +49,7 @@ impl Subject {
 
 pub struct Measured {
     pub run: Run,
-    /// Its tests include those of the run's JUnit reports.
+    /// Its tests include those of the run's reports.
     pub digest: Digest,
     output_sha256: String,
     /// Where a whole try's time went.
@@ -152,26 +135,23 @@ impl Heal<'_> {
             None => services::start(workspace, &check.services).await?,
             failed => failed,
         };
-        let (run, reports) = match failed {
+        let (run, digest) = match failed {
             Some(run) => {
                 watch(run.output.as_bytes());
-                (run, Vec::new())
+                (run, digester.finish())
             }
             None => {
-                ask_for_names(&mut workspace.env, &check.run);
-                let mark = format!("{EXCHANGE}/began");
-                workspace.vm.put(&mark, b"\n").await?;
+                test_reports::ask_for_names(workspace).await?;
                 let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
                 workspace.stopwatch.lap("build");
                 let run = workspace.run_watching(command, &mut watch).await?;
                 workspace.stopwatch.lap("check");
-                let reports = reports(workspace, &check.run, &mark).await?;
+                let mut digest = digester.finish();
+                test_reports::gather(workspace, &check.run, &mut digest.tests).await?;
                 workspace.stopwatch.lap("reports");
-                (run, reports)
+                (run, digest)
             }
         };
-        let mut digest = digester.finish();
-        add_reports(&mut digest.tests, &reports);
         Ok(Measured {
             run,
             digest,
@@ -189,46 +169,4 @@ fn source(base: &dyn Base, file: &str) -> Option<String> {
     };
     let path = base.paths().iter().filter(is_it).min_by_key(|p| p.len())?;
     Some(String::from_utf8_lossy(&base.read(path)?.content).into_owned())
-}
-
-/// These runners name the tests that passed only if they are asked. A later option overrides ours.
-fn ask_for_names(env: &mut BTreeMap<String, String>, command: &str) {
-    // Go's flag makes its other commands talk too, so it is kept from checks that may hide them.
-    let go = command.contains("go test").then_some(("GOFLAGS", "-v"));
-    for (variable, option) in [("PYTEST_ADDOPTS", "-rpfEsx")].into_iter().chain(go) {
-        let options = env.entry(variable.to_owned()).or_default();
-        *options = format!("{option} {options}").trim_end().to_owned();
-    }
-}
-
-/// The JUnit reports written since `mark`, in the checkout or where `command` names one, each
-/// ended by a zero byte. A report that was committed, or came with a patch, is older.
-async fn reports(workspace: &mut Workspace<'_>, command: &str, mark: &str) -> Result<Vec<u8>> {
-    let words = command.split(|c: char| !c.is_ascii_alphanumeric() && !"/._-".contains(c));
-    let named = words.filter(|word| word.starts_with('/') && word.ends_with(".xml"));
-    let mut named: Vec<_> = named.filter(|path| !path.starts_with(CHECKOUT)).collect();
-    named.sort_unstable();
-    named.dedup();
-    let find = format!(
-        "find . {} -maxdepth 8 ( -name {} ) -prune -o -type f -name *.xml -newer {mark} \
-         -exec grep -haz <testsuite {{}} +",
-        named.join(" "),
-        BARREN.join(" -o -name "),
-    );
-    match workspace
-        .capture_of(Command::plain(&find), REPORT_BYTES)
-        .await
-    {
-        // Neither a missing file nor one that is no report is a fault, so the status says nothing.
-        Ok((run, reports)) if run.exit.limit.is_none() => Ok(reports),
-        Ok(_) | Err(Error::Declined(_)) => Ok(Vec::new()),
-        Err(fault) => Err(fault),
-    }
-}
-
-fn add_reports(tests: &mut Results, reports: &[u8]) {
-    for report in git::fields(reports) {
-        // One that cannot be read counts as none, which is a loss if the base's could be.
-        drop(tests.add_junit(report));
-    }
 }

@@ -42,6 +42,7 @@ mod sabotage;
 mod services;
 mod stale;
 mod statement;
+mod test_reports;
 mod trace;
 mod verify;
 mod warmth;

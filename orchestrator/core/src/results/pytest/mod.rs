@@ -1,12 +1,10 @@
 //! pytest: progress, then the details of failures, then the short summary, then the counts.
 
 mod shapes;
-mod skips;
-
-pub(super) use skips::Skips;
 
 use super::Results;
-use super::tally::{FAILED, Failure, Fate, Runner::Pytest as PYTEST, Summary};
+use super::runner::Runner::Pytest as PYTEST;
+use super::tally::{FAILED, Failure, Fate, Summary};
 use super::words::{before, clean, split_once};
 use shapes::{are_letters, is_counts, split_id};
 
@@ -146,6 +144,7 @@ impl Pytest {
             for name in &self.headings {
                 results.note(PYTEST, name, Fate::Failed(Failure::Unmatched));
             }
+            results.tally(PYTEST).failures_unnamed = true;
         }
         // A subtest counts beside its test, and so does an error in teardown.
         let subtests = self.listed_subtests.max(self.subtest_headings);
@@ -272,9 +271,6 @@ impl Pytest {
         let Some((word, rest)) = line.split_once(' ') else {
             return;
         };
-        if matches!(word, "SKIPPED" | "XFAIL") {
-            results.tally(PYTEST).skips.read(word, rest);
-        }
         let id = || split_id(rest, " - ").0;
         let fate = match word {
             "PASSED" => Fate::Passed,

@@ -2,47 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use super::shapes::split_id;
-use crate::results::words::clean;
+use super::words::clean;
 
-const MOST: usize = 1000;
+const MAX_FILES: usize = 1000;
+const MAX_REASONS: usize = 50;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(in crate::results) struct Skips {
+pub(super) struct Skips {
     /// For each test file, the reasons that it is said to give, and for how many tests.
-    stated: BTreeMap<String, Vec<(String, u64)>>,
-    lines: usize,
-    /// How many are known to be the choice of the base's tests, or of the command.
+    stated: BTreeMap<String, BTreeMap<String, u64>>,
+    /// How many are known to be the choice of the base's tests.
     pub confirmed: u64,
 }
 
 impl Skips {
-    /// `SKIPPED [2] test_a.py:13: reason`, or `XFAIL test_a.py::test - reason`
-    pub fn read(&mut self, word: &str, rest: &str) -> Option<()> {
-        let (place, reason, count) = if word == "XFAIL" {
-            let (id, reason) = split_id(rest, " - ");
-            (id, reason, 1)
-        } else {
-            let (count, rest) = rest.strip_prefix('[')?.split_once("] ")?;
-            let (place, reason) = rest.split_once(": ")?;
-            (place, reason, count.parse().ok()?)
-        };
-        let file = place.split(':').next()?;
-        let name = file.rsplit('/').next()?;
+    pub fn add(&mut self, file: &str, reason: &str) {
+        let name = file.rsplit('/').next().unwrap_or(file);
         let is_test = name.starts_with("test") || name.ends_with("_test.py");
-        (is_test && self.lines < MOST).then(|| {
-            self.lines += 1;
+        if is_test && self.stated.len() < MAX_FILES {
             let reasons = self.stated.entry(clean(file).into_owned()).or_default();
-            reasons.push((clean(reason).into_owned(), count));
-        })
+            if reasons.len() < MAX_REASONS {
+                *reasons.entry(clean(reason).into_owned()).or_default() += 1;
+            }
+        }
     }
 
     pub fn confirm(&mut self, mut base: impl FnMut(&str) -> Option<String>) {
         for (file, reasons) in std::mem::take(&mut self.stated) {
             let source = base(&file).unwrap_or_default();
-            for (_, count) in reasons.iter().filter(|(why, _)| gives(&source, why)) {
-                self.confirmed = self.confirmed.saturating_add(*count);
-            }
+            let given = reasons.iter().filter(|(why, _)| gives(&source, why));
+            self.confirmed += given.map(|(_, count)| count).sum::<u64>();
         }
     }
 }
@@ -56,6 +45,7 @@ fn gives(source: &str, reason: &str) -> bool {
         Some((module, _)) => quotes("importorskip(", module),
         None if reason.is_empty() => false,
         None if reason == "unconditional skip" => source.contains("mark.skip"),
+        None if reason == "expectedFailure" => source.contains(reason),
         None => quotes("", reason),
     }
 }

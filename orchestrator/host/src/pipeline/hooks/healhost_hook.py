@@ -1,0 +1,194 @@
+"""Records each test of pytest and unittest in healhost's report.
+
+Python imports this as it starts, through a .pth file. It imports neither runner, prints nothing,
+and lets no error of its own reach the check.
+"""
+
+import os
+import sys
+
+VARIABLE = "HEALHOST_TEST_REPORT"
+
+
+def harmless(function):
+    def call(*args):
+        try:
+            return function(*args)
+        except Exception:
+            return None
+
+    return call
+
+
+class Run:
+    """One run of a runner. A run that one of its tests starts is not recorded."""
+
+    active = None
+
+    @classmethod
+    def begin(cls, runner, owner):
+        # tox removes variables that it does not know.
+        path = os.environ.get(VARIABLE, "@REPORT@" if "TOX_ENV_NAME" in os.environ else "")
+        if path and cls.active is None:
+            cls.active = cls(runner, owner, path)
+            os.environ[VARIABLE] = ""
+            return cls.active
+
+    def __init__(self, runner, owner, path):
+        self.runner, self.owner, self.path = runner, owner, path
+        self.pid, self.directory, self.tests = os.getpid(), os.getcwd(), []
+
+    def add(self, name, outcome, file=None, reason=""):
+        test = {"name": name.encode("utf-8", "replace").decode(), "outcome": outcome}
+        if file:
+            reason = str(reason).encode("utf-8", "replace").decode()
+            test["skip"] = [os.path.relpath(str(file), self.directory), reason]
+        self.tests.append(test)
+
+    def end(self):
+        import json
+
+        Run.active = None
+        os.environ[VARIABLE] = self.path
+        if os.getpid() == self.pid:
+            line = json.dumps({"runner": self.runner, "tests": self.tests}) + "\n"
+            # One write, so that runs in parallel do not mix their lines.
+            with open(self.path, "ab", buffering=0) as report:
+                report.write(line.encode())
+
+
+class PytestPlugin:
+    def __init__(self, config, run):
+        self.config, self.run, self.reports = config, run, []
+
+    def pytest_collectreport(self, report):
+        if not report.passed:
+            self.reports.append(report)
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" or not report.passed:
+            self.reports.append(report)
+
+    def pytest_unconfigure(self):
+        harmless(self.end)()
+
+    def end(self):
+        # A test whose teardown fails has not passed.
+        torn = {it.nodeid for it in self.reports if it.failed and it.when == "teardown"}
+        seen = set()
+        for report in self.reports:
+            if report.nodeid in torn and not hasattr(report, "context"):
+                if report.nodeid not in seen:
+                    self.run.add(self.config.cwd_relative_nodeid(report.nodeid), "failed")
+                seen.add(report.nodeid)
+            else:
+                self.add(report)
+        self.run.end()
+
+    def add(self, report):
+        name = self.config.cwd_relative_nodeid(report.nodeid)
+        if hasattr(report, "context"):
+            name += "[%s]" % report.head_line[len(report.location[2]) :].strip()
+        if report.failed and report.when != "collect":
+            self.run.add(name, "failed")
+        elif report.failed:
+            self.run.add(name or ".", "error" if name in ("", ".") else "broken")
+        elif hasattr(report, "wasxfail"):
+            file = os.path.join(self.run.directory, name.split("::")[0])
+            self.run.add(name, "skipped", file, report.wasxfail.replace("reason: ", "", 1))
+        elif report.skipped and isinstance(report.longrepr, (tuple, list)):
+            file, _, reason = report.longrepr
+            self.run.add(name, "skipped", file, reason.replace("Skipped: ", "", 1))
+        elif report.passed or report.skipped:
+            self.run.add(name, report.outcome)
+
+
+def pytest_configure(config):
+    run = harmless(Run.begin)("pytest", config)
+    if run:
+        config.pluginmanager.register(PytestPlugin(config, run))
+
+
+def hook_pytest(config):
+    config.default_plugins += (__name__,)
+
+
+def unittest_name(test):
+    """A test's name, and its outcome if it is among the failures."""
+    name = test.id()
+    if type(test).__name__ == "_SubTest":
+        parent = test.test_case.id()
+        return "%s[%s]" % (parent, name[len(parent) :].strip()), "failed"
+    if type(test).__name__ == "_ErrorHolder":
+        fixture, _, place = name.rstrip(")").partition(" (")
+        return place, "broken" if fixture.startswith("setUp") else "error"
+    if name.startswith("unittest.loader."):
+        module = test._testMethodName
+        # For a module that the command names, the loader keeps only the last part.
+        for parts in (word.replace("/", ".").split(".") for word in sys.argv[1:]):
+            if module in parts[1:] and "" not in parts:
+                module = ".".join(parts[: parts.index(module) + 1])
+        # Discovery imports every package, and those that hold no tests owe none.
+        return module, "broken" if module.split(".")[-1].startswith("test") else "error"
+    return name, "failed"
+
+
+def end_unittest(run, result):
+    failed = [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses
+    # A test that fails, and then fails to tear down, is listed twice.
+    for test in {id(test): test for test in failed}.values():
+        run.add(*unittest_name(test))
+    expected = [(test, "expectedFailure") for test, _ in result.expectedFailures]
+    for test, reason in result.skipped + expected:
+        module = sys.modules.get(type(getattr(test, "test_case", test)).__module__)
+        run.add(unittest_name(test)[0], "skipped", getattr(module, "__file__", None), reason)
+    run.end()
+
+
+def hook_unittest(module):
+    def observe(method, observer):
+        original = getattr(module.TestResult, method)
+
+        def observed(result, *args, **keywords):
+            harmless(observer)(result, *args)
+            return original(result, *args, **keywords)
+
+        setattr(module.TestResult, method, observed)
+
+    def passed(result, test):
+        if Run.active and Run.active.owner is result:
+            Run.active.add(unittest_name(test)[0], "passed")
+
+    def stopped(result):
+        if Run.active and Run.active.owner is result:
+            end_unittest(Run.active, result)
+
+    observe("startTestRun", lambda result: Run.begin("unittest", result))
+    observe("addSuccess", passed)
+    observe("addSubTest", lambda result, _, subtest, error: error or passed(result, subtest))
+    observe("stopTestRun", stopped)
+
+
+class Finder:
+    """Calls each hook once its module has been imported."""
+
+    hooks = {"_pytest.config": hook_pytest, "unittest.result": hook_unittest}
+
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name not in cls.hooks:
+            return None
+        from importlib.machinery import PathFinder, SourceFileLoader
+
+        class Loader(SourceFileLoader):
+            def exec_module(self, module):
+                super().exec_module(module)
+                harmless(cls.hooks[name])(module)
+
+        spec = PathFinder.find_spec(name, path)
+        if spec and type(spec.loader) is SourceFileLoader:
+            spec.loader = Loader(name, spec.origin)
+            return spec
+
+
+sys.meta_path.insert(0, Finder)
