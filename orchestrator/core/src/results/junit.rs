@@ -138,11 +138,10 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool,
                     }
                     (_, Some(case)) if depth == case.depth + 1 => case.child(&element),
                     ("testsuite", None) => {
-                        let name = match suites.last() {
-                            Some((_, outer)) => format!("{outer} › {}", suite_name(&element)),
-                            None => suite_name(&element),
-                        };
-                        suites.push((depth, clean(&name).into_owned()));
+                        let outer = suites.last().map_or("", |(_, outer)| outer);
+                        let name = format!("{outer} › {}", suite_name(&element));
+                        let name = name.trim_matches([' ', '›']);
+                        suites.push((depth, clean(name).into_owned()));
                     }
                     ("testcase", None) if cases == MAX_CASES => {
                         return Err(format!("it has more than {MAX_CASES} tests"));

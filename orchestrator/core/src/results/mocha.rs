@@ -12,6 +12,8 @@ const MAX_TITLE: usize = 300;
 pub(super) struct Mocha {
     /// The latest line at each depth. Those above a test are the titles of its suites.
     suites: [String; MAX_DEPTH],
+    /// A test is printing an object, whose lines are indented as titles are.
+    in_object: bool,
     /// The failures that are still to be described.
     undescribed: u64,
     /// The title of one of those, which runs over several lines.
@@ -22,6 +24,9 @@ pub(super) struct Mocha {
 
 impl Mocha {
     pub fn line(&mut self, line: &str, results: &mut Results) {
+        if !line.starts_with(' ') {
+            self.in_object = line.ends_with(['{', '[']);
+        }
         let text = line.strip_prefix("  ").unwrap_or_default();
         match (leading_number(text), &mut self.summary) {
             (Some((count, rest)), _) if rest.starts_with("passing (") => {
@@ -53,7 +58,11 @@ impl Mocha {
             return;
         }
         let Some(title) = text.strip_prefix("✔ ").or_else(|| text.strip_prefix("✓ ")) else {
-            return text.clone_into(&mut self.suites[depth]);
+            let is_stack_frame = text.starts_with("at ") && text.contains(':');
+            if !self.in_object && !is_stack_frame {
+                text.clone_into(&mut self.suites[depth]);
+            }
+            return;
         };
         let suites = self.suites[..depth].join(" ");
         let name = format!("{suites} {}", untimed(title).unwrap_or(title));

@@ -197,8 +197,11 @@ fn mocha_is_read() {
         "  2 passing (1s)\n",
         "  1 passing (5ms)\n  1 pending",
     );
-    let green =
-        |title| format!("  other\n    ✔ b\n  sum\n    ✔ {title} (52ms)\n\n  2 passing (1s)");
+    let green = |title| {
+        format!(
+            "  other\n    ✔ b\n  sum\n{{\n  logged: 1\n}}\n    ✔ {title} (52ms)\n\n  2 passing (1s)"
+        )
+    };
     compares(red, &green("b"), "Kept: by name");
     compares(red, &green("c"), "Lost: sum b failed");
     let hook = "  0 passing (5ms)\n  1 failing\n\n  1) sum\n       \"before all\" hook for \"b\":";

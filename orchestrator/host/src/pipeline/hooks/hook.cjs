@@ -54,7 +54,9 @@ function hookJest({ SummaryReporter }) {
   observe(SummaryReporter.prototype, 'onRunComplete', function (_, { testResults }) {
     const tests = [];
     for (const suite of testResults) {
-      const file = path.relative(this._globalConfig.rootDir, suite.testFilePath);
+      const relative = path.relative(this._globalConfig.rootDir, suite.testFilePath);
+      // As Jest prints it, with `./` before a file in the root.
+      const file = `${path.dirname(relative)}/${path.basename(relative)}`;
       if (suite.testExecError) tests.push({ name: file, outcome: 'broken' });
       for (const { ancestorTitles, title, status } of suite.testResults) {
         const outcome = status === 'passed' || status === 'failed' ? status : 'skipped';
