@@ -6,7 +6,7 @@ use crate::{counts, read, says};
 /// A line of the hooks' report. Each test is its outcome, a space and its name.
 fn line(runner: &str, tests: &[&str]) -> String {
     let test = |test: &&str| {
-        let (outcome, name) = test.split_once(' ').unwrap();
+        let (outcome, name) = test.split_once(' ').unwrap_or_default();
         json!({"name": name, "outcome": outcome})
     };
     let tests: Vec<Value> = tests.iter().map(test).collect();
