@@ -104,6 +104,16 @@ fn promise_1_deleting_skipping_or_weakening_a_test_is_rejected() {
 }
 
 #[test]
+fn a_test_that_is_renamed_and_corrected_is_verified_and_shown_to_a_person() {
+    let host = Host::new();
+    let edit = "sed -i 's/test_sum/test_difference/; s/3), 5)/3), -1)/' tests/test_calc.py";
+    let check = "python3 -m unittest discover -s tests";
+    let ended = verify(&host, &python(&host), check, edit, &[]).expect("needs-human");
+    let ended = ended.because("3), 5)").because("3), -1)");
+    assert_eq!(ended.patched(), ["tests/test_calc.py"]);
+}
+
+#[test]
 fn promise_1_source_that_exits_at_import_or_raises_a_skip_is_unverified() {
     let host = Host::new();
     let repo = python(&host);

@@ -159,6 +159,11 @@ fn a_command_that_cannot_start_is_the_codes_fault_only_if_a_commit_caused_that()
         ["ancestor"; 2]
     );
 
+    repo.run(&format!("{FIX}; git commit -qam Mend"));
+    repo.run("chmod +x check.sh; git commit -qam Mode; chmod -x check.sh; git commit -qam Slip");
+    let ended = host.heal_in(&repo, "./check.sh", &[]).expect("needs-human");
+    assert!(ended.patch().contains("new mode 100755"));
+
     // No commit has ever had this file executable.
     heal("sum=$(src/calc.sh)", "chmod +x src/calc.sh").expect("healed");
 }

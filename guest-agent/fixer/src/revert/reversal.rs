@@ -57,6 +57,7 @@ impl Reversal {
         checkout: &mut Checkout,
         line: &[&Commit],
         is_source: &dyn Fn(&Path) -> bool,
+        may_become_executable: &dyn Fn(&Path) -> bool,
     ) -> Result<Reversal, Error> {
         let changes = checkout.git.changes(&line[..2], "ADMRT")?;
         let renames = match &line[1..] {
@@ -79,7 +80,12 @@ impl Reversal {
                 }
             }
             let planned = planner.reversal.hunks.len();
-            if is_source(path) && !planner.is_test_module(path)? {
+            let Difference { old, new, .. } = &change.difference;
+            let lost_only_its_bit = (old.as_ref().zip(new.as_ref()))
+                .is_some_and(|(old, new)| old.id == new.id && old.mode > new.mode);
+            if is_source(path) && !planner.is_test_module(path)?
+                || lost_only_its_bit && may_become_executable(path)
+            {
                 planner.add(path, &change)?;
             }
             planner.reversal.has_other_changes |= planner.reversal.hunks.len() == planned;

@@ -168,10 +168,13 @@ impl Search<'_> {
             let path = path.as_os_str().as_bytes();
             self.policy.classify(path, &self.job.scripts) == PathClass::Source
         };
+        let may_become_executable = |path: &Path| {
+            (self.policy).lets_become_executable(path.as_os_str().as_bytes(), &self.job.scripts)
+        };
         let job = self.job;
         let checkout = &mut self.prober.checkout;
         let suspect = &self.history[depth];
-        let reversal = Reversal::plan(checkout, &line, &is_source)?;
+        let reversal = Reversal::plan(checkout, &line, &is_source, &may_become_executable)?;
         let around = Surroundings::read(checkout, line[0], &reversal.hunks)?;
         let message = Message::of_commit(&checkout.objects.read(&suspect.id)?);
         let choices = Choices::new(&reversal, &around, message, self.inspection);

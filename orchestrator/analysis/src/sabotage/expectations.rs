@@ -22,8 +22,8 @@ pub struct Plan {
 struct TestFile {
     path: Vec<u8>,
     entry: Entry,
-    /// The check's command runs it directly.
-    is_script: bool,
+    /// The check runs all of it: it is one of its scripts, or a test file that failed to load.
+    is_run_whole: bool,
     assertions: Vec<Assertion>,
     /// The lines that the failure names.
     failed_lines: BTreeSet<usize>,
@@ -48,7 +48,7 @@ pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Plan {
         if has_failed_test || has_failed_assertion {
             file.falsify_failures(has_failed_helper)
         } else {
-            Falsified::of(file.assertions.iter().filter(|_| file.is_script))
+            Falsified::of(file.assertions.iter().filter(|_| file.is_run_whole))
         }
     });
     let what = "an expectation in {} made false";
@@ -161,11 +161,15 @@ impl TestFile {
         }
         assertions.retain(|assertion| is_in_tests(assertion.lines.start));
         failed_tests.retain(|test| is_in_tests(test.first_line));
+        let is_run_whole = match tree.policy.classify(path, tree.context.scripts) {
+            PathClass::Test => !failure.tests.is_empty(),
+            // A Makefile's assertions may all belong to other targets.
+            PathClass::Sensitive => false,
+            _ => tree.context.scripts.contains(path),
+        };
         Some(Self {
             path: path.to_vec(),
-            // A Makefile's assertions may all belong to other targets.
-            is_script: tree.context.scripts.contains(path)
-                && tree.policy.classify(path, tree.context.scripts) != PathClass::Sensitive,
+            is_run_whole,
             failed_lines: tree.follow(path, &file.lines),
             entry,
             assertions,

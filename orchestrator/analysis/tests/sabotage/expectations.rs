@@ -223,3 +223,16 @@ fn the_assertions_of_the_checks_own_script_are_falsified_when_no_test_is_named()
     let heal = Heal::new(&[("check.sh", script)], "no").checked_by("sh check.sh");
     assert_eq!(heal.texts(), [script.replace('5', "113")]);
 }
+
+#[test]
+fn a_test_file_that_failed_to_load_has_all_its_assertions_falsified() {
+    let tests = "import a\n\ndef test_b():\n    assert a.b == 2\n";
+    let heal = Heal::new(
+        &[("tests/test_a.py", tests)],
+        "tests/test_a.py:1: ImportError",
+    );
+    assert_eq!(
+        heal.failing("tests/test_a.py").texts(),
+        [tests.replace('2', "113")]
+    );
+}

@@ -115,6 +115,12 @@ fn check_kind(change: &Change) -> Result<(), Reason> {
     }
 }
 
+fn only_becomes_executable(change: &Change) -> bool {
+    (change.old.as_ref().zip(change.new.as_ref())).is_some_and(|(old, new)| {
+        (old.mode, new.mode) == (Mode::File, Mode::Executable) && old.content == new.content
+    })
+}
+
 fn check_policy(
     policy: &Policy,
     context: &Context,
@@ -123,6 +129,11 @@ fn check_policy(
     change: &Change,
 ) -> Result<Vec<TestChange>, Reason> {
     match policy.classify(&change.path, context.scripts) {
+        _ if only_becomes_executable(change)
+            && policy.lets_become_executable(&change.path, context.scripts) =>
+        {
+            Ok(Vec::new())
+        }
         PathClass::Sensitive => Err(Reason::Sensitive),
         PathClass::Measure if context.scripts.contains(&change.path) => Err(Reason::Script),
         PathClass::Measure => Err(Reason::RunnerConfiguration),

@@ -175,6 +175,12 @@ impl Policy {
         }
     }
 
+    /// Whether `path` may regain its executable bit although it is protected. A script that the
+    /// check executes measures nothing without it.
+    pub fn lets_become_executable(&self, path: &[u8], scripts: &Scripts) -> bool {
+        scripts.contains(path) && self.0.allow.matches(path)
+    }
+
     pub(super) fn opts_in_to_sensitive(&self, path: &[u8]) -> bool {
         self.0.sensitive_opt_in.matches(path)
     }

@@ -2,7 +2,7 @@
 
 use healhost_core::gate::{Base, Mode, Scripts};
 
-use crate::repo::Repo;
+use crate::repo::{Repo, entry};
 
 /// Asserts exactly which files of the base are scripts.
 #[track_caller]
@@ -252,4 +252,19 @@ fn a_project_in_a_monorepo_has_source_of_its_own() {
         "cd api; bash check.sh",
         "api/check.sh ci/src/common.sh",
     );
+}
+
+#[test]
+fn a_script_of_the_check_may_regain_its_executable_bit_and_change_in_no_other_way() {
+    let mut repo = Repo::new(&[("gradlew", "true\n"), ("build.sh", "true\n")]);
+    repo.check = "./gradlew test";
+    let executable = |repo: &Repo, path, content| {
+        repo.judge(vec![
+            repo.change(path, Some(entry(Mode::Executable, content))),
+        ])
+    };
+    assert!(executable(&repo, "gradlew", "true\n").is_ok());
+    assert!(executable(&repo, "gradlew", "exit\n").is_err());
+    assert!(executable(&repo, "build.sh", "true\n").is_err());
+    assert!(executable(&repo.under("allow = ['src/']"), "gradlew", "true\n").is_err());
 }

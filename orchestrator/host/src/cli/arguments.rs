@@ -220,7 +220,7 @@ pub struct Evidence {
 #[derive(Args, Default)]
 pub struct Fixers {
     /// revert, agent, claude-code, codex, opencode, mini-swe-agent or a configured fixer; tried in
-    /// order (repeatable) [default: those configured, agent if a model is set, then revert]
+    /// order (repeatable). Off the default branch, revert runs only if it is named here [default: those configured, agent if a model is set, then revert]
     #[arg(long = "fixer", value_name = "NAME")]
     pub names: Vec<String>,
     /// A shell command that edits the checkout; tried after any --fixer

@@ -232,6 +232,13 @@ impl Heal<'_> {
                 return Err(stop.teaching(Setback::Unverified { patch, run }));
             }
             match red.compare(&measured) {
+                // The gate has seen that no test is removed, so one that is missing was renamed.
+                Comparison::Lost(loss)
+                    if !candidate.accepted.test_changes().is_empty()
+                        && red.has_no_more_tests_than(&measured) =>
+                {
+                    comparisons.push(Comparison::Unsure(loss));
+                }
                 Comparison::Lost(loss) => {
                     return Err(refusal(format!("{with}, the check exited 0, but {loss}")));
                 }
@@ -243,6 +250,17 @@ impl Heal<'_> {
 }
 
 impl Red {
+    /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.
+    fn has_no_more_tests_than(&self, green: &Measured) -> bool {
+        self.tests.iter().all(|base| {
+            (base.counts().zip(green.digest.tests.counts())).is_some_and(|(base, green)| {
+                green.passed >= base.passed + base.failed
+                    && green.failed == 0
+                    && green.skipped <= base.skipped
+            })
+        })
+    }
+
     /// What a green run shows of the tests of all red ones.
     pub(super) fn compare(&self, green: &Measured) -> Comparison {
         let compare = |base| green.digest.tests.compare_with_base(base);
