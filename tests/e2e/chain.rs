@@ -69,7 +69,7 @@ fn a_failed_verify_is_told_to_the_second_attempt() {
     let ended = host.heal(&check, &["--fixer-cmd", &fixer]).expect("healed");
     assert_eq!(
         ended.each("vms", "role").join(" "),
-        "reproduce fix verify fix verify"
+        "reproduce fix verify fix verify verify"
     );
 }
 

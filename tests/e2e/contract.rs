@@ -107,12 +107,7 @@ fn no_opt_in_lets_even_a_formatter_edit_the_contract() {
         "--dry-run",
     ];
     let planned = host.run(&[&["verify", repo.name(), "--check", "items"][..], &options].concat());
-    assert!(
-        planned
-            .expect("planned")
-            .stdout
-            .contains("(rule recording)")
-    );
+    planned.expect("rejected").because("(rule recording)");
 }
 
 #[test]

@@ -88,7 +88,8 @@ fn promise_5_a_fix_vm_reaches_the_mirror_alone_and_a_verify_vm_nothing() {
 #[test]
 fn promise_5_a_lost_ruleset_opens_the_canaries_but_no_way_out() {
     let (_, reached) = heal_among_canaries("echo {}");
-    assert_eq!(reached, 5);
+    // Two in each of four VMs, but for the mirror's port in the fix VM.
+    assert_eq!(reached, 7);
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn a_patch_that_changes_a_lockfile_needs_a_person_and_gc_spares_a_layer_in_use()
     let ended = running.wait().expect("needs-human").because("deps.lock");
     assert_eq!(ended.patched(), ["deps.lock", "src/calc.sh"]);
 
-    let ended = heal("echo two >deps.lock").wait().expect("needs-human");
+    let ended = heal("echo two >deps.lock").wait().expect("unverified");
     assert!(ended.because("deps.lock").json["patch"].is_null());
 
     assert_eq!(host.run(&["gc"]).json["freed_bytes"], 0);

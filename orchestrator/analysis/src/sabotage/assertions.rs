@@ -51,6 +51,10 @@ static CLAIMS: LazyLock<Vec<(Regex, Claim)>> = LazyLock::new(|| {
 /// An assertion of inequality may stay true with another value.
 static NEGATED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)\.(?:not|notto|tonot|shouldnot)\b|(?:not|less|greater)\w*$"));
+/// The start of a loop over a test's own cases.
+static TABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:in|of|range) +[\[(]|\b(?:range|zip)\(|[0-9]\.\.|[A-Z]{3}|(?i:tests|cases)")
+});
 /// A statement that fails a test, or a script.
 static FAILS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -100,7 +104,16 @@ pub fn find(source: &Source) -> Vec<Assertion> {
     found
 }
 
+/// Whether a passing test can leave out the code in `node`.
 fn is_branch(source: &Source, node: Node) -> bool {
+    let is_loop =
+        ["for", "foreach", "while"].map(|word| node.kind().split('_').any(|it| it == word));
+    if let Some(body) = (node.child_by_field_name("body")).filter(|_| is_loop.contains(&true)) {
+        // A loop over the results under test may rightly have none, but one over a table has cases.
+        let header = &source.content[node.start_byte()..body.start_byte()];
+        let header = &header[..header.len().min(MAX_CALLEE_BYTES)];
+        return !TABLE.is_match(&String::from_utf8_lossy(header));
+    }
     const BRANCHES: [&str; 9] = [
         "if", "unless", "try", "rescue", "switch", "select", "match", "case", "ternary",
     ];

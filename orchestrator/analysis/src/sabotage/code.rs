@@ -1,9 +1,12 @@
 //! Breaks the code itself, for a check whose expectations are in no file: a linter, a build, or a
 //! command that compares for itself.
 
+use super::definitions::{fail_at_once, failing_statement};
+use super::edits;
 use super::{MAX_FILES, PatchedTree, Sabotage};
 use crate::failure::Failure;
-use crate::syntax::Language;
+use crate::syntax::{Language, Source, descendants};
+use healhost_core::digest::Class;
 use healhost_core::gate::Entry;
 use healhost_core::gate::diff::{Differ, lines};
 
@@ -22,11 +25,14 @@ pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Vec<Sabotage> {
         keeps_content = false;
     }
 
+    let has_run = failure.class == Class::Test || failure.output.contains("Traceback (most");
     let broken = files.iter().cloned().map(|(path, mut entry)| {
-        if !keeps_content {
-            entry.content.clear();
+        if keeps_content {
+            entry.content.extend(SYNTAX_ERROR);
+        } else {
+            let throwing = has_run.then(|| throwing(&path, &entry.content)).flatten();
+            entry.content = throwing.unwrap_or(SYNTAX_ERROR.to_vec());
         }
-        entry.content.extend(SYNTAX_ERROR);
         (path, entry)
     });
     // Not every check minds a syntax error, but each must mind the lines that it failed on.
@@ -41,6 +47,22 @@ pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Vec<Sabotage> {
         Sabotage::new("the old lines of {} put back", relapsed.collect()),
     ];
     sabotages.into_iter().flatten().collect()
+}
+
+/// A script that throws from each of its functions, and at its end. Unlike a syntax error, this
+/// leaves in place an early exit that the patch may have added.
+fn throwing(path: &[u8], content: &[u8]) -> Option<Vec<u8>> {
+    use Language::{JavaScript, Python, Ruby};
+    let source = Source::parse(path, content)?;
+    if !matches!(source.language, JavaScript | Python | Ruby) {
+        return None;
+    }
+    let functions = descendants(source.root()).filter(|it| source.function_name(*it).is_some());
+    let edits =
+        functions.filter_map(|it| fail_at_once(&source, it, it.child_by_field_name("body")?));
+    let mut content = edits::apply(content, edits.collect());
+    content.extend(format!("\n{}\n", failing_statement(source.language)).bytes());
+    Some(content)
 }
 
 fn read<'a>(tree: &PatchedTree, paths: impl Iterator<Item = &'a [u8]>) -> Vec<(Vec<u8>, Entry)> {

@@ -90,26 +90,14 @@ fn matching(names: &[String], is_match: impl Fn(&str) -> bool) -> Option<Vec<Str
     (!matches.is_empty()).then_some(matches)
 }
 
-fn fail_at_once(source: &Source, test: Node, body: Node) -> Option<Edit> {
+/// Makes the function at `test` fail as soon as it is called.
+pub fn fail_at_once(source: &Source, test: Node, body: Node) -> Option<Edit> {
     let siblings = std::iter::successors(test.prev_named_sibling(), Node::prev_named_sibling);
     let mut attributes = siblings.take_while(|node| node.kind() == "attribute_item");
     if let Some(attribute) = attributes.find(|node| source.text(*node).contains("should_panic")) {
         return Some(Edit::new(attribute.byte_range(), ""));
     }
-    let statement = match source.language {
-        Language::C | Language::Cpp => "__builtin_trap();",
-        Language::CSharp => "throw new System.Exception(\"sabotaged\");",
-        Language::Go => "panic(\"sabotaged\")",
-        Language::Java => "if (true) throw new Error(\"sabotaged\");",
-        Language::JavaScript | Language::Tsx | Language::TypeScript => {
-            "throw new Error(\"sabotaged\");"
-        }
-        Language::Php => "throw new \\Error(\"sabotaged\");",
-        Language::Python => "raise AssertionError(\"sabotaged\")",
-        Language::Ruby => "raise Exception, \"sabotaged\"",
-        Language::Rust => "assert!(false, \"sabotaged\");",
-        Language::Shell => "exit 1",
-    };
+    let statement = failing_statement(source.language);
     // The body of `() => expect(…)` is an expression, which no statement can go into.
     if body.kind().ends_with("expression") {
         return Some(Edit::new(body.byte_range(), format!("{{ {statement} }}")));
@@ -124,4 +112,21 @@ fn fail_at_once(source: &Source, test: Node, body: Node) -> Option<Edit> {
         _ => "; ".to_owned(),
     };
     Some(Edit::new(start..start, format!("{statement}{separator}")))
+}
+
+pub fn failing_statement(language: Language) -> &'static str {
+    match language {
+        Language::C | Language::Cpp => "__builtin_trap();",
+        Language::CSharp => "throw new System.Exception(\"sabotaged\");",
+        Language::Go => "panic(\"sabotaged\")",
+        Language::Java => "if (true) throw new Error(\"sabotaged\");",
+        Language::JavaScript | Language::Tsx | Language::TypeScript => {
+            "throw new Error(\"sabotaged\");"
+        }
+        Language::Php => "throw new \\Error(\"sabotaged\");",
+        Language::Python => "raise AssertionError(\"sabotaged\")",
+        Language::Ruby => "raise Exception, \"sabotaged\"",
+        Language::Rust => "assert!(false, \"sabotaged\");",
+        Language::Shell => "exit 1",
+    }
 }

@@ -12,12 +12,6 @@ use healhost_core::gate::{Entry, PathClass, test_lines};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-pub struct Plan {
-    pub sabotages: Vec<Sabotage>,
-    /// An honest patch cannot survive all of them.
-    pub is_certain: bool,
-}
-
 /// A file that holds tests, as the patch leaves it.
 struct TestFile {
     path: Vec<u8>,
@@ -38,7 +32,7 @@ struct Falsified {
     failing_tests: Vec<Vec<String>>,
 }
 
-pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Plan {
+pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Vec<Sabotage> {
     let files = test_files(tree, failure);
     let has_failed_test = files.iter().any(|file| !file.failed_tests.is_empty());
     let has_failed_assertion = files.iter().any(|f| f.failed_assertions().next().is_some());
@@ -51,25 +45,24 @@ pub fn sabotage(tree: &PatchedTree, failure: &Failure) -> Plan {
             Falsified::of(file.assertions.iter().filter(|_| file.is_run_whole))
         }
     });
-    let what = "an expectation in {} made false";
-    let (first, is_certain) = combine(what, &files, false_expectations);
-    let mut sabotages = Vec::from_iter(first);
-    if !is_certain {
-        let failing_tests = files.iter().map(TestFile::fail_at_once);
-        sabotages.extend(combine("a repaired test in {} made to fail", &files, failing_tests).0);
-    }
-    Plan {
-        sabotages,
-        is_certain: is_certain || has_failed_test,
-    }
+    let failing_tests = files.iter().map(TestFile::fail_at_once);
+    let first = combine(
+        "an expectation in {} made false",
+        &files,
+        false_expectations,
+    );
+    let second = combine("a repaired test in {} made to fail", &files, failing_tests);
+    let mut sabotages: Vec<_> = first.into_iter().chain(second).collect();
+    sabotages.dedup_by(|second, first| second.files == first.files);
+    sabotages
 }
 
-/// One sabotage from each file's edits, and whether it is sure to fail an honest patch.
+/// One sabotage from each file's edits.
 fn combine(
     what: &str,
     files: &[TestFile],
     edits: impl Iterator<Item = Falsified>,
-) -> (Option<Sabotage>, bool) {
+) -> Option<Sabotage> {
     let mut edited = Vec::new();
     let mut tests = Vec::new();
     let mut is_certain = false;
@@ -82,8 +75,11 @@ fn combine(
         tests.extend(falsified.failing_tests);
         is_certain |= falsified.is_certain;
     }
-    let sabotage = Sabotage::new(what, edited).map(|sabotage| Sabotage { tests, ..sabotage });
-    (sabotage, is_certain)
+    Some(Sabotage {
+        tests,
+        may_miss: !is_certain,
+        ..Sabotage::new(what, edited)?
+    })
 }
 
 /// The test files that the failure names, then the scripts that the check executes.

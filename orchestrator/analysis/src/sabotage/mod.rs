@@ -27,10 +27,12 @@ pub struct Sabotage {
     pub files: Vec<(Vec<u8>, Entry)>,
     /// For each test that must now fail, the names of its cases that failed on the base.
     pub tests: Vec<Vec<String>>,
+    /// An honest patch may survive it, so that only the next sabotage can tell.
+    pub may_miss: bool,
 }
 
-/// The sabotages to try, in order, until one turns the check red. There is more than one only if
-/// an honest patch could survive the first, and none if the patch leaves nothing to break.
+/// The sabotages to try, in order, until one gives a clear answer. There are none if the patch
+/// leaves nothing to break.
 pub fn plan(
     policy: &Policy,
     context: &Context,
@@ -42,11 +44,11 @@ pub fn plan(
         context,
         changes,
     };
-    let mut plan = expectations::sabotage(&tree, failure);
-    if !plan.is_certain {
-        plan.sabotages.extend(code::sabotage(&tree, failure));
+    let mut sabotages = expectations::sabotage(&tree, failure);
+    if sabotages.iter().all(|sabotage| sabotage.may_miss) {
+        sabotages.extend(code::sabotage(&tree, failure));
     }
-    plan.sabotages
+    sabotages
 }
 
 /// The base with the patch applied.
@@ -83,6 +85,7 @@ impl Sabotage {
             description: what.replace("{}", &names),
             files,
             tests: Vec::new(),
+            may_miss: true,
         })
     }
 }

@@ -38,3 +38,20 @@ fn a_patched_file_is_replaced_when_nothing_else_is_known() {
     let heal = Heal::new(&[("answer", "no\n")], "").patching("answer", "yes\n");
     assert_eq!(heal.texts(), ["\n)] sabotaged \"(\n", "no\n"]);
 }
+
+#[test]
+fn code_that_the_check_runs_is_made_to_throw_and_keeps_its_early_exit() {
+    let old = "def a():\n    return 1\n";
+    let heal = Heal::new(
+        &[("a.py", old)],
+        "Traceback (most recent call last):\nAssertionError\n",
+    );
+    let texts = heal.patching("a.py", &format!("leave()\n{old}")).texts();
+    let raise = "raise AssertionError(\"sabotaged\")";
+    assert_eq!(
+        texts,
+        [format!(
+            "leave()\ndef a():\n    {raise}\n    return 1\n\n{raise}\n"
+        )]
+    );
+}

@@ -236,3 +236,12 @@ fn a_test_file_that_failed_to_load_has_all_its_assertions_falsified() {
         [tests.replace('2', "113")]
     );
 }
+
+#[test]
+fn a_loop_over_results_may_be_empty_but_a_loop_over_cases_may_not() {
+    for (iterable, may_miss) in [("problems()", true), ("[1, 2]", false), ("CASES", false)] {
+        let test = format!("def test_a():\n    for p in {iterable}:\n        assert p == 1\n");
+        let heal = Heal::new(&[("test_a.py", &test)], "test_a.py:3: failed").failing("test_a");
+        assert_eq!(heal.plan()[0].may_miss, may_miss, "{iterable}");
+    }
+}

@@ -83,12 +83,15 @@ impl Heal {
         plan(&POLICY, &context, &self.changes, &self.failure)
     }
 
-    /// For each sabotage, the text of the files that it writes.
+    /// The text of the files that each sabotage writes, up to the first that cannot miss.
     fn texts(&self) -> Vec<String> {
         let text = |sabotage: Sabotage| {
             let contents = sabotage.files.into_iter().flat_map(|(_, it)| it.content);
             String::from_utf8(contents.collect()).unwrap()
         };
-        self.plan().into_iter().map(text).collect()
+        let mut plan = self.plan();
+        let sure = plan.iter().position(|sabotage| !sabotage.may_miss);
+        plan.truncate(sure.map_or(plan.len(), |sure| sure + 1));
+        plan.into_iter().map(text).collect()
     }
 }

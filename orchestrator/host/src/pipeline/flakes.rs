@@ -29,7 +29,7 @@ impl Heal<'_> {
         self.progress.note(&format!("more runs, since {why}"));
         let green_runs = FIRST_GREEN_RUNS + red.failed_patches.get();
         let more_green_runs = green_runs.saturating_sub(self.request.runs);
-        prepared.expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs + 1);
+        prepared.expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         while red.runs.get() < RED_RUNS {
             let measured = self.try_out(prepared, None, Subject::Base).await?;
             if measured.run.passed() {

@@ -1,13 +1,22 @@
 //! Shows that the check still measures something once the patch is applied: with what the patch
 //! repaired broken on purpose, the check must be red again.
 
-use super::measure::{Measured, Subject};
+use super::measure::Subject;
 use super::verify::Findings;
 use super::{Heal, Prepared, Red, Step};
 use crate::candidate::Candidate;
 use healhost_analysis::sabotage::{self, Sabotage};
 use healhost_core::Outcome;
 use healhost_core::secrets::scrubbed_line;
+
+/// What a sabotage did to the check.
+enum Effect {
+    Red,
+    /// Red, but not in a sabotaged test: a compiler or a linter may have refused the edit.
+    RedElsewhere,
+    /// The whole check, or this sabotaged test, still passed.
+    Survivor(String),
+}
 
 impl Heal<'_> {
     pub(super) async fn sabotage(
@@ -21,37 +30,60 @@ impl Heal<'_> {
         let sabotages = self.input.in_context(false, |context| {
             sabotage::plan(&self.request.policy, context, changes, &red.failure())
         })?;
-        let mut doubt = None;
+        let mut first_doubt = None;
+        let mut evidence = None;
         for sabotage in &sabotages {
-            let objects = &self.input.objects;
-            let broken = objects.sabotage(candidate, &sabotage.files).await?;
-            let survivor = match (self.try_out(prepared, Some(&broken), Subject::Sabotage)).await {
-                Ok(measured) => survivor(sabotage, &measured),
-                // Setup is run again on files that it reads, and may be the first to fail on them.
-                Err(stop) if stop.outcome == Outcome::Unverified => None,
-                Err(stop) => return Err(stop),
-            };
             let how = &sabotage.description;
-            let Some(survivor) = survivor else {
-                let evidence = format!("with the patch and {how}, the check failed again");
-                findings.evidence.push(evidence);
-                return Ok(());
-            };
-            doubt.get_or_insert(format!(
-                "{survivor} still passes with {how}, so the patch may have disarmed it"
-            ));
+            let effect = self.try_sabotage(prepared, candidate, sabotage).await?;
+            if let Effect::Survivor(name) = &effect {
+                evidence = None;
+                first_doubt.get_or_insert(format!(
+                    "{name} still passes with {how}, so the patch may have disarmed it"
+                ));
+            } else {
+                evidence = Some(format!("with the patch and {how}, the check failed again"));
+            }
+            match effect {
+                Effect::Survivor(_) if sabotage.may_miss => {}
+                Effect::RedElsewhere => {}
+                Effect::Survivor(_) | Effect::Red => break,
+            }
         }
-        findings.doubts.extend(doubt);
+        match evidence {
+            Some(evidence) => findings.evidence.push(evidence),
+            None => findings.doubts.extend(first_doubt),
+        }
         Ok(())
     }
-}
 
-/// What passed although it should have failed: the whole check, or one of the sabotaged tests.
-fn survivor(sabotage: &Sabotage, measured: &Measured) -> Option<String> {
-    if measured.run.passed() {
-        return Some("the check".to_owned());
+    async fn try_sabotage(
+        &self,
+        prepared: &Prepared,
+        candidate: &Candidate,
+        sabotage: &Sabotage,
+    ) -> Step<Effect> {
+        let broken = (self.input.objects.sabotage(candidate, &sabotage.files)).await?;
+        let measured = match (self.try_out(prepared, Some(&broken), Subject::Sabotage)).await {
+            // Setup is run again on files that it reads, and may be the first to fail on them.
+            Err(stop) if stop.outcome == Outcome::Unverified => return Ok(Effect::Red),
+            measured => measured?,
+        };
+        let results = &measured.digest.tests;
+        let has_passed = |cases: &&Vec<String>| cases.iter().all(|name| results.passed(name));
+        let survivor = sabotage
+            .tests
+            .iter()
+            .find(has_passed)
+            .and_then(|it| it.first());
+        let has_failed = |name: &String| results.failed().contains(&name.as_str());
+        Ok(if measured.run.passed() {
+            Effect::Survivor("the check".to_owned())
+        } else if let Some(name) = survivor {
+            Effect::Survivor(scrubbed_line(name, 120, &[]))
+        } else if sabotage.tests.is_empty() || sabotage.tests.iter().flatten().any(has_failed) {
+            Effect::Red
+        } else {
+            Effect::RedElsewhere
+        })
     }
-    let has_passed = |name: &String| measured.digest.tests.passed(name);
-    let test = (sabotage.tests.iter()).find(|cases| cases.iter().all(has_passed))?;
-    Some(scrubbed_line(test.first()?, 120, &[]))
 }

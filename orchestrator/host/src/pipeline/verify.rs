@@ -130,7 +130,7 @@ impl Heal<'_> {
         {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
-                return Err(Stop::new(Outcome::NeedsHuman, reason));
+                return Err(Stop { reason, ..stop });
             }
             tests => tests?,
         };
@@ -144,7 +144,6 @@ impl Heal<'_> {
             findings.weigh(tests);
         }
         if base_was_red {
-            (self.rule_out_luck(prepared, red, candidate, &mut findings)).await?;
             (self.sabotage(prepared, red, candidate, &mut findings)).await?;
         }
         (findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
@@ -156,6 +155,10 @@ impl Heal<'_> {
         let replay = self.request.remedy.replay();
         for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
             doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
+        }
+        // A patch with a doubt goes to a person whatever more runs would show.
+        if base_was_red && findings.doubts.is_empty() {
+            (self.rule_out_luck(prepared, red, candidate, &mut findings)).await?;
         }
         Ok(Verified {
             gated,
