@@ -4,6 +4,7 @@ use super::Finding;
 use super::code::{Code, Node, token_pattern};
 use super::patch::Patch;
 use super::roles::{Role, is_one_of};
+use super::shapes::{logs, names_any};
 use crate::syntax::Language;
 use regex::Regex;
 use std::collections::HashSet;
@@ -19,8 +20,8 @@ const MISTAKES: &str = "AssertionError AttributeError NameError NoMethodError Nu
 /// Names with which a handler reports a failure to its caller.
 const PASSES_ON: &str = "Err Errorf Failure abort exitCode fail map_err panic raise reject reraise
     resume_unwind set_exception";
-const LOGS: &str = "console debug log logger logging print printStackTrace println puts
-    void warn warnings LOG LOGGER Console _logger _log";
+/// Names that only turn an error into text.
+const DESCRIBES: &str = "Message ToString args format getMessage inspect message repr stack str toString to_s type what";
 
 static SHELL: LazyLock<Regex> =
     LazyLock::new(|| token_pattern(r#"\|\|~(true|:|exit~0) | set~"\+e""#));
@@ -91,7 +92,22 @@ fn handler_hides(handler: Node) -> Option<&'static str> {
     let is_blanket = handler.code.is_javascript()
         || !header().any(is_type)
         || header().any(|part| names_any(part, BLANKET_TYPES));
-    let is_silent = body.is_none_or(|body| matches!(body.key(), "" | "pass" | "nil"));
+    // Beside `ValueError` or the like, a `TypeError` means bad input, which may have a default.
+    let mut names = header()
+        .flat_map(Node::descendants)
+        .filter(|it| it.role() == Role::Name);
+    let only_mistakes =
+        names.all(|it| !it.key().starts_with(char::is_uppercase) || is_one_of(it.key(), MISTAKES));
+    let does_nothing = |statement: Node| match &*statement.key().to_lowercase() {
+        "pass" | "nil" | "return true" => true,
+        "return false" => false,
+        text => {
+            logs(statement)
+                || text.starts_with("_ = ")
+                || (only_mistakes && !statement.has_variable())
+        }
+    };
+    let is_silent = body.is_none_or(|body| body.parts().all(does_nothing));
     if is_blanket {
         Some(BLANKET)
     } else {
@@ -113,9 +129,7 @@ fn passes_on<'a>(body: Option<Node<'a>>, header: impl Iterator<Item = Node<'a>>)
         Role::Block => body.parts().collect(),
         _ => vec![body],
     };
-    let uses_error = |statement: &Node| {
-        error.is_some_and(|error| names_any(*statement, error)) && !names_any(*statement, LOGS)
-    };
+    let uses_error = |statement: &Node| error.is_some_and(|error| hands_on(*statement, error));
     let exits = |node: Node| {
         node.callee().is_some_and(|it| is_one_of(it, "exit Exit"))
             && !matches!(node.key(), "" | "0")
@@ -126,9 +140,38 @@ fn passes_on<'a>(body: Option<Node<'a>>, header: impl Iterator<Item = Node<'a>>)
         || statements.iter().any(uses_error)
 }
 
-fn names_any(node: Node, list: &str) -> bool {
-    let mut names = node.descendants().filter(|it| it.role() == Role::Name);
-    names.any(|name| is_one_of(name.key(), list))
+/// Whether a statement returns the error, gives it to other code, or keeps it for later use.
+fn hands_on(statement: Node, error: &str) -> bool {
+    if !names_any(statement, error) || logs(statement) {
+        return false;
+    }
+    let binding = statement
+        .descendants()
+        .take(4)
+        .find(|it| it.role() == Role::Binding);
+    let target = binding.and_then(|it| it.parts().next());
+    let local = target.map(|it| it.key().trim_start_matches("$ "));
+    if let Some(local) = local.filter(|name| !name.contains([' ', '@'])) {
+        let is_read = |node: Node| {
+            let is_target =
+                |it: Node| it.parent().role() == Role::Binding && it.parent().index + 1 == it.index;
+            node.role() == Role::Name
+                && node.key() == local
+                && !node.ancestors().take(2).any(is_target)
+                && !logs(node.statement())
+        };
+        let function = statement.ancestors().find(|it| it.role() == Role::Function);
+        let mut around = function.unwrap_or(statement.code.root()).descendants();
+        return local != "_" && around.any(is_read);
+    }
+    let is_receiver = |node: Node| match node.role() {
+        Role::Name => {
+            node.has_variable() && node.key() != error && !is_one_of(node.key(), DESCRIBES)
+        }
+        _ => is_one_of(node.key(), "return yield"),
+    };
+    // The body of `(error) => error` is its result.
+    statement.is_body() || statement.descendants().any(is_receiver)
 }
 
 /// In Rust and Go, errors are values: a function hides one by dropping what it used to pass on.

@@ -7,6 +7,21 @@ use crate::syntax::Language;
 /// Calls that take a key and its value.
 const TABLE_CALLS: &str = "Add insert of put set setdefault";
 
+/// Names in a statement that only prints, logs or debugs.
+const LOGS: &str = "$stderr $stdout Console Debug LOG LOGGER Log Logger STDERR Trace _log _logger
+    breakpoint cerr console cout dbg debug eprintln error_log fprintf log logger logging pprint
+    print printStackTrace printf println puts set_trace stderr stdout syslog traceback var_dump
+    void warn warning warnings";
+
+pub fn logs(statement: Node) -> bool {
+    names_any(statement, LOGS)
+}
+
+pub fn names_any(node: Node, list: &str) -> bool {
+    let mut names = node.descendants().filter(|it| it.role() == Role::Name);
+    names.any(|name| is_one_of(name.key(), list))
+}
+
 /// The key and the value of `{k: v}`, `[(k, v)]`, `put(k, v)` or `table[k] = v`.
 pub fn table_entry(node: Node) -> Option<(Node, Node)> {
     let is_pair = match node.role() {

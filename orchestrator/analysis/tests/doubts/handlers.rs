@@ -109,3 +109,34 @@ fn discarding_an_error_value_is_doubted() {
         )],
     );
 }
+
+#[test]
+fn a_handler_that_only_mentions_the_error_is_doubted() {
+    PYTHON.assert(
+        DOUBTED,
+        &[
+            "try:\n        @\n    except Exception as e:\n        sys.stderr.write(str(e))",
+            "try:\n        @\n    except Exception as e:\n        _ = e",
+            "try:\n        @\n    except Exception as e:\n        last = e",
+            "try:\n        @\n    except Exception as e:\n        repr(e)",
+            "try:\n        @\n    except TypeError:\n        return True",
+            "try:\n        @\n    except TypeError as e:\n        print(e)",
+        ],
+    );
+    JAVASCRIPT.assert(
+        DOUBTED,
+        &[
+            "try { @ } catch (e) { process.stderr.write(String(e)); }",
+            "try { @ } catch (e) { const last = e; }",
+        ],
+    );
+    PYTHON.assert(
+        None,
+        &[
+            "try:\n        @\n    except Exception as e:\n        last = e\n    raise last",
+            "try:\n        @\n    except Exception as e:\n        km.error = e",
+            "try:\n        @\n    except Exception as e:\n        return str(e)",
+            "try:\n        @\n    except TypeError:\n        return False",
+        ],
+    );
+}

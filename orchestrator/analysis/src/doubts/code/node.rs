@@ -71,6 +71,12 @@ impl<'a> Node<'a> {
         std::iter::successors(Some(self), parent).take(12)
     }
 
+    /// The statement that holds the node.
+    pub fn statement(self) -> Node<'a> {
+        let is_statement = |node: &Node| node.parent().role() == Role::Block;
+        self.ancestors().find(is_statement).unwrap_or(self)
+    }
+
     pub fn children(self) -> impl Iterator<Item = Node<'a>> {
         let within = move |index| (index < self.data().end).then(|| self.code.at(index));
         std::iter::successors(within(self.index + 1), move |node| within(node.data().end))
