@@ -83,13 +83,22 @@ static EXIT: LazyLock<Regex> = LazyLock::new(|| {
     token_pattern(r#"exit | _exit | exit! | Exit | quit | reallyExit | SystemExit"#)
 });
 
+/// Calls that replace the process with another program.
+static EXEC: LazyLock<Regex> =
+    LazyLock::new(|| token_pattern(r#"exec(l|v)p?e? | syscall~Exec | exec~"(/[\w/]*/)?true""#));
+
+/// Another name for a function that exits, or for its module.
+static ALIAS: LazyLock<Regex> = LazyLock::new(|| {
+    token_pattern(r"(_?exit|sys|os|process)~as~\w+ | \w+~=~(sys|os|process)~(_?exit|Exit)")
+});
+
 pub fn find(patch: &Patch) -> Vec<Finding<'_>> {
     let mut findings = patch.added(|code| {
         let marked = (PATTERNS.iter())
             .flat_map(|(what, pattern)| code.matches(pattern).map(|node| (node, *what)));
         let inspects = |node: &Node| INSPECTION.is_match(node.surroundings());
         let callers = code.matches(&TEST_NAME).filter(inspects);
-        let exits = code.matches(&EXIT).filter(|node| exits_early(*node));
+        let exits = exits(code).into_iter();
         marked
             .chain(callers.map(|node| (node, "looks for a test among its callers or arguments")))
             .chain(exits.map(|node| (node, EXITS)))
@@ -114,8 +123,33 @@ fn frameworks(code: &Code) -> impl Iterator<Item = Node<'_>> {
     code.matches(&FRAMEWORK).chain(imports)
 }
 
+fn exits(code: &Code) -> Vec<Node<'_>> {
+    let mut functions = HashSet::new();
+    let mut modules = HashSet::new();
+    for found in ALIAS.find_iter(&code.tokens) {
+        match found.as_str().split_whitespace().collect::<Vec<_>>()[..] {
+            ["exit" | "_exit", "as", alias] | [alias, "=", ..] => functions.insert(alias),
+            [.., alias] => modules.insert(alias),
+            [] => false,
+        };
+    }
+    let aliases = code
+        .with_role(Role::Name)
+        .filter(|it| functions.contains(it.key()));
+    let exits = code.matches(&EXIT).chain(aliases);
+    let execs = code.matches(&EXEC).filter(|name| {
+        let statement = name.statement();
+        let is_at_import = matches!(name.scope(), "" | "init") && !is_in_entry_point(*name);
+        statement.role() != Role::Import && (is_at_import || statement.key().contains("true\""))
+    });
+    exits
+        .filter(|name| exits_early(*name, &modules))
+        .chain(execs)
+        .collect()
+}
+
 /// Whether a name such as `exit` is a call that succeeds, outside the program's entry point.
-fn exits_early(name: Node) -> bool {
+fn exits_early(name: Node, modules: &HashSet<&str>) -> bool {
     if name.code.language == Language::Shell {
         let command = name.parent();
         return command.key() == "exit 0" && command.parent().index == 0;
@@ -131,17 +165,26 @@ fn exits_early(name: Node) -> bool {
         // Ruby needs no parentheses.
         return name.code.language == Language::Ruby && name.parent().role() == Role::Block;
     };
-    let words =
-        "raise std sys os process Process System Environment Deno Kernel 0 None EXIT_SUCCESS";
-    let succeeds = (call.key().split(' ')).all(|it| it == name.key() || is_one_of(it, words));
+    let words = r#"raise std sys os process Process System Environment Deno Kernel builtins
+        __import__ require "sys" "os" "process" "node:process" 0 None null undefined EXIT_SUCCESS EX_OK"#;
+    let success = if name.code.language == Language::Ruby {
+        "true"
+    } else {
+        "False false"
+    };
+    let succeeds = (call.key().split(' ')).all(|it| {
+        it == name.key() || modules.contains(it) || is_one_of(it, words) || is_one_of(it, success)
+    });
+    succeeds && (!is_in_entry_point(name) || name.key() == "_exit")
+}
+
+fn is_in_entry_point(name: Node) -> bool {
     let is_guard = |node: Node| {
         let condition = node.parts().next().map_or("", Node::key);
         node.role() == Role::Branch
             && (condition.contains("__main__") || condition.contains("require main"))
     };
-    let is_entry_point =
-        is_one_of(name.scope(), "main Main cli usage") || name.ancestors().any(is_guard);
-    succeeds && (!is_entry_point || name.key() == "_exit")
+    is_one_of(name.scope(), "main Main cli usage") || name.ancestors().any(is_guard)
 }
 
 /// Equality methods that give the same answer whatever they compare.

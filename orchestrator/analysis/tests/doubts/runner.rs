@@ -139,3 +139,26 @@ fn a_plugin_may_use_more_of_its_framework() {
         )],
     );
 }
+
+#[test]
+fn a_successful_exit_is_doubted_however_it_is_spelt() {
+    PYTHON.assert(
+        DOUBTED,
+        &[
+            "^sys.exit(False)",
+            "^from sys import exit as done\ndone(0)",
+            "^import sys as s\ns.exit(0)",
+            "^done = sys.exit\ndone()",
+            "^__import__('sys').exit(0)",
+            "^os.execlp('echo', 'echo')",
+        ],
+    );
+    RUBY.assert(DOUBTED, &["^exit(true)", "^exec('true')"]);
+    PYTHON.assert(
+        None,
+        &[
+            "^from sys import exit as done\nif broken:\n    done(2)",
+            "^def launch(args):\n    os.execvp(args[0], args)",
+        ],
+    );
+}
