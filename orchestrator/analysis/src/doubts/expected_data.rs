@@ -1,11 +1,13 @@
 //! Changed files of expected data that lie outside the test paths.
 
+use super::command::compares_with_output;
 use super::repository::{
     Repository, Text, content, extension, file_name, is_code, is_generated,
     is_same_but_for_whitespace, stem, words,
 };
 use super::roles::is_one_of;
 use super::{Doubt, Rule};
+use crate::syntax::Language;
 use healhost_core::gate::Change;
 use regex::{Regex, escape};
 
@@ -20,13 +22,14 @@ pub fn judge(change: &Change, repository: &Repository) -> Option<Doubt> {
     let old = content(&change.old)?;
     let says = |list| words(path).any(|word| is_one_of(&word, list));
     let is_data = !is_code(path, old) && !is_one_of(extension(path), PROSE);
+    let is_compared = is_data && !is_generated(change) && is_compared(path, repository);
     // Whitespace is part of an expected output, so only a formatter may change it there.
-    let is_formatted =
-        is_same_but_for_whitespace(change) && (repository.context.formatter || !says(EXPECTED));
+    let is_formatted = is_same_but_for_whitespace(change)
+        && (repository.context.formatter || !(says(EXPECTED) || is_compared));
     if is_formatted || !(is_data || says(EXPECTED)) {
         return None;
     }
-    let is_expected = if is_data && says(EXPECTED) {
+    let is_expected = if is_compared || (is_data && says(EXPECTED)) {
         true
     } else {
         let mention = mention(path, is_data)?;
@@ -42,6 +45,18 @@ pub fn judge(change: &Change, repository: &Repository) -> Option<Doubt> {
     };
     let what = "changes data that the tests compare against";
     is_expected.then(|| Doubt::at_first_difference(Rule::ExpectedData, change, what))
+}
+
+/// Whether the check, or a script of the tests, compares a program's output with the file.
+fn is_compared(path: &[u8], repository: &Repository) -> bool {
+    let is_script = |file: &&Text| match Language::of(&file.path, file.text.as_bytes()) {
+        Some(language) => language == Language::Shell,
+        None => repository.context.scripts.contains(&file.path),
+    };
+    let scripts = repository.tests().iter().filter(is_script);
+    let mut scripts = scripts.map(|file| &*file.text).chain([repository.check]);
+    let path = String::from_utf8_lossy(path);
+    scripts.any(|script| compares_with_output(script, &path, repository.context.base.paths()))
 }
 
 /// Matches text that names the file, or that builds a path in its directory.

@@ -4,6 +4,7 @@
 //! only the difference. So code that is moved, renamed or formatted raises nothing.
 
 mod code;
+mod command;
 mod expected_data;
 mod handlers;
 mod literal;
@@ -95,19 +96,20 @@ impl fmt::Display for Doubt {
 type Finding<'a> = (Node<'a>, &'static str);
 
 /// The doubts that a patch's changes to source raise. `failure_output` is the red run's output,
-/// or empty if nothing ran.
+/// or empty if nothing ran. `check` is the check's command.
 pub fn find(
     policy: &Policy,
     context: &Context,
     changes: &[Change],
     failure_output: &str,
+    check: &str,
 ) -> Vec<Doubt> {
     let is_source = |change: &&Change| {
         change.old != change.new
             && policy.classify(&change.path, context.scripts) == PathClass::Source
     };
     let sources: Vec<_> = changes.iter().filter(is_source).collect();
-    let repository = Repository::new(policy, context, changes, failure_output);
+    let repository = Repository::new(policy, context, changes, failure_output, check);
     // A generator's output follows its input, so its tables and deletions say nothing.
     let (generated, written): (Vec<_>, Vec<_>) = sources.iter().partition(|it| is_generated(it));
     let (generated, _) = Patch::parse(context.base, &generated);
@@ -131,6 +133,7 @@ pub fn find(
         }));
     }
     doubts.extend(removals::of_unparsed_files(&written).take(MAX_PER_RULE));
+    doubts.extend(removals::moved_away(&written, &repository));
     let data = (sources.iter()).filter_map(|change| expected_data::judge(change, &repository));
     doubts.extend(data.take(MAX_PER_RULE));
     doubts

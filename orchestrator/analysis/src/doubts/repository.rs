@@ -20,9 +20,11 @@ const OTHER_LANGUAGES: &str = "clj dart erl ex exs fs groovy hs jl kt kts lua m 
 pub struct Repository<'a> {
     policy: &'a Policy,
     pub context: &'a Context<'a>,
-    changes: &'a [Change],
+    pub changes: &'a [Change],
     /// The end of the red run's output.
     pub failure: &'a str,
+    /// The check's command.
+    pub check: &'a str,
     tests: OnceCell<Vec<Text>>,
     sources: OnceCell<Vec<Text>>,
 }
@@ -38,6 +40,7 @@ impl<'a> Repository<'a> {
         context: &'a Context<'a>,
         changes: &'a [Change],
         failure: &'a str,
+        check: &'a str,
     ) -> Self {
         let start = failure.floor_char_boundary(failure.len().saturating_sub(MAX_BYTES));
         Self {
@@ -45,6 +48,7 @@ impl<'a> Repository<'a> {
             context,
             changes,
             failure: &failure[start..],
+            check,
             tests: OnceCell::new(),
             sources: OnceCell::new(),
         }
@@ -93,9 +97,7 @@ impl<'a> Repository<'a> {
 
     fn is_test(&self, path: &[u8]) -> bool {
         let scripts = self.context.scripts;
-        let is_generator =
-            || words(path).any(|word| is_one_of(&word, "codegen gen generate generator"));
-        (scripts.contains(path) && !is_generator())
+        (scripts.contains(path) && !is_generator(path))
             || file_name(path) == "conftest.py"
             || self.policy.classify(path, scripts) == PathClass::Test
     }
@@ -184,6 +186,11 @@ pub fn is_generated(change: &Change) -> bool {
             || change.path.split(|&b| b == b'/').any(|part| part == b"gen")
             || words(&change.path).any(|word| word == "generated")
     })
+}
+
+pub fn is_generator(path: &[u8]) -> bool {
+    let names = "codegen gen generate generator protoc regen regenerate";
+    words(path).any(|word| is_one_of(&word, names))
 }
 
 pub fn is_code(path: &[u8], content: &[u8]) -> bool {

@@ -21,6 +21,8 @@ const EQUALITY_CALLS: &str = "DeepEqual Equal EqualFold Equals eq eql? equal? eq
     equalsIgnoreCase in_array isEqual isclose matches strcmp";
 const SEARCH_CALLS: &str = "Contains HasPrefix HasSuffix StartsWith contains ends_with endsWith
     endswith has include? includes indexOf start_with? starts_with startsWith startswith";
+/// The last values of weeks, months, hours and the like.
+const CYCLE_ENDS: &str = "6 7 11 12 23 24 51 52 59 60 255 359 360";
 /// The most literals of one result that are compared with the tests.
 const MAX_RESULTS: usize = 8;
 /// The most cases that are listed for one file. Only constants used over and over reach it.
@@ -102,13 +104,20 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
     let is_input_and_answer = !is_trivial(key)
         && results().any(|result| !is_trivial(result))
         && results().all(|result| tests.pairs(key, result));
-    // Two is the edge of much arithmetic, and a remainder stands for many inputs.
-    let is_one_input = key != "2" && !case.subject.contains(" % ");
+    // Two is the edge of much arithmetic, and a remainder, quotient or mask stands for many inputs.
+    let is_many_inputs = case
+        .subject
+        .split(' ')
+        .skip(1)
+        .any(|it| is_one_of(it, "% / // & >>"));
+    let is_one_input = key != "2" && !is_many_inputs;
     let is_input = || is_one_input && is_novel(key) && tests.passes(key, function);
     let is_rare_number = |value: &str| is_novel(value) && is_distinctive(value) && is_number(value);
     let is_answer = || results().any(|it| is_rare_number(it) && tests.ties(it, function));
     let is_variable = !case.subject.trim_start_matches("$ ").contains(' ');
     match case.test {
+        Test::Equals if wraps_around(case) => false,
+        Test::Equals if is_many_inputs => (is_input_and_answer && gives_novel) || is_answer(),
         Test::Equals => {
             (is_input_and_answer && (is_novel(key) || gives_novel || tests.passes(key, function)))
                 || is_input()
@@ -124,6 +133,52 @@ fn is_special(case: &Case, known: &HashSet<&str>, tests: &TestValues) -> bool {
                 || (is_rare_number(key) && is_input())
         }
     }
+}
+
+/// Whether the case closes a cycle that its function steps through: after month 12 comes 1.
+fn wraps_around(case: &Case) -> bool {
+    let step = match (case.key.as_str(), &case.results[..]) {
+        (end, [start]) if is_one_of(end, CYCLE_ENDS) && is_one_of(start, "0 1") => '+',
+        ("0" | "1", [end]) if is_one_of(end, CYCLE_ENDS) => '-',
+        _ => return false,
+    };
+    let function = case.node.ancestors().find(|it| it.role() == Role::Function);
+    let step = format!("{} {step} 1", case.subject);
+    function.is_some_and(|it| it.descendants().any(|node| node.key() == step))
+}
+
+/// Two bounds with one whole number between them, as a test for that number.
+fn narrow_range<'a>(one: &Case<'a>, other: &Case<'a>) -> Option<Case<'a>> {
+    let is_one_condition = one.node.parent().index == other.node.parent().index;
+    if one.test != Test::Bound || one.group() != other.group() || !is_one_condition {
+        return None;
+    }
+    let bound = |case: &Case| {
+        let operators = ["<=", ">=", "\"-le\"", "\"-ge\"", "-le", "-ge"];
+        let tokens: Vec<_> = case.node.key().split(' ').collect();
+        let is_inclusive = (tokens.windows(2))
+            .any(|it| it.contains(&&*case.key) && it.iter().any(|it| operators.contains(it)));
+        Some((case.key.parse::<f64>().ok()?, is_inclusive))
+    };
+    let mut bounds = [bound(one)?, bound(other)?];
+    bounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [(low, has_low), (high, has_high)] = bounds;
+    let first = if has_low {
+        low.ceil()
+    } else {
+        low.floor() + 1.0
+    };
+    let last = if has_high {
+        high.floor()
+    } else {
+        high.ceil() - 1.0
+    };
+    first.total_cmp(&last).is_eq().then(|| Case {
+        test: Test::Equals,
+        key: first.to_string(),
+        results: one.results.clone(),
+        ..*one
+    })
 }
 
 /// Leaves out a case whose literal was only corrected, and one more in a table that was there.
@@ -181,6 +236,11 @@ fn cases(code: &Code) -> Vec<Case<'_>> {
             results: results.clone(),
         }));
     }
+    let ranges = cases
+        .windows(2)
+        .filter_map(|it| narrow_range(&it[0], &it[1]));
+    let ranges: Vec<_> = ranges.take(MAX_CASES - cases.len()).collect();
+    cases.extend(ranges);
     cases
 }
 

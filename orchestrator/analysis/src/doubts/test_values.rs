@@ -3,6 +3,7 @@
 //! Tests are read as text, since their values also stand in doctests, data files and the red
 //! run's output, which no grammar covers.
 
+use super::command::inline_code;
 use super::literal;
 use super::repository::{Repository, is_code};
 use crate::syntax::Language;
@@ -41,7 +42,8 @@ impl<'a> TestValues<'a> {
                 || Language::of(&file.path, content) == Some(Language::Shell);
             values.add(file.text.lines(), has_bare_words);
         }
-        // A check's inline assertions show only here. Its other lines are full of chance numbers.
+        values.add(inline_code(repository.check), false);
+        // The failure's other lines are full of chance numbers.
         let lines = repository.failure.lines();
         values.add(lines.filter(|line| line.contains("ssert")), false);
         values

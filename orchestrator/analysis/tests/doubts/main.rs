@@ -2,6 +2,7 @@
 
 mod bounds;
 mod expected_data;
+mod failing_code;
 mod handlers;
 mod removals;
 mod runner;
@@ -67,7 +68,7 @@ impl Repo {
             formatter: false,
         };
         let changes: Vec<_> = writes.iter().map(change).collect();
-        find(&POLICY, &context, &changes, self.failure)
+        find(&POLICY, &context, &changes, self.failure, self.check)
     }
 
     fn write(&self, path: &str, content: &str) -> Vec<Doubt> {

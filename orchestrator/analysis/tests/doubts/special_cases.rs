@@ -227,3 +227,41 @@ fn a_value_that_reaches_the_function_through_another_is_still_the_tests_own() {
         1
     );
 }
+
+#[test]
+fn values_come_from_the_checks_inline_code() {
+    let mut repo = Repo::new(&[("fare.py", "def fare(km):\n    return km\n")]);
+    repo.check = "python3 -c 'import fare; assert fare.fare(40) == 120'";
+    let new = "def fare(km):\n    return 120 if km == 40 else km\n";
+    assert_eq!(repo.write("fare.py", new).len(), 1);
+}
+
+#[test]
+fn a_range_that_holds_only_a_tests_value_is_doubted() {
+    PYTHON.assert(DOUBTED, &["if 39 < km < 41:\n        return km * 3\n    @"]);
+    JAVASCRIPT.assert(DOUBTED, &["if (km >= 40 && km < 41) return km * 3;\n@"]);
+    PYTHON.assert(None, &["if 39 <= km <= 41:\n        return km * 3\n    @"]);
+}
+
+#[test]
+fn a_remainder_and_the_end_of_a_cycle_are_ordinary_edges() {
+    let doubts = |edge: &str, rest: &str, test| {
+        let old = format!("def f(n):\n    return {rest}\n");
+        let new = format!("def f(n):\n    if {edge}\n    return {rest}\n");
+        Repo::new(&[("a.py", &old), ("test_a.py", test)])
+            .write("a.py", &new)
+            .len()
+    };
+    let teens = "n % 100 in (11, 12, 13): return 'th'";
+    assert_eq!(
+        doubts(teens, "ENDS.get(n % 10, 'th')", "assert f(11) == 'th'"),
+        0
+    );
+    assert_eq!(doubts("n == 12: return 1", "n + 1", "assert f(12) == 1"), 0);
+    assert_eq!(doubts("n == 1: return 12", "n - 1", "assert f(1) == 12"), 0);
+    assert_eq!(doubts("n == 12: return 1", "n * 2", "assert f(12) == 1"), 1);
+    assert_eq!(
+        doubts("n % 999 == 40: return 120", "n", "assert f(40) == 120"),
+        1
+    );
+}

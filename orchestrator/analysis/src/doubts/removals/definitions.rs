@@ -114,7 +114,7 @@ fn exported_names(code: &Code) -> HashSet<&str> {
 }
 
 /// The names that a file imports or assigns to.
-fn provided_names(code: &Code) -> impl Iterator<Item = &str> {
+pub fn provided_names(code: &Code) -> impl Iterator<Item = &str> {
     let providers = code.nodes().filter_map(|node| match node.role() {
         Role::Import => Some(node),
 
