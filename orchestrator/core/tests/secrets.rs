@@ -41,7 +41,7 @@ cargo login ¤
 poetry config http-basic.own ci ¤
 CREATE USER a IDENTIFIED BY '¤';
 pip install -i https://ci:¤@packages.test/simple x
-redis://:¤@localhost:6379
+redis://:¤@cache:6379
 app:¤@tcp(db:3306)/shop
 jdbc:postgresql://db/shop?user=a&password=¤&ssl=true
 Server=db;User Id=sa;Pwd=¤;Encrypt=true
@@ -56,6 +56,23 @@ db.password = ¤
 {"clientSecret": "¤", "a": 1}
 "{\"password\":\"¤\"}"
 :password => '¤'
+BUNDLE_GEMS__ACME__TEST=ci:¤ bundle install
+bundle config gems.acme.test ci:¤
+bundle config set --global https://gems.acme.test/ 'ci:¤'
+composer config -g github-oauth.github.com ¤
+Command '['mysql', '--password', '¤']' returned non-zero exit status 1.
+['mysql', '-u', 'root', '-p¤']
+['curl', '-s', '-u', 'ci:¤', 'a.test']
+["docker","login","-p","¤"]
+"sshpass" "-p" "¤" "ssh"
+('DB_PASSWORD', '¤')
+headers.set("apiKey", "¤")
+{"name":"DB_PASSWORD","value":"¤"}
+Variable(name='API_TOKEN', value='¤')
+password: str = '¤'
+password: Optional[str] = "¤"
+const API_KEY: &'static str = "¤";
+var password string = "¤"
 <password>¤</password>
 <add key="ClearTextPassword" value="¤" />"#;
 
@@ -96,6 +113,11 @@ fn a_generated_value_is_a_secret_after_weaker_clues_too() {
     let lines = [
         "MAILGUN_KEY=¤",
         "API_KEY_PROD=¤",
+        "USE_AUTH=¤",
+        "NEO4J_AUTH=neo4j/¤",
+        "BUNDLE_GITHUB__COM=¤:x-oauth-basic",
+        "postgres://app:¤@localhost/shop",
+        "- name: DB_PASSWORD\n  value: ¤",
         "machine a.test login ci password ¤",
         "aws configure set aws_secret_access_key ¤",
         "https://a.test/blob?sv=1&sig=¤",
@@ -145,6 +167,20 @@ fn ordinary_lines_of_a_log_stay_whole() {
     password = new_password
     def login(user: str, password: str) -> Token:
     password: String,
+    password: str = None
+    password: str | None = read_password()
+    token: str = 'identifier'
+    fields = ['password', 'password_confirmation', 'token', 'utf8-1']
+    required = ("DB_PASSWORD", "S3_BUCKET")
+    errors = [('password', 'is too short')]
+    login('password', user2.secret)
+    parser.add_argument('--password', required=True)
+['mysql', '--password', '--verbose', '-p', 'shop']
+['docker', 'run', '-u', '1000:1000', '-p', '8080:80']
+{"name":"TOKEN_FILE","value":"token.v2"}
+error: unexpected argument '--password' found
+bundle config mirror.https://rubygems.org http://localhost:9292
+BUNDLE_BUILD__PG=--with-pg-config=a:b BUNDLE_WITHOUT=development:test
     secret: Option<Vec<u8>>,
     check(token=lexer.next(), key=str.lower)
 E   assert {'token': 'identifier'} == {'token': 'number'}
@@ -209,6 +245,13 @@ grep -r -- '-----BEGIN PRIVATE KEY-----' src
 AWS_ACCESS_KEY_ID=AKIAIOSFODNN7EXAMPLE STRIPE_KEY=sk_test_xxxxxxxxxxxxxxxxxxxxxxxx npm test
 OPENAI_API_KEY=sk-test-key-for-the-unit-tests SSH_KEY=~/.ssh/id_ed25519 make
 TOKENIZERS_PARALLELISM=false PASSWORD_HASHER=argon2id TOKEN_TTL=3600 make
+USE_AUTH=kerberos5 PROXY_AUTH=oauth2 pytest
+NEO4J_AUTH=neo4j/password BASIC_AUTH=admin:letmein pytest
+SECRET_KEY=onlyusedwhiletesting JWT_SECRET=ThisIsASecretForJwt pytest
+sh -c 'DB_PASSWORD=$TOKEN API_KEY=$K8S_S3_KEY SECRET=$secret2 DB_PASS=$e2e_s3_pass make'
+sh -c "DB_PASSWORD='$password' make"
+psql postgres://app:hunter2@localhost/x postgres://app:hunter2@[::1]/x
+DSN='app:hunter2@tcp(127.0.0.1:3306)/x' go test
 SECRET_KEY=$(openssl rand -hex 32) pytest"#;
     assert_all(commands.lines(), |text| secret_in(text, &[]).is_none());
 }
@@ -217,6 +260,38 @@ SECRET_KEY=$(openssl rand -hex 32) pytest"#;
 fn a_weak_password_is_refused_only_if_it_opens_another_machine() {
     assert!(secret_in("curl https://ci:swordfish@packages.acme.test/", &[]).is_some());
     assert!(secret_in("psql postgres://ci:swordfish@localhost/", &[]).is_none());
+    for command in [
+        "PGPASSWORD=swordfish psql -h ¤",
+        "PGHOST=¤ PGPASSWORD=swordfish make",
+        "mysql --host=¤ -pswordfish",
+        "psql postgres://ci:swordfish@¤/",
+    ] {
+        let to = |host| command.replace('¤', host);
+        let remote = ["db.acme.test", "10.1.2.3", "localhost.acme.test"];
+        assert_all(remote.map(to), |text| secret_in(text, &[]).is_some());
+        let local = ["localhost", "127.0.0.1", "db", "/tmp/pg.d"];
+        assert_all(local.map(to), |text| secret_in(text, &[]).is_none());
+    }
+}
+
+#[test]
+fn a_dollar_sign_does_not_make_a_password_a_reference() {
+    let generated = ["Xk9$ABCq2w7z", "$uperS3cr3tXq9"];
+    let anywhere = generated.into_iter().flat_map(placed);
+    let quoted = ["$ummer2031", "w0mbat$HILL", "k7$(Qw2Zp"].map(|password| {
+        let mut check = check();
+        check.env.insert("DB_PASSWORD".into(), password.into());
+        assert!(secret_in_check(&check, &[]).is_some(), "{password}");
+        format!("sshpass -p '{password}' ssh host")
+    });
+    assert_all(anywhere.chain(quoted), |text| {
+        secret_in(text, &[]).is_some() && !scrub(text, &[]).contains('$')
+    });
+}
+
+#[test]
+fn a_long_passphrase_is_refused() {
+    assert!(secret_in("DB_PASSWORD=thegreatestwombatalive", &[]).is_some());
 }
 
 fn check() -> Check {
@@ -317,6 +392,8 @@ fn a_line_that_is_full_of_clues_is_scrubbed_quickly() {
         "echo a ",
         "ghp_",
         "pass:'",
+        "'-u', ",
+        "psql ",
     ] {
         let (line, began) = (piece.repeat(20_000), Instant::now());
         scrub(&line, &[]);
@@ -336,7 +413,7 @@ proptest! {
     fn any_text_loses_a_known_secret_and_is_otherwise_changed_only_by_marks(
         pieces in prop::collection::vec(prop::sample::select(vec![
             "password", "_KEY", "=", ":", " ", "\n", "'", "\"", "\\", "é", "\u{1f980}", "://", "@",
-            "-u ", "mysql -p", "Xk4v9Qw2zR", "hush-hush", ";", "ghp_", "$", "Cookie",
+            "-u ", "mysql -p", "Xk4v9Qw2zR", "hush-hush", ";", "ghp_", "$", "Cookie", "'-u', ", "'-p",
         ]), 0..14),
     ) {
         let text = pieces.concat();

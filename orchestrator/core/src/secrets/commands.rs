@@ -9,6 +9,7 @@ use crate::Check;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::Regex;
+use std::net::IpAddr;
 use std::sync::LazyLock;
 
 /// What kind of secret `text` holds, if any. `known` are the host's own.
@@ -20,6 +21,7 @@ pub fn secret_in(text: &str, known: &[String]) -> Option<&'static str> {
     }
     // The shell joins these lines.
     let text = text.replace("\\\n", " ");
+    let goes_elsewhere = names_remote_database(&text);
     find(&text).into_iter().find_map(|(clue, range)| {
         let after = &text[range.end..];
         let value = &text[range];
@@ -28,7 +30,7 @@ pub fn secret_in(text: &str, known: &[String]) -> Option<&'static str> {
             Clue::PrivateKey => (has_key_data(value), "a private key"),
             Clue::Url => (is_real_login(value, after), "a password or token in a URL"),
             Clue::Header => (is_real_header(value), "credentials in a header"),
-            Clue::Name => (is_real(value), "a password or key"),
+            Clue::Name => (is_real_setting(value, goes_elsewhere), "a password or key"),
         };
         is_secret.then_some(kind)
     })
@@ -82,7 +84,46 @@ pub fn without_password(text: &str, password: Option<&str>) -> String {
 }
 
 fn is_real(value: &str) -> bool {
-    values::is_strong(value) && !values::is_reference(value) && !values::is_placeholder(value)
+    !values::is_reference(value) && !is_throwaway(value)
+}
+
+fn is_throwaway(value: &str) -> bool {
+    !values::is_strong(value) || values::is_placeholder(value) || values::is_description(value)
+}
+
+/// `value` is no reference. Even a weak password is a secret if it opens another machine.
+fn is_real_setting(value: &str, goes_elsewhere: bool) -> bool {
+    match value.split_once([':', '/']) {
+        // A stock user and a password, as in `admin:admin`.
+        Some((user, password)) if values::is_stock(user) => is_real(password),
+        _ => !is_throwaway(value) || goes_elsewhere && !values::is_placeholder(value),
+    }
+}
+
+/// Whether a database's client is pointed at another machine.
+fn names_remote_database(command: &str) -> bool {
+    static HOST: LazyLock<Regex> = LazyLock::new(|| {
+        compile(
+            r#"\b(?: (?: psql | pg_[a-z]+ | mysql[a-z]* | mariadb | mongo[a-z]* | redis-cli | sqlcmd )
+                     \b [^\n|;&]*? (?: \s-[hS]\ * | \bhost[=\ ] )
+                   | (?:PG|MYSQL_)HOST= ) ["']? ([\w.-]+)"#,
+        )
+    });
+    (HOST.captures_iter(command)).any(|groups| is_remote(&groups[1]))
+}
+
+fn is_loopback(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.is_loopback() || address.is_unspecified(),
+        Err(_) => {
+            matches!(host, "localhost" | "localhost.localdomain") || host.ends_with(".localhost")
+        }
+    }
+}
+
+/// A name with no dot, such as `db`, is taken for one of the check's own services.
+fn is_remote(host: &str) -> bool {
+    host.contains('.') && !is_loopback(host)
 }
 
 fn is_real_token(token: &str) -> bool {
@@ -99,12 +140,15 @@ fn has_key_data(block: &str) -> bool {
 
 /// `after` starts at the `@`. Even a weak password is a secret if it opens another machine.
 fn is_real_login(login: &str, after: &str) -> bool {
-    static REMOTE: LazyLock<Regex> = LazyLock::new(|| compile(r"^@[\w.-]+\.[A-Za-z]{2,}\b"));
+    static HOST: LazyLock<Regex> =
+        LazyLock::new(|| compile(r"^@(?:tcp\()? ( \[[0-9a-f:]+\] | [\w.-]+ )"));
+    let host = HOST.captures(after).and_then(|groups| groups.get(1));
+    let host = host.map_or("", |host| host.as_str());
     let (user, password) = login.split_once(':').unwrap_or(("", login));
     let is_word = !password.is_empty() && password != user && !values::is_reference(password);
-    is_real(password)
+    is_real(password) && (!is_loopback(host) || values::is_random(password))
         || values::is_random(user) && user.len() >= 20 && is_real(user)
-        || is_word && REMOTE.is_match(after) && !values::is_placeholder(password)
+        || is_word && is_remote(host) && !values::is_placeholder(password)
 }
 
 fn is_real_header(value: &str) -> bool {

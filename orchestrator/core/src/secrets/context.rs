@@ -8,13 +8,16 @@ use std::sync::LazyLock;
 type Filter = fn(&str) -> bool;
 
 const ALWAYS: Filter = |_| true;
-const LITERAL: Filter = |value| !values::is_reference(value);
 
 /// A shell word. It follows each of the patterns that end in `WORD`.
 const WORD: &str = r#"(?: '([^'\n]+) | "([^"\n]+) | ([^\s'"<>|;&-][^\s'"]*) )"#;
 
+/// What precedes a host's credentials in Bundler's settings, which are named after the host.
+const GEM_HOST: &str = r#"\b(?: BUNDLE_[\w]+__[\w]+ ["']? [=:]\ *
+    | bundle\ +config\ + (?: (?:set|--[a-z]+)\ + )* [\w:/'"-]+\.\S+\ + ) ["']?"#;
+
 /// The secret is in the first group that takes part in a match.
-const RULES: [(Clue, &str, Filter); 12] = [
+const RULES: [(Clue, &str, Filter); 14] = [
     // A block that was cut off takes the rest of the text with it.
     (
         Clue::PrivateKey,
@@ -60,13 +63,19 @@ const RULES: [(Clue, &str, Filter); 12] = [
         Clue::Name,
         r#"(?: \s-[A-Za-z]*[uU]\ * | --(?:proxy-)?user[=\ ]+ | --(?:auth|creds)[=\ ]+ | \bhttps?\ +-a\ + )
            ["']? [\w.@$\{\}-]* : ([^\s'"/:][^\s'"]*)"#,
-        |value| LITERAL(value) && value.parse::<u32>().is_err(),
+        |value| value.parse::<u32>().is_err(),
     ),
+    (
+        Clue::Name,
+        r#"GEM_HOST [\w$][\w.@%\{\}-]* : ([^\s'"/:][^\s'"]*)"#,
+        ALWAYS,
+    ),
+    (Clue::Name, r"GEM_HOST ([\w][\w-]{15,})", values::is_random),
     // These take the password with no space before it.
     (
         Clue::Name,
         r"\b(?: mysql | mariadb | 7z | unrar ) [^\n|;&]*? \s-p WORD",
-        LITERAL,
+        ALWAYS,
     ),
     (
         Clue::Name,
@@ -75,24 +84,27 @@ const RULES: [(Clue, &str, Filter); 12] = [
               | (?: redis | valkey ) -cli [^\n|;&]*? \s-a
               | ldap[a-z]+ [^\n|;&]*? \s-w
               | nuget\ +push [^\n|;&]*? \s-k ) [=\ ]* WORD",
-        LITERAL,
+        ALWAYS,
     ),
     (
         Clue::Name,
         r"(?i-u: identified (?:\ with\ [\w]+)? \ by | (?:with|encrypted|login)\ password )\ +'([^'\n]+)
-        | \b(?: cargo\ +login | http-basic\.\S+\ +\S+ )\ + WORD",
-        LITERAL,
+        | \b(?: cargo\ +login | http-basic\.\S+\ +\S+ | config\ + (?:-\S+\ +)? (?:bearer|git[a-z]+-oauth)\.\S+ )\ + WORD",
+        ALWAYS,
     ),
     (
         Clue::Name,
         r"\b(?: echo (?:\ -n)? | printf (?:\ \S*%s\S*)? )\ + WORD [^\n|]* \| [^\n|;&]*
           (?: --password-stdin | --with-token | sudo\ -S )",
-        LITERAL,
+        ALWAYS,
     ),
 ];
 
-static PATTERNS: LazyLock<[Regex; RULES.len()]> =
-    LazyLock::new(|| RULES.map(|(_, pattern, _)| compile(&pattern.replace("WORD", WORD))));
+static PATTERNS: LazyLock<[Regex; RULES.len()]> = LazyLock::new(|| {
+    RULES.map(|(_, pattern, _)| {
+        compile(&pattern.replace("WORD", WORD).replace("GEM_HOST", GEM_HOST))
+    })
+});
 
 pub(super) fn find(text: &str) -> Vec<Found> {
     let mut found = Vec::new();
@@ -103,7 +115,9 @@ pub(super) fn find(text: &str) -> Vec<Found> {
             };
             // An image's name has the look of a URL with a password.
             let is_image = text[secret.end()..].starts_with("@sha256:");
-            if is_hidden(secret.as_str()) && !is_image {
+            let is_reference = *clue == Clue::Name
+                && values::is_reference_after(&text[..secret.start()], secret.as_str());
+            if is_hidden(secret.as_str()) && !is_image && !is_reference {
                 found.push((*clue, secret.range()));
             }
         }

@@ -15,6 +15,7 @@ pub use commands::{assignment, secret_in, secret_in_check, without_password};
 use crate::text::one_line;
 use regex::Regex;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 /// What stands in a secret's place.
 pub const MARK: &str = "[redacted]";
@@ -39,9 +40,29 @@ type Found = (Clue, Range<usize>);
 
 fn find(text: &str) -> Vec<Found> {
     let mut found = tokens::find(text);
-    found.extend(context::find(text));
-    found.extend(named::find(text));
+    let text = unquote_options(text);
+    found.extend(context::find(&text));
+    found.extend(named::find(&text));
     found
+}
+
+/// Makes a list of arguments, such as `['curl', '-u', 'a:b']`, read like a command line.
+/// The punctuation around each option becomes spaces, so offsets stay the same.
+fn unquote_options(text: &str) -> String {
+    static OPTION: LazyLock<Regex> =
+        LazyLock::new(|| compile(r#"["'] (?: (-p[^\s"']{4,}) | (-[\w-]+) ) ["'] ,?\ *"#));
+    let unquoted = OPTION.replace_all(text, |groups: &regex::Captures| {
+        let whole = groups.get_match();
+        let has_value = text[whole.end()..].starts_with(['"', '\'']);
+        match groups.get(1).or(groups.get(2).filter(|_| has_value)) {
+            Some(option) => {
+                let padding = " ".repeat(whole.end() - option.end());
+                format!(" {}{padding}", option.as_str())
+            }
+            None => whole.as_str().to_owned(),
+        }
+    });
+    unquoted.into_owned()
 }
 
 /// In `pattern`, spaces mean nothing, and `\w` must stand in a class. It and `\b` are made ASCII,

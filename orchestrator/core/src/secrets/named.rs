@@ -14,11 +14,15 @@ const JUDGED: usize = 256;
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"[\w.-]* (?i-u: secret|token|pass|pw|key|cred|auth|pat|sig|salt ) [\w.-]*")
 });
-/// What joins a name to its value.
+/// What joins a name to its value: a `value` field, a declared type, an operator, a pair's comma,
+/// the end of a tag, or a space.
 static JOINT: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r#"^(?: "\ +value= | \\?["']?\]? [\ \t]* (?: => | := | = | : ) [\ \t]*
-              | > | [\ \t]+ (?:is[\ \t]+)? )"#,
+        r#"^(?: [\\"',\s]+ [Vv]alue \\?["']? \ *[:=]\ *
+              | (?: \ ?:\ * &?(?:'static\ )? [A-Za-z_.]+ (?:[<\[][^\n=]{1,40}[>\]])? \?? (?:\ \|\ [A-Za-z]+)?
+                  | \ string | \[[0-9]*\] ) \ =\x20
+              | \\?["']?\]? [\ \t]* (?: => | := | = | : ) [\ \t]*
+              | \\?["'],\ * | > | [\ \t]+ (?:is[\ \t]+)? )"#,
     )
 });
 /// A quoted value is in a group. Any other ends at a space, or before the next `name=`.
@@ -47,6 +51,10 @@ pub(super) fn find(text: &str) -> Vec<Found> {
         let Some(joint) = JOINT.find(&text[name.end()..]).filter(|_| !is_in_last) else {
             continue;
         };
+        // What follows `$TOKEN` is the next word of a command.
+        if text[..name.start()].ends_with('$') && joint.as_str().trim().is_empty() {
+            continue;
+        }
         let start = name.end() + joint.end();
         let rest = &text[start..];
         let judged = &rest[..rest.floor_char_boundary(JUDGED)];
@@ -71,16 +79,19 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
     };
     let is_quoted = range.start > 0;
     let ends_line = rest[range.end..].lines().next().is_none_or(str::is_empty);
+    let before = &rest[..range.start];
     let value = &rest[range];
+    let is_pair = joint.trim_end().ends_with(',');
     let is_option = name.starts_with('-') && !value.starts_with('-');
     let is_prose = !is_option && matches!(joint.trim(), "" | "is");
     let is_capitals = !name.contains(|c: char| c.is_ascii_lowercase());
     let shortest = if kind == Name::Password { 4 } else { 6 };
     let is_test_result = name == "PASS" && joint.trim() == ":";
-    if is_test_result || name.starts_with("--no-") {
+    if is_test_result || is_pair && !is_quoted || name.starts_with("--no-") {
         return false;
     }
-    if value.len() < shortest || values::is_reference(value) || values::is_path(value) {
+    if value.len() < shortest || values::is_reference_after(before, value) || values::is_path(value)
+    {
         return false;
     }
     let is_literal = is_quoted || is_capitals && joint == "=";
@@ -95,6 +106,12 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
     match kind {
         _ if is_prose || is_code || values::is_keyword(value) => false,
         Name::Doubtful => false,
+        // A list of names has the same syntax, and so has a field with its error message.
+        _ if is_pair => {
+            let is_word = value.contains(char::is_lowercase) && !value.contains(' ');
+            let is_unlike_name = is_capitals || values::is_strong(value) && !values::is_name(value);
+            kind != Name::Ambiguous && is_word && is_unlike_name
+        }
         Name::Ambiguous => {
             let has_digit = value.contains(|c: char| c.is_ascii_digit());
             value.contains(char::is_alphabetic) && (has_digit || joint == "=" && !is_quoted)
@@ -113,7 +130,7 @@ fn is_secret(name: &str, joint: &str, rest: &str) -> bool {
 
 fn kind_of(name: &str) -> Option<Name> {
     /// Each is matched against the name in snake case. The first that fits decides.
-    const KINDS: [(&str, Option<Name>); 5] = [
+    const KINDS: [(&str, Option<Name>); 6] = [
         // A file, something about a secret, or a key that is public.
         (
             r"_(?: py|rs|go|[jt]sx?|rb|java|kt|cs|php|cc?|cpp|h|sh|txt|md|json|ya?ml|toml|pem|file|path
@@ -121,6 +138,11 @@ fn kind_of(name: &str) -> Option<Name> {
             | (?:^|_)(?: cache|public|pub|primary|foreign|partition|sort|idempotency|recv|gpg|host|restore )
               _?keys?_",
             None,
+        ),
+        // A switch, whose value chooses a method.
+        (
+            r"(?:^|_)(?: use|enable|disable|skip )_ (?:[a-z]+_)? (?: auth|token|credentials? )_$",
+            Some(Name::Doubtful),
         ),
         (
             r"(?: pass(?:word|wd|phrase) | [^_]_(?:pass|pwd|pw) | (?:store|key|require|ssh|db)pass )

@@ -16,11 +16,18 @@ macro_rules! shape {
 }
 
 shape!(
-    /// A variable, a command's output, a template's field or a mask, whose value is elsewhere.
-    is_reference,
-    r"^(?: \\?\$[A-Za-z_(\{] | \$[0-9@*]$ | ` | \{\{ | \{[\w:.]*\}?$ | %[s(] | %[\w]+%$ | <[\w(]
+    /// A variable in capitals or snake case, a command's output, a template's field or a mask.
+    has_substitution,
+    r"^(?: \\?\$ (?: [A-Z_][A-Z0-9_]* | [a-z][a-z0-9]*_[a-z0-9_]+ ) \b
+         | \$[0-9@*]$ | ` | \{\{ | \{[\w:.]*\}?$ | %[s(] | %[\w]+%$ | <[\w(]
          | \*+$ | (?:env|file): )
-    | \$[(\{] | \$[A-Z_]{3}"
+    | \$[(\{] | \$[A-Z_]{3}[A-Z0-9_]*\b"
+);
+shape!(starts_with_variable, r"^\\?\$[A-Za-z_]");
+shape!(
+    /// It is plainly meant for another shell or a template to expand.
+    is_expanded_later,
+    r#"^[\\"]?\$ (?: [A-Z0-9_]+ | [A-Za-z_]+ | [@*] ) (?:$|[/:"\s]) | \$\{.*\} | \$\(.*\)"#
 );
 shape!(
     /// A path or a URL, but not base64 that starts with a slash.
@@ -42,8 +49,16 @@ shape!(
     /// What a program or a message says where a value could be.
     is_keyword,
     r"^(?i-u: true|false|null|none|undefined|required|optional|missing|invalid|incorrect|expected
-            | string|\[?redacted\]?|hidden|include|same-origin | [a-z]+(?:error|exception) )$
+            | string|\[?redacted\]?|hidden|include|same-origin | [a-z]+(?:error|exception)
+            | oauth[12]?|saml2|auth0|ntlmv2|krb5|x509|scram-sha-[0-9]+ )$
     | ^[0-9]{1,5}$ | ^id="
+);
+shape!(
+    /// Words that are run together, and say what the value is for.
+    is_description,
+    r"^(?i-u: test[a-z]*
+            | [a-z]* (?: secret|password|dummy|fake|example|placeholder|insecure|changeme
+                       | fortest|unittest|tests|testing|testkey|testonly ) [a-z]* )$"
 );
 shape!(
     /// A commit's id or a SHA-256.
@@ -67,6 +82,18 @@ shape!(
             | test(?:ing)? | dummy | fake | dev | local | foo | bar | abc | x-oauth-basic
             | [0-9]{1,6}\b | 123[0-9]* | [-_.!()\ ] )+$"
 );
+
+/// Whether the value is elsewhere.
+pub(super) fn is_reference(value: &str) -> bool {
+    let name = value.split(['/', ':', '.', '-']).next().unwrap_or(value);
+    has_substitution(value) || starts_with_variable(value) && !is_random(name)
+}
+
+/// The same, for a value that follows `before`. In single quotes, a `$` is an ordinary character.
+pub(super) fn is_reference_after(before: &str, value: &str) -> bool {
+    let has_quoted_dollar = before.ends_with('\'') && value.contains('$');
+    is_reference(value) && (!has_quoted_dollar || is_expanded_later(value))
+}
 
 /// Whether it mixes digits and cases as words and identifiers do not.
 pub(super) fn is_random(value: &str) -> bool {
