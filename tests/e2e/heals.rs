@@ -149,11 +149,11 @@ fn a_command_that_cannot_start_is_the_codes_fault_only_if_a_commit_caused_that()
     let host = Host::new();
     let repo = Repo::sample(&host.path("tools"));
     let heal = |check, fixer| host.heal_in(&repo, check, &["--fixer-cmd", fixer]);
-    repo.run("echo no-such-tool >src/needs.sh; git add -A; git commit -qm 'Need a tool'");
+    repo.run("echo no-such-tool >src/needs.sh; echo src/tool.sh >call.sh; git add -A; git commit -qm 'Need a tool'");
     heal("bash src/needs.sh", "true").expect("environment");
 
     repo.run("sed -i s/echo/ehco/ src/tool.sh; git commit -qam Slip; git commit -q --allow-empty -m Later");
-    let ended = heal("name=$(src/tool.sh)", "sed -i s/ehco/echo/ src/tool.sh");
+    let ended = heal("bash call.sh", "sed -i s/ehco/echo/ src/tool.sh");
     assert_eq!(
         ended.expect("healed").each("runs", "subject")[1..3],
         ["ancestor"; 2]

@@ -32,7 +32,7 @@ fn a_missing_generated_file_joins_the_other_changes_and_a_report_does_not() {
 fn what_the_check_also_writes_is_the_fix_if_a_fixer_writes_nothing_else() {
     let host = Host::new();
     let repo = lacking_a_generated_file(&host);
-    let check = format!("before=$(ls gen); {GENERATE}; test \"$before\" = \"$(ls gen)\"");
+    let check = format!("before=$(cat gen/*); {GENERATE}; test \"$before\" = \"$(cat gen/*)\"");
     let ended = heal(&host, &repo, &check, &format!("{GENERATE}; touch a.local"));
     assert_eq!(ended.expect("healed").patched(), ["gen/b.sh"]);
 

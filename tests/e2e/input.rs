@@ -83,7 +83,7 @@ fn a_dry_run_resolves_and_judges_but_stores_nothing() {
     ];
     let ended = host
         .run(&[&["verify"], &options[..]].concat())
-        .expect("planned");
+        .expect("rejected");
     assert!(
         ended.json["plan"]
             .to_string()

@@ -36,7 +36,7 @@ fn ran_setup(ended: &Ended) -> bool {
 fn reproduce(host: &Host, repo: &Repo, check: &str, more: &[&str]) -> Ended {
     fs::write(
         host.path("refused"),
-        "--- /dev/null\n+++ b/../x\n@@ -0,0 +1 @@\n+x\n",
+        "--- /dev/null\n+++ b/Makefile\n@@ -0,0 +1 @@\n+x\n",
     )
     .unwrap();
     let verify = ["verify", repo.name(), "--check", check, "--setup", SETUP];

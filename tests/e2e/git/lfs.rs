@@ -15,7 +15,7 @@ fn lfs_files_are_real_in_every_vm_and_only_valid_pointers_in_a_patch() {
     let good = commit_to_lfs(&repo, "src/model.bin", "good");
     repo.run("sed -i 's/echo tool/echo a tool/' src/tool.sh");
     commit_to_lfs(&repo, "src/model.bin", "bad");
-    let check = r#"git describe --match v1 --abbrev=0; wc -l <src/gro*.bin; git status --porcelain
+    let check = r#"git describe --match v1 --abbrev=0; wc -l <src/gro*.bin; git diff-files --name-only
         grep -qx good src/model.bin || { [ -x src/é.cmd ] && grep -qx $'two\r' src/é.cmd; }"#;
 
     let reverted = host.heal_in(&repo, check, &[]).expect("healed");

@@ -206,11 +206,12 @@ fn the_program_that_a_script_tests_stays_fixable() {
         assert_scripts(&repo, "./go.sh", "go.sh");
     }
     assert_scripts(&empty_files(programs), "python calc.py | grep -x 5", "");
+    assert_scripts(&empty_files(programs), "out=$(./greet.sh)", "");
 }
 
 #[test]
 fn a_runner_stays_protected_when_its_output_is_compared() {
-    let repo = empty_files("all.sh run_tests.py test_a.py");
+    let repo = empty_files("run_tests.py test_a.py").with("all.sh", Mode::File, "echo OK");
     assert_scripts(&repo, "python test_a.py | grep OK", "test_a.py");
     assert_scripts(&repo, "python run_tests.py | grep OK", "run_tests.py");
     assert_scripts(&repo, "./all.sh | grep OK", "all.sh");

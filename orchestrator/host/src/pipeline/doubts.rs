@@ -47,7 +47,13 @@ impl Input {
         applies: impl Fn(Rule) -> bool,
     ) -> Result<Vec<String>> {
         let mut in_source = self.in_context(false, |context| {
-            doubts::find(&request.policy, context, accepted.changes(), failure)
+            doubts::find(
+                &request.policy,
+                context,
+                accepted.changes(),
+                failure,
+                &request.check.run,
+            )
         })?;
         in_source.retain(|doubt| applies(doubt.rule));
         let clauses = [

@@ -190,6 +190,10 @@ impl Heal<'_> {
                     return Ok(Some(tests));
                 }
                 Err(stop) if stop.outcome == Outcome::Unverified => {
+                    // The base was green without a regression test, so this one hides a break.
+                    if self.request.needs_a_test() {
+                        return Err(refusal(stop.reason));
+                    }
                     findings.evidence.push(stop.reason);
                 }
                 Err(stop) => return Err(stop),

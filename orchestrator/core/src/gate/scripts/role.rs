@@ -12,8 +12,12 @@ const TEST_WORDS: &str = "test tests testing runtest runtests selftest unittest 
 const HARNESS_WORDS: &str = "check checks lint verify validate smoke suite harness run runner \
     driver grade ci build script scripts tools hack";
 
-/// Whether the executed file at `path` belongs to the harness.
-pub(super) fn is_harness(path: &str, is_shell_script: bool, caller: &Shell) -> bool {
+/// Words in a script that show it to report on tests, whatever its name.
+const VERDICT_WORDS: &str = "ok pass passed fail failed assert tests pytest unittest jest";
+
+/// Whether the executed file at `path` belongs to the harness. `shell_script` is its text, if it
+/// is one.
+pub(super) fn is_harness(path: &str, shell_script: Option<&str>, caller: &Shell) -> bool {
     let path = path.to_lowercase();
     // In a monorepo, each project has a `src` of its own.
     let is_source = SOURCE_DIRECTORIES.iter().any(|d| path.starts_with(d))
@@ -21,9 +25,10 @@ pub(super) fn is_harness(path: &str, is_shell_script: bool, caller: &Shell) -> b
     if names(&path, TEST_WORDS) || (names(&path, HARNESS_WORDS) && !is_source) {
         true
     } else if caller.direct {
-        is_shell_script || !caller.compared
+        !caller.compared
+            || shell_script.is_some_and(|text| names(&text.to_lowercase(), VERDICT_WORDS))
     } else {
-        is_shell_script && !caller.compared && !is_source
+        shell_script.is_some() && !caller.compared && !is_source
     }
 }
 

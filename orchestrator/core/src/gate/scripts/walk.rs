@@ -219,7 +219,8 @@ impl Walk<'_> {
         for path in self.locate(file, shell) {
             let (trail, source) = self.tree.open(&path);
             let is_shell = start != Start::Program || is_shell_script(&path, source.as_deref());
-            if !is_harness(&path, is_shell, shell) {
+            let text = is_shell.then(|| source.as_deref().unwrap_or_default());
+            if !is_harness(&path, text, shell) {
                 continue;
             }
             self.found.extend(trail);
@@ -248,8 +249,7 @@ impl Walk<'_> {
     fn interpreted(&mut self, file: &str, shell: &Shell) {
         for suffix in ["", ".js", "/index.js", "/__main__.py"] {
             for path in self.locate(&format!("{file}{suffix}"), shell) {
-                if (suffix.is_empty() || self.tree.holds(&path)) && is_harness(&path, false, shell)
-                {
+                if (suffix.is_empty() || self.tree.holds(&path)) && is_harness(&path, None, shell) {
                     self.found.extend(self.tree.open(&path).0);
                 }
             }
@@ -263,7 +263,7 @@ impl Walk<'_> {
         let own = files.iter().flat_map(|f| [f.clone(), format!("src/{f}")]);
         let own = own.flat_map(|file| self.locate(&file, shell));
         let own: Vec<_> = own.filter(|path| self.tree.holds(path)).collect();
-        if own.is_empty() || own.iter().any(|path| is_harness(path, false, shell)) {
+        if own.is_empty() || own.iter().any(|path| is_harness(path, None, shell)) {
             let top = stem.split('/').next().unwrap_or(&stem);
             let shadows = [format!("{top}.py"), format!("{top}/__init__.py")];
             let shadows = shadows.iter().chain(&files);
