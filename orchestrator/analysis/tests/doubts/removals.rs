@@ -156,6 +156,7 @@ fn a_gutted_body_is_doubted() {
     C.assert(DOUBTED, &["return 7;"]);
     RUBY.assert(DOUBTED, &[""]);
     assert_edits(DOUBTED, [("sum.sh", "echo $(($1 - $2))\n", "echo later\n")]);
+    assert_edits(None, [("name.sh", "ehco shop\n", "echo shop\n")]);
 }
 
 #[test]

@@ -26,7 +26,8 @@ pub fn gutted(file: &File) -> Vec<Finding<'_>> {
     idle.cancel(|function| place(*function));
     (idle.added).retain(|function| working.contains(&place(*function)));
     let script = (new.root().parts().next()).filter(|_| {
-        new.language == Language::Shell && old.root().has_variable() && !new.root().has_variable()
+        // A script that never had an expansion may have been meant to print a constant.
+        new.language == Language::Shell && old.content.contains(&b'$') && !new.root().has_variable()
     });
     let nodes = idle.added.into_iter().chain(script);
     nodes
