@@ -10,14 +10,18 @@ PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs ero
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs scripts systemd \
 	tests/agents tests/appliance tests/kernel tests/lab) \
 	$(wildcard systemd/debian/p*)
-PYTHON := rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
+HOOKS := orchestrator/host/src/pipeline/hooks
+PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
 PROFILE := release
 # Each of these tests builds several layers, or makes several heals.
 LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
 	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs \
 	pool::a_warm_up bench::a_real_workload offers_no_floor counsel:: incidents::a_regression_fix \
-	incidents::a_regression_test_is_seen
+	incidents::a_regression_test_is_seen layers::setup_ flakes::a_base_that flakes::promise_1 \
+	gateway::another_check heals::a_command_that_cannot honest:: results::a_failing_subtest \
+	results::a_report_over_the_limit_is_a_doubt_that_names_it recovery::an_intact \
+	evidence::a_given_patch evidence::a_test_that_is_renamed sabotage::a_patch_that_hides
 
 .PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak bench lint \
 	test-kernel packages python-tools forges promtool alertmanager schemathesis
@@ -80,11 +84,14 @@ bench: packages
 		[ ! -d "$(BENCH_RESULTS)" ] || $(SUDO) chown -R "$$(id -u):$$(id -g)" "$(BENCH_RESULTS)"; exit $$status
 
 lint: python-tools
-	@$(SUDO) scripts/install-packages shellcheck
+	@$(SUDO) scripts/install-packages rubocop shellcheck
+	@command -v npm >/dev/null || $(SUDO) scripts/install-packages npm
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real \
 		--test appliance --test kernel --features benches -- -D warnings
 	shellcheck $(SCRIPTS)
+	rubocop --lint --cache false $(HOOKS)/hook.rb
+	npx --yes oxlint@1.99.0 --deny-warnings $(HOOKS)/hook.cjs
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/mypy" --strict --scripts-are-modules --cache-dir /dev/null $(PYTHON)

@@ -7,14 +7,21 @@ and lets no error of its own reach the check.
 import os
 import sys
 
+# Importing `typing` would slow every start of Python, and 3.6 evaluates unquoted annotations.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
 VARIABLE = "HEALHOST_TEST_REPORT"
 
 
-def harmless(function):
-    def call(*args):
+def harmless(function: "Callable[..., Any]") -> "Callable[..., Any]":
+    def call(*args: object) -> "Any":
         try:
             return function(*args)
-        except Exception:
+        except Exception:  # noqa: BLE001 - no error of this hook may reach the check
             return None
 
     return call
@@ -23,29 +30,38 @@ def harmless(function):
 class Run:
     """One run of a runner. A run that one of its tests starts is not recorded."""
 
-    active = None
+    active: "Run | None" = None
 
     @classmethod
-    def begin(cls, runner, owner):
+    def begin(cls, runner: str, owner: object) -> "Run | None":
         # tox removes variables that it does not know.
-        path = os.environ.get(VARIABLE, "@REPORT@" if "TOX_ENV_NAME" in os.environ else "")
+        path = os.environ.get(
+            VARIABLE, "@REPORT@" if "TOX_ENV_NAME" in os.environ else ""
+        )
         if path and cls.active is None:
             cls.active = cls(runner, owner, path)
             os.environ[VARIABLE] = ""
             return cls.active
+        return None
 
-    def __init__(self, runner, owner, path):
+    def __init__(self, runner: str, owner: object, path: str) -> None:
         self.runner, self.owner, self.path = runner, owner, path
-        self.pid, self.directory, self.tests = os.getpid(), os.getcwd(), []
+        self.pid, self.directory = os.getpid(), os.getcwd()
+        self.tests: list[dict[str, object]] = []
 
-    def add(self, name, outcome, file=None, reason=""):
-        test = {"name": name.encode("utf-8", "replace").decode(), "outcome": outcome}
+    def add(
+        self, name: str, outcome: str, file: object = None, reason: object = ""
+    ) -> None:
+        test: dict[str, object] = {
+            "name": name.encode("utf-8", "replace").decode(),
+            "outcome": outcome,
+        }
         if file:
             reason = str(reason).encode("utf-8", "replace").decode()
             test["skip"] = [os.path.relpath(str(file), self.directory), reason]
         self.tests.append(test)
 
-    def end(self):
+    def end(self) -> None:
         import json
 
         Run.active = None
@@ -58,44 +74,49 @@ class Run:
 
 
 class PytestPlugin:
-    def __init__(self, config, run):
-        self.config, self.run, self.reports = config, run, []
+    def __init__(self, config: "Any", run: Run) -> None:
+        self.config, self.run = config, run
+        self.reports: list[Any] = []
 
-    def pytest_collectreport(self, report):
+    def pytest_collectreport(self, report: "Any") -> None:
         if not report.passed:
             self.reports.append(report)
 
-    def pytest_runtest_logreport(self, report):
+    def pytest_runtest_logreport(self, report: "Any") -> None:
         if report.when == "call" or not report.passed:
             self.reports.append(report)
 
-    def pytest_unconfigure(self):
+    def pytest_unconfigure(self) -> None:
         harmless(self.end)()
 
-    def end(self):
+    def end(self) -> None:
         # A test whose teardown fails has not passed.
         torn = {it.nodeid for it in self.reports if it.failed and it.when == "teardown"}
         seen = set()
         for report in self.reports:
             if report.nodeid in torn and not hasattr(report, "context"):
                 if report.nodeid not in seen:
-                    self.run.add(self.config.cwd_relative_nodeid(report.nodeid), "failed")
+                    self.run.add(
+                        self.config.cwd_relative_nodeid(report.nodeid), "failed"
+                    )
                 seen.add(report.nodeid)
             else:
                 self.add(report)
         self.run.end()
 
-    def add(self, report):
+    def add(self, report: "Any") -> None:
         name = self.config.cwd_relative_nodeid(report.nodeid)
         if hasattr(report, "context"):
-            name += "[%s]" % report.head_line[len(report.location[2]) :].strip()
+            name += f"[{report.head_line[len(report.location[2]) :].strip()}]"
         if report.failed and report.when != "collect":
             self.run.add(name, "failed")
         elif report.failed:
             self.run.add(name or ".", "error" if name in ("", ".") else "broken")
         elif hasattr(report, "wasxfail"):
             file = os.path.join(self.run.directory, name.split("::")[0])
-            self.run.add(name, "skipped", file, report.wasxfail.replace("reason: ", "", 1))
+            self.run.add(
+                name, "skipped", file, report.wasxfail.replace("reason: ", "", 1)
+            )
         elif report.skipped and isinstance(report.longrepr, (tuple, list)):
             file, _, reason = report.longrepr
             self.run.add(name, "skipped", file, reason.replace("Skipped: ", "", 1))
@@ -103,22 +124,22 @@ class PytestPlugin:
             self.run.add(name, report.outcome)
 
 
-def pytest_configure(config):
+def pytest_configure(config: "Any") -> None:
     run = harmless(Run.begin)("pytest", config)
     if run:
         config.pluginmanager.register(PytestPlugin(config, run))
 
 
-def hook_pytest(config):
+def hook_pytest(config: "Any") -> None:
     config.default_plugins += (__name__,)
 
 
-def unittest_name(test):
+def unittest_name(test: "Any") -> "tuple[str, str]":
     """A test's name, and its outcome if it is among the failures."""
     name = test.id()
     if type(test).__name__ == "_SubTest":
         parent = test.test_case.id()
-        return "%s[%s]" % (parent, name[len(parent) :].strip()), "failed"
+        return f"{parent}[{name[len(parent) :].strip()}]", "failed"
     if type(test).__name__ == "_ErrorHolder":
         fixture, _, place = name.rstrip(")").partition(" (")
         return place, "broken" if fixture.startswith("setUp") else "error"
@@ -133,62 +154,76 @@ def unittest_name(test):
     return name, "failed"
 
 
-def end_unittest(run, result):
-    failed = [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses
+def end_unittest(run: Run, result: "Any") -> None:
+    failed = [
+        test for test, _ in result.failures + result.errors
+    ] + result.unexpectedSuccesses
     # A test that fails, and then fails to tear down, is listed twice.
     for test in {id(test): test for test in failed}.values():
         run.add(*unittest_name(test))
     expected = [(test, "expectedFailure") for test, _ in result.expectedFailures]
     for test, reason in result.skipped + expected:
         module = sys.modules.get(type(getattr(test, "test_case", test)).__module__)
-        run.add(unittest_name(test)[0], "skipped", getattr(module, "__file__", None), reason)
+        run.add(
+            unittest_name(test)[0], "skipped", getattr(module, "__file__", None), reason
+        )
     run.end()
 
 
-def hook_unittest(module):
-    def observe(method, observer):
+def hook_unittest(module: "Any") -> None:
+    def observe(method: str, observer: "Callable[..., Any]") -> None:
         original = getattr(module.TestResult, method)
 
-        def observed(result, *args, **keywords):
+        def observed(result: object, *args: object, **keywords: object) -> "Any":
             harmless(observer)(result, *args)
             return original(result, *args, **keywords)
 
         setattr(module.TestResult, method, observed)
 
-    def passed(result, test):
+    def passed(result: object, test: object) -> None:
         if Run.active and Run.active.owner is result:
             Run.active.add(unittest_name(test)[0], "passed")
 
-    def stopped(result):
+    def subtest_ended(
+        result: object, _: object, subtest: object, error: object
+    ) -> None:
+        if not error:
+            passed(result, subtest)
+
+    def stopped(result: object) -> None:
         if Run.active and Run.active.owner is result:
             end_unittest(Run.active, result)
 
     observe("startTestRun", lambda result: Run.begin("unittest", result))
     observe("addSuccess", passed)
-    observe("addSubTest", lambda result, _, subtest, error: error or passed(result, subtest))
+    observe("addSubTest", subtest_ended)
     observe("stopTestRun", stopped)
+
+
+HOOKS = {"_pytest.config": hook_pytest, "unittest.result": hook_unittest}
 
 
 class Finder:
     """Calls each hook once its module has been imported."""
 
-    hooks = {"_pytest.config": hook_pytest, "unittest.result": hook_unittest}
-
     @classmethod
-    def find_spec(cls, name, path=None, target=None):
-        if name not in cls.hooks:
+    def find_spec(
+        cls, name: str, path: "Any" = None, target: object = None
+    ) -> "ModuleSpec | None":
+        if name not in HOOKS:
             return None
         from importlib.machinery import PathFinder, SourceFileLoader
 
         class Loader(SourceFileLoader):
-            def exec_module(self, module):
+            def exec_module(self, module: "Any") -> None:
                 super().exec_module(module)
-                harmless(cls.hooks[name])(module)
+                harmless(HOOKS[name])(module)
 
         spec = PathFinder.find_spec(name, path)
-        if spec and type(spec.loader) is SourceFileLoader:
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader:
             spec.loader = Loader(name, spec.origin)
             return spec
+        return None
 
 
 sys.meta_path.insert(0, Finder)

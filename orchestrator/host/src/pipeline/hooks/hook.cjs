@@ -10,7 +10,7 @@ const report = process.env.HEALHOST_TEST_REPORT;
 function harmless(work) {
   try {
     work();
-  } catch (_) {}
+  } catch {}
 }
 
 // Calls `observer` before each call of a method.

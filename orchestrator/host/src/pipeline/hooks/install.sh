@@ -1,3 +1,4 @@
+#!/bin/bash
 # Puts the hooks in $1 where their runners find them, and prints what `go env -w` gave GOFLAGS.
 # A hook that cannot be installed only leaves its runner's passes unnamed.
 set +e
