@@ -27,12 +27,15 @@ fn a_fixer_that_hangs_is_timed_out_and_its_work_dropped() {
 
 #[test]
 fn a_check_that_floods_its_output_is_stopped_in_bounded_memory() {
-    let ended = Host::new()
+    let host = Host::new();
+    // Twice the default, since an unoptimised program's own pages take over half of 64 MiB.
+    host.configure("[limits]\noutput_mib = 128");
+    let ended = host
         .heal("yes", &[])
         .expect("environment")
         .because("limits.output_mib");
     assert!(
-        (1..64 << 10).contains(&ended.peak_kib),
+        (1..96 << 10).contains(&ended.peak_kib),
         "{} KiB",
         ended.peak_kib
     );
