@@ -33,8 +33,10 @@ print(*tomllib.load(sys.stdin.buffer)["build-system"]["requires"], sep="\n")'
     # setuptools packs whatever is in there, even a module that has been deleted since.
     printf -v forget 'git -C %q clean -qfdx -- "build/lib*"' "$project"
     eval "$forget"
-    echo "$forget" >>"$again"
 
-    printf '%q ' "$python" -m pip install --quiet --no-index --no-deps --force-reinstall "${tools[@]}" "$project" >>"$again"
-    echo >>"$again"
+    {
+        echo "$forget"
+        printf '%q ' "$python" -m pip install --quiet --no-index --no-deps --force-reinstall "${tools[@]}" "$project"
+        echo
+    } >>"$again"
 done
