@@ -34,7 +34,9 @@ fn promise_1_a_patch_with_no_tie_to_the_failure_gets_more_runs_and_each_later_on
 #[test]
 fn a_base_that_passes_in_a_later_run_is_flaky_and_that_is_remembered() {
     let host = host();
-    let check = format!("grep -q lucky src/calc.sh || {COIN} || {{ echo 'FAIL: add'; exit 1; }}");
+    let check = format!(
+        "bash -n src/calc.sh; grep -q lucky src/calc.sh || {COIN} || {{ echo 'FAIL: add'; exit 1; }}"
+    );
     // One try in four is red twice, and so gets as far as the added runs.
     let mut tries = (0..60).map(|_| verify(&host, sample(), &check, COMMENT, &[]));
     let ended = tries.find(|ended| ended.field("reason").contains("but then it passed"));
