@@ -2,7 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "benchmarks may panic")]
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use healhost_core::digest::Digest;
+use healhost_ci_logs::digest::Digest;
 use std::hint::black_box;
 use std::path::Path;
 use std::{env, fs};

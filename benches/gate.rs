@@ -2,7 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "benchmarks may panic")]
 
 use criterion::{BatchSize, Criterion, SamplingMode, criterion_group, criterion_main};
-use healhost_core::gate::{Base, Change, Context, Entry, Hunks, Mode, Policy, Scripts, judge};
+use healhost_gate::{Base, Change, Entry, Hunks, JudgeContext, Mode, Policy, Scripts, judge};
 use std::hint::black_box;
 
 /// How many packages the tree has, each of one source file and one test.
@@ -72,7 +72,7 @@ fn file(text: &str) -> Entry {
 
 fn gate(criterion: &mut Criterion) {
     let (tree, policy) = (Tree::new(), Policy::parse("").unwrap());
-    let context = Context {
+    let context = JudgeContext {
         base: &tree,
         scripts: &Scripts::executed_by(&["pytest"], &tree),
         formatter: false,

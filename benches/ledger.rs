@@ -2,9 +2,9 @@
 #![allow(clippy::unwrap_used, reason = "benchmarks may panic")]
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
-use healhost_core::{Check, Incident, Outcome, State};
-use healhost_host::Ledger;
-use healhost_sandbox::random_id;
+use healhost_base::random_id;
+use healhost_domain::{Check, HealSpec, Outcome, State};
+use healhost_ledger::Ledger;
 use std::cell::LazyCell;
 use tempfile::TempDir;
 
@@ -26,7 +26,7 @@ impl Books {
 
     /// Takes a heal through every state, seals it, and returns its id.
     fn heal(&self) -> String {
-        let incident = Incident {
+        let incident = HealSpec {
             repo: "/srv/shop".into(),
             base: "0".repeat(40),
             check: Check::default(),

@@ -2,11 +2,11 @@
 #![allow(clippy::unwrap_used, reason = "benchmarks may panic")]
 
 #[allow(dead_code, reason = "the proxy's tests use the rest")]
-#[path = "../orchestrator/host/tests/proxy/rig.rs"]
+#[path = "../orchestrator/control/model-proxy/tests/proxy/rig.rs"]
 mod rig;
 
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
-use healhost_host::proxy::Api;
+use healhost_model_proxy::Api;
 use healhost_scripted_model::Reply;
 use rig::{Client, Rig, Setup};
 use serde_json::{Value, json};

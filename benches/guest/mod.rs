@@ -1,9 +1,9 @@
 //! Real VMs of the default image, through the sandbox's public interface.
 
+use healhost_base::{Result, Store, random_id, require_root};
 use healhost_protocol::{Exec, Limits, User, layout};
 use healhost_sandbox::{
-    Baseline, Blank, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Result, Sandbox, Settings,
-    Store, Vm, random_id, require_root,
+    Baseline, Blank, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Sandbox, Settings, Vm,
 };
 use std::env;
 use std::path::{Path, PathBuf};

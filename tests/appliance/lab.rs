@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 /// Longer than any wait in `shell`, so that only a lab that hangs meets it.
-const PATIENCE: Duration = Duration::from_secs(900);
+const TIMEOUT: Duration = Duration::from_secs(900);
 /// The shell's input closes when the test process ends, in whatever way.
 const SUPERVISE: &str = r#"exec 3<&0; "$@" 3<&- & lab=$!
 (read -r _ <&3; [ ! -d "$SOCKETS" ] || kill $lab) &
@@ -40,7 +40,7 @@ impl Lab {
             assert!(sockets.exists(), "the lab did not start");
             UnixStream::connect(sockets.join("line")).ok()
         });
-        line.set_read_timeout(Some(PATIENCE)).unwrap();
+        line.set_read_timeout(Some(TIMEOUT)).unwrap();
         let mut lab = Self {
             sockets,
             line: BufReader::new(line),

@@ -45,7 +45,7 @@ done"#);
 
 #[test]
 fn the_manual_and_the_completions_have_the_commands_that_help_shows_and_no_other() {
-    let grammar = healhost_host::cli::grammar();
+    let grammar = healhost_cli::grammar();
     assert!(grammar.get_subcommands().any(|it| it.is_hide_set()));
     let offered = run("source usr/share/bash-completion/completions/healhost
 COMP_WORDS=(healhost '') COMP_CWORD=1; _healhost healhost '' healhost; echo \"${COMPREPLY[*]}\"");

@@ -105,7 +105,7 @@ fn what_doctor_cannot_try_is_a_warning_and_it_creates_nothing() {
 #[test]
 fn doctor_fails_a_damaged_image_signing_key_or_ledger() {
     let host = Host::new();
-    drop(healhost_host::Ledger::open(&host.state).unwrap());
+    drop(healhost_ledger::Ledger::open(&host.state).unwrap());
     shell(
         &host.state,
         "rm images/default/kernel; echo x >keys/host.pem",

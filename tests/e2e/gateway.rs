@@ -1,6 +1,6 @@
 //! The package gateway, from real guests, with a registry on the host's loopback.
 
-#[path = "../../orchestrator/host/tests/gateway/registry.rs"]
+#[path = "../../orchestrator/control/gateway/tests/gateway/registry.rs"]
 mod registry;
 
 use crate::harness::{CHECK, FIX, Host, shell};

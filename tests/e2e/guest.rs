@@ -1,10 +1,10 @@
 //! The sandbox through its library, for what no command line can ask: root in a guest.
 
 use crate::harness::{HEALHOST, Host, processes_naming, shell, vmm};
+use healhost_base::{Error, Store, random_id};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{
-    Baseline, Driver, Error, Image, Images, Lookup, Machine, Pool, Sandbox, Settings, Store, Vm,
-    random_id,
+    Baseline, Driver, Image, Images, Lookup, Machine, Pool, Sandbox, Settings, Vm,
 };
 use std::path::Path;
 use std::sync::Arc;

@@ -4,8 +4,9 @@ use crate::harness::{
     CHECK, FIX, Host, Repo, SERVICE_UID, as_user, names_in, processes_naming, sample, shell,
     status_of, wait_for,
 };
+use healhost_base::random_id;
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{Baseline, Blank, BundledImage, Image, Lookup, Machine, Sandbox, random_id};
+use healhost_sandbox::{Baseline, Blank, BundledImage, Image, Lookup, Machine, Sandbox};
 use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(3600);
+const TIMEOUT: Duration = Duration::from_secs(3600);
 const SMALL_FILE: usize = 6_000;
 const MIB: u64 = 1024;
 
@@ -122,7 +122,7 @@ fn heal(tenths: usize) -> Peaks {
     let (mut child, began) = (command.spawn().unwrap(), Instant::now());
     let mut peaks = Peaks::default();
     while child.try_wait().unwrap().is_none() {
-        if began.elapsed() > PATIENCE {
+        if began.elapsed() > TIMEOUT {
             child.kill().unwrap();
         }
         peaks.sample(child.id());

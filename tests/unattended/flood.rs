@@ -16,7 +16,7 @@ const SECRET: &str = "0123456789abcdef0123456789abcdef";
 const DISPATCH: &str = "/v1/dispatch/self-heal-pr";
 const ALERTS: &str = "/v1/webhooks/signals/alertmanager";
 const GENERIC: &str = "/v1/webhooks/signals/generic";
-const MOST_KEYS: u64 = 500;
+const MAX_KEYS: u64 = 500;
 const MIB: u64 = 1 << 20;
 
 struct Listening {
@@ -36,7 +36,7 @@ impl Listening {
         let source =
             |name| format!("[[source]]\nname = '{name}'\ntoken_file = 'secret'\nrepo = '{repo}'\n");
         host.configure(&format!(
-            "{}\n{}{}{}[signals]\nnew_keys_per_hour = 1000\nmost_keys = {MOST_KEYS}\n\
+            "{}\n{}{}{}[signals]\nnew_keys_per_hour = 1000\nmost_keys = {MAX_KEYS}\n\
              [server]\nlisten = '{address}'\nwebhook_secret_file = 'secret'\n\
              dispatch_secret_file = 'secret'",
             forge.config(&host.path("")),
@@ -126,14 +126,14 @@ fn ten_thousand_keys_are_answered_promptly_and_held_within_the_caps() {
     assert!(answers.iter().all(|(_, (status, _))| status == "202"));
     let is_held = |reply: &Value| reply["skipped"] != "rate-limit";
     let held = answers.iter().filter(|(_, (_, reply))| is_held(reply));
-    assert_eq!(held.count() as u64, MOST_KEYS);
+    assert_eq!(held.count() as u64, MAX_KEYS);
     assert!(is_held(&site.post(GENERIC, r#"{"title": "quiet"}"#).1));
 
     let triage = site.host.run(&["triage"]).expect_status(0).json;
     let section = &triage["sections"][0];
     let entries = section["entries"].as_array().unwrap();
-    assert_eq!(entries.len() as u64, MOST_KEYS + 1);
-    let dropped = json!({"webhook:alertmanager": 10_000 - MOST_KEYS});
+    assert_eq!(entries.len() as u64, MAX_KEYS + 1);
+    let dropped = json!({"webhook:alertmanager": 10_000 - MAX_KEYS});
     assert_eq!(section["dropped"], dropped);
 
     answers.sort_by_key(|(time, _)| *time);

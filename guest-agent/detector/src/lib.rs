@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use failure::Failure;
 pub use options::{Contract, Detector, Visual};
-pub use recording::{LARGEST_FILE, OUTPUT_VARIABLE, PROTECTED_VARIABLE};
+pub use recording::{MAX_FILE, OUTPUT_VARIABLE, PROTECTED_VARIABLE};
 pub use recording::{RECORD_VARIABLE, RECORDED};
 pub use visual::PICTURES;
 

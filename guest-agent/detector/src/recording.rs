@@ -16,7 +16,7 @@ pub const PROTECTED_VARIABLE: &str = "HEALHOST_RECORDINGS";
 pub const RECORD_VARIABLE: &str = "HEALHOST_RECORD";
 pub const RECORDED: &str = "recording";
 /// The most bytes in a recording or a picture.
-pub const LARGEST_FILE: u64 = 16 << 20;
+pub const MAX_FILE: u64 = 16 << 20;
 
 /// The recording, or nothing if a new one is wanted. Call it before the server can touch the file.
 pub fn read<T>(
@@ -28,15 +28,15 @@ pub fn read<T>(
     }
     let cannot = |why: String| Failure::unusable(format!("cannot use {file}: {why}"));
     let mut content = Vec::new();
-    match File::open(file).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut content)) {
+    match File::open(file).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut content)) {
         Err(why) if why.kind() == io::ErrorKind::NotFound => {
             return Err(Failure::missing(format!(
                 "{file} is missing; run `healhost record REPO` with the same --check, and commit it"
             )));
         }
         Err(why) => return Err(cannot(why.to_string())),
-        Ok(length) if length as u64 > LARGEST_FILE => {
-            return Err(cannot(format!("it is over {} MiB", LARGEST_FILE >> 20)));
+        Ok(length) if length as u64 > MAX_FILE => {
+            return Err(cannot(format!("it is over {} MiB", MAX_FILE >> 20)));
         }
         Ok(_) => {}
     }

@@ -12,7 +12,7 @@ pub const URL_VARIABLE: &str = "HEALHOST_CONTEXT_URL";
 pub const ROUTE: &str = "/v1/context";
 const USAGE: &str = "usage: $HEALHOST_CONTEXT [NAME [KEY=VALUE]...]";
 /// The host's own limit comes first.
-const PATIENCE: Duration = Duration::from_secs(1500);
+const TIMEOUT: Duration = Duration::from_secs(1500);
 
 /// Returns 0 with the reply on `out`, 1 if the host or the service refused, and 2 for a fault.
 pub fn run(args: &[OsString], url: Option<&str>, out: &mut dyn Write, err: &mut dyn Write) -> u8 {
@@ -45,6 +45,6 @@ fn ask(args: &[OsString], url: Option<&str>) -> Result<http::Response, String> {
         "no query is offered here: {URL_VARIABLE} holds no URL"
     ))?;
     let question = json!({"name": name, "parameters": parameters}).to_string();
-    http::post(&url, ROUTE, &[], &question, Instant::now() + PATIENCE)
+    http::post(&url, ROUTE, &[], &question, Instant::now() + TIMEOUT)
         .map_err(|cause| format!("cannot ask the host: {cause}"))
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use healhost_core::gate::PolicyError;
+use healhost_gate::PolicyError;
 
 /// A fault of the fixer or its surroundings. A check that stays red is not one.
 #[derive(Debug, thiserror::Error)]

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-const LONGEST_HEAD: u64 = 64 << 10;
-const LONGEST_BODY: u64 = 8 << 20;
-const MOST_HEADERS: usize = 100;
+const MAX_HEAD: u64 = 64 << 10;
+const MAX_BODY: u64 = 8 << 20;
+const MAX_HEADERS: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Url {
@@ -108,7 +108,7 @@ impl Read for Timed {
 
 fn read_response(input: &mut impl BufRead) -> io::Result<Response> {
     let mut response = read_head(input)?;
-    let mut input = input.take(LONGEST_BODY);
+    let mut input = input.take(MAX_BODY);
     let encoding = response.header("transfer-encoding");
     if encoding.is_some_and(|encoding| encoding.eq_ignore_ascii_case("chunked")) {
         while let size @ 1.. = read_chunk_size(&mut input)? {
@@ -125,13 +125,13 @@ fn read_response(input: &mut impl BufRead) -> io::Result<Response> {
 }
 
 fn read_head(input: &mut impl BufRead) -> io::Result<Response> {
-    let (mut input, mut head) = (input.take(LONGEST_HEAD), Vec::new());
+    let (mut input, mut head) = (input.take(MAX_HEAD), Vec::new());
     while !head.ends_with(b"\r\n\r\n") {
         if input.read_until(b'\n', &mut head)? == 0 {
             return Err(malformed());
         }
     }
-    let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut parsed = httparse::Response::new(&mut headers);
     parsed.parse(&head).map_err(|_| malformed())?;
     let owned = |header: &httparse::Header| {
@@ -185,9 +185,9 @@ mod tests {
 
     #[test]
     fn an_endless_body_is_not_kept() {
-        let flood = b"HTTP/1.1 200 OK\r\n\r\n".chain(io::repeat(b'x').take(2 * LONGEST_BODY));
+        let flood = b"HTTP/1.1 200 OK\r\n\r\n".chain(io::repeat(b'x').take(2 * MAX_BODY));
         let response = read_response(&mut BufReader::new(flood)).unwrap();
-        assert_eq!(response.body.len() as u64, LONGEST_BODY);
+        assert_eq!(response.body.len() as u64, MAX_BODY);
     }
 
     proptest! {

@@ -2,7 +2,7 @@
 //!
 //! This uses inotify. Access times would miss `cp`, whose `copy_file_range` updates none on overlayfs.
 
-use healhost_core::layer::Reads;
+use healhost_gate::layer::Reads;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;

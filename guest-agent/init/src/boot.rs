@@ -1,6 +1,6 @@
 //! From a bare kernel to one with its file systems and drivers.
 
-use crate::Doing;
+use crate::Context;
 use healhost_protocol::layout;
 use rustix::mount::MountFlags;
 use std::ffi::CString;
@@ -17,14 +17,14 @@ pub fn start_system() -> io::Result<()> {
         ("/proc/self/fd/1", "/dev/stdout"),
         ("/proc/self/fd/2", "/dev/stderr"),
     ] {
-        symlink(target, link).doing(format_args!("link {link}"))?;
+        symlink(target, link).context(format_args!("link {link}"))?;
     }
     fs::write(
         "/sys/fs/cgroup/cgroup.subtree_control",
         "+cpu +memory +pids",
     )
-    .doing("enable the cgroup controllers")?;
-    rustix::system::sethostname(b"healhost").doing("set the host name")?;
+    .context("enable the cgroup controllers")?;
+    rustix::system::sethostname(b"healhost").context("set the host name")?;
     load_modules()
 }
 
@@ -50,21 +50,21 @@ pub fn mount(
     flags: MountFlags,
     options: &str,
 ) -> io::Result<()> {
-    fs::create_dir_all(target).doing(format_args!("create {target}"))?;
+    fs::create_dir_all(target).context(format_args!("create {target}"))?;
     let options = CString::new(options)?;
     rustix::mount::mount(source, target, kind, flags | MountFlags::NOSUID, &*options)
-        .doing(format_args!("mount {source} on {target}"))
+        .context(format_args!("mount {source} on {target}"))
 }
 
 fn load_modules() -> io::Result<()> {
     let mut modules = fs::read_dir(layout::MODULES)
-        .doing("list the kernel modules")?
+        .context("list the kernel modules")?
         .map(|entry| entry.map(|entry| entry.path()))
         .collect::<io::Result<Vec<_>>>()?;
     modules.sort();
     for module in modules {
         rustix::system::finit_module(File::open(&module)?, c"", 0)
-            .doing(format_args!("load {}", module.display()))?;
+            .context(format_args!("load {}", module.display()))?;
         // The initramfs is memory, and would stay in every snapshot.
         fs::remove_file(module)?;
     }

@@ -1,6 +1,6 @@
 //! The cgroup that holds one command and all that it starts.
 
-use crate::Doing;
+use crate::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::fs::{self, File};
 use std::io;
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 const RESERVE_KIB: u64 = 24 << 10;
 
 /// The kernel holds back a notice that follows another within 10 ms.
-const LONGEST_WAIT: Timespec = Timespec {
+const MAX_WAIT: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 10_000_000,
 };
@@ -26,7 +26,7 @@ impl Cgroup {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         let path = format!("/sys/fs/cgroup/command-{number}");
-        fs::create_dir(&path).doing("create a cgroup")?;
+        fs::create_dir(&path).context("create a cgroup")?;
         let cgroup = Self {
             path,
             processes: None,
@@ -68,10 +68,7 @@ impl Cgroup {
                 return Ok(());
             }
             self.write("cgroup.kill", "1")?;
-            poll(
-                &mut [PollFd::new(&events, PollFlags::PRI)],
-                Some(&LONGEST_WAIT),
-            )?;
+            poll(&mut [PollFd::new(&events, PollFlags::PRI)], Some(&MAX_WAIT))?;
         }
     }
 
@@ -80,7 +77,7 @@ impl Cgroup {
     }
 
     fn write(&self, file: &str, value: &str) -> io::Result<()> {
-        fs::write(format!("{}/{file}", self.path), value).doing(format_args!("write {file}"))
+        fs::write(format!("{}/{file}", self.path), value).context(format_args!("write {file}"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The control channel: vsock under Firecracker, a virtio-serial port under QEMU.
 #![allow(unsafe_code)]
 
-use crate::Doing;
+use crate::Context;
 use healhost_protocol::{Decoder, Frame, Reply, Request, layout};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use std::fs::{self, File};
@@ -24,7 +24,9 @@ pub enum Listener {
 impl Listener {
     pub fn open(transport: &str) -> io::Result<Self> {
         match transport {
-            "vsock" => listen_on_vsock().doing("listen on vsock").map(Self::Vsock),
+            "vsock" => listen_on_vsock()
+                .context("listen on vsock")
+                .map(Self::Vsock),
             _ => open_serial_port().map(Self::Serial),
         }
     }
@@ -79,7 +81,7 @@ fn open_serial_port() -> io::Result<File> {
             if name.trim() == layout::SERIAL_PORT {
                 let device = std::path::Path::new("/dev").join(port.file_name());
                 let port = File::options().read(true).write(true).open(device);
-                return port.doing("open the control port");
+                return port.context("open the control port");
             }
         }
         sleep(PAUSE);
@@ -131,7 +133,7 @@ fn accept_host(listener: &OwnedFd) -> io::Result<File> {
             )
         };
         if accepted < 0 {
-            return Err(io::Error::last_os_error()).doing("accept on vsock");
+            return Err(io::Error::last_os_error()).context("accept on vsock");
         }
         // SAFETY: the descriptor is new, and nothing else owns it.
         let stream = unsafe { File::from_raw_fd(accepted) };

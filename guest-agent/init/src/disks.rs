@@ -3,7 +3,7 @@
 //! The two VMMs number disks differently, so each is known by what it is: the writable one, the
 //! read-only one that holds EROFS, and the other read-only one.
 
-use crate::Doing;
+use crate::Context;
 use crate::boot::{mount, mount_kernel_views};
 use healhost_protocol::layout::{AGENT, HOME, WORK, WORKER_ID};
 use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_remount, unmount};
@@ -25,7 +25,7 @@ impl Disks {
     /// Mounts the read-only disks. The writable one waits for [`Disks::mount_root`].
     pub fn mount_read_only() -> io::Result<Self> {
         let (mut writable, mut has_layer) = (None, false);
-        for entry in fs::read_dir("/sys/block").doing("list the disks")? {
+        for entry in fs::read_dir("/sys/block").context("list the disks")? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
             let device = format!("/dev/{name}");
@@ -52,7 +52,7 @@ impl Disks {
         let flags = MountFlags::NODEV | MountFlags::NOATIME;
         mount(&self.writable, WRITABLE, "ext4", flags, "noinit_itable")?;
         for directory in ["upper", "work"] {
-            fs::create_dir(format!("{WRITABLE}/{directory}")).doing("lay out the disk")?;
+            fs::create_dir(format!("{WRITABLE}/{directory}")).context("lay out the disk")?;
         }
         // A scratch disk is never mounted again, so with `volatile` nothing waits for it.
         let (layer, volatile) = match self.has_layer {
@@ -70,9 +70,9 @@ impl Disks {
         mount_kernel_views(ROOT)?;
         let agent = format!("{ROOT}{AGENT}");
         fs::create_dir_all(&agent)?;
-        mount_bind(AGENT, &agent).doing("share the agent's programs")?;
+        mount_bind(AGENT, &agent).context("share the agent's programs")?;
         let read_only = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID;
-        mount_remount(&agent, read_only, "").doing("protect the agent's programs")?;
+        mount_remount(&agent, read_only, "").context("protect the agent's programs")?;
 
         if !self.has_layer {
             for directory in [HOME, WORK].map(|path| format!("{ROOT}{path}")) {
@@ -86,8 +86,8 @@ impl Disks {
 
 /// Unmounts the writable disk: an ext4 that was not unmounted will not mount read-only.
 pub fn seal() -> io::Result<()> {
-    unmount(ROOT, UnmountFlags::DETACH).doing("unmount the overlay")?;
-    unmount(WRITABLE, UnmountFlags::empty()).doing("unmount the writable disk")
+    unmount(ROOT, UnmountFlags::DETACH).context("unmount the overlay")?;
+    unmount(WRITABLE, UnmountFlags::empty()).context("unmount the writable disk")
 }
 
 /// Whether less than a mebibyte, or no inode, is left on the writable disk.
@@ -100,6 +100,6 @@ fn is_erofs(device: &str) -> io::Result<bool> {
     let mut magic = [0; 4];
     File::open(device)
         .and_then(|disk| disk.read_exact_at(&mut magic, 1024))
-        .doing(format_args!("read {device}"))?;
+        .context(format_args!("read {device}"))?;
     Ok(magic == EROFS_MAGIC)
 }

@@ -1,6 +1,6 @@
 //! Files to and from the host, with no more rights than a command has.
 
-use crate::Doing;
+use crate::Context;
 use crate::channel::{CHUNK, Channel};
 use crate::disks::ROOT;
 use healhost_protocol::Frame;
@@ -22,11 +22,11 @@ pub fn put(path: &str, channel: &mut Channel) -> io::Result<()> {
             _ => return Err(io::Error::other("a file was cut short")),
         }
     }
-    file.map(drop).doing(format_args!("write {path}"))
+    file.map(drop).context(format_args!("write {path}"))
 }
 
 pub fn get(path: &str, max_bytes: u64, channel: &mut Channel) -> io::Result<()> {
-    let mut file = open(path, OFlags::RDONLY).doing(format_args!("read {path}"))?;
+    let mut file = open(path, OFlags::RDONLY).context(format_args!("read {path}"))?;
     if file.metadata()?.len() > max_bytes {
         return Err(io::Error::other(format!(
             "{path} is over {max_bytes} bytes"
@@ -34,7 +34,10 @@ pub fn get(path: &str, max_bytes: u64, channel: &mut Channel) -> io::Result<()> 
     }
     let mut buffer = vec![0; CHUNK];
     loop {
-        match file.read(&mut buffer).doing(format_args!("read {path}"))? {
+        match file
+            .read(&mut buffer)
+            .context(format_args!("read {path}"))?
+        {
             0 => return Ok(()),
             length => channel.send(&Frame::Data(buffer[..length].to_vec()))?,
         }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::cgroup::Cgroup;
-use crate::{Doing, disks};
+use crate::{Context, disks};
 use healhost_protocol::layout::WORKER_ID;
 use healhost_protocol::{Exec, User};
 use rustix::process::{self, Gid, Pid, PidfdFlags, Resource, Rlimit, Uid, WaitOptions};
@@ -66,7 +66,7 @@ impl Launcher {
         };
         // SAFETY: this process has one thread, so its child may do anything.
         let pid = match unsafe { libc::fork() } {
-            ..0 => return Err(io::Error::last_os_error()).doing("fork"),
+            ..0 => return Err(io::Error::last_os_error()).context("fork"),
             pid => Pid::from_raw(pid),
         };
         let Some(pid) = pid else {
@@ -78,7 +78,9 @@ impl Launcher {
         };
         drop((ends, answer));
         let mut first = [0];
-        answers.read_exact(&mut first).doing("hear a new process")?;
+        answers
+            .read_exact(&mut first)
+            .context("hear a new process")?;
         if first != [READY] {
             let why = io::read_to_string(first.chain(answers))?;
             return Err(io::Error::other(why));
@@ -110,12 +112,12 @@ impl Launcher {
         self.child.cgroup.limit_processes(exec.limits.processes)?;
         let mut order = serde_json::to_vec(exec)?;
         order.push(manner as u8);
-        self.orders.write_all(&order).doing("pass a command on")?;
+        self.orders.write_all(&order).context("pass a command on")?;
         drop(self.orders);
         match io::read_to_string(self.answers)? {
             why if why.is_empty() => Ok(self.child),
             why => {
-                Err(io::Error::other(why)).doing(format_args!("start {program} in {}", exec.cwd))
+                Err(io::Error::other(why)).context(format_args!("start {program} in {}", exec.cwd))
             }
         }
     }

@@ -85,12 +85,12 @@ fn serve(
 }
 
 /// Names the operation that a system call belonged to.
-trait Doing<T> {
-    fn doing(self, what: impl Display) -> io::Result<T>;
+trait Context<T> {
+    fn context(self, what: impl Display) -> io::Result<T>;
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing(self, what: impl Display) -> io::Result<T> {
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn context(self, what: impl Display) -> io::Result<T> {
         self.map_err(|error| io::Error::other(format!("cannot {what}: {}", error.into())))
     }
 }

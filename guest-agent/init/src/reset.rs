@@ -1,7 +1,7 @@
 //! Makes a clone differ from its snapshot and its siblings.
 #![allow(unsafe_code)]
 
-use crate::Doing;
+use crate::Context;
 use rustix::time::{ClockId, Timespec, clock_settime};
 use std::fs::File;
 use std::io;
@@ -21,9 +21,9 @@ struct Seed {
 
 pub fn reset(unix_ms: u64, entropy: &[u8; 32]) -> io::Result<()> {
     let now = Timespec::try_from(Duration::from_millis(unix_ms)).map_err(io::Error::other)?;
-    clock_settime(ClockId::Realtime, now).doing("set the clock")?;
+    clock_settime(ClockId::Realtime, now).context("set the clock")?;
 
-    let random = File::open("/dev/urandom").doing("open the random device")?;
+    let random = File::open("/dev/urandom").context("open the random device")?;
     let seed = Seed {
         bits: 256,
         length: 32,
@@ -36,7 +36,7 @@ pub fn reset(unix_ms: u64, entropy: &[u8; 32]) -> io::Result<()> {
             || libc::ioctl(random.as_raw_fd(), RNDRESEEDCRNG, 0) < 0
     };
     if failed {
-        return Err(io::Error::last_os_error()).doing("reseed the random generator");
+        return Err(io::Error::last_os_error()).context("reseed the random generator");
     }
     Ok(())
 }

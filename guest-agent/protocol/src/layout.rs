@@ -21,6 +21,8 @@ pub const WORKER_ID: u32 = 1000;
 pub const HOME: &str = "/home/heal";
 /// A directory of that user, for the checkout and for files from the host.
 pub const WORK: &str = "/work";
+/// The repository's work tree.
+pub const CHECKOUT: &str = "/work/repo";
 /// The agent's programs and their libraries, in the initramfs and, read-only, for commands.
 pub const AGENT: &str = "/opt/healhost";
 /// What the agent adds to the start of every command's `PATH`.

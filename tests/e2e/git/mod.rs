@@ -8,7 +8,7 @@ use crate::harness::Repo;
 
 /// Commits a pointer to `content` at `path`, keeps the object as git-lfs would, and returns its id.
 fn commit_to_lfs(repo: &Repo, path: &str, content: &str) -> String {
-    let (oid, size) = (healhost_sandbox::sha256(content.as_bytes()), content.len());
+    let (oid, size) = (healhost_base::sha256(content.as_bytes()), content.len());
     let directory = repo.path.join(".git/lfs/objects").join(&oid[..2]);
     let directory = directory.join(&oid[2..4]);
     std::fs::create_dir_all(&directory).unwrap();

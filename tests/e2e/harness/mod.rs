@@ -26,7 +26,7 @@ pub fn vmm() -> String {
 }
 
 static SHARED: LazyLock<PathBuf> = LazyLock::new(|| {
-    healhost_sandbox::require_root().unwrap();
+    healhost_base::require_root().unwrap();
     let default = || "/var/tmp/healhost-tests".into();
     let directory = PathBuf::from(std::env::var_os("HEALHOST_TEST_DIR").unwrap_or_else(default));
     fs::create_dir_all(&directory).unwrap();

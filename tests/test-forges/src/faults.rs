@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::GitHub;
-use crate::http::{self, PATIENCE};
+use crate::http::{self, TIMEOUT};
 
 /// The ending of the `POST` that carries a push.
 pub const GIT_PUSH: &str = "/git-receive-pack";
@@ -92,7 +92,7 @@ impl Hold<'_> {
     /// Returns once a request is held.
     pub fn wait(&self) {
         assert!(
-            self.is_reached_within(PATIENCE),
+            self.is_reached_within(TIMEOUT),
             "{} never came",
             self.request
         );

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 /// Long enough for a wait on a request that follows a whole heal.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(900);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(900);
 
 #[derive(Debug)]
 pub struct Response {
@@ -57,7 +57,7 @@ pub fn send(
         body.len()
     );
     let mut stream = TcpStream::connect(host)?;
-    stream.set_read_timeout(Some(PATIENCE * 2))?;
+    stream.set_read_timeout(Some(TIMEOUT * 2))?;
     stream.write_all(request.as_bytes())?;
     let mut reply = String::new();
     stream.read_to_string(&mut reply)?;

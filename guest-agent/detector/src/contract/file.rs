@@ -10,7 +10,7 @@ use super::shape::{KINDS, Kind, Shape, Step, is_plain};
 
 const VERSION: u32 = 1;
 /// As deep as a response is parsed.
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Recorded {
@@ -104,7 +104,7 @@ fn insert(mut shape: &mut Shape, steps: Vec<Step>, kinds: &str) -> Result<(), St
 
 fn steps(path: &str) -> Option<Vec<Step>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
-    while !rest.is_empty() && steps.len() < DEEPEST {
+    while !rest.is_empty() && steps.len() < MAX_DEPTH {
         let (step, after) = if let Some(after) = rest.strip_prefix("[]") {
             (Step::Element, after)
         } else if let Some(after) = rest.strip_prefix(".*") {

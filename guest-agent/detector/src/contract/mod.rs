@@ -6,7 +6,7 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
-use healhost_core::text::one_line;
+use healhost_base::text::one_line;
 use healhost_fixer::http::Response;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ use compare::Breaches;
 use file::Recorded;
 use shape::Shape;
 
-const MOST_SHOWN: usize = 50;
+const MAX_SHOWN: usize = 50;
 
 pub fn run(options: &Contract) -> Result<String, Failure> {
     let recorded = recording::read(&options.file, Recorded::parse)?;
@@ -44,7 +44,7 @@ pub fn run(options: &Contract) -> Result<String, Failure> {
             count => format!(" (and {count} more)"),
         };
         // `revert` reads such lines as failed tests, and so can tell one breach from another.
-        let lines = breaches.iter().take(MOST_SHOWN);
+        let lines = breaches.iter().take(MAX_SHOWN);
         let lines = lines.map(|(path, breach)| format!("FAIL: {path} - {breach}\n"));
         let summary = format!("{asked} breaks {}: {path} {first}{more}", options.file);
         Err(Failure::red(summary)

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use png::{ColorType, Decoder, Encoder, EncodingError, Transformations};
 
-const LONGEST_SIDE: u32 = 4096;
+const MAX_SIDE: u32 = 4096;
 const MARK: [u8; 3] = [255, 0, 0];
 
 #[derive(Debug, PartialEq, Eq)]
@@ -36,8 +36,8 @@ impl Picture {
         let (width, height) = reader.info().size();
         let length = reader
             .output_buffer_size()
-            .filter(|_| width.max(height) <= LONGEST_SIDE);
-        let mut samples = vec![0; length.ok_or(format!("a side is over {LONGEST_SIDE} pixels"))?];
+            .filter(|_| width.max(height) <= MAX_SIDE);
+        let mut samples = vec![0; length.ok_or(format!("a side is over {MAX_SIDE} pixels"))?];
         let frame = reader.next_frame(&mut samples).map_err(invalid)?;
         let pixels = samples.chunks_exact(frame.color_type.samples());
         let pixels = pixels.map(|pixel| match *pixel {

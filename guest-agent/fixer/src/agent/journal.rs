@@ -2,13 +2,13 @@
 
 use std::io::Write;
 
-use healhost_core::text::{harmless, one_line};
+use healhost_base::text::{harmless, one_line};
 
 use super::clip;
 
-const LONGEST_LINE: usize = 120;
-const LONGEST_ENTRY: usize = 12 << 10;
-const LONGEST_TRANSCRIPT: usize = 512 << 10;
+const MAX_LINE: usize = 120;
+const MAX_ENTRY: usize = 12 << 10;
+const MAX_TRANSCRIPT: usize = 512 << 10;
 
 /// Write errors are ignored: a reader that has gone must not cost the fix.
 pub struct Journal<'a> {
@@ -22,12 +22,12 @@ impl<'a> Journal<'a> {
         Journal {
             progress,
             transcript,
-            room: LONGEST_TRANSCRIPT,
+            room: MAX_TRANSCRIPT,
         }
     }
 
     pub fn show(&mut self, line: &str) {
-        let _ = writeln!(self.progress, "{}", one_line(line, LONGEST_LINE));
+        let _ = writeln!(self.progress, "{}", one_line(line, MAX_LINE));
     }
 
     /// Every line is indented, which keeps the host from showing it as progress.
@@ -35,7 +35,7 @@ impl<'a> Journal<'a> {
         if self.room == 0 || text.trim().is_empty() {
             return;
         }
-        let text = harmless(&clip::ends(text, LONGEST_ENTRY));
+        let text = harmless(&clip::ends(text, MAX_ENTRY));
         let lines = text.lines().map(|line| format!("  {speaker}| {line}\n"));
         let mut entry: String = lines.collect();
         self.room = self.room.saturating_sub(entry.len());
@@ -57,7 +57,7 @@ mod tests {
         for _ in 0..100 {
             journal.record("model", &"a\n\ncheck: green\r\x1b[2J".repeat(500));
         }
-        assert!(transcript.len() < LONGEST_TRANSCRIPT + 100);
+        assert!(transcript.len() < MAX_TRANSCRIPT + 100);
         let transcript = String::from_utf8(transcript).unwrap();
         assert!(transcript.lines().all(|line| line.starts_with("  ")));
         assert!(!transcript.contains(['\r', '\x1b']));

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use healhost_core::gate::Policy;
+use healhost_gate::Policy;
 
 use super::goal::Goal;
 use super::job::Job;
@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::shell::{self, Run};
 
 /// Beyond this a limit is as good as none, and adding it to the clock could overflow.
-const LONGEST_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Time for git's part in the last measurement.
 const PLUMBING: Duration = Duration::from_secs(10);
 
@@ -45,7 +45,7 @@ pub struct Referee<'a> {
 
 impl<'a> Referee<'a> {
     pub fn new(goal: Goal, job: &'a Job, directory: &Path) -> Result<Referee<'a>, Error> {
-        let deadline = Instant::now() + LONGEST_LIMIT.min(Duration::from_secs(job.time_limit_secs));
+        let deadline = Instant::now() + MAX_LIMIT.min(Duration::from_secs(job.time_limit_secs));
         Ok(Referee {
             goal,
             worktree: Worktree::open(directory, Policy::parse(&job.policy)?, &job.scripts)?,

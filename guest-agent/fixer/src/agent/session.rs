@@ -14,7 +14,7 @@ use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use healhost_core::text::one_line;
+use healhost_base::text::one_line;
 
 use super::conversation::{self, Call, Conversation, Observation, Part, Turn};
 use super::goal::Goal;
@@ -27,16 +27,16 @@ use super::{clip, tags};
 use crate::error::Error;
 
 /// The proxy's limits come first. This one ends a run that has no proxy.
-const MOST_TURNS: u32 = 200;
+const MAX_TURNS: u32 = 200;
 /// How many turns in a row may achieve nothing.
-const MOST_STUMBLES: u32 = 5;
+const MAX_STUMBLES: u32 = 5;
 /// Once a reply's results are this long, or this many, its other calls are not run.
-const LONGEST_ANSWER: usize = 16_000;
-const MOST_CALLS: usize = 8;
+const MAX_ANSWER: usize = 16_000;
+const MAX_CALLS: usize = 8;
 /// What is kept of a reply that calls nothing. A model that loops would copy its own example.
-const LONGEST_IDLE_REPLY: usize = 1000;
+const MAX_IDLE_REPLY: usize = 1000;
 const SHELL_TIMEOUT_SECS: u64 = 180;
-const LONGEST_SUMMARY: usize = 1000;
+const MAX_SUMMARY: usize = 1000;
 
 /// How a run ended. There is a report even after a fault.
 #[derive(Debug)]
@@ -58,7 +58,7 @@ fn report(outcome: Outcome, summary: &str) -> Report {
     Report {
         contract_version: "v1".to_owned(),
         outcome,
-        summary: one_line(summary, LONGEST_SUMMARY),
+        summary: one_line(summary, MAX_SUMMARY),
         changed_files: Vec::new(),
         added_tests: Vec::new(),
         confidence: None,
@@ -152,7 +152,7 @@ impl Session<'_> {
             }
             _ => {}
         }
-        for _ in 0..MOST_TURNS {
+        for _ in 0..MAX_TURNS {
             let curfew = self.referee.curfew;
             let asked = self
                 .model
@@ -171,13 +171,13 @@ impl Session<'_> {
             self.stumbles += 1;
             if let Some(stop) = self.answer(reply)? {
                 return Ok(stop);
-            } else if self.stumbles == MOST_STUMBLES {
+            } else if self.stumbles == MAX_STUMBLES {
                 return limit(&format!(
-                    "the model made no progress in {MOST_STUMBLES} turns"
+                    "the model made no progress in {MAX_STUMBLES} turns"
                 ));
             }
         }
-        limit(&format!("the model did not finish in {MOST_TURNS} turns"))
+        limit(&format!("the model did not finish in {MAX_TURNS} turns"))
     }
 
     /// Acts on one reply, and adds it to the conversation with its results.
@@ -206,7 +206,7 @@ impl Session<'_> {
         let mut results: Vec<Observation> = Vec::new();
         for call in &calls {
             let length: usize = results.iter().map(|result| result.text.len()).sum();
-            let result = if length > LONGEST_ANSWER || results.len() >= MOST_CALLS {
+            let result = if length > MAX_ANSWER || results.len() >= MAX_CALLS {
                 Err("not run: too much was asked for at once".to_owned())
             } else {
                 match self.perform(call)? {
@@ -255,8 +255,7 @@ impl Session<'_> {
             false => " Write the call as tags, such as <shell><command>ls</command></shell>.",
         };
         self.journal.show(line);
-        let said =
-            (!text.is_empty()).then(|| Part::Text(clip::ends(text, LONGEST_IDLE_REPLY), phase));
+        let said = (!text.is_empty()).then(|| Part::Text(clip::ends(text, MAX_IDLE_REPLY), phase));
         self.conversation.push(Turn {
             parts: Vec::from_iter(said),
             results: Vec::new(),

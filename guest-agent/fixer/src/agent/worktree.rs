@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
-use healhost_core::gate::{
-    self, Base, Change, Context, Entry, Hunks, Leftovers, Mode, PathClass, Policy, Rejection,
+use healhost_gate::{
+    Base, Change, Entry, Hunks, JudgeContext, Leftovers, Mode, PathClass, Policy, Rejection,
     Scripts,
 };
 
@@ -186,7 +186,7 @@ impl<'a> Worktree<'a> {
     /// Why no edit to `path` could be part of a patch, if that follows from the path alone.
     pub fn objection(&self, path: &Path) -> Option<String> {
         let path = path.as_os_str().as_bytes();
-        if let Err(rejection) = gate::check_path(path) {
+        if let Err(rejection) = healhost_gate::check_path(path) {
             return Some(rejection.to_string());
         }
         let why = match self.policy.classify(path, self.scripts) {
@@ -241,12 +241,12 @@ impl<'a> Worktree<'a> {
             old: None,
             new: Some(submodule(String::new())),
         }));
-        let context = Context {
+        let context = JudgeContext {
             base: &self.base,
             scripts: self.scripts,
             formatter: false,
         };
-        let accepted = gate::judge(&self.policy, &context, changes);
+        let accepted = healhost_gate::judge(&self.policy, &context, changes);
         Ok(accepted.map(|accepted| {
             let hunks = Hunks::of(&self.policy, &context, &accepted);
             self.describe(accepted.changes(), hunks)

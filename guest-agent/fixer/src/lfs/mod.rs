@@ -8,7 +8,7 @@ mod store;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use healhost_core::lfs::Pointer;
+use healhost_gate::lfs_pointer::Pointer;
 
 use packets::{Incoming, Outgoing, read_list, write_list};
 use store::Store;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-const LONGEST_DATA: usize = 65516;
+const MAX_DATA: usize = 65516;
 
 /// The length of the next packet's data, or `None` for `0000`.
 fn read_length(input: &mut impl Read) -> io::Result<Option<usize>> {
@@ -74,7 +74,7 @@ pub struct Outgoing<W>(pub W);
 
 impl<W: Write> Write for Outgoing<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let length = bytes.len().min(LONGEST_DATA);
+        let length = bytes.len().min(MAX_DATA);
         write!(self.0, "{:04x}", length + 4)?;
         self.0.write_all(&bytes[..length]).map(|()| length)
     }

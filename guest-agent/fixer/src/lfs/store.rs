@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 
-use healhost_core::lfs::Pointer;
+use healhost_gate::lfs_pointer::Pointer;
 use sha2::{Digest, Sha256};
 
 pub struct Store<'a> {

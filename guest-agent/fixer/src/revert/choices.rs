@@ -11,7 +11,7 @@ use super::subset;
 use super::surroundings::Surroundings;
 
 /// The most characters of a name that a summary quotes.
-const LONGEST_NAME: usize = 60;
+const MAX_NAME: usize = 60;
 
 /// Why a hunk must stay, from the least to the most useful to hear of.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +46,7 @@ impl<'a> Choices<'a> {
                 Some(Obstacle::DeletesCode)
             } else {
                 let name = dependencies.dangling.get(&id)?;
-                Some(Obstacle::Dangling(
-                    name.chars().take(LONGEST_NAME).collect(),
-                ))
+                Some(Obstacle::Dangling(name.chars().take(MAX_NAME).collect()))
             }
         };
         Choices {

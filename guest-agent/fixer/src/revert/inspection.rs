@@ -1,7 +1,7 @@
 //! Knows the failures of tools that read code without running it. Deleting the code that such a
 //! tool objects to always pleases it, and is never the fix.
 
-use healhost_core::digest::Class;
+use healhost_ci_logs::digest::Class;
 
 use super::definition::{is_listed, words};
 

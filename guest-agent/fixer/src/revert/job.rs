@@ -1,6 +1,6 @@
 //! What the host asks of the fixer, and what it gets back.
 
-use healhost_core::gate::Scripts;
+use healhost_gate::Scripts;
 use serde::{Deserialize, Serialize};
 
 use crate::shell::Run;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use healhost_core::gate::test_lines;
+use healhost_gate::test_lines;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 /// After this long a diff settles for larger hunks.

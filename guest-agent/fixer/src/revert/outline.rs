@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::rc::Rc;
 
-use healhost_core::gate::without_comments;
+use healhost_gate::without_comments;
 
 use super::definition::{self, Kind, is_listed, opened, words};
 use super::merge::is_binary;

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use healhost_core::gate::{is_test_module, test_lines};
+use healhost_gate::{is_test_module, test_lines};
 
 use super::checkout::Checkout;
 use super::dependencies::Set;

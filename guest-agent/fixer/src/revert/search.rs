@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use healhost_core::digest::Class;
-use healhost_core::gate::{PathClass, Policy, without_comments};
+use healhost_ci_logs::digest::Class;
+use healhost_gate::{PathClass, Policy, without_comments};
 
 use super::bisect::Bisection;
 use super::checkout::Checkout;

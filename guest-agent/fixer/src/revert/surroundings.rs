@@ -14,7 +14,7 @@ use crate::git::{Change, Commit, Git};
 use crate::objects::Entry;
 
 /// A larger file is data, or generated, and is not read.
-const LARGEST_FILE: usize = 2 << 20;
+const MAX_FILE: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -111,7 +111,7 @@ fn small_files(git: &Git, changes: &[Change]) -> Result<HashSet<String>, Error> 
     )?;
     let small = |line: &str| {
         let (id, size) = line.split_once(' ')?;
-        (size.parse::<usize>().ok()? <= LARGEST_FILE).then(|| id.to_owned())
+        (size.parse::<usize>().ok()? <= MAX_FILE).then(|| id.to_owned())
     };
     Ok(String::from_utf8_lossy(&sizes)
         .lines()

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use healhost_core::digest::Digest;
-use healhost_core::gate::Scripts;
+use healhost_ci_logs::digest::Digest;
 use healhost_fixer::revert::{self, Job, Report, Run};
+use healhost_gate::Scripts;
 use tempfile::TempDir;
 
 /// Red while `app` holds the word `bug`.

@@ -1,7 +1,7 @@
 //! The tracer of setup commands.
 
 use crate::repo::Repo;
-use healhost_core::layer::Reads;
+use healhost_gate::layer::Reads;
 use std::{fs, io};
 
 fn trace(script: &str) -> (u8, Option<Reads>) {

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use healhost_core::text::one_line;
+use healhost_base::text::one_line;
 use serde_json::{Map, Value};
 
 use super::conversation::{self, Call, Conversation, Part};
@@ -27,7 +27,7 @@ const HIGHEST_CAP: u32 = 16_384;
 /// The proxy has already retried the provider, so few are needed here.
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub struct Reply {
@@ -99,7 +99,7 @@ impl Model {
             }
             let message = one_line(&refusal.message, 300);
             let pause = refusal.retry_after.unwrap_or(FIRST_PAUSE * (1 << retries));
-            let pause = pause.min(LONGEST_PAUSE);
+            let pause = pause.min(MAX_PAUSE);
             if !refusal.is_transient || retries == RETRIES || Instant::now() + pause >= deadline {
                 return Err(Silence::Failure(message));
             }

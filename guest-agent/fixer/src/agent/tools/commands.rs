@@ -8,9 +8,9 @@ use crate::agent::clip;
 use crate::agent::model::without_token;
 use crate::shell::{self, Run};
 
-const LONGEST_OUTPUT: usize = 6000;
-const MOST_MATCHES: usize = 50;
-const LONGEST_MATCH: usize = 200;
+const MAX_OUTPUT: usize = 6000;
+const MAX_MATCHES: usize = 50;
+const MAX_MATCH: usize = 200;
 /// Nobody is there to answer a prompt or close an editor.
 const UNATTENDED: [(&str, &str); 3] = [
     ("GIT_EDITOR", "true"),
@@ -39,9 +39,9 @@ pub fn search(
     } else if !run.passed() {
         return Err(describe(&run));
     }
-    let shown = run.output.lines().take(MOST_MATCHES);
-    let mut found: String = shown.map(|l| clip::line(l, LONGEST_MATCH) + "\n").collect();
-    if run.output.lines().nth(MOST_MATCHES).is_some() {
+    let shown = run.output.lines().take(MAX_MATCHES);
+    let mut found: String = shown.map(|l| clip::line(l, MAX_MATCH) + "\n").collect();
+    if run.output.lines().nth(MAX_MATCHES).is_some() {
         found += "[More lines match. Narrow the pattern or the path.]";
     }
     Ok(found)
@@ -64,6 +64,6 @@ pub fn describe(run: &Run) -> String {
         Some(code) => format!("exit {code}"),
         None => "killed by a signal".to_owned(),
     };
-    let output = clip::ends(&clip::plain(&run.output), LONGEST_OUTPUT);
+    let output = clip::ends(&clip::plain(&run.output), MAX_OUTPUT);
     format!("[{ending}]\n{output}")
 }

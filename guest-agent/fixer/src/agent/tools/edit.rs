@@ -9,7 +9,7 @@ use super::read::{load, view};
 
 /// How many lines are shown on each side of an edit, and at most in all.
 const CONTEXT: usize = 2;
-const LONGEST_ECHO: usize = 16;
+const MAX_ECHO: usize = 16;
 
 /// `path` relative to `root`, with its links followed, if it is inside. It need not exist.
 pub fn locate(root: &Path, path: &str) -> Result<PathBuf, String> {
@@ -42,7 +42,7 @@ pub fn edit(path: &Path, old: Option<&str>, new: &str) -> Result<String, String>
     };
     let (content, line) = replace(&load(path)?, old, new)?;
     write(path, &content).map_err(|cause| cause.to_string())?;
-    let count = LONGEST_ECHO.min(new.lines().count() + 2 * CONTEXT);
+    let count = MAX_ECHO.min(new.lines().count() + 2 * CONTEXT);
     let text = String::from_utf8_lossy(&content);
     Ok(format!(
         "Edited.\n{}",
@@ -96,14 +96,14 @@ fn line_at(content: &[u8], at: usize) -> usize {
 /// Shows the passage that was probably meant, which saves the model a turn of reading.
 fn missing(text: &str, old: &str) -> String {
     let wanted = old.lines().map(str::trim).enumerate();
-    let likely = wanted.take(LONGEST_ECHO).find_map(|(offset, wanted)| {
+    let likely = wanted.take(MAX_ECHO).find_map(|(offset, wanted)| {
         let mut same = (1..)
             .zip(text.lines())
             .filter(|(_, line)| line.trim() == wanted);
         let (number, _): (usize, _) = same.next()?;
         same.next().is_none().then(|| number.saturating_sub(offset))
     });
-    let count = LONGEST_ECHO.min(old.lines().count() + CONTEXT);
+    let count = MAX_ECHO.min(old.lines().count() + CONTEXT);
     match likely {
         Some(line) => format!(
             "`old` is not in the file. The nearest text is:\n{}",

@@ -6,7 +6,6 @@ pub mod edit;
 pub mod read;
 mod spec;
 
-use healhost_core::handover;
 use serde_json::Value;
 
 use super::conversation::Call;
@@ -139,7 +138,10 @@ impl<'a> Arguments<'a> {
             outcome,
             summary: self.text("summary")?.to_owned(),
             confidence,
-            risks: handover::Claim::risks_in(self.optional("risks").unwrap_or(&Value::Null), &[]),
+            risks: healhost_domain::fixer_input::FixerResult::risks_in(
+                self.optional("risks").unwrap_or(&Value::Null),
+                &[],
+            ),
         })
     }
 }

@@ -6,9 +6,9 @@ use std::path::Path;
 use crate::agent::clip;
 
 const DEFAULT_LINES: usize = 200;
-const LONGEST_LINE: usize = 400;
-const LONGEST_VIEW: usize = 10_000;
-const LARGEST_FILE: u64 = 16 << 20;
+const MAX_LINE: usize = 400;
+const MAX_VIEW: usize = 10_000;
+const MAX_FILE: u64 = 16 << 20;
 
 pub fn read(path: &Path, start: Option<usize>, lines: Option<usize>) -> Result<String, String> {
     let text = if path.is_dir() {
@@ -25,7 +25,7 @@ pub fn load(path: &Path) -> Result<Vec<u8>, String> {
     let found = path.metadata().map_err(|cause| cause.to_string())?;
     if !found.is_file() {
         return Err("that is not a regular file".to_owned());
-    } else if found.len() > LARGEST_FILE {
+    } else if found.len() > MAX_FILE {
         return Err("the file is too large; use the shell".to_owned());
     }
     let content = fs::read(path).map_err(|cause| cause.to_string())?;
@@ -41,10 +41,10 @@ pub fn view(text: &str, start: usize, count: usize) -> String {
     let wanted = (1..).zip(text.lines()).skip(start.saturating_sub(1));
     let mut view = String::new();
     for (shown, (number, line)) in wanted.enumerate() {
-        if shown == count || view.len() > LONGEST_VIEW {
+        if shown == count || view.len() > MAX_VIEW {
             return format!("{view}[Continues at line {number}, of {total}.]");
         }
-        view += &format!("{number}\t{}\n", clip::line(line, LONGEST_LINE));
+        view += &format!("{number}\t{}\n", clip::line(line, MAX_LINE));
     }
     if view.is_empty() {
         return format!("[There are only {total} lines.]");

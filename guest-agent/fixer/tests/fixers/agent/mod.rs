@@ -7,8 +7,8 @@ mod protocol;
 mod regression;
 mod rounds;
 
-use healhost_core::gate::Scripts;
 use healhost_fixer::agent::{self, Api, Endpoint, Goal, Job, Outcome, Report, Tools};
+use healhost_gate::Scripts;
 use healhost_scripted_model::{Reply, Request, Server};
 use serde_json::json;
 

@@ -1,0 +1,136 @@
+//! Gives up privileges. Capabilities and filters belong to threads, so all of this comes before
+//! the process has a second one.
+
+use crate::account::Account;
+use crate::{Context, Result};
+use caps::{CapSet, Capability, CapsHashSet};
+use rustix::process::{DumpableBehavior, Gid, Uid};
+use rustix::thread::{self, CapabilitiesSecureBits};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+/// `healhost-sandbox.service` says what each is for.
+const SANDBOX: [Capability; 9] = [
+    Capability::CAP_CHOWN,
+    Capability::CAP_DAC_OVERRIDE,
+    Capability::CAP_FOWNER,
+    Capability::CAP_KILL,
+    Capability::CAP_MKNOD,
+    Capability::CAP_NET_ADMIN,
+    Capability::CAP_SETGID,
+    Capability::CAP_SETUID,
+    Capability::CAP_SYS_ADMIN,
+];
+
+/// What root keeps of its access to files, when it becomes the service's account.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    None,
+    /// For the keys, and for a repository on this machine. Git inherits it.
+    Read,
+    /// Also to write any, but only within [`writing`]. No other program inherits that.
+    Write,
+}
+
+/// Keeps what starting VMs takes. The bounding set holds the jailer and `nft` to the same.
+pub fn keep_sandbox_capabilities() -> Result<()> {
+    let needed = CapsHashSet::from(SANDBOX);
+    let keep = || {
+        for extra in caps::read(None, CapSet::Bounding)?.difference(&needed) {
+            caps::drop(None, CapSet::Bounding, *extra)?;
+        }
+        let held = &caps::read(None, CapSet::Permitted)? & &needed;
+        limit_to(&held, &CapsHashSet::new())
+    };
+    keep().context("drop capabilities")?;
+    thread::set_no_new_privs(true).context("forgo new privileges")
+}
+
+/// So that root leaves no file in a served directory that the service could not change, and runs
+/// nothing as root that the service could have planted there.
+pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
+    let action = format!("become the user {}", account.name);
+    await_solitude().context(&action)?;
+    let read = CapsHashSet::from([Capability::CAP_DAC_READ_SEARCH]);
+    let write = [Capability::CAP_DAC_OVERRIDE, Capability::CAP_CHOWN].into();
+    let (own, inherited) = match reach {
+        Reach::None => Default::default(),
+        Reach::Read => (read.clone(), read),
+        Reach::Write => (&read | &write, read),
+    };
+    let (uid, gid) = (Uid::from_raw(account.uid), Gid::from_raw(account.gid));
+    let switch = || {
+        // Without it the capabilities would go with the uid, and git's access(2) would ignore them.
+        thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP)?;
+        thread::set_thread_groups(&[])?;
+        thread::set_thread_res_gid(gid, gid, gid)?;
+        thread::set_thread_res_uid(uid, uid, uid)?;
+        thread::set_no_new_privs(true)
+    };
+    switch().context(&action)?;
+    limit_to(&own, &inherited).context(&action)?;
+    caps::set(None, CapSet::Effective, &inherited).context(&action)?;
+    // A change of user gives /proc/self to root. The account still cannot trace a process that
+    // has capabilities which it lacks.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable).context(&action)
+}
+
+/// Gives up the right to read any file, for good. A process that has stayed root is not changed.
+pub fn drop_capabilities() -> Result<()> {
+    if rustix::process::geteuid().is_root() {
+        return Ok(());
+    }
+    await_solitude().context("drop capabilities")?;
+    limit_to(&CapsHashSet::new(), &CapsHashSet::new()).context("drop capabilities")
+}
+
+/// Runs `work` with all the rights that this thread has kept. It is for the one file that root
+/// named: anywhere else, a link that the account made would lead those rights astray.
+pub fn writing<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let read = |set| caps::read(None, set).map_err(io::Error::other);
+    let take =
+        |held: &CapsHashSet| caps::set(None, CapSet::Effective, held).map_err(io::Error::other);
+    let (usual, all) = (read(CapSet::Effective)?, read(CapSet::Permitted)?);
+    if usual == all {
+        return work();
+    }
+    take(&all)?;
+    let result = work();
+    take(&usual).and(result)
+}
+
+/// Whether the account could open `path` by its own rights, as the service must at its start.
+pub fn is_open_to(account: &Account, path: &Path) -> bool {
+    let attempt = || -> Option<File> {
+        if rustix::process::geteuid().is_root() {
+            thread::set_thread_groups(&[]).ok()?;
+            thread::set_thread_res_gid(None, Gid::from_raw(account.gid), None).ok()?;
+            thread::set_thread_res_uid(None, Uid::from_raw(account.uid), None).ok()?;
+        }
+        caps::clear(None, CapSet::Effective).ok()?;
+        File::open(path).ok()
+    };
+    std::thread::scope(|scope| matches!(scope.spawn(attempt).join(), Ok(Some(_))))
+}
+
+/// Any other thread would stay root. One that has been joined lingers for a moment.
+fn await_solitude() -> io::Result<()> {
+    for _ in 0..200 {
+        if std::fs::read_dir("/proc/self/task")?.count() == 1 {
+            return Ok(());
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Err(io::Error::other("the process has other threads"))
+}
+
+fn limit_to(
+    own: &CapsHashSet,
+    inherited: &CapsHashSet,
+) -> std::result::Result<(), caps::errors::CapsError> {
+    caps::set(None, CapSet::Inheritable, inherited)?;
+    caps::set(None, CapSet::Effective, own)?;
+    caps::set(None, CapSet::Permitted, own)?;
+    caps::set(None, CapSet::Ambient, inherited)
+}

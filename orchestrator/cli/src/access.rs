@@ -1,0 +1,51 @@
+//! Lets a command that a person runs read a private repository as the watcher would.
+
+use super::Program;
+use super::arguments::{Evidence, Target};
+use healhost_base::Result;
+use healhost_base::interrupt::Interrupt;
+use healhost_controller::watch::CACHE;
+use healhost_forge::{Access, Forge};
+use healhost_git::mirror::Source;
+use healhost_pipeline::heal::{Remedy, Request};
+use healhost_pipeline::options;
+
+impl Program<'_> {
+    /// The key comes first, so that it is among the secrets that a given log is cleared of.
+    pub(super) async fn request(
+        &self,
+        options: (&Target, &Evidence),
+        remedy: Remedy,
+    ) -> Result<Request> {
+        let (source, repo) = options::source(&options.0.repo, &self.config)?;
+        let source = self.with_forge_key(source).await?;
+        options::request_from(
+            (source, repo),
+            (&options.0.options(), &options.1.options()),
+            remedy,
+            &self.config,
+        )
+    }
+
+    /// Only for a configured repository on the forge, which has no credentials of its own and cannot
+    /// be read without. So a public one never depends on the key.
+    pub(super) async fn with_forge_key(&self, source: Source) -> Result<Source> {
+        let Some(forge) = (self.config.forge.as_ref()).filter(|_| !source.has_credentials()) else {
+            return Ok(source);
+        };
+        let mut repos = self.config.repos.iter();
+        let Some(repo) =
+            repos.find(|repo| repo.is_on(forge) && source.is_at(&forge.address(&repo.name)))
+        else {
+            return Ok(source);
+        };
+        let lending = async {
+            if source.can_be_read().await? {
+                return Ok(source);
+            }
+            let forge = Forge::new(forge, Some(&self.root.join(CACHE)), false)?;
+            Ok(forge.source(&repo.name, Access::Read).await?)
+        };
+        Interrupt::listen()?.guard(lending).await?
+    }
+}

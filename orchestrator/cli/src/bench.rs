@@ -1,0 +1,196 @@
+//! `healhost bench`.
+
+use super::arguments::{Evidence, Target, Vmm};
+use super::{Program, write_result};
+use crate::benchmark::report::Report;
+use crate::benchmark::{Bench, Plan, Work, nominal_patch};
+use crate::demo;
+use clap::{Args, value_parser};
+use healhost_base::interrupt::Interrupt;
+use healhost_base::{Error, Result, Store, require_root};
+use healhost_config::MAX_SECS;
+use healhost_git::patch_file::PatchFile;
+use healhost_pipeline::heal::{Remedy, Request};
+use healhost_pipeline::options;
+use healhost_sandbox::{BundledImage, Driver, Sandbox};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// It takes as long on any host, so all that a verify adds to it shows.
+const PACED_CHECK: &str = "sleep 3";
+
+#[derive(Args)]
+pub struct BenchOptions {
+    /// Take few samples, in under a minute
+    #[arg(long)]
+    quick: bool,
+    /// How often to time each restore. Boots and verifies get a fifth [default: 100]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
+    samples: Option<u32>,
+    /// How many verifies to request at once [default: 1,2,4,8,16,32]
+    #[arg(long, value_name = "N,N…", value_delimiter = ',')]
+    #[arg(value_parser = value_parser!(u32).range(1..=i64::from(Plan::MAX_AT_ONCE)))]
+    concurrency: Vec<u32>,
+    /// Use the minimal guest kernel, which is compiled if no image has it yet
+    #[arg(long, conflicts_with = "repo")]
+    minimal_kernel: bool,
+    /// The virtual machine monitor [default: auto]
+    #[arg(long)]
+    vmm: Option<Vmm>,
+    /// Print one self-contained web page, with charts
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
+    /// Show what has changed since this output of `bench --json`
+    #[arg(long, value_name = "OLD.json")]
+    compare: Option<PathBuf>,
+    /// Show this output of `bench --json`, and measure nothing. Needs no root
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["quick", "samples", "concurrency", "minimal_kernel", "vmm", "repo"])]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    workload: Workload,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Workload options")]
+struct Workload {
+    /// Time verifies of this path, git URL or configured repository [default: a bundled sample]
+    #[arg(long)]
+    repo: Option<OsString>,
+    /// The shell command to time, or a configured check's name [default: the only one]
+    #[arg(long, value_name = "CMD", requires = "repo")]
+    check: Option<String>,
+    /// The commit [default: HEAD]
+    #[arg(long, requires = "repo")]
+    rev: Option<String>,
+    /// The patch to verify [default: one that adds a text file]
+    #[arg(long, value_name = "FILE", requires = "repo")]
+    patch: Option<PathBuf>,
+    /// Run once after the first checkout, and cached (repeatable)
+    #[arg(long, value_name = "CMD", requires = "repo")]
+    setup: Vec<String>,
+    /// Run before the check, after every checkout (repeatable)
+    #[arg(long, value_name = "CMD", requires = "repo")]
+    build: Vec<String>,
+    /// A host that setup may download from: NAME, NAME:PORT or *.NAME (repeatable)
+    #[arg(long = "allow-host", value_name = "HOST", requires = "repo")]
+    allow_hosts: Vec<String>,
+    /// The guest image [default: default]
+    #[arg(long, value_name = "NAME", requires = "repo")]
+    image: Option<String>,
+    /// The time limit of each command [default: 900]
+    #[arg(long, value_name = "SECONDS", requires = "repo")]
+    #[arg(value_parser = value_parser!(u64).range(1..=MAX_SECS))]
+    timeout: Option<u64>,
+}
+
+impl Program<'_> {
+    pub(super) async fn bench(&self, options: BenchOptions) -> Result<()> {
+        if options.html && self.json {
+            return Err(Error::InvalidInput(
+                "give --html or --json, not both".into(),
+            ));
+        }
+        let old = options.compare.as_deref().map(Report::read).transpose()?;
+        let report = match &options.from {
+            Some(file) => Report::read(file)?,
+            None => Interrupt::listen()?.guard(self.measure(&options)).await??,
+        };
+        self.progress.clear();
+        match options.html {
+            true => write_result(&report.to_html(old.as_ref())),
+            false => self.print(&report.to_json(old.as_ref()), report.to_table(old.as_ref())),
+        }
+    }
+
+    /// The sandbox service offers no floor, so the VMs are this process's own, even on a served host.
+    async fn measure(&self, options: &BenchOptions) -> Result<Report> {
+        require_root()?;
+        let (config, machine) = (&self.config, self.config.machine());
+        let given = options.workload.target().map(|target| {
+            let patch = options.workload.patch.as_deref();
+            self.verification(&target, patch.map_or_else(nominal_patch, PatchFile::read)?)
+        });
+        let mut given = given.transpose()?;
+        if let Some(request) = &mut given {
+            request.source = self.with_forge_key(request.source.clone()).await?;
+        }
+        let driver = Driver::detect(options.vmm.map_or(config.sandbox.vmm, Into::into))?;
+        if let Some(why) = &driver.fallback {
+            (self.progress).say(&format!("notice: measuring QEMU's emulation, since {why}"));
+        }
+        let store = Store::open(config.service.sandbox_root(&self.root))?;
+        let image = match options.minimal_kernel {
+            true => BundledImage::MinimalKernel,
+            false => BundledImage::Default,
+        };
+        let work = match given {
+            Some(request) => Work {
+                request,
+                sweep: None,
+            },
+            None => self.bundled(&store, image).await?,
+        };
+        let (settings, rates) = (config.settings(machine)?, config.sandbox.rates());
+        let bench = Bench {
+            plan: Plan::new(options.quick, options.samples, options.concurrency.clone()),
+            sandbox: Sandbox::limited(&store, driver, settings, rates)?,
+            image,
+            machine,
+            store: &store,
+            progress: self.progress,
+        };
+        bench.run(&work).await
+    }
+
+    async fn bundled(&self, store: &Store, image: BundledImage) -> Result<Work> {
+        let repo = demo::repository(store).await?;
+        let request = |check: &str| {
+            let target = Target {
+                repo: repo.clone().into(),
+                check: Some(check.to_owned()),
+                image: Some(image.name().to_owned()),
+                rev: demo::LAST_GREEN.to_owned(),
+                ..Target::default()
+            };
+            self.verification(&target, nominal_patch()?)
+        };
+        Ok(Work {
+            request: request(PACED_CHECK)?,
+            sweep: Some(request(demo::CHECK)?),
+        })
+    }
+
+    fn verification(&self, target: &Target, patch: PatchFile) -> Result<Request> {
+        let options = (target, &Evidence::default());
+        let mut request = options::request(
+            &options.0.repo,
+            (&options.0.options(), &options.1.options()),
+            Remedy::Patch(patch),
+            &self.config,
+        )?;
+        // No ledger keeps what this setup downloads, so no heal may find its layer in the cache.
+        if !request.check.setup.is_empty() {
+            (request.check.env).insert("HEALHOST_BENCH".into(), "1".into());
+        }
+        Ok(request)
+    }
+}
+
+impl Workload {
+    fn target(&self) -> Option<Target> {
+        Some(Target {
+            repo: self.repo.clone()?,
+            check: self.check.clone(),
+            rev: self.rev.as_deref().unwrap_or("HEAD").to_owned(),
+            setup: self.setup.clone(),
+            build: self.build.clone(),
+            allow_hosts: self.allow_hosts.clone(),
+            image: self.image.clone(),
+            timeout: self.timeout,
+            // A check's own policy may allow no file at the root.
+            policy: Some("default".into()),
+            ..Target::default()
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! `healhost bench`: how fast this host starts VMs and verifies patches.
+
+mod host;
+mod plan;
+pub mod report;
+mod starts;
+mod verifies;
+
+pub use plan::Plan;
+pub use verifies::{Work, nominal_patch};
+
+use healhost_base::{Error, Result, Store};
+use healhost_pipeline::progress::Progress;
+use healhost_sandbox::{BundledImage, Machine, Sandbox, Vmm};
+use report::{FORMAT, Guest, Report};
+
+pub struct Bench<'a> {
+    pub plan: Plan,
+    pub image: BundledImage,
+    pub machine: Machine,
+    pub sandbox: Sandbox,
+    /// The sandbox's own.
+    pub store: &'a Store,
+    pub progress: &'a Progress,
+}
+
+impl Bench<'_> {
+    pub async fn run(&self, work: &Work) -> Result<Report> {
+        let measured_at = format!("{:.0}", jiff::Timestamp::now());
+        let (driver, progress) = (self.sandbox.driver(), self.progress);
+        let (host, image) = (host::describe(driver)?, self.image.name());
+        host::allow_many_files();
+        if !self.sandbox.has_image(image)? {
+            progress.begin("image", "building it, once");
+            let note = |line: &str| progress.note(line);
+            self.sandbox.provide_image(image, &note).await?;
+            progress.end(&format!("built the image {image}"));
+        }
+        // A workload that cannot run should say so before minutes are spent on the rest.
+        let verifies = self.verifies(work).await?;
+        let starts = self.starts().await?;
+        Ok(Report {
+            format: FORMAT,
+            healhost: env!("CARGO_PKG_VERSION").to_owned(),
+            optimised: !cfg!(debug_assertions),
+            measured_at,
+            quick: self.plan.is_quick,
+            vmm: driver.vmm().name().to_owned(),
+            emulated: driver.vmm() == Vmm::Qemu || host::is_emulated(&host),
+            host,
+            guest: Guest {
+                image: image.to_owned(),
+                kernel: starts.kernel,
+                vcpus: self.machine.vcpus,
+                memory_mib: self.machine.memory_mib,
+            },
+            workload: work.describe(),
+            cold_boot_ms: starts.cold_boot,
+            restore_ms: starts.restore,
+            pooled_ms: starts.pooled,
+            floor_restore_ms: starts.floor,
+            large_layer_restore_ms: starts.large_layer,
+            large_memory_restore_ms: starts.large_memory,
+            idle_vm_mib: starts.idle_mib,
+            verify_ms: verifies.pooled,
+            check_ms: verifies.check,
+            unpooled_verify_ms: verifies.unpooled,
+            sweep: verifies.sweep,
+        })
+    }
+}
+
+fn measured<T>(spread: Option<T>) -> Result<T> {
+    spread.ok_or_else(|| Error::Internal("a measure has no samples".into()))
+}
+
+fn mib(bytes: u64) -> f64 {
+    (bytes as f64 / f64::from(1 << 20) * 10.0).round() / 10.0
+}

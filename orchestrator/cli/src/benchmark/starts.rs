@@ -1,0 +1,147 @@
+//! Each way to start a VM, timed to the end of its first command, on a baseline with no repository.
+
+use super::report::Spread;
+use super::{Bench, measured, mib};
+use healhost_base::{Error, Lap, Result, Stopwatch, random_id};
+use healhost_sandbox::{Blank, Machine, Pool, Vm};
+
+/// About a middling checkout.
+const LAYER_MIB: u32 = 16;
+/// Clones share the pages that they only read, which shows only if there are several.
+const IDLE_CLONES: usize = 4;
+
+pub struct Starts {
+    pub kernel: String,
+    pub cold_boot: Spread,
+    pub restore: Spread,
+    pub pooled: Spread,
+    pub floor: Spread,
+    pub large_layer: Option<Spread>,
+    pub large_memory: Option<Spread>,
+    pub idle_mib: Spread,
+}
+
+#[derive(Clone, Copy)]
+enum Way<'a> {
+    Floor(&'a Blank),
+    Restore(&'a Blank),
+    Pooled(&'a Pool),
+}
+
+impl Bench<'_> {
+    pub(super) async fn starts(&self) -> Result<Starts> {
+        self.progress.begin("baseline", "building blank ones");
+        let blank = Blank::build(&self.sandbox, self.image, LAYER_MIB).await?;
+        let large_layer = self.variant("layer", self.machine, 10 * LAYER_MIB).await;
+        let memory_mib = 4 * self.machine.memory_mib;
+        let larger = Machine {
+            memory_mib,
+            ..self.machine
+        };
+        let large_memory = self.variant("memory", larger, LAYER_MIB).await;
+        self.progress.end("built");
+
+        self.progress.begin("boot", "booting VMs");
+        let mut boots = Vec::new();
+        for _ in self.plan.boots.rounds() {
+            self.sandbox.settle();
+            boots.push(blank.time_boot().await?.laps().to_vec());
+        }
+        self.progress.end(&format!("timed {}", boots.len()));
+
+        let pool = blank.pool();
+        let ways = [
+            Some(Way::Floor(&blank)),
+            Some(Way::Restore(&blank)),
+            Some(Way::Pooled(&pool)),
+            large_layer.as_ref().map(Way::Restore),
+            large_memory.as_ref().map(Way::Restore),
+        ];
+        let [floor, restore, pooled, large_layer, large_memory] = self.interleave(ways).await?;
+        Ok(Starts {
+            kernel: blank.kernel().to_owned(),
+            cold_boot: measured(Spread::of_laps(&boots))?,
+            restore: measured(restore)?,
+            pooled: measured(pooled)?,
+            floor: measured(floor)?,
+            large_layer,
+            large_memory,
+            idle_mib: measured(idle_mib(&pool).await?)?,
+        })
+    }
+
+    /// A host may be too small for it, which is no reason to lose the other figures.
+    async fn variant(&self, what: &str, machine: Machine, layer_mib: u32) -> Option<Blank> {
+        if self.plan.is_quick {
+            return None;
+        }
+        let built = Blank::build(&self.sandbox.with_machine(machine), self.image, layer_mib).await;
+        let skip = |why: &Error| {
+            (self.progress).note(&format!("the larger {what} is not measured: {why}"));
+        };
+        built.inspect_err(skip).ok()
+    }
+
+    /// Each round starts one way later, so that drift and what went before weigh on all alike.
+    async fn interleave<const N: usize>(
+        &self,
+        ways: [Option<Way<'_>>; N],
+    ) -> Result<[Option<Spread>; N]> {
+        self.progress.begin("restore", "restoring VMs");
+        let mut samples = [const { Vec::new() }; N];
+        // The first restore of a snapshot reads it into the host's page cache.
+        for way in ways.into_iter().flatten() {
+            self.time(way).await?;
+        }
+        for round in self.plan.starts.rounds() {
+            for index in (0..N).map(|index| (index + round as usize) % N) {
+                if let Some(way) = ways[index] {
+                    samples[index].push(self.time(way).await?);
+                }
+            }
+        }
+        (self.progress).end(&format!("timed {} of each kind", samples[0].len()));
+        Ok(samples.map(|laps| Spread::of_laps(&laps)))
+    }
+
+    async fn time(&self, way: Way<'_>) -> Result<Vec<Lap>> {
+        if let Way::Pooled(pool) = way {
+            fill(pool, 1).await?;
+        }
+        self.sandbox.settle();
+        let stopwatch = match way {
+            Way::Floor(blank) => blank.time_floor().await?,
+            Way::Restore(blank) => blank.time_restore().await?,
+            Way::Pooled(pool) => {
+                let mut stopwatch = Stopwatch::start();
+                let mut vm = take(pool).await?;
+                stopwatch.lap("take");
+                Blank::finish(&mut vm, stopwatch).await?
+            }
+        };
+        Ok(stopwatch.laps().to_vec())
+    }
+}
+
+async fn idle_mib(pool: &Pool) -> Result<Option<Spread>> {
+    fill(pool, IDLE_CLONES).await?;
+    let mut clones = Vec::new();
+    for _ in 0..IDLE_CLONES {
+        clones.push(take(pool).await?);
+    }
+    let sizes = clones.iter().map(|vm| vm.private_memory().map(mib));
+    Ok(Spread::of(&sizes.collect::<Result<Vec<_>>>()?))
+}
+
+async fn fill(pool: &Pool, count: usize) -> Result<()> {
+    for _ in 0..count {
+        pool.order(format!("bench-{}", random_id()?), Blank::trivial_command());
+    }
+    pool.filled().await;
+    Ok(())
+}
+
+async fn take(pool: &Pool) -> Result<Vm> {
+    let failed = || Error::Internal("the pool is empty".into());
+    pool.take().await.ok_or_else(failed)?
+}

@@ -1,0 +1,133 @@
+//! The tables and keys of unattended healing.
+
+use super::{MAX_SECS, check_ranges};
+use healhost_domain::watch::Rules;
+use healhost_git::command::IDENTITY;
+use serde::Deserialize;
+use std::path::PathBuf;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Watch {
+    /// Seconds between the polls of `serve`.
+    pub interval: u64,
+    /// Each heal works in one VM at a time, while the next waits idle.
+    pub concurrent_vms: u32,
+    pub pulls_per_tick: u32,
+    /// What a heal must leave free, or wait.
+    pub spare_memory_mib: u32,
+    pub spare_disk_mib: u32,
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        Self {
+            interval: 60,
+            concurrent_vms: 1,
+            pulls_per_tick: 10,
+            spare_memory_mib: 256,
+            spare_disk_mib: 512,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Publish {
+    pub author_name: String,
+    pub author_email: String,
+    /// An SSH private key.
+    pub signing_key_file: Option<PathBuf>,
+    pub branch_prefix: String,
+    pub labels: Vec<String>,
+}
+
+impl Default for Publish {
+    fn default() -> Self {
+        Self {
+            author_name: IDENTITY.0.to_owned(),
+            author_email: IDENTITY.1.to_owned(),
+            signing_key_file: None,
+            branch_prefix: "healhost/".to_owned(),
+            labels: vec!["healhost".to_owned()],
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Approval,
+    Direct,
+}
+
+pub fn validate(watch: &Watch, admission: &Rules, publish: &Publish) -> Result<(), String> {
+    let count = |number: u32| Some(u64::from(number));
+    check_ranges(&[
+        ("watch.interval", Some(watch.interval), 1..=MAX_SECS),
+        (
+            "watch.concurrent_vms",
+            count(watch.concurrent_vms),
+            1..=1024,
+        ),
+        (
+            "watch.pulls_per_tick",
+            count(watch.pulls_per_tick),
+            0..=1000,
+        ),
+        ("admission.attempts", count(admission.attempts), 1..=100),
+        ("admission.cooldown", Some(admission.cooldown), 0..=MAX_SECS),
+        (
+            "admission.heals_per_day",
+            count(admission.heals_per_day),
+            1..=10_000,
+        ),
+        (
+            "admission.open_pulls",
+            count(admission.open_pulls),
+            1..=1000,
+        ),
+        (
+            "admission.waiting_approvals",
+            count(admission.waiting_approvals),
+            1..=1000,
+        ),
+        (
+            "admission.breaker_failures",
+            count(admission.breaker_failures),
+            1..=1000,
+        ),
+        (
+            "admission.breaker_rest",
+            Some(admission.breaker_rest),
+            0..=MAX_SECS,
+        ),
+    ])?;
+    let is_person = |text: &String| {
+        !text.trim().is_empty() && !text.contains(|c: char| c.is_control() || "<>".contains(c))
+    };
+    let is_word = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let prefix = &publish.branch_prefix;
+    if !is_person(&publish.author_name) || !is_person(&publish.author_email) {
+        Err("publish.author_name and author_email must be one line, without < or >".into())
+    } else if !prefix.ends_with(['/', '-']) || !prefix.split_terminator('/').all(is_word) {
+        Err(
+            "publish.branch_prefix must be words of letters, digits, - and _, and end in / or -"
+                .into(),
+        )
+    } else if publish
+        .labels
+        .iter()
+        .any(|label| label.trim().is_empty() || label.len() > 50)
+    {
+        Err("each of publish.labels must have from 1 to 50 characters".into())
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! Watches repositories, takes reports, publishes patches, and answers every front end.
+//!
+//! ```text
+//! operator ─control─▶ serve ─▶ workers ─socket─▶ sandbox daemon ─▶ jailer ─▶ Firecracker
+//!                     the account, with the keys  root, with no key           a uid each
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod capacity;
+mod collector;
+pub mod control;
+pub mod doctor;
+pub mod frozen;
+pub mod inbox;
+mod live;
+pub mod notify;
+pub mod observe;
+pub mod seccomp;
+pub mod serve;
+pub mod server;
+pub mod startable;
+pub mod stats;
+pub mod triage;
+pub mod watch;
+pub mod worker;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

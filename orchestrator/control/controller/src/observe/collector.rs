@@ -1,0 +1,134 @@
+//! Sends a heal's trace to an OpenTelemetry collector, once. The ledger has it all in any case.
+
+use super::spans;
+use bytes::Bytes;
+use healhost_base::secret_file;
+use healhost_base::text::one_line;
+use healhost_config::TelemetryConfig;
+use healhost_ledger::Record;
+use healhost_net::transport::{Transport, Trust};
+use healhost_pipeline::progress::{Level, Progress};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, USER_AGENT};
+use hyper::{HeaderMap, Request};
+use serde_json::Value;
+use std::time::Duration;
+use tokio::sync::oneshot;
+
+const TIMEOUT: Duration = Duration::from_secs(3);
+const ROUTE: &str = "/v1/traces";
+const MAX_ANSWER: usize = 64 << 10;
+const HEADERS: &str = "telemetry.otlp_headers_file";
+/// These describe the body, which is not the operator's.
+const RESERVED: [&str; 4] = [
+    "content-encoding",
+    "content-length",
+    "content-type",
+    "transfer-encoding",
+];
+
+/// Does nothing unless a collector is configured. A failure is only a warning.
+pub async fn export_trace(config: &TelemetryConfig, record: &Record, progress: &Progress) {
+    let Some(trace) = config.otlp_url.as_ref().and_then(|_| spans::trace(record)) else {
+        return;
+    };
+    if let Err(why) = deliver(config.clone(), trace).await {
+        let line = one_line(&format!("notice: cannot send the trace: {why}"), 1000);
+        progress.report(Level::Warning, None, record.id.as_deref(), &line);
+    }
+}
+
+/// It has a runtime of its own, since a look-up of a name cannot be cancelled, and the program's
+/// runtime would wait for one before it exits.
+pub(super) async fn deliver(config: TelemetryConfig, trace: Value) -> Result<(), String> {
+    let post = move || {
+        let Some(collector) = Collector::new(&config)? else {
+            return Ok(());
+        };
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build();
+        let runtime = runtime.map_err(|cause| cause.to_string())?;
+        let posted =
+            runtime.block_on(async { tokio::time::timeout(TIMEOUT, collector.post(&trace)).await });
+        runtime.shutdown_background();
+        posted.unwrap_or_else(|_| Err(format!("no answer came in {TIMEOUT:?}")))
+    };
+    let (sender, result) = oneshot::channel();
+    let thread = std::thread::Builder::new().spawn(move || sender.send(post()));
+    thread.map_err(|cause| cause.to_string())?;
+    result.await.map_err(|cause| cause.to_string())?
+}
+
+pub(super) struct Collector {
+    transport: Transport,
+    headers: HeaderMap,
+}
+
+impl Collector {
+    pub fn new(config: &TelemetryConfig) -> Result<Option<Self>, String> {
+        let Some(endpoint) = config.endpoint()? else {
+            return Ok(None);
+        };
+        let headers = match &config.otlp_headers_file {
+            Some(path) => parse_headers(&secret_file::read(path, HEADERS)?)
+                .map_err(|why| format!("in {HEADERS} {path:?}, {why}"))?,
+            None => HeaderMap::new(),
+        };
+        let ca_file = config.otlp_ca_file.as_deref();
+        let trust = Trust::new(ca_file, "telemetry.otlp_ca_file", endpoint.is_tls)?;
+        let env = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let transport = Transport::new(endpoint, None, trust, &env)?;
+        Ok(Some(Self { transport, headers }))
+    }
+
+    /// An error quotes nothing of the answer, which may repeat a header.
+    async fn post(&self, trace: &Value) -> Result<(), String> {
+        let endpoint = &self.transport.endpoint;
+        let base = endpoint.path.strip_suffix(ROUTE).unwrap_or(&endpoint.path);
+        let request = Request::post(format!("{base}{ROUTE}"))
+            .header(HOST, &endpoint.authority)
+            .header(USER_AGENT, "healhost")
+            .header(CONTENT_TYPE, "application/json")
+            .body(Bytes::from(trace.to_string()));
+        let mut request = request.map_err(|cause| cause.to_string())?;
+        request.headers_mut().extend(self.headers.clone());
+
+        let connection = self.transport.connect().await;
+        let connection =
+            connection.map_err(|cause| format!("cannot reach {}: {cause}", endpoint.authority))?;
+        let answer = connection.send(request).await;
+        let (head, body) = answer.map_err(|cause| cause.to_string())?;
+        if !head.status.is_success() {
+            return Err(format!("the collector answered {}", head.status));
+        }
+        match rejected_spans(&body.whole(MAX_ANSWER).await?) {
+            None | Some(0) => Ok(()),
+            Some(count) => Err(format!("the collector rejected {count} spans")),
+        }
+    }
+}
+
+fn rejected_spans(answer: &[u8]) -> Option<u64> {
+    let answer: Value = serde_json::from_slice(answer).ok()?;
+    let count = &answer["partialSuccess"]["rejectedSpans"];
+    count.as_u64().or_else(|| count.as_str()?.parse().ok())
+}
+
+/// An error does not quote the line, which holds a key.
+pub(super) fn parse_headers(text: &str) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let header = line.split_once(':').and_then(|(name, value)| {
+            let name = HeaderName::try_from(name.trim()).ok()?;
+            Some((name, HeaderValue::try_from(value.trim()).ok()?))
+        });
+        let (name, value) = header.ok_or(format!("line {number} is not `Name: value`"))?;
+        if RESERVED.contains(&name.as_str()) {
+            return Err(format!("line {number} sets {name}, which healhost does"));
+        }
+        (headers.try_append(name, value)).map_err(|_| "there are too many headers")?;
+    }
+    Ok(headers)
+}

@@ -1,0 +1,267 @@
+//! The life of `serve`: start, reload, drain.
+//!
+//! ```text
+//! essentials ─▶ run ◀─▶ reload: vet the new, then run it, or else the old again
+//!                └─ signal ─▶ drain ─▶ cancel what is left
+//! ```
+
+mod reload;
+
+use crate::control::{Control, Reload};
+use crate::doctor;
+use crate::live::{Live, SERVE};
+use crate::observe::Exporter;
+use crate::server::intake::Letter;
+use crate::server::{Delivery, Server};
+use crate::watch::{Watcher, WorkerPool};
+use crate::worker::ConfigSource;
+use healhost_base::interrupt::Interrupt;
+use healhost_base::{Error, LockedDir, Result, systemd};
+use healhost_config::Config;
+use healhost_ledger::StateDir;
+use healhost_pipeline::progress::Progress;
+use reload::Vetted;
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{mpsc, watch};
+
+/// For cancelled heals to record their endings.
+const GRACE: Duration = Duration::from_secs(60);
+
+struct Serving<'a> {
+    state: &'a StateDir,
+    progress: &'a Progress,
+    crew: WorkerPool,
+    config_source: watch::Sender<Arc<ConfigSource>>,
+    /// Unlike the webhook's listener, it stays open through a drain.
+    exporter: RefCell<Option<Rc<Exporter>>>,
+}
+
+/// The listeners that a configuration asks for.
+struct Listeners {
+    server: Option<Server>,
+    deliveries: mpsc::Receiver<Delivery>,
+    letters: mpsc::Receiver<Letter>,
+    exporter: Option<Exporter>,
+}
+
+/// Runs until a signal comes.
+pub async fn serve(
+    config_source: ConfigSource,
+    state: &StateDir,
+    progress: &Progress,
+) -> Result<()> {
+    state.ledger.require_sharing()?;
+    let busy = || Error::InvalidInput("another `healhost serve` uses this state directory".into());
+    let claim = state.store.try_claim(SERVE)?.ok_or_else(busy)?;
+    let mut interrupt = Interrupt::listen()?;
+    let serving = Serving::new(config_source, claim, state, progress);
+    let (reload_sender, mut reloads) = mpsc::channel(1);
+    let config_source = serving.config_source.borrow().clone();
+    let is_served = matches!(*config_source, ConfigSource::Frozen(_));
+    let checked = interrupt
+        .guard(serving.require_essentials(config_source.config()))
+        .await?;
+    checked.map_err(|why| reworded(&config_source, why))?;
+    drop(config_source);
+    let bind = || {
+        Control::bind(
+            state.store.root(),
+            serving.config_source.subscribe(),
+            reload_sender,
+        )
+    };
+    let control = is_served.then(bind).transpose()?;
+
+    let life = async {
+        let ended = tokio::select! {
+            Err(fault) = serving.run(&mut reloads) => Err(fault),
+            signal = interrupt.next() => Ok(signal),
+        };
+        drop(reloads);
+        let patience = match &ended {
+            Ok("SIGTERM") | Err(_) => serving
+                .config_source
+                .borrow()
+                .config()
+                .service
+                .drain_time(is_served),
+            Ok(_) => Duration::ZERO,
+        };
+        if let Ok(signal) = ended {
+            progress.say(&format!("stopping: interrupted by {signal}"));
+        }
+        serving
+            .drain(patience, control.as_ref(), &mut interrupt)
+            .await;
+        serving.crew.cancel().await.and(ended.map(drop))
+    };
+    let answer_calls = async {
+        match &control {
+            Some(control) => control.run().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        ended = life => ended,
+        never = answer_calls => match never {},
+        never = systemd::feed_watchdog() => match never {},
+    }
+}
+
+impl<'a> Serving<'a> {
+    fn new(
+        config_source: ConfigSource,
+        claim: LockedDir,
+        state: &'a StateDir,
+        progress: &'a Progress,
+    ) -> Self {
+        let now = jiff::Timestamp::now().as_second();
+        let live = Live {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: now,
+            loaded_at: now,
+            ..Live::default()
+        };
+        Self {
+            state,
+            progress,
+            crew: WorkerPool::new(RefCell::new(live), claim),
+            config_source: watch::Sender::new(config_source.into()),
+            exporter: RefCell::default(),
+        }
+    }
+
+    async fn require_essentials(&self, config: &Config) -> Result<()> {
+        Watcher::new(config, self.state, self.progress)?.require_readiness()?;
+        let findings = doctor::essentials(config, self.state).await;
+        let failures = findings.iter().filter(|finding| finding.is_failure());
+        let failures: Vec<_> = failures.map(ToString::to_string).collect();
+        match failures.is_empty() {
+            true => Ok(()),
+            false => Err(Error::InvalidInput(format!(
+                "cannot start: {}",
+                failures.join("; ")
+            ))),
+        }
+    }
+
+    async fn run(&self, reloads: &mut mpsc::Receiver<Reload>) -> Result<Infallible> {
+        let mut next: Option<Vetted> = None;
+        loop {
+            let listeners = match next.take() {
+                Some(vetted) => self.switch_to(vetted).await,
+                None => None,
+            };
+            let config_source = self.config_source.borrow().clone();
+            let config = config_source.config();
+            let mut listeners = match listeners {
+                Some(listeners) => listeners,
+                None => Listeners::open(config)
+                    .await
+                    .map_err(|why| reworded(&config_source, why))?,
+            };
+            let watcher = Watcher::new(config, self.state, self.progress)?;
+            let listening = (listeners.server.as_ref())
+                .map(|server| format!(", and listening on {}", server.address()));
+            let status = format!(
+                "watching {} repositories every {} s{}",
+                watcher.watched().count(),
+                config.watch.interval,
+                listening.unwrap_or_default()
+            );
+            self.progress.say(&status);
+            let exporter = listeners.exporter.take();
+            if let Some(exporter) = &exporter {
+                self.progress
+                    .say(&format!("serving metrics on {}", exporter.address()));
+            }
+            self.exporter.replace(exporter.map(Rc::new));
+            systemd::ready(&status);
+            next = Some(tokio::select! {
+                never = watcher.serve(&self.crew, &config_source, &mut listeners.deliveries, &mut listeners.letters) => match never {},
+                never = self.export() => match never {},
+                vetted = self.next_vetted(reloads, config) => vetted,
+            });
+            self.exporter.take();
+        }
+    }
+
+    async fn export(&self) -> Infallible {
+        let (exporter, config_source) = (
+            self.exporter.borrow().clone(),
+            self.config_source.borrow().clone(),
+        );
+        match exporter {
+            Some(exporter) => {
+                exporter
+                    .serve(config_source.config(), self.state, &self.crew.live)
+                    .await
+            }
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Lets running work finish, until `patience` is over or another signal comes.
+    async fn drain(
+        &self,
+        patience: Duration,
+        control: Option<&Control>,
+        interrupt: &mut Interrupt,
+    ) {
+        let running = self.crew.running();
+        let status = format!(
+            "waiting up to {} s for {running} running heals",
+            patience.as_secs()
+        );
+        systemd::stopping(&status, patience + GRACE);
+        self.crew.update(|live| live.is_draining = true);
+        if running > 0 && !patience.is_zero() {
+            self.progress.say(&status);
+        }
+        let drained = async {
+            while self.crew.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(patience, interrupt.guard(drained)) => {}
+            never = self.export() => match never {},
+        }
+    }
+}
+
+impl Listeners {
+    async fn open(config: &Config) -> Result<Self> {
+        let open = async || {
+            let (sender, deliveries) = mpsc::channel(64);
+            let (post, letters) = mpsc::channel(128);
+            let server = Server::open(config, sender, post).await?;
+            let exporter = Exporter::bind(&config.telemetry).await?;
+            Ok(Self {
+                server,
+                deliveries,
+                letters,
+                exporter,
+            })
+        };
+        // The last configuration's listeners close on other threads, a moment after they drop.
+        for _ in 0..10 {
+            match open().await {
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                listeners => return listeners,
+            }
+        }
+        open().await
+    }
+}
+
+fn reworded(config_source: &ConfigSource, error: Error) -> Error {
+    match error {
+        Error::InvalidInput(why) => Error::InvalidInput(config_source.in_own_words(&why)),
+        other => other,
+    }
+}

@@ -1,0 +1,126 @@
+//! `doctor`: what stands between this host and a draft pull request.
+
+use super::Watcher;
+use crate::doctor::Finding;
+use healhost_base::Result;
+use healhost_config::{Mode, Repo};
+use healhost_forge::{Access, ForgeError};
+use healhost_git::mirror::tree::Tree;
+use healhost_workflows::exposure::{Route, exposures};
+
+const WORKFLOWS: [&str; 2] = [".github/workflows/", ".gitea/workflows/"];
+
+impl Watcher<'_> {
+    pub async fn doctor(&self) -> Vec<Finding> {
+        let subject = "unattended heals";
+        let mut findings = vec![match self.require_readiness() {
+            Ok(()) => Finding::ok(subject, "the sandbox and the fixers are usable"),
+            Err(why) => {
+                let mend = "supply what it names; `tick` and `serve` do not start until then";
+                Finding::failure(subject, why, mend)
+            }
+        }];
+        for repo in &self.config.repos {
+            if let Some(why) = self.why_unwatched(repo) {
+                let mend = "to watch it, change that in its [[repo]] table";
+                findings.push(Finding::warning(
+                    &repo.name,
+                    format!("not watched, since {why}"),
+                    mend,
+                ));
+                continue;
+            }
+            findings.extend(self.examine_repo(repo).await.unwrap_or_else(|why| {
+                let mend =
+                    "check `forge.url`, the forge's key, HTTPS_PROXY and this host's network";
+                vec![Finding::failure(&repo.name, why, mend)]
+            }));
+        }
+        findings
+    }
+
+    async fn examine_repo(&self, repo: &Repo) -> Result<Vec<Finding>> {
+        let mut lacks = self
+            .forge
+            .probe(repo.fork.as_ref().unwrap_or(&repo.name))
+            .await?;
+        if repo.fork.is_some() {
+            lacks.extend(self.forge.probe_for(&repo.name, Access::Read).await?);
+        }
+        let base = self.forge.repository(&repo.name).await?.default_branch;
+        if let Some(fork) = &repo.fork {
+            let parent = self.forge.repository(fork).await?.parent;
+            if !parent.is_some_and(|parent| parent.eq_ignore_ascii_case(&repo.name)) {
+                lacks.push(format!("{fork} is no fork of it; mend `fork`"));
+            }
+        }
+        let mut is_undeployed = false;
+        if let Some(environment) = &repo.deploy_environment {
+            match self.forge.deployments(&repo.name, environment).await {
+                Ok(found) => is_undeployed = found.shipped.is_empty(),
+                Err(ForgeError::Refused(why)) => lacks.push(why),
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        // Each lack ends in its advice.
+        let failure = |lack: &String| {
+            Finding::failure(&repo.name, lack, lack.rsplit("; ").next().unwrap_or(lack))
+        };
+        let mut found: Vec<_> = lacks.iter().map(failure).collect();
+        if found.is_empty() {
+            found.push(Finding::ok(
+                &repo.name,
+                "the forge gives the access that healhost needs",
+            ));
+        }
+        if is_undeployed && repo.deploy_tags.is_none() {
+            let detail =
+                "its environment has no recent deployment that succeeded, so no alert correlates";
+            found.push(Finding::warning(
+                &repo.name,
+                detail,
+                "check `deploy_environment`",
+            ));
+        }
+
+        let route = Route {
+            branch: format!("{}0123456789ab", self.config.publish.branch_prefix),
+            is_fork: repo.fork.is_some(),
+            base,
+        };
+        let exposed = exposures(&self.workflows(repo, &route.base).await?, &route);
+        if exposed.is_empty() {
+            let clear = "no workflow gives a heal branch a secret or a self-hosted runner";
+            found.push(Finding::ok(&repo.name, clear));
+        }
+        let (level, advice) = match repo.publish {
+            Mode::Direct => ("failure", "gate it, or use `publish = \"approval\"`"),
+            Mode::Approval => ("warning", "read each patch before you approve it"),
+        };
+        let told = exposed
+            .iter()
+            .map(|one| format!("{}: {}; {advice}", one.workflow, one.why));
+        found.extend(told.map(|detail| Finding::new(level, &repo.name, detail, advice)));
+        Ok(found)
+    }
+
+    async fn workflows(&self, repo: &Repo, branch: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        let (mirror, _in_use) = self.mirror(repo, &format!("refs/heads/{branch}")).await?;
+        Tree::of(&mirror).await?.consult(|base| {
+            let paths = base
+                .paths()
+                .iter()
+                .filter_map(|path| str::from_utf8(path).ok());
+            let is_workflow = |path: &&str| {
+                let mut names = WORKFLOWS
+                    .iter()
+                    .filter_map(|folder| path.strip_prefix(folder));
+                names.any(|name| {
+                    !name.contains('/') && (name.ends_with(".yml") || name.ends_with(".yaml"))
+                })
+            };
+            let read = |path: &str| Some((path.to_owned(), base.read(path.as_bytes())?.content));
+            paths.filter(is_workflow).filter_map(read).collect()
+        })
+    }
+}

@@ -1,0 +1,239 @@
+//! Runs the heal of an admitted case, and takes its ending from the ledger.
+
+use super::Watcher;
+use crate::observe;
+use healhost_base::interrupt::Interrupt;
+use healhost_base::{Error, LockedDir, Result, random_id};
+use healhost_ci_logs::digest::Digest;
+use healhost_config::Repo;
+use healhost_domain::Outcome;
+use healhost_domain::watch::{Ending, Incident, RepoState};
+use healhost_forge::Access;
+use healhost_git::mirror::Source;
+use healhost_ledger::Record;
+use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Kept, Request, Watched};
+use healhost_pipeline::progress::Level;
+use healhost_sandbox::{Machine, Sandbox};
+use std::time::Duration;
+
+impl Watcher<'_> {
+    /// Returns whether a heal was made.
+    pub(super) async fn heal_next(&self, repo: &Repo) -> Result<bool> {
+        let rules = &self.config.admission;
+        let next = |repo_state: &mut RepoState, host: &_| {
+            let id = repo_state.next(rules, host);
+            Ok(id.and_then(|id| repo_state.case(&id).cloned()))
+        };
+        // A case may have waited for hours, so the forge is asked again just before it costs a VM.
+        while let Some(waiting) = self.amend(repo, next)? {
+            let slot = self.slot().await?;
+            let (store, machine) = (&self.state.store, self.largest_machine(repo));
+            if let Some(why) = crate::capacity::reserve(self.config, store, &slot, machine).await? {
+                let line = format!("{}: waiting, since {why}", repo.name);
+                self.progress
+                    .report(Level::Warning, Some(&repo.name), None, &line);
+                return Ok(false);
+            }
+            // A sandbox that is down must not use up the case's attempt.
+            let sandbox = self.sandbox()?;
+            let (survey, id) = (
+                self.survey(repo, Some(&waiting.head.commit)).await?,
+                random_id()?,
+            );
+            let source = self.forge.source(&repo.name, Access::Read).await?;
+            if crate::live::Live::read(store)?.is_some_and(|serve| serve.is_draining) {
+                return Ok(false);
+            }
+            let admitted = self.amend(repo, |repo_state, host| {
+                repo_state.absorb(survey);
+                let is_still_next = repo_state
+                    .next(rules, host)
+                    .is_some_and(|id| id == waiting.id);
+                Ok(is_still_next
+                    .then(|| repo_state.admit(rules, host, &id))
+                    .flatten())
+            })?;
+            let Some(case) = admitted else { continue };
+            let heal = async {
+                self.run_in(&sandbox, id, &self.request_for(repo, source, &case)?)
+                    .await
+            };
+            let (healed, unstarted) = (heal.await, "it did not start");
+            let why = healed
+                .as_ref()
+                .err()
+                .map_or(unstarted.to_owned(), Error::to_string);
+            self.conclude(repo, &why)?;
+            // The same fault would meet the next heal, so that waits for the next pass.
+            return match healed? {
+                Record {
+                    outcome: Some(Outcome::Error),
+                    reason,
+                    ..
+                } => Err(Error::Internal(reason.unwrap_or_default())),
+                _ => Ok(true),
+            };
+        }
+        Ok(false)
+    }
+
+    fn request_for(&self, repo: &Repo, source: Source, case: &Incident) -> Result<Request> {
+        let (head, failure, (repo_state, _)) = (&case.head, &case.failure, self.repo_state(repo)?);
+        let first = head.follows.as_ref().and_then(|id| repo_state.offer(id));
+        let merged = head
+            .pull
+            .as_ref()
+            .filter(|_| failure.is_of_merge && first.is_none());
+        let watched = Watched {
+            layer_from: first.map(|first| first.story.base.clone()),
+            merge: merged.map(|(number, base)| (format!("refs/pull/{number}/merge"), base.clone())),
+            ..Watched::default()
+        };
+        // A fork's commits are in no branch of the repository.
+        let revision = match (&head.pull, first) {
+            (Some((number, _)), Some(first)) if first.head_repo != repo.name => {
+                format!("refs/pull/{number}/head")
+            }
+            _ => head.commit.clone(),
+        };
+        let carried = case
+            .resume
+            .as_ref()
+            .map(|heal| self.kept(heal)?.carry(self.state.ledger.root()));
+        let target = (source, case, &*revision);
+        let mut request = self.request(repo, target, carried.transpose()?, watched)?;
+        let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
+        ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
+        request.ci = Some(ci).filter(|_| !case.needs_a_test());
+        Ok(request)
+    }
+
+    pub(super) fn request(
+        &self,
+        repo: &Repo,
+        (source, case, revision): (Source, &Incident, &str),
+        carried: Option<Carried>,
+        mut watched: Watched,
+    ) -> Result<Request> {
+        let reported = case.failure.reported.as_ref();
+        let dispatched = reported.and_then(|it| it.command.as_ref());
+        let check = dispatched.map_or(&case.failure.check, |(_, lender)| lender);
+        let gone = || Error::InvalidInput(format!("the check {check:?} is no longer configured"));
+        let mut named = repo.check(check).ok_or_else(gone)?.clone();
+        if let Some((command, _)) = dispatched {
+            if !named.runs_any_command {
+                let why = format!("the check {check:?} no longer has `runs_any_command`");
+                return Err(Error::InvalidInput(why));
+            }
+            named = named.running(command);
+        }
+        watched.secrets = self.forge.secrets();
+        let target = (source, repo, &named);
+        let mut request = healhost_pipeline::options::unattended(
+            target,
+            revision,
+            carried,
+            &watched,
+            self.config,
+        )?;
+        request.report = self.report_of(case)?;
+        Ok(request)
+    }
+
+    /// The last patch that a heal kept.
+    pub(super) fn kept(&self, heal: &str) -> Result<Kept> {
+        let kept = Kept::last_of(&self.state.ledger.record(heal)?);
+        let none = || Error::InvalidInput(format!("heal {heal} kept no patch"));
+        Ok(kept.ok_or_else(none)?.0)
+    }
+
+    /// The caller has a slot.
+    pub(super) async fn run(&self, id: String, request: &Request) -> Result<Record> {
+        self.run_in(&self.sandbox()?, id, request).await
+    }
+
+    async fn run_in(&self, sandbox: &Sandbox, id: String, request: &Request) -> Result<Record> {
+        let _healing = self.healing.lock().await;
+        let repo = self.watched().find(|repo| repo.is(&request.source));
+        let repo = repo.map(|repo| &*repo.name);
+        self.progress.about(repo, Some(&id));
+        let sandbox = sandbox.with_machine(request.machine);
+        let mut interrupt = Interrupt::listen()?;
+        let record = healhost_pipeline::heal::heal(
+            id,
+            request,
+            self.state,
+            sandbox,
+            self.progress,
+            &mut interrupt,
+        )
+        .await?;
+        if let Some((outcome, reason)) = record.outcome.zip(record.reason.as_ref()) {
+            let level = if outcome == Outcome::Error {
+                Level::Error
+            } else {
+                Level::Info
+            };
+            let line = format!("ended {}: {reason}", outcome.name());
+            self.progress.report(level, None, None, &line);
+        }
+        observe::export_trace(&self.config.telemetry, &record, self.progress).await;
+        self.progress.about(repo, None);
+        Ok(record)
+    }
+
+    /// A heal also runs the repository's other checks, so the largest decides its room.
+    pub(super) fn largest_machine(&self, repo: &Repo) -> Machine {
+        let machines = (repo.checks.iter())
+            .map(|check| healhost_pipeline::options::machine(check, self.config));
+        let largest = machines.max_by_key(|machine| machine.memory_mib);
+        largest.unwrap_or(self.config.machine())
+    }
+
+    /// Waits until fewer than `watch.concurrent_vms` unattended heals run, in all processes.
+    pub(super) async fn slot(&self) -> Result<LockedDir> {
+        loop {
+            for slot in 0..self.config.watch.concurrent_vms {
+                if let Some(claim) = self
+                    .state
+                    .store
+                    .try_claim(&crate::capacity::slot_name(slot))?
+                {
+                    return Ok(claim);
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+
+    /// Ends the running case, if there is one. The caller has the lease, so its heal is over.
+    /// `unrecorded` is the reason if the ledger has no ending for that heal.
+    pub(super) fn conclude(&self, repo: &Repo, unrecorded: &str) -> Result<()> {
+        let (repo_state, _) = self.repo_state(repo)?;
+        let Some((case, id)) = repo_state
+            .running()
+            .and_then(|case| Some((case, case.heal()?)))
+        else {
+            return Ok(());
+        };
+        self.state.recover()?;
+        let record = self.state.ledger.records(id)?.pop().unwrap_or_default();
+        let mut ending = Ending {
+            outcome: record.outcome.unwrap_or(Outcome::Error),
+            reason: record.reason.clone().unwrap_or(unrecorded.to_owned()),
+            tokens: record.tokens.unsigned_abs(),
+            is_resumable: Kept::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
+            proposal: None,
+        };
+        match self.proposal(repo, case, &record) {
+            Err(Error::InvalidInput(why)) => {
+                (ending.outcome, ending.reason) = (Outcome::Error, why)
+            }
+            proposal => ending.proposal = proposal?,
+        }
+        self.amend(repo, |repo_state, _| {
+            repo_state.conclude(ending, &self.config.admission);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! Answers the listener's letters. It asks neither the forge nor git, so no sender waits for them.
+
+use super::Watcher;
+use super::escalation::COOLING;
+use super::report::DISPATCH;
+use crate::inbox::{Arrival, DAY_SECS, Filed, Inbox};
+use crate::server::intake::{Ask, Standing, Taken, Told};
+use healhost_base::text::one_line;
+use healhost_base::{Result, sha256};
+use healhost_config::SignalSource;
+use healhost_domain::intake::{Class, Dispatch, Document, Signal, fingerprint};
+use healhost_domain::watch::{Incident, IncidentState, RepoState};
+
+/// A vendor that sends the same body after this long says that the alert still fires.
+const REDELIVERY_SECS: i64 = 3600;
+
+/// An answer, and the repository that has something new to look at.
+pub(super) type Answered<'a> = (Told, Option<&'a str>);
+
+impl<'a> Watcher<'a> {
+    /// The caller has a transaction, and answers once that is durable.
+    pub(super) fn answer(&self, inbox: &Inbox, ask: Ask) -> Result<Answered<'a>> {
+        let now = jiff::Timestamp::now().as_second();
+        match ask {
+            Ask::Dispatch { dispatch, key } => self.take_dispatch(inbox, *dispatch, key, now),
+            Ask::State(id) => Ok((self.standing(inbox, &id)?, None)),
+            Ask::Signals {
+                source,
+                delivery,
+                signals,
+            } => match self.config.sources.iter().find(|it| it.name == source) {
+                Some(source) => self.take_alert(inbox, source, &delivery, signals, now),
+                None => Ok((Told::Unknown, None)),
+            },
+        }
+    }
+
+    /// Returns each one's fingerprint and fate.
+    pub(super) fn file_signals(
+        &self,
+        inbox: &Inbox,
+        source: &SignalSource,
+        signals: Vec<Signal>,
+        now: i64,
+    ) -> Result<Vec<(String, Filed)>> {
+        let (door, repo) = (source.door(), source.repo.as_deref().unwrap_or_default());
+        let file = |signal| {
+            let document = Document {
+                class: Class::Application,
+                repo: repo.to_owned(),
+                signals: vec![signal],
+                ..Document::default()
+            };
+            let fingerprint = fingerprint(&door, repo, &document);
+            let arrival = Arrival {
+                source: &door,
+                repo,
+                dispatch: None,
+                fingerprint: &fingerprint,
+                document,
+            };
+            let filed = inbox.file(arrival, &self.config.signals, now)?;
+            Ok((fingerprint, filed))
+        };
+        signals.into_iter().map(file).collect()
+    }
+
+    fn take_alert(
+        &self,
+        inbox: &Inbox,
+        source: &'a SignalSource,
+        delivery: &str,
+        signals: Vec<Signal>,
+        now: i64,
+    ) -> Result<Answered<'a>> {
+        let (door, repo) = (source.door(), source.repo.as_deref());
+        let door = (&*door, repo.unwrap_or_default());
+        let mut taken = taken(door, delivery);
+        if inbox.has_answered(&taken.execution_id, REDELIVERY_SECS, now)? {
+            return Ok((Told::Taken(taken), None));
+        }
+        let filed = self.file_signals(inbox, source, signals, now)?;
+        let wait = |(_, filed): &(String, Filed)| match filed {
+            Filed::Dropped(seconds) => Some(*seconds),
+            Filed::New | Filed::Again => None,
+        };
+        let dropped = filed.iter().filter_map(wait).count();
+        taken.dropped = u32::try_from(dropped).ok().filter(|count| *count > 0);
+        match (
+            filed.iter().find(|one| wait(one).is_none()),
+            filed.first().and_then(wait),
+        ) {
+            (Some((first, _)), _) => inbox.add_receipt(&taken.execution_id, door, first, now)?,
+            (None, Some(seconds)) => over_a_cap(&mut taken, seconds),
+            (None, None) => {}
+        }
+        let is_news = filed.iter().any(|(_, filed)| *filed == Filed::New);
+        Ok((Told::Taken(taken), repo.filter(|_| is_news)))
+    }
+
+    fn take_dispatch(
+        &self,
+        inbox: &Inbox,
+        dispatch: Dispatch,
+        key: Option<String>,
+        now: i64,
+    ) -> Result<Answered<'a>> {
+        let (sha, mut document) = (dispatch.sha.to_ascii_lowercase(), dispatch.incident);
+        let Ok(repo) = self.watched_named(&dispatch.repo) else {
+            let why = format!(
+                "{:?} is not a watched repository",
+                one_line(&dispatch.repo, 200)
+            );
+            return Ok((Told::Refused(why), None));
+        };
+        if !document.repo.eq_ignore_ascii_case(&repo.name) {
+            let why = "inputs.incident.repo is not github.repo".to_owned();
+            return Ok((Told::Refused(why), None));
+        }
+        let door = (DISPATCH, &*repo.name);
+        let mut taken = taken(door, &key.unwrap_or(sha.chars().take(12).collect()));
+        if inbox.has_answered(&taken.execution_id, DAY_SECS, now)? {
+            return Ok((Told::Taken(taken), None));
+        }
+        if document.class == Class::Ci {
+            // The contract's own id is the same for every check of a commit.
+            let jobs: Vec<_> = document.ci_failures.iter().map(|it| &it.name).collect();
+            let subject = format!("{sha} {jobs:?} {:?}", document.command());
+            document.incident_id = sha256(subject.as_bytes());
+        }
+        let (class, fingerprint) = (document.class, fingerprint(DISPATCH, &repo.name, &document));
+        let failure = self.failure_of(repo, (DISPATCH, &fingerprint), "", &document);
+        let (repo_state, _) = self.state.ledger.repo_state(&repo.name)?;
+        let earlier = inbox.held(&fingerprint)?.and_then(|held| held.incident);
+        let is_in_use =
+            earlier.is_some_and(|id| repo_state.case(&id).is_some_and(Incident::is_open));
+        let arrival = Arrival {
+            source: DISPATCH,
+            repo: &repo.name,
+            dispatch: Some((&sha, is_in_use)),
+            fingerprint: &fingerprint,
+            document,
+        };
+        if let Filed::Dropped(seconds) = inbox.file(arrival, &self.config.signals, now)? {
+            over_a_cap(&mut taken, seconds);
+            return Ok((Told::Taken(taken), None));
+        }
+        let cooling =
+            (failure.as_ref().ok()).and_then(|it| repo_state.cooling(it, &self.config.admission));
+        if let Some(why) = failure.err() {
+            (taken.skipped, taken.reason) = (Some("not-healable"), Some(why));
+        } else if let Some((_, seconds)) = &cooling {
+            (taken.skipped, taken.retry_after_sec) = (Some("cooldown"), Some(*seconds));
+            taken.reason = Some(COOLING.to_owned());
+        }
+        inbox.add_receipt(&taken.execution_id, door, &fingerprint, now)?;
+        let Some(mut held) = inbox
+            .held(&fingerprint)?
+            .filter(|_| taken.skipped.is_some())
+        else {
+            return Ok((Told::Taken(taken), Some(&repo.name)));
+        };
+        // What is skipped stays so. A sender that wants more tries again under another key.
+        // A red check's earlier case is of another commit, and says nothing of this one.
+        let earlier = cooling.filter(|_| class.needs_a_test());
+        held.incident = held.incident.or(earlier.map(|(case, _)| case));
+        (held.is_due, held.reason) = (false, taken.reason.clone());
+        inbox.settle(&held).and(Ok((Told::Taken(taken), None)))
+    }
+
+    fn standing(&self, inbox: &Inbox, id: &str) -> Result<Told> {
+        let mut standing = Standing {
+            id: id.to_owned(),
+            ..Standing::default()
+        };
+        let Some(receipt) = inbox.receipt(id)? else {
+            let is_it =
+                |case: &&Incident| case.id == id || case.starts.iter().any(|it| it.heal == id);
+            for repo_state in self.state.ledger.repo_states()? {
+                if let Some(case) = repo_state.cases.iter().find(is_it) {
+                    return Ok(standing.of(&repo_state, case));
+                }
+            }
+            return Ok(Told::Unknown);
+        };
+        let held = inbox.held(&receipt.fingerprint)?;
+        let is_due = held.as_ref().is_some_and(|held| held.is_due);
+        let (latest, reason) = held.map(|held| (held.incident, held.reason)).unzip();
+        standing.repo = Some(receipt.repo).filter(|name| !name.is_empty());
+        if let Some(repo) = &standing.repo
+            && let Some(id) = receipt.incident.or(latest.flatten().filter(|_| !is_due))
+            && let (repo_state, _) = self.state.ledger.repo_state(repo)?
+            && let Some(case) = repo_state.case(&id)
+        {
+            return Ok(standing.of(&repo_state, case));
+        }
+        let will_be_weighed = is_due && standing.repo.is_some();
+        standing.state = if will_be_weighed {
+            "received"
+        } else {
+            "triage"
+        };
+        standing.reason = reason.flatten();
+        Ok(Told::State(standing.into()))
+    }
+}
+
+impl Standing {
+    fn of(self, repo_state: &RepoState, case: &Incident) -> Told {
+        let offer = repo_state
+            .offers
+            .iter()
+            .rfind(|offer| offer.case == case.id);
+        let first =
+            offer.and_then(|offer| repo_state.offer(offer.follows.as_ref().unwrap_or(&offer.id)));
+        let (state, outcome) = match case.state {
+            IncidentState::Waiting => ("waiting", None),
+            IncidentState::Running => ("running", None),
+            IncidentState::Lapsed => ("triage", None),
+            IncidentState::Done(outcome) => ("done", Some(outcome.name())),
+        };
+        Told::State(Box::new(Self {
+            repo: Some(repo_state.repo.clone()),
+            state,
+            reason: Some(case.reason.clone()).filter(|reason| !reason.is_empty()),
+            incident: Some(case.id.clone()),
+            heal: case.heal().map(str::to_owned),
+            outcome,
+            offer: offer.map(|offer| offer.state.name()),
+            pull_url: first.and_then(|first| Some(first.pull.clone()?.1)),
+            ..self
+        }))
+    }
+}
+
+/// The same request has the same id, and no other source's request has.
+fn taken((source, repo): (&str, &str), key: &str) -> Taken {
+    Taken {
+        execution_id: sha256(format!("{source}\0{repo}\0{key}").as_bytes())[..24].to_owned(),
+        ..Taken::default()
+    }
+}
+
+fn over_a_cap(taken: &mut Taken, seconds: u64) {
+    let why = "its source has too many new keys (`signals.new_keys_per_hour`, `signals.most_keys`)";
+    (taken.skipped, taken.retry_after_sec) = (Some("rate-limit"), Some(seconds));
+    taken.reason = Some(why.to_owned());
+}

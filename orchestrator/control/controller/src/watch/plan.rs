@@ -1,0 +1,110 @@
+//! What a tick would do, and why. It makes the same decisions, on a copy of each docket.
+
+use super::Watcher;
+use healhost_base::Result;
+use healhost_base::text::one_line;
+use healhost_config::Repo;
+use healhost_domain::watch::{IncidentState, OfferState};
+use serde::Serialize;
+
+/// Scripts depend on these field names.
+#[derive(Serialize)]
+pub struct Planned {
+    pub repo: String,
+    /// `heal`, `publish`, `wait`, `skip`, `none` or `error`.
+    pub action: &'static str,
+    pub subject: String,
+    pub reason: String,
+}
+
+type Line = (&'static str, String, String);
+
+impl Watcher<'_> {
+    pub async fn plan(&self) -> Vec<Planned> {
+        let (mut plan, mut heals) = (Vec::new(), 0);
+        if let Err(why) = self.require_readiness() {
+            let why = one_line(&why.to_string(), 1000);
+            self.progress
+                .say(&format!("notice: a tick would not start: {why}"));
+        }
+        for repo in &self.config.repos {
+            let whole =
+                |action, reason: &str| vec![(action, "the repository".into(), reason.into())];
+            let lines = match self.why_unwatched(repo) {
+                Some(reason) => whole("skip", reason),
+                None => match self.plan_for(repo, &mut heals).await {
+                    Ok(lines) if lines.is_empty() => {
+                        whole("none", "no head that was examined is red")
+                    }
+                    Ok(lines) => lines,
+                    Err(error) => whole("error", &error.to_string()),
+                },
+            };
+            plan.extend(lines.into_iter().map(|(action, subject, reason)| Planned {
+                repo: repo.name.clone(),
+                action,
+                subject: one_line(&subject, 300),
+                reason: one_line(&reason, 1000),
+            }));
+        }
+        plan
+    }
+
+    async fn plan_for(&self, repo: &Repo, heals: &mut u32) -> Result<Vec<Line>> {
+        let (survey, rules) = (self.survey(repo, None).await?, &self.config.admission);
+        let heads: Vec<_> = survey
+            .heads
+            .iter()
+            .map(|head| head.commit.clone())
+            .collect();
+        let (mut repo_state, mut host) = self.repo_state(repo)?;
+        repo_state.absorb(survey);
+        host.heals_today += *heals;
+        while repo_state.admit(rules, &host, "").is_some() {
+            host.heals_today += 1;
+            *heals += 1;
+        }
+        let current = repo_state
+            .cases
+            .iter()
+            .filter(|case| heads.contains(&case.head.commit));
+        let shortage =
+            crate::capacity::shortage(self.config, &self.state.store, self.largest_machine(repo))?;
+        let cases = current.map(|case| {
+            let (action, reason) = match (case.state, case.heal()) {
+                (IncidentState::Running, Some("")) if let Some(why) = &shortage => {
+                    ("wait", why.clone())
+                }
+                (IncidentState::Running, Some("")) => ("heal", case.failure.cause()),
+                (IncidentState::Running, heal) => (
+                    "wait",
+                    format!("heal {} was started", heal.unwrap_or_default()),
+                ),
+                (IncidentState::Waiting, _) => ("wait", case.reason.clone()),
+                (IncidentState::Lapsed, _) => ("skip", case.reason.clone()),
+                (IncidentState::Done(outcome), _) => {
+                    ("skip", format!("{}: {}", outcome.name(), case.reason))
+                }
+            };
+            (action, case.describe(), reason)
+        });
+        let offers = repo_state
+            .offers
+            .iter()
+            .filter(|offer| offer.state.is_live())
+            .map(|offer| {
+                let hindrance = repo_state.hindrance(offer, rules, &host);
+                let (action, reason) = match (offer.state, hindrance) {
+                    (OfferState::Approved | OfferState::Pushed, None) => {
+                        ("publish", "it is approved".to_owned())
+                    }
+                    (OfferState::Approved | OfferState::Pushed, Some(why)) => ("wait", why),
+                    (state, _) => ("wait", format!("{}: {}", state.name(), offer.reason)),
+                };
+                (action, format!("the patch of heal {}", offer.id), reason)
+            });
+        let skips = repo_state.memo.skips.iter();
+        let skips = skips.map(|(subject, reason)| ("skip", subject.clone(), reason.clone()));
+        Ok(cases.chain(offers).chain(skips).collect())
+    }
+}

@@ -1,0 +1,110 @@
+//! Makes what a heal recorded into a patch that can be offered, with the story of it.
+
+use super::Watcher;
+use healhost_base::{Context, Error, Result, sha256_of_file};
+use healhost_ci_logs::digest::gist;
+use healhost_config::{Mode, Repo};
+use healhost_domain::Outcome;
+use healhost_domain::pull_request::{OWN_MEASURE, PullRequestDetails, change_id};
+use healhost_domain::watch::{Incident, Proposal};
+use healhost_ledger::{Record, proof};
+use healhost_pipeline::heal::{Kept, read_patch};
+use std::path::Path;
+
+impl Watcher<'_> {
+    /// Absent unless the heal has a verified patch, or an unverified one that the operator wants.
+    pub(super) fn proposal(
+        &self,
+        repo: &Repo,
+        case: &Incident,
+        record: &Record,
+    ) -> Result<Option<Proposal>> {
+        let is_wanted = record.outcome == Some(Outcome::Unverified) && repo.offer_unverified;
+        let kept = Kept::last_of(record).filter(|_| record.proof.is_some() || is_wanted);
+        let (Some((kept, _)), Some(id)) = (kept, &record.id) else {
+            return Ok(None);
+        };
+        let patch = read_patch(self.state.ledger.root(), &kept.file, &kept.sha256)?;
+        let mut red = record.runs.iter().filter(|run| !run.green);
+        // Each attempt brings a test of its own.
+        let red = match case.needs_a_test() {
+            true => red.rfind(|run| run.subject == "added-tests"),
+            false => red.next(),
+        };
+        let mut story = PullRequestDetails {
+            heal: id.clone(),
+            check: case.failure.check.clone(),
+            command: record.check.clone(),
+            base_branch: case.head.branch.clone(),
+            base: record.base.clone(),
+            tree: kept.tree,
+            jobs: case.failure.jobs.clone(),
+            run_url: case.failure.url.clone(),
+            forge_url: self
+                .forge
+                .address(&repo.name)
+                .trim_end_matches(".git")
+                .to_owned(),
+            failure: red.map(|run| gist(&run.excerpt)).unwrap_or_default(),
+            summary: kept.origin.summary,
+            fixer: kept.origin.fixer,
+            confidence: kept.origin.claim.and_then(|claim| claim.confidence),
+            culprit: kept.origin.culprit,
+            evidence: record.evidence.clone(),
+            patch_sha256: kept.sha256,
+            ..PullRequestDetails::default()
+        };
+        match &record.proof {
+            Some(proof) => self.prove(&mut story, Path::new(proof))?,
+            None => story.unverified.clone_from(&record.reason),
+        }
+        if let Some(reported) = case
+            .failure
+            .reported
+            .as_ref()
+            .filter(|_| case.needs_a_test())
+        {
+            story.failure = format!("Reported: {}\n\n{}", reported.title, story.failure);
+            // A patch that is not verified has no proof to say so.
+            (story.doubts).extend(record.proof.is_none().then(|| OWN_MEASURE.to_owned()));
+        }
+        for start in &case.starts {
+            for spent in self.state.ledger.records(&start.heal)? {
+                story.tokens += spent.tokens.unsigned_abs();
+                story.money += spent.money.unsigned_abs();
+            }
+        }
+        Ok(Some(Proposal {
+            story,
+            file: kept.file,
+            change_id: change_id(&patch),
+            head_repo: repo.fork.clone().unwrap_or(repo.name.clone()),
+            head_branch: format!("{}{id}", self.config.publish.branch_prefix),
+            is_direct: repo.publish == Mode::Direct,
+        }))
+    }
+
+    /// Requires the host's signature on this very patch, tree and base.
+    fn prove(&self, story: &mut PullRequestDetails, path: &Path) -> Result<()> {
+        let opened = proof::open(self.state, path)?;
+        let (statement, proven) = (&opened.statement, &opened.statement["predicate"]);
+        let claims = [
+            (
+                &statement["subject"][0]["digest"]["sha256"],
+                &story.patch_sha256,
+            ),
+            (&proven["tree"], &story.tree),
+            (&proven["base"], &story.base),
+        ];
+        if !opened.is_signed || claims.iter().any(|(proven, told)| proven != told) {
+            let path = path.display();
+            return Err(Error::InvalidInput(format!(
+                "{path} is no signed proof of the heal's patch"
+            )));
+        }
+        story.doubts =
+            serde_json::from_value(proven["doubts"].clone()).context("read the proof")?;
+        story.proof_sha256 = Some(sha256_of_file(path).context("hash the proof")?);
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! What a new configuration must pass before it replaces one that works.
+
+use super::Watcher;
+use healhost_base::text::one_line;
+use healhost_base::{Context, Error, Result};
+use healhost_config::load_policy;
+use healhost_context::Queries;
+use healhost_forge::{Forge, ForgeError};
+use healhost_gateway::Rules;
+use healhost_pipeline::options::images_of;
+use healhost_pipeline::review::Reviewer;
+use healhost_sandbox::Sandbox;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Stdio;
+
+/// How many repositories the forge must refuse before the key is taken to be at fault.
+const OPINIONS: usize = 3;
+
+impl Watcher<'_> {
+    /// Tries now what a heal would only try once it had been admitted.
+    pub async fn vet(&self) -> Result<()> {
+        self.require_fixers()?;
+        self.require_counsel()?;
+        let config = self.config;
+        let checks = self.watched().flat_map(|repo| &repo.checks);
+        for policy in checks.filter_map(|check| check.policy.as_deref()) {
+            load_policy(policy)?;
+        }
+        Rules::new(&config.gateway, &[])?;
+        match self.sandbox() {
+            // A stolen key must be replaceable while the sandbox is down.
+            Err(Error::Internal(_)) => {}
+            sandbox => self.require_images(&sandbox?).await?,
+        }
+        if let Some(key) = &config.publish.signing_key_file {
+            require_signing_key(key).await?;
+        }
+        self.require_acceptance().await?;
+        (crate::doctor::refusal_of_model_key(config).await)
+            .map_or(Ok(()), |why| Err(Error::InvalidInput(why)))
+    }
+
+    /// A query's credential and the second opinion's key, without which no heal would start.
+    pub(super) fn require_counsel(&self) -> Result<()> {
+        for repo in self.watched() {
+            Queries::new(&self.config.context, Some(&repo.name))?;
+        }
+        // They all have the same reviewer, if any.
+        let reviewed = self
+            .watched()
+            .find(|repo| repo.second_opinion != Some(false));
+        reviewed.map_or(Ok(None), |repo| {
+            Reviewer::new(self.config, Some(repo), None)
+        })?;
+        Ok(())
+    }
+
+    /// The same that the next start will ask for.
+    async fn require_images(&self, sandbox: &Sandbox) -> Result<()> {
+        // Finding a repository's images is slow, and most repositories share their fixers and checks.
+        let (mut seen, repos) = (BTreeSet::new(), self.config.repos.iter());
+        for repo in repos.filter(|repo| repo.why_never_watched().is_none()) {
+            let checks = repo.checks.iter().map(|check| (&check.image, &check.run));
+            if seen.insert((&repo.fixers, checks.collect::<Vec<_>>())) {
+                for image in images_of(repo, self.config) {
+                    sandbox.provide_image(&image, &|_| {}).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A forge that is down refuses nothing.
+    async fn require_acceptance(&self) -> Result<()> {
+        let Some(config) = &self.config.forge else {
+            return Ok(());
+        };
+        // With no cache, so that nothing which the old key earned speaks for the new one.
+        let (forge, mut refusal) = (Forge::new(config, None, false)?, Ok(()));
+        for repo in self.watched().take(OPINIONS) {
+            match forge.repository(&repo.name).await {
+                Err(ForgeError::Refused(why)) => refusal = Err(Error::InvalidInput(why)),
+                _ => return Ok(()),
+            }
+        }
+        refusal
+    }
+}
+
+async fn require_signing_key(key: &Path) -> Result<()> {
+    let mut read = tokio::process::Command::new("ssh-keygen");
+    read.args(["-y", "-P", "", "-f"])
+        .arg(key)
+        .stdin(Stdio::null());
+    let output = read.output().await.context("run ssh-keygen")?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let why = one_line(&String::from_utf8_lossy(&output.stderr), 300);
+    Err(Error::InvalidInput(format!(
+        "cannot use publish.signing_key_file: {why}"
+    )))
+}

@@ -1,0 +1,107 @@
+//! Names and ids, checked before they go into a URL or come out of an answer.
+
+use super::{ForgeError, Result};
+use healhost_base::text::one_line;
+use healhost_git::command::is_object_id;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Whether it is `owner/name`.
+pub fn is_repo_name(text: &str) -> bool {
+    let is_part = |part: &str| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        (1..=100).contains(&part.len()) && part.bytes().all(is_plain) && !matches!(part, "." | "..")
+    };
+    text.split_once('/')
+        .is_some_and(|(owner, name)| is_part(owner) && is_part(name) && !name.ends_with(".git"))
+}
+
+/// Whether git takes it as a branch's name, and never as an option, a range or a refspec.
+pub fn is_branch_name(text: &str) -> bool {
+    let is_special = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
+    let is_part =
+        |part: &str| !(part.is_empty() || part.starts_with('.') || part.ends_with(".lock"));
+    text.len() <= 1024
+        && text.split('/').all(is_part)
+        && !text.contains(is_special)
+        && !(text.contains("..") || text.contains("@{"))
+        && !(text.starts_with('-') || text.ends_with('.') || matches!(text, "@" | "HEAD"))
+}
+
+pub(super) fn repo(text: &str) -> Result<&str> {
+    require(text, is_repo_name, "a repository's owner/name")
+}
+
+pub(super) fn branch(text: &str) -> Result<&str> {
+    require(text, is_branch_name, "a branch's name")
+}
+
+pub(super) fn commit(text: &str) -> Result<&str> {
+    require(text, is_object_id, "a whole commit id")
+}
+
+fn require<'a>(text: &'a str, is_good: fn(&str) -> bool, what: &str) -> Result<&'a str> {
+    let refusal = || ForgeError::Refused(format!("{:?} is not {what}", one_line(text, 100)));
+    is_good(text).then_some(text).ok_or_else(refusal)
+}
+
+pub(super) fn object_id(text: &str) -> Option<String> {
+    is_object_id(text).then(|| text.to_ascii_lowercase())
+}
+
+/// As one segment of a path, or one value of a query.
+pub(super) fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// A web address that cannot break out of a Markdown link or an HTML attribute.
+pub(super) fn link(url: Option<String>) -> Option<String> {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"<>()[]\"'`\\|".contains(&byte);
+    url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+        .filter(|url| url.len() <= 2048 && url.bytes().all(is_plain))
+}
+
+/// A URL's scheme and authority, and the rest of it from the first slash.
+pub(super) fn split_origin(url: &str) -> Option<(&str, &str)> {
+    let start = url.find("://")? + "://".len();
+    Some(url.split_at(start + url[start..].find('/')?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_branch_name_is_one_that_git_takes(name in r"(a|b|é|/|\.|-|\.lock|@|\{|#|[ ~^:?*\[\\]){0,5}") {
+            let mut git = healhost_git::Git::nowhere().args(["check-ref-format", "--branch", &name]);
+            let is_taken = git.command.output().unwrap().status.success();
+            prop_assert_eq!(is_branch_name(&name), is_taken && name != "@");
+        }
+
+        #[test]
+        fn an_encoded_name_is_one_segment_and_loses_nothing(name in ".*") {
+            let encoded = encode(&name);
+            prop_assert!(encoded.is_ascii() && !encoded.contains(['/', '?', '#', '&', '+', ' ']));
+            prop_assert_eq!(percent_encoding::percent_decode_str(&encoded).decode_utf8().unwrap(), name);
+        }
+    }
+
+    #[test]
+    fn a_repositorys_name_is_two_plain_segments() {
+        assert!(is_repo_name("acme/.github") && is_repo_name("A-1/b_c.d"));
+        for bad in [
+            "a", "a/", "/b", "a/b/c", "a/..", "./b", "a/b?c", "a/b.git", "a/%2e", "a/é",
+        ] {
+            assert!(!is_repo_name(bad), "{bad}");
+        }
+    }
+}

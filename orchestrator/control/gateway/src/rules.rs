@@ -1,0 +1,103 @@
+//! What a gateway may do: the configuration and the command line, checked before any VM starts.
+
+use super::config::GatewayConfig;
+use super::credential::Credential;
+use super::hosts::{Entry, Grant, Origin};
+use healhost_base::{Error, Result};
+use healhost_net::transport::{Environment, PROXY_VARIABLES, Trust};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub struct Rules {
+    pub(super) config: GatewayConfig,
+    pub(super) credentials: Vec<Credential>,
+    pub(super) trust: Trust,
+    /// The host's own proxy settings.
+    pub(super) proxies: BTreeMap<String, String>,
+    entries: BTreeSet<Entry>,
+}
+
+impl Rules {
+    /// Allows `more_hosts` as well as those of the configuration.
+    pub fn new(config: &GatewayConfig, more_hosts: &[String]) -> Result<Self> {
+        Self::with_env(config, more_hosts, &|name| std::env::var(name).ok())
+    }
+
+    /// The operator's variables for setup, each as `NAME=value`.
+    pub fn variables(&self) -> impl Iterator<Item = String> {
+        (self.config.env.iter()).map(|(name, value)| format!("{name}={value}"))
+    }
+
+    /// As [`Rules::new`], with `env` in place of the process's variables.
+    pub fn with_env(
+        config: &GatewayConfig,
+        more_hosts: &[String],
+        env: Environment,
+    ) -> Result<Self> {
+        config.validate().map_err(Error::InvalidInput)?;
+        let mut entries: BTreeSet<_> = config.allow_hosts.iter().cloned().collect();
+        for host in more_hosts {
+            entries.insert(host.parse().map_err(Error::InvalidInput)?);
+        }
+        let credentials = (1..).zip(&config.credentials).map(|(place, credential)| {
+            Credential::load(credential).map_err(|why| {
+                Error::InvalidInput(format!(
+                    "cannot use gateway.credential number {place}: {why}"
+                ))
+            })
+        });
+        let names = PROXY_VARIABLES.map(|name| [name.to_owned(), name.to_ascii_lowercase()]);
+        let set = |name: String| {
+            env(&name)
+                .filter(|v| !v.trim().is_empty())
+                .map(|v| (name, v))
+        };
+        let trust = Trust::new(
+            config.ca_file.as_deref(),
+            "gateway.ca_file",
+            !entries.is_empty(),
+        );
+        Ok(Self {
+            config: config.clone(),
+            credentials: credentials.collect::<Result<_>>()?,
+            trust: trust.map_err(Error::InvalidInput)?,
+            proxies: names.into_iter().flatten().filter_map(set).collect(),
+            entries,
+        })
+    }
+
+    /// What setup may do, as a plan says it.
+    pub fn describe(&self) -> String {
+        match self.hosts().join(", ") {
+            none if none.is_empty() => {
+                "let setup download nothing, since no host is allowed".into()
+            }
+            hosts => format!("let setup download from {hosts}"),
+        }
+    }
+
+    /// All that can change what setup leaves, for the key of a cache. It holds no secret.
+    pub fn identity(&self) -> serde_json::Value {
+        let credentials = self.config.credentials.iter();
+        let prefixes: Vec<_> = credentials.map(|credential| &credential.prefix).collect();
+        serde_json::json!([self.hosts(), self.config.env, prefixes])
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        let credentials = self.credentials.iter();
+        credentials.flat_map(|one| one.secrets.clone()).collect()
+    }
+
+    pub(super) fn grant(&self, origin: &Origin) -> Option<Grant> {
+        let entries = self.entries.iter();
+        entries.filter_map(|entry| entry.grant(origin)).min()
+    }
+
+    pub(super) fn patience(&self) -> Duration {
+        Duration::from_secs(self.config.timeout.into())
+    }
+
+    fn hosts(&self) -> Vec<String> {
+        self.entries.iter().map(Entry::to_string).collect()
+    }
+}

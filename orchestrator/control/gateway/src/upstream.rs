@@ -1,0 +1,138 @@
+//! The way to one registry: its admission, and a connection that serves one guest connection.
+
+use super::credential::Credential;
+use super::hosts::{Grant, Origin};
+use super::refusal::Refusal;
+use super::request::Wanted;
+use super::rules::Rules;
+use bytes::Bytes;
+use healhost_net::address::is_public;
+use healhost_net::transport::{Connection, Endpoint, Transport};
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT_ENCODING, HOST};
+use hyper::{Request, Response};
+use std::net::{IpAddr, Ipv4Addr};
+use tokio::net::lookup_host;
+use tokio::time::timeout;
+
+/// Only [`Upstream::admit`] makes one, so nothing is sent to a host that was not judged.
+pub struct Upstream {
+    pub origin: Origin,
+    /// The addresses that were judged. With none, the host may be anywhere.
+    addresses: Option<Vec<IpAddr>>,
+    connection: Option<Connection>,
+}
+
+impl Upstream {
+    pub async fn admit(origin: Origin, rules: &Rules) -> Result<Self, Refusal> {
+        // A name is not even resolved unless it is listed, because a lookup is a message too.
+        let addresses = match rules.grant(&origin) {
+            None => return Err(Refusal::Unlisted(origin)),
+            Some(Grant::Exact) => None,
+            Some(Grant::ThisMachine) => Some(vec![Ipv4Addr::LOCALHOST.into()]),
+            Some(Grant::Wildcard) => Some(public_addresses(&origin, rules).await?),
+        };
+        Ok(Self {
+            origin,
+            addresses,
+            connection: None,
+        })
+    }
+
+    /// Returns once the answer's head has come.
+    pub async fn send(
+        &mut self,
+        wanted: &Wanted,
+        body: Bytes,
+        credential: Option<&Credential>,
+        rules: &Rules,
+    ) -> Result<Response<Incoming>, String> {
+        let request = self.request(wanted, body, credential)?;
+        let exchange = async {
+            // The registry may have closed an idle connection, and a download can be repeated.
+            if let Some(connection) = &mut self.connection
+                && let Ok(response) = connection.request(request.clone()).await
+            {
+                return Ok(response);
+            }
+            let connection = self.transport(rules)?.connect().await;
+            let connection = connection.map_err(|cause| self.explain(&cause.to_string()))?;
+            let response = self.connection.insert(connection).request(request).await;
+            response.map_err(|cause| format!("it gave no answer: {cause}"))
+        };
+        let response = timeout(rules.patience(), exchange).await;
+        response.unwrap_or_else(|_| {
+            self.connection = None;
+            Err(silence(rules))
+        })
+    }
+
+    fn request(
+        &self,
+        wanted: &Wanted,
+        body: Bytes,
+        credential: Option<&Credential>,
+    ) -> Result<Request<Bytes>, String> {
+        let target = match &wanted.query {
+            Some(query) => format!("{}?{query}", wanted.path),
+            None => wanted.path.clone(),
+        };
+        let request = Request::builder().method(&wanted.method).uri(target);
+        let request = request.header(HOST, self.origin.authority()).body(body);
+        let mut request = request.map_err(|cause| format!("it is malformed: {cause}"))?;
+        let headers = request.headers_mut();
+        headers.extend(wanted.headers.clone());
+        if let Some(credential) = credential {
+            // A compressed answer could not be searched for the secret.
+            headers.remove(ACCEPT_ENCODING);
+            headers.insert(&credential.header, credential.value.clone());
+        }
+        Ok(request)
+    }
+
+    fn transport(&self, rules: &Rules) -> Result<Transport, String> {
+        // A proxy's loopback is not the one that the operator meant.
+        let is_local = self.origin.host.is_loopback();
+        let env = |name: &str| rules.proxies.get(name).filter(|_| !is_local).cloned();
+        let endpoint = Endpoint::parse(&self.origin.to_string())?;
+        Transport::new(
+            endpoint,
+            self.addresses.as_deref(),
+            rules.trust.clone(),
+            &env,
+        )
+    }
+
+    fn explain(&self, cause: &str) -> String {
+        let advice = if cause.contains("UnknownIssuer") {
+            "; put its CA in gateway.ca_file"
+        } else if cause.starts_with("the proxy") && self.addresses.is_some() {
+            "; a wildcard's host is asked for by address, so try its exact name"
+        } else {
+            ""
+        };
+        format!("cannot connect: {cause}{advice}")
+    }
+}
+
+pub fn silence(rules: &Rules) -> String {
+    let seconds = rules.config.timeout;
+    format!("it was silent for {seconds} s (gateway.timeout)")
+}
+
+async fn public_addresses(origin: &Origin, rules: &Rules) -> Result<Vec<IpAddr>, Refusal> {
+    let lookup = lookup_host((origin.host.bare(), origin.port));
+    let found = timeout(rules.patience(), lookup).await;
+    let found = found.unwrap_or_else(|late| Err(late.into()));
+    let found = found.map_err(|cause| {
+        Refusal::Failed(format!(
+            "cannot resolve it to check its address, as a wildcard requires: {cause}"
+        ))
+    })?;
+    let addresses = found.map(|socket| socket.ip());
+    let public: Vec<_> = addresses.filter(|address| is_public(*address)).collect();
+    match public.is_empty() {
+        true => Err(Refusal::NotPublic(origin.clone())),
+        false => Ok(public),
+    }
+}

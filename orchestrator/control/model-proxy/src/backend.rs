@@ -1,0 +1,250 @@
+//! The one model that the host has chosen, and how a request is addressed to it.
+
+use super::config::{Api, BudgetConfig, CapField, ModelConfig, millionths};
+use super::credentials::{self, ANTHROPIC_HOST, Credentials, OPENAI_HOST};
+use super::request::Checked;
+use super::{Allowance, Dialect, ModelRole, bedrock};
+use bytes::Bytes;
+use healhost_base::{Context, Error, Result};
+use healhost_ledger::db::spend::Terms;
+use healhost_net::scrub::Scrubber;
+use healhost_net::transport::{Endpoint, Environment, Transport, Trust};
+use hyper::Request;
+use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
+use std::time::Duration;
+
+pub struct Backend {
+    pub(super) role: ModelRole,
+    pub(super) api: Api,
+    pub(super) config: ModelConfig,
+    pub(super) budget: BudgetConfig,
+    pub(super) transport: Transport,
+    pub(super) scrubber: Scrubber,
+    name: String,
+    credentials: Credentials,
+}
+
+impl Backend {
+    /// `None` if no model is configured.
+    pub fn new(model: &ModelConfig, budget: &BudgetConfig) -> Result<Option<Self>> {
+        Self::with_env(model, budget, &|name| std::env::var(name).ok())
+    }
+
+    /// As [`Backend::new`], with `env` in place of the process's variables.
+    pub fn with_env(
+        model: &ModelConfig,
+        budget: &BudgetConfig,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Option<Self>> {
+        Self::for_role(ModelRole::Fixer, model, budget, env)
+    }
+
+    pub fn for_role(
+        role: ModelRole,
+        model: &ModelConfig,
+        budget: &BudgetConfig,
+        env: Environment,
+    ) -> Result<Option<Self>> {
+        model
+            .validate_for(role)
+            .and_then(|()| budget.validate())
+            .map_err(Error::InvalidInput)?;
+        let Some(name) = &model.name else {
+            if *model == ModelConfig::default() {
+                return Ok(None);
+            }
+            return Err(Error::InvalidInput(
+                "the model has no name; give --model or model.name".into(),
+            ));
+        };
+        // CI systems set a missing secret to the empty string.
+        let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
+        let env = |name: &str| env(name).filter(|_| role.may_read(name, model));
+        Self::resolve(role, name, model, budget, &env)
+            .map(Some)
+            .map_err(|why| Error::InvalidInput(format!("cannot use the model {name:?}: {why}")))
+    }
+
+    fn resolve(
+        role: ModelRole,
+        name: &str,
+        config: &ModelConfig,
+        budget: &BudgetConfig,
+        env: Environment,
+    ) -> std::result::Result<Self, String> {
+        let table = role.table();
+        if name.trim().is_empty() || name.chars().any(char::is_control) {
+            return Err("its name is empty or holds a control character".into());
+        } else if budget.host_money.is_some() && config.prices.is_none() {
+            return Err(format!("budget.host_money needs {table}.prices"));
+        }
+        let custom = config.url.as_deref().map(Endpoint::parse).transpose()?;
+        let api =
+            credentials::choose_api(config, name, custom.as_ref().map(|url| &*url.host), env)?;
+        let endpoint = match custom {
+            Some(endpoint) => endpoint,
+            None => Endpoint::parse(&match api {
+                Api::Anthropic => format!("https://{ANTHROPIC_HOST}"),
+                Api::OpenaiChat | Api::OpenaiResponses => format!("https://{OPENAI_HOST}/v1"),
+                Api::Bedrock => format!(
+                    "https://bedrock-runtime.{}.amazonaws.com",
+                    credentials::region(role, config, env)?
+                ),
+            })?,
+        };
+        let credentials = Credentials::find(role, config, api, &endpoint.host, env)?;
+        let mut secrets = credentials.secrets();
+        if !(secrets.is_empty() || endpoint.is_tls || endpoint.is_loopback() || config.allow_http) {
+            return Err(format!(
+                "its key would go to {} unencrypted; use https, or set {table}.allow_http",
+                endpoint.authority
+            ));
+        }
+        let is_tls = endpoint.is_tls;
+        let trust = Trust::new(
+            config.ca_file.as_deref(),
+            &format!("{table}.ca_file"),
+            is_tls,
+        )?;
+        // A proxy would see the key and the code in a plain request.
+        let proxies = |name: &str| env(name).filter(|_| is_tls);
+        let transport = Transport::new(endpoint, None, trust, &proxies)?;
+        secrets.extend(transport.secrets());
+        Ok(Self {
+            role,
+            api,
+            config: config.clone(),
+            budget: budget.clone(),
+            transport,
+            scrubber: Scrubber::new(&secrets),
+            name: name.to_owned(),
+            credentials,
+        })
+    }
+
+    /// Who will see the code, as in `claude-x at Anthropic (api.anthropic.com)`.
+    pub fn describe(&self) -> String {
+        let endpoint = &self.transport.endpoint;
+        let provider = match (&*endpoint.host, self.api) {
+            (ANTHROPIC_HOST, _) => "Anthropic",
+            (OPENAI_HOST, _) => "OpenAI",
+            _ if endpoint.is_loopback() => "a server on this host",
+            (host, Api::Bedrock) if host.ends_with(".amazonaws.com") => "Amazon Bedrock",
+            _ => "the configured server",
+        };
+        format!("{} at {provider} ({})", self.name, endpoint.authority)
+    }
+
+    pub fn model(&self) -> &str {
+        &self.name
+    }
+
+    /// What a guest's client must speak.
+    pub fn dialect(&self) -> Dialect {
+        match self.api {
+            Api::Anthropic | Api::Bedrock => Dialect::Anthropic,
+            Api::OpenaiChat => Dialect::OpenaiChat,
+            Api::OpenaiResponses => Dialect::OpenaiResponses,
+        }
+    }
+
+    /// Everything that must stay out of guests and logs.
+    pub fn secrets(&self) -> Vec<String> {
+        [self.credentials.secrets(), self.transport.secrets()].concat()
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.config.timeout)
+    }
+
+    pub(super) fn terms(&self, heal: &str, allowance: Allowance) -> Terms {
+        Terms {
+            heal: heal.to_owned(),
+            model: self.name.clone(),
+            prices: self
+                .config
+                .prices
+                .map(|prices| prices.exact())
+                .unwrap_or_default(),
+            requests: allowance.requests,
+            heal_tokens: allowance.tokens,
+            host_tokens: self.budget.host_tokens,
+            host_money: self.budget.host_money.map_or(u64::MAX, millionths),
+            window: Duration::from_secs(u64::from(self.budget.window_hours) * 3600),
+            call_time: self.timeout() + Duration::from_secs(self.config.connect_timeout),
+        }
+    }
+
+    /// OpenAI's reasoning models reject `max_tokens`. Other servers may ignore its successor,
+    /// which would leave the output with no cap at all.
+    pub(super) fn cap_field(&self) -> &'static str {
+        let host = &self.transport.endpoint.host;
+        let is_openai = host == OPENAI_HOST || host.ends_with(".openai.azure.com");
+        match (self.dialect(), self.config.cap_field, is_openai) {
+            (Dialect::OpenaiResponses, ..) => "max_output_tokens",
+            (Dialect::OpenaiChat, Some(CapField::MaxCompletionTokens), _)
+            | (Dialect::OpenaiChat, None, true) => "max_completion_tokens",
+            _ => "max_tokens",
+        }
+    }
+
+    pub(super) fn image_tokens(&self) -> u64 {
+        self.config.image_tokens.unwrap_or(match self.dialect() {
+            Dialect::Anthropic => 8192,
+            // gpt-4o-mini counts 2,833, and 5,667 for each of up to eight tiles.
+            Dialect::OpenaiChat | Dialect::OpenaiResponses => 49_152,
+        })
+    }
+
+    /// The request as the provider gets it. It starts with none of the guest's headers.
+    pub(super) fn address(&self, checked: &Checked, cap: u64) -> Result<Request<Bytes>> {
+        let mut body = checked.capped(self, cap);
+        let endpoint = &self.transport.endpoint;
+        let mut head = Request::post("/")
+            .header(HOST, &endpoint.authority)
+            .header(CONTENT_TYPE, "application/json")
+            .header(USER_AGENT, concat!("healhost/", env!("CARGO_PKG_VERSION")));
+        let path = match self.api {
+            Api::Anthropic => {
+                head = head.header("anthropic-version", "2023-06-01");
+                if !checked.betas.is_empty() {
+                    head = head.header("anthropic-beta", checked.betas.join(","));
+                }
+                "/v1/messages".to_owned()
+            }
+            Api::OpenaiChat => "/chat/completions".to_owned(),
+            Api::OpenaiResponses => "/responses".to_owned(),
+            Api::Bedrock => {
+                bedrock::adapt(&mut body, &checked.betas);
+                bedrock::path(&self.name, checked.is_streamed)
+            }
+        };
+        let is_sse = checked.is_streamed && self.api != Api::Bedrock;
+        head = head.header(
+            ACCEPT,
+            if is_sse {
+                "text/event-stream"
+            } else {
+                "application/json"
+            },
+        );
+        let body = serde_json::to_vec(&body).context("encode the request to the model")?;
+        let request = head
+            .uri(format!("{}{path}", endpoint.path))
+            .body(Bytes::from(body));
+        self.authorise(request.context("address the request to the model")?)
+    }
+
+    pub(super) fn authorise(&self, mut request: Request<Bytes>) -> Result<Request<Bytes>> {
+        match &self.credentials {
+            Credentials::None => {}
+            Credentials::Key { header, value, .. } => {
+                drop(request.headers_mut().insert(header, value.clone()))
+            }
+            Credentials::Aws(signer) => signer
+                .sign(&mut request, jiff::Timestamp::now())
+                .context("sign the request to Bedrock")?,
+        }
+        Ok(request)
+    }
+}

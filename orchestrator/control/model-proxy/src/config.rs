@@ -1,0 +1,212 @@
+//! The `[model]` and `[budget]` tables of the configuration file.
+
+use super::ModelRole;
+use healhost_base::settings::check_ranges;
+use healhost_domain::budget::Prices;
+use serde::Deserialize;
+use std::path::PathBuf;
+
+const MAX_TOKENS: u64 = 1_000_000_000_000;
+const MAX_MONEY: f64 = 1e7;
+const DAY_SECS: u64 = 24 * 3600;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Api {
+    Anthropic,
+    OpenaiChat,
+    OpenaiResponses,
+    Bedrock,
+}
+
+/// The field in which a Chat Completions server takes its output cap.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CapField {
+    MaxTokens,
+    MaxCompletionTokens,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ModelConfig {
+    pub api: Option<Api>,
+    /// The base URL that the provider's own SDK would take.
+    pub url: Option<String>,
+    pub name: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub key_header: Option<String>,
+    pub allow_http: bool,
+    pub region: Option<String>,
+    pub ca_file: Option<PathBuf>,
+    pub prices: Option<PriceConfig>,
+    pub max_output_tokens: u64,
+    pub cap_field: Option<CapField>,
+    /// What the provider may add to every prompt.
+    pub prompt_overhead: u64,
+    /// The most that the provider counts for one image.
+    pub image_tokens: Option<u64>,
+    /// Fields outside the allowlist that are removed instead of refused.
+    pub drop_fields: Vec<String>,
+    pub connect_timeout: u64,
+    pub idle_timeout: u64,
+    pub timeout: u64,
+    pub retries: u32,
+}
+
+impl Default for ModelConfig {
+    fn default() -> Self {
+        Self {
+            api: None,
+            url: None,
+            name: None,
+            key_file: None,
+            key_header: None,
+            allow_http: false,
+            region: None,
+            ca_file: None,
+            prices: None,
+            max_output_tokens: 16_384,
+            cap_field: None,
+            prompt_overhead: 512,
+            image_tokens: None,
+            drop_fields: Vec::new(),
+            connect_timeout: 10,
+            idle_timeout: 300,
+            timeout: 600,
+            retries: 2,
+        }
+    }
+}
+
+impl ModelConfig {
+    pub fn validate(&self) -> Result<(), String> {
+        self.validate_for(ModelRole::Fixer)
+    }
+
+    pub fn validate_for(&self, role: ModelRole) -> Result<(), String> {
+        // Each message starts with its key.
+        (self.check_numbers()).map_err(|why| format!("{}.{why}", role.table()))
+    }
+
+    fn check_numbers(&self) -> Result<(), String> {
+        if let Some(prices) = &self.prices {
+            let all = [
+                Some(prices.input),
+                Some(prices.output),
+                prices.cache_write,
+                prices.cache_read,
+            ];
+            all.into_iter()
+                .flatten()
+                .try_for_each(|price| check_money("prices", price))?;
+        }
+        check_ranges(&[
+            (
+                "max_output_tokens",
+                Some(self.max_output_tokens),
+                16..=10_000_000,
+            ),
+            (
+                "prompt_overhead",
+                Some(self.prompt_overhead),
+                0..=10_000_000,
+            ),
+            ("image_tokens", self.image_tokens, 1..=10_000_000),
+            ("connect_timeout", Some(self.connect_timeout), 1..=DAY_SECS),
+            ("idle_timeout", Some(self.idle_timeout), 1..=DAY_SECS),
+            ("timeout", Some(self.timeout), 1..=DAY_SECS),
+            ("retries", Some(self.retries.into()), 0..=8),
+        ])
+    }
+}
+
+/// Currency units for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct PriceConfig {
+    pub input: f64,
+    pub output: f64,
+    pub cache_write: Option<f64>,
+    pub cache_read: Option<f64>,
+}
+
+impl PriceConfig {
+    /// A missing cache price errs on the dear side.
+    pub(super) fn exact(&self) -> Prices {
+        Prices {
+            input: millionths(self.input),
+            cache_write: millionths(self.cache_write.unwrap_or(self.input * 1.25)),
+            cache_read: millionths(self.cache_read.unwrap_or(self.input)),
+            output: millionths(self.output),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct BudgetConfig {
+    /// For one heal. Without it, the fixer's kind decides.
+    pub tokens: Option<u64>,
+    pub requests: Option<u32>,
+    pub requests_per_minute: u32,
+    pub body_kib: u32,
+    pub host_tokens: u64,
+    pub host_money: Option<f64>,
+    /// How far back the host's ceilings look.
+    pub window_hours: u32,
+}
+
+impl Default for BudgetConfig {
+    fn default() -> Self {
+        Self {
+            tokens: None,
+            requests: None,
+            requests_per_minute: 120,
+            body_kib: 8192,
+            host_tokens: 20_000_000,
+            host_money: None,
+            window_hours: 24,
+        }
+    }
+}
+
+impl BudgetConfig {
+    pub fn validate(&self) -> Result<(), String> {
+        if let Some(money) = self.host_money {
+            check_money("budget.host_money", money)?;
+        }
+        check_ranges(&[
+            ("budget.tokens", self.tokens, 1..=MAX_TOKENS),
+            ("budget.requests", self.requests.map(u64::from), 1..=100_000),
+            (
+                "budget.requests_per_minute",
+                Some(self.requests_per_minute.into()),
+                1..=100_000,
+            ),
+            ("budget.body_kib", Some(self.body_kib.into()), 1..=32 << 10),
+            ("budget.host_tokens", Some(self.host_tokens), 1..=MAX_TOKENS),
+            (
+                "budget.window_hours",
+                Some(self.window_hours.into()),
+                1..=366 * 24,
+            ),
+        ])
+    }
+}
+
+fn check_money(key: &str, amount: f64) -> Result<(), String> {
+    if (0.0..=MAX_MONEY).contains(&amount) {
+        return Ok(());
+    }
+    Err(format!("{key} must be from 0 to {MAX_MONEY}"))
+}
+
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "amounts are validated"
+)]
+pub(super) fn millionths(amount: f64) -> u64 {
+    (amount * 1e6).round() as u64
+}

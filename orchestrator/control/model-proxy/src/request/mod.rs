@@ -1,0 +1,110 @@
+//! Turns a guest's request into one that may be forwarded, with a bound on what it can cost.
+
+mod anthropic;
+mod chat;
+mod responses;
+mod shape;
+
+use super::json::Json;
+use super::{Backend, Dialect};
+use healhost_domain::budget::Demand;
+use hyper::HeaderMap;
+use serde_json::json;
+
+/// The instructions that a provider adds to a prompt that has tools or a response format.
+const TOOLS_OVERHEAD: u64 = 1024;
+/// The definition that a provider adds for a tool that it knows by name.
+const KNOWN_TOOL_OVERHEAD: u64 = 2048;
+/// OpenAI's Responses accepts no lower cap.
+const MIN_OUTPUT: u64 = 16;
+
+/// A request that has passed the allowlist.
+pub struct Checked {
+    body: Json,
+    pub demand: Demand,
+    pub is_streamed: bool,
+    /// A Chat Completions client asked for the chunk that holds the usage.
+    pub wants_usage: bool,
+    pub betas: Vec<String>,
+}
+
+impl Checked {
+    pub fn new(mut body: Json, headers: &HeaderMap, backend: &Backend) -> Result<Self, String> {
+        let (dialect, config) = (backend.dialect(), &backend.config);
+        let (shape, cap_fields): (_, &[_]) = match dialect {
+            Dialect::Anthropic => (&anthropic::REQUEST, &["max_tokens"]),
+            Dialect::OpenaiChat => (&chat::REQUEST, &["max_tokens", "max_completion_tokens"]),
+            Dialect::OpenaiResponses => (&responses::REQUEST, &["max_output_tokens"]),
+        };
+        if !matches!(body, Json::Object(_)) {
+            return Err("its body is not a JSON object".into());
+        }
+        let mut output = config.max_output_tokens;
+        for name in cap_fields {
+            match body.take(name) {
+                Json::Null => {}
+                // To llama.cpp, -1 means no cap.
+                cap => {
+                    output = output.min(
+                        cap.count()
+                            .filter(|cap| *cap > 0)
+                            .ok_or(format!("`{name}` must be a positive whole number"))?,
+                    )
+                }
+            }
+        }
+        let is_streamed = match body.take("stream") {
+            Json::Null => false,
+            Json::Bool(is_streamed) => is_streamed,
+            _ => return Err("`stream` must be true or false".into()),
+        };
+        let wants_usage = *body.take("stream_options").get("include_usage") == Json::Bool(true);
+        let found = shape::check(shape, &mut body, &config.drop_fields)?;
+
+        let mut input = body.weight() - found.image_bytes + config.prompt_overhead;
+        input += found.images * backend.image_tokens() + found.known_tools * KNOWN_TOOL_OVERHEAD;
+        input += if found.has_definitions {
+            TOOLS_OVERHEAD
+        } else {
+            0
+        };
+        let least_output = anthropic::least_output(&body).unwrap_or(MIN_OUTPUT);
+
+        body.set("model", backend.model());
+        if is_streamed {
+            body.set("stream", true);
+        }
+        match dialect {
+            Dialect::OpenaiChat if is_streamed => {
+                body.set("stream_options", json!({"include_usage": true}))
+            }
+            Dialect::OpenaiResponses => responses::make_stateless(&mut body),
+            _ => {}
+        }
+        Ok(Self {
+            body,
+            demand: Demand {
+                input,
+                output,
+                least_output,
+            },
+            is_streamed,
+            wants_usage,
+            betas: anthropic::betas(headers),
+        })
+    }
+
+    /// The body, with the output cap that has been paid for.
+    pub fn capped(&self, backend: &Backend, cap: u64) -> Json {
+        let mut body = self.body.clone();
+        body.set(backend.cap_field(), cap);
+        anthropic::fit_thinking(&mut body, cap);
+        body
+    }
+}
+
+/// What a Messages request is likely to count. It need not pass the allowlist.
+pub fn estimate_tokens(mut body: Json, backend: &Backend) -> u64 {
+    let images = anthropic::take_images(&mut body);
+    body.weight().div_ceil(4) + images * backend.image_tokens()
+}

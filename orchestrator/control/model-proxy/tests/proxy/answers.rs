@@ -1,0 +1,242 @@
+//! Calls that go well: what the provider gets, what the guest gets, and what is charged.
+
+use crate::rig::{APIS, KEY, Rig, events, hello};
+use healhost_model_proxy::{Api, CapField, PriceConfig};
+use healhost_scripted_model::{Reply, Usage};
+use serde_json::json;
+
+#[test]
+fn the_ledger_counts_what_the_provider_counts_at_each_kinds_price() {
+    let usage = Usage {
+        input: 111,
+        cache_read: 100,
+        cache_write: 10,
+        output: 7,
+    };
+    let prices = PriceConfig {
+        input: 2.0,
+        output: 10.0,
+        cache_write: None,
+        cache_read: Some(0.2),
+    };
+    for api in APIS {
+        let rig = Rig::with(
+            api,
+            |setup| setup.model.prices = Some(prices),
+            move |_| Reply::text("Hi").usage(usage),
+        );
+        rig.client.ask(false).expect(200, "Hi");
+        rig.client.ask(true).expect(200, "data: ");
+        assert_eq!((rig.books.tokens(), rig.provider.counted()), (236, 236));
+        assert_eq!(rig.books.states(), "settled settled");
+        assert_eq!(
+            rig.books.number("SELECT sum(money) FROM calls"),
+            2 * (2 + 20 + 25 + 70)
+        );
+    }
+}
+
+#[test]
+fn the_host_chooses_the_model_and_adds_the_key() {
+    for api in APIS {
+        let rig = Rig::new(api, hello);
+        let headers = "cookie: a\r\nopenai-project: b\r\nanthropic-beta: effort-2025-11-24, mcp-client-2025-04-04\r\n";
+        let line = rig.client.line() + "?beta=true";
+        rig.client
+            .send(&line, headers, &rig.client.body(json!({})).to_string())
+            .expect(200, "Hi");
+        let request = rig.last();
+        assert_eq!(
+            (&*request.path, &request.body["model"]),
+            (rig.client.dialect.path(), &json!("chosen"))
+        );
+        if api == Api::Anthropic {
+            assert_eq!(request.header("x-api-key"), Some(KEY));
+            assert_eq!(request.header("anthropic-beta"), Some("effort-2025-11-24"));
+        } else {
+            assert_eq!(
+                request.header("authorization"),
+                Some(&*format!("Bearer {KEY}"))
+            );
+        }
+        let seen = format!("{request:?}");
+        assert!(
+            ["cookie", "openai-project", &rig.client.token]
+                .iter()
+                .all(|word| !seen.contains(word))
+        );
+    }
+}
+
+#[test]
+fn a_chat_server_gets_its_cap_in_the_one_field_that_it_obeys() {
+    for (field, sent, absent) in [
+        (None, "max_tokens", "max_completion_tokens"),
+        (
+            Some(CapField::MaxCompletionTokens),
+            "max_completion_tokens",
+            "max_tokens",
+        ),
+    ] {
+        let rig = Rig::with(
+            Api::OpenaiChat,
+            |setup| setup.model.cap_field = field,
+            hello,
+        );
+        for (asked, cap) in [
+            (json!(40), 40),
+            (json!(u64::MAX), 16_384),
+            (json!(null), 16_384),
+        ] {
+            rig.client
+                .ask_with(json!({"max_tokens": null, "max_completion_tokens": asked}));
+            assert_eq!(
+                (rig.last().body[sent].as_u64(), rig.last().body.get(absent)),
+                (Some(cap), None)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_chat_stream_is_counted_whether_or_not_its_client_wants_the_count() {
+    let rig = Rig::new(Api::OpenaiChat, hello);
+    for wants in [false, true] {
+        let answer = rig
+            .client
+            .ask_with(json!({"stream": true, "stream_options": {"include_usage": wants}}));
+        assert_eq!(answer.body.contains("prompt_tokens"), wants);
+        assert!(answer.body.ends_with("data: [DONE]\n\n"));
+    }
+    assert_eq!(rig.books.tokens(), rig.provider.counted());
+}
+
+#[test]
+fn only_believable_and_final_counts_replace_a_reservation() {
+    let chunk = |finish: Option<&str>, usage| json!({"choices": [{"finish_reason": finish}], "usage": usage});
+    let counts = |input: i64, total: i64| json!({"prompt_tokens": input, "completion_tokens": 1, "total_tokens": total});
+    let start = json!({"type": "message_start", "message": {"usage": {"input_tokens": 9, "output_tokens": 1}}});
+    let delta = json!({"type": "message_delta", "usage": {"input_tokens": 0, "output_tokens": 5}});
+    let stop = json!({"type": "message_stop"});
+    for (api, stream, charge) in [
+        (
+            Api::OpenaiChat,
+            vec![chunk(Some("stop"), counts(9, 10))],
+            Some(10),
+        ),
+        (
+            Api::OpenaiChat,
+            vec![chunk(Some("stop"), counts(9, 50))],
+            Some(50),
+        ),
+        (
+            Api::OpenaiChat,
+            vec![chunk(Some("stop"), counts(0, 0))],
+            None,
+        ),
+        (
+            Api::OpenaiChat,
+            vec![chunk(Some("stop"), counts(-9, 0))],
+            None,
+        ),
+        (
+            Api::OpenaiChat,
+            vec![chunk(None, counts(9, 10)), chunk(Some("stop"), json!(null))],
+            None,
+        ),
+        (
+            Api::Anthropic,
+            vec![start.clone(), delta, stop.clone()],
+            Some(14),
+        ),
+        (Api::Anthropic, vec![start, stop], None),
+    ] {
+        let rig = Rig::new(api, move |_| events(&stream));
+        rig.client.ask(true).expect(200, "data: ");
+        let reserved = rig.books.number("SELECT reserved FROM calls");
+        assert_eq!(
+            (rig.books.tokens(), rig.trouble()),
+            (charge.unwrap_or(reserved), String::new())
+        );
+    }
+}
+
+#[test]
+fn the_flare_route_works_with_every_dialect() {
+    for api in APIS {
+        let rig = Rig::new(api, |_| {
+            Reply::text("Hi").and_call("edit", json!({"path": "f"}))
+        });
+        let env = rig.proxy.env();
+        let (_, url) = env
+            .iter()
+            .find(|(name, _)| name == "FLARE_MODEL_PROXY")
+            .unwrap();
+        let line = format!("POST {}", &url[url.find("/v1").unwrap()..]);
+        let body = json!({"system": "Be brief", "user": "Hello", "tools": [{"name": "edit"}], "maxTokens": 99_999});
+        let answer = rig.client.send(&line, "", &body.to_string()).json();
+        assert_eq!(
+            answer["toolCalls"],
+            json!([{"name": "edit", "arguments": {"path": "f"}}])
+        );
+        assert_eq!(answer["text"], "Hi");
+        let [input, output, left] =
+            ["inputTokens", "outputTokens", "remaining"].map(|name| answer[name].as_u64().unwrap());
+        assert_eq!(
+            (input + output, left),
+            (rig.provider.counted(), 200_000 - input - output)
+        );
+        let request = rig.last();
+        assert_eq!(
+            (&*request.text(), request.output_cap()),
+            ("Be brief\nHello", Some(8192))
+        );
+        assert_eq!(request.tool_names(), ["edit"]);
+        let choice = &request.body["tool_choice"];
+        assert!(choice == "required" || choice["type"] == "any");
+
+        let long = json!({"system": "", "user": "x".repeat(300_000)}).to_string();
+        assert_eq!(
+            rig.client.send(&line, "", &long).expect(429, "").json()["error"],
+            "budget_exhausted"
+        );
+        rig.client.send(&line, "", "{}").expect(400, "invalid_body");
+    }
+}
+
+#[test]
+fn probes_model_lists_and_token_counts_do_not_reach_the_provider() {
+    let rig = Rig::new(Api::Anthropic, hello);
+    rig.client.send("HEAD /", "", "").expect(200, "");
+    rig.client
+        .send("GET /v1/models?limit=5", "", "")
+        .expect(200, "chosen");
+    rig.client
+        .send("GET /v1/models/any", "", "")
+        .expect(200, "chosen");
+    let body = rig.client.body(json!({})).to_string();
+    rig.client
+        .send("POST /v1/messages/count_tokens?beta=true", "", &body)
+        .expect(200, "input_tokens");
+    assert_eq!(
+        (rig.forwarded(), rig.proxy.report()),
+        (0, Default::default())
+    );
+}
+
+#[test]
+fn an_image_is_counted_as_an_image_whatever_its_size() {
+    let rig = Rig::new(Api::Anthropic, hello);
+    let counts = [4, 400_000].map(|size| {
+        let source = json!({"type": "base64", "media_type": "image/png", "data": "A".repeat(size)});
+        let result =
+            json!({"type": "tool_result", "content": [{"type": "image", "source": source}]});
+        let body = json!({"messages": [{"role": "user", "content": [result]}]}).to_string();
+        let answer = rig.client.send("POST /v1/messages/count_tokens", "", &body);
+        answer.json()["input_tokens"].as_u64().unwrap()
+    });
+    assert!(
+        counts[0] == counts[1] && (8192..8300).contains(&counts[0]),
+        "{counts:?}"
+    );
+}

@@ -1,0 +1,114 @@
+//! The fixers of a heal, in the order in which they are tried.
+
+use healhost_base::sha256;
+use healhost_config::presets::Preset;
+use healhost_config::{AGENT, COMMAND, CommandFixer, REVERT};
+use healhost_domain::health::ChainRules;
+use healhost_fixer::agent::Tools;
+use healhost_model_proxy::{Allowance, Backend};
+use std::sync::Arc;
+
+pub struct Chain {
+    pub fixers: Vec<Fixer>,
+    /// Absent unless a model is set and a fixer could call it.
+    pub model: Option<Model>,
+    /// For all fixers, their attempts and the second opinion together.
+    pub allowance: Allowance,
+    pub rules: ChainRules,
+    /// No person asked for this heal, so resting fixers rest.
+    pub is_unattended: bool,
+    /// A person gave `--fixer revert`, so it may undo a branch's own work.
+    pub may_revert_a_branch: bool,
+}
+
+pub struct Model {
+    pub backend: Arc<Backend>,
+    /// For all fixers and attempts together.
+    pub allowance: Allowance,
+}
+
+pub struct Fixer {
+    pub kind: FixerKind,
+    pub timeout_secs: u64,
+}
+
+pub enum FixerKind {
+    Revert { max_commits: u32 },
+    Agent(Agent),
+    Preset(Preset),
+    Command(CommandFixer),
+}
+
+pub struct Agent {
+    pub rounds: u32,
+    pub prompt: Option<String>,
+    pub tools: Tools,
+}
+
+impl Chain {
+    /// The model that `fixer` may call.
+    pub fn model_for(&self, fixer: &Fixer) -> Option<&Model> {
+        self.model.as_ref().filter(|_| fixer.can_write_tests())
+    }
+
+    /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,
+    /// or another command, it is another fixer.
+    pub fn identity(&self, fixer: &Fixer) -> String {
+        let name = match &fixer.kind {
+            FixerKind::Command(command) if command.name == COMMAND => {
+                format!("{COMMAND} {}", &sha256(command.run.as_bytes())[..8])
+            }
+            _ => fixer.name().to_owned(),
+        };
+        match self.model_for(fixer) {
+            Some(model) => format!("{name} with {}", model.backend.describe()),
+            None => name,
+        }
+    }
+}
+
+impl Model {
+    /// A sentence for the operator, before any code leaves the host.
+    pub fn disclosure(&self) -> String {
+        let Allowance { tokens, requests } = self.allowance;
+        format!(
+            "code and logs can go to {}, within {tokens} tokens and {requests} requests",
+            self.backend.describe()
+        )
+    }
+}
+
+impl Fixer {
+    pub fn name(&self) -> &str {
+        match &self.kind {
+            FixerKind::Revert { .. } => REVERT,
+            FixerKind::Agent(_) => AGENT,
+            FixerKind::Preset(preset) => preset.name,
+            FixerKind::Command(command) => &command.name,
+        }
+    }
+
+    pub fn is_revert(&self) -> bool {
+        matches!(self.kind, FixerKind::Revert { .. })
+    }
+
+    pub fn is_formatter(&self) -> bool {
+        matches!(&self.kind, FixerKind::Command(command) if command.formatter)
+    }
+
+    /// Whether it can act on what it is told, which neither `revert` nor a formatter does.
+    pub fn can_write_tests(&self) -> bool {
+        !self.is_revert() && !self.is_formatter()
+    }
+
+    pub fn needs_model(&self) -> bool {
+        matches!(self.kind, FixerKind::Agent(_) | FixerKind::Preset(_))
+    }
+
+    pub fn preset(&self) -> Option<&Preset> {
+        match &self.kind {
+            FixerKind::Preset(preset) => Some(preset),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! What a heal is asked to do, and all that can be learned of that without a VM.
+
+use super::attachments::Attachments;
+use super::{Carried, Recording, Replay, Report};
+use crate::destination::Destination;
+use crate::fixer::{Chain, Model};
+use crate::review::Reviewer;
+use healhost_base::{Context, Error, Result};
+use healhost_ci_logs::digest::Digest;
+use healhost_config::Limits;
+use healhost_context::Queries;
+use healhost_domain::{Check, HealSpec};
+use healhost_gate::{LayerInputs, Policy, Scripts};
+use healhost_gateway::Rules;
+use healhost_git::candidate::Objects;
+use healhost_git::mirror::tree::Tree;
+use healhost_git::mirror::{Mirror, Source};
+use healhost_git::patch_file::{PatchFile, Proposal};
+use healhost_sandbox::Machine;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Request {
+    pub source: Source,
+    pub revision: String,
+    /// The repositories that its submodules may come from.
+    pub submodules: Vec<String>,
+    pub check: Check,
+    /// Where the check's commands start, if not at the root.
+    pub directory: Option<String>,
+    /// More patterns of files that the layer depends on.
+    pub inputs: Vec<String>,
+    pub image: String,
+    pub machine: Machine,
+    /// Whether each VM is restored while the one before it works.
+    pub has_pool: bool,
+    pub policy: Policy,
+    /// What setup may download.
+    pub gateway: Arc<Rules>,
+    /// Those of its hosts that are not the configuration's for every check.
+    pub allow_hosts: Vec<String>,
+    pub limits: Limits,
+    /// In how many fresh VMs each result must be seen.
+    pub runs: u32,
+    /// How many smaller patches may be tried, if any are to be.
+    pub minimise: Option<u32>,
+    /// The failure as CI saw it.
+    pub ci: Option<Digest>,
+    /// The repository's other checks.
+    pub others: Vec<Request>,
+    /// Absent if a person asked for the heal.
+    pub watched: Option<Watched>,
+    pub report: Option<Report>,
+    /// The operator's, for the fixers.
+    pub notes: Option<String>,
+    pub queries: Option<Arc<Queries>>,
+    pub reviewer: Option<Reviewer>,
+    pub remedy: Remedy,
+}
+
+/// What the forge adds to a request.
+#[derive(Clone, Default)]
+pub struct Watched {
+    /// The commit to run setup on, if the base holds an unmerged patch of healhost's.
+    pub layer_from: Option<String>,
+    /// The ref that CI tested, if that was the base merged with a branch, and that branch.
+    pub merge: Option<(String, String)>,
+    pub secrets: Vec<String>,
+}
+
+impl Request {
+    /// The host's own secrets, of which no text that is kept or shown may hold one.
+    pub fn secrets(&self) -> Vec<String> {
+        let model = self.remedy.model().map(|model| model.backend.secrets());
+        [
+            self.source.secrets(),
+            self.gateway.secrets(),
+            model.unwrap_or_default(),
+            self.queries.iter().flat_map(|it| it.secrets()).collect(),
+            self.reviewer.iter().flat_map(Reviewer::secrets).collect(),
+            (self
+                .watched
+                .iter()
+                .flat_map(|watched| watched.secrets.clone()))
+            .collect(),
+        ]
+        .concat()
+    }
+
+    pub fn is_other(&self) -> bool {
+        matches!(self.remedy, Remedy::KeepGreen)
+    }
+}
+
+pub enum Remedy {
+    Fixers(Chain),
+    Patch(PatchFile),
+    /// No remedy: what a detector sees becomes what it expects.
+    Record(Recording),
+    Replay(Box<Replay>),
+    Carried(Box<Carried>),
+    /// No remedy: this is one of another request's `others`.
+    KeepGreen,
+}
+
+impl Remedy {
+    pub fn chain(&self) -> Option<&Chain> {
+        match self {
+            Self::Fixers(chain) => Some(chain),
+            _ => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::Replay(replay) => Some(replay),
+            _ => None,
+        }
+    }
+
+    fn patch(&self) -> Option<&PatchFile> {
+        match self {
+            Self::Patch(patch) => Some(patch),
+            Self::Carried(carried) => Some(&carried.patch),
+            _ => Some(&self.replay()?.patch),
+        }
+    }
+
+    pub fn model(&self) -> Option<&Model> {
+        self.chain()?.model.as_ref()
+    }
+}
+
+/// A request whose repository, revision and patch have been found usable.
+pub struct Input {
+    pub incident: HealSpec,
+    pub mirror: Mirror,
+    pub is_on_default_branch: bool,
+    pub is_on_local_default: bool,
+    pub tree: Tree,
+    /// The id of that tree.
+    pub base_tree: String,
+    pub attachments: Attachments,
+    pub objects: Objects,
+    pub scripts: Scripts,
+    pub layer_inputs: LayerInputs,
+    /// The given patch's edits.
+    pub proposal: Option<Proposal>,
+    /// Why a carried patch gives none.
+    pub conflict: Option<String>,
+    /// Where a new recording goes.
+    pub destination: Option<Destination>,
+}
+
+impl Input {
+    /// Fetches into `mirrors`, and keeps its own files in `scratch`.
+    pub async fn gather(request: &Request, mirrors: &Path, scratch: &Path) -> Result<Self> {
+        let mirror = Mirror::fetch(mirrors, &request.source, &request.revision).await?;
+        Self::at(mirror, request, mirrors, scratch).await
+    }
+
+    /// As [`Input::gather`], for a commit that is already mirrored.
+    pub(super) async fn at(
+        mirror: Mirror,
+        request: &Request,
+        mirrors: &Path,
+        scratch: &Path,
+    ) -> Result<Self> {
+        let tree = Tree::of(&mirror).await?;
+        if let Some(directory) = request
+            .directory
+            .as_ref()
+            .filter(|path| !tree.leads_to(path))
+        {
+            let commit = healhost_git::command::short(&mirror.commit);
+            return Err(Error::InvalidInput(format!(
+                "the commit {commit} has no directory {directory:?}"
+            )));
+        }
+        let objects = Objects::create(scratch, &mirror).await?;
+        let check = &request.check;
+        let commands: Vec<&str> = check
+            .build
+            .iter()
+            .chain([&check.run])
+            .chain(
+                check
+                    .services
+                    .iter()
+                    .flat_map(|service| [&service.run, &service.ready]),
+            )
+            .map(|c| &**c)
+            .collect();
+        let (mut proposal, mut conflict) = (None, None);
+        if let Some(patch) = request.remedy.patch() {
+            let base = (&*mirror.commit, &tree);
+            match patch.propose(&objects, base, &request.policy).await {
+                Err(Error::InvalidInput(why)) if request.watched.is_some() => conflict = Some(why),
+                edits => proposal = Some(edits?),
+            }
+        }
+        let scripts = tree.consult(|base| Scripts::executed_by(&commands, base))?;
+        let destination = match &request.remedy {
+            Remedy::Record(recording) => Some(recording.destination(&request.source, &scripts)?),
+            _ => None,
+        };
+        Ok(Self {
+            incident: HealSpec {
+                repo: request.source.name(),
+                base: mirror.commit.clone(),
+                check: check.clone(),
+                image: request.image.clone(),
+            },
+            scripts,
+            base_tree: objects.tree_of(&mirror.commit).await?,
+            destination,
+            layer_inputs: (tree
+                .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
+            .context("find the layer's inputs")?,
+            is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
+            is_on_local_default: request.is_on_local_default(&mirror).await?,
+            attachments: Attachments::survey(request, (&mirror, &tree), mirrors, scratch).await?,
+            mirror,
+            tree,
+            objects,
+            proposal,
+            conflict,
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! A commit's files, within a budget. Links are never followed.
+
+use healhost_gate::{Base, Mode};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+const LARGEST: u64 = 512 << 10;
+/// All that one proposal may read. Each read starts a process, so it also has a fixed price.
+const BUDGET: u64 = 64 << 20;
+const PRICE: u64 = 64 << 10;
+/// Sources that an editable Python install compiles only once.
+const NATIVE: [&str; 5] = [".c", ".cc", ".cpp", ".pyx", ".rs"];
+
+pub struct Files<'a> {
+    base: &'a dyn Base,
+    size: &'a dyn Fn(&str) -> u64,
+    budget: Cell<u64>,
+    texts: RefCell<HashMap<String, Rc<str>>>,
+    pub(super) has_native_code: bool,
+}
+
+impl<'a> Files<'a> {
+    /// `size` tells a file's length without reading it.
+    pub fn new(base: &'a dyn Base, size: &'a dyn Fn(&str) -> u64) -> Self {
+        let is_native = |path: &Vec<u8>| NATIVE.iter().any(|end| path.ends_with(end.as_bytes()));
+        Self {
+            base,
+            size,
+            budget: Cell::new(BUDGET),
+            texts: RefCell::default(),
+            has_native_code: base.paths().iter().any(is_native),
+        }
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &'a str> {
+        let paths = self.base.paths().iter();
+        paths.filter_map(|path| str::from_utf8(path).ok())
+    }
+
+    pub(super) fn has(&self, directory: &str, name: &str) -> bool {
+        join(directory, name).is_some_and(|p| self.base.paths().binary_search(&p.into()).is_ok())
+    }
+
+    pub(super) fn has_directory(&self, directory: &str) -> bool {
+        let (paths, prefix) = (self.base.paths(), format!("{directory}/").into_bytes());
+        let first = paths.get(paths.partition_point(|path| *path < prefix));
+        directory.is_empty() || first.is_some_and(|path| path.starts_with(&prefix))
+    }
+
+    /// A file's text, which is empty if it cannot be had.
+    pub(super) fn text(&self, directory: &str, name: &str) -> Rc<str> {
+        let text = join(directory, name).and_then(|path| self.read(&path).ok());
+        text.unwrap_or_default()
+    }
+
+    pub(super) fn read(&self, path: &str) -> Result<Rc<str>, String> {
+        self.read_up_to(path, LARGEST)
+    }
+
+    pub(super) fn read_up_to(&self, path: &str, largest: u64) -> Result<Rc<str>, String> {
+        let size = (self.size)(path);
+        if !self.has("", path) {
+            return Err("it does not exist".to_owned());
+        } else if size > largest {
+            return Err(format!("it is over {} KiB", largest >> 10));
+        }
+        // A text that is used again is parsed again, so it is charged again.
+        let known = self.texts.borrow().get(path).cloned();
+        let price = size + if known.is_some() { 0 } else { PRICE };
+        let left = self.budget.get().checked_sub(price);
+        self.budget.set(left.ok_or("too much was read before it")?);
+        if let Some(text) = known {
+            return Ok(text);
+        }
+        let entry = self.base.read(path.as_bytes());
+        let entry = entry.filter(|entry| matches!(entry.mode, Mode::File | Mode::Executable));
+        let content = entry.ok_or("it is not a regular file")?.content;
+        let text = String::from_utf8(content).map_err(|_| "it is not UTF-8")?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = Rc::<str>::from(text);
+        self.texts.borrow_mut().insert(path.into(), text.clone());
+        Ok(text)
+    }
+}
+
+/// `path` as seen from `directory`, unless it leaves the repository. The top is the empty path.
+pub(super) fn join(directory: &str, path: &str) -> Option<String> {
+    if path.starts_with(['/', '~', '-']) || path.contains(['$', '`']) {
+        return None;
+    }
+    let mut names = Vec::new();
+    for name in directory.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()?),
+            _ => names.push(name),
+        }
+    }
+    Some(names.join("/"))
+}
+
+/// A path's directory and name.
+pub(super) fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}

@@ -1,0 +1,176 @@
+//! Checks for a repository with no usable workflow: each project's conventional test command.
+
+use super::Proposal;
+use super::draft::Draft;
+use super::files::{Files, split};
+use super::shell::quote;
+use super::tools::{Language, Package, add_script, pyproject};
+use std::collections::BTreeMap;
+
+const MAX_DEPTH: usize = 3;
+const MAX_PROJECTS: usize = 64;
+/// Directories whose manifests are not the repository's own projects.
+#[rustfmt::skip]
+const FOREIGN: &[&str] = &[
+    "node_modules", "vendor", "third_party", "testdata", "fixtures", "test", "tests", "example",
+    "examples", "doc", "docs", "fuzz",
+];
+const TEST_GROUPS: [&str; 4] = ["test", "tests", "testing", "dev"];
+const REQUIREMENTS: [&str; 6] = [
+    "requirements.txt",
+    "requirements-dev.txt",
+    "requirements-test.txt",
+    "dev-requirements.txt",
+    "test-requirements.txt",
+    "requirements/test.txt",
+];
+
+pub fn propose(files: &Files, proposal: &mut Proposal) {
+    let mut projects = BTreeMap::new();
+    for path in files
+        .paths()
+        .filter(|path| path.matches('/').count() <= MAX_DEPTH)
+    {
+        let (directory, name) = split(path);
+        let is_foreign = |name: &str| FOREIGN.contains(&name) || name.starts_with(['.', '-']);
+        let language = Language::MANIFESTS.iter().find(|(own, _)| *own == name);
+        if let Some((_, language)) = language.filter(|_| !directory.split('/').any(is_foreign)) {
+            projects.entry((directory, *language)).or_insert(path);
+        }
+    }
+    let mut proposed: Vec<(&str, Language)> = Vec::new();
+    for ((directory, language), path) in projects.into_iter().take(MAX_PROJECTS) {
+        let is_member = proposed.iter().any(|&(above, own)| {
+            let is_below = above.is_empty() || directory.starts_with(&format!("{above}/"));
+            own == language && is_below && !stands_alone(files, above, directory, language)
+        });
+        if is_member {
+            continue;
+        }
+        let mut draft = Draft::new(files);
+        draft.languages.insert(language);
+        let script = match language {
+            Language::Rust if files.text(directory, "Cargo.toml").contains("[workspace") => {
+                Ok("cargo test --workspace".to_owned())
+            }
+            Language::Rust => Ok("cargo test".to_owned()),
+            Language::Go => Ok("go test ./...".to_owned()),
+            Language::Node => node(&mut draft, directory),
+            Language::Python => python(files, directory),
+        };
+        let check = script.and_then(|script| finish(draft, directory, &script));
+        proposed.extend(check.is_ok().then_some((directory, language)));
+        let name = match directory {
+            "" => language.image(),
+            _ => directory,
+        };
+        proposal.add(&format!("{name}-tests"), path, check);
+    }
+    let has_target = |line: &str| {
+        line.split_once(':')
+            .is_some_and(|(t, _)| t.trim_end() == "test")
+    };
+    if proposal.checks.is_empty() && files.text("", "Makefile").lines().any(has_target) {
+        proposal.add(
+            "tests",
+            "Makefile",
+            finish(Draft::new(files), "", "make test"),
+        );
+    }
+}
+
+fn finish(mut draft: Draft, directory: &str, script: &str) -> Result<super::Check, String> {
+    directory.clone_into(&mut draft.place.directory);
+    add_script(&mut draft, script, "");
+    draft.note("Add `jobs`, the names of the CI jobs that it stands for");
+    draft.finish()
+}
+
+/// Whether the tests of the project `above` leave out the one in `directory`.
+fn stands_alone(files: &Files, above: &str, directory: &str, language: Language) -> bool {
+    match language {
+        Language::Go => true,
+        Language::Rust => !files.text(above, "Cargo.toml").contains("[workspace"),
+        Language::Node => lockfile(files, directory).is_some(),
+        Language::Python => files.has(directory, "pyproject.toml"),
+    }
+}
+
+/// The manager that a directory's lockfile belongs to, and how it installs from that.
+fn lockfile(files: &Files, directory: &str) -> Option<(&'static str, &'static str)> {
+    let managers = [
+        ("pnpm-lock.yaml", "pnpm", "install --frozen-lockfile"),
+        (".yarnrc.yml", "yarn", "install --immutable"),
+        ("yarn.lock", "yarn", "install --frozen-lockfile"),
+        ("package-lock.json", "npm", "ci"),
+    ];
+    let found = managers
+        .iter()
+        .find(|(name, ..)| files.has(directory, name));
+    found.map(|&(_, manager, install)| (manager, install))
+}
+
+fn node(draft: &mut Draft, directory: &str) -> Result<String, String> {
+    let files = draft.files;
+    let package = Package::read(files, directory);
+    // `npm init` writes a test script that only fails.
+    let test = package
+        .script("test")
+        .filter(|script| !script.contains("no test specified"));
+    test.ok_or("it has no test script")?;
+    // A member of a workspace is installed from where the lockfile is.
+    let above =
+        |path: &&'_ str| -> Option<usize> { (!path.is_empty()).then(|| split(path).0.len()) };
+    let mut homes = std::iter::successors(Some(directory), |p| Some(&directory[..above(p)?]));
+    let locked = homes.find_map(|home| Some((home, lockfile(files, home)?)));
+    let (home, (manager, install)) = locked.unwrap_or((directory, ("npm", "install")));
+    home.clone_into(&mut draft.place.directory);
+    add_script(draft, &format!("{manager} {install}"), "");
+    let build = package
+        .script("build")
+        .map(|_| format!("{manager} run build\n"));
+    Ok(format!("{}{manager} test", build.unwrap_or_default()))
+}
+
+fn python(files: &Files, directory: &str) -> Result<String, String> {
+    let has = |name: &str| files.has(directory, name);
+    let is_test = |path: &str| {
+        let name = split(path).1;
+        let is_below = directory.is_empty() || path.starts_with(&format!("{directory}/"));
+        let stem = name.strip_suffix(".py").filter(|_| is_below);
+        stem.is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
+    };
+    if !files.paths().any(is_test) {
+        return Err("it has no test files".to_owned());
+    } else if has("uv.lock") {
+        return Ok("uv run --locked --all-extras --with pytest pytest".to_owned());
+    } else if has("poetry.lock") {
+        return Ok("poetry install\npoetry run pytest".to_owned());
+    }
+    let requirements = REQUIREMENTS.into_iter().filter(|name| has(name));
+    let mut lines: Vec<_> = requirements
+        .map(|name| format!("pip install -r {name}"))
+        .collect();
+    let value = |keys: &[&str]| pyproject(files, directory, keys);
+    if has("setup.py") || value(&["project"]).or(value(&["build-system"])).is_some() {
+        let mut extras = TEST_GROUPS.into_iter();
+        let extra =
+            extras.find(|name| value(&["project", "optional-dependencies", name]).is_some());
+        let extra = extra.map(|name| format!("[{name}]")).unwrap_or_default();
+        lines.push(format!("pip install -e {}", quote(&format!(".{extra}"))));
+    }
+    // Debian's pip is too old for `--group`.
+    let group = TEST_GROUPS
+        .iter()
+        .find_map(|name| value(&["dependency-groups", name]));
+    let group = group.iter().filter_map(toml::Value::as_array).flatten();
+    let group: Vec<_> = group.filter_map(toml::Value::as_str).map(quote).collect();
+    lines.extend((!group.is_empty()).then(|| format!("pip install {}", group.join(" "))));
+    lines.push(
+        match has("manage.py") && !has("pytest.ini") && !has("conftest.py") {
+            true => "python manage.py test".to_owned(),
+            false => "python -m pytest".to_owned(),
+        },
+    );
+    Ok(lines.join("\n"))
+}

@@ -1,0 +1,146 @@
+//! Writes a proposal as TOML or JSON. No text can leave its string or comment, or steer a terminal.
+
+use super::{Check, Proposal};
+use healhost_base::text::{one_line, plain};
+
+const WIDTH: usize = 100;
+
+impl Proposal {
+    pub fn to_toml(&self) -> String {
+        let (name, commit) = (&self.name, &self.commit);
+        let mut page = Page("\n".to_owned());
+        if self.checks.is_empty() {
+            page.comment(&format!(
+                "No check can be proposed for {name} at {commit}: no workflow or manifest has one \
+                 that healhost can run. Write one by hand."
+            ));
+        } else {
+            page.comment(&format!("Checks proposed for {name} at {commit}."));
+            page.comment(
+                "Nothing was run. The commands come from the repository: read them first.",
+            );
+            page.0 += "[[repo]]\n";
+            page.string("name", name);
+            page.string("url", &self.url);
+        }
+        for check in &self.checks {
+            page.check(check, &self.hosts);
+        }
+        if !self.skipped.is_empty() {
+            page.0 += "\n";
+        }
+        for skipped in &self.skipped {
+            page.comment(&format!("Skipped {}: {}.", skipped.source, skipped.reason));
+        }
+        page.0
+    }
+
+    /// All in ASCII, since JSON itself lets some control characters through.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        let mut json = String::new();
+        for unit in serde_json::to_string(self)?.encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ b' '..=b'~') => json.push(byte.into()),
+                _ => json += &format!("\\u{unit:04x}"),
+            }
+        }
+        Ok(json + "\n")
+    }
+}
+
+struct Page(String);
+
+impl Page {
+    fn check(&mut self, check: &Check, hosts: &[String]) {
+        self.0 += "\n";
+        self.comment(&format!("From {}.", check.source));
+        for note in &check.notes {
+            self.comment(&format!("- {note}."));
+        }
+        self.0 += "[[repo.check]]\n";
+        self.string("name", &check.name);
+        self.list("jobs", &check.jobs);
+        if let Some(directory) = &check.directory {
+            self.string("directory", directory);
+        }
+        self.string("image", &check.image);
+        if let Some(timeout) = check.timeout {
+            self.0 += &format!("timeout = {timeout}\n");
+        }
+        self.list("inputs", &check.inputs);
+        if !check.setup.is_empty() {
+            let hosts: Vec<_> = hosts.iter().map(|host| quoted(host)).collect();
+            self.comment("Setup reaches only the hosts that you allow; the first heal names them.");
+            self.0 += &format!("# allow_hosts = [{}]\n", hosts.join(", "));
+        }
+        self.list("setup", &check.setup);
+        self.list("build", &check.build);
+        self.string("run", &check.run);
+        if !check.env.is_empty() {
+            self.0 += "[repo.check.env]\n";
+        }
+        for (name, value) in &check.env {
+            match super::shell::is_name(name) {
+                true => self.string(name, value),
+                false => self.string(&quoted(name), value),
+            }
+        }
+        for service in &check.services {
+            self.0 += "[[repo.check.service]]\n";
+            self.string("name", &service.name);
+            self.string("setup", &service.setup);
+            self.string("run", &service.run);
+            self.string("ready", &service.ready);
+        }
+    }
+
+    fn comment(&mut self, text: &str) {
+        let mut line = "#".to_owned();
+        for word in plain(&one_line(text, 1000)).split_whitespace() {
+            if line.len() + word.len() >= WIDTH && line.len() > 3 {
+                self.0 += &(std::mem::replace(&mut line, "#  ".to_owned()) + "\n");
+            }
+            line = line + " " + word;
+        }
+        self.0 += &(line + "\n");
+    }
+
+    fn string(&mut self, key: &str, value: &str) {
+        self.0 += &format!("{key} = {}\n", string(value));
+    }
+
+    fn list(&mut self, key: &str, values: &[String]) {
+        let values: Vec<_> = values.iter().map(|value| string(value)).collect();
+        let line = format!("{key} = [{}]", values.join(", "));
+        if line.len() > WIDTH || line.contains('\n') {
+            self.0 += &format!("{key} = [\n    {},\n]\n", values.join(",\n    "));
+        } else if !values.is_empty() {
+            self.0 += &(line + "\n");
+        }
+    }
+}
+
+/// The most readable form that holds `text` exactly. A script keeps its lines only if none of them
+/// could pass, with its reviewer, for the end of the string.
+fn string(text: &str) -> String {
+    let is_visible = text.chars().all(|c| matches!(c, ' '..='~' | '\n'));
+    if is_visible && text.contains('\n') && !text.contains("''") && !text.ends_with('\'') {
+        format!("'''\n{text}'''")
+    } else if is_visible && text.contains(['"', '\\']) && !text.contains(['\'', '\n']) {
+        format!("'{text}'")
+    } else {
+        quoted(text)
+    }
+}
+
+/// Escapes all but ASCII, so that the reviewer sees each character that the shell will.
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|character| match character {
+        '"' | '\\' => format!("\\{character}"),
+        '\n' => "\\n".to_owned(),
+        ' '..='~' => character.to_string(),
+        '\0'..='\u{ffff}' => format!("\\u{:04X}", u32::from(character)),
+        _ => format!("\\U{:08X}", u32::from(character)),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}

@@ -1,0 +1,114 @@
+//! Takes from a line what a terminal or a CI service added to it.
+
+use crate::search::position;
+use healhost_base::text::is_shown;
+use memchr::memmem::Finder;
+use std::sync::LazyLock;
+
+/// Appends `bytes` to `line`, less escape codes, unseen characters and trailing space.
+pub(super) fn clean(bytes: &[u8], line: &mut String) {
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    let mut rest = &*text;
+    while let Some(at) = first_odd(rest.as_bytes()) {
+        line.push_str(&rest[..at]);
+        let mut characters = rest[at..].chars();
+        let character = characters.next().unwrap_or_default();
+        rest = characters.as_str();
+        if character == '\u{1b}' {
+            rest = after_escape(rest);
+        } else if let Some(after) = after_spelt_escape(rest).filter(|_| character == '^') {
+            rest = after;
+        } else if is_shown(character) {
+            line.push(character);
+        }
+    }
+    line.push_str(rest);
+    line.truncate(line.trim_end().len());
+}
+
+/// The place of the first byte that may need cleaning: a `^`, or any that is not printable ASCII.
+pub(super) fn first_odd(bytes: &[u8]) -> Option<usize> {
+    position(bytes, |byte| {
+        !(b' '..=b'~').contains(&byte) | (byte == b'^')
+    })
+}
+
+fn after_escape(code: &str) -> &str {
+    let rest = match code.as_bytes().first() {
+        Some(b'[') => code[1..].trim_start_matches(|c| matches!(c, ' '..='?')),
+        // A title or a link. The ESC that can end it starts a code of its own.
+        Some(b']') => {
+            return code
+                .find(['\u{7}', '\u{1b}'])
+                .map_or("", |end| &code[end..]);
+        }
+        _ => code.trim_start_matches(|c| matches!(c, '!'..='/')),
+    };
+    rest.strip_prefix(|c| matches!(c, '0'..='~'))
+        .unwrap_or(rest)
+}
+
+/// Some tools write ESC as `^[`. So does a pattern such as `^[[:alpha:]]`, which must stay.
+fn after_spelt_escape(code: &str) -> Option<&str> {
+    let code = code.strip_prefix("[[")?;
+    let rest = code.trim_start_matches(|c| matches!(c, '0'..='9' | ';' | '?'));
+    let has_number = rest.len() < code.len();
+    rest.strip_prefix(|c: char| matches!(c, 'm' | 'K') || has_number && c.is_ascii_alphabetic())
+}
+
+/// Also takes off the job and step that `gh run view --log` puts before the time.
+pub(super) fn without_timestamp(line: &str) -> &str {
+    let after_columns = || {
+        let second = memchr::memchr_iter(b'\t', line.as_bytes()).nth(1)?;
+        after_timestamp(&line[second + 1..])
+    };
+    after_timestamp(line).or_else(after_columns).unwrap_or(line)
+}
+
+fn after_timestamp(line: &str) -> Option<&str> {
+    const FIRST: &[u8; 19] = b"0000-00-00T00:00:00";
+    const LAST: &[u8; 19] = b"9999-99-99T99:99:99";
+    let line = line.strip_prefix('[').unwrap_or(line);
+    let time = line.as_bytes().first_chunk::<19>()?;
+    let fits = |at: usize| (FIRST[at] <= time[at]) & (time[at] <= LAST[at]);
+    if !(0..time.len()).fold(true, |all, at| all & fits(at)) {
+        return None;
+    }
+    let rest = &line[time.len()..];
+    let fraction = position(rest.as_bytes(), |b| !b.is_ascii_digit() & (b != b'.'))?;
+    let rest = rest[fraction..].strip_prefix('Z')?;
+    let rest = rest.strip_prefix(']').unwrap_or(rest);
+    Some(rest.strip_prefix(' ').unwrap_or(rest))
+}
+
+/// Finds the body of a private key, which has no shape once its lines are parted.
+#[derive(Debug, Default)]
+pub(super) struct KeyBlock {
+    /// A block that never ends must not hide the rest of the log.
+    lines_left: u8,
+    was_body: bool,
+}
+
+impl KeyBlock {
+    pub fn hides(&mut self, line: &str) -> bool {
+        static TITLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
+        // Few lines have this letter, and it is quicker to look for.
+        let has_letter = position(line.as_bytes(), |byte| byte == b'V').is_some();
+        if has_letter && TITLE.find(line.as_bytes()).is_some() {
+            let is_open = line.rfind("-----BEGIN") > line.rfind("-----END");
+            self.lines_left = if is_open { u8::MAX } else { 0 };
+            self.was_body = is_open;
+            return false;
+        }
+        if self.lines_left == 0 {
+            return false;
+        }
+        self.lines_left -= 1;
+        let is_other = |c: char| !(c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '='));
+        let is_body = line.split(is_other).any(|run| run.len() >= 32);
+        // The last line of the body can be of any length.
+        let is_last = self.was_body && !line.contains(": ");
+        self.was_body = is_body;
+        is_body || is_last
+    }
+}

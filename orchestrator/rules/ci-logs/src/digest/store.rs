@@ -1,0 +1,162 @@
+//! Keeps, of any number of lines, the few thousand that a digest could be made of.
+
+use super::render::shorten;
+use super::score::{appraise, best_first};
+use super::signal::{Kind, kind_of, shape_of};
+use super::steps::Steps;
+use foldhash::fast::RandomState;
+use healhost_secrets::scrub;
+use std::cell::OnceCell;
+use std::collections::{HashMap, VecDeque};
+
+const MAX_LINES: usize = 12_000;
+const MAX_BYTES: usize = 4 << 20;
+/// The most characters of one line.
+pub(super) const MAX_WIDTH: usize = 600;
+/// How many lines are kept from the end of a step that failed.
+const TAIL: usize = 1000;
+const TAIL_BYTES: usize = 2 << 20;
+/// The latest lines are not judged yet, since what follows them decides their worth.
+const UNJUDGED: usize = 200;
+/// How many times lines of one shape in one step bring their neighbours in.
+const REPEATS: u32 = 40;
+
+#[derive(Debug)]
+pub(super) struct Line {
+    /// Blank lines are not counted.
+    pub number: u64,
+    pub step: u64,
+    pub kind: Kind,
+    shape: OnceCell<u64>,
+    pub text: String,
+}
+
+impl Line {
+    /// Only lines of some weight are asked for it.
+    pub fn shape(&self) -> u64 {
+        *self.shape.get_or_init(|| shape_of(&self.text))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Store {
+    pub secrets: Vec<String>,
+    /// How many lines have been offered.
+    pub count: u64,
+    lines: Vec<Line>,
+    bytes: usize,
+    /// The latest lines that were passed over. Their buffers are used again.
+    recent: VecDeque<(u64, Option<Kind>, String)>,
+    recent_bytes: usize,
+    /// How many more lines are kept for the sake of one before them.
+    owed: u8,
+    shapes: HashMap<u64, u32, RandomState>,
+}
+
+impl Store {
+    pub fn wants_next(&self) -> bool {
+        self.owed > 0
+    }
+
+    /// `kind` is unknown if the line was not worth reading.
+    pub fn offer(&mut self, text: &str, kind: Option<Kind>, steps: &Steps) {
+        self.count += 1;
+        if let Some(kind) = kind.filter(|kind| kind.weight() > 0.0 && self.is_fresh(text)) {
+            let (before, after) = kind.reach();
+            self.recall(usize::from(before) * 4, steps);
+            self.owed = self.owed.max(after * 5 + 1);
+        }
+        if self.owed > 0 {
+            self.owed -= 1;
+            return self.keep(self.count, kind, text, steps);
+        }
+        let mut buffer = String::new();
+        while (self.recent.len() >= TAIL || self.recent_bytes > TAIL_BYTES)
+            && let Some((_, _, oldest)) = self.recent.pop_front()
+        {
+            self.recent_bytes -= oldest.capacity();
+            buffer = oldest;
+        }
+        text.clone_into(&mut buffer);
+        self.recent_bytes += buffer.capacity();
+        self.recent.push_back((self.count, kind, buffer));
+    }
+
+    /// Makes a cause of a line that was lately kept.
+    pub fn promote(&mut self, number: u64) {
+        let mut latest = self.lines.iter_mut().rev().take(TAIL);
+        if let Some(line) = latest.find(|line| line.number == number) {
+            line.kind = Kind::Cause;
+        }
+    }
+
+    /// Keeps the last lines of the current step.
+    pub fn keep_tail(&mut self, steps: &Steps) {
+        self.recall(TAIL, steps);
+    }
+
+    pub fn end_step(&mut self) {
+        self.recent.clear();
+        self.recent_bytes = 0;
+        self.shapes.clear();
+        self.owed = 0;
+    }
+
+    pub fn into_lines(mut self) -> Vec<Line> {
+        self.lines.sort_by_key(|line| line.number);
+        self.lines
+    }
+
+    fn is_fresh(&mut self, text: &str) -> bool {
+        if self.shapes.len() > MAX_LINES {
+            self.shapes.clear();
+        }
+        let seen = self.shapes.entry(shape_of(text)).or_default();
+        *seen = seen.saturating_add(1);
+        *seen <= REPEATS
+    }
+
+    /// Keeps those of the last `most` lines that were passed over.
+    fn recall(&mut self, most: usize, steps: &Steps) {
+        let first = self.count.saturating_sub(most as u64);
+        while let Some((number, kind, text)) = self.recent.pop_back_if(|line| line.0 >= first) {
+            self.recent_bytes -= text.capacity();
+            self.keep(number, kind, &text, steps);
+        }
+    }
+
+    fn keep(&mut self, number: u64, kind: Option<Kind>, text: &str, steps: &Steps) {
+        let kind = kind.unwrap_or_else(|| kind_of(text));
+        // Few lines are ever shown, so the others are scrubbed only if they must be cut.
+        let text = match text.len() > MAX_WIDTH {
+            true => shorten(&scrub(text, &self.secrets), MAX_WIDTH),
+            false => text.to_owned(),
+        };
+        self.bytes += text.len();
+        self.lines.push(Line {
+            number,
+            step: steps.index,
+            kind,
+            shape: OnceCell::new(),
+            text,
+        });
+        if self.lines.len() >= MAX_LINES || self.bytes >= MAX_BYTES {
+            self.thin(steps);
+        }
+    }
+
+    /// Drops the worse lines, supposing that the current step will fail.
+    fn thin(&mut self, steps: &Steps) {
+        self.lines.sort_by_cached_key(|line| line.number);
+        let failed = steps.failed.iter().map(|failure| failure.index);
+        let failed: Vec<_> = failed.chain([steps.index]).collect();
+        let worth = appraise(&self.lines, &failed);
+        let judged = worth.len().saturating_sub(UNJUDGED);
+        let worthless = (0..judged).filter(|at| worth[*at] == 0.0);
+        let ranked = best_first(&worth[..judged]).into_iter().chain(worthless);
+        let kept = ranked.take(judged / 3).chain(judged..worth.len());
+        let mut lines: Vec<_> = self.lines.drain(..).map(Some).collect();
+        self.lines.extend(kept.filter_map(|at| lines[at].take()));
+        self.bytes = self.lines.iter().map(|line| line.text.len()).sum();
+    }
+}

@@ -1,0 +1,237 @@
+//! Decides which case may cost a VM.
+
+use super::{Incident, IncidentState, MEMORY_SECS, Offer, OfferState, RepoState, Restore, Start};
+use serde::Deserialize;
+
+/// The `[admission]` table. Times are seconds.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct Rules {
+    pub attempts: u32,
+    pub cooldown: u64,
+    /// For the whole host. The other limits are each repository's.
+    pub heals_per_day: u32,
+    pub open_pulls: u32,
+    pub waiting_approvals: u32,
+    pub breaker_failures: u32,
+    pub breaker_rest: u64,
+    pub opt_out_label: String,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            attempts: 2,
+            cooldown: 6 * 3600,
+            heals_per_day: 10,
+            open_pulls: 5,
+            waiting_approvals: 5,
+            breaker_failures: 3,
+            breaker_rest: 24 * 3600,
+            opt_out_label: "no-heal".to_owned(),
+        }
+    }
+}
+
+/// What admission needs to know from outside one repository.
+#[derive(Debug, Clone, Default)]
+pub struct Host {
+    /// A clause on the pause, if there is one.
+    pub pause: Option<String>,
+    /// Attempts in the last 24 hours.
+    pub heals_today: u32,
+    /// Why no fixer may run on the default branch, and why none may on another.
+    pub no_fixer: [Option<String>; 2],
+    /// Oldest first.
+    pub restores: Vec<Restore>,
+}
+
+impl RepoState {
+    /// The case to heal now: a configured check's before a sender's own, a branch's before a pull
+    /// request's, then the oldest. It records why
+    /// each other one must wait.
+    pub fn next(&mut self, rules: &Rules, host: &Host) -> Option<String> {
+        let mut admitted = Vec::new();
+        for place in 0..self.cases.len() {
+            if self.cases[place].state == IncidentState::Waiting {
+                match self.objection(&self.cases[place], rules, host) {
+                    Some(reason) => self.pass_over(place, IncidentState::Waiting, reason),
+                    None => admitted.push(place),
+                }
+            }
+        }
+        let cases = admitted.into_iter().map(|place| &self.cases[place]);
+        let first = cases.min_by_key(|case| (case.is_senders(), case.head.pull.is_some()));
+        first.map(|case| case.id.clone())
+    }
+
+    /// Marks the [next](Self::next) case as running under the id `heal`, and returns it.
+    pub fn admit(&mut self, rules: &Rules, host: &Host, heal: &str) -> Option<Incident> {
+        let id = self.next(rules, host)?;
+        let case = self.cases.iter_mut().find(|case| case.id == id)?;
+        case.starts.push(Start {
+            heal: heal.to_owned(),
+            at: self.now,
+            is_attempt: !case.is_retry(),
+            is_forgiven: false,
+        });
+        (case.state, case.reason) = (IncidentState::Running, String::new());
+        let case = case.clone();
+        self.tell(
+            "incident",
+            None,
+            format!("{} is admitted as heal {heal}", case.describe()),
+        );
+        Some(case)
+    }
+
+    /// Why an approved offer may not be published now.
+    pub fn hindrance(&self, offer: &Offer, rules: &Rules, host: &Host) -> Option<String> {
+        let opens_one = offer.follows.is_none() && offer.state != OfferState::Pushed;
+        // One that failed kept its commit, but not its place. Two such must not wait for each other.
+        let is_ahead =
+            |other: &Offer| offer.commit.is_none() || other.state != OfferState::Approved;
+        (host.pause.clone())
+            .or_else(|| self.aftermath(&offer.story.base_branch, host))
+            .or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
+    }
+
+    pub fn is_breaker_open(&self, rules: &Rules) -> bool {
+        let closes_at = (self.memo.failed_at).saturating_add_unsigned(rules.breaker_rest);
+        self.memo.failures >= rules.breaker_failures && self.now < closes_at
+    }
+
+    /// Closes the breaker.
+    pub fn resume(&mut self) {
+        self.memo.failures = 0;
+    }
+
+    fn objection(&self, case: &Incident, rules: &Rules, host: &Host) -> Option<String> {
+        if let Some(pause) = &host.pause {
+            return Some(pause.clone());
+        } else if let Some(why) = self.aftermath(&case.head.branch, host) {
+            return Some(why);
+        } else if self.now < self.memo.no_budget_until {
+            let why = "the spend after the backup is not known, so no model is called until \
+                       `budget.window_hours` after the restore";
+            return Some(why.to_owned());
+        } else if case.head.is_opted_out {
+            return Some(format!(
+                "its pull request has the label {}",
+                rules.opt_out_label
+            ));
+        } else if let Some(base) = self.base_that_shares(case) {
+            return Some(format!(
+                "{base} has the same failure, and it is healed there"
+            ));
+        } else if let Some(why) = self.red_beneath(case) {
+            return Some(why);
+        } else if let Some(offer) = self.offer_in_the_way(case) {
+            let state = offer.state.name();
+            return Some(format!(
+                "heal {} has a fix for this failure ({state})",
+                offer.id
+            ));
+        } else if case.is_retry() {
+            return None;
+        } else if let Some(why) = &host.no_fixer[usize::from(case.head.pull.is_some())] {
+            return Some(why.clone());
+        }
+
+        let attempts = || {
+            let same = self.cases.iter().filter(|other| other.key == case.key);
+            same.flat_map(|other| other.starts.iter().map(move |start| (other, start)))
+                .filter(|(_, start)| start.is_attempt && !start.is_forgiven)
+        };
+        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        let is_of_this_pull = |other: &Incident| {
+            first.is_some_and(|first| {
+                first.id == other.id || other.head.follows == case.head.follows
+            })
+        };
+        let made = attempts().filter(|(other, start)| {
+            is_of_this_pull(other) || (!other.is_resolved && start.at > self.now - MEMORY_SECS)
+        });
+        let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
+        // Anyone who can raise an alert could otherwise keep CI's failures waiting.
+        let is_senders = |offer: &Offer| self.case(&offer.case).is_some_and(Incident::is_senders);
+        let counts = |offer: &Offer| case.is_senders() || !is_senders(offer);
+        let waiting = self.count(|offer| {
+            matches!(offer.state, OfferState::Awaiting | OfferState::Failed) && counts(offer)
+        });
+        let memo = &self.memo;
+        Some(if made.count() >= rules.attempts as usize {
+            format!(
+                "this failure has had its {} attempts (`admission.attempts`)",
+                rules.attempts
+            )
+        } else if first.is_none()
+            && attempts().any(|(_, start)| is_within(start.at, rules.cooldown))
+        {
+            "this failure was tried too recently (`admission.cooldown`)".to_owned()
+        } else if self.is_breaker_open(rules) {
+            format!(
+                "the breaker is open, since {} heals in a row failed",
+                memo.failures
+            )
+        } else if host.heals_today >= rules.heals_per_day {
+            format!(
+                "the host has had its {} heals a day (`admission.heals_per_day`)",
+                rules.heals_per_day
+            )
+        } else if case.is_senders() && host.heals_today >= rules.heals_per_day.div_ceil(2) {
+            "the rest of the day's heals are kept for red checks (`admission.heals_per_day`)".into()
+        } else if waiting >= rules.waiting_approvals as usize {
+            format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
+        } else {
+            return self
+                .too_many_pulls(rules, |_| true)
+                .filter(|_| first.is_none());
+        })
+    }
+
+    fn too_many_pulls(&self, rules: &Rules, counts: impl Fn(&Offer) -> bool) -> Option<String> {
+        let open =
+            self.count(|offer| offer.follows.is_none() && offer.is_on_the_forge() && counts(offer));
+        (open >= rules.open_pulls as usize).then(|| {
+            format!("{open} of healhost's pull requests are open (`admission.open_pulls`)")
+        })
+    }
+
+    /// Without a log on either side, one check that is red on both is taken for one failure.
+    fn base_that_shares<'a>(&self, case: &'a Incident) -> Option<&'a str> {
+        let ((_, base), failure) = (case.head.pull.as_ref()?, &case.failure);
+        // Healhost's own pull request is there to mend that very failure.
+        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        if first.is_some_and(|first| first.failure.check == failure.check) {
+            return None;
+        }
+        let shares = |other: &Incident| {
+            let prints = other
+                .failure
+                .fingerprint
+                .as_ref()
+                .zip(failure.fingerprint.as_ref());
+            other.head.branch == *base
+                && other.failure.check == failure.check
+                && !other.is_resolved
+                && !other.needs_a_test()
+                && other.failure.environment.is_none()
+                && prints.is_none_or(|(theirs, ours)| theirs == ours)
+        };
+        self.cases.iter().any(shares).then_some(base)
+    }
+
+    /// One fix at a time for a branch and a failure.
+    fn offer_in_the_way(&self, case: &Incident) -> Option<&Offer> {
+        self.offers.iter().find(|offer| {
+            let is_for_it =
+                |other: &Incident| other.key == case.key && other.head.branch == case.head.branch;
+            offer.state.is_live() && self.case(&offer.case).is_some_and(is_for_it)
+        })
+    }
+
+    fn count(&self, wanted: impl Fn(&Offer) -> bool) -> usize {
+        self.offers.iter().filter(|offer| wanted(offer)).count()
+    }
+}

@@ -1,0 +1,119 @@
+//! All that is known of one watched repository, and the rules by which that changes.
+//!
+//! ```text
+//! Survey ─▶ Case ─▶ admission ─▶ a heal ─▶ Ending ─▶ Offer ─▶ approval ─▶ a draft pull request
+//! ```
+//!
+//! A caller loads a [`RepoState`], changes it, and stores it with its [`Event`]s in one transaction.
+//! The cases and offers are stored as JSON, so a new field needs a default.
+
+mod admission;
+mod ending;
+mod incident;
+mod offer;
+mod past;
+mod reported;
+mod restore;
+mod survey;
+mod triage_report;
+
+pub use admission::{Host, Rules};
+pub use ending::{Ending, Proposal};
+pub use incident::{Failure, Head, Incident, IncidentState, Start};
+pub use offer::{Offer, OfferState};
+pub use reported::{Placing, Reported};
+pub use restore::{LostPull, Reconciliation, Restore};
+pub use survey::{Examined, Fate, OwnPull, Survey};
+pub use triage_report::TriageReport;
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// For this long, what is settled is remembered, and a merged fix is watched for a revert.
+pub const MEMORY_SECS: i64 = 30 * 24 * 3600;
+/// Notices beyond this many are dropped, oldest first, while their receiver is down.
+const MAX_NOTICES: usize = 100;
+
+#[derive(Debug, Clone, Default)]
+pub struct RepoState {
+    pub repo: String,
+    /// Seconds since 1970.
+    pub now: i64,
+    /// Both are in the order in which they came.
+    pub cases: Vec<Incident>,
+    pub offers: Vec<Offer>,
+    pub memo: PollState,
+    /// What has changed since it was loaded.
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PollState {
+    /// The last pull request that the rotation examined.
+    pub cursor: u64,
+    /// Why each thing that is no case was passed over, so that it is recorded once.
+    pub skips: BTreeMap<String, String>,
+    /// Heals that failed in a row, and when the last did.
+    pub failures: u32,
+    pub failed_at: i64,
+    /// The default branch's head when reverts were last looked for.
+    pub searched: String,
+    pub notices: Vec<Notice>,
+    /// How many of the host's restores it has been reconciled after.
+    pub restores: usize,
+    /// The heads of that time. A patch for one may have been declined in the ledger that is lost.
+    pub inherited: Vec<String>,
+    pub no_budget_until: i64,
+    pub bulletins: Vec<TriageReport>,
+}
+
+/// Something for the audit trail.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Event {
+    /// `incident`, `skip` or `offer`.
+    pub kind: &'static str,
+    pub repo: String,
+    pub heal: Option<String>,
+    pub detail: String,
+}
+
+/// Something that needs a person.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notice {
+    pub event: String,
+    pub heal: Option<String>,
+    pub reason: String,
+}
+
+impl RepoState {
+    /// Whether a worker would find anything to do. It records why each case must wait.
+    pub fn has_work(&mut self, rules: &Rules, host: &Host) -> bool {
+        let is_due = |offer: &Offer| self.hindrance(offer, rules, host).is_none();
+        let has_offer = self.unpublished().any(is_due);
+        self.next(rules, host).is_some() || has_offer || self.running().is_some()
+    }
+
+    fn tell(&mut self, kind: &'static str, heal: Option<&str>, detail: String) {
+        self.events.push(Event {
+            kind,
+            repo: self.repo.clone(),
+            heal: heal.map(str::to_owned),
+            detail,
+        });
+    }
+
+    fn notify(&mut self, event: &str, heal: Option<&str>, reason: &str) {
+        let notices = &mut self.memo.notices;
+        notices.drain(..(notices.len() + 1).saturating_sub(MAX_NOTICES));
+        notices.push(Notice {
+            event: event.to_owned(),
+            heal: heal.map(str::to_owned),
+            reason: reason.to_owned(),
+        });
+    }
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}

@@ -1,0 +1,366 @@
+//! A patch on its way to a pull request, and what became of it.
+//!
+//! ```text
+//! awaiting ⇄ approved ─▶ pushed ─▶ open ─▶ merged ─▶ reverted
+//!    │         │ ▲         │ └─▶ added   └─▶ closed
+//!    │         │ └ failed ◀┘     (to an open one)
+//!    └─────────┴─▶ declined, superseded, conflict
+//! ```
+
+use super::{Fate, Incident, OwnPull, RepoState};
+use crate::pull_request::PullRequestDetails;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offer {
+    /// That of the heal that made the patch.
+    pub id: String,
+    pub case: String,
+    /// The offer whose pull request this one adds to.
+    pub follows: Option<String>,
+    pub state: OfferState,
+    pub reason: String,
+    pub changed_at: i64,
+    /// Equal for two patches that make the same change.
+    pub change_id: String,
+    /// The patch that an approval is of. Files are relative to the state directory.
+    pub patch: String,
+    pub patch_sha256: String,
+    /// That patch as it was last measured, on the story's base.
+    pub measured_patch: String,
+    pub story: PullRequestDetails,
+    pub decided_by: Option<String>,
+    pub head_repo: String,
+    pub head_branch: String,
+    /// The commit's id and its object, which are stored before it is pushed.
+    pub commit: Option<(String, String)>,
+    /// The pull request's number and address.
+    pub pull: Option<(u64, String)>,
+    pub merge_commit: Option<String>,
+    /// Someone else has pushed to the branch.
+    pub is_taken_over: bool,
+    /// Tries at publishing that failed in a row.
+    pub faults: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OfferState {
+    #[default]
+    Awaiting,
+    Approved,
+    Pushed,
+    Open,
+    Added,
+    Merged,
+    Closed,
+    Reverted,
+    Declined,
+    Superseded,
+    Conflict,
+    /// The forge refused it. Another approval tries again.
+    Failed,
+}
+
+impl OfferState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Awaiting => "awaiting",
+            Self::Approved => "approved",
+            Self::Pushed => "pushed",
+            Self::Open => "open",
+            Self::Added => "added",
+            Self::Merged => "merged",
+            Self::Closed => "closed",
+            Self::Reverted => "reverted",
+            Self::Declined => "declined",
+            Self::Superseded => "superseded",
+            Self::Conflict => "conflict",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn may_become(self, next: Self) -> bool {
+        use OfferState::*;
+        matches!(
+            (self, next),
+            (Awaiting | Failed, Approved | Declined | Superseded)
+                | (
+                    Approved,
+                    Awaiting | Pushed | Declined | Superseded | Conflict | Failed
+                )
+                | (Pushed, Open | Added | Failed)
+                | (Open, Merged | Closed)
+                | (Closed, Open)
+                | (Merged, Reverted)
+        )
+    }
+
+    pub fn is_live(self) -> bool {
+        use OfferState::*;
+        matches!(self, Awaiting | Approved | Pushed | Open | Failed)
+    }
+
+    /// A person has said no to this change.
+    pub(super) fn is_refusal(self) -> bool {
+        matches!(self, Self::Declined | Self::Closed | Self::Reverted)
+    }
+}
+
+impl Offer {
+    pub fn commit_id(&self) -> Option<&str> {
+        self.commit.as_ref().map(|(id, _)| &**id)
+    }
+
+    pub fn opened(&self, number: u64) -> bool {
+        self.pull.as_ref().is_some_and(|(own, _)| *own == number)
+    }
+
+    /// That of its pull request, or 0.
+    pub fn number(&self) -> u64 {
+        self.pull.as_ref().map_or(0, |(number, _)| *number)
+    }
+
+    /// Whether its commit is pushed, or may be at any moment, and its end is not known.
+    pub(super) fn is_on_the_forge(&self) -> bool {
+        self.commit.is_some() && self.state.is_live() && self.state != OfferState::Failed
+    }
+}
+
+impl RepoState {
+    pub fn offer(&self, id: &str) -> Option<&Offer> {
+        self.offers.iter().find(|offer| offer.id == id)
+    }
+
+    pub fn offer_mut(&mut self, id: &str) -> Result<&mut Offer, String> {
+        let offer = self.offers.iter_mut().find(|offer| offer.id == id);
+        offer.ok_or_else(|| format!("heal {id} has no patch on offer"))
+    }
+
+    pub fn case_of(&self, offer: &str) -> Option<&Incident> {
+        self.case(&self.offer(offer)?.case)
+    }
+
+    /// The offers that may be published, and have not been.
+    pub fn unpublished(&self) -> impl Iterator<Item = &Offer> {
+        let is_due =
+            |offer: &&Offer| matches!(offer.state, OfferState::Approved | OfferState::Pushed);
+        self.offers.iter().filter(is_due)
+    }
+
+    /// The offers whose commits make up the pull request of `first`, oldest first.
+    pub fn commits_of<'a>(&'a self, first: &'a str) -> impl Iterator<Item = &'a Offer> {
+        self.offers.iter().filter(move |offer| {
+            let is_added = matches!(offer.state, OfferState::Pushed | OfferState::Added);
+            offer.id == first || (is_added && offer.follows.as_deref() == Some(first))
+        })
+    }
+
+    pub fn advance(&mut self, id: &str, next: OfferState, reason: &str) -> Result<(), String> {
+        let now = self.now;
+        let offer = self.offer_mut(id)?;
+        if !offer.state.may_become(next) {
+            let (state, next) = (offer.state.name(), next.name());
+            return Err(format!(
+                "the patch of heal {id} is {state}, and cannot become {next}"
+            ));
+        }
+        (offer.state, offer.reason) = (next, reason.to_owned());
+        (offer.changed_at, offer.faults) = (now, 0);
+        let case = offer.case.clone();
+        self.tell("offer", Some(id), format!("{}: {reason}", next.name()));
+        match next {
+            OfferState::Failed => self.notify("publishing-failed", Some(id), reason),
+            // No CI will say so, and the failure's return is then a new matter.
+            OfferState::Merged => {
+                let mended = self.case(&case).filter(|case| {
+                    case.needs_a_test() || case.failure.reported.iter().any(|it| it.is_unpolled)
+                });
+                let key = mended.map(|case| case.key.clone());
+                let same = (self.cases.iter_mut()).filter(|other| Some(&other.key) == key.as_ref());
+                same.for_each(|other| other.is_resolved = true);
+            }
+            // The failure is still there, on a head that has had no attempt.
+            OfferState::Conflict => {
+                (self.cases.iter_mut().filter(|other| other.id == case))
+                    .for_each(Incident::forgive);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Records a person's answer. It is about the patch with this digest, and no other.
+    pub fn decide(
+        &mut self,
+        id: &str,
+        is_approved: bool,
+        who: &str,
+        note: Option<&str>,
+    ) -> Result<(), String> {
+        let offer = self.offer_mut(id)?;
+        if !is_approved && offer.is_on_the_forge() {
+            return Err(format!(
+                "the patch of heal {id} is pushed; close its pull request instead"
+            ));
+        }
+        let note = note.map(|note| format!(": {note}")).unwrap_or_default();
+        let reason = format!(
+            "by {who}, for the patch with SHA-256 {}{note}",
+            offer.patch_sha256
+        );
+        match is_approved {
+            true => self.advance(id, OfferState::Approved, &reason)?,
+            false => self.advance(id, OfferState::Declined, &reason)?,
+        }
+        let offer = self.offer_mut(id)?;
+        offer.decided_by = Some(who.to_owned());
+        offer.story.approved_by = is_approved.then(|| who.to_owned());
+        Ok(())
+    }
+
+    /// Stores the commit that is about to be pushed. From here on, nothing withdraws the offer.
+    pub fn commit_to(&mut self, id: &str, commit: (String, String)) -> Result<(), String> {
+        let offer = self.offer_mut(id)?;
+        if offer.state != OfferState::Approved {
+            return Err(format!("the patch of heal {id} is {}", offer.state.name()));
+        }
+        let detail = format!(
+            "pushing {} to {} in {}",
+            commit.0, offer.head_branch, offer.head_repo
+        );
+        offer.commit = Some(commit);
+        self.tell("offer", Some(id), detail);
+        Ok(())
+    }
+
+    /// Takes the story of the same patch on a newer base. Doubts that nobody has seen hold it back.
+    pub fn carry(
+        &mut self,
+        id: &str,
+        mut story: PullRequestDetails,
+        file: String,
+    ) -> Result<(), String> {
+        let offer = self.offer_mut(id)?;
+        let old = &offer.story;
+        // A doubt may name a line, which moves with the base.
+        let gist = |doubt: &String| doubt.replace(|c: char| c.is_ascii_digit(), "");
+        let is_new = |doubt| old.doubts.iter().all(|seen| gist(seen) != gist(doubt));
+        let has_new_doubts =
+            story.doubts.len() > old.doubts.len() || story.doubts.iter().any(is_new);
+        story.carried_from = old.carried_from.clone().or(Some(old.base.clone()));
+        story.approved_by = old.approved_by.clone();
+        let detail = format!("heal {} carried it to {}", story.heal, story.base);
+        (offer.story, offer.measured_patch, offer.commit) = (story, file, None);
+        self.tell("offer", Some(id), detail);
+        match has_new_doubts {
+            true => self.withhold(id, "the new base brings new doubts"),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes back the approval of an offer whose commit is not on the forge.
+    pub fn withhold(&mut self, id: &str, why: &str) -> Result<(), String> {
+        self.advance(id, OfferState::Awaiting, why)?;
+        let offer = self.offer_mut(id)?;
+        (offer.commit, offer.decided_by, offer.story.approved_by) = (None, None, None);
+        self.await_approval(id);
+        Ok(())
+    }
+
+    /// Records why an offer was not published. After `patience` such faults in a row, it has failed.
+    pub fn stall(&mut self, id: &str, why: &str, patience: Option<u32>) -> Result<(), String> {
+        let offer = self.offer_mut(id)?;
+        // It may have been declined or superseded meanwhile.
+        if !matches!(offer.state, OfferState::Approved | OfferState::Pushed) {
+            return Ok(());
+        }
+        offer.faults += u32::from(patience.is_some());
+        if patience.is_some_and(|patience| offer.faults >= patience) {
+            return self.advance(id, OfferState::Failed, why);
+        } else if offer.reason != why {
+            offer.reason = why.to_owned();
+            self.tell("skip", Some(id), format!("publishing waits: {why}"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn await_approval(&mut self, id: &str) {
+        let Ok(offer) = self.offer_mut(id) else {
+            return;
+        };
+        let kind = match offer.story.unverified {
+            Some(_) => "an UNVERIFIED",
+            None if offer.story.is_self_measured() => "with the fixer's own test, a verified",
+            None => "a verified",
+        };
+        offer.reason = format!(
+            "{kind} patch for {} needs `healhost approve {id}`",
+            offer.story.check
+        );
+        let reason = offer.reason.clone();
+        self.tell("offer", Some(id), format!("awaiting: {reason}"));
+        self.notify("approval-needed", Some(id), &reason);
+    }
+
+    /// Withdraws what is not yet pushed and no longer needed, or no longer ours to push.
+    pub(super) fn supersede_resolved(&mut self) {
+        let why = |offer: &Offer| {
+            let first = offer.follows.as_ref().and_then(|id| self.offer(id));
+            if !offer.state.may_become(OfferState::Superseded) || offer.is_on_the_forge() {
+                None
+            } else if first
+                .is_some_and(|first| first.state != OfferState::Open || first.is_taken_over)
+            {
+                Some("its pull request has ended, or someone else has pushed to it")
+            } else {
+                let is_resolved = self.case(&offer.case).is_some_and(|case| case.is_resolved);
+                is_resolved.then_some("CI has since passed on the branch")
+            }
+        };
+        let offers = self.offers.iter();
+        let stale: Vec<_> =
+            (offers.filter_map(|offer| Some((offer.id.clone(), why(offer)?)))).collect();
+        for (id, why) in stale {
+            drop(self.advance(&id, OfferState::Superseded, why));
+        }
+    }
+
+    pub(super) fn follow(&mut self, pull: &OwnPull) {
+        let id = &*pull.offer;
+        let is_ours = self
+            .offers
+            .iter()
+            .any(|offer| offer.commit_id() == Some(&pull.head));
+        let Ok(offer) = self.offer_mut(id) else {
+            return;
+        };
+        if let Fate::Merged(commit) = &pull.fate {
+            offer.merge_commit.clone_from(commit);
+        }
+        if !is_ours && !std::mem::replace(&mut offer.is_taken_over, true) {
+            let detail = format!(
+                "someone else pushed {}, so healhost adds no more",
+                pull.head
+            );
+            self.tell("offer", Some(id), detail);
+        }
+        // A move that is not allowed is one that has been made already.
+        drop(match pull.fate {
+            Fate::Open => self.reopen(id),
+            Fate::Closed => self.advance(id, OfferState::Closed, "its pull request was closed"),
+            Fate::Merged(_) => self.advance(id, OfferState::Merged, "its pull request was merged"),
+        });
+        self.supersede_resolved();
+    }
+
+    fn reopen(&mut self, id: &str) -> Result<(), String> {
+        match self.offer_mut(id)?.state {
+            OfferState::Closed => {
+                self.advance(id, OfferState::Open, "its pull request was reopened")
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+use crate::world::{HOUR, World};
+use healhost_domain::watch::{Fate, Offer, OfferState};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::collections::BTreeSet;
+
+fn act(world: &mut World, step: usize, (kind, a, b): (u8, usize, usize)) {
+    let (branch, commit) = (["main", "one", "two"][a % 3], format!("s{step}"));
+    let offers = &world.repo_state.offers;
+    let offer = offers.get(b % offers.len().max(1)).cloned();
+    match (kind, offer) {
+        (0..=2, _) => world.red(branch, &commit, &format!("f{}", b % 5)),
+        (3, _) => world.green(branch, &commit),
+        (4, _) => drop(world.fail()),
+        (5 | 6, _) => drop(world.heal(&format!("fix{}", b % 7))),
+        (7, _) => world.repo_state.now += 4 * HOUR,
+        (8 | 9, Some(offer)) => {
+            drop(world.repo_state.decide(&offer.id, a > 0, "root", None));
+            if world.state(&offer.id) == OfferState::Approved {
+                world.publish(&offer.id);
+            }
+        }
+        (10, Some(offer)) if offer.state == OfferState::Open => {
+            let ours = format!("c{}", offer.id);
+            match a % 3 {
+                0 => world.red(&offer.head_branch, &ours, "f0"),
+                1 => world.meet(&offer.id, &ours, Fate::Closed),
+                _ => world.meet(&offer.id, &ours, Fate::Merged(None)),
+            }
+        }
+        _ => {}
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 512,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_history_passes_a_cap_or_heals_a_head_twice(
+        steps in prop::collection::vec((0..11u8, 0..6usize, 0..35usize), 0..120),
+    ) {
+        let mut world = World::default();
+        (world.rules.open_pulls, world.rules.waiting_approvals) = (2, 2);
+        for (step, action) in steps.into_iter().enumerate() {
+            act(&mut world, step, action);
+            let repo_state = &world.repo_state;
+            let count = |state| repo_state.offers.iter().filter(|offer| offer.state == state).count();
+            prop_assert!(count(OfferState::Open) <= 2 && count(OfferState::Awaiting) <= 2);
+            prop_assert!(world.host.heals_today <= 10);
+            prop_assert!(repo_state.cases.iter().all(|case| case.starts.len() <= 1));
+
+            let mut seen = BTreeSet::new();
+            for offer in repo_state.offers.iter().filter(|offer| offer.state.is_live()) {
+                let case = repo_state.case(&offer.case).unwrap();
+                prop_assert!(seen.insert((&case.key, &case.head.branch)));
+            }
+            let is_allowed = |offer: &Offer| offer.commit.is_none() || offer.decided_by.is_some();
+            prop_assert!(repo_state.offers.iter().all(is_allowed));
+        }
+        let stored = serde_json::to_string(&(&world.repo_state.cases, &world.repo_state.offers)).unwrap();
+        let (cases, offers): (Vec<_>, Vec<_>) = serde_json::from_str(&stored).unwrap();
+        prop_assert_eq!(world.repo_state.cases, cases);
+        prop_assert_eq!(world.repo_state.offers, offers);
+    }
+}
