@@ -1,4 +1,4 @@
-# Prometheus's alerting rules for healhost. docs/monitoring.md says what to do about each.
+# Prometheus's alerting rules for healhost. docs/guides/monitoring.md says what to do about each.
 # They expect a scrape job named healhost. `page` means that nothing is healed until someone acts.
 groups:
   - name: healhost

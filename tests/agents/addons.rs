@@ -34,7 +34,7 @@ fn in_the_image(script: &str) -> String {
 
 #[test]
 fn the_manual_gives_the_versions_that_the_image_records() {
-    let manual = include_str!("../../docs/presets.md");
+    let manual = include_str!("../../docs/reference/built-in-fixers.md");
     let recorded = in_the_image("grep -E '^(npm:|pypi:mini-swe-agent )' packages");
     assert_eq!(recorded.lines().count(), 4);
     for line in recorded.lines() {

@@ -96,7 +96,7 @@ echo nothing | tee wanted >src/value; git add -A; git commit -qm 'Add CI'",
         }
     }
 
-    /// What `docs/install.md` tells an administrator to do.
+    /// What `docs/guides/install.md` tells an administrator to do.
     fn install(&mut self) {
         self.lab.run(INSTALL);
         let state = "for key in UnitFileState ActiveState; do property healhost $key; done";

@@ -1,5 +1,5 @@
 //! The Debian package: its files, then installed in the lab host, under systemd and with real
-//! Firecracker. See `docs/testing.md`.
+//! Firecracker. See `docs/development/testing.md`.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod adoption;

@@ -57,7 +57,7 @@ fn a_heal_leaves_a_proof_and_a_trail_that_others_can_check() {
     assert_eq!(&statement["predicate"]["heal"], id);
 
     fs::copy(proof, host.path("proof.json")).unwrap();
-    let recipe = include_str!("../../docs/proofs.md").split("```sh\n");
+    let recipe = include_str!("../../docs/security/proofs.md").split("```sh\n");
     let mut recipe = recipe.filter_map(|rest| Some(rest.split_once("```")?.0));
     let openssl = recipe.find(|block| block.contains("pkeyutl")).unwrap();
     assert!(shell(&host.path(""), openssl).contains("Verified Successfully"));

@@ -196,7 +196,10 @@ fn bad_requests_and_slow_clients_are_refused_quickly_and_keep_no_sender_out() {
 
 #[test]
 fn the_documented_step_dispatches_and_the_documented_request_reads_its_state() {
-    let (site, page) = (Listening::new(), include_str!("../../docs/dispatch.md"));
+    let (site, page) = (
+        Listening::new(),
+        include_str!("../../docs/guides/dispatch.md"),
+    );
     let block = |start| {
         page.split_once(start)
             .unwrap()
@@ -235,7 +238,7 @@ fn schemathesis_finds_no_server_error_and_no_reply_that_is_not_described() {
         response_schema_conformance";
     command.args([
         "run",
-        &format!("{ROOT}/docs/openapi.json"),
+        &format!("{ROOT}/docs/reference/openapi.json"),
         "--checks",
         checks,
     ]);

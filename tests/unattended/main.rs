@@ -1,4 +1,4 @@
-//! Unattended healing: the built programs, real VMs, and a forge on loopback. See `docs/testing.md`.
+//! Unattended healing: the built programs, real VMs, and a forge on loopback. See `docs/development/testing.md`.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod afterwards;

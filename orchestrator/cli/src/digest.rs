@@ -5,7 +5,6 @@ use healhost_base::{Error, Result, privilege};
 use healhost_ci_logs::digest::{Digester, Environment};
 use healhost_secrets::scrub;
 use serde::Serialize;
-use std::io::Read;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

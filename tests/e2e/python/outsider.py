@@ -40,7 +40,7 @@ def check_proof():
 
 
 def check_export():
-    """Follows docs/audit.md, for a trail that was never pruned."""
+    """Follows docs/security/audit.md, for a trail that was never pruned."""
     seq, last, seals, fixers, head = 0, "0" * 64, [], "", None
     for line in map(json.loads, Path(file).read_bytes().splitlines()):
         kind = line.pop("type")

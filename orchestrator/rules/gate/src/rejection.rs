@@ -124,7 +124,7 @@ impl Rejection {
         Rejection::at(path, Reason::LfsObject(why))
     }
 
-    /// The rule's stable name, as `docs/policy.md` lists it.
+    /// The rule's stable name, as `docs/reference/policy.md` lists it.
     pub fn rule(&self) -> &'static str {
         self.reason.rule().0
     }

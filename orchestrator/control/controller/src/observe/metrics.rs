@@ -1,4 +1,4 @@
-//! The status as Prometheus metrics. `docs/monitoring.md` lists them.
+//! The status as Prometheus metrics. `docs/guides/monitoring.md` lists them.
 //!
 //! A label holds a word of this program's or the name of a watched repository, and nothing else.
 

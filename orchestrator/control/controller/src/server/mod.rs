@@ -1,5 +1,5 @@
 //! The optional listener: a forge's webhooks, dispatches, alerts, and a probe for whatever watches
-//! the service. `docs/openapi.json` describes its routes.
+//! the service. `docs/reference/openapi.json` describes its routes.
 //!
 //! Anyone may connect, so connections, memory and time are bounded before anyone is believed.
 

@@ -160,7 +160,7 @@ fn heals_are_chosen_by_their_start_and_by_a_whole_name() {
 }
 
 #[test]
-#[ignore = "a measurement; see docs/memory.md"]
+#[ignore = "a measurement; see docs/reference/performance.md"]
 fn ten_thousand_heals_are_summed_in_seconds() {
     stats_after(|ledger| {
         let heal = ledger

@@ -47,7 +47,7 @@ fn a_mistake_in_a_policy_is_refused_and_located() {
 
 #[test]
 fn the_manual_shows_valid_policies() {
-    let manual = include_str!("../../../../../docs/policy.md");
+    let manual = include_str!("../../../../../docs/reference/policy.md");
     let examples: Vec<_> = manual.split("```toml\n").skip(1).collect();
     assert!(!examples.is_empty());
     for example in examples {

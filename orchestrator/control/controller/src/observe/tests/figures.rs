@@ -234,7 +234,7 @@ fn a_damaged_ledger_costs_only_the_metrics_that_come_from_it() {
 
 #[test]
 fn the_manual_lists_each_metric_and_alert_and_alerts_use_only_those() {
-    let manual = include_str!("../../../../../../docs/monitoring.md");
+    let manual = include_str!("../../../../../../docs/guides/monitoring.md");
     let rules = include_str!("../../../../../../policies/alerts.yml");
     let text = Metrics::of(&Rig::new().status(Some(&Live::default()))).to_string();
     let types = text.lines().filter_map(|line| line.strip_prefix("# TYPE "));

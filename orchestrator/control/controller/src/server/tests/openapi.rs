@@ -1,4 +1,4 @@
-//! Holds `docs/openapi.json` to the replies.
+//! Holds `docs/reference/openapi.json` to the replies.
 
 use super::intake::{DISPATCH, Office, SIGNALS, example};
 use super::*;
@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 pub static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../../../../docs/openapi.json")).unwrap()
+    serde_json::from_str(include_str!(
+        "../../../../../../docs/reference/openapi.json"
+    ))
+    .unwrap()
 });
 
 pub fn resolved(schema: &Value) -> &Value {

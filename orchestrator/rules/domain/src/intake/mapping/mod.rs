@@ -1,4 +1,4 @@
-//! Turns a vendor's payload into signals, as `docs/mappings.md` describes.
+//! Turns a vendor's payload into signals, as `docs/guides/alerts.md` describes.
 
 mod field;
 mod frames;
