@@ -99,10 +99,11 @@ fn lines_go_to_the_journal_only_from_its_own_stream_and_none_is_lost() {
     let (mut entry, line) = ([0; 1000], "healhost: there is no heal \"lost\"");
     assert!(show("1").starts_with(line) && journal.recv(&mut entry).is_err());
     assert_eq!(show("2"), "");
-    journal.recv(&mut entry).unwrap();
+    // An empty datagram comes first, to see whether the journal listens.
+    while journal.recv(&mut entry).unwrap() == 0 {}
     assert!(String::from_utf8_lossy(&entry).contains(line));
     drop(journal);
-    assert!(show("2")["<6>".len()..].starts_with(line));
+    assert!(show("2").starts_with(line));
 }
 
 #[test]

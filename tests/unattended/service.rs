@@ -37,9 +37,7 @@ fn operate(site: &Site, arguments: &[&str]) -> Ended {
 }
 
 /// What the service answers an operator who speaks to it without the command line.
-fn call_directly(site: &Site, wish: Value) -> String {
-    let state = site.host.state.metadata().unwrap();
-    let call = json!({"directory": [state.dev(), state.ino()], "wish": wish});
+fn call_directly(site: &Site, call: Value) -> String {
     let connect = || UnixStream::connect(site.host.path("control/socket")).unwrap();
     let mut connection = as_user(OPERATOR, OPERATORS_GID, connect);
     writeln!(connection, "{call}").unwrap();
@@ -71,8 +69,14 @@ fn an_operator_steers_a_service_that_has_no_privilege_and_keeps_its_keys_through
     operate(&site, &["reload"]).expect_refusal("only root");
     let reading = json!({"origin": {"path": "/", "text": ""}, "files": []});
     assert!(call_directly(&site, json!({"Reload": reading})).contains("only root may reload"));
-    let order = json!({"order": {"Heal": {}}, "json": false, "caller": ""});
-    assert!(call_directly(&site, json!({"Order": order})).contains("does not know that call"));
+    let call = |request| json!({"Call": {"request": request, "caller": "root"}});
+    let unknown = call_directly(&site, call(json!({"Verify": {}})));
+    assert!(unknown.contains("does not know that call"));
+    let paused = call_directly(&site, call(json!({"Pause": {}})));
+    assert_eq!(
+        serde_json::from_str::<Value>(&paused).unwrap()["Ok"]["Call"]["Pause"]["pauses"][""],
+        format!("paused by a user (uid {OPERATOR})")
+    );
     operate(&site, &["pause", "--reason", "a drill"]).expect_status(0);
     site.assert_recorded(&format!("paused by a user (uid {OPERATOR}): a drill"));
     operate(&site, &["resume"]).expect_status(0);

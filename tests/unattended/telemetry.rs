@@ -67,7 +67,9 @@ fn a_heal_shows_in_the_metrics_the_status_the_journal_and_a_trace() {
     let journal = UnixDatagram::bind(site.host.path("journal/socket")).unwrap();
     let entries = std::thread::spawn(move || {
         let (mut buffer, mut entries) = ([0; 1 << 16], Vec::new());
-        while let Ok(length @ 1..) = journal.recv(&mut buffer) {
+        while let Ok(length) = journal.recv(&mut buffer)
+            && buffer[..length] != *b"end"
+        {
             entries.push(String::from_utf8_lossy(&buffer[..length]).into_owned());
         }
         entries
@@ -107,7 +109,8 @@ fn a_heal_shows_in_the_metrics_the_status_the_journal_and_a_trace() {
     serve.signal(Signal::TERM);
     assert_eq!(serve.wait().expect_status(0).stderr, "");
     let last = UnixDatagram::unbound().unwrap();
-    last.send_to(b"", site.host.path("journal/socket")).unwrap();
+    last.send_to(b"end", site.host.path("journal/socket"))
+        .unwrap();
     let (entries, id) = (entries.join().unwrap(), text(&heal["id"]));
     // A field's value follows its length, whose last byte is zero.
     let has = |values: &[&str]| {

@@ -1,18 +1,17 @@
-//! The command line's grammar. Scripts depend on these names: add freely, never rename.
+//! The command line's grammar.
 
 use super::audit::AuditCommand;
 use super::bench::BenchOptions;
 use super::digest::DigestOptions;
 use super::images::ImageCommand;
 use super::maintenance::CareCommand;
-use super::observe::ObserveCommand;
-use super::offers::OfferCommand;
+use super::operator::OperatorCommand;
 use super::proof::ProofCommand;
 use super::replay::ReplayOptions;
 use super::setup::SetupCommand;
 use super::watch::WatchCommand;
 use clap::builder::ArgPredicate;
-use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
+use clap::{Arg, ArgAction, Args, Parser, Subcommand, ValueEnum};
 use healhost_config::{MAX_SECS, RUNS};
 use healhost_model_proxy::Api;
 use healhost_pipeline::heal::Report;
@@ -51,6 +50,9 @@ pub struct Arguments {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
+    /// Log details on standard error; twice for more. RUST_LOG sets the level of each crate
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
+    pub verbose: u8,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -117,24 +119,11 @@ pub enum Command {
     Reload,
     /// Supply VMs to the service, as healhost-sandbox.service does
     SandboxService,
-    /// Carry out the job on standard input, for `serve`. The name is for `ps`
+    /// Carry out the job on standard input, for `serve`
     #[command(hide = true)]
-    Worker { name: Option<String> },
+    Worker { repo: Option<String> },
     #[command(flatten)]
-    Offer(OfferCommand),
-    #[command(flatten)]
-    Observe(ObserveCommand),
-    /// Show one heal
-    Show {
-        /// A heal's id, or the start of it
-        id: String,
-        /// Print one self-contained web page
-        #[arg(long, conflicts_with = "json")]
-        html: bool,
-        /// Print its verified patch, made safe for a terminal
-        #[arg(long, conflicts_with = "html")]
-        diff: bool,
-    },
+    Operator(OperatorCommand),
     /// Run a heal's check again, on its base and with its patch
     Replay(ReplayOptions),
     /// Print the lines that explain a CI log's failure. Needs no root

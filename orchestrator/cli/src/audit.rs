@@ -90,7 +90,7 @@ impl Program<'_> {
 
     /// Standard error is the log, where a head cannot be taken back.
     pub(super) fn say_head(&self, ledger: &Ledger) -> Result<()> {
-        self.progress.say(&format!("audit head {}", ledger.head()?));
+        tracing::info!("audit head {}", ledger.head()?);
         Ok(())
     }
 
@@ -107,7 +107,7 @@ impl Program<'_> {
                 self.say_head(&Ledger::open(root)?).and(Ok(0))
             }
             Err(report) => {
-                self.progress.say(NOT_PRUNED);
+                tracing::info!("{NOT_PRUNED}");
                 self.conclude(&report)
             }
         }

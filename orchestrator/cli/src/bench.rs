@@ -117,7 +117,7 @@ impl Program<'_> {
         }
         let driver = Driver::detect(options.vmm.map_or(config.sandbox.vmm, Into::into))?;
         if let Some(why) = &driver.fallback {
-            (self.progress).say(&format!("notice: measuring QEMU's emulation, since {why}"));
+            tracing::info!("notice: measuring QEMU's emulation, since {why}");
         }
         let store = Store::open(config.service.sandbox_root(&self.root))?;
         let image = match options.minimal_kernel {

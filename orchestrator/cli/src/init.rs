@@ -49,7 +49,7 @@ impl Program<'_> {
             proposal.to_toml()
         })?;
         if proposal.checks.is_empty() {
-            self.progress.say("healhost: no check can be proposed");
+            tracing::info!("healhost: no check can be proposed");
         }
         Ok(proposal.checks.is_empty().into())
     }

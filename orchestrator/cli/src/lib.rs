@@ -13,16 +13,16 @@ mod images;
 mod incident;
 mod init;
 mod maintenance;
-mod observe;
-mod offers;
+mod operator;
+mod output;
 mod page;
 mod proof;
 mod replay;
 mod report;
 mod setup;
 mod start;
-mod triage;
 mod watch;
+mod worker;
 
 use arguments::{Arguments, Command, Evidence, Fixers, Target, Vmm};
 use clap::Parser;
@@ -30,17 +30,20 @@ use healhost_base::interrupt::Interrupt;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result, random_id};
 use healhost_config::{Config, REVERT};
+use healhost_controller::api::Controller;
+use healhost_controller::observe::export_trace;
 use healhost_domain::Outcome;
 use healhost_git::patch_file::PatchFile;
 use healhost_ledger::{Record, StateDir};
-use healhost_pipeline::heal::{Recording, Remedy, Request};
+use healhost_pipeline::heal::{self, Recording, Remedy, Request};
 use healhost_pipeline::options;
-use healhost_pipeline::progress::{Level, Progress};
+use healhost_pipeline::progress::Progress;
 use healhost_sandbox::Driver;
+use output::{Output, write_result};
 use serde::Serialize;
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use tracing::Instrument;
 
 const BAD_INPUT: u8 = 2;
 
@@ -51,12 +54,13 @@ pub fn grammar() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let progress = Progress::new();
+    let progress = Progress::default();
+    healhost_base::logging::init(arguments.verbose, progress.stderr());
     let result = start::start(arguments, &progress);
     progress.clear();
     ExitCode::from(result.unwrap_or_else(|error| {
         let line = format!("healhost: {}", one_line(&error.to_string(), 2000));
-        progress.report(Level::Error, None, None, &line);
+        tracing::error!("{line}");
         match error {
             Error::InvalidInput(_) => BAD_INPUT,
             _ => Outcome::Error.exit_code(),
@@ -115,13 +119,18 @@ impl Program<'_> {
                 self.carry_out(&request, options.vmm, false).await?
             }
             Command::Demo { vmm } => self.demo(vmm).await?,
-            Command::Observe(command) => return self.observe(command).await,
+            Command::Operator(command) => {
+                let controller = Controller {
+                    config: &self.config,
+                    root: &self.root,
+                    caller: &self.caller,
+                    progress: self.progress,
+                };
+                return operator::run(command, &controller, self.output()).await;
+            }
             Command::Care(command) => return self.care(command).await,
             Command::Setup(command) => return self.setup(command).await,
-            Command::Show { id, diff: true, .. } => return self.show_diff(&id).and(Ok(0)),
-            Command::Show { id, html, .. } => return self.show(&id, html).and(Ok(0)),
             Command::Watch(command) => return self.watch(command).await,
-            Command::Offer(command) => return self.offer(command).await,
             Command::Bench(options) => return self.bench(*options).await.and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
@@ -165,7 +174,7 @@ impl Program<'_> {
                 Driver::detect(vmm)?,
             );
             interrupt
-                .guard(healhost_pipeline::heal::plan(request, images, &driver))
+                .guard(heal::plan(request, images, &driver))
                 .await??
         } else {
             // A VMM that cannot be had is refused before anything is made.
@@ -180,22 +189,12 @@ impl Program<'_> {
                 request.machine,
             )?;
             let id = random_id()?;
-            self.progress.about(None, Some(&id));
-            let record = healhost_pipeline::heal::heal(
-                id,
-                request,
-                &state,
-                sandbox,
-                self.progress,
-                &mut interrupt,
-            )
-            .await?;
-            healhost_controller::observe::export_trace(
-                &self.config.telemetry,
-                &record,
-                self.progress,
-            )
-            .await;
+            let span = tracing::error_span!("heal", heal = id);
+            let heal = heal::heal(id, request, &state, sandbox, self.progress, &mut interrupt);
+            let record = heal.instrument(span.clone()).await?;
+            export_trace(&self.config.telemetry, &record)
+                .instrument(span)
+                .await;
             record
         };
         self.print(&record, report::summary(&record))?;
@@ -213,7 +212,7 @@ impl Program<'_> {
             vmm,
             ..Target::default()
         };
-        self.progress.say(demo::INTRODUCTION);
+        tracing::info!("{}", demo::INTRODUCTION);
         let fixers = Fixers {
             names: vec![REVERT.to_owned()],
             ..Fixers::default()
@@ -227,30 +226,6 @@ impl Program<'_> {
         Ok(record)
     }
 
-    fn show(&self, id: &str, as_html: bool) -> Result<()> {
-        let state = self.holding(id)?;
-        let record = state.ledger.record(id)?;
-        match as_html {
-            true => write_result(&page::page(
-                &record,
-                page::Offer::of(&state, &record).as_ref(),
-            )),
-            false => self.print(&record, report::details(&record)),
-        }
-    }
-
-    fn show_diff(&self, id: &str) -> Result<()> {
-        let none = || Error::InvalidInput(format!("heal {id} has no verified patch"));
-        let file = self
-            .holding(id)?
-            .ledger
-            .record(id)?
-            .patch
-            .ok_or_else(none)?;
-        let diff = report::diff(&std::fs::read(file).context("read the patch")?);
-        self.print(&serde_json::json!({"diff": diff}), diff.clone())
-    }
-
     fn require_rights(&self) -> Result<()> {
         self.config.service.require_rights(&self.root)
     }
@@ -261,20 +236,14 @@ impl Program<'_> {
     }
 
     fn print(&self, value: &impl Serialize, text: String) -> Result<()> {
-        self.progress.clear();
-        match self.json {
-            true => {
-                write_result(&(serde_json::to_string(value).context("encode the result")? + "\n"))
-            }
-            false => write_result(&text),
-        }
+        self.output().print(value, text)
     }
-}
 
-fn write_result(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("write the result"),
+    fn output(&self) -> Output<'_> {
+        Output {
+            json: self.json,
+            progress: self.progress,
+        }
     }
 }
 

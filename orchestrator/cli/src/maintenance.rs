@@ -96,7 +96,7 @@ impl Program<'_> {
         let collected = Collected { shrunk, retention };
         self.print(&collected, text)?;
         if let Some(problem) = &collected.retention.problem {
-            (self.progress).say(&format!("{NOT_PRUNED}: {}", one_line(problem, 1000)));
+            tracing::info!("{NOT_PRUNED}: {}", one_line(problem, 1000));
         } else if collected.retention.events > 0 && !is_dry_run {
             self.say_head(&StateDir::open(&self.root)?.ledger)?;
         }
@@ -115,8 +115,7 @@ impl Program<'_> {
             Target::Stream(&mut stream)
         };
         let backup = healhost_ledger::maintenance::back_up(&self.root, target, &self.caller)?;
-        self.progress
-            .say(&format!("audit head {}", backup.contents.head));
+        tracing::info!("audit head {}", backup.contents.head);
         let text = format!(
             "verified {} bytes: {}",
             backup.bytes,
@@ -125,7 +124,7 @@ impl Program<'_> {
         match &backup.file {
             Some(file) => self.print(&backup, format!("wrote {}\n{text}\n", file.display())),
             None => {
-                self.progress.say(&text);
+                tracing::info!("{text}");
                 Ok(())
             }
         }
@@ -150,11 +149,11 @@ impl Program<'_> {
             healhost_ledger::maintenance::restore(root, opened, &terms)?
         };
         if !restored.dry_run && terms.spent_tokens.is_none() {
-            self.progress.say(&format!(
+            tracing::info!(
                 "notice: the spend after the backup is not known, so no model is called for {} \
                  hours; to state it, restore again with --force --spent-tokens N",
                 self.config.budget.window_hours
-            ));
+            );
         }
         self.print(&restored, describe_restored(&restored))
     }

@@ -2,53 +2,24 @@
 
 use super::arguments::{Arguments, Command, Target};
 use super::maintenance::CareCommand;
-use super::observe::ObserveCommand;
-use super::offers::OfferCommand;
+use super::output::Output;
 use super::setup::SetupCommand;
-use super::watch::WatchCommand;
-use super::{Program, incident, init};
+use super::{Program, incident, init, operator, worker};
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::privilege::{self, Reach};
 use healhost_base::{Context, Error, Result, Store, require_root};
 use healhost_config::{Config, Origin, Service};
-use healhost_controller::control::{self, Wish};
+use healhost_controller::control::Client;
 use healhost_controller::frozen::{Frozen, Reading};
-use healhost_controller::worker::{ConfigSource, Job, Source, Task};
+use healhost_controller::startable::out_of_reach;
+use healhost_controller::worker::ConfigSource;
 use healhost_ledger::StateDir;
 use healhost_pipeline::heal::Remedy;
 use healhost_pipeline::options;
-use healhost_pipeline::progress::{Level, Progress};
+use healhost_pipeline::progress::Progress;
 use healhost_sandbox::{DEFAULT_IMAGE, Images};
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
-
-/// The commands that the service carries out for an operator. None takes a path.
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    Offer(OfferCommand),
-    Observe(ObserveCommand),
-    Show { id: String, html: bool, diff: bool },
-}
-
-impl Order {
-    fn of(command: Command) -> std::result::Result<Self, Box<Command>> {
-        match command {
-            Command::Offer(command) => Ok(Self::Offer(command)),
-            Command::Observe(command) => Ok(Self::Observe(command)),
-            Command::Show { id, html, diff } => Ok(Self::Show { id, html, diff }),
-            other => Err(other.into()),
-        }
-    }
-
-    fn command(self) -> Command {
-        match self {
-            Self::Offer(command) => Command::Offer(command),
-            Self::Observe(command) => Command::Observe(command),
-            Self::Show { id, html, diff } => Command::Show { id, html, diff },
-        }
-    }
-}
 
 /// Returns the exit status.
 pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
@@ -57,11 +28,27 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         state_dir,
         json,
         mut command,
+        ..
     } = arguments;
-    if let Command::Worker { .. } = command {
-        return work(Job::read()?, progress);
+    match &command {
+        Command::Worker { repo: Some(repo) } => return worker::heal(repo, progress),
+        Command::Worker { repo: None } => return worker::answer(progress),
+        _ => {}
     }
     let root = std::path::absolute(&state_dir).context("find the state directory")?;
+    if let Command::Reload = command {
+        return reload(file.as_deref(), &root).and(Ok(0));
+    }
+    if let Command::Operator(operation) = command {
+        if let Some(service) = running_service(file.as_deref(), &root)? {
+            return block_on(operator::run(
+                operation,
+                &service,
+                Output { json, progress },
+            ));
+        }
+        command = Command::Operator(operation);
+    }
     let caller = healhost_base::account::caller();
     let config = match Config::load(file.as_deref()) {
         Ok(config) => config,
@@ -71,37 +58,19 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
                 Origin::read(file.as_deref())?.and_then(|origin| Config::salvaged(&origin));
             let notice = format!("notice: going on with [sandbox] and [service] alone: {why}");
             let config = salvaged.ok_or(why)?;
-            progress.report(Level::Warning, None, None, &notice);
+            tracing::warn!("{notice}");
             config
         }
-        Err(why) => return despite(file.as_deref(), &root, command, json)?.ok_or(why),
+        Err(why) => return Err(why),
     };
     match command {
         Command::SandboxService => {
             return healhost_pipeline::sandbox::run_sandbox(&config, progress).and(Ok(0));
         }
         Command::Serve => return serve(config, file, &root, progress).and(Ok(0)),
-        Command::Reload => return reload(config, &root),
         _ => {}
     }
-    let owner = config.service.owner_of(&root);
-    if owner.is_some() {
-        command = match Order::of(command) {
-            Ok(order) => {
-                let wish = Wish::Order {
-                    order: &serde_json::json!(order),
-                    json,
-                    caller: caller.clone(),
-                };
-                if let Some(status) = control::call(&config.service.control_socket, &root, wish)? {
-                    return Ok(status);
-                }
-                order.command()
-            }
-            Err(other) => *other,
-        };
-    }
-    let owner = owner.filter(|_| require_root().is_ok());
+    let owner = (config.service.owner_of(&root)).filter(|_| require_root().is_ok());
     if let Some(account) = &owner {
         leave_root(&command, account, &config, progress)?;
     }
@@ -125,25 +94,6 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         Command::Init { repo, rev } => program.init(&repo, rev.as_deref(), owner.is_some()),
         Command::Digest(options) => program.digest(&options).and(Ok(0)),
         command => block_on(program.run(command)),
-    }
-}
-
-/// The service runs on through a bad edit of its configuration, so `pause` must still reach it.
-fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Result<Option<u8>> {
-    let origin = Origin::read(file).ok().flatten();
-    let service = Service::salvaged(origin.as_ref().map_or("", |origin| &origin.text));
-    let call = |wish: Wish<&serde_json::Value>| control::call(&service.control_socket, root, wish);
-    match (command, origin) {
-        _ if service.owner_of(root).is_none() => Ok(None),
-        (Command::Reload, Some(origin)) => call(Wish::Reload(Reading::of_broken(origin))),
-        (command, _) => Order::of(command).map_or(Ok(None), |order| {
-            let (order, caller) = (&serde_json::json!(order), healhost_base::account::caller());
-            call(Wish::Order {
-                order,
-                json,
-                caller,
-            })
-        }),
     }
 }
 
@@ -217,14 +167,14 @@ fn serve(
 ) -> Result<()> {
     config.service.require_rights(root)?;
     let config_source = match config.service.owner_of(root) {
-        None => ConfigSource::Loose(config, file),
+        None => ConfigSource::File(config, file),
         Some(account) => {
             let reading = Reading::of(&mut config)?;
             if require_root().is_ok() {
                 privilege::become_account(&account, Reach::None)?;
             }
             healhost_controller::seccomp::filter_system_calls()?;
-            ConfigSource::Frozen(Frozen::new(reading)?)
+            ConfigSource::Snapshot(Frozen::new(reading)?)
         }
     };
     block_on(async {
@@ -232,51 +182,36 @@ fn serve(
     })
 }
 
-fn reload(mut config: Config, root: &Path) -> Result<u8> {
-    require_root()
-        .map_err(|_| Error::InvalidInput("only root can read the keys; run it with sudo".into()))?;
-    let mut reading = Reading::of(&mut config)?;
-    let account = config.service.owner_of(root);
-    let lost =
-        account.and_then(|account| healhost_controller::startable::out_of_reach(&config, &account));
-    reading.objection = reading.objection.or(lost);
-    let wish = Wish::Reload(reading);
-    control::call(&config.service.control_socket, root, wish)?.ok_or_else(|| {
-        Error::InvalidInput(format!("no healhost service runs on {}", root.display()))
-    })
+/// The service runs on through a bad edit of its configuration, and `pause` must still reach it.
+/// So only the `[service]` table is read.
+fn running_service(file: Option<&Path>, root: &Path) -> Result<Option<Client>> {
+    let origin = Origin::read(file).ok().flatten();
+    let service = Service::salvaged(origin.as_ref().map_or("", |origin| &origin.text));
+    match service.owner_of(root) {
+        Some(_) => Client::find(&service.control_socket, root),
+        None => Ok(None),
+    }
 }
 
-fn work(Job { source, root, task }: Job, progress: &Progress) -> Result<u8> {
-    let config = match source {
-        Source::File(file) => Config::load(file.as_deref())?,
-        Source::Frozen(recipe) => recipe.config()?,
+fn reload(file: Option<&Path>, root: &Path) -> Result<()> {
+    require_root()
+        .map_err(|_| Error::InvalidInput("only root can read the keys; run it with sudo".into()))?;
+    let none = || Error::InvalidInput(format!("no healhost service runs on {}", root.display()));
+    let origin = Origin::read(file)?.unwrap_or_default();
+    let service = running_service(file, root)?.ok_or_else(none)?;
+    let files = match Config::located(&origin) {
+        Ok(mut config) => {
+            let mut files = Reading::of(&mut config)?;
+            let account = config.service.owner_of(root);
+            let unreadable = account.and_then(|account| out_of_reach(&config, &account));
+            files.objection = files.objection.or(unreadable);
+            files
+        }
+        // The service refuses it, and records that.
+        Err(_) => Reading::of_broken(origin),
     };
-    let (command, json, caller) = match task {
-        Task::Work(repo) => (
-            Command::Watch(WatchCommand::Work { repo }),
-            false,
-            healhost_base::account::caller(),
-        ),
-        Task::Order {
-            order,
-            json,
-            caller,
-        } => (
-            serde_json::from_value::<Order>(order)
-                .context("read the order")?
-                .command(),
-            json,
-            caller,
-        ),
-    };
-    let program = Program {
-        config,
-        root,
-        json,
-        caller,
-        progress,
-    };
-    block_on(program.run(command))
+    tracing::info!("{}", service.reload(files)?);
+    Ok(())
 }
 
 /// The runtime's threads have ended when this returns.

@@ -13,9 +13,6 @@ pub enum WatchCommand {
     Plan,
     /// Look at the forge once, heal what is admitted, and publish what is approved
     Tick,
-    /// One turn of one repository, for `serve`. Exits 0 if it made a heal
-    #[command(hide = true)]
-    Work { repo: String },
 }
 
 impl Program<'_> {
@@ -36,14 +33,6 @@ impl Program<'_> {
                     .await?;
                 self.print(&passed, ticked(&passed))?;
                 Ok(fault(passed.iter().any(|pass| pass.error.is_some())))
-            }
-            WatchCommand::Work { repo } => {
-                let work = async |watcher: &Watcher| {
-                    watcher
-                        .guard(watcher.work(watcher.watched_named(&repo)?, 1))
-                        .await
-                };
-                Ok((self.watching(work).await? == 0).into())
             }
         }
     }

@@ -143,11 +143,12 @@ impl Staged<'_> {
     pub fn offer(self, end: OfferState, merge_commit: Option<&str>) -> Self {
         use OfferState::*;
         let path: &[_] = match end {
-            Approved | Declined | Superseded => &[],
+            Awaiting | Approved | Declined | Superseded => &[],
             Open | Added => &[Approved, Pushed],
             Reverted => &[Approved, Pushed, Open, Merged],
             _ => &[Approved, Pushed, Open],
         };
+        let mut steps = path.iter().chain([&end]).filter(|_| end != Awaiting);
         let offered = self.ledger.amend(NAME, |repo_state, _| {
             repo_state.offers.push(Offer {
                 id: self.id.to_owned(),
@@ -159,8 +160,7 @@ impl Staged<'_> {
                 merge_commit: merge_commit.map(str::to_owned),
                 ..Offer::default()
             });
-            (path.iter().chain([&end]))
-                .try_for_each(|state| repo_state.advance(self.id, *state, "why"))
+            steps.try_for_each(|state| repo_state.advance(self.id, *state, "why"))
         });
         offered.map(|()| self).unwrap()
     }

@@ -6,8 +6,7 @@ use maud::{Markup, html};
 /// A browser slows down well before a patch reaches the policy's limit.
 const MAX_LINES: usize = 20_000;
 
-pub fn diff(patch: &[u8]) -> Markup {
-    let text = String::from_utf8_lossy(patch);
+pub fn diff(text: &str) -> Markup {
     let mut lines = text.split_terminator('\n');
     let mut files: Vec<Vec<(&str, &str)>> = Vec::new();
     // A removed line can look like a header, and a line of binary data like anything.

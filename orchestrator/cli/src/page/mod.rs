@@ -7,58 +7,13 @@ mod diff;
 mod timeline;
 
 use crate::html::head;
-use healhost_base::sha256;
 use healhost_base::text::harmless;
+use healhost_controller::api::{HealDetails, VerifiedPatch};
 use healhost_domain::Outcome;
-use healhost_ledger::proof::{self, Opened};
-use healhost_ledger::{Record, RunRecord, StateDir};
+use healhost_ledger::{Record, RunRecord};
 use maud::{DOCTYPE, Markup, html};
-use serde_json::json;
-use std::path::Path;
 
-/// A heal's patch, and what its proof is worth now.
-pub struct Offer {
-    pub patch: Vec<u8>,
-    /// A clause on a proof that holds, or on why it does not.
-    pub proof: Result<String, String>,
-}
-
-impl Offer {
-    pub fn of(state: &StateDir, record: &Record) -> Option<Self> {
-        let (patch, proof) = record.patch.as_ref().zip(record.proof.as_ref())?;
-        let patch = std::fs::read(patch).unwrap_or_default();
-        let opened = proof::open(state, Path::new(proof)).map_err(|why| why.to_string());
-        let proof = opened.and_then(|opened| vouch(&opened, record, &patch));
-        Some(Self { patch, proof })
-    }
-}
-
-/// The page is made from the ledger, so the proof must say the same.
-fn vouch(opened: &Opened, record: &Record, patch: &[u8]) -> Result<String, String> {
-    if !opened.is_signed {
-        return Err(
-            "its proof is unsigned, as early ones are; `healhost replay` makes a signed one"
-                .to_owned(),
-        );
-    }
-    let proven = &opened.statement["predicate"];
-    let shown = [
-        ("heal", json!(record.id)),
-        ("outcome", json!(record.outcome)),
-        ("base", json!(record.base)),
-        ("tree", json!(record.tree)),
-        ("evidence", json!(record.evidence)),
-    ];
-    match shown.iter().find(|(field, value)| proven[field] != *value) {
-        Some((field, _)) => Err(format!("its proof and the ledger differ in the {field}")),
-        None => Ok(format!(
-            "signed by this host, for the patch with SHA-256 {}",
-            sha256(patch)
-        )),
-    }
-}
-
-pub fn page(record: &Record, offer: Option<&Offer>) -> String {
+pub fn page(HealDetails { record, patch }: &HealDetails) -> String {
     let id = record.id.as_deref().unwrap_or_default();
     let outcome = record.outcome.map_or("running", Outcome::name);
     let tone = match record.outcome {
@@ -71,21 +26,21 @@ pub fn page(record: &Record, offer: Option<&Offer>) -> String {
         html lang="en" {
             (head(html! { "Heal " (id) ": " (outcome) }, ""))
             body {
-                @if let Some(Offer { proof: Err(why), .. }) = offer {
+                @if let Some(VerifiedPatch { problem: Some(why), .. }) = patch {
                     p.alarm role="alert" { "Do not trust this patch: " (harmless(why)) }
                 }
                 header {
                     h1 { span class={ "badge " (tone) } { (outcome) } " Heal " (id) }
                     p.reason { (harmless(record.reason.as_ref().unwrap_or(&record.state))) }
                 }
-                (facts(record, offer))
+                (facts(record, patch.as_ref()))
                 @if !record.evidence.is_empty() {
                     h2 { "Evidence" }
                     ul { @for clause in &record.evidence { li { (harmless(clause)) } } }
                 }
-                @if let Some(offer) = offer {
+                @if let Some(patch) = patch {
                     h2 { "Patch" }
-                    (diff::diff(&offer.patch))
+                    (diff::diff(&patch.text))
                 }
                 (runs(record))
                 (timeline::timeline(record))
@@ -97,7 +52,14 @@ pub fn page(record: &Record, offer: Option<&Offer>) -> String {
     page.into_string() + "\n"
 }
 
-fn facts(record: &Record, offer: Option<&Offer>) -> Markup {
+fn facts(record: &Record, patch: Option<&VerifiedPatch>) -> Markup {
+    let trusted = patch.filter(|patch| patch.problem.is_none());
+    let proof = trusted.map(|patch| {
+        format!(
+            "signed by this host, for the patch with SHA-256 {}",
+            patch.sha256
+        )
+    });
     let mut spend = format!("{} tokens", record.tokens);
     if record.money > 0 {
         let (whole, millionths) = (record.money / 1_000_000, record.money % 1_000_000);
@@ -113,7 +75,7 @@ fn facts(record: &Record, offer: Option<&Offer>) -> Markup {
         ("Fixer", super::report::fixer(record)),
         ("Spend", Some(spend)),
         ("Verified tree", record.tree.clone()),
-        ("Proof", offer.and_then(|offer| offer.proof.clone().ok())),
+        ("Proof", proof),
         ("Started", record.started_at.clone()),
         ("Logs", record.logs.clone()),
     ];
@@ -214,9 +176,12 @@ mod tests {
             }],
             ..Record::default()
         };
-        let patch = format!("diff --git a/{HOSTILE} b/x\n@@ {HOSTILE}\n+{HOSTILE}\n").into_bytes();
-        let proof = Err(text());
-        let page = page(&record, Some(&Offer { patch, proof }));
+        let patch = Some(VerifiedPatch {
+            text: format!("diff --git a/{HOSTILE} b/x\n@@ {HOSTILE}\n+{HOSTILE}\n"),
+            sha256: String::new(),
+            problem: Some(text()),
+        });
+        let page = page(&HealDetails { record, patch });
         for live in ["<script", "<img", "\x1b", "\x07", "\u{202e}"] {
             assert!(!page.contains(live), "{live:?} is in {page}");
         }

@@ -126,7 +126,7 @@ impl Frozen {
     }
 
     /// `text`, with each copy called by the name of its file.
-    pub fn in_own_words(&self, text: &str) -> String {
+    pub fn with_file_names(&self, text: &str) -> String {
         let quoted = |path: &Path| format!("{path:?}");
         (self.copies.iter()).fold(text.to_owned(), |text, (copy, path)| {
             text.replace(&quoted(&path_of(copy)), &quoted(path))
@@ -191,7 +191,7 @@ mod tests {
         assert_eq!(std::fs::read_to_string(&copy).unwrap(), "first");
         assert!(std::fs::write(&copy, "third").is_err());
         assert_eq!(notify.secret_file, Some(path("absent")));
-        let said = frozen.in_own_words(&format!("{copy:?} is bad"));
+        let said = frozen.with_file_names(&format!("{copy:?} is bad"));
         assert_eq!(said, format!("{:?} is bad", path("url")));
     }
 }

@@ -6,6 +6,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+pub mod api;
 pub mod capacity;
 mod collector;
 pub mod control;

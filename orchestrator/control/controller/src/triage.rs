@@ -7,7 +7,7 @@ use healhost_domain::pull_request::span;
 use healhost_domain::triage::Section;
 use healhost_domain::watch::{OfferState, RepoState};
 use healhost_ledger::StateDir;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
@@ -16,7 +16,7 @@ const DIRECTORY: &str = "triage";
 const KEPT_DAYS: i64 = 30;
 
 /// Scripts depend on these field names.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Triage {
     /// In UTC.
     pub day: String,
@@ -30,11 +30,11 @@ pub struct Triage {
     pub in_use: BTreeSet<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Posted {
     pub id: String,
     pub repo: String,
-    pub state: &'static str,
+    pub state: String,
     pub reason: String,
     pub pull: Option<String>,
 }
@@ -142,7 +142,7 @@ impl Posted {
         repo_state.bulletin(day).map(|bulletin| Self {
             id: bulletin.id.clone(),
             repo: repo_state.repo.clone(),
-            state: bulletin.state.name(),
+            state: bulletin.state.name().to_owned(),
             reason: bulletin.reason.clone(),
             pull: bulletin.pull.clone().map(|(_, url)| url),
         })

@@ -1,73 +1,78 @@
-//! The processes that `serve` starts: one for each heal, and one for each operator's command.
+//! The processes that `serve` starts: one for each heal, and one for each call of the API.
 
 use crate::frozen::{Frozen, Recipe, sealed};
-use healhost_base::{Context, Result, systemd};
+use healhost_base::{Context, Error, Result, systemd};
 use healhost_config::Config;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Order;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
+/// The configuration that `serve` works from. A worker keeps it alive, and its keys with it,
+/// across a reload.
+pub enum ConfigSource {
+    /// With the file's name, unless it is the default one. Each worker reads it afresh.
+    File(Config, Option<PathBuf>),
+    Snapshot(Frozen),
+}
+
 /// What a worker reads on its standard input.
 #[derive(Serialize, Deserialize)]
-pub struct Job {
-    pub source: Source,
+pub struct Job<T> {
+    config: ConfigLocation,
     pub root: PathBuf,
-    pub task: Task,
+    pub input: T,
 }
 
-/// Where a worker's configuration comes from.
 #[derive(Serialize, Deserialize)]
-pub enum Source {
-    /// The file, read afresh. Without a name, the default one.
+enum ConfigLocation {
     File(Option<PathBuf>),
-    Frozen(Recipe),
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Task {
-    /// One turn of that repository.
-    Work(String),
-    Order {
-        order: Order,
-        json: bool,
-        caller: String,
-    },
-}
-
-/// What `serve` works from. A worker keeps it alive, and its keys with it, across a reload.
-pub enum ConfigSource {
-    Loose(Config, Option<PathBuf>),
-    Frozen(Frozen),
+    Snapshot(Recipe),
 }
 
 impl ConfigSource {
     pub fn config(&self) -> &Config {
         match self {
-            Self::Loose(config, _) | Self::Frozen(Frozen { config, .. }) => config,
+            Self::File(config, _) | Self::Snapshot(Frozen { config, .. }) => config,
         }
     }
 
-    pub fn in_own_words(&self, text: &str) -> String {
-        match self {
-            Self::Loose(..) => text.to_owned(),
-            Self::Frozen(frozen) => frozen.in_own_words(text),
+    /// Makes an error name the operator's files, and not their copies in memory.
+    pub fn with_file_names(&self, error: Error) -> Error {
+        match (self, error) {
+            (Self::Snapshot(snapshot), Error::InvalidInput(why)) => {
+                Error::InvalidInput(snapshot.with_file_names(&why))
+            }
+            (Self::Snapshot(snapshot), Error::Internal(why)) => {
+                Error::Internal(snapshot.with_file_names(&why))
+            }
+            (_, error) => error,
         }
     }
 
-    pub fn worker(&self, root: &Path, task: Task) -> Result<Command> {
-        let source = match self {
-            Self::Loose(_, file) => Source::File(file.clone()),
-            Self::Frozen(frozen) => Source::Frozen(frozen.recipe.clone()),
+    /// A worker that heals and publishes for `repo`. Without one, it answers the call in `input`.
+    pub fn worker(
+        &self,
+        root: &Path,
+        repo: Option<&str>,
+        input: impl Serialize,
+    ) -> Result<Command> {
+        let job = Job {
+            config: match self {
+                Self::File(_, file) => ConfigLocation::File(file.clone()),
+                Self::Snapshot(snapshot) => ConfigLocation::Snapshot(snapshot.recipe.clone()),
+            },
+            root: root.to_owned(),
+            input,
         };
+        let job = serde_json::to_vec(&job).context("encode a job")?;
         // This very program, even if an upgrade has replaced its file.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("healhost").arg("worker").process_group(0);
-        if let Task::Work(repo) = &task {
-            command.args(["--", repo]);
+        command.arg0("healhost").process_group(0);
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            command.arg("--verbose");
         }
-        let root = root.to_owned();
-        let job = serde_json::to_vec(&Job { source, root, task }).context("encode a job")?;
+        command.args(["worker", "--"]).args(repo);
         command.stdin(sealed(&job).context("hand over a job")?);
         for variable in systemd::VARIABLES {
             command.env_remove(variable);
@@ -76,10 +81,17 @@ impl ConfigSource {
     }
 }
 
-impl Job {
+impl<T: DeserializeOwned> Job<T> {
     pub fn read() -> Result<Self> {
         // The kernel has named the process after /proc/self/exe.
         rustix::thread::set_name(c"healhost").context("name the worker")?;
         serde_json::from_reader(std::io::stdin().lock()).context("read the worker's job")
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        match &self.config {
+            ConfigLocation::File(file) => Config::load(file.as_deref()),
+            ConfigLocation::Snapshot(recipe) => recipe.config(),
+        }
     }
 }

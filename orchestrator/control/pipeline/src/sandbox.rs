@@ -1,6 +1,6 @@
 //! Where a state directory's VMs come from, and the program that supplies them to a served one.
 
-use crate::progress::{Level, Progress};
+use crate::progress::Progress;
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Context, Error, Result, Shrunk, Store, privilege, require_root, systemd};
@@ -73,7 +73,7 @@ pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) 
 }
 
 /// `healhost sandbox-service`. It must be called before the process has a second thread.
-pub fn run_sandbox(config: &Config, progress: &Progress) -> Result<()> {
+pub fn run_sandbox(config: &Config, _: &Progress) -> Result<()> {
     require_root()?;
     let user = &config.service.user;
     let client = Account::named(user).filter(|account| account.uid != 0);
@@ -94,10 +94,10 @@ pub fn run_sandbox(config: &Config, progress: &Progress) -> Result<()> {
     runtime.block_on(async {
         let (service, mut interrupt) = (Service::start(settings)?, Interrupt::listen()?);
         systemd::ready(&serving);
-        progress.say(&serving);
+        tracing::info!("{serving}");
         let stop = async {
             let signal = interrupt.next().await;
-            progress.say(&format!("stopping on {signal}, once no VM is lent"));
+            tracing::info!("stopping on {signal}, once no VM is lent");
             systemd::stopping(
                 "waiting for running heals",
                 patience + Duration::from_secs(30),
@@ -105,7 +105,7 @@ pub fn run_sandbox(config: &Config, progress: &Progress) -> Result<()> {
             drop(tokio::time::timeout(patience, interrupt.guard(service.drain())).await);
         };
         tokio::select! {
-            never = service.run(|complaint| progress.report(Level::Warning, None, None, complaint)) => match never {},
+            never = service.run(|complaint| tracing::warn!("{complaint}")) => match never {},
             never = systemd::feed_watchdog() => match never {},
             () = stop => Ok(()),
         }

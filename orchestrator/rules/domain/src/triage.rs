@@ -3,7 +3,7 @@
 use crate::intake::Class;
 use crate::pull_request::span;
 use crate::watch::{Incident, IncidentState, OfferState, RepoState};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const TITLE: usize = 200;
@@ -14,7 +14,7 @@ const MAX_FILES: usize = 3;
 pub const PULL_REQUEST_BYTES: usize = 60_000;
 
 /// Scripts depend on these field names. `title` and `url` are a stranger's words.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub fingerprint: String,
     pub class: Class,
@@ -36,7 +36,7 @@ pub struct Entry {
 }
 
 /// One repository's part, or that of the sources which name none.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Section {
     pub repo: Option<String>,
     /// The most frequent first.

@@ -7,7 +7,6 @@ use healhost_base::text::one_line;
 use healhost_config::TelemetryConfig;
 use healhost_ledger::Record;
 use healhost_net::transport::{Transport, Trust};
-use healhost_pipeline::progress::{Level, Progress};
 use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, USER_AGENT};
 use hyper::{HeaderMap, Request};
 use serde_json::Value;
@@ -27,13 +26,13 @@ const RESERVED: [&str; 4] = [
 ];
 
 /// Does nothing unless a collector is configured. A failure is only a warning.
-pub async fn export_trace(config: &TelemetryConfig, record: &Record, progress: &Progress) {
+pub async fn export_trace(config: &TelemetryConfig, record: &Record) {
     let Some(trace) = config.otlp_url.as_ref().and_then(|_| spans::trace(record)) else {
         return;
     };
     if let Err(why) = deliver(config.clone(), trace).await {
         let line = one_line(&format!("notice: cannot send the trace: {why}"), 1000);
-        progress.report(Level::Warning, None, record.id.as_deref(), &line);
+        tracing::warn!("{line}");
     }
 }
 

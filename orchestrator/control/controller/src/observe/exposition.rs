@@ -1,6 +1,6 @@
 //! Prometheus's text format, version 0.0.4, which node_exporter's text files take too.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -8,26 +8,26 @@ pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PREFIX: &str = "healhost_";
 
 /// `metrics --json` prints these types. Scripts depend on their field names.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Metrics(Vec<Family>);
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Family {
     name: String,
     #[serde(rename = "type")]
-    kind: &'static str,
-    help: &'static str,
+    kind: String,
+    help: String,
     samples: Vec<Sample>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Sample {
     name: String,
-    labels: BTreeMap<&'static str, String>,
+    labels: BTreeMap<String, String>,
     value: f64,
 }
 
-pub type Labels<'a> = &'a [(&'static str, &'a str)];
+pub type Labels<'a> = &'a [(&'a str, &'a str)];
 
 /// What a sample's value can be made of.
 pub trait Number {
@@ -52,23 +52,23 @@ impl Number for bool {
 }
 
 impl Metrics {
-    pub(super) fn gauge(&mut self, name: &str, help: &'static str) -> &mut Family {
+    pub(super) fn gauge(&mut self, name: &str, help: &str) -> &mut Family {
         self.family("gauge", name, help)
     }
 
-    pub(super) fn counter(&mut self, name: &str, help: &'static str) -> &mut Family {
+    pub(super) fn counter(&mut self, name: &str, help: &str) -> &mut Family {
         self.family("counter", name, help)
     }
 
-    pub(super) fn histogram(&mut self, name: &str, help: &'static str) -> &mut Family {
+    pub(super) fn histogram(&mut self, name: &str, help: &str) -> &mut Family {
         self.family("histogram", name, help)
     }
 
-    fn family(&mut self, kind: &'static str, name: &str, help: &'static str) -> &mut Family {
+    fn family(&mut self, kind: &str, name: &str, help: &str) -> &mut Family {
         self.0.push_mut(Family {
             name: format!("{PREFIX}{name}"),
-            kind,
-            help,
+            kind: kind.to_owned(),
+            help: help.to_owned(),
             samples: Vec::new(),
         })
     }
@@ -96,7 +96,7 @@ impl Family {
     fn add_part(&mut self, suffix: &str, labels: Labels, value: impl Number) {
         let labels = labels
             .iter()
-            .map(|(name, text)| (*name, (*text).to_owned()));
+            .map(|(name, text)| ((*name).to_owned(), (*text).to_owned()));
         self.samples.push(Sample {
             name: format!("{}{suffix}", self.name),
             labels: labels.collect(),

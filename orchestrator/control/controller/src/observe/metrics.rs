@@ -36,7 +36,7 @@ impl Metrics {
 
     fn add_host(&mut self, status: &Status) {
         (self.gauge("build_info", "The version of the program that reports."))
-            .add(&[("version", status.version)], true);
+            .add(&[("version", &status.version)], true);
         (self.gauge("ledger_readable", "Whether the ledger could be read."))
             .set(status.ledger_error.is_none());
         (self.gauge(
@@ -46,11 +46,11 @@ impl Metrics {
         .set(status.shortage.is_some());
         let free = self.gauge("disk_free_bytes", "Space that is not reserved for root.");
         for disk in &status.disks {
-            free.add(&[("volume", disk.volume)], disk.free_bytes);
+            free.add(&[("volume", &disk.volume)], disk.free_bytes);
         }
         let size = self.gauge("disk_size_bytes", "The size of the file system.");
         for disk in &status.disks {
-            size.add(&[("volume", disk.volume)], disk.total_bytes);
+            size.add(&[("volume", &disk.volume)], disk.total_bytes);
         }
     }
 

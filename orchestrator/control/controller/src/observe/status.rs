@@ -18,7 +18,7 @@ use healhost_ledger::db::Trail;
 use healhost_ledger::db::figures::Tally;
 use healhost_ledger::{Ledger, StateDir};
 use jiff::{SignedDuration, Timestamp};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -28,10 +28,10 @@ const MAX_CAUSE: usize = 1000;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time(pub i64);
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     /// That of the program that reports.
-    pub version: &'static str,
+    pub version: String,
     pub at: Time,
     /// Absent unless one runs.
     pub serve: Option<Serve>,
@@ -56,7 +56,7 @@ pub struct Status {
 }
 
 /// One that has found no room to write what it knows has no version and no times.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Serve {
     pub version: Option<String>,
     pub started_at: Option<Time>,
@@ -65,16 +65,16 @@ pub struct Serve {
     pub draining: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Disk {
     /// `state` or `sandbox`.
-    pub volume: &'static str,
+    pub volume: String,
     pub path: String,
     pub free_bytes: u64,
     pub total_bytes: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Running {
     pub heal: String,
     pub repo: String,
@@ -83,7 +83,7 @@ pub struct Running {
 }
 
 /// The last 24 hours.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Today {
     pub outcomes: BTreeMap<String, u32>,
     /// The unattended heals that count against `admission.heals_per_day`.
@@ -92,7 +92,7 @@ pub struct Today {
 }
 
 /// Cost is in the currency of the model's prices.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Spend {
     pub window_hours: u32,
     pub tokens: u64,
@@ -139,7 +139,7 @@ impl Status {
         let sandbox = Some(config.service.sandbox_root(root)).filter(|path| *path != root);
         let disks = [("state", Some(root)), ("sandbox", sandbox)].into_iter();
         Self {
-            version: VERSION,
+            version: VERSION.to_owned(),
             at: Time(Timestamp::now().as_second()),
             serve: live.map(Serve::of),
             disks: (disks.filter_map(|(volume, path)| Disk::at(volume, path?))).collect(),
@@ -231,10 +231,10 @@ impl Serve {
 
 impl Disk {
     /// A directory that is yet to be made will be on its parent's volume.
-    fn at(volume: &'static str, path: &Path) -> Option<Self> {
+    fn at(volume: &str, path: &Path) -> Option<Self> {
         let measured = Volume::of(path.ancestors().find(|path| path.exists())?).ok()?;
         Some(Self {
-            volume,
+            volume: volume.to_owned(),
             path: path.display().to_string(),
             free_bytes: measured.free_bytes,
             total_bytes: measured.total_bytes,
@@ -252,5 +252,11 @@ impl Time {
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         serializer.collect_str(&Timestamp::from_second(self.0).unwrap_or_default())
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).ok_or(de::Error::custom("not a time"))
     }
 }

@@ -61,11 +61,11 @@ pub async fn serve(
     let serving = Serving::new(config_source, claim, state, progress);
     let (reload_sender, mut reloads) = mpsc::channel(1);
     let config_source = serving.config_source.borrow().clone();
-    let is_served = matches!(*config_source, ConfigSource::Frozen(_));
+    let is_served = matches!(*config_source, ConfigSource::Snapshot(_));
     let checked = interrupt
         .guard(serving.require_essentials(config_source.config()))
         .await?;
-    checked.map_err(|why| reworded(&config_source, why))?;
+    checked.map_err(|why| config_source.with_file_names(why))?;
     drop(config_source);
     let bind = || {
         Control::bind(
@@ -92,7 +92,7 @@ pub async fn serve(
             Ok(_) => Duration::ZERO,
         };
         if let Ok(signal) = ended {
-            progress.say(&format!("stopping: interrupted by {signal}"));
+            tracing::info!("stopping: interrupted by {signal}");
         }
         serving
             .drain(patience, control.as_ref(), &mut interrupt)
@@ -162,7 +162,7 @@ impl<'a> Serving<'a> {
                 Some(listeners) => listeners,
                 None => Listeners::open(config)
                     .await
-                    .map_err(|why| reworded(&config_source, why))?,
+                    .map_err(|why| config_source.with_file_names(why))?,
             };
             let watcher = Watcher::new(config, self.state, self.progress)?;
             let listening = (listeners.server.as_ref())
@@ -173,11 +173,10 @@ impl<'a> Serving<'a> {
                 config.watch.interval,
                 listening.unwrap_or_default()
             );
-            self.progress.say(&status);
+            tracing::info!("{status}");
             let exporter = listeners.exporter.take();
             if let Some(exporter) = &exporter {
-                self.progress
-                    .say(&format!("serving metrics on {}", exporter.address()));
+                tracing::info!("serving metrics on {}", exporter.address());
             }
             self.exporter.replace(exporter.map(Rc::new));
             systemd::ready(&status);
@@ -220,7 +219,7 @@ impl<'a> Serving<'a> {
         systemd::stopping(&status, patience + GRACE);
         self.crew.update(|live| live.is_draining = true);
         if running > 0 && !patience.is_zero() {
-            self.progress.say(&status);
+            tracing::info!("{status}");
         }
         let drained = async {
             while self.crew.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
@@ -256,12 +255,5 @@ impl Listeners {
             }
         }
         open().await
-    }
-}
-
-fn reworded(config_source: &ConfigSource, error: Error) -> Error {
-    match error {
-        Error::InvalidInput(why) => Error::InvalidInput(config_source.in_own_words(&why)),
-        other => other,
     }
 }

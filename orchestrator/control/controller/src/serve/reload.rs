@@ -1,6 +1,6 @@
 //! Replaces the configuration and keys, or says why not.
 
-use super::{Listeners, Serving, reworded};
+use super::{Listeners, Serving};
 use crate::control::Reload;
 use crate::frozen::Frozen;
 use crate::watch::Watcher;
@@ -8,7 +8,6 @@ use crate::worker::ConfigSource;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_config::Config;
-use healhost_pipeline::progress::Level;
 use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 
@@ -24,9 +23,9 @@ impl Serving<'_> {
     ) -> Vetted {
         while let Some(Reload { reading, answer }) = reloads.recv().await {
             let vetted = async {
-                let new = ConfigSource::Frozen(Frozen::new(reading)?);
+                let new = ConfigSource::Snapshot(Frozen::new(reading)?);
                 let vetted = self.vet(new.config(), old).await;
-                vetted.map_err(|why| reworded(&new, why)).and(Ok(new))
+                vetted.map_err(|why| new.with_file_names(why)).and(Ok(new))
             };
             match vetted.await {
                 Ok(new) => return (new.into(), answer),
@@ -48,7 +47,7 @@ impl Serving<'_> {
         let listeners = match Listeners::open(new.config()).await {
             Ok(listeners) => listeners,
             Err(why) => {
-                self.refuse(reworded(&new, why), answer);
+                self.refuse(new.with_file_names(why), answer);
                 return None;
             }
         };
@@ -61,7 +60,7 @@ impl Serving<'_> {
         {
             words += "; the changes to [sandbox] need `systemctl restart healhost-sandbox`";
         }
-        if let ConfigSource::Frozen(Frozen { unread, .. }) = &*new
+        if let ConfigSource::Snapshot(Frozen { unread, .. }) = &*new
             && !unread.is_empty()
         {
             let keys = unread.join(", ");
@@ -70,7 +69,8 @@ impl Serving<'_> {
         self.crew.update(|live| {
             (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
         });
-        self.record(Level::Info, &words);
+        tracing::info!("{words}");
+        self.record(&words);
         let _ = answer.send(Ok(words));
         Some(listeners)
     }
@@ -79,16 +79,15 @@ impl Serving<'_> {
         let why = one_line(&why.to_string(), 1000);
         let words = format!("kept the old configuration and keys: {why}");
         self.crew.update(|live| live.reload_error = Some(why));
-        self.record(Level::Error, &words);
+        tracing::error!("{words}");
+        self.record(&words);
         let _ = answer.send(Err(Error::InvalidInput(words)));
     }
 
     /// A reload must work on a full disk too, so the journal may be the only record.
-    fn record(&self, level: Level, words: &str) {
-        self.progress.report(level, None, None, words);
+    fn record(&self, words: &str) {
         if let Err(why) = self.state.ledger.note_host("reload", words) {
-            self.progress
-                .report(Level::Error, None, None, &why.to_string());
+            tracing::error!("{why}");
         }
     }
 }

@@ -6,10 +6,10 @@ mod tests;
 use healhost_domain::Outcome;
 use healhost_domain::memory::Fate;
 use healhost_ledger::db::history::{HealHistory, Spend};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stats {
     pub total: Figures,
     pub repos: Vec<Named>,
@@ -20,14 +20,14 @@ pub struct Stats {
     pub fingerprints: Vec<Failure>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Named {
     pub name: String,
     #[serde(flatten)]
     pub figures: Figures,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Failure {
     pub repo: String,
     pub fingerprint: String,
@@ -40,7 +40,7 @@ pub struct Failure {
     pub figures: Figures,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
     pub heals: u64,
     /// Runs of a fixer.

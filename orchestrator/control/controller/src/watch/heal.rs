@@ -11,10 +11,10 @@ use healhost_domain::watch::{Ending, Incident, RepoState};
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_ledger::Record;
-use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Kept, Request, Watched};
-use healhost_pipeline::progress::Level;
+use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Kept, Request, Watched, heal};
 use healhost_sandbox::{Machine, Sandbox};
 use std::time::Duration;
+use tracing::Instrument;
 
 impl Watcher<'_> {
     /// Returns whether a heal was made.
@@ -30,8 +30,7 @@ impl Watcher<'_> {
             let (store, machine) = (&self.state.store, self.largest_machine(repo));
             if let Some(why) = crate::capacity::reserve(self.config, store, &slot, machine).await? {
                 let line = format!("{}: waiting, since {why}", repo.name);
-                self.progress
-                    .report(Level::Warning, Some(&repo.name), None, &line);
+                tracing::warn!(repo = repo.name, "{line}");
                 return Ok(false);
             }
             // A sandbox that is down must not use up the case's attempt.
@@ -154,32 +153,28 @@ impl Watcher<'_> {
 
     async fn run_in(&self, sandbox: &Sandbox, id: String, request: &Request) -> Result<Record> {
         let _healing = self.healing.lock().await;
-        let repo = self.watched().find(|repo| repo.is(&request.source));
-        let repo = repo.map(|repo| &*repo.name);
-        self.progress.about(repo, Some(&id));
+        let span = tracing::error_span!("heal", heal = id);
         let sandbox = sandbox.with_machine(request.machine);
         let mut interrupt = Interrupt::listen()?;
-        let record = healhost_pipeline::heal::heal(
-            id,
-            request,
-            self.state,
-            sandbox,
-            self.progress,
-            &mut interrupt,
-        )
-        .await?;
-        if let Some((outcome, reason)) = record.outcome.zip(record.reason.as_ref()) {
-            let level = if outcome == Outcome::Error {
-                Level::Error
-            } else {
-                Level::Info
-            };
-            let line = format!("ended {}: {reason}", outcome.name());
-            self.progress.report(level, None, None, &line);
-        }
-        observe::export_trace(&self.config.telemetry, &record, self.progress).await;
-        self.progress.about(repo, None);
-        Ok(record)
+        let heal = async {
+            let record = heal(
+                id,
+                request,
+                self.state,
+                sandbox,
+                self.progress,
+                &mut interrupt,
+            )
+            .await?;
+            match record.outcome.zip(record.reason.as_ref()) {
+                Some((Outcome::Error, reason)) => tracing::error!("ended error: {reason}"),
+                Some((outcome, reason)) => tracing::info!("ended {}: {reason}", outcome.name()),
+                None => {}
+            }
+            observe::export_trace(&self.config.telemetry, &record).await;
+            Ok(record)
+        };
+        heal.instrument(span).await
     }
 
     /// A heal also runs the repository's other checks, so the largest decides its room.

@@ -39,13 +39,14 @@ use healhost_ledger::StateDir;
 use healhost_ledger::layout::MIRRORS;
 use healhost_pipeline::fixer::Chain;
 use healhost_pipeline::heal::excuses;
-use healhost_pipeline::progress::{Level, Progress};
+use healhost_pipeline::progress::Progress;
 use healhost_sandbox::{Driver, Sandbox};
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 use tokio::sync::Mutex;
+use tracing::Instrument;
 
 /// Replies of the forge, kept for conditional requests.
 pub const CACHE: &str = "forge";
@@ -129,7 +130,6 @@ impl<'a> Watcher<'a> {
         let Some(_lease) = self.lease(repo)? else {
             return Ok(0);
         };
-        self.progress.about(Some(&repo.name), None);
         let mut made = 0;
         let work = async {
             self.reconcile(repo).await?;
@@ -143,7 +143,9 @@ impl<'a> Watcher<'a> {
                 made += 1;
             }
         };
-        let worked: Result<()> = work.await;
+        let worked: Result<()> = work
+            .instrument(tracing::error_span!("work", repo = repo.name))
+            .await;
         self.send_notices(repo).await.and(worked).map(|()| made)
     }
 
@@ -235,7 +237,7 @@ impl<'a> Watcher<'a> {
     fn complain(&self, subject: &str, error: &Error) {
         let line = one_line(&format!("{subject}: {error}"), 1000);
         let repo = subject.contains('/').then_some(subject);
-        self.progress.report(Level::Error, repo, None, &line);
+        tracing::error!(repo, "{line}");
     }
 
     fn has_work(&self, repo: &Repo) -> Result<bool> {
@@ -249,7 +251,7 @@ impl<'a> Watcher<'a> {
     fn lease(&self, repo: &Repo) -> Result<Option<LockedDir>> {
         let lease = self.state.store.try_claim(&lease_name(repo))?;
         if lease.is_none() {
-            (self.progress).say(&format!("{}: another process holds its lease", repo.name));
+            tracing::info!("{}: another process holds its lease", repo.name);
         }
         Ok(lease)
     }
@@ -306,11 +308,10 @@ impl<'a> Watcher<'a> {
                 event.detail
             );
             let (repo, heal) = (Some(&*repo.name), event.heal.as_deref());
-            self.progress
-                .report(Level::Info, repo, heal, &one_line(&line, 1000));
+            tracing::info!(repo, heal, "{}", one_line(&line, 1000));
         }
         if events.iter().any(|event| event.kind == "offer") {
-            (self.progress).say(&format!("audit head {}", self.state.ledger.head()?));
+            tracing::info!("audit head {}", self.state.ledger.head()?);
         }
         self.events.borrow_mut().extend(events);
         Ok(answer)
@@ -330,8 +331,7 @@ impl<'a> Watcher<'a> {
             };
             if let Err(why) = notifier.send(&notice).await {
                 let line = one_line(&format!("notice: {why}"), 1000);
-                self.progress
-                    .report(Level::Warning, Some(&repo.name), None, &line);
+                tracing::warn!(repo = repo.name, "{line}");
                 break;
             }
             self.amend(repo, |repo_state, _| {

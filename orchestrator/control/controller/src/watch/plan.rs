@@ -24,8 +24,7 @@ impl Watcher<'_> {
         let (mut plan, mut heals) = (Vec::new(), 0);
         if let Err(why) = self.require_readiness() {
             let why = one_line(&why.to_string(), 1000);
-            self.progress
-                .say(&format!("notice: a tick would not start: {why}"));
+            tracing::info!("notice: a tick would not start: {why}");
         }
         for repo in &self.config.repos {
             let whole =

@@ -7,7 +7,7 @@ use super::{Watcher, lease_name};
 use crate::live::Live;
 use crate::server::intake::Letter;
 use crate::server::{Delivery, Receipt};
-use crate::worker::{ConfigSource, Task};
+use crate::worker::ConfigSource;
 use healhost_base::{Context, LockedDir, Result};
 use rustix::process::{Pid, Signal, kill_process};
 use std::cell::RefCell;
@@ -276,8 +276,7 @@ impl<'a> Watcher<'a> {
                 if !self.has_work(repo)? || self.state.store.is_claimed(&lease_name(repo))? {
                     return Ok(None);
                 }
-                let task = Task::Work(name.to_owned());
-                let mut worker = config_source.worker(self.state.store.root(), task)?;
+                let mut worker = config_source.worker(self.state.store.root(), Some(name), ())?;
                 worker.spawn().map(Some).context("start a worker")
             };
             match start() {

@@ -35,7 +35,6 @@ impl Watcher<'_> {
                 *error = self.work(repo, usize::MAX).await.err();
             }
         }
-        self.progress.about(None, None);
         let mut faults = self.triage().await.unwrap_or_else(|fault| {
             self.complain("triage", &fault);
             Vec::new()

@@ -5,10 +5,10 @@ use healhost_base::{Context, Result};
 use healhost_domain::health::{ChainRules, Health, Rest, Showing};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A fixer as `healhost fixers` prints it. Scripts depend on these field names.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Standing {
     pub fixer: String,
     pub failures: u32,

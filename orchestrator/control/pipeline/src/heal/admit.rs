@@ -45,18 +45,18 @@ pub async fn heal(
         .as_ref()
         .map(|why| format!("using QEMU, which is not a production boundary, since {why}"));
     if let Some(notice) = &fallback {
-        progress.say(&format!("notice: {notice}"));
+        tracing::info!("notice: {notice}");
     }
     let disclosure = request.remedy.model().map(Model::disclosure);
     let opinion = request.reviewer.as_ref().map(Reviewer::disclosure);
     for notice in disclosure.iter().chain(&opinion) {
-        progress.say(&format!("notice: {notice}"));
+        tracing::info!("notice: {notice}");
     }
     let ungranted = input.attachments.advice(&request.submodules);
     let uncommitted = input.mirror.uncommitted_notice(&request.source);
     let uncommitted = interrupt.guard(uncommitted).await?;
     for notice in ungranted.iter().chain(&uncommitted) {
-        progress.say(&format!("notice: {notice}"));
+        tracing::info!("notice: {notice}");
     }
     if !is_built && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
@@ -115,6 +115,6 @@ pub async fn heal(
         }
     }
     // Once it is in a log, nobody can shorten the trail to before it unseen.
-    progress.say(&format!("audit head {}", state.ledger.head()?));
+    tracing::info!("audit head {}", state.ledger.head()?);
     state.ledger.record(&id)
 }

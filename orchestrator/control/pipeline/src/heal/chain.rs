@@ -49,7 +49,7 @@ impl Heal<'_> {
         let mut history = History::default();
         for fixer in &chain.fixers {
             if let Some(reason) = self.excuse(chain, fixer)? {
-                self.progress.say(&format!("notice: {reason}"));
+                tracing::info!("notice: {reason}");
                 self.state.ledger.note(&self.id, "skipped", &reason)?;
                 history.keep(Stop::new(Outcome::Skipped, reason));
                 continue;

@@ -99,7 +99,7 @@ impl Heal<'_> {
         let memory =
             crate::memory::recall(&self.state.ledger, &self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
-            self.progress.say(&format!("notice: {headline}"));
+            tracing::info!("notice: {headline}");
             self.state.ledger.note(&self.id, "memory", &headline)?;
         }
         Ok(memory)

@@ -3,9 +3,9 @@
 use super::{Running, Time};
 use crate::live::Poll;
 use healhost_domain::watch::{Host, Incident, IncidentState, Offer, OfferState, RepoState, Rules};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RepoStatus {
     pub name: String,
     /// Only a running `serve` knows these two.
@@ -30,7 +30,7 @@ pub struct RepoStatus {
     pub failed: Backlog,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Backlog {
     pub ids: Vec<String>,
     pub oldest_at: Option<Time>,

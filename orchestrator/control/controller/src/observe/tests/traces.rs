@@ -2,7 +2,6 @@ use super::*;
 use crate::observe::collector::{deliver, parse_headers};
 use healhost_config::ServerConfig;
 use healhost_net::exchange::{self, document};
-use healhost_pipeline::progress::Progress;
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -63,8 +62,7 @@ async fn a_heal_reaches_a_collector_as_a_tree_of_spans_without_its_words() {
         let (tls, (socket, _)) = (server.tls().unwrap(), listener.accept().await.unwrap());
         collect(tls.unwrap().accept(socket).await.unwrap(), (200, "{}")).await
     };
-    let progress = Progress::with(None);
-    let (request, ()) = tokio::join!(receive, export_trace(&config, &record, &progress));
+    let (request, ()) = tokio::join!(receive, export_trace(&config, &record));
 
     assert_eq!(request.uri(), "/in/v1/traces");
     assert_eq!(request.headers()["authorization"], "Basic a:b");

@@ -37,7 +37,7 @@ fn host(status: &Status) -> Vec<Line> {
         let version = serve
             .version
             .iter()
-            .map(|version| match version == status.version {
+            .map(|version| match *version == status.version {
                 true => format!("version {version}"),
                 false => format!("version {version} (this is {})", status.version),
             });

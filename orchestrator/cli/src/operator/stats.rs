@@ -1,31 +1,28 @@
 //! `healhost stats`.
 
-use crate::{Program, report};
+use crate::report;
 use clap::Args;
-use healhost_base::{Context, Result};
 use healhost_controller::stats::{Figures, Named, Stats};
-use healhost_ledger::StateDir;
-use healhost_ledger::db::history::{Spend, is_called};
+use healhost_ledger::db::history::Spend;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
-use serde::{Deserialize, Serialize};
 
-#[derive(Args, Serialize, Deserialize)]
+#[derive(Args)]
 pub struct Options {
     /// Count only the heals that started since a date in UTC, or in a span such as 30d
     #[arg(long, value_name = "WHEN", value_parser = since)]
-    since: Option<i64>,
+    pub since: Option<i64>,
     /// Count only this repository: its URL, its path, or their end, such as OWNER/NAME
     #[arg(long, value_name = "REPO", value_parser = repo)]
-    repo: Option<String>,
+    pub repo: Option<String>,
     /// The most fingerprints in the table. JSON has them all
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
 }
 
 /// In milliseconds since 1970.
-fn since(text: &str) -> std::result::Result<i64, &'static str> {
+fn since(text: &str) -> Result<i64, &'static str> {
     let in_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<DateTime>()?);
     let ago = |_| {
         let span = text.parse::<Span>()?.abs();
@@ -38,7 +35,7 @@ fn since(text: &str) -> std::result::Result<i64, &'static str> {
 }
 
 /// A path is resolved here, since the service has another working directory.
-fn repo(text: &str) -> std::result::Result<String, &'static str> {
+fn repo(text: &str) -> Result<String, &'static str> {
     let path = text
         .starts_with(['.', '/'])
         .then(|| std::fs::canonicalize(text).ok());
@@ -49,29 +46,7 @@ fn repo(text: &str) -> std::result::Result<String, &'static str> {
     }
 }
 
-impl Program<'_> {
-    pub(super) fn stats(&self, options: &Options) -> Result<()> {
-        let since = options
-            .since
-            .map(Timestamp::from_millisecond)
-            .transpose()
-            .context("read --since")?;
-        let is_wanted = |repo: &str| {
-            options
-                .repo
-                .as_ref()
-                .is_none_or(|name| is_called(repo, name))
-        };
-        let state = StateDir::open_existing(&self.root)?;
-        let histories = state.map_or(Ok(Vec::new()), |state| {
-            state.ledger.histories(since, is_wanted)
-        })?;
-        let stats = Stats::of(&histories);
-        self.print(&stats, tables(&stats, options))
-    }
-}
-
-fn tables(stats: &Stats, options: &Options) -> String {
+pub fn tables(stats: &Stats, options: &Options) -> String {
     if stats.repos.is_empty() {
         return match options.since.is_some() || options.repo.is_some() {
             true => "no heal that has ended fits; `healhost list` shows them all\n".to_owned(),
