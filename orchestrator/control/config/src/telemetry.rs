@@ -1,7 +1,7 @@
 //! The `[telemetry]` table.
 
 use healhost_base::settings::NamedFile;
-use healhost_net::transport::Endpoint;
+use healhost_net::Endpoint;
 use serde::Deserialize;
 use std::net::SocketAddr;
 use std::path::PathBuf;

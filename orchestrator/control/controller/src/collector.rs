@@ -19,15 +19,15 @@ const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 const SECRET_VARIABLE: &str = "HEALHOST_SOURCE_SECRET";
 /// Fifty signals at their caps take 2.4 MB, if every character is escaped.
 const MAX_OUTPUT: usize = 4 << 20;
-const MAX_COMPLAINT: usize = 64 << 10;
+const MAX_STDERR: usize = 64 << 10;
 
-struct Ended {
+struct Finished {
     status: ExitStatus,
     output: Vec<u8>,
-    complaint: String,
+    stderr_text: String,
 }
 
-/// An error is one line.
+/// Runs a source's command, and returns the signals that it prints. An error is one line.
 pub async fn collect(source: &SignalSource) -> Result<Vec<Signal>, String> {
     let failed = |why: String| format!("cannot collect from {}: {why}", source.name);
     let command = source.command.as_deref();
@@ -36,18 +36,18 @@ pub async fn collect(source: &SignalSource) -> Result<Vec<Signal>, String> {
     let secret = secret.map(|path| secret_file::read(path, "source.secret_file"));
     let secret = secret.transpose().map_err(failed)?;
     let limit = Duration::from_secs(source.timeout);
-    let ended = timeout(limit, run(command, secret.as_deref())).await;
+    let finished = timeout(limit, run(command, secret.as_deref())).await;
     let late = format!("its command ran over {} s; raise `timeout`", source.timeout);
-    let ended = ended.map_err(|_| failed(late))?;
-    let ended = ended.map_err(|cause| failed(cause.to_string()))?;
+    let finished = finished.map_err(|_| failed(late))?;
+    let finished = finished.map_err(|cause| failed(cause.to_string()))?;
     // A file may hold several keys, one on each line.
     let lines = secret.iter().flat_map(|secret| secret.lines());
     let secrets: Vec<_> = lines.map(|line| line.trim().to_owned()).collect();
-    let signals = ended.signals(&secrets).map_err(failed)?.into_iter();
-    Ok(signals.map(|it| kept(it, source, &secrets)).collect())
+    let signals = finished.signals(&secrets).map_err(failed)?.into_iter();
+    Ok(signals.map(|it| sanitise(it, source, &secrets)).collect())
 }
 
-async fn run(command: &str, secret: Option<&str>) -> io::Result<Ended> {
+async fn run(command: &str, secret: Option<&str>) -> io::Result<Finished> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", command]).current_dir("/");
     shell.env_clear().env("PATH", PATH).process_group(0);
@@ -63,31 +63,34 @@ async fn run(command: &str, secret: Option<&str>) -> io::Result<Ended> {
         return Err(io::Error::other("its command did not start"));
     };
     let output = async {
-        let (mut output, mut stdout) = (Vec::new(), stdout.take(MAX_OUTPUT as u64 + 1));
+        let mut output = Vec::new();
+        let mut stdout = stdout.take(MAX_OUTPUT as u64 + 1);
         if stdout.read_to_end(&mut output).await? > MAX_OUTPUT {
             let why = format!("its command printed over {} MiB", MAX_OUTPUT >> 20);
             return Err(io::Error::other(why));
         }
         Ok(output)
     };
-    let complaint = async {
-        let (mut complaint, mut buffer) = (Excerpt::new(MAX_COMPLAINT), vec![0; 8192]);
+    let stderr_text = async {
+        let mut stderr_text = Excerpt::new(MAX_STDERR);
+        let mut buffer = vec![0; 8192];
         while let length @ 1.. = stderr.read(&mut buffer).await? {
-            complaint.push(&buffer[..length]);
+            stderr_text.push(&buffer[..length]);
         }
-        Ok(complaint.into_text())
+        Ok(stderr_text.into_text())
     };
-    let (output, complaint, ()) = tokio::try_join!(output, complaint, end_with_leader(group))?;
-    Ok(Ended {
+    let (output, stderr_text, ()) =
+        tokio::try_join!(output, stderr_text, kill_group_on_exit(group))?;
+    Ok(Finished {
         status: child.wait().await?,
         output,
-        complaint,
+        stderr_text,
     })
 }
 
 /// Kills what the shell leaves behind, which would hold its pipes open. The shell is not reaped
 /// here, because until it is, no other process can have its group's id.
-async fn end_with_leader(group: Pid) -> io::Result<()> {
+async fn kill_group_on_exit(group: Pid) -> io::Result<()> {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     while waitid(WaitId::Pid(group), options)?.is_none() {
         sleep(Duration::from_millis(25)).await;
@@ -96,14 +99,17 @@ async fn end_with_leader(group: Pid) -> io::Result<()> {
     Ok(())
 }
 
-impl Ended {
+impl Finished {
     /// Text is scrubbed before it is cut, since half a secret is not recognised.
     fn signals(&self, secrets: &[String]) -> Result<Vec<Signal>, String> {
         if !self.status.success() {
-            let complaint = scrub(&self.complaint, secrets);
-            let said = complaint.trim_end().lines().next_back();
-            let said = one_line(said.unwrap_or("it gave no reason"), 300);
-            return Err(format!("its command ended with {}: {said}", self.status));
+            let stderr_text = scrub(&self.stderr_text, secrets);
+            let last_line = stderr_text.trim_end().lines().next_back();
+            let last_line = one_line(last_line.unwrap_or("it gave no reason"), 300);
+            return Err(format!(
+                "its command ended with {}: {last_line}",
+                self.status
+            ));
         }
         Signal::parse_all(&self.output).map_err(|_| {
             let output = scrub(&String::from_utf8_lossy(&self.output), secrets);
@@ -115,9 +121,9 @@ impl Ended {
 }
 
 /// Scrubbing can lengthen a text, so the caps are applied again.
-fn kept(signal: Signal, source: &SignalSource, secrets: &[String]) -> Signal {
+fn sanitise(signal: Signal, source: &SignalSource, secrets: &[String]) -> Signal {
     let text = |text: String, cap| cut(&scrub(&text, secrets), cap).to_owned();
-    // Scrubbed, two names could become one.
+    // A name that holds a secret is dropped, since scrubbing could make two names equal.
     let name = |name: Option<String>| name.filter(|name| scrub(name, secrets) == *name);
     Signal {
         source: source.door(),
@@ -182,10 +188,11 @@ mod tests {
 
     #[tokio::test]
     async fn its_children_end_with_it_at_its_limit_and_when_it_is_dropped() {
-        let outlived = async |rest: &str, limit, patience| {
+        let outlived = async |rest: &str, limit, wait_secs| {
             let file = tempfile::NamedTempFile::new().unwrap();
             let command = format!("sleep 60 & echo $! >{:?}; {rest}", file.path());
-            let ended = timeout(Duration::from_secs(patience), collected(&command, limit)).await;
+            let finished =
+                timeout(Duration::from_secs(wait_secs), collected(&command, limit)).await;
             let pid = std::fs::read_to_string(&file).unwrap();
             let line = format!("/proc/{}/cmdline", pid.trim().parse::<u32>().unwrap());
             let gone = async {
@@ -194,14 +201,14 @@ mod tests {
                 }
             };
             timeout(Duration::from_secs(5), gone).await.unwrap();
-            ended.ok()
+            finished.ok()
         };
-        let (ended, late, dropped) = tokio::join!(
+        let (finished, late, dropped) = tokio::join!(
             outlived("echo []", 10, 20),
             outlived("wait", 1, 20),
             outlived("wait", 20, 1)
         );
-        assert_eq!((ended, dropped), (Some(Ok(Vec::new())), None));
+        assert_eq!((finished, dropped), (Some(Ok(Vec::new())), None));
         assert!(late.unwrap().unwrap_err().contains("over 1 s"));
     }
 }

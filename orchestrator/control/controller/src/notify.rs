@@ -4,14 +4,13 @@
 mod tests;
 
 use aws_lc_rs::hmac;
-use bytes::Bytes;
 use healhost_base::{Context, Error, Result, secret_file};
 use healhost_config::NotifyConfig;
 use healhost_domain::pull_request::span;
-use healhost_net::transport::{Endpoint, Environment, Transport, Trust};
+use healhost_net::{Endpoint, Environment, Trust, client, process_variable};
 use healhost_secrets::scrubbed_line;
-use hyper::header::{CONTENT_TYPE, HOST, USER_AGENT};
-use hyper::{Request, Uri};
+use reqwest::Url;
+use reqwest::header::CONTENT_TYPE;
 use serde_json::json;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -31,21 +30,19 @@ pub struct Notice {
 }
 
 pub struct Notifier {
-    transport: Transport,
-    url: String,
-    /// The URL's path and query.
-    target: String,
-    secret: Option<String>,
+    client: reqwest::Client,
+    url: Url,
+    signing_key: Option<hmac::Key>,
+    /// The URL, the signing secret and the proxy's credential.
+    secrets: Vec<String>,
     timeout: Duration,
 }
 
 impl Notifier {
-    /// Nothing, if no URL is configured.
+    /// Returns `None` if no URL is configured.
     pub fn new(config: &NotifyConfig) -> Result<Option<Self>> {
-        Self::with_env(config, &|name| {
-            std::env::var(name).ok().filter(|value| !value.is_empty())
-        })
-        .map_err(|why| Error::InvalidInput(format!("cannot set up notifications: {why}")))
+        Self::with_env(config, &process_variable)
+            .map_err(|why| Error::InvalidInput(format!("cannot set up notifications: {why}")))
     }
 
     fn with_env(
@@ -65,22 +62,25 @@ impl Notifier {
         if !endpoint.is_tls && !endpoint.is_loopback() {
             return Err("its URL would be sent unencrypted; use https".into());
         }
-        let uri: Uri = url.parse().map_err(|_| "its URL is malformed")?;
-        let query = uri.query().map(|query| format!("?{query}"));
         let trust = Trust::new(config.ca_file.as_deref(), "notify.ca_file", endpoint.is_tls)?;
+        let secret = load(&config.secret_file, "notify.secret_file")?;
+        let key = |secret: &String| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
+        let proxy_secret = client::proxy_secret(&endpoint, env)?;
         Ok(Some(Self {
-            transport: Transport::new(endpoint, None, trust, env)?,
-            target: uri.path().to_owned() + &query.unwrap_or_default(),
-            secret: load(&config.secret_file, "notify.secret_file")?,
-            url,
+            client: client::unpooled(&trust, env)?,
+            url: url.parse().map_err(|_| "its URL is malformed")?,
+            signing_key: secret.as_ref().map(key),
+            secrets: [Some(url), secret, proxy_secret]
+                .into_iter()
+                .flatten()
+                .collect(),
             timeout: TIMEOUT,
         }))
     }
 
     /// What no patch or log may hold.
     pub fn secrets(&self) -> Vec<String> {
-        let own = [&self.url].into_iter().chain(&self.secret).cloned();
-        own.chain(self.transport.secrets()).collect()
+        self.secrets.clone()
     }
 
     /// Posts once. An error quotes neither the URL nor the answer, which may repeat it.
@@ -88,32 +88,34 @@ impl Notifier {
         let late = |_| Err(format!("no answer came in {:?}", self.timeout));
         let sent = tokio::time::timeout(self.timeout, self.post(notice)).await;
         // A certificate's error names the host, and some services put their key there.
-        let host = &self.transport.endpoint.host;
+        let host = self.url.host_str().unwrap_or_default();
+        let host = host.trim_matches(['[', ']']);
         sent.unwrap_or_else(late)
             .map_err(|why| why.replace(host, "its host"))
             .context("send a notification")
     }
 
     async fn post(&self, notice: &Notice) -> std::result::Result<(), String> {
-        let body = payload(notice, &self.secrets());
-        let mut request = Request::post(&self.target)
-            .header(HOST, &self.transport.endpoint.authority)
-            .header(USER_AGENT, "healhost")
+        let body = payload(notice, &self.secrets);
+        let mut request = self
+            .client
+            .post(self.url.clone())
             .header(CONTENT_TYPE, "application/json");
-        if let Some(secret) = &self.secret {
-            let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
-            let digits = hex::encode(hmac::sign(&key, body.as_bytes()));
+        if let Some(key) = &self.signing_key {
+            let digits = hex::encode(hmac::sign(key, body.as_bytes()));
             request = request.header(SIGNATURE, format!("sha256={digits}"));
         }
-        let request = request.body(Bytes::from(body));
-        let request = request.map_err(|cause| cause.to_string())?;
-        let connection = self.transport.connect().await;
-        let connection = connection.map_err(|cause| cause.to_string())?;
-        let answer = connection.send(request).await;
-        match answer.map_err(|cause| cause.to_string())?.0.status {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("the receiver answered {status}")),
+        let status = request
+            .body(body)
+            .send()
+            .await
+            .map_err(client::describe)?
+            .status();
+        tracing::debug!(event = notice.event, %status, "posted a notice");
+        if !status.is_success() {
+            return Err(format!("the receiver answered {status}"));
         }
+        Ok(())
     }
 }
 
@@ -133,8 +135,8 @@ fn payload(notice: &Notice, secrets: &[String]) -> String {
     json!({"event": event, "repo": repo, "heal": heal, "reason": reason, "text": text}).to_string()
 }
 
-/// Slack reads `<!channel>` and links a bare domain even in code. Its escapes would show as they
-/// are in Mattermost's code, so look-alikes stand in for them.
+/// Wraps untrusted text as inline code. Slack acts on `<!channel>` and links a bare domain even in
+/// code, and Mattermost would print Slack's escapes literally, so look-alike characters are used.
 fn quoted(text: &str) -> String {
     let span = span(text, MAX_REASON);
     let next = span.chars().skip(1).chain([' ']);

@@ -1,4 +1,4 @@
-//! Which addresses a wildcard may lead to: those of the public internet.
+//! Tells addresses of the public internet from private and special ones.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 

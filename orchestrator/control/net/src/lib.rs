@@ -1,18 +1,22 @@
 //! Outbound connections and inbound listeners, with the limits that every one of them keeps.
+//!
+//! Outbound calls use [`client`], which is reqwest. [`transport`] is for the three callers that
+//! must control the connection itself. Servers accept with [`listener`], and those that face the
+//! network answer through [`server`].
 #![forbid(unsafe_code)]
 
 pub mod address;
 pub mod client;
 mod endpoint;
-pub mod exchange;
 pub mod listener;
 mod proxy;
 pub mod scrub;
+pub mod server;
 pub mod transport;
 mod trust;
 
 pub use endpoint::Endpoint;
-pub use proxy::{Environment, PROXY_VARIABLES};
+pub use proxy::{Environment, LOOPBACK, PROXY_VARIABLES, process_variable};
 pub use trust::Trust;
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The loop that every server here accepts its connections with.
+//! Listening sockets, and the bounded accept loop that healhost's servers share.
 
 use healhost_base::{Context, Error, Result};
 use std::net::SocketAddr;
@@ -27,6 +27,26 @@ pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     Ok((listener, address))
 }
 
+/// Takes over a socket that was bound elsewhere, such as in a VM's network namespace.
+pub fn adopt(listener: std::net::TcpListener) -> std::io::Result<TcpListener> {
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+/// Runs [`accept`] in the background, until the result is dropped.
+pub fn spawn<F>(
+    listener: TcpListener,
+    max: usize,
+    serve: impl Fn(TcpStream) -> F + Send + 'static,
+) -> JoinSet<()>
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let mut task = JoinSet::new();
+    task.spawn(accept(listener, max, std::future::pending(), serve));
+    task
+}
+
 /// Serves at most `max` connections at once, and any more wait their turn. They all end when
 /// `closing` does, or when this is dropped.
 pub async fn accept<F>(
@@ -37,7 +57,8 @@ pub async fn accept<F>(
 ) where
     F: Future<Output: Send> + Send + 'static,
 {
-    let (mut connections, mut closing) = (JoinSet::new(), pin!(closing));
+    let mut connections = JoinSet::new();
+    let mut closing = pin!(closing);
     loop {
         tokio::select! {
             () = &mut closing => break,
@@ -51,11 +72,12 @@ pub async fn accept<F>(
     connections.shutdown().await;
 }
 
+/// The next connection. An error only delays it.
 pub async fn next(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
-            // Such as too many open files, which trying again at once would not mend.
+            // Such as too many open files, which trying again at once would not fix.
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }

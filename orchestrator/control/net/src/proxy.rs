@@ -7,8 +7,19 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 /// Each is also read in lower case.
 pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
 
+/// This host, as `NO_PROXY` would list it. It is that variable's default.
+pub const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
+
 /// Reads an environment variable. Tests pass their own.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The process's own [`Environment`]. A blank value counts as unset, because CI systems set a
+/// missing secret to the empty string.
+pub fn process_variable(name: &str) -> Option<String> {
+    std::env::var(name)
+        .ok()
+        .filter(|value| !value.trim().is_empty())
+}
 
 pub(crate) struct HostProxy {
     pub endpoint: Endpoint,
@@ -43,11 +54,17 @@ impl HostProxy {
         }
         Self::for_scheme(target.is_tls, env)
     }
+
+    /// The proxy's user and password, encoded as they are sent.
+    pub fn secret(&self) -> Option<String> {
+        let authorization = self.authorization.as_ref()?;
+        Some(authorization.trim_start_matches("Basic ").to_owned())
+    }
 }
 
 /// The hosts that are reached without the proxy.
 pub(crate) fn exemptions(env: Environment) -> String {
-    variable("NO_PROXY", env).unwrap_or_else(|| "localhost,127.0.0.0/8,::1".into())
+    variable("NO_PROXY", env).unwrap_or_else(|| LOOPBACK.into())
 }
 
 fn variable(name: &str, env: Environment) -> Option<String> {

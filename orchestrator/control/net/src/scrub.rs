@@ -1,14 +1,14 @@
-//! Removes the host's secrets from what a provider says.
+//! Removes the host's secrets from the responses of a model's provider or a queried service.
 
 use memchr::memmem::Finder;
 use serde_json::Value;
 
 const MASK: &str = "[redacted]";
 /// Anything shorter is a placeholder such as `none`, and masking it would corrupt code.
-const SHORTEST: usize = 8;
+const MIN_SECRET_LEN: usize = 8;
 /// Pieces catch a key that is echoed cut short. They are long and do not slide along the key,
 /// or a guest that can get its own text echoed could learn the key from what is masked.
-const PIECE: usize = 20;
+const PIECE_LEN: usize = 20;
 
 pub struct Scrubber {
     pieces: Vec<Finder<'static>>,
@@ -19,10 +19,10 @@ impl Scrubber {
         let secrets = secrets
             .iter()
             .map(String::as_bytes)
-            .filter(|secret| secret.len() >= SHORTEST);
+            .filter(|secret| secret.len() >= MIN_SECRET_LEN);
         let pieces = secrets.flat_map(|secret| {
-            let last = &secret[secret.len().saturating_sub(PIECE)..];
-            secret.chunks_exact(PIECE).chain([last])
+            let last = &secret[secret.len().saturating_sub(PIECE_LEN)..];
+            secret.chunks_exact(PIECE_LEN).chain([last])
         });
         Self {
             pieces: pieces
@@ -37,9 +37,11 @@ impl Scrubber {
 
     /// Masks each word that holds a piece of a secret. No secret holds a space.
     pub fn text(&self, text: &str) -> String {
-        let masked = |word: &str| match self.finds(word.as_bytes()) {
-            true => MASK.to_owned() + &word[word.trim_end().len()..],
-            false => word.to_owned(),
+        let masked = |word: &str| {
+            if !self.finds(word.as_bytes()) {
+                return word.to_owned();
+            }
+            MASK.to_owned() + &word[word.trim_end().len()..]
         };
         text.split_inclusive(char::is_whitespace)
             .map(masked)

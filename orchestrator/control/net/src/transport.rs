@@ -1,25 +1,32 @@
-//! Connections to a model's provider, a package registry or a forge: direct or through the host's
-//! proxy, and never redirected.
+//! HTTP connections that the caller opens itself: direct or through the host's proxy, and never
+//! redirected. Prefer [`crate::client`]. This exists for what reqwest cannot do:
+//!
+//! - The package gateway and the LFS client check a host's addresses, and must then connect to
+//!   those alone. Through a proxy, reqwest would send the name, and the proxy would resolve it
+//!   again. The gateway must also send the exact path that it judged, which reqwest normalises.
+//! - The model proxy must know whether a call was sent, to keep or release its budget, even if the
+//!   call is cancelled. reqwest tells that only through an error, which a cancelled call never has.
 
 use crate::proxy::HostProxy;
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{HeaderValue, PROXY_AUTHORIZATION};
-use hyper::http::response::Parts;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{self, CertificateError};
 
 pub use crate::endpoint::Endpoint;
-pub use crate::proxy::{Environment, PROXY_VARIABLES};
+pub use crate::proxy::Environment;
 pub use crate::trust::Trust;
 
 const MAX_TUNNEL_HEAD: usize = 16 << 10;
@@ -28,7 +35,7 @@ trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 impl HostProxy {
-    async fn open(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
+    async fn request_tunnel(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
         let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
         if let Some(authorization) = &self.authorization {
             request += &format!("Proxy-Authorization: {authorization}\r\n");
@@ -52,16 +59,37 @@ impl HostProxy {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("the proxy {proxy} failed: {cause}")]
+    Proxy { proxy: String, cause: io::Error },
+    #[error(transparent)]
+    Server(#[from] io::Error),
+}
+
+impl ConnectError {
+    /// Whether a certificate was refused because its CA is not trusted.
+    pub fn is_unknown_issuer(&self) -> bool {
+        let (Self::Proxy { cause, .. } | Self::Server(cause)) = self;
+        matches!(
+            cause.get_ref().and_then(|cause| cause.downcast_ref()),
+            Some(rustls::Error::InvalidCertificate(
+                CertificateError::UnknownIssuer
+            ))
+        )
+    }
+}
+
 pub struct Transport {
     pub endpoint: Endpoint,
-    /// Where the endpoint is, if its name must not be resolved again.
+    /// The endpoint's checked addresses, if its name must not be resolved again.
     addresses: Option<Vec<SocketAddr>>,
-    tunnel: Option<HostProxy>,
+    proxy: Option<HostProxy>,
     trust: Trust,
 }
 
 impl Transport {
-    /// With `addresses`, it goes to those alone, even through a proxy.
+    /// With `addresses`, it connects to those alone, even through a proxy.
     pub fn new(
         endpoint: Endpoint,
         addresses: Option<&[IpAddr]>,
@@ -70,62 +98,63 @@ impl Transport {
     ) -> Result<Self, String> {
         let socket = |address: &IpAddr| SocketAddr::new(*address, endpoint.port);
         Ok(Self {
-            tunnel: HostProxy::towards(&endpoint, env)?,
+            proxy: HostProxy::towards(&endpoint, env)?,
             addresses: addresses.map(|all| all.iter().map(socket).collect()),
             endpoint,
             trust,
         })
     }
 
+    /// The proxy's credential, which no log may hold.
     pub fn secrets(&self) -> Vec<String> {
-        let authorization = self.tunnel.iter().flat_map(|tunnel| &tunnel.authorization);
-        authorization
-            .map(|value| value.trim_start_matches("Basic ").to_owned())
-            .collect()
+        self.proxy.iter().filter_map(HostProxy::secret).collect()
     }
 
-    pub async fn connect(&self) -> io::Result<Connection> {
+    pub async fn connect(&self) -> Result<Connection, ConnectError> {
+        tracing::debug!(server = %self.endpoint.authority, "connecting");
         // A proxy takes plain HTTP as whole URLs, but then it resolves the name itself.
         let is_relayed = !self.endpoint.is_tls && self.addresses.is_none();
-        let socket = match &self.tunnel {
+        let socket = match &self.proxy {
             None => self.dial(&self.endpoint, self.addresses.as_deref()).await?,
-            Some(tunnel) => {
-                let socket = match is_relayed {
-                    true => self.dial(&tunnel.endpoint, None).await,
-                    false => self.open(tunnel).await,
+            Some(proxy) => {
+                let socket = if is_relayed {
+                    self.dial(&proxy.endpoint, None).await
+                } else {
+                    self.tunnel(proxy).await
                 };
-                let proxy = &tunnel.endpoint.authority;
-                let socket = socket.map_err(|cause| {
-                    io::Error::other(format!("the proxy {proxy} failed: {cause}"))
+                let socket = socket.map_err(|cause| ConnectError::Proxy {
+                    proxy: proxy.endpoint.authority.clone(),
+                    cause,
                 })?;
                 self.secure(socket, &self.endpoint).await?
             }
         };
-        let (sender, driver) = handshake(TokioIo::new(socket))
+        let (sender, connection) = handshake(TokioIo::new(socket))
             .await
             .map_err(io::Error::other)?;
-        let mut _driver = JoinSet::new();
-        _driver.spawn(driver);
-        let relay = self.tunnel.as_ref().filter(|_| is_relayed);
+        let mut driver = JoinSet::new();
+        driver.spawn(connection);
+        let relay = self.proxy.as_ref().filter(|_| is_relayed);
         Ok(Connection {
-            relay: relay.map(|tunnel| Relay {
-                origin: format!("http://{}", self.endpoint.authority),
-                authorization: tunnel.authorization.clone(),
+            relay: relay.map(|proxy| Relay {
+                origin: self.endpoint.origin(),
+                authorization: proxy.authorization.clone(),
             }),
             sender,
-            _driver,
+            driver,
         })
     }
 
-    async fn open(&self, tunnel: &HostProxy) -> io::Result<Box<dyn Socket>> {
+    /// Asks the proxy for a tunnel to each address in turn, or to the name if none is pinned.
+    async fn tunnel(&self, proxy: &HostProxy) -> io::Result<Box<dyn Socket>> {
         let targets = match &self.addresses {
             Some(addresses) => addresses.iter().map(SocketAddr::to_string).collect(),
             None => vec![self.endpoint.host_and_port()],
         };
         let mut failure = io::Error::other("there is no address to ask for");
         for target in targets {
-            let mut socket = self.dial(&tunnel.endpoint, None).await?;
-            match tunnel.open(&mut *socket, &target).await {
+            let mut socket = self.dial(&proxy.endpoint, None).await?;
+            match proxy.request_tunnel(&mut *socket, &target).await {
                 Ok(()) => return Ok(socket),
                 Err(cause) => failure = cause,
             }
@@ -160,7 +189,7 @@ impl Transport {
     }
 }
 
-/// What a proxy needs in each plain request.
+/// What each plain HTTP request needs when a proxy relays it without a tunnel.
 struct Relay {
     origin: String,
     authorization: Option<String>,
@@ -170,7 +199,7 @@ struct Relay {
 pub struct Connection {
     relay: Option<Relay>,
     sender: SendRequest<Full<Bytes>>,
-    _driver: JoinSet<hyper::Result<()>>,
+    driver: JoinSet<hyper::Result<()>>,
 }
 
 impl Connection {
@@ -192,42 +221,13 @@ impl Connection {
         self.sender.send_request(request.map(Full::new)).await
     }
 
-    /// Sends the connection's only request. A failure to connect has then certainly cost nothing,
-    /// and dropping the answer is what stops the server's work.
-    pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<(Parts, Download)> {
-        let (head, body) = self.request(request).await?.into_parts();
-        Ok((
-            head,
-            Download {
-                body,
-                _connection: self,
-            },
-        ))
-    }
-}
-
-/// The body of an answer.
-pub struct Download {
-    body: Incoming,
-    _connection: Connection,
-}
-
-impl Download {
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, String> {
-        let frame = self.body.frame().await.transpose();
-        let frame = frame.map_err(|cause| format!("its answer was cut: {cause}"))?;
-        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
-    }
-
-    pub async fn whole(mut self, max_bytes: usize) -> Result<Vec<u8>, String> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > max_bytes {
-                return Err(format!("its answer is longer than {max_bytes} bytes"));
-            }
-        }
-        Ok(bytes)
+    /// Sends the connection's only request. Dropping the response closes the socket, which is what
+    /// stops the server's work.
+    pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<reqwest::Response> {
+        let mut response = self.request(request).await?;
+        // The response owns the connection from here on.
+        response.extensions_mut().insert(Arc::new(self.driver));
+        Ok(response.map(reqwest::Body::wrap).into())
     }
 }
 

@@ -4,39 +4,60 @@ use super::Finding;
 use healhost_base::{Error, Result};
 use healhost_config::Config;
 use healhost_model_proxy::{Api, Backend, ModelConfig, ModelRole};
-use hyper::StatusCode;
+use healhost_net::process_variable;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::StatusCode;
 use serde_json::Value;
 use std::time::Duration;
 
-const REKEY: &str = "put a valid key in";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// What asking a provider showed.
+enum Probe {
+    KeyRefused(Finding),
+    Other(Finding),
+}
 
 /// One finding for each model that is configured, with its table as the subject.
 pub async fn examine(config: &Config) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(examine_one(ModelRole::Fixer, &config.model, config).await);
-    if let Some(opinion) = &config.second_opinion {
-        findings.extend(examine_one(ModelRole::Reviewer, opinion.model(), config).await);
-    }
-    findings
+    let probes = probe_all(config).await.into_iter();
+    probes
+        .map(|(Probe::KeyRefused(finding) | Probe::Other(finding))| finding)
+        .collect()
 }
 
 /// What a provider said, if one refuses its key.
 pub async fn refusal_of_model_key(config: &Config) -> Option<String> {
-    let is_refusal = |it: &Finding| it.mend.iter().any(|mend| mend.starts_with(REKEY));
-    let refusal = examine(config).await.into_iter().find(is_refusal)?;
-    Some(refusal.detail)
+    probe_all(config)
+        .await
+        .into_iter()
+        .find_map(|probe| match probe {
+            Probe::KeyRefused(finding) => Some(finding.detail),
+            Probe::Other(_) => None,
+        })
 }
 
-async fn examine_one(role: ModelRole, model: &ModelConfig, config: &Config) -> Option<Finding> {
-    let (table, env) = (role.table(), |name: &str| std::env::var(name).ok());
-    let backend = match Backend::for_role(role, model, &config.budget, &env) {
+async fn probe_all(config: &Config) -> Vec<Probe> {
+    let mut probes = Vec::from_iter(probe(ModelRole::Fixer, &config.model, config).await);
+    if let Some(opinion) = &config.second_opinion {
+        probes.extend(probe(ModelRole::Reviewer, opinion.model(), config).await);
+    }
+    probes
+}
+
+async fn probe(role: ModelRole, model: &ModelConfig, config: &Config) -> Option<Probe> {
+    let table = role.table();
+    let backend = match Backend::for_role(role, model, &config.budget, &process_variable) {
         Ok(backend) => backend?,
         Err(why) => {
             let mend = format!(
                 "mend `[{table}]`, and run doctor as root, with the environment that heals have"
             );
-            return Some(Finding::warning(table, format!("not tried: {why}"), mend));
+            return Some(Probe::Other(Finding::warning(
+                table,
+                format!("not tried: {why}"),
+                mend,
+            )));
         }
     };
     let seconds = model.connect_timeout + model.idle_timeout.min(20);
@@ -45,38 +66,44 @@ async fn examine_one(role: ModelRole, model: &ModelConfig, config: &Config) -> O
     Some(asked.unwrap_or_else(silent).unwrap_or_else(|why| {
         let mend =
             format!("check `{table}.url`, `{table}.ca_file`, HTTPS_PROXY and this host's network");
-        Finding::failure(table, format!("{}: {why}", backend.describe()), mend)
+        Probe::Other(Finding::failure(
+            table,
+            format!("{}: {why}", backend.describe()),
+            mend,
+        ))
     }))
 }
 
-async fn ask(role: ModelRole, backend: &Backend) -> Result<Finding> {
-    let (table, name, model) = (role.table(), backend.model(), backend.describe());
+async fn ask(role: ModelRole, backend: &Backend) -> Result<Probe> {
+    let table = role.table();
+    let name = backend.model();
+    let model = backend.describe();
     let known = || Finding::ok(table, format!("{model} is offered, and no key was refused"));
     let rename = format!("correct `{table}.name`");
-    match backend.api() {
+    let finding = match backend.api() {
         Api::Bedrock => {
             backend.reach().await?;
-            Ok(untold(role, &model, "Bedrock's runtime lists no models"))
+            unchecked(role, &model, "Bedrock's runtime lists no models")
         }
         // Its list has no aliases, but this call resolves them.
         Api::Anthropic => {
             let path = format!("/v1/models/{}", utf8_percent_encode(name, RESERVED));
             let (status, body) = backend.look_up(&path).await?;
             if status.is_success() && body["id"].is_string() {
-                return Ok(known());
+                return Ok(Probe::Other(known()));
             } else if status != StatusCode::NOT_FOUND {
                 return Ok(refusal(role, &model, status, &body));
             }
             // A gateway may lack the call, rather than the model.
-            Ok(match names(&backend.look_up("/v1/models").await?.1) {
+            match names(&backend.look_up("/v1/models").await?.1) {
                 Some(names) if names.contains(&name) => known(),
                 Some(names) => Finding::failure(table, unlisted(&model, &names), rename),
-                None => refusal(role, &model, status, &body),
-            })
+                None => return Ok(refusal(role, &model, status, &body)),
+            }
         }
         Api::OpenaiChat | Api::OpenaiResponses => {
             let (status, body) = backend.look_up("/models").await?;
-            Ok(match names(&body).filter(|_| status.is_success()) {
+            match names(&body).filter(|_| status.is_success()) {
                 Some(names) if names.contains(&name) => known(),
                 // Some servers take any name, and some list models where calls name deployments.
                 Some(names) => Finding::warning(
@@ -84,10 +111,11 @@ async fn ask(role: ModelRole, backend: &Backend) -> Result<Finding> {
                     unlisted(&model, &names),
                     format!("{rename}, or {}", trial(role)),
                 ),
-                None => refusal(role, &model, status, &body),
-            })
+                None => return Ok(refusal(role, &model, status, &body)),
+            }
         }
-    }
+    };
+    Ok(Probe::Other(finding))
 }
 
 fn names(list: &Value) -> Option<Vec<&str>> {
@@ -107,29 +135,24 @@ fn trial(role: ModelRole) -> &'static str {
     }
 }
 
-fn untold(role: ModelRole, model: &str, why: &str) -> Finding {
+fn unchecked(role: ModelRole, model: &str, why: &str) -> Finding {
     let detail =
         format!("{model} can be reached, but neither key nor name can be checked for free: {why}");
     Finding::warning(role.table(), detail, trial(role))
 }
 
-/// Only 401 condemns the key. One that may not list models can still be allowed to call them.
-fn refusal(role: ModelRole, model: &str, status: StatusCode, body: &Value) -> Finding {
+/// Only 401 shows that the key is bad. A key that may not list models may still call them.
+fn refusal(role: ModelRole, model: &str, status: StatusCode, body: &Value) -> Probe {
     let said = body["error"]["message"]
         .as_str()
         .unwrap_or("no list of models");
     let answer = format!("it answered {}, with {said}", status.as_u16());
-    match status {
-        StatusCode::UNAUTHORIZED => {
-            let mend = format!("{REKEY} `{}.key_file`", role.table());
-            Finding::failure(
-                role.table(),
-                format!("{model} refuses the key: {answer}"),
-                mend,
-            )
-        }
-        _ => untold(role, model, &answer),
+    if status != StatusCode::UNAUTHORIZED {
+        return Probe::Other(unchecked(role, model, &answer));
     }
+    let detail = format!("{model} refuses the key: {answer}");
+    let mend = format!("put a valid key in `{}.key_file`", role.table());
+    Probe::KeyRefused(Finding::failure(role.table(), detail, mend))
 }
 
 #[cfg(test)]

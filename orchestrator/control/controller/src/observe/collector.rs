@@ -1,15 +1,13 @@
 //! Sends a heal's trace to an OpenTelemetry collector, once. The ledger has it all in any case.
 
 use super::spans;
-use bytes::Bytes;
 use healhost_base::secret_file;
 use healhost_base::text::one_line;
 use healhost_config::TelemetryConfig;
 use healhost_ledger::Record;
-use healhost_net::transport::{Transport, Trust};
+use healhost_net::{Endpoint, Trust, client, process_variable};
 use healhost_pipeline::progress::{Level, Progress};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, USER_AGENT};
-use hyper::{HeaderMap, Request};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use std::time::Duration;
 use tokio::sync::oneshot;
@@ -18,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 const ROUTE: &str = "/v1/traces";
 const MAX_ANSWER: usize = 64 << 10;
 const HEADERS: &str = "telemetry.otlp_headers_file";
-/// These describe the body, which is not the operator's.
+/// healhost sets these, because they describe the body that it writes.
 const RESERVED: [&str; 4] = [
     "content-encoding",
     "content-length",
@@ -37,8 +35,8 @@ pub async fn export_trace(config: &TelemetryConfig, record: &Record, progress: &
     }
 }
 
-/// It has a runtime of its own, since a look-up of a name cannot be cancelled, and the program's
-/// runtime would wait for one before it exits.
+/// Posts from a runtime of its own. A DNS lookup cannot be cancelled, so on the program's runtime
+/// a slow one would delay the program's exit.
 pub(super) async fn deliver(config: TelemetryConfig, trace: Value) -> Result<(), String> {
     let post = move || {
         let Some(collector) = Collector::new(&config)? else {
@@ -59,7 +57,8 @@ pub(super) async fn deliver(config: TelemetryConfig, trace: Value) -> Result<(),
 }
 
 pub(super) struct Collector {
-    transport: Transport,
+    client: reqwest::Client,
+    endpoint: Endpoint,
     headers: HeaderMap,
 }
 
@@ -75,32 +74,37 @@ impl Collector {
         };
         let ca_file = config.otlp_ca_file.as_deref();
         let trust = Trust::new(ca_file, "telemetry.otlp_ca_file", endpoint.is_tls)?;
-        let env = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let transport = Transport::new(endpoint, None, trust, &env)?;
-        Ok(Some(Self { transport, headers }))
+        let client = client::unpooled(&trust, &process_variable)?;
+        Ok(Some(Self {
+            client,
+            endpoint,
+            headers,
+        }))
     }
 
     /// An error quotes nothing of the answer, which may repeat a header.
     async fn post(&self, trace: &Value) -> Result<(), String> {
-        let endpoint = &self.transport.endpoint;
+        let endpoint = &self.endpoint;
         let base = endpoint.path.strip_suffix(ROUTE).unwrap_or(&endpoint.path);
-        let request = Request::post(format!("{base}{ROUTE}"))
-            .header(HOST, &endpoint.authority)
-            .header(USER_AGENT, "healhost")
+        let request = self
+            .client
+            .post(format!("{}{base}{ROUTE}", endpoint.origin()))
             .header(CONTENT_TYPE, "application/json")
-            .body(Bytes::from(trace.to_string()));
-        let mut request = request.map_err(|cause| cause.to_string())?;
-        request.headers_mut().extend(self.headers.clone());
-
-        let connection = self.transport.connect().await;
-        let connection =
-            connection.map_err(|cause| format!("cannot reach {}: {cause}", endpoint.authority))?;
-        let answer = connection.send(request).await;
-        let (head, body) = answer.map_err(|cause| cause.to_string())?;
-        if !head.status.is_success() {
-            return Err(format!("the collector answered {}", head.status));
+            .headers(self.headers.clone())
+            .body(trace.to_string());
+        let response = request.send().await.map_err(|cause| {
+            format!(
+                "cannot reach {}: {}",
+                endpoint.authority,
+                client::describe(cause)
+            )
+        })?;
+        let status = response.status();
+        tracing::debug!(%status, "posted a trace");
+        if !status.is_success() {
+            return Err(format!("the collector answered {status}"));
         }
-        match rejected_spans(&body.whole(MAX_ANSWER).await?) {
+        match rejected_spans(&client::read_at_most(response, MAX_ANSWER).await?) {
             None | Some(0) => Ok(()),
             Some(count) => Err(format!("the collector rejected {count} spans")),
         }

@@ -3,20 +3,22 @@
 use super::Status;
 use super::exposition::{CONTENT_TYPE, Metrics};
 use crate::live::Live;
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
 use bytes::Bytes;
 use healhost_base::{Error, Result};
 use healhost_config::{Config, TelemetryConfig};
 use healhost_ledger::StateDir;
-use healhost_net::exchange::{self, NO_ROUTE, Reply, document, only, reply};
 use healhost_net::listener;
-use hyper::body::Incoming;
-use hyper::{Method, Request, StatusCode};
+use healhost_net::server::{NO_ROUTE, TextResponse, method_not_allowed, serve_one};
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::SocketAddr;
 use std::time::Duration;
-use tokio::net::TcpStream;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -24,8 +26,9 @@ use tokio::time::{Instant, sleep, timeout};
 pub(super) const MAX_CONNECTIONS: usize = 16;
 /// How long a scrape waits for `serve`, which may be reloading.
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// After reading the ledger, `serve` is left alone for this many times as long.
-const REST: u32 = 4;
+/// After a scrape, the next waits this many times as long as it took, so `serve` is never starved.
+const PAUSE_FACTOR: u32 = 4;
+const BUSY: TextResponse = TextResponse(StatusCode::SERVICE_UNAVAILABLE, "healhost is busy");
 
 type Scrape = oneshot::Sender<Bytes>;
 
@@ -37,23 +40,28 @@ pub struct Exporter {
 }
 
 impl Exporter {
-    /// Nothing, if the configuration gives no address. It refuses unusable files of traces too.
+    /// Returns `None` if the configuration gives no address. It also checks the trace collector's files.
     pub async fn bind(config: &TelemetryConfig) -> Result<Option<Self>> {
         config.validate().map_err(Error::InvalidInput)?;
-        // Finds now what would otherwise cost each heal its trace.
+        // A mistake there would otherwise show only as each heal's trace failing to send.
         super::collector::Collector::new(config).map_err(Error::InvalidInput)?;
         let Some(address) = config.listen else {
             return Ok(None);
         };
         let (socket, address) = listener::bind(address).await?;
         let (sender, scrapes) = mpsc::channel(MAX_CONNECTIONS);
-        let serve = move |socket| converse(socket, sender.clone());
-        let mut _listener = JoinSet::new();
-        _listener.spawn(listener::accept(socket, MAX_CONNECTIONS, pending(), serve));
+        let router = Router::new()
+            .route(
+                "/metrics",
+                get(metrics).fallback(method_not_allowed("GET, HEAD")),
+            )
+            .fallback(NO_ROUTE)
+            .with_state(sender);
+        let serve = move |socket| serve_one(socket, Instant::now(), router.clone());
         Ok(Some(Self {
             address,
             scrapes: Mutex::new(scrapes),
-            _listener,
+            _listener: listener::spawn(socket, MAX_CONNECTIONS, serve),
         }))
     }
 
@@ -68,7 +76,8 @@ impl Exporter {
         state: &StateDir,
         live: &RefCell<Live>,
     ) -> Infallible {
-        let (mut scrapes, mut waiting) = (self.scrapes.lock().await, Vec::new());
+        let mut scrapes = self.scrapes.lock().await;
+        let mut waiting = Vec::new();
         while scrapes.recv_many(&mut waiting, MAX_CONNECTIONS).await > 0 {
             let began = Instant::now();
             let status = Status::of(config, state, Some(&live.borrow()));
@@ -77,27 +86,17 @@ impl Exporter {
                 // Its client may have left.
                 let _ = scrape.send(text.clone());
             }
-            sleep((began.elapsed() * REST).min(TIMEOUT / 2)).await;
+            sleep((began.elapsed() * PAUSE_FACTOR).min(TIMEOUT / 2)).await;
         }
         pending().await
     }
 }
 
-async fn converse(socket: TcpStream, scrapes: mpsc::Sender<Scrape>) {
-    exchange::serve(socket, Instant::now(), |request| respond(request, &scrapes)).await;
-}
-
-async fn respond(request: Request<Incoming>, scrapes: &mpsc::Sender<Scrape>) -> Reply {
-    match (request.uri().path(), request.method()) {
-        ("/metrics", &Method::GET | &Method::HEAD) => {
-            let (scrape, answer) = oneshot::channel();
-            let ask = async { scrapes.send(scrape).await.ok().and(answer.await.ok()) };
-            match timeout(TIMEOUT, ask).await {
-                Ok(Some(text)) => document(CONTENT_TYPE, text),
-                _ => reply((StatusCode::SERVICE_UNAVAILABLE, "healhost is busy")),
-            }
-        }
-        ("/metrics", _) => only("GET, HEAD"),
-        _ => reply(NO_ROUTE),
-    }
+async fn metrics(
+    State(scrapes): State<mpsc::Sender<Scrape>>,
+) -> std::result::Result<impl IntoResponse, TextResponse> {
+    let (scrape, response) = oneshot::channel();
+    let call = async { scrapes.send(scrape).await.ok().and(response.await.ok()) };
+    let text = timeout(TIMEOUT, call).await.ok().flatten().ok_or(BUSY)?;
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
 }

@@ -11,7 +11,7 @@ use crate::control::{Control, Reload};
 use crate::doctor;
 use crate::live::{Live, SERVE};
 use crate::observe::Exporter;
-use crate::server::intake::Letter;
+use crate::server::intake::IntakeMessage;
 use crate::server::{Delivery, Server};
 use crate::watch::{Watcher, WorkerPool};
 use crate::worker::ConfigSource;
@@ -44,7 +44,7 @@ struct Serving<'a> {
 struct Listeners {
     server: Option<Server>,
     deliveries: mpsc::Receiver<Delivery>,
-    letters: mpsc::Receiver<Letter>,
+    letters: mpsc::Receiver<IntakeMessage>,
     exporter: Option<Exporter>,
 }
 

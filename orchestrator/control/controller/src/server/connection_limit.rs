@@ -1,7 +1,8 @@
-//! Shares the listener's places, so that slow clients cannot keep the others out.
+//! Limits the listener's connections, and evicts slow unauthenticated ones so that they cannot
+//! keep other clients out.
 
-use healhost_net::exchange::READ_TIME;
 use healhost_net::listener;
+use healhost_net::server::READ_TIME;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,80 +12,82 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout_at};
 
-/// How long a client keeps its place unproven while another waits for one.
+/// How long a client may stay unauthenticated while another waits for its slot.
 const GRACE: Duration = Duration::from_millis(750);
 
-/// One connection.
+/// The client of one connection. Handlers get it as an extension of the request.
 #[derive(Clone)]
-pub struct Visit {
-    pub start: Instant,
-    is_believed: Arc<AtomicBool>,
+pub struct Peer {
+    pub connected_at: Instant,
+    is_authenticated: Arc<AtomicBool>,
 }
 
-struct Place {
-    visit: Visit,
+struct Slot {
+    peer: Peer,
     network: IpAddr,
     task: AbortHandle,
 }
 
-impl Visit {
-    pub fn read_by(&self) -> Instant {
-        self.start + READ_TIME
+impl Peer {
+    pub fn read_deadline(&self) -> Instant {
+        self.connected_at + READ_TIME
     }
 
-    /// Its whole request has come, with proof. It now waits for the host, and keeps its place.
-    pub fn believe(&self) {
-        self.is_believed.store(true, Ordering::Relaxed);
+    /// Call this once the whole request has been read and verified. From then on the client only
+    /// waits for the host, so it is never evicted.
+    pub fn mark_authenticated(&self) {
+        self.is_authenticated.store(true, Ordering::Relaxed);
     }
 
-    fn is_believed(&self) -> bool {
-        self.is_believed.load(Ordering::Relaxed)
+    fn is_authenticated(&self) -> bool {
+        self.is_authenticated.load(Ordering::Relaxed)
     }
 }
 
 /// Serves at most `max` connections at once. They all end when this is dropped.
-pub async fn admit<F>(listener: TcpListener, max: usize, serve: impl Fn(TcpStream, Visit) -> F)
+pub async fn admit<F>(listener: TcpListener, max: usize, serve: impl Fn(TcpStream, Peer) -> F)
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let (mut tasks, mut places) = (JoinSet::new(), Vec::<Place>::new());
+    let mut tasks = JoinSet::new();
+    let mut slots = Vec::<Slot>::new();
     loop {
-        let (socket, peer) = listener::next(&listener).await;
+        let (socket, address) = listener::next(&listener).await;
         loop {
             while tasks.try_join_next().is_some() {}
-            places.retain(|place| !place.task.is_finished() && !place.visit.is_believed());
+            slots.retain(|slot| !slot.task.is_finished() && !slot.peer.is_authenticated());
             if tasks.len() < max {
                 break;
             }
-            let Some(place) = first_to_go(&places) else {
+            let Some(slot) = next_to_evict(&slots) else {
                 tasks.join_next().await;
                 continue;
             };
-            let freed = timeout_at(place.visit.start + GRACE, tasks.join_next()).await;
-            if freed.is_err() && !place.visit.is_believed() {
-                place.task.abort();
+            let freed = timeout_at(slot.peer.connected_at + GRACE, tasks.join_next()).await;
+            if freed.is_err() && !slot.peer.is_authenticated() {
+                slot.task.abort();
                 tasks.join_next().await;
             }
         }
-        let visit = Visit {
-            start: Instant::now(),
-            is_believed: Arc::default(),
+        let peer = Peer {
+            connected_at: Instant::now(),
+            is_authenticated: Arc::default(),
         };
-        places.push(Place {
-            task: tasks.spawn(serve(socket, visit.clone())),
-            network: network(peer.ip()),
-            visit,
+        slots.push(Slot {
+            task: tasks.spawn(serve(socket, peer.clone())),
+            network: network(address.ip()),
+            peer,
         });
     }
 }
 
-/// The oldest from the network that holds the most, so that a crowd displaces only its own.
-fn first_to_go(oldest_first: &[Place]) -> Option<&Place> {
-    let mut held = HashMap::<_, usize>::new();
-    for place in oldest_first {
-        *held.entry(place.network).or_default() += 1;
+/// The oldest connection of the network that has the most, so that a flood evicts only itself.
+fn next_to_evict(oldest_first: &[Slot]) -> Option<&Slot> {
+    let mut counts = HashMap::<_, usize>::new();
+    for slot in oldest_first {
+        *counts.entry(slot.network).or_default() += 1;
     }
-    (oldest_first.iter().rev()).max_by_key(|place| held[&place.network])
+    (oldest_first.iter().rev()).max_by_key(|slot| counts[&slot.network])
 }
 
 /// One IPv6 host has a whole /64 to choose from.

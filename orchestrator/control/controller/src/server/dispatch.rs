@@ -1,111 +1,135 @@
-//! Signed requests to heal, and to read what came of one. Nothing is parsed until its signature holds.
+//! Signed requests to heal, and to read a heal's state. Nothing is parsed before its signature is
+//! verified.
 
-use super::body::{Bodies, Unread, header};
-use super::connection_limit::Visit;
-use super::handler::{Desk, Refusal, tell};
-use super::intake::{Ask, Told};
+use super::body::{BodyError, BodyReader, header};
+use super::connection_limit::Peer;
+use super::handler::{ApiError, IntakeHandler, last_segment};
+use super::intake::{IntakeRequest, IntakeResponse};
 use aws_lc_rs::hmac;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::routing::{get, post};
+use axum::{Extension, Router};
 use healhost_config::server::DISPATCH_KEY;
 use healhost_domain::intake::Dispatch;
-use healhost_net::exchange::Reply;
-use hyper::body::Incoming;
-use hyper::{HeaderMap, Request, StatusCode};
+use healhost_net::server::method_not_allowed;
 use percent_encoding::percent_decode_str;
+use std::sync::Arc;
 
 /// The caps admit about 730,000 characters, and an escaped one can take 12 bytes.
 pub(super) const MAX_BODY: usize = 10 << 20;
-const MAX_MEMORY: usize = 32 << 20;
+const MAX_SHARED_MEMORY: usize = 32 << 20;
 /// Of an `Idempotency-Key`, and of an id.
-const MAX_NAME: usize = 255;
+const MAX_ID_LEN: usize = 255;
 
-pub struct Dispatches {
+struct Dispatches {
+    /// Absent if dispatch is off.
     key: Option<hmac::Key>,
-    bodies: Bodies,
+    bodies: BodyReader,
+    intake: Arc<IntakeHandler>,
+}
+
+pub fn routes(secret: Option<&str>, intake: Arc<IntakeHandler>) -> Router {
+    let dispatches = Dispatches {
+        key: secret.map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())),
+        bodies: BodyReader::new(MAX_BODY, MAX_SHARED_MEMORY),
+        intake,
+    };
+    let dispatch = post(dispatch).fallback(method_not_allowed("POST"));
+    let state = get(heal_state)
+        .head(method_not_allowed("GET"))
+        .fallback(method_not_allowed("GET"));
+    // A parameter never matches an empty segment, which must get the same JSON errors.
+    Router::new()
+        .route("/v1/dispatch/{run}", dispatch.clone())
+        .route("/v1/dispatch/", dispatch)
+        .route("/v1/heals/{id}", state.clone())
+        .route("/v1/heals/", state)
+        .with_state(Arc::new(dispatches))
+}
+
+async fn dispatch(
+    State(dispatches): State<Arc<Dispatches>>,
+    Extension(peer): Extension<Peer>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<IntakeResponse, ApiError> {
+    let Dispatches { bodies, intake, .. } = &*dispatches;
+    let (key, signature) = match dispatches.key_and_signature(&headers) {
+        Ok(found) => found,
+        Err(error) => {
+            bodies.discard(body).await;
+            return Err(error);
+        }
+    };
+    let is_served = last_segment(&uri) == Dispatch::RUN;
+    let body = bodies
+        .read_signed(body, key, &signature, is_served, &peer)
+        .await?;
+    if !is_served {
+        let message = format!("the only run is {}", Dispatch::RUN);
+        return Err(ApiError::new(
+            StatusCode::NOT_FOUND,
+            "run_not_found",
+            message,
+        ));
+    }
+    let key = idempotency_key(&headers)?;
+    let parse = |bytes: &[u8]| Dispatch::parse(bytes).map_err(ApiError::invalid);
+    let (dispatch, _memory) = intake.parse(body, parse).await?;
+    let dispatch = Box::new(dispatch);
+    intake.call(IntakeRequest::Dispatch { dispatch, key }).await
+}
+
+/// Here the signature covers the path. A path is never valid JSON, so neither route's signature
+/// can be replayed on the other.
+async fn heal_state(
+    State(dispatches): State<Arc<Dispatches>>,
+    Extension(peer): Extension<Peer>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<IntakeResponse, ApiError> {
+    let (key, signature) = dispatches.key_and_signature(&headers)?;
+    hmac::verify(key, uri.path().as_bytes(), &signature).map_err(|_| BodyError::Unsigned)?;
+    peer.mark_authenticated();
+    let id = percent_decode_str(last_segment(&uri)).decode_utf8_lossy();
+    if !is_valid_id(&id) {
+        return Ok(IntakeResponse::Unknown);
+    }
+    dispatches
+        .intake
+        .call(IntakeRequest::State(id.into_owned()))
+        .await
 }
 
 impl Dispatches {
-    pub fn new(secret: Option<&str>) -> Self {
-        Self {
-            key: secret.map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())),
-            bodies: Bodies::new(MAX_BODY, MAX_MEMORY),
-        }
-    }
-
-    pub async fn receive(
-        &self,
-        run: &str,
-        request: Request<Incoming>,
-        visit: &Visit,
-        desk: &Desk,
-    ) -> Result<Reply, Refusal> {
-        let (head, body) = request.into_parts();
-        let (key, claimed) = match self.claim(&head.headers) {
-            Ok(claim) => claim,
-            Err(refusal) => {
-                self.bodies.discard(body).await;
-                return Err(refusal);
-            }
-        };
-        let (signed, is_served) = ((key, Some(claimed)), run == Dispatch::RUN);
-        let body = self.bodies.read_signed(body, signed, is_served, visit);
-        let body = body.await?;
-        if !is_served {
-            let (status, message) = (
-                StatusCode::NOT_FOUND,
-                format!("the only run is {}", Dispatch::RUN),
-            );
-            return Err(Refusal::new(status, "run_not_found", message));
-        }
-        let key = idempotency_key(&head.headers)?;
-        let parse = |bytes: &[u8]| Dispatch::parse(bytes).map_err(Refusal::invalid);
-        let (dispatch, _share) = desk.parse(body, parse).await?;
-        let dispatch = Box::new(dispatch);
-        desk.ask(Ask::Dispatch { dispatch, key }).await.map(tell)
-    }
-
-    /// The signature is of the path. No path is JSON, so neither route's serves for the other.
-    pub async fn state(
-        &self,
-        id: &str,
-        request: Request<Incoming>,
-        visit: &Visit,
-        desk: &Desk,
-    ) -> Result<Reply, Refusal> {
-        let (key, claimed) = self.claim(request.headers())?;
-        let path = request.uri().path().as_bytes();
-        hmac::verify(key, path, &claimed).map_err(|_| Unread::Unsigned)?;
-        visit.believe();
-        let id = percent_decode_str(id).decode_utf8_lossy();
-        match is_name(&id) {
-            true => desk.ask(Ask::State(id.into_owned())).await.map(tell),
-            false => Ok(tell(Told::Unknown)),
-        }
-    }
-
-    /// The key, and the signature that the sender says it gives.
-    fn claim(&self, headers: &HeaderMap) -> Result<(&hmac::Key, Vec<u8>), Refusal> {
-        let off = || Refusal::not_found(format!("dispatch is off: the host has no {DISPATCH_KEY}"));
+    /// The host's key, and the sender's signature, which is not yet verified.
+    fn key_and_signature(&self, headers: &HeaderMap) -> Result<(&hmac::Key, Vec<u8>), ApiError> {
+        let off =
+            || ApiError::not_found(format!("dispatch is off: the host has no {DISPATCH_KEY}"));
         let key = self.key.as_ref().ok_or_else(off)?;
-        let value = header(headers, ["x-flaredispatch-signature"]);
-        let claimed = value.and_then(|value| hex::decode(value.strip_prefix("sha256=")?).ok());
-        Ok((key, claimed.ok_or(Unread::Unsigned)?))
+        let value = header(headers, "x-flaredispatch-signature");
+        let signature = value.and_then(|value| hex::decode(value.strip_prefix("sha256=")?).ok());
+        Ok((key, signature.ok_or(BodyError::Unsigned)?))
     }
 }
 
-/// An overlong one is refused, since cut short it could become another's.
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Refusal> {
+/// A key that is too long is refused: if it were shortened, it could equal another request's.
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, ApiError> {
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     match key.map(|key| key.to_str()) {
         None => Ok(None),
-        Some(Ok(key)) if is_name(key) => Ok(Some(key.to_owned())),
-        Some(_) => Err(Refusal::new(
+        Some(Ok(key)) if is_valid_id(key) => Ok(Some(key.to_owned())),
+        Some(_) => Err(ApiError::new(
             StatusCode::BAD_REQUEST,
             "invalid_key",
-            format!("Idempotency-Key must be at most {MAX_NAME} printable ASCII characters"),
+            format!("Idempotency-Key must be at most {MAX_ID_LEN} printable ASCII characters"),
         )),
     }
 }
 
-pub(super) fn is_name(text: &str) -> bool {
-    (1..=MAX_NAME).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+pub(super) fn is_valid_id(text: &str) -> bool {
+    (1..=MAX_ID_LEN).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }

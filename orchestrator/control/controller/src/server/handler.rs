@@ -1,34 +1,40 @@
-//! What dispatches and alerts share: parsing in bounded memory, the letter, and replies in JSON.
+//! What the routes for dispatches and alerts share: parsing in bounded memory, asking the watcher,
+//! and responses in JSON.
 
-use super::body::{Held, Unread};
-use super::hand_over;
-use super::intake::{Ask, Letter, Told};
-use healhost_net::exchange::{Reply, document};
-use hyper::StatusCode;
-use hyper::header::{HeaderValue, RETRY_AFTER};
+use super::body::{BodyError, BufferedBody};
+use super::intake::{IntakeMessage, IntakeRequest, IntakeResponse};
+use axum::Json;
+use axum::http::header::RETRY_AFTER;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use healhost_net::server::TextResponse;
 use serde::Serialize;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::time::timeout;
 
-/// Parsed, a value of two bytes can take 640. The largest valid dispatch has about 1,400.
+const WATCHER_TIMEOUT: Duration = Duration::from_secs(5);
+/// A JSON value of two bytes can take 640 once it is parsed, so values are counted first. The
+/// largest valid dispatch has about 1,400.
 pub(super) const MAX_VALUES: usize = 50_000;
 
-pub struct Desk {
-    letters: mpsc::Sender<Letter>,
+pub struct IntakeHandler {
+    watcher: mpsc::Sender<IntakeMessage>,
     /// One body is parsed at a time.
-    turn: Arc<Semaphore>,
+    parser: Arc<Semaphore>,
 }
 
-/// Senders depend on these field names.
+/// A refusal, as `docs/reference/openapi.json` describes it.
 #[derive(Serialize)]
-pub struct Refusal {
+pub struct ApiError {
     #[serde(skip)]
     status: StatusCode,
     error: &'static str,
     message: String,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: StatusCode, error: &'static str, message: impl Into<String>) -> Self {
         Self {
             status,
@@ -48,84 +54,105 @@ impl Refusal {
     fn too_large(message: String) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }
+}
 
-    pub fn reply(self) -> Reply {
-        let mut reply = json(self.status, &self);
-        if self.error == "busy" {
-            (reply.headers_mut()).insert(RETRY_AFTER, HeaderValue::from_static("5"));
-        }
-        reply
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let retry = (self.error == "busy").then_some([(RETRY_AFTER, "5")]);
+        (self.status, retry, Json(self)).into_response()
     }
 }
 
-impl From<Unread> for Refusal {
-    fn from(unread: Unread) -> Self {
-        let (status, message) = unread.answer();
-        let error = match unread {
-            Unread::TooLarge(most) => {
-                return Self::too_large(format!("the body is over {} MiB", most >> 20));
+impl From<BodyError> for ApiError {
+    fn from(cause: BodyError) -> Self {
+        let TextResponse(status, message) = cause.text_response();
+        let error = match cause {
+            BodyError::TooLarge(max) => {
+                return Self::too_large(format!("the body is over {} MiB", max >> 20));
             }
-            Unread::TooSlow => "too_slow",
-            Unread::Cut => "invalid_body",
-            Unread::Busy => "busy",
-            Unread::Unsigned => "unauthorized",
+            BodyError::TooSlow => "too_slow",
+            BodyError::Cut => "invalid_body",
+            BodyError::Busy => "busy",
+            BodyError::Unsigned => "unauthorized",
         };
         Self::new(status, error, message)
     }
 }
 
-impl Desk {
-    pub fn new(letters: mpsc::Sender<Letter>) -> Self {
-        let turn = Arc::new(Semaphore::new(1));
-        Self { letters, turn }
+impl IntakeHandler {
+    pub fn new(watcher: mpsc::Sender<IntakeMessage>) -> Self {
+        let parser = Arc::new(Semaphore::new(1));
+        Self { watcher, parser }
     }
 
-    /// What `parse` makes of a body, with the body's share of the memory, which now stands for that.
+    /// Parses a body. The caller keeps the body's memory permits for as long as it keeps the result.
     pub async fn parse<T: Send + 'static>(
         &self,
-        Held { bytes, share }: Held,
-        parse: impl FnOnce(&[u8]) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<(T, OwnedSemaphorePermit), Refusal> {
-        let turn = self.turn.clone().acquire_owned().await;
-        // The thread holds the turn, because it goes on if the sender hangs up.
+        BufferedBody { bytes, memory }: BufferedBody,
+        parse: impl FnOnce(&[u8]) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<(T, OwnedSemaphorePermit), ApiError> {
+        let parser = self.parser.clone().acquire_owned().await;
+        // The thread holds the permit, because it runs on if the sender hangs up.
         let parsed = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            if values(&bytes) > MAX_VALUES {
+            let _parser = parser;
+            if max_values(&bytes) > MAX_VALUES {
                 let message = format!("the body holds over {MAX_VALUES} values");
-                return Err(Refusal::too_large(message));
+                return Err(ApiError::too_large(message));
             }
-            Ok((parse(&bytes)?, share))
+            Ok((parse(&bytes)?, memory))
         });
-        parsed.await.map_err(|_| Unread::Busy)?
+        parsed.await.map_err(|_| BodyError::Busy)?
     }
 
-    pub async fn ask(&self, ask: Ask) -> Result<Told, Refusal> {
-        let (answer, told) = oneshot::channel();
-        let told = hand_over(&self.letters, Letter { ask, answer }, told).await;
-        Ok(told.ok_or(Unread::Busy)?)
-    }
-}
-
-pub fn tell(told: Told) -> Reply {
-    match told {
-        Told::Taken(taken) => json(StatusCode::ACCEPTED, &taken),
-        Told::State(standing) => json(StatusCode::OK, &standing),
-        Told::Unknown => Refusal::not_found("no execution, incident or heal has this id").reply(),
-        Told::Refused(why) => Refusal::new(StatusCode::BAD_REQUEST, "invalid_target", why).reply(),
+    pub async fn call(&self, request: IntakeRequest) -> Result<IntakeResponse, ApiError> {
+        let message = |respond_to| IntakeMessage {
+            request,
+            respond_to,
+        };
+        let response = call_watcher(&self.watcher, message).await;
+        Ok(response.ok_or(BodyError::Busy)?)
     }
 }
 
-fn json(status: StatusCode, value: &impl Serialize) -> Reply {
-    // Structures of strings and numbers always serialise.
-    let body = serde_json::to_vec(value).unwrap_or_default();
-    let mut reply = document("application/json", body.into());
-    *reply.status_mut() = status;
-    reply
+impl IntoResponse for IntakeResponse {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Accepted(accepted) => (StatusCode::ACCEPTED, Json(accepted)).into_response(),
+            Self::State(status) => Json(status).into_response(),
+            Self::Unknown => {
+                ApiError::not_found("no execution, incident or heal has this id").into_response()
+            }
+            Self::Refused(why) => {
+                ApiError::new(StatusCode::BAD_REQUEST, "invalid_target", why).into_response()
+            }
+        }
+    }
 }
 
-/// No fewer than the values in JSON text, as each but the first follows a comma or a bracket.
-pub(super) fn values(text: &[u8]) -> usize {
-    let (mut count, mut is_in_string, mut bytes) = (1, false, text.iter());
+/// Sends the watcher a message, and returns its response unless it is too busy to give one in time.
+pub async fn call_watcher<M, R>(
+    watcher: &mpsc::Sender<M>,
+    message: impl FnOnce(oneshot::Sender<R>) -> M,
+) -> Option<R> {
+    let (respond_to, response) = oneshot::channel();
+    let call = async {
+        watcher.send(message(respond_to)).await.ok()?;
+        response.await.ok()
+    };
+    timeout(WATCHER_TIMEOUT, call).await.ok().flatten()
+}
+
+/// A route's parameter, as it was sent. axum's `Path` would refuse some values itself, before the
+/// sender is authenticated and in a format that the API does not describe.
+pub fn last_segment(uri: &Uri) -> &str {
+    uri.path().rsplit('/').next().unwrap_or_default()
+}
+
+/// An upper bound on the values in JSON text: each but the first follows a comma or a bracket.
+pub(super) fn max_values(text: &[u8]) -> usize {
+    let mut count = 1;
+    let mut is_in_string = false;
+    let mut bytes = text.iter();
     while let Some(byte) = bytes.next() {
         match (byte, is_in_string) {
             (b'"', _) => is_in_string = !is_in_string,

@@ -1,16 +1,17 @@
-//! What the listener hands on once it believes a sender, and what it hears back.
+//! The requests that the listener passes to the watcher once a sender is authenticated, and the
+//! watcher's responses. The serialised field names are those of `docs/reference/openapi.json`.
 
 use healhost_domain::intake::{Dispatch, Signal};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
-/// If `answer` is dropped, the host could not store or read it, and the sender should try again.
-pub struct Letter {
-    pub ask: Ask,
-    pub answer: oneshot::Sender<Told>,
+/// The watcher drops `respond_to` if it cannot use the inbox. The sender is then told to retry.
+pub struct IntakeMessage {
+    pub request: IntakeRequest,
+    pub respond_to: oneshot::Sender<IntakeResponse>,
 }
 
-pub enum Ask {
+pub enum IntakeRequest {
     Dispatch {
         dispatch: Box<Dispatch>,
         /// The `Idempotency-Key`, if there was one.
@@ -21,7 +22,7 @@ pub enum Ask {
         source: String,
         /// The sender's id for the delivery, or else the body's SHA-256.
         delivery: String,
-        /// None, if the payload told only of what has been resolved.
+        /// Empty if the payload held only resolved alerts.
         signals: Vec<Signal>,
     },
     /// The state of the execution, incident or heal with this id.
@@ -29,21 +30,20 @@ pub enum Ask {
 }
 
 #[derive(Debug)]
-pub enum Told {
+pub enum IntakeResponse {
     /// 202.
-    Taken(Taken),
+    Accepted(Accepted),
     /// 200.
-    State(Box<Standing>),
+    State(Box<HealStatus>),
     /// 404.
     Unknown,
     /// 400, with the error `invalid_target` and this message.
     Refused(String),
 }
 
-/// Senders depend on these field names.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Taken {
+pub struct Accepted {
     pub execution_id: String,
     /// `cooldown`, `rate-limit` or `not-healable`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,10 +58,10 @@ pub struct Taken {
     pub dropped: Option<u32>,
 }
 
-/// Senders depend on these field names. Each is always there, and may be null.
+/// Every field is always present, and may be null.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct HealStatus {
     /// The id that was asked for.
     pub id: String,
     pub repo: Option<String>,

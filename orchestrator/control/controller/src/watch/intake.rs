@@ -1,10 +1,11 @@
-//! Answers the listener's letters. It asks neither the forge nor git, so no sender waits for them.
+//! Handles the listener's intake requests. It calls neither the forge nor git, so that no sender
+//! waits for them.
 
 use super::Watcher;
 use super::escalation::COOLING;
 use super::report::DISPATCH;
 use crate::inbox::{Arrival, DAY_SECS, Filed, Inbox};
-use crate::server::intake::{Ask, Standing, Taken, Told};
+use crate::server::intake::{Accepted, HealStatus, IntakeRequest, IntakeResponse};
 use healhost_base::text::one_line;
 use healhost_base::{Result, sha256};
 use healhost_config::SignalSource;
@@ -14,28 +15,30 @@ use healhost_domain::watch::{Incident, IncidentState, RepoState};
 /// A vendor that sends the same body after this long says that the alert still fires.
 const REDELIVERY_SECS: i64 = 3600;
 
-/// An answer, and the repository that has something new to look at.
-pub(super) type Answered<'a> = (Told, Option<&'a str>);
+/// A response, and the repository to poll now, if the request brought it something new.
+pub(super) type Answered<'a> = (IntakeResponse, Option<&'a str>);
 
 impl<'a> Watcher<'a> {
     /// The caller has a transaction, and answers once that is durable.
-    pub(super) fn answer(&self, inbox: &Inbox, ask: Ask) -> Result<Answered<'a>> {
+    pub(super) fn answer(&self, inbox: &Inbox, request: IntakeRequest) -> Result<Answered<'a>> {
         let now = jiff::Timestamp::now().as_second();
-        match ask {
-            Ask::Dispatch { dispatch, key } => self.take_dispatch(inbox, *dispatch, key, now),
-            Ask::State(id) => Ok((self.standing(inbox, &id)?, None)),
-            Ask::Signals {
+        match request {
+            IntakeRequest::Dispatch { dispatch, key } => {
+                self.accept_dispatch(inbox, *dispatch, key, now)
+            }
+            IntakeRequest::State(id) => Ok((self.heal_status(inbox, &id)?, None)),
+            IntakeRequest::Signals {
                 source,
                 delivery,
                 signals,
             } => match self.config.sources.iter().find(|it| it.name == source) {
-                Some(source) => self.take_alert(inbox, source, &delivery, signals, now),
-                None => Ok((Told::Unknown, None)),
+                Some(source) => self.accept_alert(inbox, source, &delivery, signals, now),
+                None => Ok((IntakeResponse::Unknown, None)),
             },
         }
     }
 
-    /// Returns each one's fingerprint and fate.
+    /// Stores signals in the inbox. Returns each one's fingerprint, and whether it was new or dropped.
     pub(super) fn file_signals(
         &self,
         inbox: &Inbox,
@@ -43,7 +46,8 @@ impl<'a> Watcher<'a> {
         signals: Vec<Signal>,
         now: i64,
     ) -> Result<Vec<(String, Filed)>> {
-        let (door, repo) = (source.door(), source.repo.as_deref().unwrap_or_default());
+        let source_id = source.door();
+        let repo = source.repo.as_deref().unwrap_or_default();
         let file = |signal| {
             let document = Document {
                 class: Class::Application,
@@ -51,9 +55,9 @@ impl<'a> Watcher<'a> {
                 signals: vec![signal],
                 ..Document::default()
             };
-            let fingerprint = fingerprint(&door, repo, &document);
+            let fingerprint = fingerprint(&source_id, repo, &document);
             let arrival = Arrival {
-                source: &door,
+                source: &source_id,
                 repo,
                 dispatch: None,
                 fingerprint: &fingerprint,
@@ -65,7 +69,7 @@ impl<'a> Watcher<'a> {
         signals.into_iter().map(file).collect()
     }
 
-    fn take_alert(
+    fn accept_alert(
         &self,
         inbox: &Inbox,
         source: &'a SignalSource,
@@ -73,11 +77,12 @@ impl<'a> Watcher<'a> {
         signals: Vec<Signal>,
         now: i64,
     ) -> Result<Answered<'a>> {
-        let (door, repo) = (source.door(), source.repo.as_deref());
-        let door = (&*door, repo.unwrap_or_default());
-        let mut taken = taken(door, delivery);
-        if inbox.has_answered(&taken.execution_id, REDELIVERY_SECS, now)? {
-            return Ok((Told::Taken(taken), None));
+        let source_id = source.door();
+        let repo = source.repo.as_deref();
+        let sender = (&*source_id, repo.unwrap_or_default());
+        let mut accepted = new_acceptance(sender, delivery);
+        if inbox.has_answered(&accepted.execution_id, REDELIVERY_SECS, now)? {
+            return Ok((IntakeResponse::Accepted(accepted), None));
         }
         let filed = self.file_signals(inbox, source, signals, now)?;
         let wait = |(_, filed): &(String, Filed)| match filed {
@@ -85,20 +90,22 @@ impl<'a> Watcher<'a> {
             Filed::New | Filed::Again => None,
         };
         let dropped = filed.iter().filter_map(wait).count();
-        taken.dropped = u32::try_from(dropped).ok().filter(|count| *count > 0);
+        accepted.dropped = u32::try_from(dropped).ok().filter(|count| *count > 0);
         match (
             filed.iter().find(|one| wait(one).is_none()),
             filed.first().and_then(wait),
         ) {
-            (Some((first, _)), _) => inbox.add_receipt(&taken.execution_id, door, first, now)?,
-            (None, Some(seconds)) => over_a_cap(&mut taken, seconds),
+            (Some((first, _)), _) => {
+                inbox.add_receipt(&accepted.execution_id, sender, first, now)?
+            }
+            (None, Some(seconds)) => mark_rate_limited(&mut accepted, seconds),
             (None, None) => {}
         }
-        let is_news = filed.iter().any(|(_, filed)| *filed == Filed::New);
-        Ok((Told::Taken(taken), repo.filter(|_| is_news)))
+        let has_new = filed.iter().any(|(_, filed)| *filed == Filed::New);
+        Ok((IntakeResponse::Accepted(accepted), repo.filter(|_| has_new)))
     }
 
-    fn take_dispatch(
+    fn accept_dispatch(
         &self,
         inbox: &Inbox,
         dispatch: Dispatch,
@@ -111,16 +118,16 @@ impl<'a> Watcher<'a> {
                 "{:?} is not a watched repository",
                 one_line(&dispatch.repo, 200)
             );
-            return Ok((Told::Refused(why), None));
+            return Ok((IntakeResponse::Refused(why), None));
         };
         if !document.repo.eq_ignore_ascii_case(&repo.name) {
             let why = "inputs.incident.repo is not github.repo".to_owned();
-            return Ok((Told::Refused(why), None));
+            return Ok((IntakeResponse::Refused(why), None));
         }
-        let door = (DISPATCH, &*repo.name);
-        let mut taken = taken(door, &key.unwrap_or(sha.chars().take(12).collect()));
-        if inbox.has_answered(&taken.execution_id, DAY_SECS, now)? {
-            return Ok((Told::Taken(taken), None));
+        let sender = (DISPATCH, &*repo.name);
+        let mut accepted = new_acceptance(sender, &key.unwrap_or(sha.chars().take(12).collect()));
+        if inbox.has_answered(&accepted.execution_id, DAY_SECS, now)? {
+            return Ok((IntakeResponse::Accepted(accepted), None));
         }
         if document.class == Class::Ci {
             // The contract's own id is the same for every check of a commit.
@@ -142,71 +149,69 @@ impl<'a> Watcher<'a> {
             document,
         };
         if let Filed::Dropped(seconds) = inbox.file(arrival, &self.config.signals, now)? {
-            over_a_cap(&mut taken, seconds);
-            return Ok((Told::Taken(taken), None));
+            mark_rate_limited(&mut accepted, seconds);
+            return Ok((IntakeResponse::Accepted(accepted), None));
         }
         let cooling =
             (failure.as_ref().ok()).and_then(|it| repo_state.cooling(it, &self.config.admission));
         if let Some(why) = failure.err() {
-            (taken.skipped, taken.reason) = (Some("not-healable"), Some(why));
+            (accepted.skipped, accepted.reason) = (Some("not-healable"), Some(why));
         } else if let Some((_, seconds)) = &cooling {
-            (taken.skipped, taken.retry_after_sec) = (Some("cooldown"), Some(*seconds));
-            taken.reason = Some(COOLING.to_owned());
+            (accepted.skipped, accepted.retry_after_sec) = (Some("cooldown"), Some(*seconds));
+            accepted.reason = Some(COOLING.to_owned());
         }
-        inbox.add_receipt(&taken.execution_id, door, &fingerprint, now)?;
+        inbox.add_receipt(&accepted.execution_id, sender, &fingerprint, now)?;
         let Some(mut held) = inbox
             .held(&fingerprint)?
-            .filter(|_| taken.skipped.is_some())
+            .filter(|_| accepted.skipped.is_some())
         else {
-            return Ok((Told::Taken(taken), Some(&repo.name)));
+            return Ok((IntakeResponse::Accepted(accepted), Some(&repo.name)));
         };
-        // What is skipped stays so. A sender that wants more tries again under another key.
-        // A red check's earlier case is of another commit, and says nothing of this one.
+        // A skipped dispatch is never healed later: its sender must retry under another key.
+        // A failed check's earlier incident is about another commit, so it is not linked to this one.
         let earlier = cooling.filter(|_| class.needs_a_test());
         held.incident = held.incident.or(earlier.map(|(case, _)| case));
-        (held.is_due, held.reason) = (false, taken.reason.clone());
-        inbox.settle(&held).and(Ok((Told::Taken(taken), None)))
+        (held.is_due, held.reason) = (false, accepted.reason.clone());
+        inbox
+            .settle(&held)
+            .and(Ok((IntakeResponse::Accepted(accepted), None)))
     }
 
-    fn standing(&self, inbox: &Inbox, id: &str) -> Result<Told> {
-        let mut standing = Standing {
+    fn heal_status(&self, inbox: &Inbox, id: &str) -> Result<IntakeResponse> {
+        let mut status = HealStatus {
             id: id.to_owned(),
-            ..Standing::default()
+            ..HealStatus::default()
         };
         let Some(receipt) = inbox.receipt(id)? else {
             let is_it =
                 |case: &&Incident| case.id == id || case.starts.iter().any(|it| it.heal == id);
             for repo_state in self.state.ledger.repo_states()? {
                 if let Some(case) = repo_state.cases.iter().find(is_it) {
-                    return Ok(standing.of(&repo_state, case));
+                    return Ok(status.of(&repo_state, case));
                 }
             }
-            return Ok(Told::Unknown);
+            return Ok(IntakeResponse::Unknown);
         };
         let held = inbox.held(&receipt.fingerprint)?;
         let is_due = held.as_ref().is_some_and(|held| held.is_due);
         let (latest, reason) = held.map(|held| (held.incident, held.reason)).unzip();
-        standing.repo = Some(receipt.repo).filter(|name| !name.is_empty());
-        if let Some(repo) = &standing.repo
+        status.repo = Some(receipt.repo).filter(|name| !name.is_empty());
+        if let Some(repo) = &status.repo
             && let Some(id) = receipt.incident.or(latest.flatten().filter(|_| !is_due))
             && let (repo_state, _) = self.state.ledger.repo_state(repo)?
             && let Some(case) = repo_state.case(&id)
         {
-            return Ok(standing.of(&repo_state, case));
+            return Ok(status.of(&repo_state, case));
         }
-        let will_be_weighed = is_due && standing.repo.is_some();
-        standing.state = if will_be_weighed {
-            "received"
-        } else {
-            "triage"
-        };
-        standing.reason = reason.flatten();
-        Ok(Told::State(standing.into()))
+        let is_pending = is_due && status.repo.is_some();
+        status.state = if is_pending { "received" } else { "triage" };
+        status.reason = reason.flatten();
+        Ok(IntakeResponse::State(status.into()))
     }
 }
 
-impl Standing {
-    fn of(self, repo_state: &RepoState, case: &Incident) -> Told {
+impl HealStatus {
+    fn of(self, repo_state: &RepoState, case: &Incident) -> IntakeResponse {
         let offer = repo_state
             .offers
             .iter()
@@ -219,7 +224,7 @@ impl Standing {
             IncidentState::Lapsed => ("triage", None),
             IncidentState::Done(outcome) => ("done", Some(outcome.name())),
         };
-        Told::State(Box::new(Self {
+        IntakeResponse::State(Box::new(Self {
             repo: Some(repo_state.repo.clone()),
             state,
             reason: Some(case.reason.clone()).filter(|reason| !reason.is_empty()),
@@ -234,15 +239,15 @@ impl Standing {
 }
 
 /// The same request has the same id, and no other source's request has.
-fn taken((source, repo): (&str, &str), key: &str) -> Taken {
-    Taken {
+fn new_acceptance((source, repo): (&str, &str), key: &str) -> Accepted {
+    Accepted {
         execution_id: sha256(format!("{source}\0{repo}\0{key}").as_bytes())[..24].to_owned(),
-        ..Taken::default()
+        ..Accepted::default()
     }
 }
 
-fn over_a_cap(taken: &mut Taken, seconds: u64) {
+fn mark_rate_limited(accepted: &mut Accepted, seconds: u64) {
     let why = "its source has too many new keys (`signals.new_keys_per_hour`, `signals.most_keys`)";
-    (taken.skipped, taken.retry_after_sec) = (Some("rate-limit"), Some(seconds));
-    taken.reason = Some(why.to_owned());
+    (accepted.skipped, accepted.retry_after_sec) = (Some("rate-limit"), Some(seconds));
+    accepted.reason = Some(why.to_owned());
 }

@@ -5,7 +5,7 @@
 
 use super::{Watcher, lease_name};
 use crate::live::Live;
-use crate::server::intake::Letter;
+use crate::server::intake::IntakeMessage;
 use crate::server::{Delivery, Receipt};
 use crate::worker::{ConfigSource, Task};
 use healhost_base::{Context, LockedDir, Result};
@@ -108,7 +108,7 @@ impl<'a> Watcher<'a> {
         crew: &WorkerPool,
         config_source: &Arc<ConfigSource>,
         deliveries: &mut mpsc::Receiver<Delivery>,
-        letters: &mut mpsc::Receiver<Letter>,
+        letters: &mut mpsc::Receiver<IntakeMessage>,
     ) -> Infallible {
         crew.update(|live| {
             let mut old = std::mem::take(&mut live.polls);
@@ -187,11 +187,13 @@ impl<'a> Watcher<'a> {
     async fn read_letters(
         &self,
         shared: &Shared<'a>,
-        letters: &mut mpsc::Receiver<Letter>,
+        letters: &mut mpsc::Receiver<IntakeMessage>,
     ) -> Infallible {
         let mut batch = Vec::new();
         while letters.recv_many(&mut batch, MAX_AT_ONCE).await > 0 {
-            let letters = batch.drain(..).map(|letter| (letter.ask, letter.answer));
+            let letters = batch
+                .drain(..)
+                .map(|letter| (letter.request, letter.respond_to));
             let (asks, senders): (Vec<_>, Vec<_>) = letters.unzip();
             let answers = self.inbox().and_then(|inbox| {
                 inbox.together(|| {

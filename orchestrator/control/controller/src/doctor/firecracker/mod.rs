@@ -25,25 +25,25 @@ pub enum Origin<'a> {
     Url(&'a str),
 }
 
-/// Scripts depend on these field names.
 #[derive(Debug, Serialize)]
 pub struct Installed {
     pub version: String,
-    /// The archive's.
+    /// The archive's digest.
     pub sha256: String,
     /// `healhost`, or `administrator` for a digest from the command line.
     pub pinned_by: &'static str,
     pub programs: Vec<PathBuf>,
 }
 
-/// `pin` stands in for the SHA-256 of the official release.
+/// `pin` is the archive's expected SHA-256. Without it, the official release is expected.
 pub async fn install(origin: Origin<'_>, pin: Option<&str>, directory: &Path) -> Result<Installed> {
     let archive = match origin {
         Origin::File(path) => (File::open(path).and_then(read_within_limit))
             .map_err(|why| Error::unreadable(path, &why))?,
-        Origin::Url(url) => download::fetch(url, MAX_BYTES).await?,
+        Origin::Url(url) => download::fetch(url, MAX_BYTES).await?.into(),
     };
-    let (expected, found) = (pin.unwrap_or(SHA256), sha256(&archive));
+    let expected = pin.unwrap_or(SHA256);
+    let found = sha256(&archive);
     if found != expected {
         return Err(Error::InvalidInput(format!(
             "the archive's SHA-256 is {found}, not {expected}, so nothing was installed; get it \
@@ -88,15 +88,15 @@ fn unpack(archive: &[u8]) -> io::Result<(String, [Vec<u8>; 2])> {
     for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
         let entry = entry?;
         let path = entry.path()?.to_string_lossy().into_owned();
-        let Some((place, version)) = identify(&path) else {
+        let Some((index, version)) = identify(&path) else {
             continue;
         };
-        if !entry.header().entry_type().is_file() || found[place].is_some() {
+        if !entry.header().entry_type().is_file() || found[index].is_some() {
             return Err(io::Error::other(format!(
                 "{path:?} is not the one regular file of its kind"
             )));
         }
-        found[place] = Some((version.to_owned(), read_within_limit(entry)?));
+        found[index] = Some((version.to_owned(), read_within_limit(entry)?));
     }
     match found {
         [Some((version, firecracker)), Some((same, jailer))] if version == same => {
@@ -124,8 +124,8 @@ fn replace(directory: &Path, programs: &[Vec<u8>; 2]) -> io::Result<()> {
         .mode(0o755)
         .create(directory)?;
     // Two installations at once could leave one program of each.
-    let turn = File::open(directory)?;
-    turn.lock()?;
+    let lock = File::open(directory)?;
+    lock.lock()?;
     let mut drafts = Vec::new();
     for (name, content) in PROGRAMS.into_iter().zip(programs) {
         let target = directory.join(name);
@@ -146,5 +146,5 @@ fn replace(directory: &Path, programs: &[Vec<u8>; 2]) -> io::Result<()> {
     for (draft, target) in drafts {
         draft.persist(target)?;
     }
-    turn.sync_all()
+    lock.sync_all()
 }

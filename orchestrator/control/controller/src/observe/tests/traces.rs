@@ -1,14 +1,13 @@
 use super::*;
 use crate::observe::collector::{deliver, parse_headers};
+use axum::http::request::Parts;
+use axum::http::{Request, StatusCode};
+use axum::{Json, Router};
 use healhost_config::ServerConfig;
-use healhost_net::exchange::{self, document};
+use healhost_net::server::serve_one;
 use healhost_pipeline::progress::Progress;
-use http_body_util::BodyExt;
-use hyper::Request;
-use hyper::body::Incoming;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use std::cell::RefCell;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::time::Instant;
@@ -25,17 +24,13 @@ async fn collect(
     socket: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Unpin,
     (status, answer): (u16, &'static str),
 ) -> Request<Value> {
-    let seen = RefCell::new(None);
-    let respond = |request: Request<Incoming>| async {
-        let (head, body) = request.into_parts();
-        let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes());
-        seen.replace(Some(Request::from_parts(head, body.unwrap())));
-        let mut reply = document("application/json", answer.into());
-        *reply.status_mut() = status.try_into().unwrap();
-        reply
+    let (sender, seen) = std::sync::mpsc::channel();
+    let respond = move |head: Parts, Json(body): Json<Value>| async move {
+        sender.send(Request::from_parts(head, body)).unwrap();
+        (StatusCode::from_u16(status).unwrap(), answer)
     };
-    exchange::serve(socket, Instant::now(), respond).await;
-    seen.take().unwrap()
+    serve_one(socket, Instant::now(), Router::new().fallback(respond)).await;
+    seen.try_recv().unwrap()
 }
 
 #[tokio::test]

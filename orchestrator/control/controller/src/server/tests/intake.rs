@@ -1,6 +1,6 @@
 //! Dispatches and alerts. Each reply is also held to the OpenAPI description.
 
-use super::super::intake::{Ask, Standing, Taken, Told};
+use super::super::intake::{Accepted, HealStatus, IntakeRequest, IntakeResponse};
 use super::super::{alerts, dispatch, handler};
 use super::openapi::{DESCRIPTION, assert_described, resolved};
 use super::*;
@@ -22,41 +22,41 @@ pub fn example() -> Value {
     request_body()["example"].clone()
 }
 
-/// A listener whose letters are answered with what they said.
-pub struct Office {
+/// A listener whose watcher echoes each request.
+pub struct IntakeRig {
     server: Server,
     pub given: RefCell<Vec<String>>,
 }
 
-fn echo(ask: Ask) -> Option<Told> {
-    let taken = |execution_id, dropped| Taken {
+fn echo(request: IntakeRequest) -> Option<IntakeResponse> {
+    let accepted = |execution_id, dropped| Accepted {
         execution_id,
         skipped: Some("cooldown"),
         retry_after_sec: Some(1),
         reason: Some(String::new()),
         dropped,
     };
-    Some(match ask {
-        Ask::Dispatch { dispatch, key } => match &*dispatch.repo {
+    Some(match request {
+        IntakeRequest::Dispatch { dispatch, key } => match &*dispatch.repo {
             "busy" => return None,
-            "other" => Told::Refused("not watched".into()),
-            _ => Told::Taken(taken(format!("{key:?}"), None)),
+            "other" => IntakeResponse::Refused("not watched".into()),
+            _ => IntakeResponse::Accepted(accepted(format!("{key:?}"), None)),
         },
-        Ask::Signals {
+        IntakeRequest::Signals {
             source,
             delivery,
             signals,
         } => {
-            let door = signals.first().map_or("", |signal| &signal.source);
-            let said = format!("{source} {delivery} {} {door}", signals.len());
-            Told::Taken(taken(said, Some(1)))
+            let id = signals.first().map_or("", |signal| &signal.source);
+            let said = format!("{source} {delivery} {} {id}", signals.len());
+            IntakeResponse::Accepted(accepted(said, Some(1)))
         }
-        Ask::State(id) if id == "busy" => return None,
-        Ask::State(id) if id == "unknown" => Told::Unknown,
-        Ask::State(id) => Told::State(Box::new(Standing {
+        IntakeRequest::State(id) if id == "busy" => return None,
+        IntakeRequest::State(id) if id == "unknown" => IntakeResponse::Unknown,
+        IntakeRequest::State(id) => IntakeResponse::State(Box::new(HealStatus {
             id,
             state: "done",
-            ..Standing::default()
+            ..HealStatus::default()
         })),
     })
 }
@@ -74,17 +74,21 @@ async fn open(secrets: &str, sources: &[(&str, &str)]) -> Result<Server> {
     }
     let path = files.path().join("healhost.toml");
     let config = Config::located(&healhost_config::Origin { path, text })?;
-    let (sender, mut letters) = mpsc::channel::<Letter>(1);
+    let (sender, mut messages) = mpsc::channel::<IntakeMessage>(1);
     tokio::spawn(async move {
-        while let Some(Letter { ask, answer }) = letters.recv().await {
-            echo(ask).map(|told| answer.send(told));
+        while let Some(IntakeMessage {
+            request,
+            respond_to,
+        }) = messages.recv().await
+        {
+            echo(request).map(|response| respond_to.send(response));
         }
     });
     let server = Server::open(&config, mpsc::channel(1).0, sender).await;
     server.map(Option::unwrap)
 }
 
-impl Office {
+impl IntakeRig {
     pub async fn new() -> Self {
         let sources = [("alertmanager", TOKEN), ("second", "token-of-the-second")];
         Self::with("webhook dispatch", &sources).await
@@ -97,9 +101,10 @@ impl Office {
 
     /// Each of `headers` ends its line. They may promise more than `body`.
     async fn begin(&self, method: &str, path: &str, headers: &str, body: &str) -> TcpStream {
-        let end = match headers.contains("content-length") {
-            true => "\r\n".to_owned(),
-            false => length(body.len()),
+        let end = if headers.contains("content-length") {
+            "\r\n".to_owned()
+        } else {
+            length(body.len())
         };
         let mut socket = TcpStream::connect(self.server.address()).await.unwrap();
         let request = format!("{method} {path} HTTP/1.1\r\n{headers}{end}{body}");
@@ -139,10 +144,10 @@ fn signed(text: &str) -> String {
 
 #[tokio::test]
 async fn a_dispatch_is_handed_over_with_its_key_or_refused_by_name() {
-    let (office, body) = (Office::new().await, example().to_string());
+    let (rig, body) = (IntakeRig::new().await, example().to_string());
     let key = |key: &str| format!("idempotency-key: {key}\r\n");
     for (headers, expected) in [(key("a/b 1"), "Some(\"a/b 1\")"), (key(""), "None")] {
-        let (status, reply) = office.post(DISPATCH, &headers, &body).await;
+        let (status, reply) = rig.post(DISPATCH, &headers, &body).await;
         assert_eq!((status, &reply["executionId"]), (202, &json!(expected)));
     }
     let deep = body.replacen(
@@ -174,13 +179,13 @@ async fn a_dispatch_is_handed_over_with_its_key_or_refused_by_name() {
         (DISPATCH, "", &many, "too_large"),
         ("/v1/dispatch/other", "", &body, "run_not_found"),
     ] {
-        assert_eq!(office.post(path, headers, body).await.1["error"], error);
+        assert_eq!(rig.post(path, headers, body).await.1["error"], error);
     }
 }
 
 #[tokio::test]
 async fn a_signature_is_checked_first_and_covers_the_body_or_the_path() {
-    let office = Office::new().await;
+    let rig = IntakeRig::new().await;
     let (right, short) = (signed("{"), format!("{SIGNATURE}: sha256=\r\n"));
     for headers in [
         signed("{ "),
@@ -189,18 +194,15 @@ async fn a_signature_is_checked_first_and_covers_the_body_or_the_path() {
         String::new(),
     ] {
         for path in [DISPATCH, "/v1/dispatch/other"] {
-            assert_eq!(office.send("POST", path, &headers, "{").await.0, 401);
+            assert_eq!(rig.send("POST", path, &headers, "{").await.0, 401);
         }
     }
-    assert_eq!(office.send("POST", DISPATCH, &right, "{").await.0, 400);
-    assert_eq!(office.state("a%3Ab").await.1["id"], "a:b");
+    assert_eq!(rig.send("POST", DISPATCH, &right, "{").await.0, 400);
+    assert_eq!(rig.state("a%3Ab").await.1["id"], "a:b");
     let of_another = signed("/v1/heals/b");
-    assert_eq!(
-        office.send("GET", "/v1/heals/a", &of_another, "").await.0,
-        401
-    );
-    for id in ["", "%00", &"a".repeat(256)] {
-        assert_eq!(office.state(id).await.0, 404);
+    assert_eq!(rig.send("GET", "/v1/heals/a", &of_another, "").await.0, 401);
+    for id in ["", "%00", "%ff", &"a".repeat(256)] {
+        assert_eq!(rig.state(id).await.0, 404);
     }
 }
 
@@ -223,12 +225,15 @@ async fn the_largest_dispatch_that_is_described_is_taken() {
     let body = largest(&request_body()["schema"]).to_string();
     let body = body.replace('😀', r"\ud83d\ude00");
     assert!((8 << 20..dispatch::MAX_BODY).contains(&body.len()));
-    assert_eq!(Office::new().await.post(DISPATCH, "", &body).await.0, 202);
+    assert_eq!(
+        IntakeRig::new().await.post(DISPATCH, "", &body).await.0,
+        202
+    );
 }
 
 #[tokio::test]
 async fn only_a_sources_own_token_opens_it() {
-    let office = Office::new().await;
+    let rig = IntakeRig::new().await;
     let basic = |pair: &str| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(pair));
     for (credentials, expected) in [
         (format!("bearer {TOKEN}"), 400),
@@ -240,21 +245,21 @@ async fn only_a_sources_own_token_opens_it() {
         (format!("Bearer {SECRET}"), 401),
     ] {
         let headers = format!("authorization: {credentials}\r\n");
-        let (status, _) = office.send("POST", SIGNALS, &headers, "{").await;
+        let (status, _) = rig.send("POST", SIGNALS, &headers, "{").await;
         assert_eq!(status, expected, "{credentials}");
     }
     for name in ["pull", "none", "Alertmanager"] {
         let path = SIGNALS.replace("alertmanager", name);
-        assert_eq!(office.post(&path, "", "{}").await.0, 404);
+        assert_eq!(rig.post(&path, "", "{}").await.0, 404);
     }
-    assert!(office.server.secrets().contains(&TOKEN.to_owned()));
+    assert!(rig.server.secrets().contains(&TOKEN.to_owned()));
     let refused = open("dispatch", &[("a", "fifteen-letters")]).await;
     assert!(refused.err().unwrap().to_string().contains("at least 16"));
 }
 
 #[tokio::test]
 async fn alerts_are_mapped_named_by_their_delivery_and_counted_past_the_cap() {
-    let office = Office::new().await;
+    let rig = IntakeRig::new().await;
     let body = json!({"alerts": vec![json!({"labels": {"alertname": "A"}}); 53]}).to_string();
     let (long, digest) = ("i".repeat(256), |text| hex::encode(Sha256::digest(text)));
     for (headers, delivery) in [
@@ -265,7 +270,7 @@ async fn alerts_are_mapped_named_by_their_delivery_and_counted_past_the_cap() {
         (&format!("x-delivery-id: {long}\r\n"), digest(&long)),
         ("", digest(&body)),
     ] {
-        let (_, reply) = office.post(SIGNALS, headers, &body).await;
+        let (_, reply) = rig.post(SIGNALS, headers, &body).await;
         let said = format!("alertmanager {delivery} 50 webhook:alertmanager");
         assert_eq!(
             (&reply["executionId"], &reply["dropped"]),
@@ -273,27 +278,27 @@ async fn alerts_are_mapped_named_by_their_delivery_and_counted_past_the_cap() {
         );
     }
     let over = format!("content-length: {}\r\n", alerts::MAX_BODY + 1);
-    assert_eq!(office.post(SIGNALS, &over, "").await.0, 413);
+    assert_eq!(rig.post(SIGNALS, &over, "").await.0, 413);
 }
 
 #[tokio::test]
 async fn strangers_who_hold_the_shared_memory_do_not_keep_a_usual_dispatch_out() {
-    let (office, mut held) = (Office::new().await, Vec::new());
+    let (rig, mut held) = (IntakeRig::new().await, Vec::new());
     let headers = format!("{}content-length: {}\r\n", signed(""), dispatch::MAX_BODY);
     let share = " ".repeat((8 << 20) + (128 << 10));
     for _ in 0..4 {
-        held.push(office.begin("POST", DISPATCH, &headers, &share).await);
+        held.push(rig.begin("POST", DISPATCH, &headers, &share).await);
     }
     let usual = example().to_string();
     let large = usual.clone() + &" ".repeat(128 << 10);
     let is_full = async {
-        while status(office.begin("POST", DISPATCH, &signed(""), &large).await).await != "503" {
+        while status(rig.begin("POST", DISPATCH, &signed(""), &large).await).await != "503" {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
     tokio::time::sleep(Duration::from_millis(300)).await;
     timeout(READ_TIME, is_full).await.unwrap();
-    assert_eq!(office.post(DISPATCH, "", &usual).await.0, 202);
+    assert_eq!(rig.post(DISPATCH, "", &usual).await.0, 202);
 }
 
 proptest! {
@@ -303,6 +308,6 @@ proptest! {
     fn no_text_in_a_string_changes_the_count_of_values(
         texts in prop::collection::vec(r#"[a",\\\[{]{0,6}"#, 1..9),
     ) {
-        prop_assert_eq!(handler::values(json!(texts).to_string().as_bytes()), 1 + texts.len());
+        prop_assert_eq!(handler::max_values(json!(texts).to_string().as_bytes()), 1 + texts.len());
     }
 }

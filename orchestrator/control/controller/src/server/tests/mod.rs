@@ -6,14 +6,14 @@ mod openapi;
 use super::webhook::MAX_BODY;
 use super::*;
 use aws_lc_rs::hmac;
-use bytes::Bytes;
-use healhost_net::exchange::READ_TIME;
-use healhost_net::transport::{Endpoint, Transport, Trust};
+use healhost_config::ServerConfig;
+use healhost_net::server::READ_TIME;
+use healhost_net::{Trust, client};
 use sha2::{Digest, Sha256};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 const SECRET: &str = "a secret of some length";
 const ROUTE: &str = "/v1/webhooks/forge";
@@ -40,28 +40,48 @@ fn configure(is_tls: bool) -> (ServerConfig, TempDir) {
     (config, directory)
 }
 
+async fn start(
+    config: &ServerConfig,
+    deliveries: mpsc::Sender<Delivery>,
+) -> Result<Option<Server>> {
+    let config = Config {
+        server: config.clone(),
+        ..Config::default()
+    };
+    Server::open(&config, deliveries, mpsc::channel(1).0).await
+}
+
 struct Rig {
     server: Server,
-    transport: Transport,
+    client: reqwest::Client,
+    origin: String,
 }
 
 impl Rig {
     async fn new(is_tls: bool) -> (Self, mpsc::Receiver<Delivery>) {
-        let ((config, _files), (sender, deliveries)) = (configure(is_tls), mpsc::channel(1));
-        let server = Server::start(&config, sender).await.unwrap().unwrap();
+        let (config, _files) = configure(is_tls);
+        let (sender, deliveries) = mpsc::channel(1);
+        let server = start(&config, sender).await.unwrap().unwrap();
         let scheme = if is_tls { "https" } else { "http" };
-        let endpoint = Endpoint::parse(&format!("{scheme}://{}", server.address())).unwrap();
+        let origin = format!("{scheme}://{}", server.address());
         let trust = Trust::new(config.tls_cert_file.as_deref(), "", false).unwrap();
-        let transport = Transport::new(endpoint, None, trust, &|_| None).unwrap();
-        (Self { server, transport }, deliveries)
+        let client = client::unpooled(&trust, &|_| None).unwrap();
+        (
+            Self {
+                server,
+                client,
+                origin,
+            },
+            deliveries,
+        )
     }
 
     async fn ask(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> u16 {
-        let start = Request::builder().method(method).uri(path);
+        let url = format!("{}{path}", self.origin);
+        let start = self.client.request(method.parse().unwrap(), url);
         let request = headers.iter().fold(start, |r, (k, v)| r.header(*k, *v));
-        let request = request.body(Bytes::from(body.to_owned())).unwrap();
-        let connection = self.transport.connect().await.unwrap();
-        connection.send(request).await.unwrap().0.status.as_u16()
+        let response = request.body(body.to_owned()).send().await;
+        response.unwrap().status().as_u16()
     }
 
     async fn deliver(&self, event: &str, body: &str) -> u16 {
@@ -127,7 +147,7 @@ async fn an_ended_run_is_handed_over_through_tls_and_answered_by_its_receipt() {
 }
 
 #[tokio::test]
-async fn only_the_right_signature_is_believed_and_it_is_checked_before_parsing() {
+async fn only_the_right_signature_is_accepted_and_it_is_checked_before_parsing() {
     let (rig, mut deliveries) = Rig::new(true).await;
     let (right, other) = (sign("{"), format!("sha256={}", sign("}")));
     for (name, value, expected) in [
@@ -169,6 +189,25 @@ async fn other_events_and_routes_hand_nothing_over() {
     assert_eq!(rig.ask("GET", ROUTE, &[], "").await, 405);
     assert_eq!(rig.ask("GET", "/", &[], "").await, 404);
     assert!(deliveries.try_recv().is_err());
+}
+
+#[tokio::test]
+async fn a_wrong_method_is_told_the_right_ones() {
+    let (rig, _deliveries) = Rig::new(false).await;
+    for (method, path, allowed) in [
+        ("POST", "/healthz", "GET, HEAD"),
+        ("GET", ROUTE, "POST"),
+        ("PUT", "/v1/dispatch/", "POST"),
+        ("GET", "/v1/webhooks/signals/%ff", "POST"),
+        ("HEAD", "/v1/heals/a", "GET"),
+        ("POST", "/v1/heals/a", "GET"),
+    ] {
+        let url = format!("{}{path}", rig.origin);
+        let request = rig.client.request(method.parse().unwrap(), url);
+        let response = request.send().await.unwrap();
+        assert_eq!(response.status(), 405, "{method} {path}");
+        assert_eq!(response.headers()["allow"], allowed);
+    }
 }
 
 #[tokio::test]
@@ -222,12 +261,12 @@ async fn a_connection_over_the_limit_waits_its_turn() {
 }
 
 #[tokio::test]
-async fn a_crowd_gives_way_but_not_a_sender_from_elsewhere_or_one_that_is_believed() {
+async fn a_flood_is_evicted_but_not_a_sender_from_elsewhere_or_one_that_is_authenticated() {
     let (rig, mut deliveries) = Rig::new(false).await;
     let elsewhere = tokio::net::TcpSocket::new_v4().unwrap();
     elsewhere.bind("127.0.0.2:0".parse().unwrap()).unwrap();
     let mut elsewhere = elsewhere.connect(rig.server.address()).await.unwrap();
-    let crowd = async {
+    let flood = async {
         let (delivery, start) = (deliveries.recv().await.unwrap(), Instant::now());
         let mut idle = Vec::new();
         for _ in 0..MAX_CONNECTIONS {
@@ -238,7 +277,7 @@ async fn a_crowd_gives_way_but_not_a_sender_from_elsewhere_or_one_that_is_believ
         delivery.answer.send(Receipt::Accepted).unwrap();
     };
     assert_eq!(
-        tokio::join!(rig.deliver("workflow_run", ENDED), crowd).0,
+        tokio::join!(rig.deliver("workflow_run", ENDED), flood).0,
         202
     );
     let probe = b"GET /healthz HTTP/1.1\r\n\r\n";
@@ -258,7 +297,7 @@ async fn dropping_the_server_ends_its_connections_and_its_sender() {
 
 #[tokio::test]
 async fn an_unsafe_or_unusable_configuration_is_refused() {
-    let start = async |config: &ServerConfig| Server::start(config, mpsc::channel(1).0).await;
+    let start = async |config: &ServerConfig| start(config, mpsc::channel(1).0).await;
     assert!(start(&ServerConfig::default()).await.unwrap().is_none());
     for is_tls in [false, true] {
         let (mut config, _files) = configure(is_tls);

@@ -1,6 +1,6 @@
 //! Holds `docs/reference/openapi.json` to the replies.
 
-use super::intake::{DISPATCH, Office, SIGNALS, example};
+use super::intake::{DISPATCH, IntakeRig, SIGNALS, example};
 use super::*;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -57,34 +57,36 @@ pub fn assert_described(method: &str, path: &str, head: &str, body: &Value) -> S
 
 #[tokio::test]
 async fn every_described_reply_is_given() {
-    let (office, bare) = (Office::new().await, Office::with("dispatch", &[]).await);
-    let closed = Office::with("webhook", &[]).await;
+    let (rig, bare) = (
+        IntakeRig::new().await,
+        IntakeRig::with("dispatch", &[]).await,
+    );
+    let closed = IntakeRig::with("webhook", &[]).await;
     let (dispatch, huge) = (example().to_string(), "content-length: 99999999\r\n");
-    let slow =
-        [DISPATCH, SIGNALS, ROUTE].map(|path| office.post(path, "content-length: 9\r\n", ""));
+    let slow = [DISPATCH, SIGNALS, ROUTE].map(|path| rig.post(path, "content-length: 9\r\n", ""));
     let event = |name| format!("x-github-event: {name}\r\nx-github-delivery: 1\r\n");
     let quick = async {
         for path in [DISPATCH, SIGNALS, ROUTE] {
-            office.post(path, huge, "").await;
-            office.post(path, "", "{").await;
-            office.send("POST", path, "", "{}").await;
+            rig.post(path, huge, "").await;
+            rig.post(path, "", "{").await;
+            rig.send("POST", path, "", "{}").await;
         }
         for method in ["GET", "HEAD"] {
-            office.send(method, "/healthz", "", "").await;
+            rig.send(method, "/healthz", "", "").await;
         }
         for body in [dispatch.clone(), dispatch.replace("acme/app", "busy")] {
-            office.post(DISPATCH, "", &body).await;
+            rig.post(DISPATCH, "", &body).await;
         }
         for id in ["known", "unknown", "busy"] {
-            office.state(id).await;
+            rig.state(id).await;
         }
-        office.send("GET", "/v1/heals/known", "", "").await;
+        rig.send("GET", "/v1/heals/known", "", "").await;
         for body in [r#"{"alerts": []}"#, "{}"] {
-            office.post(SIGNALS, "", body).await;
+            rig.post(SIGNALS, "", body).await;
         }
-        office.post("/v1/webhooks/signals/other", "", "{}").await;
+        rig.post("/v1/webhooks/signals/other", "", "{}").await;
         for name in ["ping", "push", "workflow_run"] {
-            office.post(ROUTE, &event(name), ENDED).await;
+            rig.post(ROUTE, &event(name), ENDED).await;
         }
         assert_eq!(bare.post(SIGNALS, "", "{}").await.0, 503);
         assert_eq!(bare.post(ROUTE, "", "").await.0, 404);
@@ -98,6 +100,6 @@ async fn every_described_reply_is_given() {
             described.extend(statuses.map(|it| format!("{} {it}", operation["operationId"])));
         }
     }
-    let given = [office, bare, closed].map(|office| office.given.into_inner());
+    let given = [rig, bare, closed].map(|rig| rig.given.into_inner());
     assert_eq!(BTreeSet::from_iter(given.concat()), described);
 }
