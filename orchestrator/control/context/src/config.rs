@@ -1,25 +1,18 @@
 //! The `[context]` table and its `[[context.query]]` tables.
 
 use super::credential::CredentialConfig;
+use super::header::header_name;
 use super::parameter::{Parameters, is_name};
 use super::template::Template;
 use healhost_base::settings::{NamedFile, check_ranges};
 use hyper::HeaderMap;
-use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::header::HeaderValue;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-/// Each is resent with every request to the model.
+/// A description costs tokens in every request to the model.
 const MAX_DESCRIPTION: usize = 500;
-/// They say where a request goes and where it ends, and how its answer is to be read.
-const OWN_HEADERS: [HeaderName; 5] = [
-    header::HOST,
-    header::CONNECTION,
-    header::CONTENT_LENGTH,
-    header::TRANSFER_ENCODING,
-    header::ACCEPT_ENCODING,
-];
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -76,9 +69,10 @@ impl ContextConfig {
         ])?;
         let mut names = BTreeSet::new();
         self.queries.iter().try_for_each(|query| {
-            let checked = match names.insert(&query.name) {
-                true => query.validate(repos),
-                false => Err("another has the same name".to_owned()),
+            let checked = if names.insert(&query.name) {
+                query.validate(repos)
+            } else {
+                Err("another has the same name".to_owned())
             };
             checked.map_err(|why| query.unusable(&why))
         })
@@ -141,13 +135,5 @@ impl QueryConfig {
             Ok((header_name(name)?, value.parse().map_err(unfit)?))
         };
         self.headers.iter().map(parse).collect()
-    }
-}
-
-pub fn header_name(name: &str) -> Result<HeaderName, String> {
-    match name.parse() {
-        Ok(name) if OWN_HEADERS.contains(&name) => Err(format!("healhost sets the header {name}")),
-        Ok(name) => Ok(name),
-        Err(_) => Err(format!("{name:?} is no header name")),
     }
 }

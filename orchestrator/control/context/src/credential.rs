@@ -1,6 +1,6 @@
 //! A secret that the host adds to a query.
 
-use super::config::header_name;
+use super::header::header_name;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use healhost_base::secret_file;
@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 const KEY: &str = "context.query.credential.secret_file";
 /// A shorter one could not be removed from a reply without ruining it.
-const SHORTEST: usize = 8;
+const MIN_SECRET_LEN: usize = 8;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(
@@ -47,9 +47,10 @@ impl CredentialConfig {
         let line = secret_file::read(path, KEY)?;
         // The file may start with a scheme, as in `Token abc`.
         let secret = line.split_once(' ').map_or(&*line, |(_, rest)| rest.trim());
-        if secret.len() < SHORTEST || !line.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        if secret.len() < MIN_SECRET_LEN || !line.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        {
             return Err(format!(
-                "{KEY} {path:?} must hold one line of ASCII, with a secret of at least {SHORTEST} \
+                "{KEY} {path:?} must hold one line of ASCII, with a secret of at least {MIN_SECRET_LEN} \
                  characters"
             ));
         }

@@ -2,9 +2,9 @@
 
 use super::journal::Journal;
 use super::parameter::{Arguments, is_name};
+use super::queries::{Queries, Used};
 use super::query::Query;
 use super::reply::{Cleaned, Cleaner};
-use super::{Queries, Used};
 use healhost_base::text::one_line;
 use healhost_base::{random_nonce, sha256};
 use healhost_domain::fixer_input::Fence;
@@ -17,14 +17,15 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use tokio::time::timeout;
 
-/// For one heal. The ledger never shrinks, and a refusal costs the guest nothing.
+/// How many refusals are recorded for one heal. They cost a guest nothing, so it could otherwise
+/// fill the ledger.
 pub const MAX_REFUSALS: usize = 32;
 
 pub type Answer = (StatusCode, String);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Question {
+struct QueryRequest {
     /// Without one, the answer lists the queries.
     name: Option<String>,
     #[serde(default)]
@@ -38,17 +39,18 @@ pub struct Handler {
 }
 
 impl Handler {
-    pub async fn answer(&self, question: &[u8]) -> Answer {
-        let Ok(Question { name, parameters }) = serde_json::from_slice(question) else {
+    pub async fn answer(&self, request: &[u8]) -> Answer {
+        let Ok(QueryRequest { name, parameters }) = serde_json::from_slice(request) else {
             let why = "its body must be a JSON object, with `name` and `parameters`";
             return self.refuse(StatusCode::BAD_REQUEST, "a request", why);
         };
         let Some(name) = name else {
             return (StatusCode::OK, self.queries.describe());
         };
-        let subject = match is_name(&name) {
-            true => format!("the query {name}"),
-            false => "a query with a malformed name".to_owned(),
+        let subject = if is_name(&name) {
+            format!("the query {name}")
+        } else {
+            "a query with a malformed name".to_owned()
         };
         let all = &self.queries.all;
         let Some(query) = all.iter().find(|query| query.name == name) else {
@@ -83,7 +85,7 @@ impl Handler {
 
     async fn call(&self, query: &Query, given: &Arguments, room: usize, used: &mut Used) -> Answer {
         // Each reply has a nonce that no guest has seen, so no service can have been made to echo it.
-        let (Ok(nonce), Some(flight)) = (random_nonce(), self.journal.begin(&query.name, given))
+        let (Ok(nonce), Some(guard)) = (random_nonce(), self.journal.begin(&query.name, given))
         else {
             return (
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -99,7 +101,7 @@ impl Handler {
             Ok(fetched) => fetched,
             Err(why) => {
                 // The cause names the service, and is for the operator.
-                flight.end(|call| call.error = Some(self.for_ledger(&why)));
+                guard.end(|call| call.error = Some(self.for_ledger(&why)));
                 return (
                     StatusCode::BAD_GATEWAY,
                     "the service gave no whole answer".into(),
@@ -108,7 +110,7 @@ impl Handler {
         };
         let status = fetched.status.as_u16();
         if !fetched.status.is_success() {
-            flight.end(|call| call.status = Some(status));
+            guard.end(|call| call.status = Some(status));
             return (
                 StatusCode::BAD_GATEWAY,
                 format!("the service answered {status}"),
@@ -117,7 +119,7 @@ impl Handler {
         let Cleaned { text, is_cut } = self.cleaner.clean(&fetched, room);
         // What is left after a cut is too little to be of use.
         used.bytes += if is_cut { room } else { text.len() };
-        flight.end(|call| {
+        guard.end(|call| {
             (call.status, call.cut) = (Some(status), is_cut);
             (call.bytes, call.sha256) = (text.len(), Some(sha256(text.as_bytes())));
         });

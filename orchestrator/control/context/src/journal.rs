@@ -1,4 +1,5 @@
-//! What a fixer asked for, on its way to the ledger. It holds nothing of any reply's text.
+//! Buffers a fixer's calls and refusals until the pipeline writes them to the ledger.
+//! It holds nothing of any reply's text.
 
 use super::parameter::{Argument, Arguments};
 use healhost_secrets::scrub;
@@ -16,9 +17,9 @@ pub enum Entry {
 pub struct Call {
     pub query: String,
     pub parameters: Arguments,
-    /// The service's, if it answered.
+    /// The service's HTTP status, if it answered.
     pub status: Option<u16>,
-    /// Of what the fixer was given between the fence's lines.
+    /// The length and digest of the reply, as the fixer got it inside the fence.
     pub bytes: usize,
     pub sha256: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -29,24 +30,24 @@ pub struct Call {
 
 #[derive(Default)]
 pub struct Journal {
-    pages: Mutex<Pages>,
+    state: Mutex<State>,
     written: Notify,
 }
 
 #[derive(Default)]
-struct Pages {
+struct State {
     entries: Vec<Entry>,
     /// Calls are made one at a time.
     in_flight: Option<Call>,
     is_closed: bool,
 }
 
-/// Dropping it enters the call, as abandoned unless it was ended.
-pub struct Flight<'a>(&'a Journal);
+/// Dropping it records the call, as abandoned unless it was ended.
+pub struct CallGuard<'a>(&'a Journal);
 
 impl Journal {
-    fn lock(&self) -> MutexGuard<'_, Pages> {
-        self.pages.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn refused(&self, summary: String) {
@@ -54,10 +55,10 @@ impl Journal {
         self.written.notify_one();
     }
 
-    /// Nothing once the journal is closed: a call that cannot be recorded is not made.
-    pub fn begin(&self, query: &str, arguments: &Arguments) -> Option<Flight<'_>> {
-        let mut pages = self.lock();
-        if pages.is_closed {
+    /// Returns `None` once the journal is closed: a call that cannot be recorded is not made.
+    pub fn begin(&self, query: &str, arguments: &Arguments) -> Option<CallGuard<'_>> {
+        let mut state = self.lock();
+        if state.is_closed {
             return None;
         }
         let mut parameters = arguments.clone();
@@ -66,19 +67,19 @@ impl Journal {
                 *text = scrub(text, &[]);
             }
         }
-        pages.in_flight = Some(Call {
+        state.in_flight = Some(Call {
             query: query.to_owned(),
             parameters,
             error: Some("the fixer did not wait for the answer".to_owned()),
             ..Call::default()
         });
-        Some(Flight(self))
+        Some(CallGuard(self))
     }
 
-    fn land(&self) {
-        let mut pages = self.lock();
-        let call = pages.in_flight.take();
-        pages.entries.extend(call.map(Entry::Call));
+    fn record_call(&self) {
+        let mut state = self.lock();
+        let call = state.in_flight.take();
+        state.entries.extend(call.map(Entry::Call));
         self.written.notify_one();
     }
 
@@ -91,12 +92,12 @@ impl Journal {
     /// The last entries, with any call that is still in flight.
     pub fn close(&self) -> Vec<Entry> {
         self.lock().is_closed = true;
-        self.land();
+        self.record_call();
         std::mem::take(&mut self.lock().entries)
     }
 }
 
-impl Flight<'_> {
+impl CallGuard<'_> {
     pub fn end(self, describe: impl FnOnce(&mut Call)) {
         if let Some(call) = &mut self.0.lock().in_flight {
             call.error = None;
@@ -105,8 +106,8 @@ impl Flight<'_> {
     }
 }
 
-impl Drop for Flight<'_> {
+impl Drop for CallGuard<'_> {
     fn drop(&mut self) {
-        self.0.land();
+        self.0.record_call();
     }
 }

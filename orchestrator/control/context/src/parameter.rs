@@ -62,9 +62,10 @@ pub fn is_name(text: &str) -> bool {
 impl Parameters {
     pub fn validate(&self) -> Result<(), String> {
         self.0.iter().try_for_each(|(name, parameter)| {
-            let checked = match is_name(name) {
-                true => parameter.validate(),
-                false => Err("its name must be up to 32 letters, digits, `-` and `_`"),
+            let checked = if is_name(name) {
+                parameter.validate()
+            } else {
+                Err("its name must be up to 32 letters, digits, `-` and `_`")
             };
             checked.map_err(|why| format!("the parameter {name:?} is wrong: {why}"))
         })

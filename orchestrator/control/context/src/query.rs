@@ -3,11 +3,10 @@
 use super::config::QueryConfig;
 use super::parameter::{Arguments, Parameters};
 use super::template::Template;
-use bytes::Bytes;
 use healhost_base::text::one_line;
-use healhost_net::transport::{Environment, Transport, Trust};
-use hyper::header::{ACCEPT_ENCODING, CONTENT_TYPE, HOST, HeaderValue, USER_AGENT};
-use hyper::{HeaderMap, Method, Request, StatusCode};
+use healhost_net::{Endpoint, Environment, Trust, client};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, RequestBuilder, StatusCode};
 
 pub struct Query {
     pub name: String,
@@ -16,7 +15,8 @@ pub struct Query {
     description: String,
     template: Template,
     headers: HeaderMap,
-    transport: Transport,
+    endpoint: Endpoint,
+    client: Client,
 }
 
 pub struct Fetched {
@@ -29,16 +29,17 @@ pub struct Fetched {
 impl Query {
     pub fn load(config: &QueryConfig, env: Environment) -> Result<Self, String> {
         let template = config.template()?;
-        let (mut headers, mut secrets) = (config.fixed_headers()?, Vec::new());
+        let mut headers = config.fixed_headers()?;
+        let mut secrets = Vec::new();
         for credential in &config.credentials {
             headers.insert(credential.header()?, credential.load(&mut secrets)?);
         }
-        let origin = template.origin()?;
-        let is_tls = origin.is_tls;
+        let endpoint = template.origin()?;
+        let is_tls = endpoint.is_tls;
         let trust = Trust::new(config.ca_file.as_deref(), "context.query.ca_file", is_tls)?;
         // A proxy would see the credential in a plain request.
-        let transport = Transport::new(origin, None, trust, &|name| env(name).filter(|_| is_tls))?;
-        secrets.extend(transport.secrets());
+        let env = |name: &str| env(name).filter(|_| is_tls);
+        secrets.extend(client::proxy_secret(&endpoint, &env)?);
         Ok(Self {
             name: config.name.clone(),
             parameters: config.parameters.clone(),
@@ -46,7 +47,8 @@ impl Query {
             description: one_line(&config.description, usize::MAX),
             template,
             headers,
-            transport,
+            endpoint,
+            client: client::unpooled(&trust, &env)?,
         })
     }
 
@@ -60,41 +62,45 @@ impl Query {
 
     /// Reads no more than `max_bytes` of the answer.
     pub async fn fetch(&self, arguments: &Arguments, max_bytes: usize) -> Result<Fetched, String> {
-        let request = self.request(arguments);
-        let request = request.map_err(|cause| format!("cannot address it: {cause}"))?;
-        let authority = &self.transport.endpoint.authority;
-        let connection = (self.transport.connect().await)
-            .map_err(|cause| format!("cannot connect to {authority}: {cause}"))?;
-        let (head, mut download) = (connection.send(request).await)
-            .map_err(|cause| format!("{authority} gave no answer: {cause}"))?;
+        let mut response = self.request(arguments).send().await.map_err(|cause| {
+            let authority = &self.endpoint.authority;
+            if cause.is_connect() {
+                format!("cannot connect to {authority}: {}", client::describe(cause))
+            } else {
+                format!("{authority} gave no answer: {}", client::describe(cause))
+            }
+        })?;
+        let status = response.status();
+        tracing::debug!(query = self.name, %status, "ran a context query");
         let mut body = Vec::new();
-        while head.status.is_success()
+        while status.is_success()
             && body.len() <= max_bytes
-            && let Some(chunk) = download.chunk().await?
+            && let Some(chunk) = client::next_chunk(&mut response).await?
         {
             body.extend_from_slice(&chunk);
         }
         let is_cut = body.len() > max_bytes;
         body.truncate(max_bytes);
         Ok(Fetched {
-            status: head.status,
+            status,
             body,
             is_cut,
         })
     }
 
-    fn request(&self, arguments: &Arguments) -> hyper::http::Result<Request<Bytes>> {
-        let body = self.template.body(arguments);
-        let mut head = Request::get(self.template.target(arguments))
-            .header(HOST, &self.transport.endpoint.authority)
-            .header(USER_AGENT, concat!("healhost/", env!("CARGO_PKG_VERSION")))
-            // A secret could not be found in a compressed reply.
-            .header(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        if body.is_some() {
-            head = (head.method(Method::POST)).header(CONTENT_TYPE, "application/json");
-        }
-        let mut request = head.body(body.unwrap_or_default().into())?;
-        request.headers_mut().extend(self.headers.clone());
-        Ok(request)
+    fn request(&self, arguments: &Arguments) -> RequestBuilder {
+        let url = self.endpoint.origin() + &self.template.target(arguments);
+        let request = match self.template.body(arguments) {
+            Some(body) => self
+                .client
+                .post(url)
+                .header(CONTENT_TYPE, "application/json")
+                .body(body),
+            None => self.client.get(url),
+        };
+        // A secret could not be found in a compressed reply.
+        request
+            .header(ACCEPT_ENCODING, "identity")
+            .headers(self.headers.clone())
     }
 }

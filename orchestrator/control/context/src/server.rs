@@ -7,6 +7,7 @@ use super::reply::Cleaner;
 use bytes::Bytes;
 use healhost_base::{Context, Result};
 use healhost_fixer::context::ROUTE;
+use healhost_net::listener;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::CONTENT_TYPE;
@@ -15,7 +16,7 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -37,32 +38,24 @@ impl Server {
         queries: Arc<Queries>,
         secrets: &[String],
     ) -> Result<Self> {
-        let listener =
-            (listener.set_nonblocking(true)).and_then(|()| TcpListener::from_std(listener));
-        let listener = listener.context("serve context queries")?;
+        let listener = listener::adopt(listener).context("serve context queries")?;
         let handler = Arc::new(Handler {
             queries,
             cleaner: Cleaner::new(secrets),
             journal: Journal::default(),
         });
-        let (mut _listener, shared) = (JoinSet::new(), handler.clone());
+        let shared = handler.clone();
         let serve = move |socket| serve(socket, shared.clone());
-        let never = std::future::pending();
-        _listener.spawn(healhost_net::listener::accept(
-            listener,
-            MAX_CONNECTIONS,
-            never,
-            serve,
-        ));
+        let _listener = listener::spawn(listener, MAX_CONNECTIONS, serve);
         Ok(Self { handler, _listener })
     }
 
-    /// Waits for what the ledger should hear of.
+    /// Waits for new entries for the ledger.
     pub async fn news(&self) -> Vec<Entry> {
         self.handler.journal.news().await
     }
 
-    /// Returns what [`Server::news`] has yet to.
+    /// Stops the server, and returns the entries that [`Server::news`] has not.
     pub fn close(self) -> Vec<Entry> {
         self.handler.journal.close()
     }

@@ -4,7 +4,7 @@
 //! found then, so it cannot change the shape of the request.
 
 use super::parameter::{Argument, Arguments, Parameters};
-use healhost_net::transport::Endpoint;
+use healhost_net::Endpoint;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -35,7 +35,7 @@ struct Text(Vec<Piece>);
 
 enum Piece {
     Fixed(String),
-    Place(String),
+    Placeholder(String),
 }
 
 enum Node {
@@ -128,7 +128,7 @@ impl Text {
         while let Some((before, rest)) = text.split_once("${") {
             let (name, after) = rest.split_once('}').ok_or("a ${ is not closed")?;
             pieces.extend((!before.is_empty()).then(|| Piece::Fixed(before.to_owned())));
-            pieces.push(Piece::Place(name.to_owned()));
+            pieces.push(Piece::Placeholder(name.to_owned()));
             used.insert(name.to_owned());
             text = after;
         }
@@ -144,7 +144,7 @@ impl Text {
     ) -> String {
         let write = |piece: &Piece| match piece {
             Piece::Fixed(text) => Some(write_fixed(text)),
-            Piece::Place(name) => Some(write_value(&arguments.get(name)?.to_string())),
+            Piece::Placeholder(name) => Some(write_value(&arguments.get(name)?.to_string())),
         };
         self.0.iter().filter_map(write).collect()
     }
@@ -179,7 +179,7 @@ impl Node {
         match self {
             Self::Fixed(value) => value.clone(),
             Self::Text(text) => match &text.0[..] {
-                [Piece::Place(name)]
+                [Piece::Placeholder(name)]
                     if matches!(arguments.get(name), Some(Argument::Number(_))) =>
                 {
                     json!(arguments.get(name))
