@@ -2,14 +2,14 @@
 
 use super::failure::Failure;
 use healhost_base::{Context, Result};
-use healhost_domain::budget::Demand;
+use healhost_domain::budget::{Demand, Usage};
 use healhost_ledger::db::spend::{Ending, Reserved, Spend};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout};
 
-/// Other processes do not announce the end of their calls.
+/// How often a waiting call looks at the budget again, since other processes cannot wake it.
 const POLL: Duration = Duration::from_millis(500);
 
 type Job = Box<dyn FnOnce(&mut Spend) + Send>;
@@ -51,17 +51,18 @@ impl Account {
         receiver
     }
 
-    /// Waits for up to `patience` while other calls hold what this one needs.
+    /// Waits for up to `max_wait` while other calls hold what this one needs.
     pub async fn reserve(
         &self,
         demand: Demand,
         attempt: u32,
-        patience: Duration,
+        max_wait: Duration,
     ) -> std::result::Result<Reservation, Failure> {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + max_wait;
         loop {
             let call_ended = self.call_ended.notified();
-            let (account, can_wait) = (self.clone(), Instant::now() < deadline);
+            let account = self.clone();
+            let can_wait = Instant::now() < deadline;
             // The reservation is made on the thread, so that it is dropped if this task is.
             let answer =
                 self.submit(
@@ -90,6 +91,14 @@ impl Account {
     }
 }
 
+/// A call with no reported usage stays charged at what was reserved for it.
+pub fn settlement(usage: Option<Usage>) -> Ending {
+    usage.map_or_else(
+        || Ending::Kept("the provider reported no usage".into()),
+        Ending::Settled,
+    )
+}
+
 /// Dropping it keeps the charge if the call was sent, and releases it if not.
 pub struct Reservation {
     account: Account,
@@ -106,7 +115,8 @@ impl Reservation {
     }
 
     fn record(&mut self, ending: Ending) -> Option<oneshot::Receiver<Result<u64>>> {
-        let (call, call_ended) = (self.call.take()?, self.account.call_ended.clone());
+        let call = self.call.take()?;
+        let call_ended = self.account.call_ended.clone();
         Some(self.account.submit(move |spend| {
             let left = spend.end(call, &ending);
             call_ended.notify_waiters();

@@ -1,8 +1,9 @@
-//! One turn that the host itself asks of a model, on a heal's account.
+//! A single prompt that the host itself sends to a model, charged to a heal's budget.
 
 use super::call::{self, Answer};
-use super::request::Checked;
-use super::{Allowance, Backend, Step, flare};
+use super::request::CheckedRequest;
+use super::step::Step;
+use super::{Allowance, Backend, flare};
 use hyper::HeaderMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,20 +18,20 @@ pub async fn ask(
 ) -> Result<String, String> {
     let dialect = backend.dialect();
     let body = flare::turn(system, user, backend.config.max_output_tokens, dialect);
-    let checked = Checked::new(body, &HeaderMap::new(), &backend)?;
+    let checked = CheckedRequest::new(body, &HeaderMap::new(), &backend)?;
     let step = Step::open(backend, state_root, heal_id, allowance);
     let step = step.map_err(|error| error.to_string())?;
     match call::make(&step, &checked).await {
-        Ok(Answer::Whole(whole)) => {
+        Ok(Answer::Complete(whole)) => {
             let answer = flare::answer(&whole, dialect);
             Ok(answer["text"].as_str().unwrap_or_default().to_owned())
         }
-        Ok(Answer::Begun(_)) => Err("its answer came as a stream".into()),
+        Ok(Answer::Streaming(_)) => Err("its answer came as a stream".into()),
         Err(failure) => {
             // A provider's failure may be what spent the budget, and the report keeps both.
-            step.report.call_ended(Some(failure.trouble()));
-            let trouble = step.report.snapshot().trouble;
-            Err(trouble.unwrap_or_else(|| failure.trouble()).to_string())
+            step.report.call_ended(Some(failure.cause()));
+            let cause = step.report.snapshot().cause;
+            Err(cause.unwrap_or_else(|| failure.cause()).to_string())
         }
     }
 }

@@ -1,16 +1,15 @@
-//! The one model that the host has chosen, and how a request is addressed to it.
+//! The one model that the host has chosen, with its address and credentials.
 
 use super::config::{Api, BudgetConfig, CapField, ModelConfig, millionths};
 use super::credentials::{self, ANTHROPIC_HOST, Credentials, OPENAI_HOST};
-use super::request::Checked;
-use super::{Allowance, Dialect, ModelRole, bedrock};
+use super::{Allowance, Dialect, ModelRole};
 use bytes::Bytes;
 use healhost_base::{Context, Error, Result};
 use healhost_ledger::db::spend::Terms;
 use healhost_net::scrub::Scrubber;
-use healhost_net::transport::{Endpoint, Environment, Transport, Trust};
+use healhost_net::transport::Transport;
+use healhost_net::{Endpoint, Environment, Trust, process_variable};
 use hyper::Request;
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use std::time::Duration;
 
 pub struct Backend {
@@ -27,18 +26,10 @@ pub struct Backend {
 impl Backend {
     /// `None` if no model is configured.
     pub fn new(model: &ModelConfig, budget: &BudgetConfig) -> Result<Option<Self>> {
-        Self::with_env(model, budget, &|name| std::env::var(name).ok())
+        Self::for_role(ModelRole::Fixer, model, budget, &process_variable)
     }
 
-    /// As [`Backend::new`], with `env` in place of the process's variables.
-    pub fn with_env(
-        model: &ModelConfig,
-        budget: &BudgetConfig,
-        env: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Option<Self>> {
-        Self::for_role(ModelRole::Fixer, model, budget, env)
-    }
-
+    /// As [`Backend::new`], for either model, and with `env` in place of the process's variables.
     pub fn for_role(
         role: ModelRole,
         model: &ModelConfig,
@@ -59,7 +50,7 @@ impl Backend {
         };
         // CI systems set a missing secret to the empty string.
         let env = |name: &str| env(name).filter(|value| !value.trim().is_empty());
-        let env = |name: &str| env(name).filter(|_| role.may_read(name, model));
+        let env = |name: &str| env(name).filter(|_| model.may_read(role, name));
         Self::resolve(role, name, model, budget, &env)
             .map(Some)
             .map_err(|why| Error::InvalidInput(format!("cannot use the model {name:?}: {why}")))
@@ -194,45 +185,6 @@ impl Backend {
             // gpt-4o-mini counts 2,833, and 5,667 for each of up to eight tiles.
             Dialect::OpenaiChat | Dialect::OpenaiResponses => 49_152,
         })
-    }
-
-    /// The request as the provider gets it. It starts with none of the guest's headers.
-    pub(super) fn address(&self, checked: &Checked, cap: u64) -> Result<Request<Bytes>> {
-        let mut body = checked.capped(self, cap);
-        let endpoint = &self.transport.endpoint;
-        let mut head = Request::post("/")
-            .header(HOST, &endpoint.authority)
-            .header(CONTENT_TYPE, "application/json")
-            .header(USER_AGENT, concat!("healhost/", env!("CARGO_PKG_VERSION")));
-        let path = match self.api {
-            Api::Anthropic => {
-                head = head.header("anthropic-version", "2023-06-01");
-                if !checked.betas.is_empty() {
-                    head = head.header("anthropic-beta", checked.betas.join(","));
-                }
-                "/v1/messages".to_owned()
-            }
-            Api::OpenaiChat => "/chat/completions".to_owned(),
-            Api::OpenaiResponses => "/responses".to_owned(),
-            Api::Bedrock => {
-                bedrock::adapt(&mut body, &checked.betas);
-                bedrock::path(&self.name, checked.is_streamed)
-            }
-        };
-        let is_sse = checked.is_streamed && self.api != Api::Bedrock;
-        head = head.header(
-            ACCEPT,
-            if is_sse {
-                "text/event-stream"
-            } else {
-                "application/json"
-            },
-        );
-        let body = serde_json::to_vec(&body).context("encode the request to the model")?;
-        let request = head
-            .uri(format!("{}{path}", endpoint.path))
-            .body(Bytes::from(body));
-        self.authorise(request.context("address the request to the model")?)
     }
 
     pub(super) fn authorise(&self, mut request: Request<Bytes>) -> Result<Request<Bytes>> {

@@ -1,55 +1,27 @@
-//! One request's way to the provider: pace, reserve, send, settle, and try again if that may help.
+//! Makes one model call: reserves its budget, sends it, settles it, and retries if that may help.
 
-use super::account::Reservation;
+use super::account::{Reservation, settlement};
 use super::failure::{Failure, MAX_PAUSE, Upstream};
-use super::request::Checked;
-use super::stream::{Piece, Stream};
-use super::{Step, usage};
+use super::request::CheckedRequest;
+use super::step::Step;
+use super::stream::{Stream, StreamItem};
+use super::usage;
 use bytes::Bytes;
 use healhost_domain::budget::Usage;
 use healhost_ledger::db::spend::Ending;
-use healhost_net::transport::Download;
+use healhost_net::client::{read_at_most, retry_after};
 use hyper::{Request, StatusCode};
+use reqwest::Response;
 use serde_json::Value;
-use std::collections::VecDeque;
 use std::time::Duration;
-use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const MAX_ANSWER: usize = 16 << 20;
 const MAX_ERROR: usize = 64 << 10;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 
-/// Counts requests, so that no minute has more than its share.
-pub struct Pace {
-    per_minute: usize,
-    starts: Mutex<VecDeque<Instant>>,
-}
-
-impl Pace {
-    pub fn new(per_minute: u32) -> Self {
-        Self {
-            per_minute: per_minute as usize,
-            starts: Mutex::default(),
-        }
-    }
-
-    async fn admit(&self, now: Instant) -> Result<(), Failure> {
-        let mut starts = self.starts.lock().await;
-        starts.retain(|start| now < *start + Duration::from_secs(60));
-        if starts.len() >= self.per_minute {
-            return Err(Failure::Limit(format!(
-                "the fixer made over {} model requests in a minute (budget.requests_per_minute)",
-                self.per_minute
-            )));
-        }
-        starts.push_back(now);
-        Ok(())
-    }
-}
-
 /// An answer that was not streamed.
-pub struct Whole {
+pub struct Complete {
     pub value: Value,
     pub text: Vec<u8>,
     pub usage: Option<Usage>,
@@ -58,19 +30,20 @@ pub struct Whole {
 }
 
 pub enum Answer {
-    Whole(Whole),
-    /// A stream that has begun well, with its first piece.
-    Begun(Box<(Stream, Piece, Reservation)>),
+    Complete(Complete),
+    /// A stream that has begun well, with its first item.
+    Streaming(Box<(Stream, StreamItem, Reservation)>),
 }
 
 enum Received {
-    Whole(Value, Vec<u8>),
-    Begun(Box<(Stream, Piece)>),
+    Complete(Value, Vec<u8>),
+    Streaming(Box<(Stream, StreamItem)>),
 }
 
-pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
-    step.pace.admit(Instant::now()).await?;
-    let (mut attempt, mut is_charged) = (1, false);
+pub async fn make(step: &Step, checked: &CheckedRequest) -> Result<Answer, Failure> {
+    step.request_rate.admit(Instant::now()).await?;
+    let mut attempt = 1;
+    let mut is_charged = false;
     loop {
         let mut failure = match try_once(step, checked, attempt).await {
             Err(Failure::Upstream(failure)) => failure,
@@ -80,37 +53,37 @@ pub async fn make(step: &Step, checked: &Checked) -> Result<Answer, Failure> {
         let pause = failure
             .retry_after_secs
             .map_or(backoff, Duration::from_secs);
-        is_charged |= !failure.is_free;
+        is_charged |= !failure.is_unbilled;
         if !failure.is_worth_retrying() || attempt > step.backend.config.retries {
             failure.is_final = is_charged;
             return Err(Failure::Upstream(failure));
         }
         // The budget or the step may end before the next attempt does.
         step.report
-            .call_ended(Some(Failure::Upstream(failure).trouble()));
+            .call_ended(Some(Failure::Upstream(failure).cause()));
         sleep(pause).await;
         attempt += 1;
     }
 }
 
-async fn try_once(step: &Step, checked: &Checked, attempt: u32) -> Result<Answer, Failure> {
+async fn try_once(step: &Step, checked: &CheckedRequest, attempt: u32) -> Result<Answer, Failure> {
     let backend = &step.backend;
     let mut reservation = step
         .account
         .reserve(checked.demand, attempt, backend.timeout())
         .await?;
-    let request = backend.address(checked, reservation.cap);
+    let request = checked.to_http(backend, reservation.cap);
     let request = request.map_err(|error| Failure::Host(error.to_string()))?;
     match exchange(step, checked, request, &mut reservation).await {
-        Ok(Received::Begun(begun)) => {
+        Ok(Received::Streaming(begun)) => {
             step.report.call_ended(None);
-            Ok(Answer::Begun(Box::new((begun.0, begun.1, reservation))))
+            Ok(Answer::Streaming(Box::new((begun.0, begun.1, reservation))))
         }
-        Ok(Received::Whole(value, text)) => {
+        Ok(Received::Complete(value, text)) => {
             let usage = usage::read(backend.dialect(), &value["usage"]);
             let left = reservation.end(settlement(usage)).await.unwrap_or(0);
             step.report.call_ended(None);
-            Ok(Answer::Whole(Whole {
+            Ok(Answer::Complete(Complete {
                 value,
                 text,
                 usage,
@@ -118,7 +91,7 @@ async fn try_once(step: &Step, checked: &Checked, attempt: u32) -> Result<Answer
             }))
         }
         Err(failure) => {
-            let ending = if failure.is_free {
+            let ending = if failure.is_unbilled {
                 Ending::Released
             } else {
                 Ending::Kept
@@ -129,74 +102,61 @@ async fn try_once(step: &Step, checked: &Checked, attempt: u32) -> Result<Answer
     }
 }
 
-pub fn settlement(usage: Option<Usage>) -> Ending {
-    usage.map_or_else(
-        || Ending::Kept("the provider reported no usage".into()),
-        Ending::Settled,
-    )
-}
-
 async fn exchange(
     step: &Step,
-    checked: &Checked,
+    checked: &CheckedRequest,
     request: Request<Bytes>,
     reservation: &mut Reservation,
 ) -> Result<Received, Upstream> {
     let backend = &step.backend;
     let authority = &backend.transport.endpoint.authority;
-    let patience = Duration::from_secs(backend.config.connect_timeout);
-    let connection = timeout(patience, backend.transport.connect())
+    let connect_timeout = Duration::from_secs(backend.config.connect_timeout);
+    let connection = timeout(connect_timeout, backend.transport.connect())
         .await
-        .map_err(|_| Upstream::timed_out(backend.role, "connect_timeout").free())?
+        .map_err(|_| Upstream::timed_out(backend.role, "connect_timeout").unbilled())?
         .map_err(|cause| {
-            Upstream::broken(format!("cannot connect to {authority}: {cause}")).free()
+            Upstream::broken(format!("cannot connect to {authority}: {cause}")).unbilled()
         })?;
     if !step.is_live() {
-        return Err(Upstream::broken("the step is over").free());
+        return Err(Upstream::broken("the step is over").unbilled());
     }
+    // From here on the provider may bill the call, even if this task is cancelled.
     reservation.is_sent = true;
     let deadline = Instant::now() + backend.timeout();
     let receive = async {
         let sent = connection.send(request).await;
-        let (head, download) =
+        let response =
             sent.map_err(|cause| Upstream::broken(format!("it gave no answer: {cause}")))?;
-        if head.status != StatusCode::OK {
-            let body = timeout(patience, download.whole(MAX_ERROR)).await;
+        let status = response.status();
+        tracing::debug!(server = authority, %status, "the model's provider answered");
+        if status != StatusCode::OK {
+            let retry_after_secs = retry_after(response.headers());
+            let body = timeout(connect_timeout, read_at_most(response, MAX_ERROR)).await;
             let body = body.ok().and_then(Result::ok).unwrap_or_default();
-            return Err(Upstream::answered(&head, body, &backend.scrubber));
+            let mut failure = Upstream::answered(status, body.into(), &backend.scrubber);
+            failure.retry_after_secs = retry_after_secs;
+            return Err(failure);
         } else if !checked.is_streamed {
-            return receive_whole(step, download).await;
+            return receive_whole(step, response).await;
         }
         // Until the guest has seen something, a failure can still be retried.
-        let mut stream = Stream::new(backend.clone(), download, checked.wants_usage, deadline);
+        let mut stream = Stream::new(backend.clone(), response, checked.wants_usage, deadline);
         match stream.next().await {
-            Piece::Failed(failure, _) => Err(failure),
-            first => Ok(Received::Begun(Box::new((stream, first)))),
+            StreamItem::Failed(failure, _) => Err(failure),
+            first => Ok(Received::Streaming(Box::new((stream, first)))),
         }
     };
     let received = timeout_at(deadline, receive).await;
     received.unwrap_or_else(|_| Err(Upstream::timed_out(backend.role, "timeout")))
 }
 
-async fn receive_whole(step: &Step, download: Download) -> Result<Received, Upstream> {
-    let text = download.whole(MAX_ANSWER).await.map_err(Upstream::broken)?;
-    match step.backend.scrubber.json(text) {
+async fn receive_whole(step: &Step, response: Response) -> Result<Received, Upstream> {
+    let text = read_at_most(response, MAX_ANSWER)
+        .await
+        .map_err(Upstream::broken)?;
+    match step.backend.scrubber.json(text.into()) {
         Ok((value, _)) if !value["error"].is_null() => Err(Upstream::reported(&value)),
-        Ok((value, text)) if value.is_object() => Ok(Received::Whole(value, text)),
+        Ok((value, text)) if value.is_object() => Ok(Received::Complete(value, text)),
         _ => Err(Upstream::broken("its answer is not a JSON object")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_request_counts_towards_the_rate_for_one_minute() {
-        let (pace, began) = (Pace::new(2), Instant::now());
-        for (second, is_admitted) in [(0, true), (30, true), (59, false), (60, true), (89, false)] {
-            let answer = pace.admit(began + Duration::from_secs(second)).await;
-            assert_eq!(answer.is_ok(), is_admitted, "{second}");
-        }
     }
 }

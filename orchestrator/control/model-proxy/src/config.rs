@@ -89,6 +89,17 @@ impl ModelConfig {
         (self.check_numbers()).map_err(|why| format!("{}.{why}", role.table()))
     }
 
+    /// Whether the model in `role` may use an environment variable. A provider's usual key may be
+    /// the fixer's, so the reviewer gets none. AWS's variables are the host's own identity, so the
+    /// reviewer may use them, but only at Amazon's own address.
+    pub(super) fn may_read(&self, role: ModelRole, variable: &str) -> bool {
+        role == ModelRole::Fixer
+            || variable == role.key_variable()
+            || variable.to_ascii_uppercase().ends_with("_PROXY")
+            || variable.ends_with("_REGION")
+            || variable.starts_with("AWS_") && self.url.is_none()
+    }
+
     fn check_numbers(&self) -> Result<(), String> {
         if let Some(prices) = &self.prices {
             let all = [
@@ -132,7 +143,7 @@ pub struct PriceConfig {
 }
 
 impl PriceConfig {
-    /// A missing cache price errs on the dear side.
+    /// A missing cache price is estimated high.
     pub(super) fn exact(&self) -> Prices {
         Prices {
             input: millionths(self.input),
@@ -192,6 +203,29 @@ impl BudgetConfig {
                 1..=366 * 24,
             ),
         ])
+    }
+}
+
+/// What a whole heal may spend, across its fix steps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Allowance {
+    pub tokens: u64,
+    pub requests: u32,
+}
+
+impl Allowance {
+    /// The default, for a fixer that is not a preset.
+    pub const USUAL: Self = Self {
+        tokens: 200_000,
+        requests: 64,
+    };
+
+    /// Replaces each limit that the operator has set.
+    pub fn or_as_set(self, budget: &BudgetConfig) -> Self {
+        Self {
+            tokens: budget.tokens.unwrap_or(self.tokens),
+            requests: budget.requests.unwrap_or(self.requests),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::ModelRole;
 use super::bedrock::Signer;
 use super::config::{Api, ModelConfig};
-use healhost_net::transport::Environment;
+use healhost_net::Environment;
 use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 pub const ANTHROPIC_HOST: &str = "api.anthropic.com";
@@ -81,7 +81,8 @@ impl Credentials {
         host: &str,
         env: Environment,
     ) -> Result<Self, String> {
-        let (table, own_key) = (role.table(), role.key_variable());
+        let table = role.table();
+        let own_key = role.key_variable();
         let own = match &config.key_file {
             Some(path) => Some(
                 std::fs::read_to_string(path)
@@ -90,9 +91,10 @@ impl Credentials {
             None => env(own_key),
         };
         let required = |variable| {
-            let usual = match role.may_read(variable, config) {
-                true => format!("{variable}, "),
-                false => String::new(),
+            let usual = if config.may_read(role, variable) {
+                format!("{variable}, ")
+            } else {
+                String::new()
             };
             env(variable).ok_or(format!(
                 "{host} needs a key: set {usual}{own_key} or {table}.key_file"
@@ -131,9 +133,14 @@ impl Credentials {
     fn aws(role: ModelRole, config: &ModelConfig, env: Environment) -> Result<Self, String> {
         let variable = |name| env(name).map(|value| checked(name, &value)).transpose();
         let pair = variable("AWS_ACCESS_KEY_ID")?.zip(variable("AWS_SECRET_ACCESS_KEY")?);
-        let (key_id, secret) = pair.ok_or(match role.may_read("AWS_ACCESS_KEY_ID", config) {
-            true => "Bedrock needs AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY".to_owned(),
-            false => format!("at a `url`, Bedrock needs {} or `key_file`", role.key_variable()),
+        let (key_id, secret) = pair.ok_or(if config.may_read(role, "AWS_ACCESS_KEY_ID") {
+            "Bedrock needs AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                .to_owned()
+        } else {
+            format!(
+                "at a `url`, Bedrock needs {} or `key_file`",
+                role.key_variable()
+            )
         })?;
         Ok(Self::Aws(Signer {
             key_id,

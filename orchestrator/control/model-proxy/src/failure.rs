@@ -1,11 +1,10 @@
 //! Every way in which a request can fail, and how each dialect says so.
 
-use super::{Dialect, ModelRole, Trouble};
+use super::{Dialect, FailureCause, ModelRole};
 use healhost_base::text::one_line;
 use healhost_domain::budget::Limit;
 use healhost_net::scrub::Scrubber;
 use hyper::StatusCode;
-use hyper::http::response::Parts;
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -41,7 +40,7 @@ pub struct Upstream {
     code: Option<String>,
     pub retry_after_secs: Option<u64>,
     /// The provider certainly did not bill the call.
-    pub is_free: bool,
+    pub is_unbilled: bool,
     /// The attempts are over and have cost something, so the client must not begin them again.
     pub is_final: bool,
 }
@@ -54,7 +53,7 @@ impl Upstream {
             message: cause.into(),
             code: None,
             retry_after_secs: None,
-            is_free: false,
+            is_unbilled: false,
             is_final: false,
         }
     }
@@ -66,9 +65,9 @@ impl Upstream {
         }
     }
 
-    pub fn free(self) -> Self {
+    pub fn unbilled(self) -> Self {
         Self {
-            is_free: true,
+            is_unbilled: true,
             ..self
         }
     }
@@ -103,11 +102,11 @@ impl Upstream {
     }
 
     /// An answer with a status other than 200.
-    pub fn answered(head: &Parts, body: Vec<u8>, scrubber: &Scrubber) -> Self {
+    pub fn answered(code: StatusCode, body: Vec<u8>, scrubber: &Scrubber) -> Self {
         let plain = scrubber.text(&String::from_utf8_lossy(&body));
         let error = scrubber.json(body).map_or(plain.into(), |(error, _)| error);
         let mut failure = Self::reported(&error);
-        let status = head.status.as_u16();
+        let status = code.as_u16();
         failure.message = match status {
             300..=399 => format!("it answered {status}, and redirects are not followed"),
             // These answers quote parts of the key, in forms that no search would find.
@@ -115,18 +114,13 @@ impl Upstream {
             _ => format!("it answered {status}: {}", failure.message),
         };
         failure.status = match status {
-            400.. => head.status,
+            400.. => code,
             _ => StatusCode::FAILED_DEPENDENCY,
         };
         // To OpenAI and Bedrock, 503 is what 529 is to Anthropic: no capacity to start on the call.
         // 408, 424 and 499 come from a model or a gateway that had started on the call.
-        failure.is_free =
+        failure.is_unbilled =
             matches!(status, 300..500 | 503 | 529) && !matches!(status, 408 | 424 | 499);
-        let retry_after = head
-            .headers
-            .get("retry-after")
-            .and_then(|value| value.to_str().ok());
-        failure.retry_after_secs = retry_after.and_then(seconds_until);
         failure
     }
 
@@ -150,20 +144,6 @@ impl Upstream {
     pub fn summary(&self) -> String {
         one_line(&self.message, 300)
     }
-}
-
-/// Reads `Retry-After`, which is seconds or a date.
-fn seconds_until(value: &str) -> Option<u64> {
-    value.trim().parse().ok().or_else(|| {
-        let then = jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(value)
-            .ok()?;
-        Some(
-            (then.as_second() - jiff::Timestamp::now().as_second())
-                .max(0)
-                .unsigned_abs(),
-        )
-    })
 }
 
 impl Failure {
@@ -214,13 +194,15 @@ impl Failure {
         }
     }
 
-    pub fn trouble(&self) -> Trouble {
+    pub fn cause(&self) -> FailureCause {
         match self {
-            Self::Budget { .. } | Self::Limit(_) | Self::Busy => Trouble::Budget(self.reason()),
-            Self::Upstream(upstream) if upstream.is_rate_limit() => Trouble::RateLimited {
+            Self::Budget { .. } | Self::Limit(_) | Self::Busy => {
+                FailureCause::Budget(self.reason())
+            }
+            Self::Upstream(upstream) if upstream.is_rate_limit() => FailureCause::RateLimited {
                 retry_after_secs: upstream.retry_after_secs,
             },
-            _ => Trouble::Upstream(one_line(&self.reason(), 400)),
+            _ => FailureCause::Upstream(one_line(&self.reason(), 400)),
         }
     }
 
@@ -257,7 +239,8 @@ impl Failure {
     }
 
     pub fn body(&self, dialect: Dialect) -> Value {
-        let (kind, message) = (self.kind(), self.message());
+        let kind = self.kind();
+        let message = self.message();
         if dialect == Dialect::Anthropic {
             return json!({"type": "error", "error": {"type": kind, "message": message}});
         }

@@ -1,7 +1,7 @@
 //! flare-dispatch's inference route: one turn, translated to and from the backend's dialect.
 
 use super::Dialect;
-use super::call::Whole;
+use super::call::Complete;
 use super::json::Json;
 use serde_json::{Value, json};
 
@@ -23,7 +23,8 @@ pub fn request(mut flare: Json, dialect: Dialect) -> Result<Json, String> {
             "`{name}` must be a string of at most {max} characters"
         ))
     };
-    let (system, user) = (text("system", 100_000)?, text("user", 400_000)?);
+    let system = text("system", 100_000)?;
+    let user = text("user", 400_000)?;
     let cap = match flare.get("maxTokens") {
         Json::Null => DEFAULT_OUTPUT,
         cap => cap
@@ -89,7 +90,7 @@ fn tool(mut flare: Json, dialect: Dialect) -> Result<Json, String> {
     Ok(tool)
 }
 
-pub fn answer(whole: &Whole, dialect: Dialect) -> Value {
+pub fn answer(whole: &Complete, dialect: Dialect) -> Value {
     fn items(list: &Value) -> impl Iterator<Item = &Value> {
         list.as_array().into_iter().flatten()
     }

@@ -1,10 +1,11 @@
-//! The host's own questions to a provider, which spend no tokens.
+//! `doctor`'s requests to a provider. They take the same path as a model call, and spend no tokens.
 
 use super::{Api, Backend};
 use bytes::Bytes;
 use healhost_base::{Context, Result};
+use healhost_net::client::{USER_AGENT, read_at_most};
 use healhost_net::transport::Connection;
-use hyper::header::{ACCEPT, HOST, USER_AGENT};
+use hyper::header::{self, ACCEPT, HOST};
 use hyper::{Request, StatusCode};
 use serde_json::Value;
 
@@ -26,15 +27,18 @@ impl Backend {
         let mut head = Request::get(format!("{}{path}", endpoint.path))
             .header(HOST, &endpoint.authority)
             .header(ACCEPT, "application/json")
-            .header(USER_AGENT, concat!("healhost/", env!("CARGO_PKG_VERSION")));
+            .header(header::USER_AGENT, USER_AGENT);
         if self.api == Api::Anthropic {
             head = head.header("anthropic-version", "2023-06-01");
         }
         let request = self.authorise(head.body(Bytes::new()).context("address the request")?)?;
         let answer = self.reach().await?.send(request).await;
-        let (head, body) = answer.context("get an answer")?;
-        let body = body.whole(MAX_ANSWER).await.context("get an answer")?;
-        let json = self.scrubber.json(body).map(|(json, _)| json);
-        Ok((head.status, json.unwrap_or_default()))
+        let response = answer.context("get an answer")?;
+        let status = response.status();
+        let body = read_at_most(response, MAX_ANSWER)
+            .await
+            .context("get an answer")?;
+        let json = self.scrubber.json(body.into()).map(|(json, _)| json);
+        Ok((status, json.unwrap_or_default()))
     }
 }

@@ -12,17 +12,18 @@ pub struct Report {
     pub refused: Vec<String>,
     /// How the last call failed, unless a later one succeeded. A limit does not replace a failure
     /// of the provider, which may be what spent the budget.
-    pub trouble: Option<Trouble>,
+    pub cause: Option<FailureCause>,
 }
 
+/// Why a model call failed, as far as the pipeline acts on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Trouble {
+pub enum FailureCause {
     Budget(String),
     RateLimited { retry_after_secs: Option<u64> },
     Upstream(String),
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for FailureCause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Budget(why) | Self::Upstream(why) => formatter.write_str(why),
@@ -40,7 +41,7 @@ pub struct Recorder(Mutex<Record>);
 #[derive(Default)]
 struct Record {
     report: Report,
-    /// The limit that was reached after the report's trouble.
+    /// The limit that was reached after the provider's failure.
     limit: Option<String>,
 }
 
@@ -57,20 +58,20 @@ impl Recorder {
         }
     }
 
-    pub fn call_ended(&self, trouble: Option<Trouble>) {
+    pub fn call_ended(&self, cause: Option<FailureCause>) {
         let mut record = self.lock();
-        let is_failing = !matches!(record.report.trouble, None | Some(Trouble::Budget(_)));
-        match trouble {
-            Some(Trouble::Budget(why)) if is_failing => record.limit = Some(why),
-            _ => (record.report.trouble, record.limit) = (trouble, None),
+        let is_failing = !matches!(record.report.cause, None | Some(FailureCause::Budget(_)));
+        match cause {
+            Some(FailureCause::Budget(why)) if is_failing => record.limit = Some(why),
+            _ => (record.report.cause, record.limit) = (cause, None),
         }
     }
 
     pub fn snapshot(&self) -> Report {
         let record = self.lock();
         let mut report = record.report.clone();
-        match (&mut report.trouble, &record.limit) {
-            (Some(Trouble::Upstream(why)), Some(limit)) => *why += &format!("; then {limit}"),
+        match (&mut report.cause, &record.limit) {
+            (Some(FailureCause::Upstream(why)), Some(limit)) => *why += &format!("; then {limit}"),
             (_, limit) => report.refused.extend(limit.clone()),
         }
         report

@@ -3,8 +3,9 @@
 use super::call::{self, Answer};
 use super::failure::Failure;
 use super::json::Json;
-use super::request::{Checked, estimate_tokens};
-use super::{Dialect, Step, flare};
+use super::request::{CheckedRequest, estimate_tokens};
+use super::step::Step;
+use super::{Dialect, flare};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use bytes::Bytes;
 use http_body_util::channel::Channel;
@@ -59,12 +60,13 @@ impl Route {
     }
 }
 
-pub async fn accept(listener: TcpListener, step: Arc<Step>) {
-    let serve = |socket| serve(socket, step.clone());
-    healhost_net::listener::accept(listener, MAX_CONNECTIONS, std::future::pending(), serve).await;
+pub fn spawn(listener: TcpListener, step: Arc<Step>) -> JoinSet<()> {
+    healhost_net::listener::spawn(listener, MAX_CONNECTIONS, move |socket| {
+        serve(socket, step.clone())
+    })
 }
 
-/// Serves one request, so that no idle connection holds a place.
+/// Serves one request, so that idle clients use up no slots.
 async fn serve(socket: TcpStream, step: Arc<Step>) {
     let _ = socket.set_nodelay(true);
     // The connection owns its relay, so that the provider's stream ends with it.
@@ -94,7 +96,7 @@ async fn respond(
         step.report
             .refused(&summary.replace(&step.token, "[token]"));
     } else {
-        step.report.call_ended(Some(failure.trouble()));
+        step.report.call_ended(Some(failure.cause()));
     }
     let body = match route {
         Route::Flare => failure.flare_body(),
@@ -171,17 +173,18 @@ async fn answer(
                 own.path()
             ));
         }
-        Route::Call(_) => Checked::new(parsed.await?, &head.headers, backend),
+        Route::Call(_) => CheckedRequest::new(parsed.await?, &head.headers, backend),
         Route::Flare => flare::request(parsed.await?, backend.dialect())
-            .and_then(|body| Checked::new(body, &HeaderMap::new(), backend)),
+            .and_then(|body| CheckedRequest::new(body, &HeaderMap::new(), backend)),
     };
     match call::make(step, &checked.map_err(Failure::invalid)?).await? {
-        Answer::Whole(whole) if matches!(route, Route::Flare) => Ok(json_reply(
+        Answer::Complete(whole) if matches!(route, Route::Flare) => Ok(json_reply(
             flare::answer(&whole, backend.dialect()).to_string(),
         )),
-        Answer::Whole(whole) => Ok(json_reply(whole.text)),
-        Answer::Begun(begun) => {
-            let ((stream, first, reservation), (guest, body)) = (*begun, Channel::new(4));
+        Answer::Complete(whole) => Ok(json_reply(whole.text)),
+        Answer::Streaming(begun) => {
+            let (stream, first, reservation) = *begun;
+            let (guest, body) = Channel::new(4);
             relay
                 .lock()
                 .await

@@ -1,14 +1,15 @@
 //! Relays a streamed answer in whole events, and settles the call before the guest sees its end.
 
-use super::account::Reservation;
-use super::call::settlement;
+use super::account::{Reservation, settlement};
 use super::failure::{Failure, Upstream};
-use super::{Api, Backend, Dialect, Step, bedrock, sse, usage};
+use super::step::Step;
+use super::{Api, Backend, Dialect, bedrock, sse, usage};
 use bytes::Bytes;
 use healhost_domain::budget::Usage;
 use healhost_ledger::db::spend::Ending;
-use healhost_net::transport::Download;
+use healhost_net::client::next_chunk;
 use http_body_util::channel::Sender;
+use reqwest::Response;
 use serde_json::{Map, Value};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 
 const DONE: &[u8] = b"[DONE]";
 
-pub enum Piece {
+pub enum StreamItem {
     Event(Vec<u8>),
     Last(Vec<u8>, Option<Usage>),
     Failed(Upstream, Option<Usage>),
@@ -30,7 +31,7 @@ enum Framing {
 
 pub struct Stream {
     backend: Arc<Backend>,
-    download: Download,
+    response: Response,
     framing: Framing,
     events: VecDeque<Vec<u8>>,
     /// The latest value of each count: they are cumulative.
@@ -45,7 +46,7 @@ pub struct Stream {
 impl Stream {
     pub fn new(
         backend: Arc<Backend>,
-        download: Download,
+        response: Response,
         wants_usage: bool,
         deadline: Instant,
     ) -> Self {
@@ -55,7 +56,7 @@ impl Stream {
                 _ => Framing::Sse(sse::Decoder::default()),
             },
             backend,
-            download,
+            response,
             events: VecDeque::new(),
             counts: Map::new(),
             has_stopped: false,
@@ -65,12 +66,12 @@ impl Stream {
         }
     }
 
-    pub async fn next(&mut self) -> Piece {
+    pub async fn next(&mut self) -> StreamItem {
         loop {
             match self.next_data().await.and_then(|data| self.read(data)) {
-                Ok(Some(piece)) => return piece,
+                Ok(Some(item)) => return item,
                 Ok(None) => {}
-                Err(failure) => return Piece::Failed(failure, None),
+                Err(failure) => return StreamItem::Failed(failure, None),
             }
         }
     }
@@ -82,7 +83,7 @@ impl Stream {
             }
             let idle = Instant::now() + Duration::from_secs(self.backend.config.idle_timeout);
             let (until, key) = (idle, "idle_timeout").min((self.deadline, "timeout"));
-            let chunk = timeout_at(until, self.download.chunk()).await;
+            let chunk = timeout_at(until, next_chunk(&mut self.response)).await;
             let chunk = chunk.map_err(|_| Upstream::timed_out(self.backend.role, key))?;
             let events = match (chunk.map_err(Upstream::broken)?, &mut self.framing) {
                 (Some(chunk), Framing::Sse(decoder)) => decoder.push(&chunk),
@@ -98,10 +99,13 @@ impl Stream {
     }
 
     /// `None` for an event that the guest does not get.
-    fn read(&mut self, data: Vec<u8>) -> Result<Option<Piece>, Upstream> {
+    fn read(&mut self, data: Vec<u8>) -> Result<Option<StreamItem>, Upstream> {
         let dialect = self.backend.dialect();
         if dialect == Dialect::OpenaiChat && data == DONE {
-            return Ok(Some(Piece::Last(sse::encode(None, DONE), self.usage())));
+            return Ok(Some(StreamItem::Last(
+                sse::encode(None, DONE),
+                self.usage(),
+            )));
         }
         let event = self
             .backend
@@ -125,7 +129,7 @@ impl Stream {
                 self.count(&event["usage"]);
             }
             (Dialect::Anthropic, "message_stop") => {
-                return Ok(Some(Piece::Last(encoded, self.usage())));
+                return Ok(Some(StreamItem::Last(encoded, self.usage())));
             }
             (Dialect::OpenaiChat, _) => {
                 let choice = &event["choices"][0];
@@ -140,18 +144,18 @@ impl Stream {
             }
             (Dialect::OpenaiResponses, "response.completed" | "response.incomplete") => {
                 let usage = usage::read(dialect, &event["response"]["usage"]);
-                return Ok(Some(Piece::Last(encoded, usage)));
+                return Ok(Some(StreamItem::Last(encoded, usage)));
             }
             (Dialect::OpenaiResponses, "response.failed") => {
                 let usage = usage::read(dialect, &event["response"]["usage"]);
-                return Ok(Some(Piece::Failed(
+                return Ok(Some(StreamItem::Failed(
                     Upstream::reported(&event["response"]),
                     usage,
                 )));
             }
             _ => {}
         }
-        Ok(Some(Piece::Event(encoded)))
+        Ok(Some(StreamItem::Event(encoded)))
     }
 
     fn count(&mut self, usage: &Value) {
@@ -174,24 +178,24 @@ impl Stream {
         usage::read(self.backend.dialect(), &counts).filter(|_| self.has_final_counts)
     }
 
-    /// Sends `piece` and all that follows it to the guest.
+    /// Sends `item` and all that follows it to the guest.
     pub async fn relay(
         mut self,
-        mut piece: Piece,
+        mut item: StreamItem,
         mut reservation: Reservation,
         step: Arc<Step>,
         mut guest: Sender<Bytes>,
     ) {
-        let (last, ending, trouble) = loop {
-            match piece {
-                Piece::Event(event) => {
+        let (last, ending, cause) = loop {
+            match item {
+                StreamItem::Event(event) => {
                     let sent = timeout_at(self.deadline, guest.send_data(event.into())).await;
                     if !matches!(sent, Ok(Ok(()))) {
                         return;
                     }
                 }
-                Piece::Last(event, usage) => break (event, settlement(usage), None),
-                Piece::Failed(failure, usage) => {
+                StreamItem::Last(event, usage) => break (event, settlement(usage), None),
+                StreamItem::Failed(failure, usage) => {
                     let ending =
                         usage.map_or_else(|| Ending::Kept(failure.summary()), Ending::Settled);
                     let failure = Failure::Upstream(failure);
@@ -199,15 +203,15 @@ impl Stream {
                     break (
                         sse::encode(name, data.to_string().as_bytes()),
                         ending,
-                        Some(failure.trouble()),
+                        Some(failure.cause()),
                     );
                 }
             }
-            piece = self.next().await;
+            item = self.next().await;
         };
         drop(self);
         reservation.end(ending).await;
-        step.report.call_ended(trouble);
+        step.report.call_ended(cause);
         let _ = guest.send_data(last.into()).await;
     }
 }

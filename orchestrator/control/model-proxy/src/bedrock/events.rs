@@ -19,7 +19,8 @@ impl Decoder {
     /// Returns the Anthropic event in each message that these bytes complete.
     pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<Vec<u8>>, String> {
         self.buffer.extend_from_slice(bytes);
-        let (mut events, mut rest) = (Vec::new(), &self.buffer[..]);
+        let mut events = Vec::new();
+        let mut rest = &self.buffer[..];
         while let Some(prelude) = rest.get(..PRELUDE) {
             let length = checked(prelude).and_then(number);
             let length = length.filter(|length| (PRELUDE + CRC..=MAX_EVENT).contains(length));

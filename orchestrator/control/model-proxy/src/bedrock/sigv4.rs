@@ -32,7 +32,8 @@ impl Signer {
                 .headers_mut()
                 .insert("x-amz-security-token", session.parse()?);
         }
-        let (mut names, mut headers) = (Vec::new(), String::new());
+        let mut names = Vec::new();
+        let mut headers = String::new();
         for name in SIGNED {
             if let Some(value) = request.headers().get(name) {
                 names.push(name);
@@ -45,7 +46,8 @@ impl Signer {
         let segments =
             segments.map(|segment| utf8_percent_encode(segment, super::RESERVED).to_string());
         let path = segments.collect::<Vec<_>>().join("/");
-        let (method, body) = (request.method(), sha256(request.body()));
+        let method = request.method();
+        let body = sha256(request.body());
         let canonical = format!("{method}\n{path}\n\n{headers}\n{names}\n{body}");
 
         let scope = format!("{}/{}/bedrock/aws4_request", &time[..8], self.region);
@@ -62,7 +64,8 @@ impl Signer {
                     .as_ref()
                     .to_vec()
             });
-        let (key_id, signature) = (&self.key_id, hex::encode(signature));
+        let key_id = &self.key_id;
+        let signature = hex::encode(signature);
         let authorization = format!(
             "{ALGORITHM} Credential={key_id}/{scope}, SignedHeaders={names}, Signature={signature}"
         );

@@ -6,9 +6,13 @@ mod responses;
 mod shape;
 
 use super::json::Json;
-use super::{Backend, Dialect};
+use super::{Api, Backend, Dialect, bedrock};
+use bytes::Bytes;
+use healhost_base::Context;
 use healhost_domain::budget::Demand;
-use hyper::HeaderMap;
+use healhost_net::client::USER_AGENT;
+use hyper::header::{self, ACCEPT, CONTENT_TYPE, HOST};
+use hyper::{HeaderMap, Request};
 use serde_json::json;
 
 /// The instructions that a provider adds to a prompt that has tools or a response format.
@@ -19,7 +23,7 @@ const KNOWN_TOOL_OVERHEAD: u64 = 2048;
 const MIN_OUTPUT: u64 = 16;
 
 /// A request that has passed the allowlist.
-pub struct Checked {
+pub struct CheckedRequest {
     body: Json,
     pub demand: Demand,
     pub is_streamed: bool,
@@ -28,9 +32,10 @@ pub struct Checked {
     pub betas: Vec<String>,
 }
 
-impl Checked {
+impl CheckedRequest {
     pub fn new(mut body: Json, headers: &HeaderMap, backend: &Backend) -> Result<Self, String> {
-        let (dialect, config) = (backend.dialect(), &backend.config);
+        let dialect = backend.dialect();
+        let config = &backend.config;
         let (shape, cap_fields): (_, &[_]) = match dialect {
             Dialect::Anthropic => (&anthropic::REQUEST, &["max_tokens"]),
             Dialect::OpenaiChat => (&chat::REQUEST, &["max_tokens", "max_completion_tokens"]),
@@ -94,8 +99,47 @@ impl Checked {
         })
     }
 
+    /// The request as the provider gets it. It starts with none of the guest's headers.
+    pub fn to_http(&self, backend: &Backend, cap: u64) -> healhost_base::Result<Request<Bytes>> {
+        let mut body = self.capped(backend, cap);
+        let endpoint = &backend.transport.endpoint;
+        let mut head = Request::post("/")
+            .header(HOST, &endpoint.authority)
+            .header(CONTENT_TYPE, "application/json")
+            .header(header::USER_AGENT, USER_AGENT);
+        let path = match backend.api {
+            Api::Anthropic => {
+                head = head.header("anthropic-version", "2023-06-01");
+                if !self.betas.is_empty() {
+                    head = head.header("anthropic-beta", self.betas.join(","));
+                }
+                "/v1/messages".to_owned()
+            }
+            Api::OpenaiChat => "/chat/completions".to_owned(),
+            Api::OpenaiResponses => "/responses".to_owned(),
+            Api::Bedrock => {
+                bedrock::adapt(&mut body, &self.betas);
+                bedrock::path(backend.model(), self.is_streamed)
+            }
+        };
+        let is_sse = self.is_streamed && backend.api != Api::Bedrock;
+        head = head.header(
+            ACCEPT,
+            if is_sse {
+                "text/event-stream"
+            } else {
+                "application/json"
+            },
+        );
+        let body = serde_json::to_vec(&body).context("encode the request to the model")?;
+        let request = head
+            .uri(format!("{}{path}", endpoint.path))
+            .body(Bytes::from(body));
+        backend.authorise(request.context("address the request to the model")?)
+    }
+
     /// The body, with the output cap that has been paid for.
-    pub fn capped(&self, backend: &Backend, cap: u64) -> Json {
+    fn capped(&self, backend: &Backend, cap: u64) -> Json {
         let mut body = self.body.clone();
         body.set(backend.cap_field(), cap);
         anthropic::fit_thinking(&mut body, cap);

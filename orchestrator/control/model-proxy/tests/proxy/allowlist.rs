@@ -16,7 +16,7 @@ fn all_are_refused(api: Api, requests: &[(Value, &str)]) {
                 .is_final()
         );
     }
-    assert_eq!((rig.forwarded(), &*rig.books.states()), (0, ""));
+    assert_eq!((rig.forwarded(), &*rig.ledger.states()), (0, ""));
     assert_eq!(rig.proxy.report().refused.len(), requests.len());
 }
 

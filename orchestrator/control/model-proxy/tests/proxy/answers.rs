@@ -27,10 +27,10 @@ fn the_ledger_counts_what_the_provider_counts_at_each_kinds_price() {
         );
         rig.client.ask(false).expect(200, "Hi");
         rig.client.ask(true).expect(200, "data: ");
-        assert_eq!((rig.books.tokens(), rig.provider.counted()), (236, 236));
-        assert_eq!(rig.books.states(), "settled settled");
+        assert_eq!((rig.ledger.tokens(), rig.provider.counted()), (236, 236));
+        assert_eq!(rig.ledger.states(), "settled settled");
         assert_eq!(
-            rig.books.number("SELECT sum(money) FROM calls"),
+            rig.ledger.number("SELECT sum(money) FROM calls"),
             2 * (2 + 20 + 25 + 70)
         );
     }
@@ -108,7 +108,7 @@ fn a_chat_stream_is_counted_whether_or_not_its_client_wants_the_count() {
         assert_eq!(answer.body.contains("prompt_tokens"), wants);
         assert!(answer.body.ends_with("data: [DONE]\n\n"));
     }
-    assert_eq!(rig.books.tokens(), rig.provider.counted());
+    assert_eq!(rig.ledger.tokens(), rig.provider.counted());
 }
 
 #[test]
@@ -153,9 +153,9 @@ fn only_believable_and_final_counts_replace_a_reservation() {
     ] {
         let rig = Rig::new(api, move |_| events(&stream));
         rig.client.ask(true).expect(200, "data: ");
-        let reserved = rig.books.number("SELECT reserved FROM calls");
+        let reserved = rig.ledger.number("SELECT reserved FROM calls");
         assert_eq!(
-            (rig.books.tokens(), rig.trouble()),
+            (rig.ledger.tokens(), rig.cause()),
             (charge.unwrap_or(reserved), String::new())
         );
     }

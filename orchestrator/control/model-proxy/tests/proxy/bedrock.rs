@@ -2,7 +2,7 @@
 
 use crate::rig::{KEY, Rig, Setup, hello};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use healhost_model_proxy::{Api, Trouble};
+use healhost_model_proxy::{Api, FailureCause};
 use healhost_scripted_model::Reply;
 use serde_json::{Value, json};
 
@@ -105,7 +105,7 @@ fn a_request_takes_bedrocks_form_and_is_signed() {
             .unwrap()
             .contains("/eu-west-1/bedrock/aws4_request")
     );
-    assert_eq!(rig.books.tokens(), rig.provider.counted());
+    assert_eq!(rig.ledger.tokens(), rig.provider.counted());
     assert_eq!(
         rig.setup.backend().unwrap().unwrap().secrets(),
         ["AKID", KEY, "session"]
@@ -129,7 +129,7 @@ fn a_binary_stream_reaches_the_guest_as_server_sent_events() {
         request.header("authorization"),
         Some(&*format!("Bearer {KEY}"))
     );
-    assert_eq!(rig.books.tokens(), 14);
+    assert_eq!(rig.ledger.tokens(), 14);
 }
 
 #[test]
@@ -145,9 +145,9 @@ fn an_exception_or_damage_in_the_stream_is_an_error_and_stays_charged() {
     });
     rig.client.ask(true).expect(200, "rate_limit_error");
     assert!(matches!(
-        rig.proxy.report().trouble,
-        Some(Trouble::RateLimited { .. })
+        rig.proxy.report().cause,
+        Some(FailureCause::RateLimited { .. })
     ));
     rig.client.ask(true).expect(502, "damaged");
-    assert_eq!(rig.books.states(), "kept kept");
+    assert_eq!(rig.ledger.states(), "kept kept");
 }

@@ -1,7 +1,7 @@
 //! Reserve, then settle.
 
 use crate::rig::{APIS, Answer, HEAL, Rig, Setup, eventually, hello};
-use healhost_model_proxy::{Api, PriceConfig, Trouble};
+use healhost_model_proxy::{Api, FailureCause, PriceConfig};
 use healhost_scripted_model::{Reply, Request, Usage};
 use serde_json::json;
 use std::time::Duration;
@@ -38,7 +38,7 @@ fn promise_7_of_eight_calls_with_budget_for_one_one_is_forwarded() {
             .filter(|answer| answer.status != 200)
             .collect();
         assert_eq!(
-            (refused.len(), rig.forwarded(), rig.books.tokens()),
+            (refused.len(), rig.forwarded(), rig.ledger.tokens()),
             (7, 1, 600)
         );
         refused
@@ -75,13 +75,13 @@ fn promise_7_a_cut_stream_stays_charged() {
         let rig = Rig::with(api, for_one, |request| hello(request).cut_after(2));
         rig.client.ask(true).expect(200, "was cut");
         assert_eq!(
-            rig.books.tokens(),
-            rig.books.number("SELECT reserved FROM calls")
+            rig.ledger.tokens(),
+            rig.ledger.number("SELECT reserved FROM calls")
         );
         is_exhausted(&rig.client.ask(true), "budget.tokens");
         assert!(matches!(
-            rig.proxy.report().trouble,
-            Some(Trouble::Upstream(why)) if why.contains("too few")
+            rig.proxy.report().cause,
+            Some(FailureCause::Upstream(why)) if why.contains("too few")
         ));
     }
 }
@@ -93,8 +93,8 @@ fn promise_7_a_guest_that_hangs_up_before_the_count_stays_charged() {
         let socket = rig.client.begin(json!({"stream": stream})).unwrap();
         eventually(|| rig.forwarded() == 1);
         drop(socket);
-        eventually(|| rig.books.states() == "kept");
-        assert!(rig.books.tokens() >= rig.provider.counted());
+        eventually(|| rig.ledger.states() == "kept");
+        assert!(rig.ledger.tokens() >= rig.provider.counted());
     }
 }
 
@@ -104,7 +104,7 @@ fn promise_7_the_output_cap_is_lowered_to_what_is_left() {
     rig.client.ask_with(
         json!({"max_tokens": 64_000, "thinking": {"type": "enabled", "budget_tokens": 31_999}}),
     );
-    let (request, reserved) = (rig.last(), rig.books.number("SELECT reserved FROM calls"));
+    let (request, reserved) = (rig.last(), rig.ledger.number("SELECT reserved FROM calls"));
     let cap = request.output_cap().unwrap();
     assert!(reserved == 4000 && cap + request.body.to_string().len() as u64 <= 4000);
     assert!((1024..cap).contains(&request.body["thinking"]["budget_tokens"].as_u64().unwrap()));
@@ -115,7 +115,7 @@ fn promise_7_a_reservation_covers_every_byte_each_image_and_the_providers_own_pr
     let rig = Rig::new(Api::Anthropic, hello);
     let reserved = |extra| {
         rig.client.ask_with(extra).expect(200, "Hi");
-        rig.books
+        rig.ledger
             .number("SELECT reserved FROM calls ORDER BY id DESC")
     };
     let image = |bytes: usize| {
@@ -143,9 +143,9 @@ fn promise_7_a_later_step_has_only_what_the_earlier_ones_left() {
         for _ in 0..calls {
             rig.client.ask(false).expect(200, "Hi");
         }
-        let (_proxy, later) = rig.setup.start(rig.books.root.path(), HEAL);
+        let (_proxy, later) = rig.setup.start(rig.ledger.root.path(), HEAL);
         is_exhausted(&later.ask(false), key);
-        let (_proxy, other_heal) = rig.setup.start(rig.books.root.path(), "b");
+        let (_proxy, other_heal) = rig.setup.start(rig.ledger.root.path(), "b");
         other_heal.ask(false).expect(200, "Hi");
     }
 }
@@ -168,10 +168,10 @@ fn promise_7_the_hosts_ceilings_hold_across_heals_whatever_the_rows_say() {
     ] {
         let rig = Rig::with(Api::OpenaiChat, change, dear);
         rig.client.ask(false).expect(200, "Hi");
-        let (_proxy, other_heal) = rig.setup.start(rig.books.root.path(), "b");
+        let (_proxy, other_heal) = rig.setup.start(rig.ledger.root.path(), "b");
         is_exhausted(&other_heal.ask(false), key);
         let age = "UPDATE calls SET at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-25 hours')";
-        rig.books.connection.execute(age, []).unwrap();
+        rig.ledger.connection.execute(age, []).unwrap();
         is_exhausted(&other_heal.ask(false), key);
     }
 }
@@ -180,11 +180,11 @@ fn promise_7_the_hosts_ceilings_hold_across_heals_whatever_the_rows_say() {
 fn promise_7_nothing_is_forwarded_if_the_ledger_cannot_be_written() {
     let rig = Rig::new(Api::Anthropic, hello);
     let jam = "CREATE TRIGGER jam BEFORE INSERT ON calls BEGIN SELECT RAISE(ABORT, 'full'); END";
-    rig.books.connection.execute_batch(jam).unwrap();
+    rig.ledger.connection.execute_batch(jam).unwrap();
     rig.client.ask(false).expect(503, "cannot record");
     assert_eq!(rig.forwarded(), 0);
     assert!(
-        rig.trouble()
+        rig.cause()
             .contains("cannot reserve a model call in the ledger: full")
     );
 }
@@ -208,5 +208,5 @@ fn promise_7_each_retry_that_may_be_billed_needs_its_own_reservation() {
         Reply::status(500, "").header("retry-after", "0")
     });
     is_exhausted(&rig.client.ask(false), "budget.tokens");
-    assert_eq!((rig.forwarded(), &*rig.books.states()), (2, "kept kept"));
+    assert_eq!((rig.forwarded(), &*rig.ledger.states()), (2, "kept kept"));
 }

@@ -15,7 +15,12 @@ fn resolve(model: &str, budget: &str, variables: &str) -> String {
         toml::from_str(model).unwrap(),
         toml::from_str(budget).unwrap(),
     );
-    match Backend::with_env(&model, &budget, &env) {
+    match Backend::for_role(
+        healhost_model_proxy::ModelRole::Fixer,
+        &model,
+        &budget,
+        &env,
+    ) {
         Ok(Some(backend)) => format!(
             "{} {} {:?}",
             backend.describe(),

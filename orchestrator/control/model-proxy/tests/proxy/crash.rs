@@ -1,6 +1,6 @@
 //! Budgets under load, with proxies in processes of their own that are killed.
 
-use crate::rig::{Answer, Books, Client, Setup, eventually};
+use crate::rig::{Answer, Client, Setup, TestLedger, eventually};
 use healhost_model_proxy::{Api, Dialect};
 use healhost_scripted_model::{Reply, Request, Server, Usage};
 use serde_json::json;
@@ -17,7 +17,7 @@ const HOST_TOKENS: u64 = 150_000;
 struct Process(Child);
 
 impl Process {
-    fn start(provider: &Server, books: &Books, heal: &str) -> (Self, Client) {
+    fn start(provider: &Server, ledger: &TestLedger, heal: &str) -> (Self, Client) {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command
             .args([TEST, "--exact", "--nocapture"])
@@ -25,7 +25,7 @@ impl Process {
             .stdout(Stdio::piped());
         command.env(
             ORDERS,
-            json!([provider.url(), books.root.path(), heal]).to_string(),
+            json!([provider.url(), ledger.root.path(), heal]).to_string(),
         );
         let mut process = Self(command.spawn().unwrap());
         let mut lines = BufReader::new(process.0.stdout.as_mut().unwrap()).lines();
@@ -103,17 +103,17 @@ fn promise_7_200_calls_with_cut_streams_and_a_kill_stay_within_the_budget() {
             _ => reply,
         }
     });
-    let books = Books::new();
-    let (victim, client) = Process::start(&provider, &books, "a");
+    let ledger = TestLedger::new();
+    let (victim, client) = Process::start(&provider, &ledger, "a");
     let first = flood(&client, "a");
     eventually(|| provider.requests().len() >= 24);
     drop(victim);
     first.join().unwrap();
-    assert!(books.states().contains("reserved") && books.tokens() >= provider.counted());
+    assert!(ledger.states().contains("reserved") && ledger.tokens() >= provider.counted());
 
     // The heal goes on in a new process, while another heal competes for the host's ceiling.
-    let proxies = ["a", "b"].map(|heal| (Process::start(&provider, &books, heal), heal));
-    eventually(|| !books.states().contains("reserved"));
+    let proxies = ["a", "b"].map(|heal| (Process::start(&provider, &ledger, heal), heal));
+    eventually(|| !ledger.states().contains("reserved"));
     let floods = proxies
         .each_ref()
         .map(|((_, client), heal)| flood(client, heal));
@@ -130,7 +130,7 @@ fn promise_7_200_calls_with_cut_streams_and_a_kill_stay_within_the_budget() {
             .filter(|request| request.text().starts_with(heal));
         assert!(own.map(|request| bill(&request).total()).sum::<u64>() <= HEAL_TOKENS);
     }
-    let (counted, charged) = (provider.counted(), books.tokens());
+    let (counted, charged) = (provider.counted(), ledger.tokens());
     assert!(
         HOST_TOKENS / 2 < counted && counted <= charged && charged <= HOST_TOKENS,
         "{counted}, {charged}"

@@ -1,7 +1,7 @@
 //! Each failure of the provider ends in a bounded retry or a clear outcome.
 
 use crate::rig::{APIS, Rig, Setup, events, hello};
-use healhost_model_proxy::{Api, Trouble};
+use healhost_model_proxy::{Api, FailureCause};
 use healhost_scripted_model::{Reply, Request, Server};
 use serde_json::json;
 
@@ -19,16 +19,16 @@ fn a_rate_limit_or_an_overload_is_retried_a_few_times_for_free() {
             }
         });
         assert!(!rig.client.ask(true).expect(status, "").is_final());
-        assert_eq!((rig.forwarded(), rig.books.tokens()), (3, 0));
+        assert_eq!((rig.forwarded(), rig.ledger.tokens()), (3, 0));
         assert_eq!(
-            rig.proxy.report().trouble,
-            Some(Trouble::RateLimited {
+            rig.proxy.report().cause,
+            Some(FailureCause::RateLimited {
                 retry_after_secs: Some(0)
             })
         );
         rig.client.ask(true).expect(200, "message_stop");
         assert_eq!(
-            (rig.proxy.report().trouble, rig.books.tokens()),
+            (rig.proxy.report().cause, rig.ledger.tokens()),
             (None, rig.provider.counted())
         );
     }
@@ -44,8 +44,8 @@ fn a_long_pause_is_reported_and_not_waited_for() {
         answer.expect(429, "");
         assert!(answer.head.contains("retry-after: ") && answer.is_final());
         assert!(matches!(
-            rig.proxy.report().trouble,
-            Some(Trouble::RateLimited {
+            rig.proxy.report().cause,
+            Some(FailureCause::RateLimited {
                 retry_after_secs: Some(3600..)
             })
         ));
@@ -85,7 +85,7 @@ fn down(_: &Request) -> Reply {
 fn the_client_is_told_not_to_repeat_attempts_that_stayed_charged() {
     let rig = Rig::with(Api::Anthropic, retrying, down);
     assert!(rig.client.ask(false).expect(500, "Down").is_final());
-    assert_eq!(rig.books.states(), "kept kept kept");
+    assert_eq!(rig.ledger.states(), "kept kept kept");
 }
 
 #[test]
@@ -100,12 +100,12 @@ fn an_outage_that_spends_the_budget_is_reported_as_an_outage() {
         for _ in 0..2 {
             rig.client.ask(false).expect(429, "budget_exhausted");
         }
-        let why = rig.trouble();
+        let why = rig.cause();
         assert!(
             why.contains("Down") && why.matches("too few").count() == 1,
             "{why}"
         );
-        assert_eq!(rig.proxy.report().trouble, Some(Trouble::Upstream(why)));
+        assert_eq!(rig.proxy.report().cause, Some(FailureCause::Upstream(why)));
     }
 }
 
@@ -122,7 +122,7 @@ fn a_limit_hides_a_providers_trouble_only_once_a_call_has_succeeded() {
         }
         let report = rig.proxy.report();
         assert_eq!(
-            matches!(report.trouble, Some(Trouble::Budget(_))),
+            matches!(report.cause, Some(FailureCause::Budget(_))),
             has_recovered
         );
         assert!(format!("{report:?}").contains("requests_per_minute"));
@@ -139,7 +139,7 @@ fn an_empty_finish_reason_does_not_complete_a_cut_stream() {
         events(std::slice::from_ref(&chunk))
     });
     rig.client.ask(true).expect(200, "ended before the answer");
-    assert_eq!(rig.books.states(), "kept");
+    assert_eq!(rig.ledger.states(), "kept");
 }
 
 #[test]
@@ -155,8 +155,8 @@ fn a_mistake_or_an_empty_account_is_passed_on_and_not_retried() {
         let answer = rig.client.ask(false);
         assert!(answer.expect(status, "Too much").is_final());
         assert_eq!(answer.json()["error"]["code"], code);
-        assert_eq!(rig.books.states(), "released");
-        assert!(rig.trouble().contains("Too much"));
+        assert_eq!(rig.ledger.states(), "released");
+        assert!(rig.cause().contains("Too much"));
     }
 }
 
@@ -170,7 +170,10 @@ fn a_provider_that_cannot_be_reached_costs_nothing() {
     rig.client
         .ask(false)
         .expect(502, "cannot connect to 127.0.0.1");
-    assert_eq!((rig.books.tokens(), &*rig.books.states()), (0, "released"));
+    assert_eq!(
+        (rig.ledger.tokens(), &*rig.ledger.states()),
+        (0, "released")
+    );
 }
 
 #[test]
@@ -198,14 +201,14 @@ fn a_silent_provider_times_out_and_stays_charged() {
         |_| Reply::hang(),
     );
     rig.client.ask(false).expect(504, "model.timeout");
-    assert_eq!(rig.books.states(), "kept");
+    assert_eq!(rig.ledger.states(), "kept");
     let rig = Rig::with(
         Api::Anthropic,
         |setup| setup.model.idle_timeout = 1,
         |request| hello(request).hang_after(2),
     );
     rig.client.ask(true).expect(200, "event: error");
-    assert!(rig.trouble().contains("model.idle_timeout") && rig.books.states() == "kept");
+    assert!(rig.cause().contains("model.idle_timeout") && rig.ledger.states() == "kept");
 }
 
 #[test]
@@ -223,9 +226,9 @@ fn a_stream_that_fails_after_a_200_ends_with_an_error_event() {
                 serde_json::from_str::<serde_json::Value>(last).unwrap()["error"]["message"]
                     .is_string()
             );
-            assert_ne!(rig.trouble(), "");
+            assert_ne!(rig.cause(), "");
         }
-        assert_eq!(rig.books.states(), "kept kept kept");
+        assert_eq!(rig.ledger.states(), "kept kept kept");
     }
 }
 
@@ -243,7 +246,7 @@ fn a_failure_that_the_guest_has_not_seen_yet_is_retried() {
                 .body
                 .contains("error")
         );
-        assert_eq!(rig.books.states(), "kept settled");
+        assert_eq!(rig.ledger.states(), "kept settled");
     }
 }
 
@@ -261,7 +264,7 @@ fn an_answer_that_is_no_answer_is_a_502_and_stays_charged() {
             .ask(index % 2 == 1)
             .expect(502, "the model's provider failed");
     }
-    assert_eq!(rig.books.states(), ["kept"; 9].join(" "));
+    assert_eq!(rig.ledger.states(), ["kept"; 9].join(" "));
 }
 
 #[test]
@@ -273,5 +276,5 @@ fn a_failed_response_is_charged_the_usage_that_it_reports() {
     ];
     let rig = Rig::new(Api::OpenaiResponses, move |_| events(&stream));
     rig.client.ask(true).expect(200, "context_length_exceeded");
-    assert_eq!(rig.books.tokens(), 9);
+    assert_eq!(rig.ledger.tokens(), 9);
 }

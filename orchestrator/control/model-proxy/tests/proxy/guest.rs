@@ -20,7 +20,7 @@ fn is_unanswered(mut socket: &TcpStream) -> bool {
 #[test]
 fn a_token_works_for_its_own_step_alone() {
     let rig = Rig::new(Api::Anthropic, hello);
-    let (_other, other) = rig.setup.start(rig.books.root.path(), HEAL);
+    let (_other, other) = rig.setup.start(rig.ledger.root.path(), HEAL);
     let own = &rig.client.token;
     for token in [&other.token, "", &own[..own.len() - 1], &format!("{own}0")] {
         let client = Client {
@@ -54,10 +54,10 @@ fn the_end_of_a_step_ends_its_port_and_its_calls_and_keeps_their_charge() {
     for mut socket in sockets {
         socket.read_to_end(&mut Vec::new()).unwrap();
     }
-    eventually(|| rig.books.states() == "kept kept");
+    eventually(|| rig.ledger.states() == "kept kept");
     assert_eq!(
-        rig.books.tokens(),
-        rig.books.number("SELECT sum(reserved) FROM calls")
+        rig.ledger.tokens(),
+        rig.ledger.number("SELECT sum(reserved) FROM calls")
     );
     assert!(
         rig.client

@@ -53,7 +53,12 @@ impl Setup {
 
     pub fn backend(&self) -> healhost_base::Result<Option<Backend>> {
         let env = |name: &str| Some(self.env.iter().find(|pair| pair.0 == name)?.1.clone());
-        Backend::with_env(&self.model, &self.budget, &env)
+        Backend::for_role(
+            healhost_model_proxy::ModelRole::Fixer,
+            &self.model,
+            &self.budget,
+            &env,
+        )
     }
 
     pub fn start(&self, root: &Path, heal: &str) -> (Proxy, Client) {
@@ -78,12 +83,12 @@ impl Setup {
 }
 
 /// A ledger with the running heals `a` and `b`.
-pub struct Books {
+pub struct TestLedger {
     pub connection: Connection,
     pub root: TempDir,
 }
 
-impl Books {
+impl TestLedger {
     pub fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
         drop(Ledger::open(root.path()).unwrap());
@@ -121,7 +126,7 @@ pub struct Rig {
     pub proxy: Proxy,
     pub client: Client,
     pub provider: Server,
-    pub books: Books,
+    pub ledger: TestLedger,
     pub setup: Setup,
 }
 
@@ -135,15 +140,15 @@ impl Rig {
         change: impl FnOnce(&mut Setup),
         script: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let (provider, books) = (Server::start(script), Books::new());
+        let (provider, ledger) = (Server::start(script), TestLedger::new());
         let mut setup = Setup::new(api, &provider.url());
         change(&mut setup);
-        let (proxy, client) = setup.start(books.root.path(), HEAL);
+        let (proxy, client) = setup.start(ledger.root.path(), HEAL);
         Self {
             proxy,
             client,
             provider,
-            books,
+            ledger,
             setup,
         }
     }
@@ -156,11 +161,11 @@ impl Rig {
         self.provider.requests().pop().unwrap()
     }
 
-    pub fn trouble(&self) -> String {
+    pub fn cause(&self) -> String {
         self.proxy
             .report()
-            .trouble
-            .map(|trouble| trouble.to_string())
+            .cause
+            .map(|cause| cause.to_string())
             .unwrap_or_default()
     }
 }

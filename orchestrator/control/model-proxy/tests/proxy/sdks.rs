@@ -55,7 +55,7 @@ fn the_official_clients_hold_a_conversation_with_tools_streamed_and_not() {
     expected.push(json!({"text": "Hi", "requests": 1}));
     assert_eq!(play(&scenes), expected);
     for rig in rigs {
-        assert_eq!(rig.books.tokens(), rig.provider.counted());
+        assert_eq!(rig.ledger.tokens(), rig.provider.counted());
     }
 }
 

@@ -65,7 +65,7 @@ fn promise_4_an_echoed_key_reaches_no_guest_report_or_ledger() {
         );
     }
     assert!(seen.contains("Bad [redacted]"));
-    let mut paths = vec![rig.books.root.path().to_owned()];
+    let mut paths = vec![rig.ledger.root.path().to_owned()];
     while let Some(path) = paths.pop() {
         match std::fs::read_dir(&path) {
             Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
@@ -96,5 +96,5 @@ fn why_the_key_was_refused_is_told_to_the_operator_alone() {
             .body
             .contains("1234")
     );
-    assert!(rig.trouble().contains("Account 1234 lacks access"));
+    assert!(rig.cause().contains("Account 1234 lacks access"));
 }

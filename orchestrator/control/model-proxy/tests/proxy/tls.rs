@@ -1,6 +1,6 @@
 //! Company CAs and HTTPS proxies.
 
-use crate::rig::{Books, HEAL, RUNTIME, Setup, hello};
+use crate::rig::{HEAL, RUNTIME, Setup, TestLedger, hello};
 use healhost_model_proxy::Api;
 use healhost_scripted_model::Server;
 use std::path::Path;
@@ -73,7 +73,7 @@ fn relay(port: u16, tls: Option<TlsAcceptor>, connects: Option<Arc<Mutex<String>
 }
 
 struct Company {
-    books: Books,
+    ledger: TestLedger,
     provider: Server,
     tls: TlsAcceptor,
     port: u16,
@@ -81,12 +81,12 @@ struct Company {
 
 impl Company {
     fn new() -> Self {
-        let (books, provider) = (Books::new(), Server::start(hello));
+        let (ledger, provider) = (TestLedger::new(), Server::start(hello));
         let plain = provider.url().rsplit(':').next().unwrap().parse().unwrap();
-        let tls = acceptor(books.root.path());
+        let tls = acceptor(ledger.root.path());
         Self {
             port: relay(plain, Some(tls.clone()), None),
-            books,
+            ledger,
             provider,
             tls,
         }
@@ -94,9 +94,9 @@ impl Company {
 
     fn expect(&self, host: &str, change: impl FnOnce(&mut Setup), status: u16, words: &str) {
         let mut setup = Setup::new(Api::Anthropic, &format!("https://{host}:{}", self.port));
-        setup.model.ca_file = Some(self.books.root.path().join("ca.pem"));
+        setup.model.ca_file = Some(self.ledger.root.path().join("ca.pem"));
         change(&mut setup);
-        let (_proxy, client) = setup.start(self.books.root.path(), HEAL);
+        let (_proxy, client) = setup.start(self.ledger.root.path(), HEAL);
         client.ask(true).expect(status, words);
     }
 }
@@ -113,7 +113,7 @@ fn a_company_ca_is_trusted_only_when_configured_and_only_for_its_names() {
     company.expect("127.0.0.1", |_| {}, 502, "not valid for name");
     assert!(company.provider.requests().is_empty());
     company.expect("localhost", |_| {}, 200, "message_stop");
-    assert_eq!(company.books.states(), "released released settled");
+    assert_eq!(company.ledger.states(), "released released settled");
 }
 
 #[test]
