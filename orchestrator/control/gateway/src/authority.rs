@@ -34,7 +34,7 @@ impl Authority {
         self.0.pem()
     }
 
-    /// Answers as `host`. A P-256 key costs less than the handshake, so none is kept.
+    /// Answers as `host`. A new P-256 key costs less than the handshake, so none is cached.
     pub fn acceptor(&self, host: &Host) -> Result<TlsAcceptor> {
         let make = || -> std::result::Result<_, Failure> {
             let mut params = params("healhost package gateway", vec![host.bare()])?;

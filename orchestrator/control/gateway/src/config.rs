@@ -48,25 +48,20 @@ impl Default for GatewayConfig {
 
 impl GatewayConfig {
     pub fn validate(&self) -> Result<(), String> {
-        for (key, value, most) in [
+        for (key, value, max) in [
             ("file_mib", self.file_mib, 1 << 22),
             ("total_mib", self.total_mib, 1 << 22),
             ("fetches", self.fetches, 500_000),
             ("timeout", self.timeout, 3600),
         ] {
-            if !(1..=most).contains(&value) {
-                return Err(format!("gateway.{key} must be from 1 to {most}"));
+            if !(1..=max).contains(&value) {
+                return Err(format!("gateway.{key} must be from 1 to {max}"));
             }
         }
         self.env.iter().try_for_each(|(name, value)| {
             environment::check(name, value)
                 .map_err(|why| format!("gateway.env cannot set {name:?}: {why}"))
         })
-    }
-
-    /// Every file that it names.
-    pub fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.named_files().map(|file| file.path)
     }
 
     pub fn named_files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {

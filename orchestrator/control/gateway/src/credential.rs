@@ -5,11 +5,11 @@ use super::hosts::Origin;
 use super::path::Segments;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use healhost_net::transport::Endpoint;
+use healhost_net::Endpoint;
 use hyper::header::{AUTHORIZATION, HeaderName, HeaderValue};
 
 /// A shorter secret would turn up in packages by chance, and so could not be kept from a guest.
-const SHORTEST: usize = 8;
+const MIN_SECRET_LEN: usize = 8;
 
 pub struct Credential {
     origin: Origin,
@@ -33,9 +33,10 @@ impl Credential {
         let text = std::fs::read_to_string(file)
             .map_err(|cause| format!("cannot read its secret file {file:?}: {cause}"))?;
         let secret = text.trim_start_matches('\u{feff}').trim();
-        if secret.len() < SHORTEST || !secret.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        if secret.len() < MIN_SECRET_LEN || !secret.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        {
             return Err(format!(
-                "{file:?} must hold one line of at least {SHORTEST} ASCII characters"
+                "{file:?} must hold one line of at least {MIN_SECRET_LEN} ASCII characters"
             ));
         }
         let mut secrets = vec![secret.to_owned()];
@@ -49,7 +50,7 @@ impl Credential {
             (None, Some(name)) => {
                 // The file may start with a scheme, as in `token abc`.
                 let token = secret.split_once(' ').map(|(_, token)| token.to_owned());
-                secrets.extend(token.filter(|token| token.len() >= SHORTEST));
+                secrets.extend(token.filter(|token| token.len() >= MIN_SECRET_LEN));
                 let header = name
                     .parse()
                     .map_err(|_| format!("{name:?} is no header name"))?;

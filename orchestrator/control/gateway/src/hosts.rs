@@ -105,9 +105,10 @@ impl Origin {
 
     /// The narrowest entry that admits it, as a person would write it.
     pub fn entry(&self) -> String {
-        match WEB_PORTS.contains(&self.port) {
-            true => self.host.to_string(),
-            false => self.socket(),
+        if WEB_PORTS.contains(&self.port) {
+            self.host.to_string()
+        } else {
+            self.socket()
         }
     }
 
@@ -117,9 +118,10 @@ impl Origin {
 
     /// The value of a `Host` header.
     pub fn authority(&self) -> String {
-        match self.port == WEB_PORTS[usize::from(self.is_tls)] {
-            true => self.host.to_string(),
-            false => self.socket(),
+        if self.port == WEB_PORTS[usize::from(self.is_tls)] {
+            self.host.to_string()
+        } else {
+            self.socket()
         }
     }
 }
@@ -147,12 +149,12 @@ enum Hosts {
     All,
 }
 
-/// How far an entry vouches for a host. The first is the strongest.
+/// At which addresses an entry admits a host. If several entries match, the first variant wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grant {
     /// Wherever it resolves.
     Exact,
-    /// At 127.0.0.1 alone, for which the entry or the request says `localhost`.
+    /// At 127.0.0.1 alone: one of the entry and the request says that, and the other `localhost`.
     ThisMachine,
     /// At public addresses alone.
     Wildcard,

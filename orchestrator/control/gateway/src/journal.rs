@@ -18,21 +18,21 @@ const NPM_AUDIT: &str = "/-/npm/v1/security/";
 pub const ABANDONED: &str = "the client stopped waiting";
 
 pub struct Journal {
-    state: Mutex<State>,
+    record: Mutex<Record>,
     secrets: Vec<String>,
     max_fetches: u32,
     total_mib: u32,
 }
 
 #[derive(Default)]
-struct State {
+struct Record {
     new: Entries,
     /// Every denial and refusal so far, so that each is recorded once.
     denied: BTreeSet<String>,
     refused: BTreeSet<String>,
     flags: Vec<String>,
     /// The last thing that went wrong, other than an unlisted host.
-    trouble: Option<String>,
+    last_failure: Option<String>,
     fetches: u32,
     bytes: u64,
 }
@@ -40,33 +40,38 @@ struct State {
 impl Journal {
     pub fn new(rules: &Rules) -> Self {
         Self {
-            state: Mutex::default(),
+            record: Mutex::default(),
             secrets: rules.secrets(),
             max_fetches: rules.config.fetches,
             total_mib: rules.config.total_mib,
         }
     }
 
-    /// Takes a place for one fetch, so that none goes unrecorded.
+    /// Counts one fetch before it is made, so that none goes unrecorded.
     pub fn reserve(&self) -> Result<(), Refusal> {
         self.spend(0).map_err(Refusal::Forbidden)?;
-        let mut state = self.state();
-        if state.fetches == self.max_fetches {
-            let why = format!("setup has made {} fetches (gateway.fetches)", state.fetches);
+        let mut record = self.record();
+        if record.fetches == self.max_fetches {
+            let why = format!(
+                "setup has made {} fetches (gateway.fetches)",
+                record.fetches
+            );
             return Err(Refusal::Forbidden(why));
         }
-        state.fetches += 1;
+        record.fetches += 1;
         Ok(())
     }
 
     pub fn spend(&self, bytes: u64) -> Result<(), String> {
-        let (mut state, mib) = (self.state(), self.total_mib);
-        state.bytes += bytes;
-        match state.bytes > u64::from(mib) << 20 {
-            true => Err(format!(
+        let mut record = self.record();
+        let mib = self.total_mib;
+        record.bytes += bytes;
+        if record.bytes > u64::from(mib) << 20 {
+            Err(format!(
                 "setup has fetched over {mib} MiB (gateway.total_mib)"
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 
@@ -74,62 +79,68 @@ impl Journal {
         fetch.url = self.clean(&fetch.url);
         fetch.error = fetch.error.map(|error| self.clean(&error));
         let Fetch { method, url, .. } = &fetch;
-        let mut state = self.state();
+        tracing::debug!(method, url, status = fetch.status, "the gateway fetched");
+        let mut record = self.record();
         if let Some(error) = fetch.error.as_ref().filter(|error| *error != ABANDONED) {
-            state.trouble = Some(format!(
+            record.last_failure = Some(format!(
                 "the gateway could not {method} {url:.150}: {error}"
             ));
         } else if let Some(status @ (401 | 403)) = fetch.status {
-            state.trouble = Some(format!(
+            record.last_failure = Some(format!(
                 "{url:.150} answered {status}, and only a [[gateway.credential]] can log in"
             ));
         }
-        state.new.fetches.push(fetch);
+        record.new.fetches.push(fetch);
     }
 
     /// `request` is a method and a target.
     pub fn refused(&self, request: &str, refusal: &Refusal) {
         let line = self.clean(&format!("{:.200}: {refusal}", self.clean(request)));
-        let mut state = self.state();
+        let mut record = self.record();
         if let Refusal::Unlisted(origin) | Refusal::NotPublic(origin) = refusal {
-            let (socket, flag) = (self.clean(&origin.socket()), self.clean(&flag(origin)));
-            if state.denied.len() < MAX_REFUSALS && state.denied.insert(socket.clone()) {
-                state.new.denied.push(socket);
-                if !state.flags.contains(&flag) {
-                    state.flags.push(flag);
+            let socket = self.clean(&origin.socket());
+            let flag = self.clean(&flag(origin));
+            if record.denied.len() < MAX_REFUSALS && record.denied.insert(socket.clone()) {
+                record.new.denied.push(socket);
+                if !record.flags.contains(&flag) {
+                    record.flags.push(flag);
                 }
             }
         }
         if matches!(refusal, Refusal::Unlisted(_)) {
             return;
         } else if !request.contains(NPM_AUDIT) {
-            state.trouble = Some(format!("the gateway refused {line}"));
+            record.last_failure = Some(format!("the gateway refused {line}"));
         }
-        if state.refused.len() < MAX_REFUSALS && state.refused.insert(line.clone()) {
-            state.new.refused.push(line);
+        if record.refused.len() < MAX_REFUSALS && record.refused.insert(line.clone()) {
+            record.new.refused.push(line);
         }
     }
 
-    /// Also forgets the last trouble, which should not be blamed for a later command's failure.
+    /// Also forgets the last failure, which should not be blamed for a later command's failure.
     pub fn take(&self) -> Entries {
-        let mut state = self.state();
-        state.trouble = None;
-        std::mem::take(&mut state.new)
+        let mut record = self.record();
+        record.last_failure = None;
+        std::mem::take(&mut record.new)
     }
 
     pub fn explain(&self, failure: &str) -> String {
-        let state = self.state();
+        let record = self.record();
         let mut length = 0;
         let fits = |flag: &&String| {
             length += flag.len() + 1;
             length <= MAX_ADVICE
         };
-        let flags: Vec<_> = state.flags.iter().take_while(fits).cloned().collect();
+        let flags: Vec<_> = record.flags.iter().take_while(fits).cloned().collect();
         let advice = (!flags.is_empty()).then(|| {
             let flags = flags.join(" ");
             format!("add {flags} (or gateway.allow_hosts) if setup may download from there")
         });
-        let parts = [advice.as_deref(), Some(failure), state.trouble.as_deref()];
+        let parts = [
+            advice.as_deref(),
+            Some(failure),
+            record.last_failure.as_deref(),
+        ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 
@@ -137,7 +148,7 @@ impl Journal {
         one_line(&scrub(text, &self.secrets), MAX_TEXT)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,10 +1,11 @@
-//! Paths, read so that no server can take one for a place outside a credential's prefix.
+//! Decides whether a path is under a credential's prefix, however a server might decode it.
 
 use percent_encoding::percent_decode_str;
 
 /// Resolves `.` and `..`, however their dots are encoded. The result is what is sent.
 pub fn normalise(path: &str) -> String {
-    let (mut kept, mut ends_in_dots) = (Vec::new(), false);
+    let mut kept = Vec::new();
+    let mut ends_in_dots = false;
     for segment in path.split('/').skip(1) {
         let decoded = percent_decode_str(segment).decode_utf8_lossy();
         ends_in_dots = matches!(&*decoded, "." | "..");

@@ -25,7 +25,7 @@ const FORWARDED: [&str; 10] = [
 const MAX_TARGET: usize = 8 << 10;
 
 /// A request that only downloads. Its host has not been judged.
-pub struct Wanted {
+pub struct DownloadRequest {
     pub method: Method,
     pub origin: Origin,
     pub path: String,
@@ -33,11 +33,12 @@ pub struct Wanted {
     pub headers: HeaderMap,
 }
 
-impl Wanted {
+impl DownloadRequest {
     /// `tunnel` is where the connection's CONNECT led, if it had one.
     pub fn judge(head: &Parts, body: &Incoming, tunnel: Option<&Origin>) -> Result<Self, Refusal> {
         let origin = origin(head, tunnel).map_err(Refusal::Malformed)?;
-        let (path, query) = (path::normalise(head.uri.path()), head.uri.query());
+        let path = path::normalise(head.uri.path());
+        let query = head.uri.query();
         if path.len() + query.map_or(0, str::len) > MAX_TARGET {
             return Err(Refusal::forbidden("its URL is over 8 KiB"));
         } else if head.headers.contains_key(UPGRADE) {
@@ -81,7 +82,8 @@ impl Wanted {
 
 /// A request's method and target, with no user, password or query.
 pub fn describe(head: &Parts, tunnel: Option<&Origin>) -> String {
-    let (method, path) = (&head.method, head.uri.path());
+    let method = &head.method;
+    let path = head.uri.path();
     match (tunnel, head.uri.scheme_str()) {
         (Some(origin), _) => format!("{method} {origin}{path}"),
         (None, Some(scheme)) => format!("{method} {scheme}://{}{path}", authority(head)),
@@ -108,11 +110,13 @@ fn origin(head: &Parts, tunnel: Option<&Origin>) -> Result<Origin, String> {
     };
     // A server that hosts many sites chooses among them by this header.
     let is_tunnels = |value: &HeaderValue| {
-        let (host, own) = (value.to_str().unwrap_or_default(), Ok(tunnel));
+        let host = value.to_str().unwrap_or_default();
+        let own = Ok(tunnel);
         Origin::parse(tunnel.is_tls, host).as_ref() == own
     };
-    match head.headers.get_all(HOST).iter().all(is_tunnels) && named.is_none_or(|n| n == *tunnel) {
-        true => Ok(tunnel.clone()),
-        false => Err("its Host is not that of its tunnel".into()),
+    if head.headers.get_all(HOST).iter().all(is_tunnels) && named.is_none_or(|n| n == *tunnel) {
+        Ok(tunnel.clone())
+    } else {
+        Err("its Host is not that of its tunnel".into())
     }
 }

@@ -4,7 +4,7 @@ use super::config::GatewayConfig;
 use super::credential::Credential;
 use super::hosts::{Entry, Grant, Origin};
 use healhost_base::{Error, Result};
-use healhost_net::transport::{Environment, PROXY_VARIABLES, Trust};
+use healhost_net::{Environment, PROXY_VARIABLES, Trust};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -39,10 +39,10 @@ impl Rules {
         for host in more_hosts {
             entries.insert(host.parse().map_err(Error::InvalidInput)?);
         }
-        let credentials = (1..).zip(&config.credentials).map(|(place, credential)| {
+        let credentials = (1..).zip(&config.credentials).map(|(number, credential)| {
             Credential::load(credential).map_err(|why| {
                 Error::InvalidInput(format!(
-                    "cannot use gateway.credential number {place}: {why}"
+                    "cannot use gateway.credential number {number}: {why}"
                 ))
             })
         });
@@ -66,7 +66,7 @@ impl Rules {
         })
     }
 
-    /// What setup may do, as a plan says it.
+    /// The line of a heal's plan that says what setup may download.
     pub fn describe(&self) -> String {
         match self.hosts().join(", ") {
             none if none.is_empty() => {
@@ -93,7 +93,7 @@ impl Rules {
         entries.filter_map(|entry| entry.grant(origin)).min()
     }
 
-    pub(super) fn patience(&self) -> Duration {
+    pub(super) fn timeout(&self) -> Duration {
         Duration::from_secs(self.config.timeout.into())
     }
 

@@ -1,12 +1,13 @@
 //! Serves one VM as an HTTP proxy. A tunnel ends here too: no byte is relayed unread.
 
 use super::credential::Credential;
-use super::download::{Download, Ticket};
+use super::download::{Download, FetchRecorder};
 use super::hosts::Origin;
 use super::refusal::Refusal;
-use super::request::{self, Wanted};
+use super::request::{self, DownloadRequest};
+use super::state::State;
+use super::upload_pack;
 use super::upstream::Upstream;
-use super::{Shared, upload_pack};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Either, Full};
 use hyper::body::Incoming;
@@ -36,7 +37,7 @@ type Reply = Response<Either<Full<Bytes>, Download>>;
 
 /// One connection of the guest's.
 struct Session {
-    shared: Arc<Shared>,
+    state: Arc<State>,
     tunnel: Option<Origin>,
     /// Where its last request went.
     upstream: Option<Upstream>,
@@ -44,16 +45,16 @@ struct Session {
     upgrade: Option<OnUpgrade>,
 }
 
-pub async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let serve = |socket| serve(socket, shared.clone());
-    healhost_net::listener::accept(listener, MAX_CONNECTIONS, shared.closing.notified(), serve)
+pub async fn accept(listener: TcpListener, state: Arc<State>) {
+    let serve = |socket| serve(socket, state.clone());
+    healhost_net::listener::accept(listener, MAX_CONNECTIONS, state.closing.notified(), serve)
         .await;
 }
 
-async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
+async fn serve(socket: TcpStream, state: Arc<State>) -> Option<()> {
     let _ = socket.set_nodelay(true);
     let session = Session {
-        shared: shared.clone(),
+        state: state.clone(),
         tunnel: None,
         upstream: None,
         upgrade: None,
@@ -75,7 +76,7 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
         return Some(());
     }
     let handshake = async {
-        let acceptor = shared.authority.acceptor(&origin.host);
+        let acceptor = state.authority.acceptor(&origin.host);
         let accepting = acceptor.map_err(|why| why.to_string())?.accept(socket);
         let socket = timeout(READ_TIME, accepting).await;
         let socket = socket.unwrap_or_else(|late| Err(late.into()));
@@ -86,7 +87,7 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
         Ok(socket) => drop(session.serve(socket).await),
         Err(why) => {
             let request = format!("CONNECT {}", origin.socket());
-            shared.journal.refused(&request, &Refusal::Malformed(why));
+            state.journal.refused(&request, &Refusal::Malformed(why));
         }
     }
     Some(())
@@ -109,70 +110,72 @@ impl Session {
 
     async fn respond(&mut self, request: Request<Incoming>) -> Reply {
         let (mut head, mut body) = request.into_parts();
-        let answer = match head.method == Method::CONNECT && self.tunnel.is_none() {
-            true => self.connect(&mut head).await,
-            false => self.forward(&head, &mut body).await,
+        let answer = if head.method == Method::CONNECT && self.tunnel.is_none() {
+            self.connect(&mut head).await
+        } else {
+            self.forward(&head, &mut body).await
         };
         let refusal = match answer {
             Ok(reply) => return reply,
             Err(refusal) => refusal,
         };
         let request = request::describe(&head, self.tunnel.as_ref());
-        self.shared.journal.refused(&request, &refusal);
+        self.state.journal.refused(&request, &refusal);
         // A client that is cut off while it writes sees a reset instead of the answer, and retries.
         if !head.headers.contains_key(EXPECT) {
             let drain = async { while let Some(Ok(_)) = body.frame().await {} };
             let _ = timeout(DRAIN_TIME, drain).await;
         }
-        reply_of(&refusal)
+        refusal_reply(&refusal)
     }
 
     /// The refusal goes to the CONNECT itself, where no client can mistake it for the file.
     async fn connect(&mut self, head: &mut Parts) -> Result<Reply, Refusal> {
         let origin = Origin::parse(true, request::authority(head)).map_err(Refusal::Malformed)?;
-        self.upstream = Some(Upstream::admit(origin, &self.shared.rules).await?);
+        self.upstream = Some(Upstream::admit(origin, &self.state.rules).await?);
         self.upgrade = head.extensions.remove();
         Ok(Response::new(Either::Left(Full::default())))
     }
 
     async fn forward(&mut self, head: &Parts, body: &mut Incoming) -> Result<Reply, Refusal> {
-        let (shared, rules) = (&self.shared, &self.shared.rules);
-        let wanted = Wanted::judge(head, body, self.tunnel.as_ref())?;
+        let state = &self.state;
+        let rules = &self.state.rules;
+        let checked = DownloadRequest::judge(head, body, self.tunnel.as_ref())?;
         let upstream = match self.upstream.take() {
-            Some(last) if last.origin == wanted.origin => last,
-            _ => Upstream::admit(wanted.origin.clone(), rules).await?,
+            Some(last) if last.origin == checked.origin => last,
+            _ => Upstream::admit(checked.origin.clone(), rules).await?,
         };
         let upstream = self.upstream.insert(upstream);
-        let (_turn, body) = if wanted.method == Method::POST {
-            let turn = shared.bodies.acquire().await.ok();
+        let (_permit, body) = if checked.method == Method::POST {
+            let permit = state.bodies.acquire().await.ok();
             let body = timeout(READ_TIME, upload_pack::read(&head.headers, body)).await;
             (
-                turn,
+                permit,
                 body.map_err(|_| Refusal::forbidden("its body is too slow"))??,
             )
         } else {
             (None, Bytes::new())
         };
 
-        let mut ticket = Ticket::take(&wanted, shared)?;
-        let credential = Credential::choose(&rules.credentials, &wanted.origin, &wanted.path);
+        let mut recorder = FetchRecorder::start(&checked, state)?;
+        let credential = Credential::choose(&rules.credentials, &checked.origin, &checked.path);
         let secrets = credential.map_or_else(Vec::new, |credential| credential.secrets.clone());
         // From here on, the fetch's own entry tells what went wrong.
-        let download = match upstream.send(&wanted, body, credential, rules).await {
-            Ok(response) => Download::begin(response, ticket, secrets),
+        let download = match upstream.send(&checked, body, credential, rules).await {
+            Ok(response) => Download::begin(response, recorder, secrets),
             Err(why) => {
-                ticket.end(Err(&why));
+                recorder.end(Err(&why));
                 Err(Refusal::Failed(why))
             }
         };
         Ok(match download {
             Ok(download) => download.map(Either::Right),
-            Err(refusal) => reply_of(&refusal),
+            Err(refusal) => refusal_reply(&refusal),
         })
     }
 }
 
-fn reply_of(refusal: &Refusal) -> Reply {
+fn refusal_reply(refusal: &Refusal) -> Reply {
     let text = format!("healhost's package gateway did not serve this: {refusal}\n");
     let mut reply = Response::new(Either::Left(Full::from(text)));
     *reply.status_mut() = refusal.status();

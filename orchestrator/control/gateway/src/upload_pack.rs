@@ -1,4 +1,4 @@
-//! The one body that may leave: git's list of what it wants.
+//! Checks the body of a git fetch, which is the only request body that the gateway forwards.
 
 use super::refusal::Refusal;
 use bytes::Bytes;
@@ -25,9 +25,10 @@ pub async fn read(headers: &HeaderMap, body: &mut Incoming) -> Result<Bytes, Ref
         decoder.read_to_end(&mut inflated).map_err(|_| refusal())?;
         body = inflated.into();
     }
-    match body.len() <= MAX_BYTES && is_fetch(&body) {
-        true => Ok(body),
-        false => Err(refusal()),
+    if body.len() <= MAX_BYTES && is_fetch(&body) {
+        Ok(body)
+    } else {
+        Err(refusal())
     }
 }
 

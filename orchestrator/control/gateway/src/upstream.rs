@@ -1,13 +1,14 @@
-//! The way to one registry: its admission, and a connection that serves one guest connection.
+//! Checks a registry against the allowlist, and keeps one connection to it for each of the guest's.
 
 use super::credential::Credential;
 use super::hosts::{Grant, Origin};
 use super::refusal::Refusal;
-use super::request::Wanted;
+use super::request::DownloadRequest;
 use super::rules::Rules;
 use bytes::Bytes;
+use healhost_net::Endpoint;
 use healhost_net::address::is_public;
-use healhost_net::transport::{Connection, Endpoint, Transport};
+use healhost_net::transport::{ConnectError, Connection, Transport};
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT_ENCODING, HOST};
 use hyper::{Request, Response};
@@ -25,7 +26,7 @@ pub struct Upstream {
 
 impl Upstream {
     pub async fn admit(origin: Origin, rules: &Rules) -> Result<Self, Refusal> {
-        // A name is not even resolved unless it is listed, because a lookup is a message too.
+        // A name is not even resolved unless it is listed, because a DNS lookup can leak data too.
         let addresses = match rules.grant(&origin) {
             None => return Err(Refusal::Unlisted(origin)),
             Some(Grant::Exact) => None,
@@ -42,12 +43,12 @@ impl Upstream {
     /// Returns once the answer's head has come.
     pub async fn send(
         &mut self,
-        wanted: &Wanted,
+        request: &DownloadRequest,
         body: Bytes,
         credential: Option<&Credential>,
         rules: &Rules,
     ) -> Result<Response<Incoming>, String> {
-        let request = self.request(wanted, body, credential)?;
+        let request = self.request(request, body, credential)?;
         let exchange = async {
             // The registry may have closed an idle connection, and a download can be repeated.
             if let Some(connection) = &mut self.connection
@@ -56,32 +57,32 @@ impl Upstream {
                 return Ok(response);
             }
             let connection = self.transport(rules)?.connect().await;
-            let connection = connection.map_err(|cause| self.explain(&cause.to_string()))?;
+            let connection = connection.map_err(|cause| self.explain(&cause))?;
             let response = self.connection.insert(connection).request(request).await;
             response.map_err(|cause| format!("it gave no answer: {cause}"))
         };
-        let response = timeout(rules.patience(), exchange).await;
+        let response = timeout(rules.timeout(), exchange).await;
         response.unwrap_or_else(|_| {
             self.connection = None;
-            Err(silence(rules))
+            Err(timed_out(rules))
         })
     }
 
     fn request(
         &self,
-        wanted: &Wanted,
+        checked: &DownloadRequest,
         body: Bytes,
         credential: Option<&Credential>,
     ) -> Result<Request<Bytes>, String> {
-        let target = match &wanted.query {
-            Some(query) => format!("{}?{query}", wanted.path),
-            None => wanted.path.clone(),
+        let target = match &checked.query {
+            Some(query) => format!("{}?{query}", checked.path),
+            None => checked.path.clone(),
         };
-        let request = Request::builder().method(&wanted.method).uri(target);
+        let request = Request::builder().method(&checked.method).uri(target);
         let request = request.header(HOST, self.origin.authority()).body(body);
         let mut request = request.map_err(|cause| format!("it is malformed: {cause}"))?;
         let headers = request.headers_mut();
-        headers.extend(wanted.headers.clone());
+        headers.extend(checked.headers.clone());
         if let Some(credential) = credential {
             // A compressed answer could not be searched for the secret.
             headers.remove(ACCEPT_ENCODING);
@@ -103,10 +104,10 @@ impl Upstream {
         )
     }
 
-    fn explain(&self, cause: &str) -> String {
-        let advice = if cause.contains("UnknownIssuer") {
+    fn explain(&self, cause: &ConnectError) -> String {
+        let advice = if cause.is_unknown_issuer() {
             "; put its CA in gateway.ca_file"
-        } else if cause.starts_with("the proxy") && self.addresses.is_some() {
+        } else if matches!(cause, ConnectError::Proxy { .. }) && self.addresses.is_some() {
             "; a wildcard's host is asked for by address, so try its exact name"
         } else {
             ""
@@ -115,14 +116,14 @@ impl Upstream {
     }
 }
 
-pub fn silence(rules: &Rules) -> String {
+pub fn timed_out(rules: &Rules) -> String {
     let seconds = rules.config.timeout;
     format!("it was silent for {seconds} s (gateway.timeout)")
 }
 
 async fn public_addresses(origin: &Origin, rules: &Rules) -> Result<Vec<IpAddr>, Refusal> {
     let lookup = lookup_host((origin.host.bare(), origin.port));
-    let found = timeout(rules.patience(), lookup).await;
+    let found = timeout(rules.timeout(), lookup).await;
     let found = found.unwrap_or_else(|late| Err(late.into()));
     let found = found.map_err(|cause| {
         Refusal::Failed(format!(
@@ -131,8 +132,9 @@ async fn public_addresses(origin: &Origin, rules: &Rules) -> Result<Vec<IpAddr>,
     })?;
     let addresses = found.map(|socket| socket.ip());
     let public: Vec<_> = addresses.filter(|address| is_public(*address)).collect();
-    match public.is_empty() {
-        true => Err(Refusal::NotPublic(origin.clone())),
-        false => Ok(public),
+    if public.is_empty() {
+        Err(Refusal::NotPublic(origin.clone()))
+    } else {
+        Ok(public)
     }
 }

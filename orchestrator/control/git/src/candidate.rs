@@ -130,11 +130,11 @@ impl Objects {
         Ok([take("pack")?, take("idx")?])
     }
 
-    /// The tree that a patch makes of the base, or git's complaint if it does not apply.
+    /// The tree that a patch makes of the base, or git's error message if it does not apply.
     pub async fn tree_with(&self, patch: &[u8]) -> Result<std::result::Result<String, String>> {
         match self.apply(patch, false).await? {
             Ok(_) => self.git(["write-tree"]).line().await.map(Ok),
-            Err(complaint) => Ok(Err(complaint)),
+            Err(git_error) => Ok(Err(git_error)),
         }
     }
 
@@ -143,7 +143,7 @@ impl Objects {
         self.git(["rev-parse", &tree]).line().await
     }
 
-    /// The paths that a patch writes to, or git's complaint if it is no patch.
+    /// The paths that a patch writes to, or git's error message if it is no patch.
     pub async fn paths_in(
         &self,
         patch: &[u8],
@@ -161,14 +161,14 @@ impl Objects {
         Ok(listing.map(|listing| crate::command::fields(&listing).filter_map(path).collect()))
     }
 
-    /// What a patch changes in the base, or git's complaint if it does not apply.
+    /// What a patch changes in the base, or git's error message if it does not apply.
     pub async fn changes_in(
         &self,
         patch: &[u8],
         may_merge: bool,
     ) -> Result<std::result::Result<Listing, String>> {
-        if let Err(complaint) = self.apply(patch, may_merge).await? {
-            return Ok(Err(complaint));
+        if let Err(git_error) = self.apply(patch, may_merge).await? {
+            return Ok(Err(git_error));
         }
         let raw = self
             .git(Listing::COMMAND)
@@ -223,7 +223,8 @@ impl Objects {
         mut files: Vec<(&Vec<u8>, Option<&Entry>)>,
         message: &str,
     ) -> Result<String> {
-        let ((name, email), length) = (IDENTITY, message.len());
+        let (name, email) = IDENTITY;
+        let length = message.len();
         let mut stream = format!(
             "commit {BRANCH}\ncommitter {name} <{email}> now\ndata {length}\n{message}\nfrom {parent}\n"
         )
@@ -235,7 +236,8 @@ impl Objects {
             match entry {
                 None => stream.extend(format!("D {path}\n").bytes()),
                 Some(entry) => {
-                    let (mode, length) = (entry.mode.octal(), entry.content.len());
+                    let mode = entry.mode.octal();
+                    let length = entry.content.len();
                     stream.extend(format!("M {mode} inline {path}\ndata {length}\n").bytes());
                     stream.extend(entry.content.iter().chain(b"\n"));
                 }

@@ -2,7 +2,7 @@
 
 use healhost_gate::{Base, Change, Entry, Mode};
 
-/// A path's proposed content, or `None` to delete it. What it held before is the host's to say.
+/// A path's proposed content, or `None` to delete it. The host looks up the old content itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Edit {
     pub path: Vec<u8>,
@@ -37,7 +37,8 @@ impl Listing {
     ];
 
     pub fn parse(output: &[u8]) -> Option<Self> {
-        let (mut fields, mut listing) = (crate::command::fields(output), Vec::new());
+        let mut fields = crate::command::fields(output);
+        let mut listing = Vec::new();
         while let Some(record) = fields.next() {
             let words: Vec<_> = str::from_utf8(record).ok()?.split(' ').collect();
             let new = match words[..] {

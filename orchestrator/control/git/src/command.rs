@@ -34,7 +34,7 @@ const SETTINGS: [&str; 7] = [
     "core.fsync=objects,reference",
 ];
 
-/// By default git maps whole packs, and holds large files and their rivals for a delta in memory.
+/// By default git maps whole packs, and holds large files and their delta candidates in memory.
 pub const MEMORY_BOUNDS: [&str; 6] = [
     "core.packedGitWindowSize=4m",
     "core.packedGitLimit=16m",
@@ -107,7 +107,7 @@ impl Git {
         }
     }
 
-    /// The command's output, or git's complaint if it fails.
+    /// The command's output, or git's error message if it fails.
     pub async fn attempt(self, input: &[u8]) -> Result<std::result::Result<Vec<u8>, String>> {
         let mut running = self.spawn()?;
         let child = &mut running.0;
@@ -118,25 +118,26 @@ impl Git {
                 let _ = stdin.write_all(input).await;
             }
         };
-        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+        let stdout = drain(child.stdout.take());
+        let stderr = drain(child.stderr.take());
         let ((), stdout, stderr) = tokio::join!(feed, stdout, stderr);
-        Ok(
-            match child.wait().await.context("wait for git")?.success() {
-                true => Ok(stdout.context("read from git")?),
-                false => Err(complaint(&stderr.context("read from git")?)),
-            },
-        )
+        Ok(if child.wait().await.context("wait for git")?.success() {
+            Ok(stdout.context("read from git")?)
+        } else {
+            Err(error_line(&stderr.context("read from git")?))
+        })
     }
 
     /// The output of a command that fails only through a fault of the host.
     pub async fn run(self, input: &[u8]) -> Result<Vec<u8>> {
-        let action = self.context();
+        let action = self.action();
         self.attempt(input).await?.context(action)
     }
 
     /// Like [`Git::run`] for output that `-z` produced, of which it holds one field at a time.
     pub async fn each_field(self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let (action, mut running) = (self.context(), self.spawn()?);
+        let action = self.action();
+        let mut running = self.spawn()?;
         let child = &mut running.0;
         let stdout = child.stdout.take().ok_or("it has no output");
         let mut fields = BufReader::new(stdout.context(&action)?).split(0);
@@ -148,13 +149,15 @@ impl Git {
         };
         let stderr = async { drain(child.stderr.take()).await.context(&action) };
         let ((), stderr) = tokio::try_join!(read, stderr)?;
-        match child.wait().await.context("wait for git")?.success() {
-            true => Ok(()),
-            false => Err(complaint(&stderr)).context(action),
+        if child.wait().await.context("wait for git")?.success() {
+            Ok(())
+        } else {
+            Err(error_line(&stderr)).context(action)
         }
     }
 
-    fn context(&self) -> String {
+    /// What the command does, for its errors.
+    fn action(&self) -> String {
         let settings = SETTINGS.len() + MEMORY_BOUNDS.len();
         let name = self.command.get_args().nth(2 * settings);
         format!("run git {}", name.unwrap_or_default().display())
@@ -212,7 +215,7 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>>
 }
 
 /// Git's first line names the cause, and the rest are its consequences.
-fn complaint(stderr: &[u8]) -> String {
+fn error_line(stderr: &[u8]) -> String {
     let stderr = String::from_utf8_lossy(stderr);
     let mut lines = stderr
         .lines()

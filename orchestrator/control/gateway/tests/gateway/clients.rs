@@ -37,9 +37,10 @@ fn git_clones_in_both_protocols_and_cannot_push() {
             .spawn()
             .unwrap();
         git.stdin.take().unwrap().write_all(body).unwrap();
-        let (kind, start) = match is_first {
-            true => ("advertisement", "001e# service=git-upload-pack\n0000"),
-            false => ("result", ""),
+        let (kind, start) = if is_first {
+            ("advertisement", "001e# service=git-upload-pack\n0000")
+        } else {
+            ("result", "")
         };
         let body = [start.into(), git.wait_with_output().unwrap().stdout].concat();
         ok(

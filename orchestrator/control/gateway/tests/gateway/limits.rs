@@ -9,9 +9,12 @@ const CHUNKED: &str = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
 
 /// It starts an answer and never ends it. For `/mute`, it says nothing.
 fn stalling() -> Registry {
-    Registry::start(|head, _| match head.contains("/mute") {
-        true => Vec::new(),
-        false => format!("{CHUNKED}5\r\nfirst\r\n").into(),
+    Registry::start(|head, _| {
+        if head.contains("/mute") {
+            Vec::new()
+        } else {
+            format!("{CHUNKED}5\r\nfirst\r\n").into()
+        }
     })
 }
 
@@ -23,9 +26,12 @@ fn errors(rig: &Rig) -> String {
 #[test]
 fn a_file_over_the_limit_never_arrives_whole() {
     let body = "x".repeat((1 << 20) + 1);
-    let registry = Registry::start(move |head, _| match head.contains("/chunked") {
-        true => format!("{CHUNKED}100001\r\n{body}\r\n0\r\n\r\n").into(),
-        false => ok("", &body),
+    let registry = Registry::start(move |head, _| {
+        if head.contains("/chunked") {
+            format!("{CHUNKED}100001\r\n{body}\r\n0\r\n\r\n").into()
+        } else {
+            ok("", &body)
+        }
     });
     let (rig, host) = (Rig::allowing(&registry, "file_mib = 1"), &registry.host);
     expect(

@@ -29,8 +29,8 @@ pub fn rules(directory: &Path, table: &str, env: &[(&str, &str)]) -> Result<Rule
     std::fs::write(directory.join("secret"), format!("{SECRET}\r\n")).unwrap();
     let mut config: GatewayConfig = toml::from_str(table).map_err(|error| error.to_string())?;
     config
-        .files()
-        .for_each(|file| *file = directory.join(&file));
+        .named_files()
+        .for_each(|file| *file.path = directory.join(&file.path));
     let env = |name: &str| Some(env.iter().find(|(own, _)| *own == name)?.1.to_owned());
     Rules::with_env(&config, &[], &env).map_err(|error| error.to_string())
 }

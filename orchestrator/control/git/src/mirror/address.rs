@@ -88,9 +88,10 @@ impl Address {
 
     /// What the URL of one of this repository's submodules means.
     pub fn resolve(&self, url: &str) -> Option<Self> {
-        match url.starts_with("./") || url.starts_with("../") {
-            true => self.clone().join(url),
-            false => Self::parse(url),
+        if url.starts_with("./") || url.starts_with("../") {
+            self.clone().join(url)
+        } else {
+            Self::parse(url)
         }
     }
 
@@ -149,9 +150,10 @@ impl fmt::Display for Address {
         if let Some(server) = &self.server {
             let user = server.user.as_ref().map(|user| format!("{user}@"));
             let place = user.unwrap_or_default() + &server.host_and_port();
-            match self.is_rooted {
-                true => write!(f, "{}://{place}", server.scheme)?,
-                false => write!(f, "{place}:")?,
+            if self.is_rooted {
+                write!(f, "{}://{place}", server.scheme)?
+            } else {
+                write!(f, "{place}:")?
             }
         }
         f.write_str(&self.path())

@@ -1,4 +1,4 @@
-//! The right to write to one mirror.
+//! The lock that lets one process at a time write to a mirror.
 
 use healhost_base::{Context, Result};
 use std::fs::{self, File, TryLockError};
@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// A killed git leaves lock files that would block every later fetch, and half-written packs. They
-/// are removed when a turn begins and ends, since no other git is writing then.
-pub struct Turn {
-    pub lock: File,
+/// are removed when this lock is taken and released, since no other git is writing then.
+pub struct WriteLock {
+    pub file: File,
     mirror: PathBuf,
 }
 
-impl Turn {
+impl WriteLock {
     pub async fn take(mirror: &Path) -> Result<Self> {
         let lock = fs::create_dir_all(mirror).and_then(|()| File::open(mirror));
         let lock = lock.context("create the mirror")?;
@@ -28,13 +28,13 @@ impl Turn {
         tidy(mirror, false).context("tidy the mirror")?;
         remove_emptied(mirror).context("tidy the mirror")?;
         let mirror = mirror.to_owned();
-        Ok(Self { lock, mirror })
+        Ok(Self { file: lock, mirror })
     }
 }
 
-impl Drop for Turn {
+impl Drop for WriteLock {
     fn drop(&mut self) {
-        // What stays is left to the next turn.
+        // Whatever remains is removed when the lock is next taken.
         let _ = tidy(&self.mirror, false);
     }
 }
@@ -76,7 +76,7 @@ mod tests {
             let (mirror, id) = (tempfile::tempdir().unwrap(), "0".repeat(64));
             Git::init(mirror.path(), &id).await.unwrap();
             fs::write(mirror.path().join(name), "").unwrap();
-            let _turn = Turn::take(mirror.path()).await.unwrap();
+            let _lock = WriteLock::take(mirror.path()).await.unwrap();
             Git::init(mirror.path(), &id).await.unwrap();
             let format = Git::at(mirror.path()).args(["rev-parse", "--show-object-format"]);
             assert_eq!(format.line().await.unwrap(), "sha256");
@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_turn_removes_what_a_killed_git_left_and_no_branch() {
+    async fn taking_the_lock_removes_what_a_killed_git_left_and_no_branch() {
         let mirror = tempfile::tempdir().unwrap();
         let files = [
             "refs/heads/tmp_x",
@@ -96,7 +96,7 @@ mod tests {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, "").unwrap();
         }
-        let _turn = Turn::take(mirror.path()).await.unwrap();
+        let _lock = WriteLock::take(mirror.path()).await.unwrap();
         assert_eq!(files.map(|file| file.exists()), [true, false, false]);
     }
 }

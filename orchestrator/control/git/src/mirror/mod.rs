@@ -3,11 +3,11 @@
 mod address;
 pub mod lfs;
 mod local_default;
+mod lock;
 mod server;
 mod source;
 pub mod submodules;
 pub mod tree;
-mod turn;
 mod work_tree;
 
 pub use address::Address;
@@ -16,9 +16,9 @@ pub use source::Source;
 
 use crate::Git;
 use healhost_base::{Context, Error, Result, sha256};
+use lock::WriteLock;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use turn::Turn;
 
 const REFSPECS: [&str; 3] = [
     "+refs/heads/*:refs/heads/*",
@@ -65,12 +65,10 @@ impl Mirror {
 
     async fn update(parent: &Path, source: &Source, revision: &str) -> Result<Self> {
         let refs = Refs::of(source).await?;
-        let (digest, format) = (
-            sha256(source.identity()),
-            crate::command::object_format(&refs.some_id),
-        );
+        let digest = sha256(source.identity());
+        let format = crate::command::object_format(&refs.some_id);
         let path = parent.join(format!("{}-{format}.git", &digest[..32]));
-        let turn = Turn::take(&path).await?;
+        let lock = WriteLock::take(&path).await?;
         Git::init(&path, &refs.some_id).await?;
         let fetch = async |refspecs: &[&str]| {
             let mut options = FETCH.to_vec();
@@ -79,7 +77,7 @@ impl Mirror {
             // If healhost is killed, git keeps the lock until it has finished.
             fetch
                 .command
-                .stdin(turn.lock.try_clone().context("lock the mirror")?);
+                .stdin(lock.file.try_clone().context("lock the mirror")?);
             fetch.attempt(&[]).await
         };
 
@@ -137,9 +135,10 @@ impl Mirror {
     /// The last commit of the source's default branch, if it has one.
     pub async fn default_tip(&self, source: &Source) -> Result<Option<String>> {
         // A server's HEAD names the default branch, but a work tree's is whatever is checked out.
-        let names: &[&str] = match source.has_work_tree() {
-            true => &DEFAULT_OF_A_CLONE,
-            false => &["HEAD"],
+        let names: &[&str] = if source.has_work_tree() {
+            &DEFAULT_OF_A_CLONE
+        } else {
+            &["HEAD"]
         };
         for name in names {
             if let Some(tip) = resolve(&self.path, name).await? {
@@ -162,9 +161,10 @@ impl Refs {
         let name = source.name();
         let listing = source.reach(Git::nowhere(), &["ls-remote", "--symref"]);
         let listing = listing.attempt(&[]).await?.map_err(|why| {
-            Error::InvalidInput(match source.is_path() && why.contains("git repository") {
-                true => format!("{name} is not the top directory of a git repository"),
-                false => format!("cannot read the repository {name}: {why}"),
+            Error::InvalidInput(if source.is_path() && why.contains("git repository") {
+                format!("{name} is not the top directory of a git repository")
+            } else {
+                format!("cannot read the repository {name}: {why}")
             })
         })?;
         let listing = crate::command::text(&listing);

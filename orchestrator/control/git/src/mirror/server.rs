@@ -8,6 +8,7 @@ use bytes::Bytes;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Result};
 use healhost_gate::lfs_pointer::Pointer;
+use healhost_net::listener;
 use healhost_protocol::layout::GATEWAY;
 use http_body_util::channel::{Channel, Sender};
 use http_body_util::{BodyExt, Either, Full, Limited};
@@ -21,7 +22,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 pub const PORT: u16 = 8418;
@@ -64,16 +65,14 @@ struct Shared {
 
 impl Server {
     pub fn start(listener: std::net::TcpListener, served: &[Arc<Cache>]) -> Result<Self> {
-        let listener = listener.set_nonblocking(true).map(|()| listener);
-        let listener = listener
-            .and_then(TcpListener::from_std)
-            .context("serve the mirror")?;
+        let listener = listener::adopt(listener).context("serve the mirror")?;
         let shared = Arc::new(Shared {
             served: served.to_vec(),
             refused: Mutex::default(),
         });
-        let mut _listener = JoinSet::new();
-        _listener.spawn(accept(listener, shared.clone()));
+        let for_connections = shared.clone();
+        let serve = move |socket| serve(socket, for_connections.clone());
+        let _listener = listener::spawn(listener, MAX_CONNECTIONS, serve);
         Ok(Self { shared, _listener })
     }
 
@@ -87,19 +86,13 @@ impl Server {
     }
 }
 
-async fn accept(listener: TcpListener, shared: Arc<Shared>) {
-    let serve = |stream| {
-        let shared = shared.clone();
-        async move {
-            // The connection owns its git processes, so that they end with it.
-            let uploads = Mutex::new(JoinSet::new());
-            let service = service_fn(|request| respond(request, &shared, &uploads));
-            let mut http = hyper::server::conn::http1::Builder::new();
-            http.timer(TokioTimer::new()).max_buf_size(64 << 10);
-            let _ = http.serve_connection(TokioIo::new(stream), service).await;
-        }
-    };
-    healhost_net::listener::accept(listener, MAX_CONNECTIONS, std::future::pending(), serve).await;
+async fn serve(socket: TcpStream, shared: Arc<Shared>) {
+    // The connection owns its git processes, so that they end with it.
+    let uploads = Mutex::new(JoinSet::new());
+    let service = service_fn(|request| respond(request, &shared, &uploads));
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).max_buf_size(64 << 10);
+    let _ = http.serve_connection(TokioIo::new(socket), service).await;
 }
 
 async fn respond(

@@ -177,7 +177,8 @@ impl Source {
             git = git.env("GIT_SSL_CAINFO", path);
         }
         if let Some(header) = &self.authorization {
-            // Arguments are public, and the environment is not. Git would send the header on to
+            // Other users can read arguments, but not the environment.
+            // Git would send the header on to
             // wherever it was redirected.
             git = git.env("GIT_CONFIG_COUNT", "2");
             git = git

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::Path;
 
 /// At all depths together.
-const MOST: usize = 1000;
+const MAX_SUBMODULES: usize = 1000;
 const MAX_GITMODULES: u32 = 1 << 20;
 
 pub struct Submodule {
@@ -28,7 +28,7 @@ pub struct Submodule {
 
 pub enum Content {
     Mirrored(Box<Mirrored>),
-    /// No grant matches. This one would.
+    /// No grant matches. It holds the grant that the operator would have to add.
     Ungranted(String),
     /// Git would leave it empty too.
     Empty,
@@ -42,7 +42,7 @@ pub struct Mirrored {
     pub lfs: Vec<LfsFile>,
 }
 
-/// What every level of the search shares.
+/// The settings of a recursive search for submodules.
 pub struct Search<'a> {
     pub root: &'a Source,
     pub grants: &'a [String],
@@ -64,8 +64,8 @@ impl Search<'_> {
         let mut pending = links(mirror, tree, root.as_ref(), b"").await?;
         let mut found = Vec::new();
         while let Some(link) = pending.pop_front() {
-            if found.len() + pending.len() >= MOST {
-                let why = format!("the repository has over {MOST} submodules");
+            if found.len() + pending.len() >= MAX_SUBMODULES {
+                let why = format!("the repository has over {MAX_SUBMODULES} submodules");
                 return Err(Error::InvalidInput(why));
             }
             let mut submodule = link.submodule;
@@ -80,7 +80,8 @@ impl Search<'_> {
                 }
                 Some(grant) => {
                     let (source, mirror) = self.fetch(grant, &submodule).await?;
-                    let (tree, prefix) = (Tree::of(&mirror).await?, submodule.prefix());
+                    let tree = Tree::of(&mirror).await?;
+                    let prefix = submodule.prefix();
                     pending.extend(links(&mirror, &tree, Some(&address), &prefix).await?);
                     Content::Mirrored(Box::new(Mirrored {
                         lfs: lfs::files(&mirror, &tree, self.scratch).await?,
@@ -151,10 +152,11 @@ async fn links(
 ) -> Result<VecDeque<Link>> {
     let entries = tree.entries();
     let gitlinks = entries.filter(|(_, object)| object.mode == Mode::Submodule);
-    let gitlinks: Vec<_> = gitlinks.take(MOST + 1).collect();
-    let listing = match gitlinks.is_empty() {
-        true => Vec::new(),
-        false => read_gitmodules(mirror, tree).await?,
+    let gitlinks: Vec<_> = gitlinks.take(MAX_SUBMODULES + 1).collect();
+    let listing = if gitlinks.is_empty() {
+        Vec::new()
+    } else {
+        read_gitmodules(mirror, tree).await?
     };
     let declared = declarations(&listing);
     let link = |(path, object): (&[u8], &crate::mirror::tree::Object)| {
@@ -188,9 +190,10 @@ async fn read_gitmodules(mirror: &Mirror, tree: &Tree) -> Result<Vec<u8>> {
         "--blob",
         &file.id(),
     ];
-    let listing = match file.size > MAX_GITMODULES {
-        true => Err(format!("it is over {MAX_GITMODULES} bytes")),
-        false => Git::at(&mirror.path).args(list).attempt(&[]).await?,
+    let listing = if file.size > MAX_GITMODULES {
+        Err(format!("it is over {MAX_GITMODULES} bytes"))
+    } else {
+        Git::at(&mirror.path).args(list).attempt(&[]).await?
     };
     let commit = crate::command::short(&mirror.commit);
     listing

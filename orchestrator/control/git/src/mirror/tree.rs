@@ -40,16 +40,15 @@ impl Object {
 impl Tree {
     pub async fn of(mirror: &Mirror) -> Result<Self> {
         let list = Git::at(&mirror.path).args(["ls-tree", "-r", "-l", "-z", &mirror.commit]);
-        let (mut paths, mut objects) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut objects = Vec::new();
         let take = |line: &[u8]| {
             let entry = entry(line).ok_or("an entry is malformed");
             let (path, object) = entry.context("list the base")?;
             // Git sorts its trees so that this holds, and lookups rely on it.
             if paths.last().is_some_and(|last| *last >= path) {
-                let (commit, path) = (
-                    crate::command::short(&mirror.commit),
-                    String::from_utf8_lossy(&path),
-                );
+                let commit = crate::command::short(&mirror.commit);
+                let path = String::from_utf8_lossy(&path);
                 return Err(Error::InvalidInput(format!(
                     "the commit {commit} holds {path:?} twice or out of order; see `git fsck`"
                 )));
@@ -100,9 +99,12 @@ impl Tree {
             path.strip_prefix(above)
                 .is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
         };
-        self.entries().any(|(path, object)| match object.is_file() {
-            true => path != directory.as_bytes() && is_under(path, directory.as_bytes()),
-            false => is_under(path, directory.as_bytes()) || is_under(directory.as_bytes(), path),
+        self.entries().any(|(path, object)| {
+            if object.is_file() {
+                path != directory.as_bytes() && is_under(path, directory.as_bytes())
+            } else {
+                is_under(path, directory.as_bytes()) || is_under(directory.as_bytes(), path)
+            }
         })
     }
 
@@ -129,9 +131,10 @@ impl Tree {
         }
         let mut git = Git::at(&self.mirror).args(["cat-file", "blob", id]);
         let output = git.command.output().map_err(|error| error.to_string())?;
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false => Err(crate::command::text(&output.stderr)),
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(crate::command::text(&output.stderr))
         }
     }
 }
@@ -145,7 +148,8 @@ impl Base for Files<'_> {
 
     fn read(&self, path: &[u8]) -> Option<Entry> {
         let object = self.0.object(path)?;
-        let (mode, id) = (object.mode, object.id());
+        let mode = object.mode;
+        let id = object.id();
         let content = match mode {
             Mode::Submodule => Ok(id.into_bytes()),
             _ => self.0.blob(&id, object.size),

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// A notice is not worth a longer wait, and a checkout can make git wait for ever with a FIFO.
+/// The result is only a notice, and a FIFO in the checkout could make git wait for ever.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Mirror {

@@ -13,7 +13,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const LARGEST: u64 = 64 << 20;
+const MAX_PATCH_BYTES: u64 = 64 << 20;
 /// How many ignored files a patch may hold beside those that the policy allows.
 const MAX_LEFTOVERS: usize = 2000;
 
@@ -46,10 +46,13 @@ impl PatchFile {
         };
         let mut bytes = Vec::new();
         File::open(source)
-            .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(MAX_PATCH_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| unusable(error.to_string()))?;
-        if bytes.len() as u64 > LARGEST {
-            return Err(unusable(format!("it is over {} MiB", LARGEST >> 20)));
+        if bytes.len() as u64 > MAX_PATCH_BYTES {
+            return Err(unusable(format!(
+                "it is over {} MiB",
+                MAX_PATCH_BYTES >> 20
+            )));
         }
         Ok(Self {
             path: path.to_owned(),
@@ -74,12 +77,13 @@ impl PatchFile {
             return Ok(Err(rejection));
         }
         // Leftovers do not count, and are not known yet, so this only keeps the host's memory safe.
-        let fits = |bytes: u64| policy.check_size(0, if bytes > LARGEST { bytes } else { 0 });
+        let fits =
+            |bytes: u64| policy.check_size(0, if bytes > MAX_PATCH_BYTES { bytes } else { 0 });
         if let Err(rejection) = fits(unpacked_size(&patch)) {
             return Ok(Err(rejection));
         }
-        let mut complaint = None;
-        for patch in readings(patch) {
+        let mut git_error = None;
+        for patch in line_ending_variants(patch) {
             let patch = prefixes::with_prefixes(&patch, tree.paths()).map_err(|why| {
                 Error::InvalidInput(format!("the patch {:?} is unclear: {why}", self.path))
             })?;
@@ -104,14 +108,15 @@ impl PatchFile {
                         Err(rejection) => Ok(Err(rejection)),
                     };
                 }
-                Err(why) => complaint = complaint.or(Some(why)),
+                Err(why) => git_error = git_error.or(Some(why)),
             }
         }
-        let why = match complaint.unwrap_or_default() {
+        let why = match git_error.unwrap_or_default() {
             why if why.starts_with("No valid patches") => "it holds no diff".to_owned(),
             why => why,
         };
-        let (path, base) = (&self.path, crate::command::short(base));
+        let path = &self.path;
+        let base = crate::command::short(base);
         Err(Error::InvalidInput(format!(
             "the patch {path:?} does not apply to {base}: {why}"
         )))
@@ -155,8 +160,8 @@ fn decode(bytes: &[u8]) -> Vec<u8> {
 }
 
 /// Git ends a file's header with LF, whatever the file has. If this one ends with CRLF, the whole
-/// patch was converted, and the reading with LF comes first.
-fn readings(patch: Vec<u8>) -> Vec<Vec<u8>> {
+/// patch was converted, and the variant with LF comes first.
+fn line_ending_variants(patch: Vec<u8>) -> Vec<Vec<u8>> {
     let lines = || patch.split_inclusive(|byte| *byte == b'\n');
     if !lines().any(|line| line.starts_with(b"+++ ") && line.ends_with(b"\r\n")) {
         return vec![patch];

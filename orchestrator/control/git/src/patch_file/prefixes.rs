@@ -26,7 +26,8 @@ pub fn with_prefixes(patch: &[u8], base: &[Vec<u8>]) -> Result<Vec<u8>, String> 
             }
         }
     }
-    let (mut result, mut at) = (Vec::with_capacity(patch.len()), 0);
+    let mut result = Vec::with_capacity(patch.len());
+    let mut at = 0;
     for header in &headers {
         result.extend(&patch[at..header.bytes.start]);
         at = header.bytes.end;
@@ -81,7 +82,8 @@ fn git_header(header: &Header, text: &[u8]) -> Option<Vec<u8>> {
         None if name.starts_with(NO_FILE) => name.to_vec(),
         None => [prefix, name].concat(),
     };
-    let (old, new) = (prefixed(b"a/", old), prefixed(b"b/", new));
+    let old = prefixed(b"a/", old);
+    let new = prefixed(b"b/", new);
     let mut result = [b"diff --git ", &old[..], b" ", &new, b"\n"].concat();
     for line in lines().skip(1) {
         match line.split_at_checked(4) {

@@ -1,11 +1,17 @@
-//! Follows the links that an LFS server gives, as far as the source itself is trusted.
+//! Follows the links that an LFS server gives. A link may lead to the public internet or to the
+//! repository's own kind of network, and nowhere else.
+//!
+//! Each hop's addresses are checked and then pinned, also through a proxy. reqwest's redirect policy
+//! can neither resolve a name nor pin one, so redirects are followed here.
 
 use crate::mirror::Source;
 use crate::mirror::address::Server;
 use healhost_net::address::is_public;
-use healhost_net::transport::{Download, Endpoint, Transport, Trust};
+use healhost_net::transport::Transport;
+use healhost_net::{Endpoint, Trust, process_variable};
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
 use hyper::{Method, Request, Uri};
+use reqwest::Response;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -16,7 +22,7 @@ const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
 const MAX_REDIRECTS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(300);
 
-/// A URL, and the headers that open it. Both can be secret, so no error quotes them.
+/// A URL, and the headers that authorise it. Both can be secret, so no error quotes them.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Link {
@@ -71,7 +77,7 @@ impl<'a> Client<'a> {
     }
 
     /// Posts `json`, or else gets, and returns the body of a success.
-    pub async fn send(&self, mut link: Link, json: Option<String>) -> Result<Download, String> {
+    pub async fn send(&self, mut link: Link, json: Option<String>) -> Result<Response, String> {
         for _ in 0..=MAX_REDIRECTS {
             let (origin, target) = split(&link.href).ok_or("the server gave a malformed link")?;
             let name = origin.host_and_port();
@@ -82,16 +88,20 @@ impl<'a> Client<'a> {
                 let answer = connection.send(request).await;
                 answer.map_err(|cause| cause.to_string())
             };
-            let answer = within(exchange).await;
-            let (head, body) = answer.map_err(|why| format!("cannot reach {name}: {why}"))?;
-            let location = head.headers.get(LOCATION).and_then(|to| to.to_str().ok());
-            link.href = match (head.status.as_u16(), location) {
-                (200, _) => return Ok(body),
+            let answer = with_timeout(exchange).await;
+            let response = answer.map_err(|why| format!("cannot reach {name}: {why}"))?;
+            tracing::debug!(server = name, status = %response.status(), "an LFS server answered");
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .and_then(|to| to.to_str().ok());
+            link.href = match (response.status().as_u16(), location) {
+                (200, _) => return Ok(response),
                 (301..=308, Some(path)) if path.starts_with('/') && !path.starts_with("//") => {
                     format!("{}://{name}{path}", origin.scheme)
                 }
                 (301..=308, Some(url)) => url.to_owned(),
-                _ => return Err(format!("{name} answered {}", head.status)),
+                _ => return Err(format!("{name} answered {}", response.status())),
             };
             if split(&link.href).is_none_or(|(next, _)| next != origin) {
                 link.header = None;
@@ -142,8 +152,12 @@ impl<'a> Client<'a> {
             addresses = Some(found);
         }
         let endpoint = Endpoint::parse(&format!("{}://{}", origin.scheme, origin.host_and_port()))?;
-        let env = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        Transport::new(endpoint, addresses.as_deref(), self.trust.clone(), &env)
+        Transport::new(
+            endpoint,
+            addresses.as_deref(),
+            self.trust.clone(),
+            &process_variable,
+        )
     }
 }
 
@@ -161,7 +175,7 @@ async fn resolve(host: &str) -> Result<Vec<IpAddr>, String> {
     Ok(found.map(|socket| socket.ip()).collect())
 }
 
-pub async fn within<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+pub async fn with_timeout<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     let late = |_| format!("it was silent for {} s", TIMEOUT.as_secs());
     tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
 }

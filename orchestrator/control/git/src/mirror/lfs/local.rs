@@ -1,6 +1,6 @@
 //! Copies objects out of a repository on this host, whose owner may not be trusted as root is.
 
-use super::{Cache, Lack};
+use super::{Cache, FetchError};
 use healhost_gate::lfs_pointer::Pointer;
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use std::fs::{self, File};
@@ -8,7 +8,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use tokio::io::AsyncReadExt;
 
-pub async fn fetch(cache: &Cache, repository: &Path, wanted: &[&Pointer]) -> Result<(), Lack> {
+pub async fn fetch(
+    cache: &Cache,
+    repository: &Path,
+    wanted: &[&Pointer],
+) -> Result<(), FetchError> {
     let directory = common_directory(repository);
     let mut buffer = vec![0; 256 << 10];
     for pointer in wanted {
@@ -22,13 +26,13 @@ pub async fn fetch(cache: &Cache, repository: &Path, wanted: &[&Pointer]) -> Res
         };
         let copy = async {
             let mut file = tokio::fs::File::from(open(&directory, &name).map_err(unreadable)?);
-            let mut arrival = cache.receive(pointer)?;
+            let mut incoming = cache.receive(pointer)?;
             while let length @ 1.. = file.read(&mut buffer).await.map_err(unreadable)? {
-                arrival.push(&buffer[..length])?;
+                incoming.push(&buffer[..length])?;
             }
-            arrival.finish()
+            incoming.finish()
         };
-        copy.await.map_err(Lack::of(pointer))?;
+        copy.await.map_err(FetchError::of(pointer))?;
     }
     Ok(())
 }
@@ -56,8 +60,9 @@ fn open(directory: &Path, name: &str) -> io::Result<File> {
         Err(rustix::io::Errno::XDEV) => return Err(io::Error::other("a link leads outside")),
         opened => File::from(opened?),
     };
-    match file.metadata()?.is_file() {
-        true => Ok(file),
-        false => Err(io::Error::other("it is not a regular file")),
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
     }
 }

@@ -17,8 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tempfile::NamedTempFile;
 
-/// No pointer is shorter.
-const SHORTEST: usize = 126;
+const MIN_POINTER_LEN: usize = 126;
 
 pub struct LfsFile {
     pub path: Vec<u8>,
@@ -28,10 +27,11 @@ pub struct LfsFile {
 /// The pointers among the files that the commit's attributes give to LFS.
 pub async fn files(mirror: &Mirror, tree: &Tree, scratch: &Path) -> Result<Vec<LfsFile>> {
     let git = |arguments: &[&str]| Git::at(&mirror.path).args(arguments);
-    let (mut paths, mut has_attributes) = (Vec::new(), false);
+    let mut paths = Vec::new();
+    let mut has_attributes = false;
     for (path, object) in tree.entries().filter(|(_, object)| object.is_file()) {
         has_attributes |= path.ends_with(b".gitattributes");
-        if (SHORTEST..=Pointer::LONGEST).contains(&(object.size as usize)) {
+        if (MIN_POINTER_LEN..=Pointer::LONGEST).contains(&(object.size as usize)) {
             paths.extend(path.iter().chain(b"\0"));
         }
     }
@@ -57,7 +57,8 @@ pub async fn files(mirror: &Mirror, tree: &Tree, scratch: &Path) -> Result<Vec<L
     let files = tracked.into_iter().filter_map(|(path, blob)| {
         // Each has the line `-` before it and a newline after it.
         let framed = rest.split_off(..blob.size as usize + 3)?;
-        let (path, pointer) = (path.to_vec(), Pointer::parse(&framed[2..framed.len() - 1])?);
+        let path = path.to_vec();
+        let pointer = Pointer::parse(&framed[2..framed.len() - 1])?;
         Some(LfsFile { path, pointer })
     });
     Ok(files.collect())
@@ -83,15 +84,15 @@ impl Allowance {
     }
 }
 
-/// Why objects could not be had.
+/// Why objects could not be fetched.
 #[derive(Debug)]
-pub struct Lack {
+pub struct FetchError {
     /// Absent if the cause is not one object's.
     pub pointer: Option<Pointer>,
     pub why: String,
 }
 
-impl Lack {
+impl FetchError {
     fn of(pointer: &Pointer) -> impl Fn(String) -> Self {
         |why| Self {
             pointer: Some(pointer.clone()),
@@ -100,7 +101,7 @@ impl Lack {
     }
 }
 
-impl From<String> for Lack {
+impl From<String> for FetchError {
     fn from(why: String) -> Self {
         Self { pointer: None, why }
     }
@@ -137,7 +138,7 @@ impl Cache {
     pub async fn fetch(
         &self,
         pointers: impl IntoIterator<Item = &Pointer>,
-    ) -> std::result::Result<(), Lack> {
+    ) -> std::result::Result<(), FetchError> {
         let wanted: BTreeSet<_> = pointers.into_iter().filter(|p| !self.holds(p)).collect();
         let wanted = Vec::from_iter(wanted);
         let bytes = wanted.iter().map(|pointer| pointer.size);
@@ -148,16 +149,19 @@ impl Cache {
         let address = self.source.address();
         let address = address.ok_or_else(|| "the repository's URL is malformed".to_owned())?;
         match &address.server {
-            Some(server) => batch::fetch(self, (&address, server), &wanted).await,
+            Some(server) => batch::fetch(self, &address, server, &wanted).await,
             None => local::fetch(self, address.path().as_ref(), &wanted).await,
         }
     }
 
-    fn receive<'a>(&'a self, pointer: &'a Pointer) -> std::result::Result<Arrival<'a>, String> {
-        Ok(Arrival {
+    fn receive<'a>(
+        &'a self,
+        pointer: &'a Pointer,
+    ) -> std::result::Result<IncomingObject<'a>, String> {
+        Ok(IncomingObject {
             cache: self,
             pointer,
-            file: NamedTempFile::new_in(&self.scratch).map_err(unstored)?,
+            file: NamedTempFile::new_in(&self.scratch).map_err(store_error)?,
             digest: digest::Context::new(&SHA256),
             size: 0,
         })
@@ -165,7 +169,7 @@ impl Cache {
 }
 
 /// An object on its way in. It enters the cache only if it is what the pointer names.
-struct Arrival<'a> {
+struct IncomingObject<'a> {
     cache: &'a Cache,
     pointer: &'a Pointer,
     file: NamedTempFile,
@@ -173,14 +177,14 @@ struct Arrival<'a> {
     size: u64,
 }
 
-impl Arrival<'_> {
+impl IncomingObject<'_> {
     fn push(&mut self, bytes: &[u8]) -> std::result::Result<(), String> {
         self.size += bytes.len() as u64;
         if self.size > self.pointer.size {
             return Err("it is longer than its pointer says".into());
         }
         self.digest.update(bytes);
-        self.file.write_all(bytes).map_err(unstored)
+        self.file.write_all(bytes).map_err(store_error)
     }
 
     fn finish(self) -> std::result::Result<(), String> {
@@ -192,10 +196,10 @@ impl Arrival<'_> {
             .and_then(|()| self.file.as_file().sync_data())
             .and_then(|()| Ok(self.file.persist(self.cache.path(self.pointer))?))
             .map(drop)
-            .map_err(unstored)
+            .map_err(store_error)
     }
 }
 
-fn unstored(cause: std::io::Error) -> String {
+fn store_error(cause: std::io::Error) -> String {
     format!("cannot store it: {cause}")
 }
