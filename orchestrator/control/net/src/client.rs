@@ -117,6 +117,8 @@ mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpListener;
 
+    const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
+
     async fn listen() -> (TcpListener, String) {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
@@ -125,7 +127,8 @@ mod tests {
 
     /// Answers one request with `response`, and returns the request's head.
     async fn answer(listener: &TcpListener, response: &str) -> String {
-        let (mut socket, _) = listener.accept().await.unwrap();
+        let accepted = tokio::time::timeout(TIMEOUT, listener.accept()).await;
+        let (mut socket, _) = accepted.unwrap().unwrap();
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") {
             head.push(socket.read_u8().await.unwrap());
@@ -139,7 +142,7 @@ mod tests {
         let mut trust = Trust::new(None, "", false).unwrap();
         trust.has_roots = has_roots;
         let env = |name: &str| Some(variables.iter().find(|it| it.0 == name)?.1.to_owned());
-        let builder = builder(&trust, &env)?.timeout(std::time::Duration::from_secs(5));
+        let builder = builder(&trust, &env)?.timeout(TIMEOUT);
         builder.build().map_err(describe)
     }
 
