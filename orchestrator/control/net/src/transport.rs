@@ -1,135 +1,41 @@
-//! Connections to a model's provider, a package registry or a forge: direct or through the host's
-//! proxy, and never redirected.
+//! HTTP connections that the caller opens itself: direct or through the host's proxy, and never
+//! redirected. Prefer [`crate::client`]. This exists for what reqwest cannot do:
+//!
+//! - The package gateway and the LFS client check a host's addresses, and must then connect to
+//!   those alone. Through a proxy, reqwest would send the name, and the proxy would resolve it
+//!   again. The gateway must also send the exact path that it judged, which reqwest normalises.
+//! - The model proxy must know whether a call was sent, to keep or release its budget, even if the
+//!   call is cancelled. reqwest tells that only through an error, which a cancelled call never has.
 
+use crate::proxy::HostProxy;
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{HeaderValue, PROXY_AUTHORIZATION};
-use hyper::http::response::Parts;
-use hyper::{Request, Response, Uri};
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
 use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{self, CertificateError};
 
-/// What leads to the host's proxy. Each is also read in lower case.
-pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+pub use crate::endpoint::Endpoint;
+pub use crate::proxy::Environment;
+pub use crate::trust::Trust;
+
 const MAX_TUNNEL_HEAD: usize = 16 << 10;
-
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
-pub struct Endpoint {
-    pub is_tls: bool,
-    /// In lower case, and without an IPv6 address's brackets.
-    pub host: String,
-    port: u16,
-    pub authority: String,
-    /// With no slash at its end.
-    pub path: String,
-}
-
-impl Endpoint {
-    /// Errors do not quote the URL, which may hold a secret.
-    pub fn parse(url: &str) -> Result<Self, String> {
-        let uri: Uri = url
-            .parse()
-            .map_err(|cause| format!("its URL is malformed: {cause}"))?;
-        let (Some(scheme @ ("http" | "https")), Some(authority)) =
-            (uri.scheme_str(), uri.authority())
-        else {
-            return Err("its URL must start with https:// or http://".into());
-        };
-        if authority.as_str().contains('@') || url.contains(['?', '#']) {
-            return Err("its URL must hold no password, query or fragment".into());
-        } else if authority.host().is_empty()
-            || (uri.port().is_none() && authority.as_str() != authority.host())
-        {
-            return Err("its URL has a malformed host or port".into());
-        }
-        let is_tls = scheme == "https";
-        Ok(Self {
-            is_tls,
-            host: authority
-                .host()
-                .trim_matches(['[', ']'])
-                .to_ascii_lowercase(),
-            port: uri.port_u16().unwrap_or(if is_tls { 443 } else { 80 }),
-            authority: authority.to_string(),
-            path: uri.path().trim_end_matches('/').to_owned(),
-        })
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    }
-
-    pub fn has_origin_of(&self, other: &Self) -> bool {
-        (self.is_tls, &self.host, self.port) == (other.is_tls, &other.host, other.port)
-    }
-
-    fn host_and_port(&self) -> String {
-        match self.host.contains(':') {
-            true => format!("[{}]:{}", self.host, self.port),
-            false => format!("{}:{}", self.host, self.port),
-        }
-    }
-}
-
-/// The host's proxy.
-struct Tunnel {
-    endpoint: Endpoint,
-    authorization: Option<String>,
-}
-
-impl Tunnel {
-    fn towards(target: &Endpoint, env: Environment) -> Result<Option<Self>, String> {
-        let variable = |name: &str| env(name).or_else(|| env(&name.to_ascii_lowercase()));
-        let name = if target.is_tls {
-            "HTTPS_PROXY"
-        } else {
-            "HTTP_PROXY"
-        };
-        let Some(proxy) = variable(name).or_else(|| variable("ALL_PROXY")) else {
-            return Ok(None);
-        };
-        let destination = format!("https://{}", target.authority).parse();
-        let destination: Uri =
-            destination.map_err(|cause| format!("its URL is malformed: {cause}"))?;
-        let through = |except: &str| {
-            Matcher::builder()
-                .https(proxy.as_str())
-                .no(except)
-                .build()
-                .intercept(&destination)
-        };
-        let unusable = || format!("{name} must be an http:// or https:// URL");
-        through("").ok_or_else(unusable)?;
-        let except = variable("NO_PROXY").unwrap_or_else(|| "localhost,127.0.0.0/8,::1".into());
-        let Some(intercept) = through(&except) else {
-            return Ok(None);
-        };
-        let authorization = intercept.basic_auth().and_then(|value| value.to_str().ok());
-        Ok(Some(Self {
-            endpoint: Endpoint::parse(&intercept.uri().to_string()).map_err(|_| unusable())?,
-            authorization: authorization.map(str::to_owned),
-        }))
-    }
-
-    async fn open(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
+impl HostProxy {
+    async fn request_tunnel(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
         let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
         if let Some(authorization) = &self.authorization {
             request += &format!("Proxy-Authorization: {authorization}\r\n");
@@ -153,50 +59,37 @@ impl Tunnel {
     }
 }
 
-/// The CAs whose servers are believed.
-#[derive(Clone)]
-pub struct Trust(TlsConnector);
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("the proxy {proxy} failed: {cause}")]
+    Proxy { proxy: String, cause: io::Error },
+    #[error(transparent)]
+    Server(#[from] io::Error),
+}
 
-impl Trust {
-    /// Those in `ca_file`, which the configuration calls `key`, and the host's if TLS `is_used`.
-    pub fn new(ca_file: Option<&Path>, key: &str, is_used: bool) -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
-        if let Some(path) = ca_file {
-            let certificates = CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let certificates =
-                certificates.map_err(|cause| format!("cannot read {key} {path:?}: {cause}"))?;
-            if roots.add_parsable_certificates(certificates).0 == 0 {
-                return Err(format!("{key} {path:?} holds no PEM certificate"));
-            }
-        }
-        if is_used {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            if roots.is_empty() {
-                return Err(format!(
-                    "this host trusts no CA; install ca-certificates or set {key}"
-                ));
-            }
-        }
-        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .map_err(|cause| format!("cannot set up TLS: {cause}"))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self(Arc::new(tls).into()))
+impl ConnectError {
+    /// Whether a certificate was refused because its CA is not trusted.
+    pub fn is_unknown_issuer(&self) -> bool {
+        let (Self::Proxy { cause, .. } | Self::Server(cause)) = self;
+        matches!(
+            cause.get_ref().and_then(|cause| cause.downcast_ref()),
+            Some(rustls::Error::InvalidCertificate(
+                CertificateError::UnknownIssuer
+            ))
+        )
     }
 }
 
 pub struct Transport {
     pub endpoint: Endpoint,
-    /// Where the endpoint is, if its name must not be resolved again.
+    /// The endpoint's checked addresses, if its name must not be resolved again.
     addresses: Option<Vec<SocketAddr>>,
-    tunnel: Option<Tunnel>,
+    proxy: Option<HostProxy>,
     trust: Trust,
 }
 
 impl Transport {
-    /// With `addresses`, it goes to those alone, even through a proxy.
+    /// With `addresses`, it connects to those alone, even through a proxy.
     pub fn new(
         endpoint: Endpoint,
         addresses: Option<&[IpAddr]>,
@@ -205,62 +98,63 @@ impl Transport {
     ) -> Result<Self, String> {
         let socket = |address: &IpAddr| SocketAddr::new(*address, endpoint.port);
         Ok(Self {
-            tunnel: Tunnel::towards(&endpoint, env)?,
+            proxy: HostProxy::towards(&endpoint, env)?,
             addresses: addresses.map(|all| all.iter().map(socket).collect()),
             endpoint,
             trust,
         })
     }
 
+    /// The proxy's credential, which no log may hold.
     pub fn secrets(&self) -> Vec<String> {
-        let authorization = self.tunnel.iter().flat_map(|tunnel| &tunnel.authorization);
-        authorization
-            .map(|value| value.trim_start_matches("Basic ").to_owned())
-            .collect()
+        self.proxy.iter().filter_map(HostProxy::secret).collect()
     }
 
-    pub async fn connect(&self) -> io::Result<Connection> {
+    pub async fn connect(&self) -> Result<Connection, ConnectError> {
+        tracing::debug!(server = %self.endpoint.authority, "connecting");
         // A proxy takes plain HTTP as whole URLs, but then it resolves the name itself.
         let is_relayed = !self.endpoint.is_tls && self.addresses.is_none();
-        let socket = match &self.tunnel {
+        let socket = match &self.proxy {
             None => self.dial(&self.endpoint, self.addresses.as_deref()).await?,
-            Some(tunnel) => {
-                let socket = match is_relayed {
-                    true => self.dial(&tunnel.endpoint, None).await,
-                    false => self.open(tunnel).await,
+            Some(proxy) => {
+                let socket = if is_relayed {
+                    self.dial(&proxy.endpoint, None).await
+                } else {
+                    self.tunnel(proxy).await
                 };
-                let proxy = &tunnel.endpoint.authority;
-                let socket = socket.map_err(|cause| {
-                    io::Error::other(format!("the proxy {proxy} failed: {cause}"))
+                let socket = socket.map_err(|cause| ConnectError::Proxy {
+                    proxy: proxy.endpoint.authority.clone(),
+                    cause,
                 })?;
                 self.secure(socket, &self.endpoint).await?
             }
         };
-        let (sender, driver) = handshake(TokioIo::new(socket))
+        let (sender, connection) = handshake(TokioIo::new(socket))
             .await
             .map_err(io::Error::other)?;
-        let mut _driver = JoinSet::new();
-        _driver.spawn(driver);
-        let relay = self.tunnel.as_ref().filter(|_| is_relayed);
+        let mut driver = JoinSet::new();
+        driver.spawn(connection);
+        let relay = self.proxy.as_ref().filter(|_| is_relayed);
         Ok(Connection {
-            relay: relay.map(|tunnel| Relay {
-                origin: format!("http://{}", self.endpoint.authority),
-                authorization: tunnel.authorization.clone(),
+            relay: relay.map(|proxy| Relay {
+                origin: self.endpoint.origin(),
+                authorization: proxy.authorization.clone(),
             }),
             sender,
-            _driver,
+            driver,
         })
     }
 
-    async fn open(&self, tunnel: &Tunnel) -> io::Result<Box<dyn Socket>> {
+    /// Asks the proxy for a tunnel to each address in turn, or to the name if none is pinned.
+    async fn tunnel(&self, proxy: &HostProxy) -> io::Result<Box<dyn Socket>> {
         let targets = match &self.addresses {
             Some(addresses) => addresses.iter().map(SocketAddr::to_string).collect(),
             None => vec![self.endpoint.host_and_port()],
         };
         let mut failure = io::Error::other("there is no address to ask for");
         for target in targets {
-            let mut socket = self.dial(&tunnel.endpoint, None).await?;
-            match tunnel.open(&mut *socket, &target).await {
+            let mut socket = self.dial(&proxy.endpoint, None).await?;
+            match proxy.request_tunnel(&mut *socket, &target).await {
                 Ok(()) => return Ok(socket),
                 Err(cause) => failure = cause,
             }
@@ -290,11 +184,12 @@ impl Transport {
             return Ok(socket);
         }
         let name = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
-        Ok(Box::new(self.trust.0.connect(name, socket).await?))
+        let connector = TlsConnector::from(self.trust.tls.clone());
+        Ok(Box::new(connector.connect(name, socket).await?))
     }
 }
 
-/// What a proxy needs in each plain request.
+/// What each plain HTTP request needs when a proxy relays it without a tunnel.
 struct Relay {
     origin: String,
     authorization: Option<String>,
@@ -304,7 +199,7 @@ struct Relay {
 pub struct Connection {
     relay: Option<Relay>,
     sender: SendRequest<Full<Bytes>>,
-    _driver: JoinSet<hyper::Result<()>>,
+    driver: JoinSet<hyper::Result<()>>,
 }
 
 impl Connection {
@@ -326,42 +221,13 @@ impl Connection {
         self.sender.send_request(request.map(Full::new)).await
     }
 
-    /// Sends the connection's only request. A failure to connect has then certainly cost nothing,
-    /// and dropping the answer is what stops the server's work.
-    pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<(Parts, Download)> {
-        let (head, body) = self.request(request).await?.into_parts();
-        Ok((
-            head,
-            Download {
-                body,
-                _connection: self,
-            },
-        ))
-    }
-}
-
-/// The body of an answer.
-pub struct Download {
-    body: Incoming,
-    _connection: Connection,
-}
-
-impl Download {
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>, String> {
-        let frame = self.body.frame().await.transpose();
-        let frame = frame.map_err(|cause| format!("its answer was cut: {cause}"))?;
-        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
-    }
-
-    pub async fn whole(mut self, max_bytes: usize) -> Result<Vec<u8>, String> {
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > max_bytes {
-                return Err(format!("its answer is longer than {max_bytes} bytes"));
-            }
-        }
-        Ok(bytes)
+    /// Sends the connection's only request. Dropping the response closes the socket, which is what
+    /// stops the server's work.
+    pub async fn send(mut self, request: Request<Bytes>) -> hyper::Result<reqwest::Response> {
+        let mut response = self.request(request).await?;
+        // The response owns the connection from here on.
+        response.extensions_mut().insert(Arc::new(self.driver));
+        Ok(response.map(reqwest::Body::wrap).into())
     }
 }
 
