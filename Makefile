@@ -10,7 +10,7 @@ PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs ero
 SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs scripts systemd \
 	tests/agents tests/appliance tests/kernel tests/lab) \
 	$(wildcard systemd/debian/p*)
-HOOKS := orchestrator/control/pipeline/src/heal/hooks
+HOOKS := orchestrator/control/pipeline/src/heal/vm/hooks
 PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
 
 PROFILE := release

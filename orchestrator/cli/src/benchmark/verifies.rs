@@ -7,7 +7,7 @@ use healhost_base::{Result, random_id};
 use healhost_controller::capacity::memory_mib;
 use healhost_git::patch_file::PatchFile;
 use healhost_ledger::StateDir;
-use healhost_pipeline::heal::{Rehearsal, Request, Trial, rehearse};
+use healhost_pipeline::heal::{Request, Trial, VerifyBench, bench_verify};
 use std::time::Instant;
 
 /// What is verified.
@@ -55,32 +55,33 @@ impl Bench<'_> {
         let claim = self.store.claim(&format!("bench-{}", random_id()?))?;
         let (state, progress) = (StateDir::open(&claim.path().join("state"))?, self.progress);
         progress.begin("verify", "preparing, and running the check");
-        let own = async |rehearsal: Rehearsal<'_>| {
-            let mut verifies = self.one_at_a_time(&rehearsal).await?;
+        let own = async |bench: VerifyBench<'_>| {
+            let mut verifies = self.one_at_a_time(&bench).await?;
             if work.sweep.is_none() {
-                verifies.sweep = self.sweep(&rehearsal).await?;
+                verifies.sweep = self.sweep(&bench).await?;
             }
             Ok(verifies)
         };
-        let mut verifies = rehearse(&work.request, &state, &self.sandbox, progress, own).await?;
+        let mut verifies =
+            bench_verify(&work.request, &state, &self.sandbox, progress, own).await?;
         if let Some(request) = &work.sweep {
-            let sweep = async |rehearsal: Rehearsal<'_>| self.sweep(&rehearsal).await;
-            verifies.sweep = rehearse(request, &state, &self.sandbox, progress, sweep).await?;
+            let sweep = async |bench: VerifyBench<'_>| self.sweep(&bench).await;
+            verifies.sweep = bench_verify(request, &state, &self.sandbox, progress, sweep).await?;
         }
         Ok(verifies)
     }
 
-    async fn one_at_a_time(&self, rehearsal: &Rehearsal<'_>) -> Result<Verifies> {
+    async fn one_at_a_time(&self, bench: &VerifyBench<'_>) -> Result<Verifies> {
         let (mut pooled, mut checks, mut unpooled) = (Vec::new(), Vec::new(), Vec::new());
         for round in self.plan.verifies.rounds() {
-            let Trial { run, laps, .. } = rehearsal.verify_pooled().await?;
+            let Trial { run, laps, .. } = bench.verify_pooled().await?;
             if round == 0 && !run.passed() {
                 (self.progress).note(&format!("timing it all the same: {}", run.explain()));
             }
             checks.push(run.duration_ms as f64);
             pooled.push(laps);
             if round % 4 == 0 {
-                unpooled.push(rehearsal.verify().await?.laps);
+                unpooled.push(bench.verify().await?.laps);
             }
         }
         (self.progress).end(&format!("timed {}", pooled.len() + unpooled.len()));
@@ -92,10 +93,10 @@ impl Bench<'_> {
         })
     }
 
-    async fn sweep(&self, rehearsal: &Rehearsal<'_>) -> Result<Vec<Load>> {
+    async fn sweep(&self, bench: &VerifyBench<'_>) -> Result<Vec<Load>> {
         self.progress.begin("sweep", "running the check alone");
         // It shows what the others should find, and how much memory each will take.
-        let alone = rehearsal.weigh().await?;
+        let alone = bench.verify_with_memory().await?;
         let (mut loads, mut vm_bytes) = (Vec::new(), alone.private_bytes);
         for &requested in &self.plan.sweep {
             let at_once = admitted(requested, memory_mib("MemAvailable:")? << 20, vm_bytes);
@@ -105,7 +106,10 @@ impl Bench<'_> {
             host::reset_peak();
             let (verifies, began) = (self.plan.verifies_at(requested), Instant::now());
             let trials = stream::iter(0..verifies).map(|_| async {
-                let trial = rehearsal.weigh().await.map_err(|why| why.to_string())?;
+                let trial = bench
+                    .verify_with_memory()
+                    .await
+                    .map_err(|why| why.to_string())?;
                 match trial.run.exit == alone.run.exit {
                     true => Ok((trial.laps, trial.private_bytes)),
                     false => Err(format!("unlike alone, {}", trial.run.explain())),

@@ -15,7 +15,7 @@ pub struct Chain {
     /// For all fixers, their attempts and the second opinion together.
     pub allowance: Allowance,
     pub rules: ChainRules,
-    /// No person asked for this heal, so resting fixers rest.
+    /// No person asked for this heal, so cooldowns and breakers apply.
     pub is_unattended: bool,
     /// A person gave `--fixer revert`, so it may undo a branch's own work.
     pub may_revert_a_branch: bool,
@@ -46,11 +46,6 @@ pub struct Agent {
 }
 
 impl Chain {
-    /// The model that `fixer` may call.
-    pub fn model_for(&self, fixer: &Fixer) -> Option<&Model> {
-        self.model.as_ref().filter(|_| fixer.can_write_tests())
-    }
-
     /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,
     /// or another command, it is another fixer.
     pub fn identity(&self, fixer: &Fixer) -> String {
@@ -60,7 +55,7 @@ impl Chain {
             }
             _ => fixer.name().to_owned(),
         };
-        match self.model_for(fixer) {
+        match self.model.as_ref().filter(|_| fixer.can_write_tests()) {
             Some(model) => format!("{name} with {}", model.backend.describe()),
             None => name,
         }
@@ -90,6 +85,10 @@ impl Fixer {
 
     pub fn is_revert(&self) -> bool {
         matches!(self.kind, FixerKind::Revert { .. })
+    }
+
+    pub(crate) fn is_builtin(&self) -> bool {
+        matches!(self.kind, FixerKind::Revert { .. } | FixerKind::Agent(_))
     }
 
     pub fn is_formatter(&self) -> bool {

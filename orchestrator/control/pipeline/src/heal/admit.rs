@@ -1,8 +1,10 @@
-//! Starts a heal, and records its ending.
+//! Starts a heal, and records its outcome.
 //!
 //! Bad input is found before the heal is admitted, so it leaves nothing in the ledger.
 
-use super::{Ending, Heal, Input, Request, Setting, Stop};
+use super::job::Backend;
+use super::vm::VmHost;
+use super::{Finished, Heal, Input, Request, Setting, Step};
 use crate::fixer::Model;
 use crate::progress::Progress;
 use crate::review::Reviewer;
@@ -26,95 +28,92 @@ pub async fn heal(
     progress: &Progress,
     interrupt: &mut Interrupt,
 ) -> Result<Record> {
+    let host = VmHost {
+        heal: &id,
+        state,
+        sandbox: &sandbox,
+        progress,
+        vms_started: Cell::new(0),
+    };
     let claim = state.claim_heal(&id)?;
     let is_built = sandbox.has_image(&request.image)?;
     progress.begin("mirror", &request.source.name());
-    let (mirrors, _in_use) = (
-        state.store.directory(MIRRORS)?,
-        state.store.use_cache(MIRRORS)?,
-    );
+    let mirrors = state.store.directory(MIRRORS)?;
+    let _in_use = state.store.use_cache(MIRRORS)?;
     let input = interrupt
         .guard(Input::gather(request, &mirrors, claim.path()))
         .await??;
     let incident = &input.incident;
     progress.end(&format!("{} at {}", incident.repo, short(&incident.base)));
 
-    let fallback = sandbox
-        .driver()
-        .fallback
-        .as_ref()
+    let fallback = (sandbox.driver().fallback.as_ref())
         .map(|why| format!("using QEMU, which is not a production boundary, since {why}"));
-    if let Some(notice) = &fallback {
-        progress.say(&format!("notice: {notice}"));
-    }
-    let disclosure = request.remedy.model().map(Model::disclosure);
-    let opinion = request.reviewer.as_ref().map(Reviewer::disclosure);
-    for notice in disclosure.iter().chain(&opinion) {
-        progress.say(&format!("notice: {notice}"));
-    }
+    let model = request.remedy.model().map(Model::disclosure);
+    let reviewer = request.reviewer.as_ref().map(Reviewer::disclosure);
     let ungranted = input.attachments.advice(&request.submodules);
     let uncommitted = input.mirror.uncommitted_notice(&request.source);
-    let uncommitted = interrupt.guard(uncommitted).await?;
-    for notice in ungranted.iter().chain(&uncommitted) {
+    let notices = [
+        ("fallback", fallback),
+        ("model", model),
+        ("model", reviewer),
+        ("submodules", ungranted),
+        ("uncommitted", interrupt.guard(uncommitted).await?),
+    ];
+    let notices = (notices.iter()).filter_map(|(kind, notice)| Some((kind, notice.as_ref()?)));
+    for (_, notice) in notices.clone() {
         progress.say(&format!("notice: {notice}"));
     }
     if !is_built && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
-        let note = |line: &str| progress.note(line);
-        interrupt
-            .guard(sandbox.provide_image(&request.image, &note))
-            .await??;
+        let building = host.provide_image(&request.image);
+        interrupt.guard(building).await??;
         progress.end(&format!("built the image {}", request.image));
     }
 
-    let outputs = state.output_directory(&id)?;
+    state.output_directory(&id)?;
     state.ledger.admit(&id, incident)?;
     state.ledger.set_request(&id, &Setting::encode(request)?)?;
-    for (kind, notice) in [
-        ("fallback", fallback),
-        ("model", disclosure),
-        ("model", opinion),
-        ("submodules", ungranted.clone()),
-        ("uncommitted", uncommitted),
-    ] {
-        notice.map_or(Ok(()), |notice| state.ledger.note(&id, kind, &notice))?;
+    for (kind, notice) in notices {
+        state.ledger.note(&id, kind, notice)?;
     }
     let heal = Heal {
-        id: id.clone(),
+        id: &id,
         request,
         input,
         state,
-        sandbox,
+        backend: &host,
         progress,
-        outputs,
         scratch: claim.path(),
-        vms_started: &Cell::new(0),
-        is_aside: false,
+        is_nested: false,
     };
-    let ending = interrupt.guard(heal.run()).await;
-    match ending.unwrap_or_else(|interrupted| Err(interrupted.into())) {
-        Ok(Ending {
-            outcome,
-            reason,
-            published,
-        }) => {
-            let reason = scrubbed_line(&reason, MAX_REASON, &request.secrets());
-            state
-                .ledger
-                .finish(&id, outcome, &reason, Some(&published))?;
-        }
-        Err(Stop {
-            outcome, reason, ..
-        }) => {
-            let mut reason = scrubbed_line(&reason, MAX_REASON, &request.secrets());
-            let is_success = matches!(outcome, Outcome::AlreadyGreen | Outcome::Recorded);
-            if let Some(advice) = ungranted.filter(|_| !is_success) {
-                reason = format!("{reason}; {advice}");
-            }
-            state.finish_without_patch(&id, outcome, &reason)?;
-        }
-    }
-    // Once it is in a log, nobody can shorten the trail to before it unseen.
+    let result = interrupt.guard(heal.run()).await;
+    heal.finish(result.unwrap_or_else(|interrupted| Err(interrupted.into())))?;
+    // Once the head is in a log, cutting the audit trail back to before it can be detected.
     progress.say(&format!("audit head {}", state.ledger.head()?));
     state.ledger.record(&id)
+}
+
+impl Heal<'_> {
+    pub fn finish(&self, result: Step<Finished>) -> Result<()> {
+        let clean = |reason: &str| scrubbed_line(reason, MAX_REASON, &self.request.secrets());
+        let stop = match result {
+            Ok(done) => {
+                let reason = clean(&done.reason);
+                return (self.state.ledger).finish(
+                    self.id,
+                    done.outcome,
+                    &reason,
+                    Some(&done.published),
+                );
+            }
+            Err(stop) => stop,
+        };
+        let mut reason = clean(&stop.reason);
+        let is_success = matches!(stop.outcome, Outcome::AlreadyGreen | Outcome::Recorded);
+        let advice = self.input.attachments.advice(&self.request.submodules);
+        if let Some(advice) = advice.filter(|_| !is_success) {
+            reason = format!("{reason}; {advice}");
+        }
+        (self.state).finish_without_patch(self.id, stop.outcome, &reason)
+    }
 }

@@ -1,15 +1,17 @@
-//! One run of a check in a fresh VM: what it showed, and its row in the ledger.
+//! One run of a check in a fresh VM: its job, what it showed, and its row in the ledger.
 
-use super::workspace::{Command, Role, Workspace};
-use super::{Heal, Prepared, Step, services, test_reports};
-use healhost_base::{Lap, Result};
+use super::job::{Job, JobError, JobResult, Measure, Role, TestReport};
+use super::{Heal, Prepared, Remedy, Step, Stop};
+use healhost_analysis::failure::ends_with_path;
+use healhost_base::{Context, Lap};
 use healhost_ci_logs::digest::{Digest, Digester};
-use healhost_domain::verdict::{Purpose, Run};
+use healhost_domain::fixer_input::AttemptFeedback;
+use healhost_domain::verdict::Run;
 use healhost_gate::Base;
 use healhost_git::candidate::Candidate;
 use healhost_ledger::RunRecord;
-use healhost_sandbox::Vm;
 use sha2::{Digest as _, Sha256};
+use std::time::Instant;
 
 /// How much of a run's output the ledger keeps.
 pub const EXCERPT_CHARS: usize = 4000;
@@ -52,122 +54,131 @@ pub struct Measured {
     pub run: Run,
     /// Its tests include those of the run's reports.
     pub digest: Digest,
-    output_sha256: String,
-    /// Where a whole try's time went.
+    pub created: JobResult<Vec<Vec<u8>>>,
+    pub private_bytes: u64,
     pub laps: Vec<Lap>,
 }
 
 impl Heal<'_> {
-    /// Runs the check on `candidate`, or on the base, in a VM that can reach nothing.
-    pub(super) async fn try_out(
-        &self,
-        prepared: &Prepared,
-        candidate: Option<&Candidate>,
-        subject: Subject,
-    ) -> Step<Measured> {
-        self.try_out_watching(prepared, candidate, subject, |_| {})
-            .await
-    }
-
-    /// As [`Heal::try_out`], and `watch` sees the VM before it is stopped.
-    pub(super) async fn try_out_watching(
-        &self,
-        prepared: &Prepared,
-        candidate: Option<&Candidate>,
-        subject: Subject,
-        watch: impl FnOnce(&Vm),
-    ) -> Step<Measured> {
-        let mut workspace = self.restore(prepared, Role::Verify).await?;
-        let mut tree = &self.input.base_tree;
-        if let Some(candidate) = candidate {
-            self.check_out(prepared, &mut workspace, candidate).await?;
-            tree = &candidate.tree;
+    /// A job that runs the check on the base.
+    pub fn measure_job(&self, prepared: &Prepared, role: Role) -> Job<Measure> {
+        let mut task = Measure::default();
+        if self.input.scripts.recordings().next().is_some() {
+            task.fetch = healhost_detector::PICTURES.map(str::to_owned).into();
         }
-        workspace.stopwatch.lap("checkout");
-        self.restock(prepared);
-        let mut measured = self.witness(&mut workspace, subject, tree).await?;
-        watch(&workspace.vm);
-        workspace.stopwatch.lap("record");
-        workspace.close()?;
-        workspace.stopwatch.lap("stop");
-        measured.laps = workspace.stopwatch.laps().to_vec();
-        let tests = &mut measured.digest.tests;
-        // A file that cannot be read confirms nothing, which leaves a doubt.
-        drop((self.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
-        Ok(measured)
+        self.job(prepared, role, task)
     }
 
-    /// Measures what is checked out, which is `tree`, and records the result.
-    pub(super) async fn witness(
+    /// Runs the check on the base, as part of verifying a patch.
+    pub async fn run_base(&self, prepared: &Prepared<'_>, subject: Subject) -> Step<Measured> {
+        let job = self.measure_job(prepared, Role::Verify);
+        let measured = self.measure(prepared, &job, subject, &self.input.base_tree);
+        Ok(self.confirm_skips(measured.await?))
+    }
+
+    pub async fn run_patch(
         &self,
-        workspace: &mut Workspace<'_>,
+        prepared: &Prepared<'_>,
+        candidate: &Candidate,
+        subject: Subject,
+    ) -> Step<Measured> {
+        let job = self.measure_job(prepared, Role::Verify);
+        (self.measure_candidate(prepared, job, candidate, subject)).await
+    }
+
+    /// Has `job` check out the candidate first, and repeat the setup that read what it changes.
+    pub async fn measure_candidate(
+        &self,
+        prepared: &Prepared<'_>,
+        mut job: Job<Measure>,
+        candidate: &Candidate,
+        subject: Subject,
+    ) -> Step<Measured> {
+        let mut checkout = self.input.checkout_of(candidate).await?;
+        let mut changes = self.input.differences_of(candidate);
+        // Setup's trace knows no file that was added since a borrowed layer was built.
+        changes.extend(prepared.loan.iter().flat_map(|it| it.differences.clone()));
+        checkout.setup = self.setup_to_repeat(prepared, &changes, &candidate.commit);
+        job.checkout = Some(checkout);
+        match self.measure(prepared, &job, subject, &candidate.tree).await {
+            Err(JobError::Setup(run)) => {
+                let stop = Stop::from(JobError::Setup(run.clone()));
+                let patch = candidate.patch.clone();
+                Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }))
+            }
+            measured => Ok(self.confirm_skips(measured?)),
+        }
+    }
+
+    /// Has `job`, which checks out `tree`, carried out, and records the result.
+    pub async fn measure(
+        &self,
+        prepared: &Prepared<'_>,
+        job: &Job<Measure>,
         subject: Subject,
         tree: &str,
-    ) -> Result<Measured> {
-        let measured = self.measure(workspace).await?;
-        self.keep_pictures(workspace).await?;
-        let (run, digest) = (&measured.run, &measured.digest);
+    ) -> JobResult<Measured> {
+        let mut digester = Digester::new(EXCERPT_CHARS);
+        let mut hasher = Sha256::new();
+        let mut output = |bytes: &[u8]| {
+            digester.push(bytes);
+            hasher.update(bytes);
+        };
+        let mut result = prepared.runner.measure(job, &mut output).await?;
+        let began = Instant::now();
+        let mut digest = digester.finish();
+        let tests = &mut digest.tests;
+        for report in &result.reports {
+            match report {
+                TestReport::Hooks { path, content } => tests.add_hook_report(path, content),
+                TestReport::Junit { path, content } => tests.add_junit(path, content),
+                TestReport::Unreadable { path, cause } => tests.add_unreadable(path, cause),
+            }
+        }
+        // These are the pictures that a red visual detector left. The host never decodes them.
+        for (name, content) in &result.files {
+            let name = format!("{}-{name}", result.vm);
+            let written = std::fs::write(self.outputs().join(&name), content);
+            written.context(format_args!("write {name}"))?;
+            self.note(healhost_ledger::db::PICTURE, &name)?;
+        }
+        let run = result.run;
+        let is_other = matches!(self.request.remedy, Remedy::KeepGreen);
         self.state.ledger.add_run(&RunRecord {
-            vm: workspace.vm.id().to_owned(),
+            vm: result.vm,
             subject: subject.name().to_owned(),
-            other_check: (self.request.check.name.clone()).filter(|_| self.request.is_other()),
+            other_check: self.request.check.name.clone().filter(|_| is_other),
             tree: tree.to_owned(),
             green: run.passed(),
             result: run.describe(),
             exit_code: run.exit.code,
             duration_ms: run.duration_ms.try_into().unwrap_or(i64::MAX),
             tests: digest.tests.counts(),
-            output_sha256: measured.output_sha256.clone(),
+            output_sha256: hex::encode(hasher.finalize()),
             excerpt: digest.text.clone(),
         })?;
-        Ok(measured)
-    }
-
-    /// Builds, starts the services and runs the check. This is the measure, on the base and on a
-    /// candidate alike.
-    pub(super) async fn measure(&self, workspace: &mut Workspace<'_>) -> Result<Measured> {
-        let check = &self.request.check;
-        let (mut digester, mut hasher) = (Digester::new(EXCERPT_CHARS), Sha256::new());
-        let mut watch = |bytes: &[u8]| {
-            digester.push(bytes);
-            hasher.update(bytes);
-        };
-        let failed = match workspace.build().await? {
-            None => services::start(workspace, &check.services).await?,
-            failed => failed,
-        };
-        let (run, digest) = match failed {
-            Some(run) => {
-                watch(run.output.as_bytes());
-                (run, digester.finish())
-            }
-            None => {
-                test_reports::ask_for_names(workspace).await?;
-                let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
-                workspace.stopwatch.lap("build");
-                let run = workspace.run_watching(command, &mut watch).await?;
-                workspace.stopwatch.lap("check");
-                let mut digest = digester.finish();
-                test_reports::gather(workspace, &check.run, &mut digest.tests).await?;
-                workspace.stopwatch.lap("reports");
-                (run, digest)
-            }
-        };
+        result.laps.push(("record", began.elapsed()));
         Ok(Measured {
             run,
             digest,
-            output_sha256: hex::encode(hasher.finalize()),
-            laps: Vec::new(),
+            created: result.created,
+            private_bytes: result.private_bytes,
+            laps: result.laps,
         })
+    }
+
+    /// Finds the skips that the base's own tests ask for.
+    fn confirm_skips(&self, mut measured: Measured) -> Measured {
+        let tests = &mut measured.digest.tests;
+        // A file that cannot be read confirms nothing, which leaves a doubt.
+        drop((self.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
+        measured
     }
 }
 
-/// A runner names a file from wherever the check has gone, so the nearest to the root is taken.
+/// A test runner names a file from its own directory, so the match nearest to the root is taken.
 fn source(base: &dyn Base, file: &str) -> Option<String> {
-    let is_it = |path: &&Vec<u8>| {
-        let directory = path.strip_suffix(file.as_bytes());
-        directory.is_some_and(|directory| directory.last().is_none_or(|last| *last == b'/'))
-    };
-    let path = base.paths().iter().filter(is_it).min_by_key(|p| p.len())?;
+    let matches = (base.paths().iter()).filter(|path| ends_with_path(path, file.as_bytes()));
+    let path = matches.min_by_key(|path| path.len())?;
     Some(String::from_utf8_lossy(&base.read(path)?.content).into_owned())
 }

@@ -5,80 +5,63 @@
 //!      mirror    prepare    reproduce  fix     gate       verify      publish
 //! ```
 //!
-//! A step that ends the heal returns a [`Stop`]. Dropping a step frees its VM.
+//! A step that ends the heal returns a [`Stop`].
+//!
+//! Each step has a folder, which holds its rules. They touch no VM: they write a [job](job::Job),
+//! which is plain data, and read its result. Only [`vm`] carries jobs out.
 
 mod admit;
-mod aside;
-mod attachments;
-mod catch_up;
-mod chain;
-mod checkout;
-mod collect;
-pub mod copies;
-mod doubts;
-mod fetching;
+mod benchmark;
 mod fix;
-mod flakes;
 mod gate;
-mod kept;
-mod launch;
-mod layer;
+mod job;
 mod measure;
-mod minimise;
-mod missing_command;
-mod others;
 mod plan;
 mod prepare;
 mod publish;
-mod record;
-mod regression;
-mod rehearsal;
 mod replay;
 mod report;
 mod reproduce;
 mod request;
-mod review;
-mod sabotage;
-mod services;
-mod stale;
-mod statement;
-mod test_reports;
-mod trace;
+#[cfg(test)]
+mod tests;
 mod verify;
-mod warmth;
-mod workspace;
+mod vm;
 
 pub use admit::heal;
-pub use chain::excuses;
-pub use kept::{Carried, Kept, read_patch};
+pub use benchmark::{Trial, VerifyBench, bench_verify};
+pub use fix::chain::skip_reasons;
+pub use gate::saved::{Carried, SavedPatch, read_patch};
 pub use measure::EXCERPT_CHARS;
 pub use plan::plan;
-pub use record::Recording;
-pub use rehearsal::{Rehearsal, Trial, rehearse};
+pub(crate) use prepare::copies;
 pub use replay::{Proven, Replay, Setting};
 pub use report::{Provenance, Report, reported_log};
+pub use reproduce::record::Recording;
 pub use request::{Remedy, Request, Watched};
 
 use crate::progress::Progress;
-use healhost_base::Error;
+use healhost_base::{Context, Error, Result};
 use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::{Outcome, State};
+use healhost_git::mirror::Mirror;
 use healhost_ledger::StateDir;
-use healhost_sandbox::Sandbox;
+use healhost_ledger::layout::{MIRRORS, outputs};
+use job::{Backend, JobError};
 use prepare::Prepared;
-use publish::Ending;
+use publish::Finished;
 use reproduce::Red;
 use request::Input;
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use tempfile::TempDir;
 use verify::Verified;
 
-/// An ending with no patch.
+/// The end of a heal, or of one attempt, with no patch.
 struct Stop {
     outcome: Outcome,
     reason: String,
     /// What the next attempt should hear of it.
-    setback: Option<Box<AttemptFeedback>>,
+    feedback: Option<Box<AttemptFeedback>>,
 }
 
 impl Stop {
@@ -88,13 +71,13 @@ impl Stop {
         Self {
             outcome,
             reason,
-            setback: None,
+            feedback: None,
         }
     }
 
-    fn teaching(self, setback: AttemptFeedback) -> Self {
-        let setback = Some(Box::new(setback));
-        Self { setback, ..self }
+    fn with_feedback(self, feedback: AttemptFeedback) -> Self {
+        let feedback = Some(Box::new(feedback));
+        Self { feedback, ..self }
     }
 
     /// Puts the model's trouble first, as the likely cause of whatever followed it.
@@ -112,25 +95,36 @@ impl From<Error> for Stop {
     }
 }
 
-type Step<T> = Result<T, Stop>;
+impl From<JobError> for Stop {
+    fn from(error: JobError) -> Self {
+        let reason = match error {
+            JobError::Start(fault) | JobError::Fault(fault) => return fault.into(),
+            JobError::Checkout(run) => {
+                format!("the candidate was not checked out: {}", run.explain())
+            }
+            JobError::Setup(run) => format!("with the patch, in a fresh VM, {}", run.explain()),
+        };
+        Self::new(Outcome::Unverified, reason)
+    }
+}
+
+type Step<T> = std::result::Result<T, Stop>;
 
 struct Heal<'a> {
-    id: String,
+    id: &'a str,
     request: &'a Request,
     input: Input,
     state: &'a StateDir,
-    sandbox: Sandbox,
+    backend: &'a dyn Backend,
     progress: &'a Progress,
-    outputs: PathBuf,
     /// A directory that goes when the heal ends.
     scratch: &'a Path,
-    vms_started: &'a Cell<u32>,
-    /// It works within a step of the heal proper.
-    is_aside: bool,
+    /// It works within a step of another heal, so it does not announce steps of its own.
+    is_nested: bool,
 }
 
 impl Heal<'_> {
-    async fn run(&self) -> Step<Ending> {
+    async fn run(&self) -> Step<Finished> {
         self.refuse_early()?;
         self.read_report()?;
         self.read_ci_log()?;
@@ -141,9 +135,10 @@ impl Heal<'_> {
         if let Some(destination) = &self.input.destination {
             return Err(self.record(&prepared, destination).await?);
         }
-        let mut red = match self.reproduce(&prepared).await {
+        let first_try = self.reproduce(&prepared).await;
+        let mut red = match first_try {
             Err(stop) if prepared.could_explain(stop.outcome) => {
-                self.state.ledger.note(&self.id, "rebuild", &stop.reason)?;
+                self.note("rebuild", &stop.reason)?;
                 prepared = self.prepare(Some(&prepared)).await?;
                 self.reproduce(&prepared).await?
             }
@@ -151,28 +146,58 @@ impl Heal<'_> {
         };
         self.require_no_conflict()?;
         if red.run.passed() && !self.request.needs_a_test() {
-            return Err(self.verify_on_green_base(&prepared, &red).await?);
+            return Err(self.verify_on_green_base(&red).await?);
         }
         red.memory = self.recall().await?;
         let verified = match self.request.remedy.chain() {
-            Some(chain) => self.try_each(chain, &prepared, &red).await?,
+            Some(chain) => self.try_each(chain, &red).await?,
             None => {
                 let gated = self.gate(self.given_patch(&red), &red).await?;
-                self.verify(&prepared, &red, gated).await?
+                self.verify(&red, gated).await?
             }
         };
         self.require_proven_tree(&verified)?;
-        let verified = self.take_counsel(&red, verified).await?;
+        let verified = self.review(&red, verified).await?;
         self.publish(&prepared, verified)
     }
 
     fn enter(&self, state: State, activity: &str) -> Step<()> {
-        if self.is_aside {
+        if self.is_nested {
             return Ok(());
         }
-        self.state.ledger.enter(&self.id, state, activity)?;
+        self.state.ledger.enter(self.id, state, activity)?;
         self.progress.begin(state.name(), activity);
         Ok(())
+    }
+
+    fn note(&self, kind: &str, detail: &str) -> Result<()> {
+        self.state.ledger.note(self.id, kind, detail)
+    }
+
+    fn outputs(&self) -> PathBuf {
+        self.state.store.root().join(outputs(self.id))
+    }
+
+    fn new_scratch(&self) -> Result<TempDir> {
+        tempfile::tempdir_in(self.scratch).context("create a directory")
+    }
+
+    /// This heal, with the same id, for another check or another commit.
+    async fn nested<'b>(
+        &'b self,
+        request: &'b Request,
+        mirror: Mirror,
+        scratch: &'b Path,
+    ) -> Result<Heal<'b>> {
+        self.backend.provide_image(&request.image).await?;
+        let mirrors = self.state.store.directory(MIRRORS)?;
+        Ok(Heal {
+            request,
+            input: Input::at(mirror, request, &mirrors, scratch).await?,
+            scratch,
+            is_nested: true,
+            ..*self
+        })
     }
 }
 

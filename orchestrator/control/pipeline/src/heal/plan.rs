@@ -1,11 +1,9 @@
 //! A dry run: every check that needs no VM, and the steps that would follow.
 
-use super::chain::excuse;
-use super::gate::judge;
+use super::fix::chain::skip_reason;
 use super::{Input, Request, fresh_vms};
 use healhost_base::{Context, Result};
-use healhost_domain::{Outcome, State};
-use healhost_gate::Leftovers;
+use healhost_domain::{Outcome, Service, State};
 use healhost_git::command::short;
 use healhost_ledger::Record;
 use healhost_sandbox::{Driver, Images};
@@ -16,58 +14,43 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     let is_built = Images::is_built(root, &request.image)?;
     let scratch = tempfile::tempdir().context("create a temporary directory")?;
     let input = Input::gather(request, scratch.path(), scratch.path()).await?;
-    let (incident, check, policy) = (&input.incident, &request.check, &request.policy);
-    let (base, vmm) = (short(&incident.base), driver.vmm().name());
+    let incident = &input.incident;
+    let Request { check, image, .. } = request;
+    let vms = fresh_vms(request.runs);
 
-    let (mut plan, vms) = (Vec::new(), fresh_vms(request.runs));
+    let mut plan = Vec::new();
     if let Some(cause) = request.ci.as_ref().and_then(|ci| ci.environment_cause()) {
         plan.push(format!("admit: stop, since in CI {cause}"));
     }
-    plan.extend(
-        request
-            .objection()
-            .map(|why| format!("admit: stop, since {why}")),
-    );
+    if let Some(why) = request.objection() {
+        plan.push(format!("admit: stop, since {why}"));
+    }
     if let Some(why) = &driver.fallback {
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
     let advice = input.attachments.advice(&request.submodules);
-    let trouble = (input.attachments.trouble()).map(|why| format!("stop, since {why}"));
+    let trouble = (input.attachments.trouble.as_ref()).map(|why| format!("stop, since {why}"));
     plan.extend(advice.or(trouble).map(|step| format!("mirror: {step}")));
     let uncommitted = input.mirror.uncommitted_notice(&request.source).await;
     plan.extend(uncommitted.map(|notice| format!("mirror: {notice}")));
     if !is_built {
-        plan.push(format!(
-            "image: build {}, unless it is there",
-            request.image
-        ));
+        plan.push(format!("image: build {image}, unless it is there"));
     }
+    let base = short(&incident.base);
+    let vmm = driver.vmm().name();
     plan.push(format!(
-        "prepare: check out {base} on the image {}, under {vmm}",
-        request.image
+        "prepare: check out {base} on the image {image}, under {vmm}"
     ));
     if !check.setup.is_empty() {
         plan.push(format!("prepare: {}", request.gateway.describe()));
     }
-    plan.extend(
-        check
-            .setup
-            .iter()
-            .map(|setup| format!("prepare: run `{setup}`")),
-    );
-    plan.extend(
-        check
-            .build
-            .iter()
-            .map(|build| format!("reproduce: run `{build}`")),
-    );
-    plan.extend(check.services.iter().map(|service| {
-        format!(
-            "reproduce: start `{}`, and wait for `{}`",
-            service.run, service.ready
-        )
-    }));
-    let (run, seconds) = (&check.run, check.timeout_secs);
+    plan.extend(check.setup.iter().map(|it| format!("prepare: run `{it}`")));
+    plan.extend((check.build.iter()).map(|it| format!("reproduce: run `{it}`")));
+    for Service { run, ready, .. } in &check.services {
+        plan.push(format!("reproduce: start `{run}`, and wait for `{ready}`"));
+    }
+    let run = &check.run;
+    let seconds = check.timeout_secs;
     let planned = |plan| Record {
         outcome: Some(Outcome::Planned),
         reason: Some("a dry run: no VM was started and nothing was stored".to_owned()),
@@ -94,24 +77,19 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         None => format!("{reproduce}, and stop unless it {wanted}"),
     });
     if let Some(chain) = request.remedy.chain() {
-        plan.extend(
-            chain
-                .model
-                .iter()
-                .map(|model| format!("model: {}", model.disclosure())),
-        );
+        plan.extend((chain.model.iter()).map(|it| format!("model: {}", it.disclosure())));
         for fixer in &chain.fixers {
-            let (name, seconds) = (fixer.name(), fixer.timeout_secs);
-            let step = (request.inability(fixer))
-                .or(excuse(chain, fixer, input.off_default_branch(), None)?)
+            let name = fixer.name();
+            let seconds = fixer.timeout_secs;
+            let step = (request.unsuitability(fixer))
+                .or(skip_reason(chain, fixer, input.off_default_branch(), None)?)
                 .unwrap_or_else(|| format!("run the fixer {name} for at most {seconds} s"));
             plan.push(format!("fix: {step}"));
         }
     }
     let mut doubts = Vec::new();
-    if let Some(proposal) = input.proposal.clone() {
-        let leftovers = (input.tree).consult(|base| Leftovers::new(policy, base, &[]))?;
-        match judge(&input, policy, &leftovers, proposal, false)? {
+    if input.proposal.is_some() {
+        match input.judge_given(request)? {
             Ok(accepted) => doubts = input.doubts(request, &accepted, "", |_| true)?,
             Err(rejection) => {
                 plan.push(format!(
@@ -140,16 +118,12 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan.push("verify: sabotage what was repaired, and require red in a fresh VM".to_owned());
     }
     plan.extend((doubts.iter()).map(|doubt| format!("verify: ask for a person, since {doubt}")));
-    let others = request
-        .others
-        .iter()
-        .filter_map(|other| other.check.name.as_ref());
-    plan.extend(others.map(|name| format!("verify: require the check {name:?} to stay green")));
-    plan.extend(
-        request
-            .minimise
-            .map(|probes| format!("verify: try at most {probes} smaller patches")),
-    );
+    for name in request.others.iter().flat_map(|other| &other.check.name) {
+        plan.push(format!("verify: require the check {name:?} to stay green"));
+    }
+    if let Some(probes) = request.minimise {
+        plan.push(format!("verify: try at most {probes} smaller patches"));
+    }
     plan.extend((request.reviewer.iter()).map(|it| format!("verify: {}", it.disclosure())));
     plan.push("publish: write the patch and the proof".to_owned());
     Ok(planned(plan))

@@ -43,7 +43,7 @@ pub struct ProvenImage {
     pub name: String,
 }
 
-/// What a replay needs of a request beside that. The ledger keeps it.
+/// What a replay needs of a request, and a proof lacks. The ledger keeps it.
 #[derive(Serialize, Deserialize)]
 pub struct Setting {
     pub directory: Option<String>,
@@ -70,7 +70,7 @@ impl Heal<'_> {
         let Some(Replay { proven, .. }) = self.request.remedy.replay() else {
             return Ok(());
         };
-        let mut digests = self.sandbox.digests(&prepared.image)?;
+        let mut digests = prepared.runner.digests()?;
         digests.retain(|name, now| proven.digests.get(name).is_some_and(|then| then != now));
         let mut changed: Vec<_> = digests.into_keys().collect();
         if sha256(self.request.policy.source().as_bytes()) != proven.policy_sha256 {
@@ -78,19 +78,19 @@ impl Heal<'_> {
         }
         let replayed = Replayed {
             of: proven.heal.clone(),
-            rebuilt_layer: prepared.is_new
-                || prepared.baseline.key() != proven.baseline
-                || proven.layer_built_at != Some(prepared.built_at),
+            rebuilt_layer: prepared.layer.is_new
+                || prepared.layer.baseline != proven.baseline
+                || proven.layer_built_at != Some(prepared.layer.built_at),
             changed,
         };
         let detail = serde_json::to_string(&replayed).context("encode the replay")?;
-        self.state.ledger.note(&self.id, REPLAY, &detail)
+        self.note(REPLAY, &detail)
     }
 
     /// The check may now create a file that the patch holds, which would then be left out.
     pub(super) fn require_proven_tree(&self, verified: &Verified) -> Step<()> {
-        let (tree, replay) = (&verified.candidate().tree, self.request.remedy.replay());
-        match replay.map(|replay| &replay.proven.tree) {
+        let tree = &verified.candidate().tree;
+        match self.request.remedy.replay().map(|it| &it.proven.tree) {
             Some(proven) if proven != tree => {
                 let reason = format!("the patch gives the tree {tree}, not the proof's {proven}");
                 Err(Stop::new(Outcome::Unverified, reason))

@@ -10,7 +10,7 @@ use healhost_domain::intake::{Class, Document};
 use healhost_domain::memory::Memory;
 use serde::{Deserialize, Serialize};
 
-/// A failure that someone told of.
+/// A failure that someone reported.
 #[derive(Clone)]
 pub struct Report {
     pub provenance: Provenance,
@@ -58,11 +58,8 @@ pub fn reported_log(document: &Document, secrets: &[String]) -> Option<Digest> {
 impl Request {
     /// Why no fixer is to work on its report.
     pub(super) fn objection(&self) -> Option<&'static str> {
-        let report = self
-            .report
-            .as_ref()
-            .filter(|_| self.remedy.chain().is_some())?;
-        report.document.why_never_healed()
+        self.remedy.chain()?;
+        self.report.as_ref()?.document.why_never_healed()
     }
 
     /// Whether the check is green on the base, and the patch must bring the test that is not.
@@ -76,9 +73,9 @@ impl Heal<'_> {
         let Some(report) = &self.request.report else {
             return Ok(());
         };
-        let (ledger, from) = (&self.state.ledger, &report.provenance);
+        let from = &report.provenance;
         if from.class.needs_a_test() {
-            ledger.name_failure(&self.id, from.class.name(), &from.fingerprint)?;
+            (self.state.ledger).name_failure(self.id, from.class.name(), &from.fingerprint)?;
         }
         let mut detail = format!("of the class {}, from {}", from.class.name(), from.source);
         if self.request.remedy.chain().is_some() {
@@ -88,7 +85,7 @@ impl Heal<'_> {
         if let Some(found) = &report.correlation {
             detail += &format!("; confidence {:.2}: {}", found.confidence, found.grounds);
         }
-        ledger.note(&self.id, "report", &detail)?;
+        self.note("report", &detail)?;
         (self.request.objection()).map_or(Ok(()), |why| Err(Stop::new(Outcome::Skipped, why)))
     }
 
@@ -96,11 +93,10 @@ impl Heal<'_> {
         if self.request.remedy.replay().is_some() {
             return Ok(None);
         }
-        let memory =
-            crate::memory::recall(&self.state.ledger, &self.id, &self.input.mirror).await?;
+        let memory = crate::memory::recall(&self.state.ledger, self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
             self.progress.say(&format!("notice: {headline}"));
-            self.state.ledger.note(&self.id, "memory", &headline)?;
+            self.note("memory", &headline)?;
         }
         Ok(memory)
     }
@@ -117,7 +113,8 @@ impl Heal<'_> {
             background.is_command_foreign = report.chose_the_command;
             background.correlation = report.correlation.as_ref();
         }
-        (background.memory, background.queries) = (memory, queries);
+        background.memory = memory;
+        background.queries = queries;
         background.notes = self.request.notes.as_deref();
         background
     }

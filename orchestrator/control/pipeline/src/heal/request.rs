@@ -1,6 +1,6 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
-use super::attachments::Attachments;
+use super::prepare::Attachments;
 use super::{Carried, Recording, Replay, Report};
 use crate::destination::Destination;
 use crate::fixer::{Chain, Model};
@@ -69,26 +69,14 @@ pub struct Watched {
 }
 
 impl Request {
-    /// The host's own secrets, of which no text that is kept or shown may hold one.
+    /// The host's own secrets. They are removed from all text that is stored or shown.
     pub fn secrets(&self) -> Vec<String> {
-        let model = self.remedy.model().map(|model| model.backend.secrets());
-        [
-            self.source.secrets(),
-            self.gateway.secrets(),
-            model.unwrap_or_default(),
-            self.queries.iter().flat_map(|it| it.secrets()).collect(),
-            self.reviewer.iter().flat_map(Reviewer::secrets).collect(),
-            (self
-                .watched
-                .iter()
-                .flat_map(|watched| watched.secrets.clone()))
-            .collect(),
-        ]
-        .concat()
-    }
-
-    pub fn is_other(&self) -> bool {
-        matches!(self.remedy, Remedy::KeepGreen)
+        let mut secrets = [self.source.secrets(), self.gateway.secrets()].concat();
+        secrets.extend((self.remedy.model().iter()).flat_map(|it| it.backend.secrets()));
+        secrets.extend(self.queries.iter().flat_map(|it| it.secrets()));
+        secrets.extend(self.reviewer.iter().flat_map(Reviewer::secrets));
+        secrets.extend(self.watched.iter().flat_map(|it| it.secrets.clone()));
+        secrets
     }
 }
 
@@ -146,7 +134,7 @@ pub struct Input {
     pub layer_inputs: LayerInputs,
     /// The given patch's edits.
     pub proposal: Option<Proposal>,
-    /// Why a carried patch gives none.
+    /// Why a carried patch does not apply.
     pub conflict: Option<String>,
     /// Where a new recording goes.
     pub destination: Option<Destination>,
@@ -167,10 +155,8 @@ impl Input {
         scratch: &Path,
     ) -> Result<Self> {
         let tree = Tree::of(&mirror).await?;
-        if let Some(directory) = request
-            .directory
-            .as_ref()
-            .filter(|path| !tree.leads_to(path))
+        if let Some(directory) = &request.directory
+            && !tree.leads_to(directory)
         {
             let commit = healhost_git::command::short(&mirror.commit);
             return Err(Error::InvalidInput(format!(
@@ -179,19 +165,11 @@ impl Input {
         }
         let objects = Objects::create(scratch, &mirror).await?;
         let check = &request.check;
-        let commands: Vec<&str> = check
-            .build
-            .iter()
-            .chain([&check.run])
-            .chain(
-                check
-                    .services
-                    .iter()
-                    .flat_map(|service| [&service.run, &service.ready]),
-            )
-            .map(|c| &**c)
-            .collect();
-        let (mut proposal, mut conflict) = (None, None);
+        let services = check.services.iter().flat_map(|it| [&it.run, &it.ready]);
+        let commands = check.build.iter().chain([&check.run]).chain(services);
+        let commands: Vec<_> = commands.map(String::as_str).collect();
+        let mut proposal = None;
+        let mut conflict = None;
         if let Some(patch) = request.remedy.patch() {
             let base = (&*mirror.commit, &tree);
             match patch.propose(&objects, base, &request.policy).await {
@@ -219,7 +197,7 @@ impl Input {
             .context("find the layer's inputs")?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
             is_on_local_default: request.is_on_local_default(&mirror).await?,
-            attachments: Attachments::survey(request, (&mirror, &tree), mirrors, scratch).await?,
+            attachments: Attachments::survey(request, &mirror, &tree, mirrors, scratch).await?,
             mirror,
             tree,
             objects,

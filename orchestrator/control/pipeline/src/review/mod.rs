@@ -6,7 +6,7 @@ mod tests;
 mod verdict;
 
 pub use question::Failure;
-pub use verdict::Opinion;
+pub use verdict::Review;
 
 use healhost_base::Result;
 use healhost_config::{Config, Repo};
@@ -32,7 +32,8 @@ impl Reviewer {
         let Some(table) = config.second_opinion.as_ref().filter(|_| is_wanted) else {
             return Ok(None);
         };
-        let (budget, env) = (&config.budget, |name: &str| std::env::var(name).ok());
+        let budget = &config.budget;
+        let env = |name: &str| std::env::var(name).ok();
         let allowance = allowance.unwrap_or(Allowance::USUAL.or_as_set(budget));
         let backend =
             Backend::for_role(ModelRole::Reviewer, table.model(), budget, &env)?.map(Arc::new);
@@ -53,21 +54,23 @@ impl Reviewer {
         self.backend.secrets()
     }
 
-    /// The heal must be running in the ledger of `root`. Whatever goes wrong is part of the opinion.
+    /// The heal must be running in the ledger of `root`. Whatever goes wrong is part of the review.
     pub async fn review(
         &self,
-        (root, heal): (&Path, &str),
+        root: &Path,
+        heal: &str,
         failure: &Failure<'_>,
         patch: &[u8],
         fence: &Fence<'_>,
-    ) -> Opinion {
+    ) -> Review {
         let answer = async {
             let question = question::write(failure, patch, fence)?;
-            let (backend, turn) = (self.backend.clone(), (question::ROLE, &*question));
+            let backend = self.backend.clone();
+            let turn = (question::ROLE, &*question);
             let reply =
                 healhost_model_proxy::ask(backend, root, heal, self.allowance, turn).await?;
             verdict::read(&reply).ok_or("its reply holds no verdict that can be read".to_owned())
         };
-        Opinion::new(self.backend.model(), answer.await, fence.secrets)
+        Review::new(self.backend.model(), answer.await, fence.secrets)
     }
 }

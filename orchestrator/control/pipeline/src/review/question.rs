@@ -6,10 +6,10 @@ use healhost_domain::intake::Document;
 use healhost_domain::verdict::Run;
 
 pub const ROLE: &str = include_str!("role.txt");
-/// Each is reserved at a token a byte.
+/// The budget reserves a token for each byte of these.
 pub const MAX_PATCH: usize = 48 << 10;
-const LOG: usize = 6000;
-const REPORT: usize = 6000;
+const MAX_LOG: usize = 6000;
+const MAX_REPORT: usize = 6000;
 
 /// What a patch is to mend.
 pub struct Failure<'a> {
@@ -19,24 +19,27 @@ pub struct Failure<'a> {
     pub report: Option<&'a Document>,
 }
 
-/// Or why the patch cannot be shown. An opinion on part of one would vouch for the rest.
+/// The question, or why the patch cannot be shown whole. A review of a part would seem to cover all.
 pub fn write(failure: &Failure, patch: &[u8], fence: &Fence) -> Result<String, String> {
     let run = failure.run;
     let mut parts = vec![
         format!("The random word is {}. The check is:", fence.nonce),
-        fence.around(failure.check, LOG),
+        fence.around(failure.check, MAX_LOG),
     ];
-    match run.passed() {
-        true => parts.push("It passed without the patch too, as no test showed the fault.".into()),
-        false => parts.extend([
-            format!("Without the patch, {}:", run.describe()),
-            fence.around_log(&run.output, LOG),
-        ]),
+    if run.passed() {
+        parts.push("It passed without the patch too, as no test showed the fault.".into());
+    } else {
+        parts.push(format!("Without the patch, {}:", run.describe()));
+        parts.push(fence.around_log(&run.output, MAX_LOG));
     }
-    match failure.report.map(telling).filter(|told| !told.is_empty()) {
-        Some(told) => parts.extend([
+    match failure
+        .report
+        .map(report_text)
+        .filter(|text| !text.is_empty())
+    {
+        Some(text) => parts.extend([
             "The fault was reported so:".into(),
-            fence.around(&told, REPORT),
+            fence.around(&text, MAX_REPORT),
         ]),
         // The host keeps no report once its heal has ended.
         None if run.passed() => {
@@ -44,11 +47,11 @@ pub fn write(failure: &Failure, patch: &[u8], fence: &Fence) -> Result<String, S
         }
         None => {}
     }
-    parts.extend(["The patch:".into(), whole(patch, fence)?]);
+    parts.extend(["The patch:".into(), fenced_patch(patch, fence)?]);
     Ok(parts.join("\n\n"))
 }
 
-fn telling(report: &Document) -> String {
+fn report_text(report: &Document) -> String {
     let signals = (report.signals.iter()).flat_map(|signal| [&signal.title, &signal.detail]);
     let chapters = (report.demo_chapters.iter())
         .flat_map(|chapter| [&chapter.name].into_iter().chain(&chapter.narrative));
@@ -56,11 +59,12 @@ fn telling(report: &Document) -> String {
     lines.join("\n")
 }
 
-fn whole(patch: &[u8], fence: &Fence) -> Result<String, String> {
-    let (size, most) = (patch.len().div_ceil(1024), MAX_PATCH / 1024);
-    if size > most {
+fn fenced_patch(patch: &[u8], fence: &Fence) -> Result<String, String> {
+    let size = patch.len().div_ceil(1024);
+    let limit = MAX_PATCH / 1024;
+    if size > limit {
         return Err(format!(
-            "the patch has {size} KiB, and it is shown no more than {most}"
+            "the patch has {size} KiB, and it is shown no more than {limit}"
         ));
     }
     // As escapes, or a carriage return would hide the start of its line.
@@ -70,10 +74,10 @@ fn whole(patch: &[u8], fence: &Fence) -> Result<String, String> {
     }
     let fenced = fence.around(&text, usize::MAX);
     // Code can be written to look like a credential, so as to be masked.
-    match added(&text).eq(added(&fenced)) {
-        true => Ok(fenced),
-        false => Err("a line that the patch adds is invisible in part, or looks like a credential, so it cannot be shown".into()),
+    if !added(&text).eq(added(&fenced)) {
+        return Err("a line that the patch adds is invisible in part, or looks like a credential, so it cannot be shown".into());
     }
+    Ok(fenced)
 }
 
 fn added(patch: &str) -> impl Iterator<Item = &str> {

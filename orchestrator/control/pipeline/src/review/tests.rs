@@ -60,11 +60,11 @@ impl Rig {
         Self::new("anthropic", "", Reply::text(text))
     }
 
-    async fn review(&self, patch: &str) -> Opinion {
+    async fn review(&self, patch: &str) -> Review {
         self.review_of(1, None, patch).await
     }
 
-    async fn review_of(&self, code: i32, report: Option<&Document>, patch: &str) -> Opinion {
+    async fn review_of(&self, code: i32, report: Option<&Document>, patch: &str) -> Review {
         let run = &Run {
             purpose: Purpose::Check,
             exit: Exit {
@@ -86,18 +86,18 @@ impl Rig {
         };
         let heal = (self.root.path(), "a");
         self.reviewer
-            .review(heal, &failure, patch.as_bytes(), &fence)
+            .review(heal.0, heal.1, &failure, patch.as_bytes(), &fence)
             .await
     }
 
     /// Why the patch is held with no verdict.
     async fn doubt(&self, patch: &str) -> String {
-        let opinion = self.review(patch).await;
+        let review = self.review(patch).await;
         assert_eq!(
-            (opinion.verdict, opinion.evidence()),
+            (review.verdict, review.evidence()),
             (Verdict::Missing, vec![])
         );
-        opinion.doubt().unwrap()
+        review.doubt().unwrap()
     }
 }
 
@@ -116,15 +116,15 @@ async fn a_refutation_is_a_doubt_and_is_charged_to_the_heal_in_each_dialect() {
             "",
             Reply::text(format!("Well {{}}.\n```json\n{reply}\n```\n")),
         );
-        let opinion = rig.review(PATCH).await;
+        let review = rig.review(PATCH).await;
         let doubt = "the second opinion of critic refutes the patch: \"calc leaks [redacted]\"";
-        assert_eq!(opinion.doubt().unwrap(), doubt);
-        let lengths: Vec<_> = opinion
+        assert_eq!(review.doubt().unwrap(), doubt);
+        let lengths: Vec<_> = review
             .findings
             .iter()
             .map(|it| it.chars().count())
             .collect();
-        assert_eq!((lengths, opinion.evidence().len()), (vec![21, 300, 1], 4));
+        assert_eq!((lengths, review.evidence().len()), (vec![21, 300, 1], 4));
         let charged = rig.ledger.record("a").unwrap().tokens.unsigned_abs();
         assert!(charged > 0 && charged == rig.provider.counted());
         let sent = &rig.provider.requests()[0];
@@ -290,6 +290,6 @@ proptest! {
         let (inside, after) = rest.split_at(cuts[1].index(rest.len() + 1));
         let refutation = json!({"verdict": "refuted", "findings": [inside.concat()]});
         let answer = verdict::read(&format!("{}{refutation}{}", before.concat(), after.concat()));
-        prop_assert!(Opinion::new("m", answer.ok_or(String::new()), &[]).doubt().is_some());
+        prop_assert!(Review::new("m", answer.ok_or(String::new()), &[]).doubt().is_some());
     }
 }

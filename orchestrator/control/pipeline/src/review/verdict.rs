@@ -26,7 +26,7 @@ pub struct Answer {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Opinion {
+pub struct Review {
     pub model: String,
     pub verdict: Verdict,
     pub findings: Vec<String>,
@@ -47,7 +47,7 @@ pub fn read(reply: &str) -> Option<Answer> {
     (answer.verdict != Verdict::Missing).then_some(answer)
 }
 
-impl Opinion {
+impl Review {
     pub fn new(model: &str, answer: Result<Answer, String>, secrets: &[String]) -> Self {
         let (verdict, findings) = match answer {
             Ok(answer) => (answer.verdict, answer.findings),

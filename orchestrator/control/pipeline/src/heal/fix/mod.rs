@@ -1,0 +1,255 @@
+//! Fix: a fixer edits the checkout, in a VM of its own. Nothing that it says is believed.
+
+pub mod chain;
+mod launch;
+
+use super::job::{Changes, FixerRun, JobError, Role};
+use super::{Heal, Red, Remedy, Step, Stop};
+use crate::fixer::{Chain, Fixer, FixerKind};
+use healhost_base::text::one_line;
+use healhost_base::{Context, Error, Result};
+use healhost_domain::fixer_input::{AttemptFeedback, FixerResult, Verdict};
+use healhost_domain::health::Showing;
+use healhost_domain::pull_request::Culprit;
+use healhost_domain::verdict::Run;
+use healhost_domain::{Outcome, State};
+use healhost_gate::{Entry, Mode, Rejection, check_path};
+use healhost_git::Git;
+use healhost_git::changes::{Edit, Listing};
+use healhost_git::patch_file::Proposal;
+use healhost_model_proxy::Trouble;
+use serde::{Deserialize, Serialize};
+
+/// Edits for the gate, and where they came from.
+pub struct Proposed {
+    pub proposal: Proposal,
+    pub origin: Origin,
+    /// Why the model stopped answering, if it did.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// Absent for a given patch.
+    pub fixer: Option<String>,
+    pub is_formatter: bool,
+    /// A clause on what was done. It can be the fixer's own claim.
+    pub summary: String,
+    pub claim: Option<FixerResult>,
+    pub culprit: Option<Culprit>,
+}
+
+impl Heal<'_> {
+    pub async fn fix(
+        &self,
+        chain: &Chain,
+        fixer: &Fixer,
+        red: &Red<'_>,
+        earlier: Option<&AttemptFeedback>,
+    ) -> Step<Proposed> {
+        self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
+        let task = self.fix_task(fixer, red, earlier)?;
+        // The verify VM is restored while the fixer works.
+        red.prepared.expect(2);
+        let job = self.job(red.prepared, Role::Fix, task);
+        let mut output = launch::narrator(self.progress, fixer);
+        let result = (red.prepared.runner).fix(&job, self.request, &self.input, &mut output);
+        let proposed = match result.await {
+            Ok(result) => self.read_fix(chain, fixer, red, result).await,
+            Err(JobError::Start(fault)) => return Err(fault.into()),
+            Err(JobError::Checkout(run)) => Err(no_fix(red, &run.explain())),
+            Err(fault) => Err(fault.into()),
+        };
+        match &proposed {
+            Ok(proposed) => self.progress.end(&proposed.origin.summary),
+            Err(_) => (self.progress).end(&format!("nothing came of the fixer {}", fixer.name())),
+        }
+        proposed
+    }
+
+    /// The patch that `verify` was given, as if a fixer had made it.
+    pub fn given_patch(&self, red: &Red) -> Proposed {
+        let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
+        let paths = proposal.iter().flatten().map(|edit| &edit.path);
+        let left_out = paths.filter(|path| red.leftovers.is_excluded(path));
+        let left_out: Vec<_> = left_out.map(|path| String::from_utf8_lossy(path)).collect();
+        let proven = self.request.remedy.replay().map(|replay| &replay.proven);
+        let applied = proven.map_or("applied the given patch".to_owned(), |proven| {
+            format!("replayed the patch of {}", proven.heal)
+        });
+        let summary = match one_line(&left_out.join(", "), 300) {
+            names if names.is_empty() => applied,
+            names => format!("{applied} without its leftovers ({names})"),
+        };
+        let origin = Origin {
+            summary,
+            is_formatter: proven.is_some_and(|proven| proven.formatter),
+            ..Origin::default()
+        };
+        let origin = match &self.request.remedy {
+            Remedy::Carried(carried) => carried.origin.clone(),
+            _ => origin,
+        };
+        Proposed {
+            proposal,
+            origin,
+            trouble: None,
+        }
+    }
+
+    async fn read_fix(
+        &self,
+        chain: &Chain,
+        fixer: &Fixer,
+        red: &Red<'_>,
+        result: FixerRun,
+    ) -> Step<Proposed> {
+        let FixerRun { run, trouble, .. } = result;
+        let claim = (result.result).and_then(|json| self.read_claim(fixer, red, &json));
+        let showing = showing(fixer, &run, trouble.as_ref());
+        let trouble = trouble.map(|trouble| trouble.to_string());
+        let cause = trouble.clone().unwrap_or_else(|| run.describe());
+        (self.state.ledger).rate(
+            self.id,
+            &chain.identity(fixer),
+            showing,
+            &cause,
+            &chain.rules,
+        )?;
+        if let Some(claim) = claim.as_ref().filter(|_| !fixer.is_revert()) {
+            let claim = serde_json::to_string(claim).context("encode the fixer's claim")?;
+            self.note("claim", &claim)?;
+        }
+
+        let proposal = match self.proposal(fixer, red, &run, claim.as_ref(), result.changes) {
+            Ok(Ok(edits)) if edits.is_empty() && trouble.is_some() => {
+                Err(no_fix(red, "the fixer changed nothing"))
+            }
+            proposal => proposal,
+        };
+        let proposal = proposal.map_err(|stop| stop.after(trouble.as_deref()))?;
+        let name = fixer.name();
+        let origin = Origin {
+            fixer: Some(name.to_owned()),
+            is_formatter: fixer.is_formatter(),
+            summary: says(fixer, claim.as_ref()).unwrap_or_else(|| format!("ran the fixer {name}")),
+            culprit: self.culprit(claim.as_ref()).await?,
+            claim,
+        };
+        Ok(Proposed {
+            proposal,
+            origin,
+            trouble,
+        })
+    }
+
+    /// The commit that a claim names, with the subject that the mirror has for it.
+    async fn culprit(&self, claim: Option<&FixerResult>) -> Result<Option<Culprit>> {
+        let Some(commit) = claim.and_then(|claim| claim.culprit.clone()) else {
+            return Ok(None);
+        };
+        let log = Git::at(&self.input.mirror.path).args(["log", "-1", "--format=%s", &commit]);
+        Ok(log.attempt(&[]).await?.ok().map(|subject| Culprit {
+            subject: one_line(&String::from_utf8_lossy(&subject), 200),
+            commit,
+        }))
+    }
+
+    /// The changes in the tree. A claim can only explain why there are none.
+    fn proposal(
+        &self,
+        fixer: &Fixer,
+        red: &Red,
+        run: &Run,
+        claim: Option<&FixerResult>,
+        changes: Result<Changes>,
+    ) -> Step<Proposal> {
+        let verdict = claim.and_then(|claim| claim.outcome);
+        // Linters that mend what they can still exit 1, so only a limit discards the work.
+        if run.exit.limit.is_some() {
+            return Err(no_fix(red, &run.explain()));
+        } else if fixer.is_revert() && verdict != Some(Verdict::Patched) {
+            let why = says(fixer, claim).unwrap_or_else(|| run.explain());
+            return Err(no_fix(red, &why));
+        }
+        let is_plain_success = run.passed() && claim.is_none() && !fixer.needs_model();
+        let proposal = self.edits(red, changes)?;
+        if is_plain_success || !proposal.as_ref().is_ok_and(Vec::is_empty) {
+            return Ok(proposal);
+        }
+        let why = match says(fixer, claim) {
+            Some(words) if verdict == Some(Verdict::Patched) => {
+                format!("{words}, but changed nothing")
+            }
+            Some(words) => words,
+            None if run.passed() => format!("the fixer {} changed nothing", fixer.name()),
+            None => format!("{} and changed nothing", run.explain()),
+        };
+        Err(match verdict {
+            Some(Verdict::NeedsHuman) => Stop::new(Outcome::NeedsHuman, why),
+            _ => no_fix(red, &why),
+        })
+    }
+
+    fn edits(&self, red: &Red, changes: Result<Changes>) -> Step<Proposal> {
+        let unreadable =
+            |why: &str| no_fix(red, &format!("the fixer's changes cannot be read: {why}"));
+        let policy = &self.request.policy;
+        let changes = match changes {
+            Err(Error::Declined(why)) => return Err(unreadable(&why)),
+            changes => changes?,
+        };
+        let allowed = match changes {
+            Changes::Listed(listing, blobs) => {
+                let listing = Listing::parse(&listing);
+                let listing = listing.ok_or_else(|| unreadable("their list is malformed"))?;
+                let edits = listing.into_edits(&blobs).map(Ok);
+                return edits.ok_or_else(|| unreadable("their content is malformed"));
+            }
+            Changes::NestedRepository(path) => {
+                let new = Some(Entry {
+                    mode: Mode::Submodule,
+                    content: Vec::new(),
+                });
+                return Ok(Ok(vec![Edit { path, new }]));
+            }
+            Changes::None => Ok(()),
+            Changes::InsideSubmodule(path) => Err(Rejection::inside_submodule(&path)),
+            Changes::UnsafePath(path) => check_path(&path),
+            Changes::TooManyFiles(count) => policy.check_size(count, 0),
+            Changes::TooManyBytes => policy.check_size(0, u64::MAX),
+        };
+        Ok(allowed.map(|()| Vec::new()))
+    }
+}
+
+/// A fixer's summary. Words that a model may have chosen are marked as the fixer's.
+fn says(fixer: &Fixer, claim: Option<&FixerResult>) -> Option<String> {
+    let summary = claim?.summary.as_ref()?;
+    if fixer.is_revert() {
+        return Some(summary.clone());
+    }
+    Some(format!("the fixer {} says \"{summary}\"", fixer.name()))
+}
+
+/// What a run says of the fixer's health, for its cooldown and breaker.
+fn showing(fixer: &Fixer, run: &Run, trouble: Option<&Trouble>) -> Showing {
+    // By convention 1 means that there is more to mend, but an agent CLI uses it for its faults.
+    let finds_more = run.exit.code == Some(1) && !matches!(fixer.kind, FixerKind::Preset(_));
+    match trouble {
+        Some(Trouble::Budget(_)) => Showing::Unknown,
+        Some(&Trouble::RateLimited { retry_after_secs }) => {
+            Showing::RateLimited { retry_after_secs }
+        }
+        None if run.passed() || finds_more && run.exit.limit.is_none() => Showing::Worked,
+        Some(Trouble::Upstream(_)) | None => Showing::BrokeDown,
+    }
+}
+
+/// If the check hung on the base, that comes first in the reason, as the likelier cause.
+fn no_fix(red: &Red, why: &str) -> Stop {
+    if red.run.timed_out() {
+        return Stop::new(Outcome::NoFix, format!("{}; {why}", red.run.describe()));
+    }
+    Stop::new(Outcome::NoFix, why)
+}

@@ -1,0 +1,210 @@
+//! One VM's job and its result, as plain data, and the traits through which the rules get a VM.
+//!
+//! A result says what happened, never what that means: all verdicts are the rules'.
+
+mod command;
+
+pub use command::{CHECKOUT, Command, EXCHANGE, RESULT, switch};
+
+use super::prepare::Layer;
+use super::{Input, Request, Step};
+use async_trait::async_trait;
+use healhost_base::{Error, Lap, Result};
+use healhost_domain::Check;
+use healhost_domain::verdict::Run;
+use healhost_gate::layer::Reads;
+use healhost_model_proxy::Trouble;
+use healhost_sandbox::Edition;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Paths in a guest, each with its content.
+pub type Files = Vec<(String, Vec<u8>)>;
+pub type Variables = BTreeMap<String, String>;
+/// Is given all output of a job's main command, as it comes. A [`Run`] holds only an excerpt.
+pub type Output<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
+pub type JobResult<T> = std::result::Result<T, JobError>;
+
+/// Supplies a heal with images and layers.
+#[async_trait(?Send)]
+pub trait Backend {
+    async fn provide_image(&self, name: &str) -> Result<()>;
+
+    /// Finds or builds a layer other than `unfit`, and returns it with a runner for its clones.
+    async fn open_layer<'a>(
+        &'a self,
+        request: &Request,
+        input: &Input,
+        unfit: Option<Edition>,
+    ) -> Step<(Layer, Box<dyn Runner + 'a>)>;
+}
+
+/// Carries out each job in a fresh clone of one baseline. Dropping it ends the VMs in its pool.
+#[async_trait(?Send)]
+pub trait Runner {
+    async fn measure(&self, job: &Job<Measure>, output: Output<'_>) -> JobResult<Measurement>;
+
+    /// Returns each command's run, and what it read if the tracer gave a usable report.
+    async fn trace(&self, job: &Job<Trace>) -> JobResult<Vec<(Run, Option<Reads>)>>;
+
+    /// `request` and `input` are what the mirror, the model proxy and the context proxy serve.
+    async fn fix(
+        &self,
+        job: &Job<Fix>,
+        request: &Request,
+        input: &Input,
+        output: Output<'_>,
+    ) -> JobResult<FixerRun>;
+
+    /// The SHA-256 of each program and disk that its VMs are made of.
+    fn digests(&self) -> Result<BTreeMap<String, String>>;
+
+    /// Adds a VM to the pool, and waits until it is ready.
+    async fn fill_pool(&self) {}
+}
+
+/// How to bring a clone to the commit in question, and the task to do there.
+#[derive(Serialize, Deserialize)]
+pub struct Job<Task> {
+    pub role: Role,
+    /// The key of the baseline.
+    pub baseline: String,
+    pub environment: Environment,
+    pub check: Check,
+    /// From the layer's commit to the base, if they differ.
+    pub catch_up: Option<Checkout>,
+    /// From the base to another commit.
+    pub checkout: Option<Checkout>,
+    /// Whether to restore the next VM during the task. Any sooner, the two would compete for CPUs.
+    pub orders_next: bool,
+    pub task: Task,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Role {
+    Prepare,
+    Reproduce,
+    Fix,
+    Verify,
+}
+
+/// The variables and limits of every command in a VM.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Environment {
+    pub variables: Variables,
+    pub output_bytes: u64,
+    pub processes: u32,
+}
+
+/// A move to another commit, with no network.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Checkout {
+    pub commit: String,
+    /// The objects that the guest lacks.
+    pub files: Files,
+    /// Each must pass, and print the id that is given with it, if one is.
+    pub commands: Vec<(Command, Option<String>)>,
+    /// The setup commands to repeat afterwards.
+    pub setup: Vec<Command>,
+}
+
+/// Why a job has no result.
+#[derive(Serialize, Deserialize)]
+pub enum JobError {
+    /// No VM got to the base. [`Error::Declined`] means that the guest could not catch up.
+    Start(Error),
+    /// One of healhost's own commands failed in the checkout.
+    Checkout(Run),
+    /// A repeated setup command failed.
+    Setup(Run),
+    Fault(Error),
+}
+
+impl From<Error> for JobError {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
+    }
+}
+
+/// Builds, starts the services and runs the check, in a VM that can reach nothing.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Measure {
+    pub variables: Variables,
+    /// The names of files to bring back from [`EXCHANGE`], if they are there.
+    pub fetch: Vec<String>,
+    /// If present, list what the check left behind, also inside these submodules.
+    pub list_created: Option<Vec<Vec<u8>>>,
+    pub measures_memory: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Measurement {
+    pub vm: String,
+    /// The check, or the build or the service that failed before it.
+    pub run: Run,
+    pub reports: Vec<TestReport>,
+    pub files: Files,
+    /// Empty unless the job asked for it.
+    pub created: JobResult<Vec<Vec<u8>>>,
+    /// The memory that the VM shared with no other process, or 0 unless the job asked for it.
+    pub private_bytes: u64,
+    /// Where the time went. Only the benchmark reads it.
+    #[serde(skip)]
+    pub laps: Vec<Lap>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum TestReport {
+    Hooks { path: String, content: Vec<u8> },
+    Junit { path: String, content: Vec<u8> },
+    Unreadable { path: String, cause: String },
+}
+
+/// Gives some files a new modification time, and runs commands under the tracer.
+#[derive(Serialize, Deserialize)]
+pub struct Trace {
+    pub touch: Vec<String>,
+    pub commands: Vec<Command>,
+}
+
+/// Runs a fixer, and brings back its changes.
+#[derive(Serialize, Deserialize)]
+pub struct Fix {
+    pub builds_first: bool,
+    /// Whether it may call the model and the operator's queries, where there are any.
+    pub opens_proxies: bool,
+    pub files: Files,
+    pub variables: Variables,
+    pub command: Command,
+    /// Whether [`RESULT`] may be in the checkout, if it is not in [`EXCHANGE`].
+    pub result_may_be_in_checkout: bool,
+    /// What the check created and printed on the base, to tell its leftovers from changes.
+    pub created: Vec<Vec<u8>>,
+    pub base_output: String,
+    /// A plain command may be a generator, whose fix is the very files that the check creates.
+    pub may_generate: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FixerRun {
+    pub run: Run,
+    /// The content of [`RESULT`].
+    pub result: Option<Vec<u8>>,
+    /// Why the model stopped answering, if it did.
+    pub trouble: Option<Trouble>,
+    /// [`Error::Declined`] means that the guest could not list them.
+    pub changes: Result<Changes>,
+}
+
+/// A fixer's changes, or the reason why they were not worth reading. All of it is untrusted.
+#[derive(Serialize, Deserialize)]
+pub enum Changes {
+    None,
+    /// The output of `git diff-index --raw`, and of `git cat-file --batch` for its new blobs.
+    Listed(Vec<u8>, Vec<u8>),
+    NestedRepository(Vec<u8>),
+    InsideSubmodule(Vec<u8>),
+    UnsafePath(Vec<u8>),
+    TooManyFiles(usize),
+    TooManyBytes,
+}

@@ -1,0 +1,118 @@
+//! The commands and files that make a guest's checkout, and the environment that they run in.
+
+use crate::heal::job::{CHECKOUT, Checkout, Command, EXCHANGE, Environment, switch};
+use crate::heal::{Input, Request};
+use healhost_base::Result;
+use healhost_config::detector;
+use healhost_git::candidate::Candidate;
+use healhost_git::command::{IDENTITY, object_format};
+use healhost_git::mirror;
+use healhost_protocol::layout::{HOME, WORK};
+use healhost_sandbox::Manifest;
+
+/// A submodule's index as it was prepared, so it does not matter what is staged or committed there.
+pub const SAVED_INDEX: &str = ".git/healhost-index";
+
+impl Input {
+    pub fn environment(&self, request: &Request, image: &Manifest) -> Environment {
+        let mut variables = image.env.clone();
+        let fixed = [
+            ("HOME", HOME),
+            ("USER", "heal"),
+            ("LOGNAME", "heal"),
+            ("CI", "true"),
+        ];
+        variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        variables.extend(request.check.env.clone());
+        detector::equip(&mut variables, &self.scripts, CHECKOUT, EXCHANGE);
+        Environment {
+            variables,
+            output_bytes: u64::from(request.limits.output_mib) << 20,
+            processes: request.limits.processes,
+        }
+    }
+
+    /// Checks out the repository, then each submodule after its parent.
+    pub fn checkouts(&self, fixer_command: &[String]) -> Vec<Command> {
+        let start = format!("mkdir {EXCHANGE} {EXCHANGE}/lfs {CHECKOUT}\ncd {CHECKOUT}");
+        let own = fill(&self.incident.base, &mirror::url(0), fixer_command);
+        let mut commands = vec![Command {
+            cwd: WORK.to_owned(),
+            ..Command::plumbing(&format!("{start}\n{own}"))
+        }];
+        for (submodule, url) in self.attachments.mirrored() {
+            let (parent, path) = submodule.path.split_at(submodule.parent_length);
+            let name = submodule.mirrored().map_or(&[][..], |inner| &inner.name);
+            let [parent, path, name] = [parent, path, name].map(quoted);
+            // With its URL set, `git submodule update` finds nothing left to do.
+            commands.push(Command::plumbing(&format!(
+                "cd ./{parent}\ngit config submodule.{name}.url {url}\ncd ./{path}\n{}
+cp -p .git/index {SAVED_INDEX}",
+                fill(&submodule.commit, &url, fixer_command)
+            )));
+        }
+        commands
+    }
+
+    /// Undoes what setup did to tracked files, since what is measured must be the commit.
+    pub fn resets(&self, commit: &str) -> Vec<Command> {
+        let inner = self.attachments.mirrored().map(|(submodule, _)| {
+            let path = quoted(&submodule.path);
+            let switch = switch(&submodule.commit);
+            format!("cd ./{path}\n{switch}\ncp -p .git/index {SAVED_INDEX}")
+        });
+        let scripts = [switch(commit)].into_iter().chain(inner);
+        scripts.map(|script| Command::plumbing(&script)).collect()
+    }
+
+    /// Hands the candidate over, and confirms that its tree is the one in place.
+    pub async fn checkout_of(&self, candidate: &Candidate) -> Result<Checkout> {
+        let place = |(name, content)| (format!("{CHECKOUT}/.git/objects/pack/{name}"), content);
+        let mut files = Vec::from(candidate.pack.clone().map(place));
+        files.extend(self.attachments.lfs_files(&candidate.lfs).await?);
+        let show_tree = Command::plain("git rev-parse HEAD^{tree}");
+        let mut checkout = Checkout::of(&candidate.commit);
+        checkout.files = files;
+        (checkout.commands).push((show_tree, Some(candidate.tree.clone())));
+        Ok(checkout)
+    }
+}
+
+impl Checkout {
+    /// For a commit that the guest has.
+    pub fn of(commit: &str) -> Self {
+        Self {
+            commit: commit.to_owned(),
+            commands: vec![(Command::plain(&switch(commit)), None)],
+            ..Self::default()
+        }
+    }
+}
+
+/// Makes the current directory a checkout of `commit`, with its history and the tags.
+fn fill(commit: &str, url: &str, fixer_command: &[String]) -> String {
+    let format = object_format(commit);
+    let (name, email) = IDENTITY;
+    let fixer = fixer_command.join(" ");
+    // A file's inode and device change when its disk becomes a layer. Without `checkStat`,
+    // git would then read every file again in every clone.
+    format!(
+            "git init --quiet --object-format={format} --initial-branch=main
+printf '[core]\\ncheckStat = minimal\\n[gc]\\nauto = 0\\n[maintenance]\\nauto = false\\n' >>.git/config
+printf '[user]\\nname = {name}\\nemail = {email}\\n' >>.git/config
+printf '[filter \"lfs\"]\\nrequired = true\\nprocess = {fixer} lfs {EXCHANGE}/lfs {url}\\n' >>.git/config
+git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags {url} {commit}
+{}",
+            switch(commit)
+        )
+}
+
+/// Any bytes as one word of bash.
+fn quoted(bytes: &[u8]) -> String {
+    let escape = |&byte: &u8| match byte {
+        b'/' | b'.' | b'_' | b'-' | b' ' => char::from(byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    format!("$'{}'", bytes.iter().map(escape).collect::<String>())
+}

@@ -1,0 +1,160 @@
+//! Prepare: get a layer, which is a checkout with setup run in it. Every later job starts there.
+
+mod attachments;
+mod catch_up;
+mod checkout;
+pub mod copies;
+mod stale;
+
+pub use attachments::Attachments;
+pub use catch_up::Position;
+pub use checkout::SAVED_INDEX;
+
+use super::job::{Checkout, Job, Role, Runner};
+use super::{Heal, Step, Stop};
+use healhost_domain::{Outcome, State};
+use healhost_gate::layer::{Difference, Footprint};
+use healhost_git::command::short;
+use healhost_git::mirror::Mirror;
+use healhost_sandbox::{Edition, Manifest};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+/// What the rules know of a layer, and of the VMs that start from it.
+pub struct Layer {
+    /// The key of its baseline.
+    pub baseline: String,
+    /// Which build of that baseline the cache held, if it is from a cache.
+    pub edition: Option<Edition>,
+    pub image: Manifest,
+    pub vmm: &'static str,
+    /// How a guest starts the built-in fixers' program.
+    pub fixer_command: Vec<String>,
+    /// Where setup ran.
+    pub position: Position,
+    /// When it ran, in seconds since 1970, and whether that was for this heal.
+    pub built_at: i64,
+    pub is_new: bool,
+    /// What each restore must be sent, if the layer is not at the base.
+    pub catch_up: Option<Checkout>,
+    /// What each setup command depends on.
+    pub footprints: Vec<Footprint>,
+}
+
+pub struct Prepared<'a> {
+    pub runner: Box<dyn Runner + 'a>,
+    pub layer: Layer,
+    /// How many more jobs will probably follow.
+    expected: Cell<u32>,
+    /// The setup commands that were seen to fail when repeated offline, by index.
+    unrepeatable: RefCell<BTreeSet<usize>>,
+    /// Present if the layer was built for an earlier commit, since setup may not run on the base.
+    pub loan: Option<Loan>,
+}
+
+pub struct Loan {
+    /// What each restore must repeat setup for.
+    pub differences: Vec<Difference>,
+    /// Why the layer may be stale all the same.
+    doubt: Option<String>,
+}
+
+impl Prepared<'_> {
+    /// Says how many jobs will probably follow, so that the pool can work ahead.
+    pub fn expect(&self, jobs: u32) {
+        self.expected.set(jobs);
+    }
+
+    /// Whether a new layer might not end this way: a cached one can be damaged, or fail to catch up.
+    pub fn could_explain(&self, outcome: Outcome) -> bool {
+        let could_differ = self.layer.catch_up.is_some() || !self.layer.footprints.is_empty();
+        outcome == Outcome::Environment && could_differ && !self.layer.is_new && self.loan.is_none()
+    }
+}
+
+impl<'a> Heal<'a> {
+    /// `failed` is a cached layer that did not reproduce the failure.
+    pub async fn prepare(&self, failed: Option<&Prepared<'_>>) -> Step<Prepared<'a>> {
+        let activity = match failed {
+            None => "checking out and running setup",
+            Some(_) => "running setup again, since the cached layer may be at fault",
+        };
+        self.enter(State::Prepare, activity)?;
+        match (self.request.watched.as_ref()).and_then(|it| it.layer_from.as_ref()) {
+            Some(commit) => self.borrow_layer(commit).await,
+            None => (self.layer_of(self, failed.and_then(|it| it.layer.edition))).await,
+        }
+    }
+
+    /// The next job, which starts on the base.
+    pub fn job<Task>(&self, prepared: &Prepared, role: Role, task: Task) -> Job<Task> {
+        prepared.expected.update(|count| count.saturating_sub(1));
+        let mut catch_up = prepared.layer.catch_up.clone();
+        if let Some((catch_up, loan)) = catch_up.as_mut().zip(prepared.loan.as_ref()) {
+            catch_up.setup = self.setup_to_repeat(prepared, &loan.differences, &catch_up.commit);
+        }
+        Job {
+            role,
+            baseline: prepared.layer.baseline.clone(),
+            environment: self.input.environment(self.request, &prepared.layer.image),
+            check: self.request.check.clone(),
+            catch_up,
+            checkout: None,
+            orders_next: self.request.has_pool && prepared.expected.get() > 0,
+            task,
+        }
+    }
+
+    /// The layer for the commit of `owner`, which is this heal or one nested in it.
+    async fn layer_of(&self, owner: &Heal<'_>, unfit: Option<Edition>) -> Step<Prepared<'a>> {
+        if let Some(why) = &owner.input.attachments.trouble {
+            return Err(Stop::new(Outcome::Environment, why));
+        }
+        let opening = self.backend.open_layer(self.request, &owner.input, unfit);
+        let (layer, runner) = opening.await?;
+        let result = if layer.is_new {
+            "checked out in a new VM, and took the baseline snapshot".to_owned()
+        } else {
+            let commit = short(&layer.position.commit);
+            format!("found the baseline of {commit} in the cache")
+        };
+        if owner.is_nested {
+            self.progress.note(&result);
+        } else {
+            self.progress.end(&result);
+        }
+        let prepared = Prepared {
+            runner,
+            layer,
+            expected: Cell::new(0),
+            unrepeatable: RefCell::default(),
+            loan: None,
+        };
+        self.compare_conditions(&prepared)?;
+        Ok(prepared)
+    }
+
+    /// Setup has a network, so it never runs on a commit that holds an unmerged patch of ours. The
+    /// layer is that of `commit`, which holds none, and each restore is sent the rest.
+    async fn borrow_layer(&self, commit: &str) -> Step<Prepared<'a>> {
+        let scratch = self.new_scratch()?;
+        let own = &self.input.mirror;
+        let mirror = Mirror {
+            commit: commit.to_owned(),
+            ..own.clone()
+        };
+        let earlier = self.nested(self.request, mirror, scratch.path()).await?;
+        let mut prepared = self.layer_of(&earlier, None).await?;
+        let wanted = Position::of(own).await?;
+        prepared.layer.catch_up = prepared.layer.position.catch_up(own, &wanted).await?;
+        if prepared.layer.catch_up.is_none() {
+            let reason = format!("the layer of {} is too far behind", short(commit));
+            return Err(Stop::new(Outcome::Environment, reason));
+        }
+        let differences = self.input.differences_since(commit).await?;
+        let doubt = (self.try_repeating(&prepared, &differences).await?)
+            .map(|path| format!("{path:?} has changed since setup ran, on {}", short(commit)));
+        prepared.loan = Some(Loan { differences, doubt });
+        Ok(prepared)
+    }
+}

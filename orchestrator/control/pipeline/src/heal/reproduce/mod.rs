@@ -1,0 +1,201 @@
+//! Reproduce: the check must be red on the base, each time, and for CI's reason.
+//!
+//! A heal whose patch must bring a regression test needs a green base instead.
+
+mod merge;
+mod missing_command;
+pub mod record;
+
+use super::job::{JobError, Role};
+use super::measure::{Measured, Subject};
+use super::{Heal, Prepared, Remedy, Step, Stop, fresh_vms};
+use healhost_analysis::failure::Failure;
+use healhost_base::Error;
+use healhost_ci_logs::digest::Digest;
+use healhost_ci_logs::results::Results;
+use healhost_domain::memory::Memory;
+use healhost_domain::verdict::{Reproduction, Run};
+use healhost_domain::{Outcome, State};
+use healhost_gate::Leftovers;
+use std::cell::Cell;
+
+/// What the check showed on the base, and what running it leaves behind. The runs are green only
+/// if a regression test is to make them red, or if a given patch is to keep them green.
+#[derive(Clone)]
+pub struct Red<'a> {
+    pub prepared: &'a Prepared<'a>,
+    /// The first of the runs.
+    pub run: Run,
+    pub digest: Digest,
+    /// The tests of each run.
+    pub tests: Vec<Results>,
+    /// The untracked paths after the first run.
+    pub created: Vec<Vec<u8>>,
+    pub leftovers: Leftovers,
+    pub memory: Option<Memory>,
+    /// How many runs there have been, since a suspicion of luck adds more.
+    pub runs: Cell<u32>,
+    /// How many patches have been run and not verified. Each was a chance to get lucky.
+    pub failed_patches: Cell<u32>,
+}
+
+impl Red<'_> {
+    pub fn failure(&self) -> Failure {
+        Failure::new(&self.run.output, &self.digest)
+    }
+}
+
+impl Heal<'_> {
+    /// Ends a heal whose CI log shows a cause outside the code, before it costs a VM.
+    pub fn read_ci_log(&self) -> Step<()> {
+        // A commit status has no log.
+        let Some(ci) = self.request.ci.as_ref().filter(|ci| !ci.text.is_empty()) else {
+            return Ok(());
+        };
+        (self.state.ledger).name_failure(self.id, ci.class.name(), &ci.fingerprint)?;
+        self.note("ci", &ci.text)?;
+        ci.environment_cause().map_or(Ok(()), |cause| {
+            Err(Stop::new(Outcome::Environment, format!("in CI, {cause}")))
+        })
+    }
+
+    pub async fn reproduce<'p>(&self, prepared: &'p Prepared<'p>) -> Step<Red<'p>> {
+        self.enter(State::Reproduce, "running the check on the base")?;
+        let runs = self.request.runs;
+        // If the check is red, a fix or verify VM follows.
+        prepared.expect(runs + 1);
+        let Measured {
+            run,
+            digest,
+            created,
+            ..
+        } = self.reproduce_once(prepared, None).await?;
+        if self.request.needs_a_test() && !run.passed() {
+            self.progress.end(&run.describe());
+            let reason = format!(
+                "a regression test would show nothing, since on the base {}; heal that first",
+                run.explain()
+            );
+            return Err(Stop::new(Outcome::Skipped, reason));
+        }
+        let created = created.map_err(|error| match error {
+            JobError::Checkout(run) => {
+                let reason = format!("the check left its checkout unreadable: {}", run.explain());
+                Stop::new(Outcome::Environment, reason)
+            }
+            fault => fault.into(),
+        })?;
+        let mut red = Red {
+            prepared,
+            leftovers: self.input.leftovers(self.request, &created, &run.output)?,
+            run,
+            tests: vec![digest.tests.clone()],
+            digest,
+            created,
+            memory: None,
+            runs: Cell::new(runs),
+            failed_patches: Cell::new(0),
+        };
+        for count in 2..=runs {
+            let again = self.reproduce_once(prepared, Some(&red.run)).await?;
+            if again.run.passed() != red.run.passed() {
+                return Err(self.flaky(&red.run, &again.run, count));
+            }
+            red.tests.push(again.digest.tests);
+        }
+        let vms = fresh_vms(runs);
+        if !red.run.passed() {
+            (self.progress).end(&format!("red in {vms}: {}", red.run.explain()));
+        } else if self.request.needs_a_test() {
+            (self.progress).end(&format!("green in {vms}, so a regression test is needed"));
+        } else {
+            self.progress.end("the check passed");
+            self.try_the_merge().await?;
+            // A given patch is still tested, since its caller may apply it on a status of 0.
+            if !matches!(self.request.remedy, Remedy::Patch(_)) || self.request.ci.is_some() {
+                return Err(self.nothing_to_heal());
+            }
+        }
+        Ok(red)
+    }
+
+    /// One run on the base, which is green or is the code's fault. `first` is the first, if any.
+    async fn reproduce_once(&self, prepared: &Prepared<'_>, first: Option<&Run>) -> Step<Measured> {
+        let mut job = self.measure_job(prepared, Role::Reproduce);
+        job.task.list_created = first.is_none().then(|| self.input.attachments.prefixes());
+        let tree = &self.input.base_tree;
+        let measured = match self.measure(prepared, &job, Subject::Base, tree).await {
+            // The guest could not catch up, which a layer of this commit's own may mend.
+            Err(JobError::Start(Error::Declined(why))) => {
+                return Err(Stop::new(Outcome::Environment, why));
+            }
+            measured => measured?,
+        };
+        let was_red = first.is_some_and(|first| !first.passed());
+        if let Some(why) = self.not_the_code(prepared, &measured, was_red).await? {
+            self.progress.end(&measured.run.describe());
+            return Err(Stop::new(Outcome::Environment, why));
+        }
+        if !measured.run.passed() && !was_red {
+            let digest = &measured.digest;
+            (self.state.ledger).name_failure(self.id, digest.class.name(), &digest.fingerprint)?;
+        }
+        Ok(measured)
+    }
+
+    /// `last` is the run numbered `count`, and the first to differ from `first`.
+    fn flaky(&self, first: &Run, last: &Run, count: u32) -> Stop {
+        let (failure, passes) = if last.passed() {
+            (first, 1)
+        } else {
+            (last, count - 1)
+        };
+        let mixed = format!("the check passed in {passes} of {}", fresh_vms(count));
+        self.progress.end(&mixed);
+        let reason = format!("on the base, {mixed}; otherwise {}", failure.explain());
+        Stop::new(Outcome::Flaky, reason)
+    }
+
+    /// Why no change to the code would mend a run, or would mend what CI saw. `was_red` says that
+    /// an earlier run has been found to be the code's fault.
+    async fn not_the_code(
+        &self,
+        prepared: &Prepared<'_>,
+        Measured { run, digest, .. }: &Measured,
+        was_red: bool,
+    ) -> Step<Option<String>> {
+        match run.reproduction() {
+            Reproduction::Green => return Ok(None),
+            Reproduction::Red => {}
+            Reproduction::Environment => {
+                if !run.could_not_start_a_command()
+                    || !(was_red || self.is_the_codes_fault(prepared, run).await?)
+                {
+                    return Ok(Some(run.explain()));
+                }
+            }
+        }
+        if let Some(cause) = digest.environment_cause() {
+            return Ok(Some(format!("{}: {cause}", run.describe())));
+        }
+        // A hang shows in no line of its output.
+        let ci = self.request.ci.as_ref().filter(|_| !run.timed_out());
+        let differs = ci.is_some_and(|ci| !ci.could_be_same_failure(digest));
+        Ok(differs.then(|| format!("{}, which shares nothing with CI's failure", run.explain())))
+    }
+
+    fn nothing_to_heal(&self) -> Stop {
+        let base = healhost_git::command::short(&self.input.incident.base);
+        let vms = fresh_vms(self.request.runs);
+        if self.request.ci.is_some() {
+            let reason = format!("CI saw the check fail on {base}, but it passed in {vms}");
+            return Stop::new(Outcome::Flaky, reason);
+        }
+        let consequence = match self.input.proposal {
+            None => "there is nothing to heal",
+            Some(_) => "the patch was neither judged nor tested",
+        };
+        let reason = format!("the check passes on {base}, so {consequence}");
+        Stop::new(Outcome::AlreadyGreen, reason)
+    }
+}

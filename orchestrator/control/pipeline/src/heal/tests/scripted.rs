@@ -1,0 +1,167 @@
+//! A backend with no VM, which answers each job with the next reply of a script.
+
+use crate::heal::job::{self, Backend, Changes, Job, JobError, JobResult, Output, Runner};
+use crate::heal::prepare::{Layer, Position};
+use crate::heal::{Input, Request, Step};
+use async_trait::async_trait;
+use healhost_base::Result;
+use healhost_domain::verdict::{Purpose, Run};
+use healhost_gate::layer::Reads;
+use healhost_ledger::{Ledger, VmRecord};
+use healhost_protocol::Exit;
+use healhost_sandbox::{Edition, Manifest};
+use serde::{Serialize, de::DeserializeOwned};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+
+pub const HEAL: &str = "heal";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Reply {
+    /// The check exits with this status and output.
+    Check(i32, &'static str),
+    /// The fixer writes this to that path.
+    Edit(&'static str, &'static str),
+    NoEdit,
+    /// The guest does not get to the job's commit.
+    NoCheckout,
+}
+
+pub struct Script<'a> {
+    pub ledger: &'a Ledger,
+    pub replies: RefCell<VecDeque<Reply>>,
+    /// Each job so far, as a remote worker would have been sent it.
+    pub jobs: RefCell<Vec<serde_json::Value>>,
+}
+
+impl Script<'_> {
+    /// Returns the name of the job's VM, and the reply.
+    fn take<T: Serialize + DeserializeOwned>(&self, job: &Job<T>) -> (String, Reply) {
+        let mut jobs = self.jobs.borrow_mut();
+        jobs.push(serde_json::to_value(through_json(job)).unwrap());
+        let vm = VmRecord {
+            id: format!("{HEAL}-{}", jobs.len()),
+            role: "verify".into(),
+            vmm: "none".into(),
+            start: "restore".into(),
+            ready_ms: 0,
+            started_at: None,
+            ended_at: None,
+        };
+        self.ledger.add_vm(HEAL, &vm).unwrap();
+        let reply = self.replies.borrow_mut().pop_front();
+        (vm.id, reply.expect("a job beyond the script's end"))
+    }
+}
+
+#[async_trait(?Send)]
+impl Backend for Script<'_> {
+    async fn provide_image(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
+    async fn open_layer<'a>(
+        &'a self,
+        request: &Request,
+        input: &Input,
+        _: Option<Edition>,
+    ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
+        let layer = Layer {
+            baseline: "baseline".into(),
+            edition: None,
+            image: Manifest {
+                format: 1,
+                name: request.image.clone(),
+                built_at: 0,
+                env: BTreeMap::new(),
+                artefacts: BTreeMap::new(),
+            },
+            vmm: "none",
+            fixer_command: Vec::new(),
+            position: Position::of(&input.mirror).await?,
+            built_at: 0,
+            is_new: true,
+            catch_up: None,
+            footprints: Vec::new(),
+        };
+        Ok((layer, Box::new(self) as Box<dyn Runner>))
+    }
+}
+
+#[async_trait(?Send)]
+impl Runner for &Script<'_> {
+    async fn measure(
+        &self,
+        job: &Job<job::Measure>,
+        output: Output<'_>,
+    ) -> JobResult<job::Measurement> {
+        let (vm, run) = match self.take(job) {
+            (vm, Reply::Check(code, text)) => (vm, run(Purpose::Check, code, text)),
+            (_, Reply::NoCheckout) => {
+                return Err(JobError::Checkout(run(Purpose::Checkout, 128, "")));
+            }
+            (vm, reply) => panic!("{vm} runs the check, but the script has {reply:?}"),
+        };
+        output(run.output.as_bytes());
+        through_json(&Ok(job::Measurement {
+            vm,
+            run,
+            reports: Vec::new(),
+            files: Vec::new(),
+            created: Ok(Vec::new()),
+            private_bytes: 0,
+            laps: Vec::new(),
+        }))
+    }
+
+    async fn trace(&self, _: &Job<job::Trace>) -> JobResult<Vec<(Run, Option<Reads>)>> {
+        unreachable!("no layer here has a setup command to repeat")
+    }
+
+    async fn fix(
+        &self,
+        job: &Job<job::Fix>,
+        _: &Request,
+        _: &Input,
+        _: Output<'_>,
+    ) -> JobResult<job::FixerRun> {
+        let id = "1".repeat(40);
+        let changes = match self.take(job) {
+            (_, Reply::Edit(path, content)) => Changes::Listed(
+                format!(":100644 100644 {id} {id} M\0{path}\0").into(),
+                format!("{id} blob {}\n{content}\n", content.len()).into(),
+            ),
+            (_, Reply::NoEdit) => Changes::None,
+            (vm, reply) => panic!("{vm} runs a fixer, but the script has {reply:?}"),
+        };
+        let code = i32::from(matches!(changes, Changes::None));
+        through_json(&Ok(job::FixerRun {
+            run: run(Purpose::Fixer, code, ""),
+            result: None,
+            trouble: None,
+            changes: Ok(changes),
+        }))
+    }
+
+    fn digests(&self) -> Result<BTreeMap<String, String>> {
+        Ok(BTreeMap::new())
+    }
+}
+
+fn run(purpose: Purpose, code: i32, output: &str) -> Run {
+    Run {
+        purpose,
+        exit: Exit {
+            code: Some(code),
+            limit: None,
+        },
+        timeout_secs: 60,
+        duration_ms: 1,
+        output: output.to_owned(),
+    }
+}
+
+/// Every job and result is encoded and decoded, so the rules can rely on nothing but its data.
+fn through_json<T: Serialize + DeserializeOwned>(value: &T) -> T {
+    serde_json::from_slice(&serde_json::to_vec(value).unwrap()).unwrap()
+}

@@ -1,0 +1,290 @@
+//! Verify: the check must pass on the candidate each time, and with every test that the base had.
+
+mod doubts;
+mod flakes;
+mod minimise;
+mod others;
+mod regression;
+mod review;
+mod sabotage;
+
+use super::gate::Gated;
+use super::measure::{Measured, Subject};
+use super::{Heal, Red, Step, Stop, fresh_vms};
+use healhost_ci_logs::results::Comparison;
+use healhost_domain::fixer_input::AttemptFeedback;
+use healhost_domain::memory::Memory;
+use healhost_domain::pull_request::OWN_MEASURE;
+use healhost_domain::{Outcome, State};
+use healhost_git::candidate::Candidate;
+use healhost_git::command::short;
+use healhost_secrets::{scrub, scrubbed_line};
+use std::ops::Range;
+
+/// A candidate that was seen to mend the check. Only this step can make one.
+pub struct Verified {
+    gated: Gated,
+    pub findings: Findings,
+}
+
+/// What verify found, as clauses for the reason and the proof.
+#[derive(Default)]
+pub struct Findings {
+    /// What the verdict rests on.
+    pub evidence: Vec<String>,
+    /// Why a person must look at the patch all the same.
+    pub doubts: Vec<String>,
+    /// The tree that was red, if that was not the base's.
+    pub red_tree: Option<String>,
+}
+
+impl Findings {
+    fn add_tests(&mut self, tests: Comparison) {
+        match tests {
+            Comparison::Kept(clause) => self.evidence.push(clause),
+            Comparison::Unsure(clause) | Comparison::Lost(clause) => self.doubts.push(clause),
+            Comparison::ExitCodeAlone => self.evidence.push(
+                "the evidence is an exit code alone, since the check told of no tests".to_owned(),
+            ),
+        }
+    }
+}
+
+impl Verified {
+    pub fn gated(&self) -> &Gated {
+        &self.gated
+    }
+
+    pub fn candidate(&self) -> &Candidate {
+        &self.gated.candidate
+    }
+}
+
+impl Heal<'_> {
+    pub async fn verify(&self, red: &Red<'_>, gated: Gated) -> Step<Verified> {
+        let tree = &gated.candidate.tree;
+        self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
+        let is_reversal = self.is_reversal(&gated.origin);
+        let verified = self.examine(red, gated).await;
+        match &verified {
+            Ok(_) => {
+                let vms = fresh_vms(self.request.runs);
+                (self.progress).end(&format!("green: the check passed in {vms}"));
+            }
+            Err(stop) => {
+                red.failed_patches.update(|count| count + 1);
+                self.progress.end(&format!("not verified: {}", stop.reason));
+            }
+        }
+        // `revert` has already made its patch as small as its hunks' dependencies allow.
+        match self.request.minimise.filter(|_| !is_reversal) {
+            Some(probes) => self.minimise(red, verified?, probes).await,
+            None => verified,
+        }
+    }
+
+    /// Ends a heal whose base is green. The given patch must pass the gate and keep it so.
+    pub async fn verify_on_green_base(&self, base: &Red<'_>) -> Step<Stop> {
+        let gated = self.gate(self.given_patch(base), base).await?;
+        let tree = &gated.candidate.tree;
+        self.enter(State::Verify, &format!("running the check on tree {tree}"))?;
+        let findings = self.examine(base, gated).await?.findings;
+        let commit = short(&self.input.incident.base);
+        let green = format!("the check passes on {commit}, and also with the patch");
+        self.progress.end(&green);
+        Ok(match &findings.doubts[..] {
+            [] => Stop::new(Outcome::AlreadyGreen, green),
+            doubts => {
+                let reason = format!("{green}, but {}", doubts.join("; and "));
+                Stop::new(Outcome::NeedsHuman, reason)
+            }
+        })
+    }
+
+    /// Gathers the evidence for a candidate, and the doubts about it.
+    async fn examine(&self, red: &Red<'_>, gated: Gated) -> Step<Verified> {
+        let candidate = &gated.candidate;
+        let stale = self.stale_input(red.prepared, candidate).await?;
+        let mut findings = Findings::default();
+        // The red runs that the green ones are compared with.
+        let own_red;
+        let reference = if self.request.needs_a_test() {
+            findings.doubts.push(OWN_MEASURE.to_owned());
+            own_red = (self.fail_first(red, &gated, &mut findings)).await?;
+            &own_red
+        } else {
+            let vms = fresh_vms(self.request.runs);
+            findings.evidence.push(format!(
+                "the check failed in {vms} on the base, and passed in {vms} with the patch"
+            ));
+            red
+        };
+        let base_was_red = !red.run.passed();
+        let runs = 0..self.request.runs;
+        red.prepared
+            .expect(self.request.runs + u32::from(base_was_red));
+        let mut tests = match (self.green(reference, candidate, Subject::Patch, runs)).await {
+            Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
+                let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
+                return Err(Stop { reason, ..stop });
+            }
+            tests => tests?,
+        };
+        if self.request.needs_a_test() {
+            findings.add_tests(tests.clone());
+        }
+        let without = self.without_added_tests(red, &gated, &mut findings);
+        // Added tests could make up the numbers, so a run without them is the one to count.
+        tests = without.await?.unwrap_or(tests);
+        if !(self.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
+            findings.add_tests(tests);
+        }
+        if base_was_red {
+            (self.sabotage(red, candidate, &mut findings)).await?;
+        }
+        (findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
+        self.keep_others_green(candidate, &mut findings).await?;
+
+        let doubts = &mut findings.doubts;
+        doubts.extend(stale);
+        doubts.extend(self.doubts_about(&gated, red)?);
+        let replay = self.request.remedy.replay();
+        for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
+            doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
+        }
+        // A patch with a doubt goes to a person whatever more runs would show.
+        if base_was_red && findings.doubts.is_empty() {
+            (self.rule_out_luck(red, candidate, &mut findings)).await?;
+        }
+        Ok(Verified { gated, findings })
+    }
+
+    /// Runs the check without what the patch adds to tests, if it adds any. A patch that needs
+    /// them may bring a missing fixture, or may replace the code under test, so that is a doubt.
+    async fn without_added_tests(
+        &self,
+        red: &Red<'_>,
+        gated: &Gated,
+        findings: &mut Findings,
+    ) -> Step<Option<Comparison>> {
+        let added = gated.hunks.tests();
+        let others = gated.hunks.others();
+        if added.is_empty() || others.is_empty() && red.run.passed() {
+            return Ok(None);
+        }
+        if let Ok(code) = self.part(gated, &others).await? {
+            let runs = 0..self.request.runs;
+            red.prepared.expect(self.request.runs + 1);
+            match (self.green(red, &code.candidate, Subject::BaseTests, runs)).await {
+                Ok(tests) => {
+                    let evidence = "it also passed with the base's tests restored";
+                    findings.evidence.push(evidence.to_owned());
+                    return Ok(Some(tests));
+                }
+                Err(stop) if stop.outcome == Outcome::Unverified => {
+                    // The base was green without a regression test, so this one hides a break.
+                    if self.request.needs_a_test() {
+                        return Err(refusal(stop.reason));
+                    }
+                    findings.evidence.push(stop.reason);
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        let paths = gated.hunks.select(&added).into_iter().map(|it| it.path);
+        let paths = paths.collect::<Vec<_>>().join(&b", "[..]);
+        findings.doubts.push(format!(
+            "the check passes only with what the patch adds to tests ({})",
+            scrubbed_line(&String::from_utf8_lossy(&paths), 200, &[])
+        ));
+        Ok(None)
+    }
+
+    /// Requires each of the numbered `runs` to pass and lose no test. Returns the weakest of
+    /// their comparisons with the red runs.
+    async fn green(
+        &self,
+        red: &Red<'_>,
+        candidate: &Candidate,
+        subject: Subject,
+        runs: Range<u32>,
+    ) -> Step<Comparison> {
+        let with = match subject {
+            Subject::BaseTests => "with the patch and the base's tests restored",
+            _ => "with the patch",
+        };
+        let mut comparisons = Vec::new();
+        for earlier in runs {
+            let measured = self.run_patch(red.prepared, candidate, subject).await?;
+            if !measured.run.passed() {
+                let failure = measured.run.explain();
+                let reason = match earlier {
+                    0 => format!("{with}, in a fresh VM, {failure}"),
+                    _ => format!(
+                        "{with}, the check passed in {}, but then {failure}",
+                        fresh_vms(earlier)
+                    ),
+                };
+                let patch = candidate.patch.clone();
+                let run = measured.run;
+                let stop = Stop::new(Outcome::Unverified, reason);
+                return Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }));
+            }
+            match red.compare(&measured) {
+                // The gate has seen that no test is removed, so one that is missing was renamed.
+                Comparison::Lost(loss)
+                    if !candidate.accepted.test_changes().is_empty()
+                        && red.has_no_more_tests_than(&measured) =>
+                {
+                    comparisons.push(Comparison::Unsure(loss));
+                }
+                Comparison::Lost(loss) => {
+                    return Err(refusal(format!("{with}, the check exited 0, but {loss}")));
+                }
+                comparison => comparisons.push(comparison),
+            }
+        }
+        Ok(weakest(comparisons))
+    }
+}
+
+impl Red<'_> {
+    /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.
+    fn has_no_more_tests_than(&self, green: &Measured) -> bool {
+        self.tests.iter().all(|base| {
+            (base.counts().zip(green.digest.tests.counts())).is_some_and(|(base, green)| {
+                green.passed >= base.passed + base.failed
+                    && green.failed == 0
+                    && green.skipped <= base.skipped
+            })
+        })
+    }
+
+    /// What a green run shows of the tests of all red ones.
+    fn compare(&self, green: &Measured) -> Comparison {
+        let compare = |base| green.digest.tests.compare_with_base(base);
+        // A test's name can hold its arguments.
+        let clear = |clause: String| scrub(&clause, &[]);
+        match weakest(self.tests.iter().map(compare)) {
+            Comparison::Kept(clause) => Comparison::Kept(clear(clause)),
+            Comparison::Unsure(clause) => Comparison::Unsure(clear(clause)),
+            Comparison::Lost(clause) => Comparison::Lost(clear(clause)),
+            Comparison::ExitCodeAlone => Comparison::ExitCodeAlone,
+        }
+    }
+}
+
+fn weakest(comparisons: impl IntoIterator<Item = Comparison>) -> Comparison {
+    let strength = |comparison: &Comparison| match comparison {
+        Comparison::Lost(_) => 0,
+        Comparison::Unsure(_) => 1,
+        Comparison::ExitCodeAlone => 2,
+        Comparison::Kept(_) => 3,
+    };
+    (comparisons.into_iter().min_by_key(strength)).unwrap_or(Comparison::ExitCodeAlone)
+}
+
+/// An `unverified` that the check's own output would not explain to the next attempt.
+fn refusal(reason: String) -> Stop {
+    Stop::new(Outcome::Unverified, &reason).with_feedback(AttemptFeedback::Rejected(reason))
+}

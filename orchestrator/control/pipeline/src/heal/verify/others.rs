@@ -1,0 +1,129 @@
+//! The repository's other checks, none of which the patch may make worse.
+//!
+//! One is run on the base only if it fails with the patch, since most pass.
+
+use super::{Findings, refusal};
+use crate::heal::measure::{Measured, Subject};
+use crate::heal::{Heal, Prepared, Step, Stop};
+use healhost_base::Error;
+use healhost_base::text::one_line;
+use healhost_domain::Outcome;
+use healhost_domain::red_on_both::{Failure, Finding, compare};
+use healhost_git::candidate::Candidate;
+use healhost_secrets::scrub;
+
+/// Leaves room for the gateway's advice.
+const MAX_CLAUSE: usize = 1500;
+
+impl Heal<'_> {
+    pub async fn keep_others_green(
+        &self,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Step<()> {
+        for request in &self.request.others {
+            let name = request.check.name.as_deref().unwrap_or("");
+            let name = format!("the check {name:?}");
+            let scratch = self.new_scratch()?;
+            let mirror = self.input.mirror.clone();
+            match self.nested(request, mirror, scratch.path()).await {
+                Ok(other) => other.keep_green(&name, candidate, findings).await?,
+                Err(Error::InvalidInput(why)) => {
+                    findings.doubts.push(format!("{name} was not run: {why}"));
+                }
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep_green(
+        &self,
+        name: &str,
+        candidate: &Candidate,
+        findings: &mut Findings,
+    ) -> Step<()> {
+        let prepared = match self.prepare(None).await {
+            Err(stop) if stop.outcome == Outcome::Environment => {
+                let why = self.quotable(&stop.reason);
+                findings.doubts.push(format!("{name} was not run: {why}"));
+                return Ok(());
+            }
+            prepared => prepared?,
+        };
+        let stale = self.stale_input(&prepared, candidate).await?;
+        let result = match self.first_failure(name, &prepared, candidate).await? {
+            None => "passes with the patch",
+            Some(patched) => match self.compare_with_base(name, &prepared, &patched).await? {
+                Finding::NoWorse => "fails with the patch, as it does on the base",
+                Finding::Worse(how) => {
+                    let how = self.quotable(&how);
+                    return Err(refusal(format!("{name} fails on the base too, but {how}")));
+                }
+                Finding::Unsure(why) => {
+                    let why = self.quotable(&why);
+                    (findings.doubts).push(format!("{name} does not vouch for the patch: {why}"));
+                    return Ok(());
+                }
+            },
+        };
+        let evidence = format!("{name} {result}");
+        let script = candidate.changed(|path| self.input.scripts.contains(path));
+        let script = script.map(|path| format!("the patch changes {path:?}, which it executes"));
+        let doubt = script.or(stale);
+        (findings.doubts).extend(doubt.map(|doubt| format!("{evidence}, although {doubt}")));
+        self.progress.note(&evidence);
+        findings.evidence.push(evidence);
+        Ok(())
+    }
+
+    async fn first_failure(
+        &self,
+        name: &str,
+        prepared: &Prepared<'_>,
+        candidate: &Candidate,
+    ) -> Step<Option<Measured>> {
+        let named = |stop: Stop| match stop.outcome {
+            Outcome::Unverified => refusal(format!("for {name}, {}", stop.reason)),
+            _ => stop,
+        };
+        prepared.expect(self.request.runs);
+        for _ in 0..self.request.runs {
+            let patched = self.run_patch(prepared, candidate, Subject::Patch);
+            let patched = patched.await.map_err(named)?;
+            if !patched.run.passed() {
+                return Ok(Some(patched));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The worst that any run on the base shows. A single red run there could be a flake.
+    async fn compare_with_base(
+        &self,
+        name: &str,
+        prepared: &Prepared<'_>,
+        patched: &Measured,
+    ) -> Step<Finding> {
+        let mut worst = Finding::NoWorse;
+        for _ in 0..self.request.runs {
+            let base = self.run_base(prepared, Subject::Base).await?;
+            if base.run.passed() {
+                let failure = self.quotable(&patched.run.explain());
+                return Err(refusal(format!(
+                    "{name} passes on the base, but with the patch {failure}"
+                )));
+            }
+            worst = worst.max(compare(failure(&base), failure(patched)));
+        }
+        Ok(worst)
+    }
+
+    fn quotable(&self, clause: &str) -> String {
+        one_line(&scrub(clause, &self.request.secrets()), MAX_CLAUSE)
+    }
+}
+
+fn failure(Measured { run, digest, .. }: &Measured) -> Failure<'_> {
+    Failure { run, digest }
+}

@@ -1,0 +1,181 @@
+//! Chooses the cached layer that may serve a commit.
+//!
+//! Setup runs the code of the branch that it is on, so a layer is as trustworthy as that branch.
+
+use super::Builder;
+use crate::heal::copies;
+use crate::heal::job::Checkout;
+use crate::heal::prepare::Position;
+use healhost_base::{Context, Result, sha256};
+use healhost_gate::layer::Footprint;
+use healhost_git::Git;
+use healhost_sandbox::{Baseline, Draft, Edition, Lookup};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// Stands for the default branch in a layer's key. No branch can have this name.
+const DEFAULT_BRANCH: &str = "the default branch";
+/// The most that the sandbox stores with a baseline.
+const MAX_LABEL: usize = 64 << 10;
+
+/// How a layer came to be. It is stored with it.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub position: Position,
+    pub built_at: i64,
+    /// One for each setup command.
+    pub footprints: Vec<Footprint>,
+}
+
+pub enum Choice<'a> {
+    Cached(Baseline, Label, Option<Checkout>),
+    Missing(Draft<'a>, Position),
+}
+
+impl Label {
+    /// For a layer whose setup has just ended.
+    pub fn new(position: Position, footprints: Vec<Footprint>) -> Self {
+        Self {
+            position,
+            built_at: now(),
+            footprints,
+        }
+    }
+
+    /// Forgets the longest traces until the rest fit, which makes the layer serve no other commit.
+    pub fn encode(&mut self) -> Result<String> {
+        loop {
+            let text = serde_json::to_string(self).context("encode a layer's label")?;
+            let traces = self.footprints.iter_mut().map(|it| &mut it.reads);
+            let longest = traces.filter(|reads| reads.is_some()).max_by_key(|reads| {
+                reads
+                    .as_ref()
+                    .map(|it| it.files.len() + it.directories.len())
+            });
+            match longest {
+                Some(reads) if text.len() > MAX_LABEL => *reads = None,
+                _ => return Ok(text),
+            }
+        }
+    }
+}
+
+impl Builder<'_> {
+    /// Given a layer that `failed`, only one made since then, at this very commit, will do.
+    pub async fn choose(&self, failed: Option<Edition>) -> Result<Choice<'_>> {
+        let wanted = Position::of(&self.input.mirror).await?;
+        let own = self.branch().await?;
+        let own = own.as_deref();
+        let (identity, recipe) = (self.layer_identity(), self.recipe());
+        let look_up = async |branch: Option<&str>, unfit| {
+            let key = json!([identity, recipe, branch.unwrap_or(DEFAULT_BRANCH)]).to_string();
+            (self.sandbox.baseline_other_than(self.image, &key, unfit)).await
+        };
+        if own.is_some() && failed.is_none() {
+            for branch in [own, None] {
+                if let Lookup::Cached(baseline) = look_up(branch, None).await?
+                    && let Some(choice) = self.fit(baseline, branch, &wanted, false).await?
+                {
+                    return Ok(choice);
+                }
+            }
+        }
+        let mut unfit = failed;
+        loop {
+            let baseline = match look_up(own, unfit).await? {
+                Lookup::Missing(draft) => return Ok(Choice::Missing(draft, wanted)),
+                Lookup::Cached(baseline) => baseline,
+            };
+            unfit = Some(baseline.edition());
+            if let Some(choice) = self.fit(baseline, own, &wanted, failed.is_some()).await? {
+                return Ok(choice);
+            }
+        }
+    }
+
+    /// All that is run to build the layer.
+    fn recipe(&self) -> Value {
+        let base = &self.input.incident.base;
+        let check = &self.request.check;
+        let checkouts = self.input.checkouts(&self.sandbox.fixer_command());
+        let plumbing = checkouts.into_iter().chain(self.input.resets(base));
+        let plumbing = plumbing.map(|command| command.argv.join(" ").replace(base, "BASE"));
+        json!([
+            plumbing.collect::<Vec<_>>(),
+            check.setup,
+            copies::finder(check),
+            check.env,
+            self.request.gateway.identity()
+        ])
+    }
+
+    /// What the layer is known to take from the repository before its setup runs.
+    fn layer_identity(&self) -> Value {
+        let input = &self.input;
+        // Git would not convert an unchanged file again when its attributes change.
+        let is_input =
+            |path: &[u8]| path.ends_with(b".gitattributes") || input.layer_inputs.contains(path);
+        let shallow = std::fs::read(input.mirror.path.join("shallow")).unwrap_or_default();
+        json!([
+            sha256(self.request.source.identity()),
+            sha256(&shallow),
+            input.tree.digest(is_input),
+            input.attachments.digest(),
+        ])
+    }
+
+    /// The base's branch, unless that is the default one. A commit on none is a branch of its own.
+    async fn branch(&self) -> Result<Option<String>> {
+        if self.input.is_on_default_branch {
+            return Ok(None);
+        }
+        let mirror = &self.input.mirror;
+        let list = Git::at(&mirror.path).args(["for-each-ref", "--format=%(HEAD)%(refname)"]);
+        let list = list.args(["--contains", &mirror.commit, "refs/heads", "refs/remotes"]);
+        let listing = list.line().await?;
+        let is_asked_for = |line: &&str| match &*self.request.revision {
+            "HEAD" => line.starts_with('*'),
+            name => line.ends_with(&format!("/{name}")),
+        };
+        let line = (listing.lines().find(is_asked_for)).or(listing.lines().next());
+        let name = line.map_or(&*mirror.commit, |line| line.trim_start_matches(['*', ' ']));
+        Ok(Some(name.to_owned()))
+    }
+
+    async fn fit(
+        &self,
+        baseline: Baseline,
+        branch: Option<&str>,
+        wanted: &Position,
+        must_be_own: bool,
+    ) -> Result<Option<Choice<'_>>> {
+        let mirror = &self.input.mirror;
+        let Ok(label) = serde_json::from_str::<Label>(baseline.label()) else {
+            return Ok(None);
+        };
+        let setup = self.input.setup(&label.footprints);
+        // A replay wants the very layer that the proof names.
+        if setup.has_expired(now() - label.built_at) && self.request.remedy.replay().is_none() {
+            return Ok(None);
+        } else if label.position == *wanted {
+            return Ok(Some(Choice::Cached(baseline, label, None)));
+        } else if must_be_own {
+            return Ok(None);
+        }
+        // A name can be forced onto other history, or used again by another author.
+        let older = &label.position.commit;
+        if branch.is_some() && !mirror.is_ancestor(older, &wanted.commit).await? {
+            return Ok(None);
+        }
+        let Some(catch_up) = label.position.catch_up(mirror, wanted).await? else {
+            return Ok(None);
+        };
+        let serves = label.footprints.is_empty()
+            || setup.serves(&self.input.differences_since(older).await?);
+        Ok(serves.then_some(Choice::Cached(baseline, label, Some(catch_up))))
+    }
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

@@ -1,0 +1,119 @@
+//! Gets a layer from the cache, or builds one: a checkout and setup, in a VM with no fixer in it.
+
+mod cache;
+mod setup;
+
+use super::workspace::Workspace;
+use super::{VmHost, VmRunner, warm_up};
+use crate::heal::job::{Backend, Command, Role, Runner};
+use crate::heal::prepare::{Layer, Position};
+use crate::heal::{Input, Request, Step, Stop};
+use async_trait::async_trait;
+use cache::{Choice, Label};
+use healhost_base::Result;
+use healhost_domain::Outcome;
+use healhost_sandbox::{Baseline, Draft, Edition, Image, Pool, Sandbox};
+use std::sync::Arc;
+
+struct Builder<'a> {
+    host: &'a VmHost<'a>,
+    sandbox: &'a Sandbox,
+    image: &'a Image,
+    request: &'a Request,
+    input: &'a Input,
+}
+
+#[async_trait(?Send)]
+impl Backend for VmHost<'_> {
+    async fn provide_image(&self, name: &str) -> Result<()> {
+        let progress = self.progress;
+        let note = |line: &str| progress.note(line);
+        self.sandbox.provide_image(name, &note).await
+    }
+
+    async fn open_layer<'a>(
+        &'a self,
+        request: &Request,
+        input: &Input,
+        unfit: Option<Edition>,
+    ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
+        let sandbox = self.sandbox.with_machine(request.machine);
+        let image = Arc::new(sandbox.open_image(&request.image).await?);
+        let builder = Builder {
+            host: self,
+            sandbox: &sandbox,
+            image: &image,
+            request,
+            input,
+        };
+        let (baseline, label, catch_up, is_new) = match builder.choose(unfit).await? {
+            Choice::Cached(baseline, label, catch_up) => (baseline, label, catch_up, false),
+            Choice::Missing(draft, position) => {
+                let (baseline, label) = builder.build(draft, position).await?;
+                (baseline, label, None, true)
+            }
+        };
+        let layer = Layer {
+            baseline: baseline.key().to_owned(),
+            edition: Some(baseline.edition()),
+            image: image.manifest.clone(),
+            vmm: sandbox.driver().vmm().name(),
+            fixer_command: sandbox.fixer_command(),
+            position: label.position,
+            built_at: label.built_at,
+            is_new,
+            catch_up,
+            footprints: label.footprints,
+        };
+        let baseline = Arc::new(baseline);
+        let runner: Box<dyn Runner> = Box::new(VmRunner {
+            pool: Pool::new(&sandbox, image.clone(), baseline.clone()),
+            host: self,
+            sandbox,
+            image,
+            baseline,
+            max_processes: request.limits.processes,
+        });
+        Ok((layer, runner))
+    }
+}
+
+impl Builder<'_> {
+    async fn build(&self, draft: Draft<'_>, position: Position) -> Step<(Baseline, Label)> {
+        let input = self.input;
+        input.attachments.download().await?;
+        let env = input.environment(self.request, &self.image.manifest);
+        let vm = draft.boot(&self.host.next_vm_id()).await?;
+        let mut workspace = Workspace::new(self.host, vm, Role::Prepare, &env)?;
+        workspace.open_mirror(&input.attachments.served)?;
+        let checkouts = input.checkouts(&self.sandbox.fixer_command());
+        self.require(&mut workspace, &checkouts).await?;
+        let mut footprints = Vec::new();
+        if !self.request.check.setup.is_empty() {
+            footprints = self.run_setup(&mut workspace).await?;
+            let resets = input.resets(&position.commit);
+            self.require(&mut workspace, &resets).await?;
+        }
+        let mut label = Label::new(position, footprints);
+        draft.seal(&mut workspace.vm).await?;
+        workspace.close()?;
+        drop(workspace);
+
+        let vm = draft.boot_template(&self.host.next_vm_id()).await?;
+        let mut template = Workspace::new(self.host, vm, Role::Prepare, &env)?;
+        let warm_up = warm_up::for_template(&self.request.check.run, env.processes);
+        template.vm.warm_up(warm_up).await?;
+        let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
+        template.close()?;
+        Ok((baseline, label))
+    }
+
+    /// Runs commands of healhost's own. The first that fails ends the heal.
+    async fn require(&self, workspace: &mut Workspace<'_>, commands: &[Command]) -> Step<()> {
+        let Some(run) = workspace.run_all(commands).await? else {
+            return Ok(());
+        };
+        self.host.progress.end(&run.describe());
+        Err(Stop::new(Outcome::Environment, run.explain()))
+    }
+}

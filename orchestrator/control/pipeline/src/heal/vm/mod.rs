@@ -1,0 +1,171 @@
+//! Carries out jobs in this host's VMs. No other part of a heal touches a VM.
+
+mod changes;
+mod check;
+mod fixer;
+mod layer;
+mod test_reports;
+mod warm_up;
+mod workspace;
+
+use super::job::{self, Checkout, Command, EXCHANGE, Job, JobError, JobResult, Output, Runner};
+use super::{Input, Request};
+use crate::progress::Progress;
+use async_trait::async_trait;
+use healhost_base::{Error, Result, Stopwatch};
+use healhost_domain::verdict::Run;
+use healhost_gate::layer::Reads;
+use healhost_git::command::{short, text};
+use healhost_ledger::StateDir;
+use healhost_sandbox::{Baseline, Image, Pool, Sandbox, Vm};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use workspace::{MAX_SHORT_OUTPUT, Workspace};
+
+/// The kind of event that says why a pooled VM was of no use.
+pub const POOL_EVENT: &str = "pool";
+
+/// Starts one heal's VMs, numbers them, and enters them in the ledger.
+pub struct VmHost<'a> {
+    pub heal: &'a str,
+    pub state: &'a StateDir,
+    pub sandbox: &'a Sandbox,
+    pub progress: &'a Progress,
+    pub vms_started: Cell<u32>,
+}
+
+impl VmHost<'_> {
+    fn next_vm_id(&self) -> String {
+        self.vms_started.update(|count| count + 1);
+        format!("{}-{}", self.heal, self.vms_started.get())
+    }
+
+    fn note(&self, kind: &str, detail: &str) -> Result<()> {
+        self.state.ledger.note(self.heal, kind, detail)
+    }
+}
+
+struct VmRunner<'a> {
+    pool: Pool,
+    host: &'a VmHost<'a>,
+    /// The host's, for guests of this check's size.
+    sandbox: Sandbox,
+    image: Arc<Image>,
+    baseline: Arc<Baseline>,
+    max_processes: u32,
+}
+
+#[async_trait(?Send)]
+impl Runner for VmRunner<'_> {
+    async fn measure(
+        &self,
+        job: &Job<job::Measure>,
+        output: Output<'_>,
+    ) -> JobResult<job::Measurement> {
+        Ok(check::measure(self.start(job).await?, job, output).await?)
+    }
+
+    async fn trace(&self, job: &Job<job::Trace>) -> JobResult<Vec<(Run, Option<Reads>)>> {
+        let mut workspace = self.start(job).await?;
+        let paths = job.task.touch.iter().map(|path| format!("./{path}\0"));
+        let paths: String = paths.collect();
+        let list = format!("{EXCHANGE}/changed");
+        workspace.vm.put(&list, paths.as_bytes()).await?;
+        let touch = Command::plain(&format!("xargs -0 -a {list} touch -c"));
+        workspace.capture(&touch, MAX_SHORT_OUTPUT).await?;
+        let mut traces = Vec::new();
+        for command in &job.task.commands {
+            traces.push(workspace.trace(command.clone()).await?);
+        }
+        workspace.close()?;
+        Ok(traces)
+    }
+
+    async fn fix(
+        &self,
+        job: &Job<job::Fix>,
+        request: &Request,
+        input: &Input,
+        output: Output<'_>,
+    ) -> JobResult<job::FixerRun> {
+        let mut workspace = self.start(job).await?;
+        let result = fixer::run(&mut workspace, job, request, input, output).await;
+        workspace.close()?;
+        result
+    }
+
+    fn digests(&self) -> Result<BTreeMap<String, String>> {
+        self.sandbox.digests(&self.image)
+    }
+
+    async fn fill_pool(&self) {
+        self.order_vm();
+        self.pool.filled().await;
+    }
+}
+
+impl VmRunner<'_> {
+    /// A fresh clone that is ready for the job's task, and can reach nothing.
+    async fn start<T>(&self, job: &Job<T>) -> JobResult<Workspace<'_>> {
+        let mut workspace = self.start_at_base(job).await.map_err(JobError::Start)?;
+        if let Some(checkout) = &job.checkout {
+            check_out(&mut workspace, checkout).await?;
+        }
+        workspace.stopwatch.lap("checkout");
+        if job.orders_next {
+            self.order_vm();
+        }
+        Ok(workspace)
+    }
+
+    async fn start_at_base<T>(&self, job: &Job<T>) -> Result<Workspace<'_>> {
+        let stopwatch = Stopwatch::start();
+        let vm = self.next_vm().await?;
+        let mut workspace = Workspace::new(self.host, vm, job.role, &job.environment)?;
+        workspace.stopwatch = stopwatch;
+        workspace.stopwatch.lap("start");
+        let Some(catch_up) = &job.catch_up else {
+            return Ok(workspace);
+        };
+        match check_out(&mut workspace, catch_up).await {
+            Ok(()) => Ok(workspace),
+            Err(JobError::Checkout(run)) => Err(Error::Declined(format!(
+                "cannot bring the cached layer to {}: {}",
+                short(&catch_up.commit),
+                run.explain()
+            ))),
+            Err(JobError::Setup(run)) => Err(Error::Declined(run.explain())),
+            Err(JobError::Start(fault) | JobError::Fault(fault)) => Err(fault),
+        }
+    }
+
+    /// The pool's VM, or else a new one.
+    async fn next_vm(&self) -> Result<Vm> {
+        match self.pool.take().await {
+            Some(Ok(vm)) => return Ok(vm),
+            // If the fault is a lasting one, the restore below meets it too, and ends the heal.
+            Some(Err(why)) => self.host.note(POOL_EVENT, &why.to_string())?,
+            None => {}
+        }
+        let id = self.host.next_vm_id();
+        self.sandbox.restore(&self.image, &self.baseline, &id).await
+    }
+
+    fn order_vm(&self) {
+        let warm_up = warm_up::for_clone(self.max_processes);
+        self.pool.order(self.host.next_vm_id(), warm_up);
+    }
+}
+
+async fn check_out(workspace: &mut Workspace<'_>, checkout: &Checkout) -> JobResult<()> {
+    workspace.put_all(&checkout.files).await?;
+    for (command, id) in &checkout.commands {
+        let (run, printed) = workspace.capture(command, MAX_SHORT_OUTPUT).await?;
+        if !run.passed() || id.as_ref().is_some_and(|id| *id != text(&printed)) {
+            return Err(JobError::Checkout(run));
+        }
+    }
+    let failure = workspace.run_all(&checkout.setup).await?;
+    failure.map_or(Ok(()), |run| Err(JobError::Setup(run)))
+}

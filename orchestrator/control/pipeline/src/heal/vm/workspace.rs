@@ -1,0 +1,299 @@
+//! A running VM: its row in the ledger, its log, its servers, and commands in its checkout.
+
+use super::VmHost;
+use crate::heal::Request;
+use crate::heal::job::{Command, EXCHANGE, Environment, Files, Output, Role};
+use healhost_base::text::Excerpt;
+use healhost_base::{Context, Error, Result, Stopwatch};
+use healhost_context::Entry;
+use healhost_domain::verdict::Run;
+use healhost_fixer::context::URL_VARIABLE;
+use healhost_gate::layer::Reads;
+use healhost_git::mirror::{self, Server, lfs::Cache};
+use healhost_ledger::{VmRecord, layout::outputs};
+use healhost_model_proxy::{Proxy, Trouble};
+use healhost_protocol::layout::GATEWAY;
+use healhost_protocol::{Exec, Exit, Limits, User};
+use healhost_sandbox::{Stream, Vm};
+use healhost_secrets::scrub;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// The most output that is read from a command of healhost's own that has little to say.
+pub const MAX_SHORT_OUTPUT: u64 = 64 << 10;
+const MAX_TRACE: u64 = 16 << 20;
+/// How much of one command's output is kept.
+const EXCERPT_BYTES: usize = 1 << 20;
+
+pub struct Workspace<'a> {
+    host: &'a VmHost<'a>,
+    pub vm: Vm,
+    pub env: Environment,
+    /// The phases of its work, from the request for the VM.
+    pub stopwatch: Stopwatch,
+    log: File,
+    mirror: Option<Server>,
+    proxy: Option<Proxy>,
+    context: Option<healhost_context::Server>,
+    is_closed: bool,
+}
+
+impl VmHost<'_> {
+    /// Records queries as they are made, so that a crash loses none. It ends only for a fault.
+    async fn follow_queries(&self, vm: &str, server: Option<&healhost_context::Server>) -> Error {
+        let Some(server) = server else {
+            return std::future::pending().await;
+        };
+        loop {
+            if let Err(fault) = self.note_queries(vm, server.news().await) {
+                return fault;
+            }
+        }
+    }
+
+    fn note_queries(&self, vm: &str, entries: Vec<Entry>) -> Result<()> {
+        entries.iter().try_for_each(|entry| match entry {
+            Entry::Refusal(request) => self.note_refusal(vm, "context proxy", request),
+            Entry::Call(call) => {
+                let detail = serde_json::to_string(call).context("encode a context query")?;
+                self.note("context", &detail)
+            }
+        })
+    }
+
+    fn note_refusal(&self, vm: &str, server: &str, request: &str) -> Result<()> {
+        let detail = format!("the {server} refused {} from {vm}", scrub(request, &[]));
+        self.note("refused", &detail)
+    }
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(host: &'a VmHost<'a>, vm: Vm, role: Role, env: &Environment) -> Result<Self> {
+        let (role, start) = match role {
+            Role::Prepare => ("prepare", "boot"),
+            Role::Reproduce => ("reproduce", "restore"),
+            Role::Fix => ("fix", "restore"),
+            Role::Verify => ("verify", "restore"),
+        };
+        tracing::debug!(vm = vm.id(), role, start, "a VM is ready");
+        let started_at = jiff::Timestamp::now() - vm.start_times().elapsed();
+        let record = VmRecord {
+            id: vm.id().to_owned(),
+            role: role.to_owned(),
+            vmm: host.sandbox.driver().vmm().name().to_owned(),
+            start: start.to_owned(),
+            ready_ms: vm.ready_after().as_millis().try_into().unwrap_or(i64::MAX),
+            started_at: Some(format!("{started_at:.3}")),
+            ended_at: None,
+        };
+        host.state.ledger.add_vm(host.heal, &record)?;
+        let log = format!("{}/{}-{role}.log", outputs(host.heal), vm.id());
+        let log = File::create(host.state.store.root().join(log));
+        Ok(Self {
+            host,
+            vm,
+            env: env.clone(),
+            stopwatch: Stopwatch::start(),
+            log: log.context("create a VM's log")?,
+            mirror: None,
+            proxy: None,
+            context: None,
+            is_closed: false,
+        })
+    }
+
+    /// Lets the VM reach the heal's mirror.
+    pub fn open_mirror(&mut self, served: &[Arc<Cache>]) -> Result<()> {
+        self.mirror = Some(Server::start(self.vm.open_port(mirror::PORT)?, served)?);
+        let variables = &mut self.env.variables;
+        variables.insert("HEALHOST_GIT_URL".into(), mirror::url(0));
+        Ok(())
+    }
+
+    /// Lets the VM call the model, with a token that is made now and is good nowhere else, and ask
+    /// for the operator's queries.
+    pub fn open_proxies(&mut self, request: &Request) -> Result<()> {
+        let variables = &mut self.env.variables;
+        if let Some(model) = request.remedy.model() {
+            let listener = self.vm.open_port(healhost_model_proxy::PORT)?;
+            let root = self.host.state.store.root();
+            let backend = model.backend.clone();
+            let proxy = Proxy::start(listener, backend, root, self.host.heal, model.allowance)?;
+            variables.extend(proxy.env());
+            self.proxy = Some(proxy);
+        }
+        if let Some(queries) = request.queries.clone() {
+            let listener = self.vm.open_port(healhost_context::PORT)?;
+            let server = healhost_context::Server::start(listener, queries, &request.secrets())?;
+            self.context = Some(server);
+            let command = self.host.sandbox.fixer_command().join(" ") + " context";
+            variables.insert(healhost_context::COMMAND_VARIABLE.into(), command);
+            let url = format!("http://{GATEWAY}:{}", healhost_context::PORT);
+            variables.insert(URL_VARIABLE.into(), url);
+        }
+        Ok(())
+    }
+
+    /// Ends the token and the queries. Returns why the model stopped answering, if it did.
+    pub fn close_proxies(&mut self) -> Result<Option<Trouble>> {
+        let report = self.proxy.take().map(|proxy| proxy.report());
+        let asked = self.context.take().map(healhost_context::Server::close);
+        self.host
+            .note_queries(self.vm.id(), asked.unwrap_or_default())?;
+        let Some(report) = report else {
+            return Ok(None);
+        };
+        self.note_refusals("model proxy", report.refused)?;
+        Ok(report.trouble)
+    }
+
+    pub async fn run(&mut self, command: &Command) -> Result<Run> {
+        self.run_watching(command, &mut |_| {}).await
+    }
+
+    /// Runs commands until one fails, and returns that one's run.
+    pub async fn run_all(&mut self, commands: &[Command]) -> Result<Option<Run>> {
+        for command in commands {
+            let run = self.run(command).await?;
+            if !run.passed() {
+                return Ok(Some(run));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs a command, logs it, and shows `watch` its output as it comes.
+    pub async fn run_watching(&mut self, command: &Command, watch: Output<'_>) -> Result<Run> {
+        let exec = self.exec(command, true, self.env.output_bytes);
+        self.log(&format!("$ {}\n", script(command)))?;
+        let mut excerpt = Excerpt::new(EXCERPT_BYTES);
+        let began = Instant::now();
+        let mut keep = |_, bytes: &[u8]| {
+            excerpt.push(bytes);
+            watch(bytes);
+        };
+        let vm = self.vm.id().to_owned();
+        let exit = tokio::select! {
+            exit = self.vm.run(exec, &mut keep) => exit,
+            fault = self.host.follow_queries(&vm, self.context.as_ref()) => Err(fault),
+        };
+        let output = excerpt.into_text();
+        self.log(&output)?;
+        let run = finished(command, exit?, began, output);
+        self.log(&format!("[{}]\n", run.describe()))?;
+        Ok(run)
+    }
+
+    /// Runs a command under the guest's tracer. The reads are absent if it gave no usable report.
+    pub async fn trace(&mut self, mut command: Command) -> Result<(Run, Option<Reads>)> {
+        let mut tracer = self.host.sandbox.fixer_command();
+        tracer.extend(["trace".to_owned(), format!("{EXCHANGE}/reads")]);
+        command.argv.splice(..0, tracer);
+        let run = self.run(&command).await?;
+        if !run.passed() {
+            return Ok((run, None));
+        }
+        let report = self.file(EXCHANGE, "reads", MAX_TRACE).await?;
+        let reads = report.and_then(|json| serde_json::from_slice(&json).ok());
+        Ok((run, reads))
+    }
+
+    /// Runs a command of healhost's own, and returns at most `max_bytes` of its standard output.
+    /// The run holds its standard error.
+    pub async fn capture(&mut self, command: &Command, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
+        let exec = self.exec(command, false, max_bytes);
+        let mut stdout = Vec::new();
+        let mut stderr = Excerpt::new(4096);
+        let began = Instant::now();
+        let mut keep = |stream, bytes: &[u8]| match stream {
+            Stream::Stdout => stdout.extend_from_slice(bytes),
+            Stream::Stderr => stderr.push(bytes),
+        };
+        let exit = self.vm.run_own(exec, &mut keep).await?;
+        Ok((finished(command, exit, began, stderr.into_text()), stdout))
+    }
+
+    /// A file's content, unless the guest declines to give it.
+    pub async fn file(&mut self, dir: &str, name: &str, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+        match self.vm.get(&format!("{dir}/{name}"), max_bytes).await {
+            Err(Error::Declined(_)) => Ok(None),
+            content => content.map(Some),
+        }
+    }
+
+    pub async fn put_all(&mut self, files: &Files) -> Result<()> {
+        for (path, content) in files {
+            self.vm.put(path, content).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts a command that runs until the VM ends.
+    pub async fn detach(&mut self, command: &Command) -> Result<()> {
+        self.log(&format!("$ {} &\n", script(command)))?;
+        self.vm.detach(self.exec(command, true, 0)).await
+    }
+
+    /// Ends the VM, and records what it was refused.
+    pub fn close(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.is_closed, true) {
+            return Ok(());
+        }
+        // A sandbox service that has died took the VM with it, and the rest is still to record.
+        let denied = self.vm.stop();
+        self.close_proxies()?;
+        self.host.state.ledger.end_vm(self.vm.id())?;
+        let refused = self.mirror.take().map(|mirror| mirror.refused());
+        self.note_refusals("mirror", refused.unwrap_or_default())?;
+        self.host.state.ledger.add_denied(self.vm.id(), &denied?)
+    }
+
+    fn note_refusals(&self, server: &str, requests: Vec<String>) -> Result<()> {
+        (requests.iter())
+            .try_for_each(|request| self.host.note_refusal(self.vm.id(), server, request))
+    }
+
+    fn exec(&self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {
+        Exec {
+            argv: command.argv.clone(),
+            env: self.env.variables.clone(),
+            cwd: command.cwd.clone(),
+            user: User::Worker,
+            merge_output,
+            limits: Limits {
+                timeout_ms: command.timeout_secs * 1000,
+                output_bytes,
+                processes: self.env.processes,
+            },
+        }
+    }
+
+    fn log(&mut self, text: &str) -> Result<()> {
+        self.log
+            .write_all(text.as_bytes())
+            .context("write a VM's log")
+    }
+}
+
+impl Drop for Workspace<'_> {
+    fn drop(&mut self) {
+        // The heal is ending for another reason, which a second fault should not hide.
+        let _ = self.close();
+    }
+}
+
+fn script(command: &Command) -> &str {
+    command.argv.last().map_or("", |last| last)
+}
+
+fn finished(command: &Command, exit: Exit, began: Instant, output: String) -> Run {
+    Run {
+        purpose: command.purpose,
+        exit,
+        timeout_secs: command.timeout_secs,
+        duration_ms: began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+        output,
+    }
+}
