@@ -99,12 +99,8 @@ impl Heal<'_> {
         let stop = match result {
             Ok(done) => {
                 let reason = clean(&done.reason);
-                return (self.state.ledger).finish(
-                    self.id,
-                    done.outcome,
-                    &reason,
-                    Some(&done.published),
-                );
+                let published = Some(&done.published);
+                return (self.state.ledger).finish(self.id, done.outcome, &reason, published);
             }
             Err(stop) => stop,
         };

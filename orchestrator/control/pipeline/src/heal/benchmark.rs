@@ -15,7 +15,6 @@ use healhost_sandbox::Sandbox;
 use std::cell::Cell;
 
 pub struct VerifyBench<'a> {
-    heal: &'a Heal<'a>,
     sandbox: &'a Sandbox,
     prepared: &'a Prepared<'a>,
     candidate: &'a Candidate,
@@ -64,9 +63,8 @@ pub async fn bench_verify<T>(
     let gated = heal.gate_given().await?;
     let prepared = heal.prepare(None).await.map_err(error)?;
     // This finds the setup commands that cannot be repeated under the patch.
-    (heal.stale_input(&prepared, &gated.candidate).await).map_err(error)?;
+    (prepared.stale_input(&gated.candidate).await).map_err(error)?;
     work(VerifyBench {
-        heal: &heal,
         sandbox,
         prepared: &prepared,
         candidate: &gated.candidate,
@@ -79,7 +77,8 @@ impl VerifyBench<'_> {
     pub async fn verify_pooled(&self) -> Result<Trial> {
         self.prepared.runner.fill_pool().await;
         let trial = self.verify().await?;
-        let events = self.heal.state.ledger.record(self.heal.id)?.events;
+        let heal = self.prepared.heal;
+        let events = heal.state.ledger.record(heal.id)?.events;
         match events.into_iter().find(|event| event.kind == POOL_EVENT) {
             Some(event) => Err(Error::Internal(event.detail)),
             None => Ok(trial),
@@ -97,10 +96,10 @@ impl VerifyBench<'_> {
     }
 
     async fn run(&self, measures_memory: bool) -> Result<Trial> {
-        let mut job = self.heal.measure_job(self.prepared, Role::Verify);
+        let prepared = self.prepared;
+        let mut job = prepared.measure_job(Role::Verify);
         job.task.measures_memory = measures_memory;
-        let measured =
-            (self.heal).measure_candidate(self.prepared, job, self.candidate, Subject::Patch);
+        let measured = prepared.measure_candidate(job, self.candidate, Subject::Patch);
         let measured = measured.await.map_err(error)?;
         if measured.run.reproduction() == Reproduction::Environment {
             let why = measured.run.explain();

@@ -1,7 +1,7 @@
 //! One run of a check in a fresh VM: its job, what it showed, and its row in the ledger.
 
 use super::job::{Job, JobError, JobResult, Measure, Role, TestReport};
-use super::{Heal, Prepared, Remedy, Step, Stop};
+use super::{Prepared, Remedy, Step, Stop};
 use healhost_analysis::failure::ends_with_path;
 use healhost_base::{Context, Lap};
 use healhost_ci_logs::digest::{Digest, Digester};
@@ -59,48 +59,42 @@ pub struct Measured {
     pub laps: Vec<Lap>,
 }
 
-impl Heal<'_> {
+impl Prepared<'_> {
     /// A job that runs the check on the base.
-    pub fn measure_job(&self, prepared: &Prepared, role: Role) -> Job<Measure> {
+    pub fn measure_job(&self, role: Role) -> Job<Measure> {
         let mut task = Measure::default();
-        if self.input.scripts.recordings().next().is_some() {
+        if self.heal.input.scripts.recordings().next().is_some() {
             task.fetch = healhost_detector::PICTURES.map(str::to_owned).into();
         }
-        self.job(prepared, role, task)
+        self.job(role, task)
     }
 
     /// Runs the check on the base, as part of verifying a patch.
-    pub async fn run_base(&self, prepared: &Prepared<'_>, subject: Subject) -> Step<Measured> {
-        let job = self.measure_job(prepared, Role::Verify);
-        let measured = self.measure(prepared, &job, subject, &self.input.base_tree);
+    pub async fn run_base(&self, subject: Subject) -> Step<Measured> {
+        let job = self.measure_job(Role::Verify);
+        let measured = self.measure(&job, subject, &self.heal.input.base_tree);
         Ok(self.confirm_skips(measured.await?))
     }
 
-    pub async fn run_patch(
-        &self,
-        prepared: &Prepared<'_>,
-        candidate: &Candidate,
-        subject: Subject,
-    ) -> Step<Measured> {
-        let job = self.measure_job(prepared, Role::Verify);
-        (self.measure_candidate(prepared, job, candidate, subject)).await
+    pub async fn run_patch(&self, candidate: &Candidate, subject: Subject) -> Step<Measured> {
+        let job = self.measure_job(Role::Verify);
+        (self.measure_candidate(job, candidate, subject)).await
     }
 
-    /// Has `job` check out the candidate first, and repeat the setup that read what it changes.
+    /// Runs `job` on the candidate, after repeating the setup that read what the patch changes.
     pub async fn measure_candidate(
         &self,
-        prepared: &Prepared<'_>,
         mut job: Job<Measure>,
         candidate: &Candidate,
         subject: Subject,
     ) -> Step<Measured> {
-        let mut checkout = self.input.checkout_of(candidate).await?;
-        let mut changes = self.input.differences_of(candidate);
+        let mut checkout = self.heal.input.checkout_of(candidate).await?;
+        let mut changes = self.heal.input.differences_of(candidate);
         // Setup's trace knows no file that was added since a borrowed layer was built.
-        changes.extend(prepared.loan.iter().flat_map(|it| it.differences.clone()));
-        checkout.setup = self.setup_to_repeat(prepared, &changes, &candidate.commit);
+        changes.extend(self.loan.iter().flat_map(|it| it.differences.clone()));
+        checkout.setup = self.setup_to_repeat(&changes, &candidate.commit);
         job.checkout = Some(checkout);
-        match self.measure(prepared, &job, subject, &candidate.tree).await {
+        match self.measure(&job, subject, &candidate.tree).await {
             Err(JobError::Setup(run)) => {
                 let stop = Stop::from(JobError::Setup(run.clone()));
                 let patch = candidate.patch.clone();
@@ -110,21 +104,21 @@ impl Heal<'_> {
         }
     }
 
-    /// Has `job`, which checks out `tree`, carried out, and records the result.
+    /// Runs `job`, and records its result as that of `tree`.
     pub async fn measure(
         &self,
-        prepared: &Prepared<'_>,
         job: &Job<Measure>,
         subject: Subject,
         tree: &str,
     ) -> JobResult<Measured> {
+        let heal = self.heal;
         let mut digester = Digester::new(EXCERPT_CHARS);
         let mut hasher = Sha256::new();
         let mut output = |bytes: &[u8]| {
             digester.push(bytes);
             hasher.update(bytes);
         };
-        let mut result = prepared.runner.measure(job, &mut output).await?;
+        let mut result = self.runner.measure(job, &mut output).await?;
         let began = Instant::now();
         let mut digest = digester.finish();
         let tests = &mut digest.tests;
@@ -138,16 +132,16 @@ impl Heal<'_> {
         // These are the pictures that a red visual detector left. The host never decodes them.
         for (name, content) in &result.files {
             let name = format!("{}-{name}", result.vm);
-            let written = std::fs::write(self.outputs().join(&name), content);
+            let written = std::fs::write(heal.outputs().join(&name), content);
             written.context(format_args!("write {name}"))?;
-            self.note(healhost_ledger::db::PICTURE, &name)?;
+            heal.note(healhost_ledger::db::PICTURE, &name)?;
         }
         let run = result.run;
-        let is_other = matches!(self.request.remedy, Remedy::KeepGreen);
-        self.state.ledger.add_run(&RunRecord {
+        let is_other = matches!(heal.request.remedy, Remedy::KeepGreen);
+        heal.state.ledger.add_run(&RunRecord {
             vm: result.vm,
             subject: subject.name().to_owned(),
-            other_check: self.request.check.name.clone().filter(|_| is_other),
+            other_check: heal.request.check.name.clone().filter(|_| is_other),
             tree: tree.to_owned(),
             green: run.passed(),
             result: run.describe(),
@@ -171,7 +165,7 @@ impl Heal<'_> {
     fn confirm_skips(&self, mut measured: Measured) -> Measured {
         let tests = &mut measured.digest.tests;
         // A file that cannot be read confirms nothing, which leaves a doubt.
-        drop((self.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
+        drop((self.heal.input.tree).consult(|base| tests.confirm_skips(|file| source(base, file))));
         measured
     }
 }

@@ -1,8 +1,8 @@
 //! The path of one heal. Each step takes what only the step before it can make:
 //!
 //! ```text
-//! Request ─▶ Input ─▶ Prepared ─▶ Red ─▶ edits ─▶   Gated   ─▶ Verified ─▶ Published
-//!      mirror    prepare    reproduce  fix     gate       verify      publish
+//! Request ─▶ Input ─▶ Prepared ─▶ Red ─▶ Proposed ─▶ Gated ─▶ Verified ─▶ Finished
+//!      mirror   prepare   reproduce fix        gate    verify      publish
 //! ```
 //!
 //! A step that ends the heal returns a [`Stop`].
@@ -133,14 +133,14 @@ impl Heal<'_> {
         }
         let mut prepared = self.prepare(None).await?;
         if let Some(destination) = &self.input.destination {
-            return Err(self.record(&prepared, destination).await?);
+            return Err(prepared.record(destination).await?);
         }
-        let first_try = self.reproduce(&prepared).await;
+        let first_try = prepared.reproduce().await;
         let mut red = match first_try {
             Err(stop) if prepared.could_explain(stop.outcome) => {
                 self.note("rebuild", &stop.reason)?;
                 prepared = self.prepare(Some(&prepared)).await?;
-                self.reproduce(&prepared).await?
+                prepared.reproduce().await?
             }
             red => red?,
         };
@@ -158,7 +158,7 @@ impl Heal<'_> {
         };
         self.require_proven_tree(&verified)?;
         let verified = self.review(&red, verified).await?;
-        self.publish(&prepared, verified)
+        prepared.publish(verified)
     }
 
     fn enter(&self, state: State, activity: &str) -> Step<()> {

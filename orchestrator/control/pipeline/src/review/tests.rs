@@ -84,9 +84,8 @@ impl Rig {
             run,
             report,
         };
-        let heal = (self.root.path(), "a");
         self.reviewer
-            .review(heal.0, heal.1, &failure, patch.as_bytes(), &fence)
+            .review(self.root.path(), "a", &failure, patch.as_bytes(), &fence)
             .await
     }
 

@@ -1,5 +1,6 @@
 //! Tries fixers in order, until one's changes are verified.
 
+use super::Attempt;
 use crate::fixer::{Chain, Fixer};
 use crate::heal::{Heal, Input, Red, Request, Step, Stop, Verified};
 use healhost_base::Result;
@@ -32,10 +33,7 @@ struct History {
 impl Heal<'_> {
     /// Ends a heal that no fixer may work on, before it costs a VM.
     pub fn require_a_fixer(&self, chain: &Chain) -> Step<()> {
-        let reasons = chain
-            .fixers
-            .iter()
-            .map(|fixer| self.skip_reason(chain, fixer));
+        let reasons = chain.fixers.iter().map(|it| self.skip_reason(chain, it));
         match reasons.collect::<Result<Option<Vec<_>>>>()? {
             Some(reasons) => Err(Stop::new(Outcome::Skipped, reasons.join("; "))),
             None => Ok(()),
@@ -52,9 +50,15 @@ impl Heal<'_> {
                 history.keep(Stop::new(Outcome::Skipped, reason));
                 continue;
             }
+            let attempt = Attempt {
+                heal: self,
+                chain,
+                fixer,
+                red,
+            };
             for _ in 0..chain.rules.attempts {
                 history.is_worth_repeating = false;
-                match self.attempt(chain, fixer, red, &mut history).await {
+                match attempt.run(&mut history).await {
                     Err(stop) if RETRYABLE.contains(&stop.outcome) => {
                         self.note("attempt", &stop.reason)?;
                         history.keep(stop);
@@ -70,45 +74,41 @@ impl Heal<'_> {
         Err(history.furthest.unwrap_or_else(none))
     }
 
-    async fn attempt(
-        &self,
-        chain: &Chain,
-        fixer: &Fixer,
-        red: &Red<'_>,
-        history: &mut History,
-    ) -> Step<Verified> {
-        let earlier = history.latest.as_ref();
-        let fix = self.fix(chain, fixer, red, earlier).await?;
-        let trouble = fix.trouble.clone();
-        let judged = async {
-            let gated = self.gate(fix, red).await?;
-            let tree = gated.candidate.tree.clone();
-            // Running it until it passes once would measure luck.
-            if let Some(reason) = history.red_trees.get(&tree) {
-                return Err(Stop::new(Outcome::Unverified, reason));
-            }
-            let verified = self.verify(red, gated).await;
-            verified.inspect_err(|stop| drop(history.red_trees.insert(tree, stop.reason.clone())))
-        };
-        judged.await.map_err(|mut stop| {
-            if let Some(feedback) = stop.feedback.take() {
-                let can_learn = match *feedback {
-                    AttemptFeedback::Rejected(_) => fixer.needs_model(),
-                    AttemptFeedback::Unverified { .. } => fixer.can_write_tests(),
-                };
-                history.is_worth_repeating = can_learn && trouble.is_none();
-                history.latest = Some(*feedback);
-            }
-            stop.after(trouble.as_deref())
-        })
-    }
-
     fn skip_reason(&self, chain: &Chain, fixer: &Fixer) -> Result<Option<String>> {
         if let Some(reason) = self.request.unsuitability(fixer) {
             return Ok(Some(reason));
         }
         let off_default = self.input.off_default_branch();
         skip_reason(chain, fixer, off_default, Some(&self.state.ledger))
+    }
+}
+
+impl Attempt<'_> {
+    async fn run(&self, history: &mut History) -> Step<Verified> {
+        let earlier = history.latest.as_ref();
+        let fix = self.fix(earlier).await?;
+        let trouble = fix.trouble.clone();
+        let judged = async {
+            let gated = self.heal.gate(fix, self.red).await?;
+            let tree = gated.candidate.tree.clone();
+            // Running it until it passes once would measure luck.
+            if let Some(reason) = history.red_trees.get(&tree) {
+                return Err(Stop::new(Outcome::Unverified, reason));
+            }
+            let verified = self.heal.verify(self.red, gated).await;
+            verified.inspect_err(|stop| drop(history.red_trees.insert(tree, stop.reason.clone())))
+        };
+        judged.await.map_err(|mut stop| {
+            if let Some(feedback) = stop.feedback.take() {
+                let can_learn = match *feedback {
+                    AttemptFeedback::Rejected(_) => self.fixer.needs_model(),
+                    AttemptFeedback::Unverified { .. } => self.fixer.can_write_tests(),
+                };
+                history.is_worth_repeating = can_learn && trouble.is_none();
+                history.latest = Some(*feedback);
+            }
+            stop.after(trouble.as_deref())
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Writes the job for each kind of fixer, and reads what the fixer says of its work.
 
+use super::Attempt;
 use crate::fixer::{Agent, Fixer, FixerKind};
 use crate::heal::job::{Command, EXCHANGE, Fix, RESULT};
-use crate::heal::{Heal, Red};
 use crate::progress::Progress;
 use healhost_base::{Context, Result, random_nonce};
 use healhost_ci_logs::digest::Digest;
@@ -17,46 +17,41 @@ const REPORT_SECS: u64 = 60;
 const MAX_SUMMARY: usize = 400;
 const MAX_NOTES: usize = 200;
 
-impl Heal<'_> {
-    pub fn fix_task(
-        &self,
-        fixer: &Fixer,
-        red: &Red,
-        earlier: Option<&AttemptFeedback>,
-    ) -> Result<Fix> {
-        let secrets = self.request.secrets();
+impl Attempt<'_> {
+    pub fn task(&self, earlier: Option<&AttemptFeedback>) -> Result<Fix> {
+        let heal = self.heal;
+        let fixer = self.fixer;
+        let red = self.red;
+        let secrets = heal.request.secrets();
         let brief = Brief {
-            incident: &self.input.incident,
+            incident: &heal.input.incident,
             run: &red.run,
-            paths: self.input.tree.paths(),
+            paths: heal.input.tree.paths(),
             earlier,
             fence: Fence {
                 nonce: random_nonce()?,
                 secrets: &secrets,
             },
         };
-        let queries = self.request.queries.as_ref();
+        let queries = heal.request.queries.as_ref();
         let queries = (queries.filter(|_| fixer.can_write_tests())).map(|it| it.describe());
-        let background = self.background(red.memory.as_ref(), queries.as_deref());
+        let background = heal.background(red.memory.as_ref(), queries.as_deref());
         let seconds = fixer.timeout_secs;
         let path = |name: &str| format!("{EXCHANGE}/{name}");
         let mut files = Vec::new();
         let mut variables = Vec::new();
-        if self.request.needs_a_test() {
+        if heal.request.needs_a_test() {
             variables.push(("HEALHOST_WRITE_TEST".to_owned(), "1".to_owned()));
         }
         let builtin = |name: &str| {
-            let mut command = Command::new(
-                Purpose::Fixer,
-                &[name, &path("job.json"), &path(RESULT)],
-                seconds + REPORT_SECS,
-            );
+            let argv = [name, &path("job.json"), &path(RESULT)];
+            let mut command = Command::new(Purpose::Fixer, &argv, seconds + REPORT_SECS);
             (command.argv).splice(..0, red.prepared.layer.fixer_command.clone());
             command
         };
         let (command, job) = match &fixer.kind {
             FixerKind::Revert { max_commits } => {
-                let job = self.revert_job(*max_commits, seconds, red);
+                let job = self.revert_job(*max_commits, seconds);
                 (builtin(REVERT), Some(serde_json::to_vec(&job)))
             }
             FixerKind::Agent(agent) => {
@@ -65,7 +60,7 @@ impl Heal<'_> {
             }
             FixerKind::Preset(preset) => {
                 let program = &preset.program;
-                let advice = format!("use --image {}+{}", self.request.image, preset.image);
+                let advice = format!("use --image {}+{}", heal.request.image, preset.image);
                 let script = format!(
                     "type {program} &>/dev/null || {{ echo 'no {program}; {advice}'; exit 127; }}\n{}",
                     preset.run
@@ -88,7 +83,7 @@ impl Heal<'_> {
                 ("HEALHOST_RESULT_FILE".to_owned(), path(RESULT)),
             ]);
         }
-        let check = &self.request.check;
+        let check = &heal.request.check;
         // The revert fixer builds in each of its probes, so only services need a build before it.
         let needs_build = !fixer.is_revert() || !check.services.is_empty();
         Ok(Fix {
@@ -97,7 +92,7 @@ impl Heal<'_> {
             files,
             variables: variables.into_iter().collect(),
             command,
-            result_may_be_in_checkout: !fixer.is_revert() && !self.input.tree.has(RESULT),
+            result_may_be_in_checkout: !fixer.is_revert() && !heal.input.tree.has(RESULT),
             created: red.created.clone(),
             base_output: red.run.output.clone(),
             may_generate: !fixer.is_builtin() && !fixer.needs_model(),
@@ -105,7 +100,7 @@ impl Heal<'_> {
     }
 
     fn agent_job(&self, agent: &Agent, time_limit_secs: u64, task: String) -> agent::Job {
-        let check = &self.request.check;
+        let check = &self.heal.request.check;
         agent::Job {
             task,
             check: check.run.clone(),
@@ -115,13 +110,14 @@ impl Heal<'_> {
             rounds: agent.rounds,
             prompt: agent.prompt.clone(),
             tools: agent.tools,
-            policy: self.request.policy.source().to_owned(),
-            scripts: self.input.scripts.clone(),
+            policy: self.heal.request.policy.source().to_owned(),
+            scripts: self.heal.input.scripts.clone(),
         }
     }
 
-    fn revert_job(&self, max_commits: u32, time_limit_secs: u64, red: &Red) -> revert::Job {
-        let check = &self.request.check;
+    fn revert_job(&self, max_commits: u32, time_limit_secs: u64) -> revert::Job {
+        let red = self.red;
+        let check = &self.heal.request.check;
         let digest = Digest::of(red.run.output.as_bytes(), MAX_SUMMARY);
         revert::Job {
             check: check.run.clone(),
@@ -129,8 +125,8 @@ impl Heal<'_> {
             check_timeout_secs: check.timeout_secs,
             time_limit_secs,
             max_commits,
-            policy: self.request.policy.source().to_owned(),
-            scripts: self.input.scripts.clone(),
+            policy: self.heal.request.policy.source().to_owned(),
+            scripts: self.heal.input.scripts.clone(),
             head: revert::Run {
                 exit_code: red.run.exit.code,
                 timed_out: red.run.timed_out(),
@@ -142,17 +138,17 @@ impl Heal<'_> {
     }
 
     /// What a fixer says of its work, unless `json` is malformed.
-    pub fn read_claim(&self, fixer: &Fixer, red: &Red, json: &[u8]) -> Option<FixerResult> {
-        let secrets = self.request.secrets();
-        if !fixer.is_revert() {
+    pub fn read_claim(&self, json: &[u8]) -> Option<FixerResult> {
+        let secrets = self.heal.request.secrets();
+        if !self.fixer.is_revert() {
             return FixerResult::parse(json, &secrets);
         }
         let report: revert::Report = serde_json::from_slice(json).ok()?;
         let quote = |text: &str| scrubbed_line(text, MAX_SUMMARY, &secrets);
         let mut summary = quote(&report.summary);
         // With no culprit, the cause is often the command, which its last line shows.
-        if !report.fixed && report.culprit.is_none() && !red.run.timed_out() {
-            summary = format!("{summary}; {}", red.run.explain());
+        if !report.fixed && report.culprit.is_none() && !self.red.run.timed_out() {
+            summary = format!("{summary}; {}", self.red.run.explain());
         }
         Some(FixerResult {
             outcome: Some(if report.fixed {

@@ -39,34 +39,15 @@ pub struct Origin {
     pub culprit: Option<Culprit>,
 }
 
-impl Heal<'_> {
-    pub async fn fix(
-        &self,
-        chain: &Chain,
-        fixer: &Fixer,
-        red: &Red<'_>,
-        earlier: Option<&AttemptFeedback>,
-    ) -> Step<Proposed> {
-        self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
-        let task = self.fix_task(fixer, red, earlier)?;
-        // The verify VM is restored while the fixer works.
-        red.prepared.expect(2);
-        let job = self.job(red.prepared, Role::Fix, task);
-        let mut output = launch::narrator(self.progress, fixer);
-        let result = (red.prepared.runner).fix(&job, self.request, &self.input, &mut output);
-        let proposed = match result.await {
-            Ok(result) => self.read_fix(chain, fixer, red, result).await,
-            Err(JobError::Start(fault)) => return Err(fault.into()),
-            Err(JobError::Checkout(run)) => Err(no_fix(red, &run.explain())),
-            Err(fault) => Err(fault.into()),
-        };
-        match &proposed {
-            Ok(proposed) => self.progress.end(&proposed.origin.summary),
-            Err(_) => (self.progress).end(&format!("nothing came of the fixer {}", fixer.name())),
-        }
-        proposed
-    }
+/// One run of one fixer.
+struct Attempt<'a> {
+    heal: &'a Heal<'a>,
+    chain: &'a Chain,
+    fixer: &'a Fixer,
+    red: &'a Red<'a>,
+}
 
+impl Heal<'_> {
     /// The patch that `verify` was given, as if a fixer had made it.
     pub fn given_patch(&self, red: &Red) -> Proposed {
         let proposal = self.input.proposal.clone().unwrap_or(Ok(Vec::new()));
@@ -96,34 +77,60 @@ impl Heal<'_> {
             trouble: None,
         }
     }
+}
 
-    async fn read_fix(
-        &self,
-        chain: &Chain,
-        fixer: &Fixer,
-        red: &Red<'_>,
-        result: FixerRun,
-    ) -> Step<Proposed> {
+impl Attempt<'_> {
+    async fn fix(&self, earlier: Option<&AttemptFeedback>) -> Step<Proposed> {
+        let heal = self.heal;
+        let red = self.red;
+        heal.enter(
+            State::Fix,
+            &format!("running the fixer {}", self.fixer.name()),
+        )?;
+        let task = self.task(earlier)?;
+        // The verify VM is restored while the fixer works.
+        red.prepared.expect(2);
+        let job = red.prepared.job(Role::Fix, task);
+        let mut output = launch::narrator(heal.progress, self.fixer);
+        let result = (red.prepared.runner).fix(&job, heal.request, &heal.input, &mut output);
+        let proposed = match result.await {
+            Ok(result) => self.read_fix(result).await,
+            Err(JobError::Start(fault)) => return Err(fault.into()),
+            Err(JobError::Checkout(run)) => Err(no_fix(red, &run.explain())),
+            Err(fault) => Err(fault.into()),
+        };
+        match &proposed {
+            Ok(proposed) => heal.progress.end(&proposed.origin.summary),
+            Err(_) => {
+                (heal.progress).end(&format!("nothing came of the fixer {}", self.fixer.name()))
+            }
+        }
+        proposed
+    }
+
+    async fn read_fix(&self, result: FixerRun) -> Step<Proposed> {
+        let fixer = self.fixer;
         let FixerRun { run, trouble, .. } = result;
-        let claim = (result.result).and_then(|json| self.read_claim(fixer, red, &json));
+        let claim = (result.result).and_then(|json| self.read_claim(&json));
         let showing = showing(fixer, &run, trouble.as_ref());
         let trouble = trouble.map(|trouble| trouble.to_string());
         let cause = trouble.clone().unwrap_or_else(|| run.describe());
-        (self.state.ledger).rate(
-            self.id,
-            &chain.identity(fixer),
+        let identity = self.chain.identity(fixer);
+        (self.heal.state.ledger).rate(
+            self.heal.id,
+            &identity,
             showing,
             &cause,
-            &chain.rules,
+            &self.chain.rules,
         )?;
         if let Some(claim) = claim.as_ref().filter(|_| !fixer.is_revert()) {
             let claim = serde_json::to_string(claim).context("encode the fixer's claim")?;
-            self.note("claim", &claim)?;
+            self.heal.note("claim", &claim)?;
         }
 
-        let proposal = match self.proposal(fixer, red, &run, claim.as_ref(), result.changes) {
+        let proposal = match self.proposal(&run, claim.as_ref(), result.changes) {
             Ok(Ok(edits)) if edits.is_empty() && trouble.is_some() => {
-                Err(no_fix(red, "the fixer changed nothing"))
+                Err(no_fix(self.red, "the fixer changed nothing"))
             }
             proposal => proposal,
         };
@@ -148,7 +155,7 @@ impl Heal<'_> {
         let Some(commit) = claim.and_then(|claim| claim.culprit.clone()) else {
             return Ok(None);
         };
-        let log = Git::at(&self.input.mirror.path).args(["log", "-1", "--format=%s", &commit]);
+        let log = Git::at(&self.heal.input.mirror.path).args(["log", "-1", "--format=%s", &commit]);
         Ok(log.attempt(&[]).await?.ok().map(|subject| Culprit {
             subject: one_line(&String::from_utf8_lossy(&subject), 200),
             commit,
@@ -158,22 +165,21 @@ impl Heal<'_> {
     /// The changes in the tree. A claim can only explain why there are none.
     fn proposal(
         &self,
-        fixer: &Fixer,
-        red: &Red,
         run: &Run,
         claim: Option<&FixerResult>,
         changes: Result<Changes>,
     ) -> Step<Proposal> {
+        let fixer = self.fixer;
         let verdict = claim.and_then(|claim| claim.outcome);
         // Linters that mend what they can still exit 1, so only a limit discards the work.
         if run.exit.limit.is_some() {
-            return Err(no_fix(red, &run.explain()));
+            return Err(no_fix(self.red, &run.explain()));
         } else if fixer.is_revert() && verdict != Some(Verdict::Patched) {
             let why = says(fixer, claim).unwrap_or_else(|| run.explain());
-            return Err(no_fix(red, &why));
+            return Err(no_fix(self.red, &why));
         }
         let is_plain_success = run.passed() && claim.is_none() && !fixer.needs_model();
-        let proposal = self.edits(red, changes)?;
+        let proposal = self.edits(changes)?;
         if is_plain_success || !proposal.as_ref().is_ok_and(Vec::is_empty) {
             return Ok(proposal);
         }
@@ -187,14 +193,18 @@ impl Heal<'_> {
         };
         Err(match verdict {
             Some(Verdict::NeedsHuman) => Stop::new(Outcome::NeedsHuman, why),
-            _ => no_fix(red, &why),
+            _ => no_fix(self.red, &why),
         })
     }
 
-    fn edits(&self, red: &Red, changes: Result<Changes>) -> Step<Proposal> {
-        let unreadable =
-            |why: &str| no_fix(red, &format!("the fixer's changes cannot be read: {why}"));
-        let policy = &self.request.policy;
+    fn edits(&self, changes: Result<Changes>) -> Step<Proposal> {
+        let unreadable = |why: &str| {
+            no_fix(
+                self.red,
+                &format!("the fixer's changes cannot be read: {why}"),
+            )
+        };
+        let policy = &self.heal.request.policy;
         let changes = match changes {
             Err(Error::Declined(why)) => return Err(unreadable(&why)),
             changes => changes?,

@@ -28,12 +28,8 @@ impl Heal<'_> {
         let origin = &proposed.origin;
         self.enter(State::Gate, &origin.summary)?;
         let policy = &self.request.policy;
-        let accepted = (self.input).judge(
-            policy,
-            &red.leftovers,
-            proposed.proposal,
-            origin.is_formatter,
-        )?;
+        let formatter = origin.is_formatter;
+        let accepted = (self.input).judge(policy, &red.leftovers, proposed.proposal, formatter)?;
         let secrets = self.request.secrets();
         let accepted = accepted.and_then(|all| all.check_secrets(&secrets).map(|()| all));
         let gated = self.commit(accepted, origin).await?.map_err(|rejection| {

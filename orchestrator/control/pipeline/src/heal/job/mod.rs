@@ -143,6 +143,7 @@ pub struct Measurement {
     /// The check, or the build or the service that failed before it.
     pub run: Run,
     pub reports: Vec<TestReport>,
+    /// Those that the job asked for, by name.
     pub files: Files,
     /// Empty unless the job asked for it.
     pub created: JobResult<Vec<Vec<u8>>>,

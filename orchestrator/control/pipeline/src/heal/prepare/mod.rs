@@ -41,7 +41,9 @@ pub struct Layer {
     pub footprints: Vec<Footprint>,
 }
 
+/// A heal that has its layer, and so can run jobs.
 pub struct Prepared<'a> {
+    pub heal: &'a Heal<'a>,
     pub runner: Box<dyn Runner + 'a>,
     pub layer: Layer,
     /// How many more jobs will probably follow.
@@ -65,6 +67,26 @@ impl Prepared<'_> {
         self.expected.set(jobs);
     }
 
+    /// The next job, which starts on the base.
+    pub fn job<Task>(&self, role: Role, task: Task) -> Job<Task> {
+        let heal = self.heal;
+        self.expected.update(|count| count.saturating_sub(1));
+        let mut catch_up = self.layer.catch_up.clone();
+        if let Some((catch_up, loan)) = catch_up.as_mut().zip(self.loan.as_ref()) {
+            catch_up.setup = self.setup_to_repeat(&loan.differences, &catch_up.commit);
+        }
+        Job {
+            role,
+            baseline: self.layer.baseline.clone(),
+            environment: heal.input.environment(heal.request, &self.layer.image),
+            check: heal.request.check.clone(),
+            catch_up,
+            checkout: None,
+            orders_next: heal.request.has_pool && self.expected.get() > 0,
+            task,
+        }
+    }
+
     /// Whether a new layer might not end this way: a cached one can be damaged, or fail to catch up.
     pub fn could_explain(&self, outcome: Outcome) -> bool {
         let could_differ = self.layer.catch_up.is_some() || !self.layer.footprints.is_empty();
@@ -72,9 +94,9 @@ impl Prepared<'_> {
     }
 }
 
-impl<'a> Heal<'a> {
+impl Heal<'_> {
     /// `failed` is a cached layer that did not reproduce the failure.
-    pub async fn prepare(&self, failed: Option<&Prepared<'_>>) -> Step<Prepared<'a>> {
+    pub async fn prepare(&self, failed: Option<&Prepared<'_>>) -> Step<Prepared<'_>> {
         let activity = match failed {
             None => "checking out and running setup",
             Some(_) => "running setup again, since the cached layer may be at fault",
@@ -86,27 +108,8 @@ impl<'a> Heal<'a> {
         }
     }
 
-    /// The next job, which starts on the base.
-    pub fn job<Task>(&self, prepared: &Prepared, role: Role, task: Task) -> Job<Task> {
-        prepared.expected.update(|count| count.saturating_sub(1));
-        let mut catch_up = prepared.layer.catch_up.clone();
-        if let Some((catch_up, loan)) = catch_up.as_mut().zip(prepared.loan.as_ref()) {
-            catch_up.setup = self.setup_to_repeat(prepared, &loan.differences, &catch_up.commit);
-        }
-        Job {
-            role,
-            baseline: prepared.layer.baseline.clone(),
-            environment: self.input.environment(self.request, &prepared.layer.image),
-            check: self.request.check.clone(),
-            catch_up,
-            checkout: None,
-            orders_next: self.request.has_pool && prepared.expected.get() > 0,
-            task,
-        }
-    }
-
     /// The layer for the commit of `owner`, which is this heal or one nested in it.
-    async fn layer_of(&self, owner: &Heal<'_>, unfit: Option<Edition>) -> Step<Prepared<'a>> {
+    async fn layer_of(&self, owner: &Heal<'_>, unfit: Option<Edition>) -> Step<Prepared<'_>> {
         if let Some(why) = &owner.input.attachments.trouble {
             return Err(Stop::new(Outcome::Environment, why));
         }
@@ -124,6 +127,7 @@ impl<'a> Heal<'a> {
             self.progress.end(&result);
         }
         let prepared = Prepared {
+            heal: self,
             runner,
             layer,
             expected: Cell::new(0),
@@ -136,7 +140,7 @@ impl<'a> Heal<'a> {
 
     /// Setup has a network, so it never runs on a commit that holds an unmerged patch of ours. The
     /// layer is that of `commit`, which holds none, and each restore is sent the rest.
-    async fn borrow_layer(&self, commit: &str) -> Step<Prepared<'a>> {
+    async fn borrow_layer(&self, commit: &str) -> Step<Prepared<'_>> {
         let scratch = self.new_scratch()?;
         let own = &self.input.mirror;
         let mirror = Mirror {
@@ -152,7 +156,7 @@ impl<'a> Heal<'a> {
             return Err(Stop::new(Outcome::Environment, reason));
         }
         let differences = self.input.differences_since(commit).await?;
-        let doubt = (self.try_repeating(&prepared, &differences).await?)
+        let doubt = (prepared.try_repeating(&differences).await?)
             .map(|path| format!("{path:?} has changed since setup ran, on {}", short(commit)));
         prepared.loan = Some(Loan { differences, doubt });
         Ok(prepared)

@@ -2,7 +2,7 @@
 //! commands that read what the patch changes are repeated with no network.
 
 use crate::heal::job::{Command, Role, Trace};
-use crate::heal::{Heal, Input, Prepared, Step};
+use crate::heal::{Input, Prepared, Step};
 use healhost_base::Result;
 use healhost_domain::verdict::Purpose;
 use healhost_gate::layer::{Difference, Footprint, Reads, Repeat, Setup, differences};
@@ -23,30 +23,22 @@ const OFFLINE: [&str; 7] = [
     "GOPROXY=off",
 ];
 
-impl Heal<'_> {
+impl Prepared<'_> {
     /// A doubt, if the candidate changes a file that the layer was built from, and repeating setup
     /// does not make up for that. Call it before the candidate is first checked out.
-    pub async fn stale_input(
-        &self,
-        prepared: &Prepared<'_>,
-        candidate: &Candidate,
-    ) -> Step<Option<String>> {
-        let patch = self.input.differences_of(candidate);
-        let path = self.try_repeating(prepared, &patch).await?;
+    pub async fn stale_input(&self, candidate: &Candidate) -> Step<Option<String>> {
+        let patch = self.heal.input.differences_of(candidate);
+        let path = self.try_repeating(&patch).await?;
         let doubt = path.map(|path| {
             format!("the patch changes {path:?}, and setup was not run again with that")
         });
-        Ok(doubt.or_else(|| prepared.loan.as_ref()?.doubt.clone()))
+        Ok(doubt.or_else(|| self.loan.as_ref()?.doubt.clone()))
     }
 
     /// Learns which of the commands that `changes` outdate can run again offline, and returns a
     /// path that stays stale. The trial is on the base, so that no failure is the patch's fault.
-    pub async fn try_repeating(
-        &self,
-        prepared: &Prepared<'_>,
-        changes: &[Difference],
-    ) -> Step<Option<String>> {
-        let setup = self.input.setup(&prepared.layer.footprints);
+    pub async fn try_repeating(&self, changes: &[Difference]) -> Step<Option<String>> {
+        let setup = self.heal.input.setup(&self.layer.footprints);
         let indices = setup.to_repeat(changes);
         let mut repeats = BTreeMap::new();
         if !indices.is_empty() {
@@ -55,16 +47,16 @@ impl Heal<'_> {
                 touch: changes.iter().map(|it| it.path.clone()).collect(),
                 commands: indices.iter().map(|&index| self.offline(index)).collect(),
             };
-            let mut job = self.job(prepared, Role::Verify, task);
+            let mut job = self.job(Role::Verify, task);
             job.orders_next = false;
-            let traces = prepared.runner.trace(&job).await?;
+            let traces = self.runner.trace(&job).await?;
             for (index, (run, reads)) in indices.into_iter().zip(traces) {
                 if run.passed() {
-                    let reads = reads.map(|reads| self.input.tracked_only(reads));
+                    let reads = reads.map(|reads| self.heal.input.tracked_only(reads));
                     repeats.insert(index, Repeat::Passed(reads));
                 } else {
                     repeats.insert(index, Repeat::Failed);
-                    prepared.unrepeatable.borrow_mut().insert(index);
+                    self.unrepeatable.borrow_mut().insert(index);
                 }
             }
         }
@@ -72,26 +64,21 @@ impl Heal<'_> {
     }
 
     /// The setup commands that `changes` outdate, and then those that go back to `commit`.
-    pub fn setup_to_repeat(
-        &self,
-        prepared: &Prepared,
-        changes: &[Difference],
-        commit: &str,
-    ) -> Vec<Command> {
-        let mut indices = (self.input.setup(&prepared.layer.footprints)).to_repeat(changes);
-        indices.retain(|index| !prepared.unrepeatable.borrow().contains(index));
+    pub fn setup_to_repeat(&self, changes: &[Difference], commit: &str) -> Vec<Command> {
+        let mut indices = (self.heal.input.setup(&self.layer.footprints)).to_repeat(changes);
+        indices.retain(|index| !self.unrepeatable.borrow().contains(index));
         if indices.is_empty() {
             return Vec::new();
         }
         let setup = indices.into_iter().map(|index| self.offline(index));
-        setup.chain(self.input.resets(commit)).collect()
+        setup.chain(self.heal.input.resets(commit)).collect()
     }
 
     fn offline(&self, index: usize) -> Command {
-        let check = &self.request.check;
+        let check = &self.heal.request.check;
         let mut command = Command::shell(Purpose::Setup, &check.setup[index], check.timeout_secs);
         // A package manager files its cache under the registry's name, which these can set.
-        let registries = self.request.gateway.variables();
+        let registries = self.heal.request.gateway.variables();
         let prefix = ["env".to_owned()].into_iter().chain(registries);
         (command.argv).splice(..0, prefix.chain(OFFLINE.map(str::to_owned)));
         command

@@ -2,7 +2,7 @@
 
 mod statement;
 
-use super::{Heal, Prepared, Step, Verified};
+use super::{Prepared, Step, Verified};
 use healhost_base::Context;
 use healhost_domain::{Outcome, State};
 use healhost_ledger::db::Published;
@@ -20,18 +20,19 @@ pub struct Finished {
     pub published: Published,
 }
 
-impl Heal<'_> {
-    pub fn publish(&self, prepared: &Prepared, mut verified: Verified) -> Step<Finished> {
-        self.enter(State::Publish, "writing the patch and the proof")?;
+impl Prepared<'_> {
+    pub fn publish(&self, mut verified: Verified) -> Step<Finished> {
+        let heal = self.heal;
+        heal.enter(State::Publish, "writing the patch and the proof")?;
         // They quote tests' names, output and lines of the patch.
         let found = &mut verified.findings;
-        let secrets = self.request.secrets();
+        let secrets = heal.request.secrets();
         for clause in found.evidence.iter_mut().chain(&mut found.doubts) {
             *clause = scrub(clause, &secrets);
         }
         let origin = &verified.gated().origin;
         let findings = &verified.findings;
-        let subject = if self.request.needs_a_test() {
+        let subject = if heal.request.needs_a_test() {
             "its regression test"
         } else {
             "the check"
@@ -41,10 +42,10 @@ impl Heal<'_> {
             none if none.is_empty() => (Outcome::Healed, measured),
             doubts => (Outcome::NeedsHuman, format!("{measured}, but {doubts}")),
         };
-        let proof = proof::sign(self.state, &self.statement(prepared, &verified, outcome)?)?;
+        let proof = proof::sign(heal.state, &self.statement(&verified, outcome)?)?;
         let candidate = verified.candidate();
         // The ledger names these files next, so they must be on disk by then.
-        let directory = self.outputs();
+        let directory = heal.outputs();
         let write = || -> io::Result<()> {
             for (name, content) in [(PATCH, &candidate.patch[..]), (PROOF, &proof[..])] {
                 let mut file = File::create(directory.join(name))?;
@@ -55,14 +56,14 @@ impl Heal<'_> {
             directories.try_for_each(|directory| File::open(directory)?.sync_all())
         };
         write().context("write the patch and the proof")?;
-        self.progress.end("wrote the patch and the proof");
-        (self.state.ledger).set_evidence(self.id, &findings.evidence)?;
+        heal.progress.end("wrote the patch and the proof");
+        (heal.state.ledger).set_evidence(heal.id, &findings.evidence)?;
         let published = Published {
             fixer: origin.fixer.clone(),
             confidence: origin.claim.as_ref().and_then(|claim| claim.confidence),
             tree: candidate.tree.clone(),
-            patch: format!("{}/{PATCH}", outputs(self.id)),
-            proof: format!("{}/{PROOF}", outputs(self.id)),
+            patch: format!("{}/{PATCH}", outputs(heal.id)),
+            proof: format!("{}/{PROOF}", outputs(heal.id)),
         };
         Ok(Finished {
             outcome,

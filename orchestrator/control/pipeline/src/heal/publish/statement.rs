@@ -2,37 +2,33 @@
 
 use crate::heal::gate::Gated;
 use crate::heal::measure::Subject;
-use crate::heal::{Heal, Prepared, Verified};
+use crate::heal::{Prepared, Verified};
 use healhost_base::{Result, sha256};
 use healhost_domain::Outcome;
 use healhost_ledger::RunRecord;
 use healhost_ledger::layout::PATCH;
 use serde_json::{Value, json};
 
-impl Heal<'_> {
-    pub fn statement(
-        &self,
-        prepared: &Prepared,
-        verified: &Verified,
-        outcome: Outcome,
-    ) -> Result<Value> {
-        let incident = &self.input.incident;
+impl Prepared<'_> {
+    pub fn statement(&self, verified: &Verified, outcome: Outcome) -> Result<Value> {
+        let heal = self.heal;
+        let incident = &heal.input.incident;
         let Gated {
             candidate, origin, ..
         } = verified.gated();
-        let layer = &prepared.layer;
-        let record = self.state.ledger.record(self.id)?;
+        let layer = &self.layer;
+        let record = heal.state.ledger.record(heal.id)?;
         // If the layer was rebuilt, the earlier runs were made on the old one.
         let last_runs = |subject: Subject, tree: &str| {
             let is_wanted = |run: &&RunRecord| {
                 run.other_check.is_none() && run.subject == subject.name() && run.tree == tree
             };
             let all: Vec<_> = record.runs.iter().filter(is_wanted).map(run).collect();
-            all[all.len().saturating_sub(self.request.runs as usize)..].to_vec()
+            all[all.len().saturating_sub(heal.request.runs as usize)..].to_vec()
         };
         let reproduce = match &verified.findings.red_tree {
             Some(tree) => last_runs(Subject::AddedTests, tree),
-            None => last_runs(Subject::Base, &self.input.base_tree),
+            None => last_runs(Subject::Base, &heal.input.base_tree),
         };
         Ok(json!({
             "_type": "https://in-toto.io/Statement/v1",
@@ -42,7 +38,7 @@ impl Heal<'_> {
             ],
             "predicateType": "urn:healhost:proof:v1",
             "predicate": {
-                "heal": self.id,
+                "heal": heal.id,
                 "healhost": env!("CARGO_PKG_VERSION"),
                 "outcome": outcome,
                 "started_at": record.started_at,
@@ -54,17 +50,17 @@ impl Heal<'_> {
                 "fixer": origin.fixer,
                 "formatter": origin.is_formatter,
                 "claim": origin.claim,
-                "model": self.request.remedy.model().map(|model| model.backend.describe()),
+                "model": heal.request.remedy.model().map(|model| model.backend.describe()),
                 "spend": {"tokens": record.tokens, "money": record.money},
-                "policy_sha256": sha256(self.request.policy.source().as_bytes()),
+                "policy_sha256": sha256(heal.request.policy.source().as_bytes()),
                 "image": {"name": layer.image.name, "artefacts": layer.image.artefacts},
                 "vmm": layer.vmm,
-                "digests": prepared.runner.digests()?,
-                "machine": self.request.machine,
+                "digests": self.runner.digests()?,
+                "machine": heal.request.machine,
                 "baseline": layer.baseline,
                 "prepared_at": layer.position.commit,
                 "layer_built_at": layer.built_at,
-                "report": self.request.report.as_ref().map(|report| &report.provenance),
+                "report": heal.request.report.as_ref().map(|report| &report.provenance),
                 "reproduce": reproduce,
                 "verify": last_runs(Subject::Patch, &candidate.tree),
                 "runs": record.runs.iter().map(run).collect::<Vec<_>>(),

@@ -24,7 +24,7 @@ impl Heal<'_> {
         let prepared = merged.prepare(None).await?;
         let mut failure = String::new();
         for _ in 0..self.request.runs {
-            let run = merged.run_base(&prepared, Subject::Merge).await?.run;
+            let run = prepared.run_base(Subject::Merge).await?.run;
             if run.passed() {
                 return Ok(());
             }

@@ -3,7 +3,7 @@
 
 use crate::heal::job::{CHECKOUT, Checkout, JobError, Role};
 use crate::heal::measure::Subject;
-use crate::heal::{Heal, Prepared, Step};
+use crate::heal::{Prepared, Step};
 use healhost_analysis::failure::ends_with_path;
 use healhost_domain::verdict::Run;
 use healhost_gate::Mode;
@@ -12,30 +12,30 @@ use healhost_git::Git;
 /// How many first parents back a green commit is looked for.
 const DEPTHS: [usize; 6] = [1, 2, 4, 8, 16, 32];
 
-impl Heal<'_> {
+impl Prepared<'_> {
     /// Whether the repository's content is why `run` could not start a command.
-    pub async fn is_the_codes_fault(&self, prepared: &Prepared<'_>, run: &Run) -> Step<bool> {
-        let check = self.request.check.script();
+    pub async fn is_the_codes_fault(&self, run: &Run) -> Step<bool> {
+        let check = self.heal.request.check.script();
         let is_in_check = |tool: &str| check.split_whitespace().any(|word| word == tool);
         if blamed_commands(run, "command not found").any(is_in_check) {
             return Ok(false);
         } else if blamed_commands(run, "Permission denied").any(|path| self.is_plain_file(path)) {
             return Ok(true);
         }
-        self.has_green_ancestor(prepared).await
+        self.has_green_ancestor().await
     }
 
     /// Whether the base has a file that is not executable at `path`, from some directory.
     fn is_plain_file(&self, path: &str) -> bool {
         let path = path.trim_start_matches(CHECKOUT);
         let path = path.trim_start_matches(['.', '/']).as_bytes();
-        let mut entries = self.input.tree.entries();
+        let mut entries = self.heal.input.tree.entries();
         entries.any(|(file, object)| object.mode == Mode::File && ends_with_path(file, path))
     }
 
     /// If the same image passes an earlier commit, then the image lacks nothing that it needed.
-    async fn has_green_ancestor(&self, prepared: &Prepared<'_>) -> Step<bool> {
-        let mirror = &self.input.mirror;
+    async fn has_green_ancestor(&self) -> Step<bool> {
+        let mirror = &self.heal.input.mirror;
         let count = format!("--max-count={}", DEPTHS[DEPTHS.len() - 1] + 1);
         let list = Git::at(&mirror.path).args(["rev-list", "--first-parent", &count]);
         let commits = list.args([&mirror.commit]).line().await?;
@@ -45,11 +45,11 @@ impl Heal<'_> {
             .to_vec();
         depths.dedup();
         for depth in depths.into_iter().filter(|depth| *depth > 0) {
-            let mut job = self.measure_job(prepared, Role::Reproduce);
+            let mut job = self.measure_job(Role::Reproduce);
             job.checkout = Some(Checkout::of(commits[depth]));
             job.orders_next = false;
-            let tree = self.input.objects.tree_of(commits[depth]).await?;
-            match self.measure(prepared, &job, Subject::Ancestor, &tree).await {
+            let tree = self.heal.input.objects.tree_of(commits[depth]).await?;
+            match self.measure(&job, Subject::Ancestor, &tree).await {
                 Ok(measured) if measured.run.passed() => return Ok(true),
                 Ok(_) => {}
                 Err(JobError::Checkout(_)) => break,

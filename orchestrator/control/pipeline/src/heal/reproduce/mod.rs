@@ -58,27 +58,26 @@ impl Heal<'_> {
             Err(Stop::new(Outcome::Environment, format!("in CI, {cause}")))
         })
     }
+}
 
-    pub async fn reproduce<'p>(&self, prepared: &'p Prepared<'p>) -> Step<Red<'p>> {
-        self.enter(State::Reproduce, "running the check on the base")?;
-        let runs = self.request.runs;
+impl Prepared<'_> {
+    pub async fn reproduce(&self) -> Step<Red<'_>> {
+        let heal = self.heal;
+        heal.enter(State::Reproduce, "running the check on the base")?;
+        let runs = heal.request.runs;
         // If the check is red, a fix or verify VM follows.
-        prepared.expect(runs + 1);
-        let Measured {
-            run,
-            digest,
-            created,
-            ..
-        } = self.reproduce_once(prepared, None).await?;
-        if self.request.needs_a_test() && !run.passed() {
-            self.progress.end(&run.describe());
+        self.expect(runs + 1);
+        let first = self.reproduce_once(None).await?;
+        let Measured { run, digest, .. } = first;
+        if heal.request.needs_a_test() && !run.passed() {
+            heal.progress.end(&run.describe());
             let reason = format!(
                 "a regression test would show nothing, since on the base {}; heal that first",
                 run.explain()
             );
             return Err(Stop::new(Outcome::Skipped, reason));
         }
-        let created = created.map_err(|error| match error {
+        let created = first.created.map_err(|error| match error {
             JobError::Checkout(run) => {
                 let reason = format!("the check left its checkout unreadable: {}", run.explain());
                 Stop::new(Outcome::Environment, reason)
@@ -86,8 +85,8 @@ impl Heal<'_> {
             fault => fault.into(),
         })?;
         let mut red = Red {
-            prepared,
-            leftovers: self.input.leftovers(self.request, &created, &run.output)?,
+            prepared: self,
+            leftovers: heal.input.leftovers(heal.request, &created, &run.output)?,
             run,
             tests: vec![digest.tests.clone()],
             digest,
@@ -97,7 +96,7 @@ impl Heal<'_> {
             failed_patches: Cell::new(0),
         };
         for count in 2..=runs {
-            let again = self.reproduce_once(prepared, Some(&red.run)).await?;
+            let again = self.reproduce_once(Some(&red.run)).await?;
             if again.run.passed() != red.run.passed() {
                 return Err(self.flaky(&red.run, &again.run, count));
             }
@@ -105,14 +104,14 @@ impl Heal<'_> {
         }
         let vms = fresh_vms(runs);
         if !red.run.passed() {
-            (self.progress).end(&format!("red in {vms}: {}", red.run.explain()));
-        } else if self.request.needs_a_test() {
-            (self.progress).end(&format!("green in {vms}, so a regression test is needed"));
+            (heal.progress).end(&format!("red in {vms}: {}", red.run.explain()));
+        } else if heal.request.needs_a_test() {
+            (heal.progress).end(&format!("green in {vms}, so a regression test is needed"));
         } else {
-            self.progress.end("the check passed");
-            self.try_the_merge().await?;
+            heal.progress.end("the check passed");
+            heal.try_the_merge().await?;
             // A given patch is still tested, since its caller may apply it on a status of 0.
-            if !matches!(self.request.remedy, Remedy::Patch(_)) || self.request.ci.is_some() {
+            if !matches!(heal.request.remedy, Remedy::Patch(_)) || heal.request.ci.is_some() {
                 return Err(self.nothing_to_heal());
             }
         }
@@ -120,11 +119,12 @@ impl Heal<'_> {
     }
 
     /// One run on the base, which is green or is the code's fault. `first` is the first, if any.
-    async fn reproduce_once(&self, prepared: &Prepared<'_>, first: Option<&Run>) -> Step<Measured> {
-        let mut job = self.measure_job(prepared, Role::Reproduce);
-        job.task.list_created = first.is_none().then(|| self.input.attachments.prefixes());
-        let tree = &self.input.base_tree;
-        let measured = match self.measure(prepared, &job, Subject::Base, tree).await {
+    async fn reproduce_once(&self, first: Option<&Run>) -> Step<Measured> {
+        let heal = self.heal;
+        let mut job = self.measure_job(Role::Reproduce);
+        job.task.list_created = first.is_none().then(|| heal.input.attachments.prefixes());
+        let tree = &heal.input.base_tree;
+        let measured = match self.measure(&job, Subject::Base, tree).await {
             // The guest could not catch up, which a layer of this commit's own may mend.
             Err(JobError::Start(Error::Declined(why))) => {
                 return Err(Stop::new(Outcome::Environment, why));
@@ -132,13 +132,13 @@ impl Heal<'_> {
             measured => measured?,
         };
         let was_red = first.is_some_and(|first| !first.passed());
-        if let Some(why) = self.not_the_code(prepared, &measured, was_red).await? {
-            self.progress.end(&measured.run.describe());
+        if let Some(why) = self.not_the_code(&measured, was_red).await? {
+            heal.progress.end(&measured.run.describe());
             return Err(Stop::new(Outcome::Environment, why));
         }
         if !measured.run.passed() && !was_red {
             let digest = &measured.digest;
-            (self.state.ledger).name_failure(self.id, digest.class.name(), &digest.fingerprint)?;
+            (heal.state.ledger).name_failure(heal.id, digest.class.name(), &digest.fingerprint)?;
         }
         Ok(measured)
     }
@@ -151,7 +151,7 @@ impl Heal<'_> {
             (last, count - 1)
         };
         let mixed = format!("the check passed in {passes} of {}", fresh_vms(count));
-        self.progress.end(&mixed);
+        self.heal.progress.end(&mixed);
         let reason = format!("on the base, {mixed}; otherwise {}", failure.explain());
         Stop::new(Outcome::Flaky, reason)
     }
@@ -160,7 +160,6 @@ impl Heal<'_> {
     /// an earlier run has been found to be the code's fault.
     async fn not_the_code(
         &self,
-        prepared: &Prepared<'_>,
         Measured { run, digest, .. }: &Measured,
         was_red: bool,
     ) -> Step<Option<String>> {
@@ -169,7 +168,7 @@ impl Heal<'_> {
             Reproduction::Red => {}
             Reproduction::Environment => {
                 if !run.could_not_start_a_command()
-                    || !(was_red || self.is_the_codes_fault(prepared, run).await?)
+                    || !(was_red || self.is_the_codes_fault(run).await?)
                 {
                     return Ok(Some(run.explain()));
                 }
@@ -179,19 +178,20 @@ impl Heal<'_> {
             return Ok(Some(format!("{}: {cause}", run.describe())));
         }
         // A hang shows in no line of its output.
-        let ci = self.request.ci.as_ref().filter(|_| !run.timed_out());
+        let ci = self.heal.request.ci.as_ref().filter(|_| !run.timed_out());
         let differs = ci.is_some_and(|ci| !ci.could_be_same_failure(digest));
         Ok(differs.then(|| format!("{}, which shares nothing with CI's failure", run.explain())))
     }
 
     fn nothing_to_heal(&self) -> Stop {
-        let base = healhost_git::command::short(&self.input.incident.base);
-        let vms = fresh_vms(self.request.runs);
-        if self.request.ci.is_some() {
+        let heal = self.heal;
+        let base = healhost_git::command::short(&heal.input.incident.base);
+        let vms = fresh_vms(heal.request.runs);
+        if heal.request.ci.is_some() {
             let reason = format!("CI saw the check fail on {base}, but it passed in {vms}");
             return Stop::new(Outcome::Flaky, reason);
         }
-        let consequence = match self.input.proposal {
+        let consequence = match heal.input.proposal {
             None => "there is nothing to heal",
             Some(_) => "the patch was neither judged nor tested",
         };

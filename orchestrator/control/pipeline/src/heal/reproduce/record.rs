@@ -2,7 +2,7 @@
 
 use crate::destination::Destination;
 use crate::heal::job::{Measure, Role};
-use crate::heal::{Heal, Prepared, Step, Stop};
+use crate::heal::{Prepared, Step, Stop};
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_detector::{RECORD_VARIABLE, RECORDED};
 use healhost_domain::{Outcome, State};
@@ -54,19 +54,20 @@ impl Recording {
     }
 }
 
-impl Heal<'_> {
+impl Prepared<'_> {
     /// A recording always ends the heal, with no patch.
-    pub async fn record(&self, prepared: &Prepared<'_>, destination: &Destination) -> Step<Stop> {
-        self.enter(State::Reproduce, "running the detector, to record")?;
+    pub async fn record(&self, destination: &Destination) -> Step<Stop> {
+        self.heal
+            .enter(State::Reproduce, "running the detector, to record")?;
         let task = Measure {
             variables: [(RECORD_VARIABLE.into(), "1".into())].into(),
             fetch: vec![RECORDED.into()],
             ..Measure::default()
         };
-        let job = self.job(prepared, Role::Reproduce, task);
-        let mut result = prepared.runner.measure(&job, &mut |_| {}).await?;
+        let job = self.job(Role::Reproduce, task);
+        let mut result = self.runner.measure(&job, &mut |_| {}).await?;
         let run = result.run;
-        self.progress.end(&run.describe());
+        self.heal.progress.end(&run.describe());
         let Some((_, content)) = result.files.pop().filter(|_| run.passed()) else {
             let reason = format!("nothing was recorded: {}", run.explain());
             return Ok(Stop::new(Outcome::Environment, reason));
@@ -74,7 +75,7 @@ impl Heal<'_> {
         destination.write(&content)?;
         let path = destination.path.display();
         let detail = format!("{path} has SHA-256 {}", sha256(&content));
-        self.note("recording", &detail)?;
+        self.heal.note("recording", &detail)?;
         let reason = format!("{}; review and commit {path}", run.explain());
         Ok(Stop::new(Outcome::Recorded, reason))
     }

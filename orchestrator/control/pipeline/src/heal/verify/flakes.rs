@@ -4,34 +4,30 @@
 //! pʳ(1-p)ᵍ. With 6 red runs, and 5 green ones for the first patch and one more for each later
 //! patch, the sum over any number of patches is p⁵(1-p)⁵. That is at most 1/1024, whatever p is.
 
-use super::Findings;
+use super::Examination;
 use crate::heal::measure::Subject;
-use crate::heal::{Heal, Red, Step, Stop, fresh_vms};
+use crate::heal::{Step, Stop, fresh_vms};
 use healhost_analysis::relevance::is_tied;
 use healhost_domain::Outcome;
-use healhost_git::candidate::Candidate;
 
 const RED_RUNS: u32 = 6;
 const FIRST_GREEN_RUNS: u32 = 5;
 
-impl Heal<'_> {
-    /// `candidate` has passed the usual number of runs.
-    pub async fn rule_out_luck(
-        &self,
-        red: &Red<'_>,
-        candidate: &Candidate,
-        findings: &mut Findings,
-    ) -> Step<()> {
-        let Some(why) = self.reason_to_suspect_luck(red, candidate)? else {
+impl Examination<'_> {
+    /// The candidate has passed the usual number of runs.
+    pub async fn rule_out_luck(&mut self) -> Step<()> {
+        let heal = self.heal;
+        let red = self.red;
+        let Some(why) = self.reason_to_suspect_luck()? else {
             return Ok(());
         };
-        self.progress.note(&format!("more runs, since {why}"));
+        heal.progress.note(&format!("more runs, since {why}"));
         let green_runs = FIRST_GREEN_RUNS + red.failed_patches.get();
-        let more_green_runs = green_runs.saturating_sub(self.request.runs);
+        let more_green_runs = green_runs.saturating_sub(heal.request.runs);
         red.prepared
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         while red.runs.get() < RED_RUNS {
-            let measured = self.run_base(red.prepared, Subject::Base).await?;
+            let measured = red.prepared.run_base(Subject::Base).await?;
             if measured.run.passed() {
                 let vms = fresh_vms(red.runs.get());
                 let reason = format!("on the base, the check failed in {vms}, but then it passed");
@@ -39,25 +35,28 @@ impl Heal<'_> {
             }
             red.runs.update(|runs| runs + 1);
         }
-        let runs = self.request.runs..green_runs;
-        (self.green(red, candidate, Subject::Patch, runs)).await?;
-        let vms = fresh_vms(self.request.runs + more_green_runs);
-        findings.evidence.push(format!(
+        let runs = heal.request.runs..green_runs;
+        red.green(&self.gated.candidate, Subject::Patch, runs)
+            .await?;
+        let vms = fresh_vms(heal.request.runs + more_green_runs);
+        self.findings.evidence.push(format!(
             "since {why}, more runs were made: in all, it failed in {} and passed in {vms}",
             red.runs.get()
         ));
         Ok(())
     }
 
-    fn reason_to_suspect_luck(&self, red: &Red, candidate: &Candidate) -> Step<Option<&str>> {
+    fn reason_to_suspect_luck(&self) -> Step<Option<&'static str>> {
+        let heal = self.heal;
         // To ask for one run is to say that the check never flakes.
-        if self.request.runs == 1 {
+        if heal.request.runs == 1 {
             return Ok(None);
-        } else if (self.state.ledger).has_flaked(&self.input.incident.repo, &red.digest)? {
+        } else if (heal.state.ledger).has_flaked(&heal.input.incident.repo, &self.red.digest)? {
             return Ok(Some("this failure has been flaky before"));
         }
-        let changes = candidate.accepted.changes();
-        let is_tied = (self.input.tree).consult(|base| is_tied(&red.failure(), base, changes))?;
+        let changes = self.gated.candidate.accepted.changes();
+        let is_tied =
+            (heal.input.tree).consult(|base| is_tied(&self.red.failure(), base, changes))?;
         Ok((!is_tied).then_some("nothing ties the patch to the failure"))
     }
 }

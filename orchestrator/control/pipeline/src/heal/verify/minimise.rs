@@ -23,7 +23,7 @@ impl Heal<'_> {
             let is_enough = match with_tests(&hunks).await? {
                 Err(_) => false,
                 Ok(part) => {
-                    let probe = self.run_patch(red.prepared, &part.candidate, Subject::Probe);
+                    let probe = red.prepared.run_patch(&part.candidate, Subject::Probe);
                     let probe = probe.await?;
                     probe.run.passed() && !matches!(red.compare(&probe), Comparison::Lost(_))
                 }
@@ -70,7 +70,7 @@ impl Heal<'_> {
         let verdict = match self.part(&whole.gated, &tests).await? {
             Err(why) => format!("were not run without the fix, since {why}"),
             Ok(part) => {
-                let alone = self.run_patch(red.prepared, &part.candidate, Subject::AddedTests);
+                let alone = red.prepared.run_patch(&part.candidate, Subject::AddedTests);
                 without_the_fix(red, &alone.await?).to_owned()
             }
         };

@@ -38,6 +38,14 @@ pub struct Findings {
     pub red_tree: Option<String>,
 }
 
+/// The verification of one candidate, while it is under way.
+struct Examination<'a> {
+    heal: &'a Heal<'a>,
+    red: &'a Red<'a>,
+    gated: &'a Gated,
+    findings: Findings,
+}
+
 impl Findings {
     fn add_tests(&mut self, tests: Comparison) {
         match tests {
@@ -103,108 +111,119 @@ impl Heal<'_> {
 
     /// Gathers the evidence for a candidate, and the doubts about it.
     async fn examine(&self, red: &Red<'_>, gated: Gated) -> Step<Verified> {
-        let candidate = &gated.candidate;
-        let stale = self.stale_input(red.prepared, candidate).await?;
-        let mut findings = Findings::default();
+        let examination = Examination {
+            heal: self,
+            red,
+            gated: &gated,
+            findings: Findings::default(),
+        };
+        let findings = examination.run().await?;
+        Ok(Verified { gated, findings })
+    }
+}
+
+impl Examination<'_> {
+    async fn run(mut self) -> Step<Findings> {
+        let heal = self.heal;
+        let red = self.red;
+        let candidate = &self.gated.candidate;
+        let stale = red.prepared.stale_input(candidate).await?;
         // The red runs that the green ones are compared with.
         let own_red;
-        let reference = if self.request.needs_a_test() {
-            findings.doubts.push(OWN_MEASURE.to_owned());
-            own_red = (self.fail_first(red, &gated, &mut findings)).await?;
+        let reference = if heal.request.needs_a_test() {
+            self.findings.doubts.push(OWN_MEASURE.to_owned());
+            own_red = self.fail_first().await?;
             &own_red
         } else {
-            let vms = fresh_vms(self.request.runs);
-            findings.evidence.push(format!(
+            let vms = fresh_vms(heal.request.runs);
+            self.findings.evidence.push(format!(
                 "the check failed in {vms} on the base, and passed in {vms} with the patch"
             ));
             red
         };
         let base_was_red = !red.run.passed();
-        let runs = 0..self.request.runs;
+        let runs = 0..heal.request.runs;
         red.prepared
-            .expect(self.request.runs + u32::from(base_was_red));
-        let mut tests = match (self.green(reference, candidate, Subject::Patch, runs)).await {
+            .expect(heal.request.runs + u32::from(base_was_red));
+        let mut tests = match (reference.green(candidate, Subject::Patch, runs)).await {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
                 return Err(Stop { reason, ..stop });
             }
             tests => tests?,
         };
-        if self.request.needs_a_test() {
-            findings.add_tests(tests.clone());
+        if heal.request.needs_a_test() {
+            self.findings.add_tests(tests.clone());
         }
-        let without = self.without_added_tests(red, &gated, &mut findings);
         // Added tests could make up the numbers, so a run without them is the one to count.
-        tests = without.await?.unwrap_or(tests);
-        if !(self.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
-            findings.add_tests(tests);
+        tests = self.without_added_tests().await?.unwrap_or(tests);
+        if !(heal.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
+            self.findings.add_tests(tests);
         }
         if base_was_red {
-            (self.sabotage(red, candidate, &mut findings)).await?;
+            self.sabotage().await?;
         }
-        (findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
-        self.keep_others_green(candidate, &mut findings).await?;
+        (self.findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
+        heal.keep_others_green(candidate, &mut self.findings)
+            .await?;
 
-        let doubts = &mut findings.doubts;
+        let doubts = &mut self.findings.doubts;
         doubts.extend(stale);
-        doubts.extend(self.doubts_about(&gated, red)?);
-        let replay = self.request.remedy.replay();
+        doubts.extend(heal.doubts_about(self.gated, red)?);
+        let replay = heal.request.remedy.replay();
         for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
             doubts.extend((!doubts.contains(doubt)).then(|| doubt.clone()));
         }
         // A patch with a doubt goes to a person whatever more runs would show.
-        if base_was_red && findings.doubts.is_empty() {
-            (self.rule_out_luck(red, candidate, &mut findings)).await?;
+        if base_was_red && self.findings.doubts.is_empty() {
+            self.rule_out_luck().await?;
         }
-        Ok(Verified { gated, findings })
+        Ok(self.findings)
     }
 
     /// Runs the check without what the patch adds to tests, if it adds any. A patch that needs
     /// them may bring a missing fixture, or may replace the code under test, so that is a doubt.
-    async fn without_added_tests(
-        &self,
-        red: &Red<'_>,
-        gated: &Gated,
-        findings: &mut Findings,
-    ) -> Step<Option<Comparison>> {
-        let added = gated.hunks.tests();
-        let others = gated.hunks.others();
-        if added.is_empty() || others.is_empty() && red.run.passed() {
+    async fn without_added_tests(&mut self) -> Step<Option<Comparison>> {
+        let added = self.gated.hunks.tests();
+        let others = self.gated.hunks.others();
+        if added.is_empty() || others.is_empty() && self.red.run.passed() {
             return Ok(None);
         }
-        if let Ok(code) = self.part(gated, &others).await? {
-            let runs = 0..self.request.runs;
-            red.prepared.expect(self.request.runs + 1);
-            match (self.green(red, &code.candidate, Subject::BaseTests, runs)).await {
+        if let Ok(code) = self.heal.part(self.gated, &others).await? {
+            let runs = 0..self.heal.request.runs;
+            self.red.prepared.expect(self.heal.request.runs + 1);
+            match (self.red.green(&code.candidate, Subject::BaseTests, runs)).await {
                 Ok(tests) => {
                     let evidence = "it also passed with the base's tests restored";
-                    findings.evidence.push(evidence.to_owned());
+                    self.findings.evidence.push(evidence.to_owned());
                     return Ok(Some(tests));
                 }
                 Err(stop) if stop.outcome == Outcome::Unverified => {
                     // The base was green without a regression test, so this one hides a break.
-                    if self.request.needs_a_test() {
+                    if self.heal.request.needs_a_test() {
                         return Err(refusal(stop.reason));
                     }
-                    findings.evidence.push(stop.reason);
+                    self.findings.evidence.push(stop.reason);
                 }
                 Err(stop) => return Err(stop),
             }
         }
-        let paths = gated.hunks.select(&added).into_iter().map(|it| it.path);
+        let changes = self.gated.hunks.select(&added);
+        let paths = changes.into_iter().map(|it| it.path);
         let paths = paths.collect::<Vec<_>>().join(&b", "[..]);
-        findings.doubts.push(format!(
+        self.findings.doubts.push(format!(
             "the check passes only with what the patch adds to tests ({})",
             scrubbed_line(&String::from_utf8_lossy(&paths), 200, &[])
         ));
         Ok(None)
     }
+}
 
+impl Red<'_> {
     /// Requires each of the numbered `runs` to pass and lose no test. Returns the weakest of
     /// their comparisons with the red runs.
     async fn green(
         &self,
-        red: &Red<'_>,
         candidate: &Candidate,
         subject: Subject,
         runs: Range<u32>,
@@ -215,7 +234,7 @@ impl Heal<'_> {
         };
         let mut comparisons = Vec::new();
         for earlier in runs {
-            let measured = self.run_patch(red.prepared, candidate, subject).await?;
+            let measured = self.prepared.run_patch(candidate, subject).await?;
             if !measured.run.passed() {
                 let failure = measured.run.explain();
                 let reason = match earlier {
@@ -230,11 +249,11 @@ impl Heal<'_> {
                 let stop = Stop::new(Outcome::Unverified, reason);
                 return Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }));
             }
-            match red.compare(&measured) {
+            match self.compare(&measured) {
                 // The gate has seen that no test is removed, so one that is missing was renamed.
                 Comparison::Lost(loss)
                     if !candidate.accepted.test_changes().is_empty()
-                        && red.has_no_more_tests_than(&measured) =>
+                        && self.has_no_more_tests_than(&measured) =>
                 {
                     comparisons.push(Comparison::Unsure(loss));
                 }
@@ -246,9 +265,7 @@ impl Heal<'_> {
         }
         Ok(weakest(comparisons))
     }
-}
 
-impl Red<'_> {
     /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.
     fn has_no_more_tests_than(&self, green: &Measured) -> bool {
         self.tests.iter().all(|base| {

@@ -51,10 +51,10 @@ impl Heal<'_> {
             }
             prepared => prepared?,
         };
-        let stale = self.stale_input(&prepared, candidate).await?;
-        let result = match self.first_failure(name, &prepared, candidate).await? {
+        let stale = prepared.stale_input(candidate).await?;
+        let result = match prepared.first_failure(name, candidate).await? {
             None => "passes with the patch",
-            Some(patched) => match self.compare_with_base(name, &prepared, &patched).await? {
+            Some(patched) => match prepared.compare_with_base(name, &patched).await? {
                 Finding::NoWorse => "fails with the patch, as it does on the base",
                 Finding::Worse(how) => {
                     let how = self.quotable(&how);
@@ -77,19 +77,20 @@ impl Heal<'_> {
         Ok(())
     }
 
-    async fn first_failure(
-        &self,
-        name: &str,
-        prepared: &Prepared<'_>,
-        candidate: &Candidate,
-    ) -> Step<Option<Measured>> {
+    fn quotable(&self, clause: &str) -> String {
+        one_line(&scrub(clause, &self.request.secrets()), MAX_CLAUSE)
+    }
+}
+
+impl Prepared<'_> {
+    async fn first_failure(&self, name: &str, candidate: &Candidate) -> Step<Option<Measured>> {
         let named = |stop: Stop| match stop.outcome {
             Outcome::Unverified => refusal(format!("for {name}, {}", stop.reason)),
             _ => stop,
         };
-        prepared.expect(self.request.runs);
-        for _ in 0..self.request.runs {
-            let patched = self.run_patch(prepared, candidate, Subject::Patch);
+        self.expect(self.heal.request.runs);
+        for _ in 0..self.heal.request.runs {
+            let patched = self.run_patch(candidate, Subject::Patch);
             let patched = patched.await.map_err(named)?;
             if !patched.run.passed() {
                 return Ok(Some(patched));
@@ -99,17 +100,12 @@ impl Heal<'_> {
     }
 
     /// The worst that any run on the base shows. A single red run there could be a flake.
-    async fn compare_with_base(
-        &self,
-        name: &str,
-        prepared: &Prepared<'_>,
-        patched: &Measured,
-    ) -> Step<Finding> {
+    async fn compare_with_base(&self, name: &str, patched: &Measured) -> Step<Finding> {
         let mut worst = Finding::NoWorse;
-        for _ in 0..self.request.runs {
-            let base = self.run_base(prepared, Subject::Base).await?;
+        for _ in 0..self.heal.request.runs {
+            let base = self.run_base(Subject::Base).await?;
             if base.run.passed() {
-                let failure = self.quotable(&patched.run.explain());
+                let failure = self.heal.quotable(&patched.run.explain());
                 return Err(refusal(format!(
                     "{name} passes on the base, but with the patch {failure}"
                 )));
@@ -117,10 +113,6 @@ impl Heal<'_> {
             worst = worst.max(compare(failure(&base), failure(patched)));
         }
         Ok(worst)
-    }
-
-    fn quotable(&self, clause: &str) -> String {
-        one_line(&scrub(clause, &self.request.secrets()), MAX_CLAUSE)
     }
 }
 

@@ -22,12 +22,8 @@ struct ReviewEvent {
 
 impl Heal<'_> {
     pub async fn review(&self, red: &Red<'_>, mut verified: Verified) -> Step<Verified> {
-        let risks = verified
-            .gated
-            .origin
-            .claim
-            .iter()
-            .flat_map(|claim| &claim.risks);
+        let claim = &verified.gated.origin.claim;
+        let risks = claim.iter().flat_map(|claim| &claim.risks);
         let risks = risks.map(|risk| format!("the fixer states the risk \"{risk}\""));
         verified.findings.evidence.extend(risks);
         let Some(reviewer) = &self.request.reviewer else {
@@ -77,8 +73,7 @@ impl Heal<'_> {
             secrets: &self.request.secrets(),
         };
         let root = self.state.store.root();
-        Ok(reviewer
-            .review(root, self.id, &failure, patch, &fence)
-            .await)
+        let review = reviewer.review(root, self.id, &failure, patch, &fence);
+        Ok(review.await)
     }
 }

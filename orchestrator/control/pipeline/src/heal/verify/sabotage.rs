@@ -1,12 +1,11 @@
 //! Shows that the check still measures something once the patch is applied: with what the patch
 //! repaired broken on purpose, the check must be red again.
 
-use super::Findings;
+use super::Examination;
+use crate::heal::Step;
 use crate::heal::measure::Subject;
-use crate::heal::{Heal, Red, Step};
 use healhost_analysis::sabotage::{self, Sabotage};
 use healhost_domain::Outcome;
-use healhost_git::candidate::Candidate;
 use healhost_secrets::scrubbed_line;
 
 /// What a sabotage did to the check.
@@ -18,22 +17,22 @@ enum Effect {
     Survivor(String),
 }
 
-impl Heal<'_> {
-    pub async fn sabotage(
-        &self,
-        red: &Red<'_>,
-        candidate: &Candidate,
-        findings: &mut Findings,
-    ) -> Step<()> {
-        let changes = candidate.accepted.changes();
-        let sabotages = self.input.in_context(false, |context| {
-            sabotage::plan(&self.request.policy, context, changes, &red.failure())
+impl Examination<'_> {
+    pub async fn sabotage(&mut self) -> Step<()> {
+        let changes = self.gated.candidate.accepted.changes();
+        let sabotages = self.heal.input.in_context(false, |context| {
+            sabotage::plan(
+                &self.heal.request.policy,
+                context,
+                changes,
+                &self.red.failure(),
+            )
         })?;
         let mut first_doubt = None;
         let mut evidence = None;
         for sabotage in &sabotages {
             let how = &sabotage.description;
-            let effect = self.try_sabotage(red, candidate, sabotage).await?;
+            let effect = self.try_sabotage(sabotage).await?;
             if let Effect::Survivor(name) = &effect {
                 evidence = None;
                 first_doubt.get_or_insert(format!(
@@ -49,31 +48,23 @@ impl Heal<'_> {
             }
         }
         match evidence {
-            Some(evidence) => findings.evidence.push(evidence),
-            None => findings.doubts.extend(first_doubt),
+            Some(evidence) => self.findings.evidence.push(evidence),
+            None => self.findings.doubts.extend(first_doubt),
         }
         Ok(())
     }
 
-    async fn try_sabotage(
-        &self,
-        red: &Red<'_>,
-        candidate: &Candidate,
-        sabotage: &Sabotage,
-    ) -> Step<Effect> {
-        let broken = (self.input.objects.sabotage(candidate, &sabotage.files)).await?;
-        let measured = match (self.run_patch(red.prepared, &broken, Subject::Sabotage)).await {
+    async fn try_sabotage(&self, sabotage: &Sabotage) -> Step<Effect> {
+        let objects = &self.heal.input.objects;
+        let broken = (objects.sabotage(&self.gated.candidate, &sabotage.files)).await?;
+        let measured = match (self.red.prepared.run_patch(&broken, Subject::Sabotage)).await {
             // Setup is run again on files that it reads, and may be the first to fail on them.
             Err(stop) if stop.outcome == Outcome::Unverified => return Ok(Effect::Red),
             measured => measured?,
         };
         let results = &measured.digest.tests;
         let has_passed = |cases: &&Vec<String>| cases.iter().all(|name| results.passed(name));
-        let survivor = sabotage
-            .tests
-            .iter()
-            .find(has_passed)
-            .and_then(|it| it.first());
+        let survivor = (sabotage.tests.iter().find(has_passed)).and_then(|it| it.first());
         let has_failed = |name: &String| results.failed().contains(&name.as_str());
         Ok(if measured.run.passed() {
             Effect::Survivor("the check".to_owned())

@@ -7,7 +7,7 @@ use crate::heal::copies;
 use crate::heal::job::Checkout;
 use crate::heal::prepare::Position;
 use healhost_base::{Context, Result, sha256};
-use healhost_gate::layer::Footprint;
+use healhost_gate::layer::{Footprint, Reads};
 use healhost_git::Git;
 use healhost_sandbox::{Baseline, Draft, Edition, Lookup};
 use serde::{Deserialize, Serialize};
@@ -47,11 +47,8 @@ impl Label {
         loop {
             let text = serde_json::to_string(self).context("encode a layer's label")?;
             let traces = self.footprints.iter_mut().map(|it| &mut it.reads);
-            let longest = traces.filter(|reads| reads.is_some()).max_by_key(|reads| {
-                reads
-                    .as_ref()
-                    .map(|it| it.files.len() + it.directories.len())
-            });
+            let size = |reads: &Reads| reads.files.len() + reads.directories.len();
+            let longest = (traces.filter(|it| it.is_some())).max_by_key(|it| it.as_ref().map(size));
             match longest {
                 Some(reads) if text.len() > MAX_LABEL => *reads = None,
                 _ => return Ok(text),
@@ -66,7 +63,8 @@ impl Builder<'_> {
         let wanted = Position::of(&self.input.mirror).await?;
         let own = self.branch().await?;
         let own = own.as_deref();
-        let (identity, recipe) = (self.layer_identity(), self.recipe());
+        let identity = self.layer_identity();
+        let recipe = self.recipe();
         let look_up = async |branch: Option<&str>, unfit| {
             let key = json!([identity, recipe, branch.unwrap_or(DEFAULT_BRANCH)]).to_string();
             (self.sandbox.baseline_other_than(self.image, &key, unfit)).await
