@@ -16,7 +16,7 @@ pub struct Report {
 }
 
 /// Why a model call failed, as far as the pipeline acts on it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum FailureCause {
     Budget(String),
     RateLimited { retry_after_secs: Option<u64> },

@@ -94,7 +94,8 @@ fn resolve<'a>(name: &str, namesakes: &[&'a [u8]]) -> Vec<&'a [u8]> {
     }
 }
 
-fn ends_with_path(path: &[u8], end: &[u8]) -> bool {
+/// Whether `end` is `path`, or its last few components.
+pub fn ends_with_path(path: &[u8], end: &[u8]) -> bool {
     matches!(path.strip_suffix(end), Some([] | [.., b'/']))
 }
 

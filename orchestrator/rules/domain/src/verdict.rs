@@ -3,9 +3,10 @@
 use healhost_base::text::one_line;
 use healhost_protocol::{Exit, Limit};
 use healhost_secrets::scrub;
+use serde::{Deserialize, Serialize};
 
 /// What a command was run for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
     Checkout,
     Setup,
@@ -16,7 +17,7 @@ pub enum Purpose {
 }
 
 /// One finished command.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub purpose: Purpose,
     pub exit: Exit,

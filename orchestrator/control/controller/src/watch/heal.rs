@@ -11,7 +11,7 @@ use healhost_domain::watch::{Ending, Incident, RepoState};
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_ledger::Record;
-use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Kept, Request, Watched, heal};
+use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal};
 use healhost_sandbox::{Machine, Sandbox};
 use std::time::Duration;
 use tracing::Instrument;
@@ -140,8 +140,8 @@ impl Watcher<'_> {
     }
 
     /// The last patch that a heal kept.
-    pub(super) fn kept(&self, heal: &str) -> Result<Kept> {
-        let kept = Kept::last_of(&self.state.ledger.record(heal)?);
+    pub(super) fn kept(&self, heal: &str) -> Result<SavedPatch> {
+        let kept = SavedPatch::last_of(&self.state.ledger.record(heal)?);
         let none = || Error::InvalidInput(format!("heal {heal} kept no patch"));
         Ok(kept.ok_or_else(none)?.0)
     }
@@ -217,7 +217,7 @@ impl Watcher<'_> {
             outcome: record.outcome.unwrap_or(Outcome::Error),
             reason: record.reason.clone().unwrap_or(unrecorded.to_owned()),
             tokens: record.tokens.unsigned_abs(),
-            is_resumable: Kept::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
+            is_resumable: SavedPatch::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
             proposal: None,
         };
         match self.proposal(repo, case, &record) {

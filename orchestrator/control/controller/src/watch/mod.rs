@@ -38,7 +38,7 @@ use healhost_git::mirror::Mirror;
 use healhost_ledger::StateDir;
 use healhost_ledger::layout::MIRRORS;
 use healhost_pipeline::fixer::Chain;
-use healhost_pipeline::heal::excuses;
+use healhost_pipeline::heal::skip_reasons;
 use healhost_pipeline::progress::Progress;
 use healhost_sandbox::{Driver, Sandbox};
 use std::cell::{OnceCell, RefCell};
@@ -275,7 +275,7 @@ impl<'a> Watcher<'a> {
     /// A heal that no fixer may work on would use up its head, and a place among the day's.
     fn with_fixers(&self, repo: &Repo, host: &Host) -> Result<Host> {
         let excuse = |off_default| match &self.chains[&repo.fixers[..]] {
-            Ok(chain) => excuses(chain, off_default, &self.state.ledger),
+            Ok(chain) => skip_reasons(chain, off_default, &self.state.ledger),
             Err(why) => Ok(Some(why.clone())),
         };
         Ok(Host {

@@ -8,7 +8,7 @@ use healhost_domain::Outcome;
 use healhost_domain::pull_request::{OWN_MEASURE, PullRequestDetails, change_id};
 use healhost_domain::watch::{Incident, Proposal};
 use healhost_ledger::{Record, proof};
-use healhost_pipeline::heal::{Kept, read_patch};
+use healhost_pipeline::heal::{SavedPatch, read_patch};
 use std::path::Path;
 
 impl Watcher<'_> {
@@ -20,7 +20,7 @@ impl Watcher<'_> {
         record: &Record,
     ) -> Result<Option<Proposal>> {
         let is_wanted = record.outcome == Some(Outcome::Unverified) && repo.offer_unverified;
-        let kept = Kept::last_of(record).filter(|_| record.proof.is_some() || is_wanted);
+        let kept = SavedPatch::last_of(record).filter(|_| record.proof.is_some() || is_wanted);
         let (Some((kept, _)), Some(id)) = (kept, &record.id) else {
             return Ok(None);
         };

@@ -61,7 +61,7 @@ pub async fn heal(
     ];
     let notices = (notices.iter()).filter_map(|(kind, notice)| Some((kind, notice.as_ref()?)));
     for (_, notice) in notices.clone() {
-        progress.say(&format!("notice: {notice}"));
+        tracing::info!("notice: {notice}");
     }
     if !is_built && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
@@ -89,7 +89,7 @@ pub async fn heal(
     let result = interrupt.guard(heal.run()).await;
     heal.finish(result.unwrap_or_else(|interrupted| Err(interrupted.into())))?;
     // Once the head is in a log, cutting the audit trail back to before it can be detected.
-    progress.say(&format!("audit head {}", state.ledger.head()?));
+    tracing::info!("audit head {}", state.ledger.head()?);
     state.ledger.record(&id)
 }
 

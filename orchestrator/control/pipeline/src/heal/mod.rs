@@ -81,9 +81,9 @@ impl Stop {
     }
 
     /// Puts the model's trouble first, as the likely cause of whatever followed it.
-    fn after(mut self, trouble: Option<&str>) -> Self {
-        if let Some(trouble) = trouble.filter(|_| self.outcome != Outcome::Error) {
-            self.reason = format!("{trouble}; {}", self.reason);
+    fn after(mut self, model_failure: Option<&str>) -> Self {
+        if let Some(model_failure) = model_failure.filter(|_| self.outcome != Outcome::Error) {
+            self.reason = format!("{model_failure}; {}", self.reason);
         }
         self
     }
@@ -98,7 +98,7 @@ impl From<Error> for Stop {
 impl From<JobError> for Stop {
     fn from(error: JobError) -> Self {
         let reason = match error {
-            JobError::Start(fault) | JobError::Fault(fault) => return fault.into(),
+            JobError::Start(fault) | JobError::Internal(fault) => return fault.into(),
             JobError::Checkout(run) => {
                 format!("the candidate was not checked out: {}", run.explain())
             }

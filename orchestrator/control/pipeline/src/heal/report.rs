@@ -95,7 +95,7 @@ impl Heal<'_> {
         }
         let memory = crate::memory::recall(&self.state.ledger, self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
-            self.progress.say(&format!("notice: {headline}"));
+            tracing::info!("notice: {headline}");
             self.note("memory", &headline)?;
         }
         Ok(memory)

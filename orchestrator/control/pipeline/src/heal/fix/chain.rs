@@ -45,7 +45,7 @@ impl Heal<'_> {
         let mut history = History::default();
         for fixer in &chain.fixers {
             if let Some(reason) = self.skip_reason(chain, fixer)? {
-                self.progress.say(&format!("notice: {reason}"));
+                tracing::info!("notice: {reason}");
                 self.note("skipped", &reason)?;
                 history.keep(Stop::new(Outcome::Skipped, reason));
                 continue;
@@ -87,7 +87,7 @@ impl Attempt<'_> {
     async fn run(&self, history: &mut History) -> Step<Verified> {
         let earlier = history.latest.as_ref();
         let fix = self.fix(earlier).await?;
-        let trouble = fix.trouble.clone();
+        let model_failure = fix.model_failure.clone();
         let judged = async {
             let gated = self.heal.gate(fix, self.red).await?;
             let tree = gated.candidate.tree.clone();
@@ -104,10 +104,10 @@ impl Attempt<'_> {
                     AttemptFeedback::Rejected(_) => self.fixer.needs_model(),
                     AttemptFeedback::Unverified { .. } => self.fixer.can_write_tests(),
                 };
-                history.is_worth_repeating = can_learn && trouble.is_none();
+                history.is_worth_repeating = can_learn && model_failure.is_none();
                 history.latest = Some(*feedback);
             }
-            stop.after(trouble.as_deref())
+            stop.after(model_failure.as_deref())
         })
     }
 }

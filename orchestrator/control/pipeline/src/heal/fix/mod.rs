@@ -17,7 +17,7 @@ use healhost_gate::{Entry, Mode, Rejection, check_path};
 use healhost_git::Git;
 use healhost_git::changes::{Edit, Listing};
 use healhost_git::patch_file::Proposal;
-use healhost_model_proxy::Trouble;
+use healhost_model_proxy::FailureCause;
 use serde::{Deserialize, Serialize};
 
 /// Edits for the gate, and where they came from.
@@ -25,7 +25,7 @@ pub struct Proposed {
     pub proposal: Proposal,
     pub origin: Origin,
     /// Why the model stopped answering, if it did.
-    pub trouble: Option<String>,
+    pub model_failure: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Heal<'_> {
         Proposed {
             proposal,
             origin,
-            trouble: None,
+            model_failure: None,
         }
     }
 }
@@ -110,11 +110,11 @@ impl Attempt<'_> {
 
     async fn read_fix(&self, result: FixerRun) -> Step<Proposed> {
         let fixer = self.fixer;
-        let FixerRun { run, trouble, .. } = result;
+        let FixerRun { run, model_failure, .. } = result;
         let claim = (result.result).and_then(|json| self.read_claim(&json));
-        let showing = showing(fixer, &run, trouble.as_ref());
-        let trouble = trouble.map(|trouble| trouble.to_string());
-        let cause = trouble.clone().unwrap_or_else(|| run.describe());
+        let showing = showing(fixer, &run, model_failure.as_ref());
+        let model_failure = model_failure.map(|model_failure| model_failure.to_string());
+        let cause = model_failure.clone().unwrap_or_else(|| run.describe());
         let identity = self.chain.identity(fixer);
         (self.heal.state.ledger).rate(
             self.heal.id,
@@ -129,12 +129,12 @@ impl Attempt<'_> {
         }
 
         let proposal = match self.proposal(&run, claim.as_ref(), result.changes) {
-            Ok(Ok(edits)) if edits.is_empty() && trouble.is_some() => {
+            Ok(Ok(edits)) if edits.is_empty() && model_failure.is_some() => {
                 Err(no_fix(self.red, "the fixer changed nothing"))
             }
             proposal => proposal,
         };
-        let proposal = proposal.map_err(|stop| stop.after(trouble.as_deref()))?;
+        let proposal = proposal.map_err(|stop| stop.after(model_failure.as_deref()))?;
         let name = fixer.name();
         let origin = Origin {
             fixer: Some(name.to_owned()),
@@ -146,7 +146,7 @@ impl Attempt<'_> {
         Ok(Proposed {
             proposal,
             origin,
-            trouble,
+            model_failure,
         })
     }
 
@@ -243,16 +243,16 @@ fn says(fixer: &Fixer, claim: Option<&FixerResult>) -> Option<String> {
 }
 
 /// What a run says of the fixer's health, for its cooldown and breaker.
-fn showing(fixer: &Fixer, run: &Run, trouble: Option<&Trouble>) -> Showing {
+fn showing(fixer: &Fixer, run: &Run, model_failure: Option<&FailureCause>) -> Showing {
     // By convention 1 means that there is more to mend, but an agent CLI uses it for its faults.
     let finds_more = run.exit.code == Some(1) && !matches!(fixer.kind, FixerKind::Preset(_));
-    match trouble {
-        Some(Trouble::Budget(_)) => Showing::Unknown,
-        Some(&Trouble::RateLimited { retry_after_secs }) => {
+    match model_failure {
+        Some(FailureCause::Budget(_)) => Showing::Unknown,
+        Some(&FailureCause::RateLimited { retry_after_secs }) => {
             Showing::RateLimited { retry_after_secs }
         }
         None if run.passed() || finds_more && run.exit.limit.is_none() => Showing::Worked,
-        Some(Trouble::Upstream(_)) | None => Showing::BrokeDown,
+        Some(FailureCause::Upstream(_)) | None => Showing::BrokeDown,
     }
 }
 

@@ -13,7 +13,7 @@ use healhost_base::{Error, Lap, Result};
 use healhost_domain::Check;
 use healhost_domain::verdict::Run;
 use healhost_gate::layer::Reads;
-use healhost_model_proxy::Trouble;
+use healhost_model_proxy::FailureCause;
 use healhost_sandbox::Edition;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -117,12 +117,12 @@ pub enum JobError {
     Checkout(Run),
     /// A repeated setup command failed.
     Setup(Run),
-    Fault(Error),
+    Internal(Error),
 }
 
 impl From<Error> for JobError {
     fn from(error: Error) -> Self {
-        Self::Fault(error)
+        Self::Internal(error)
     }
 }
 
@@ -192,7 +192,7 @@ pub struct FixerRun {
     /// The content of [`RESULT`].
     pub result: Option<Vec<u8>>,
     /// Why the model stopped answering, if it did.
-    pub trouble: Option<Trouble>,
+    pub model_failure: Option<FailureCause>,
     /// [`Error::Declined`] means that the guest could not list them.
     pub changes: Result<Changes>,
 }

@@ -114,7 +114,7 @@ impl Case {
             input,
             state: &state,
             backend: &script,
-            progress: &Progress::new(),
+            progress: &Progress::default(),
             scratch: claim.path(),
             is_nested: false,
         };

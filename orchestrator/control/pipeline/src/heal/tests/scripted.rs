@@ -138,7 +138,7 @@ impl Runner for &Script<'_> {
         through_json(&Ok(job::FixerRun {
             run: run(Purpose::Fixer, code, ""),
             result: None,
-            trouble: None,
+            model_failure: None,
             changes: Ok(changes),
         }))
     }

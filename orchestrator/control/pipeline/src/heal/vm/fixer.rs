@@ -40,7 +40,7 @@ pub async fn run(
     if result.is_none() && task.result_may_be_in_checkout {
         result = workspace.file(CHECKOUT, RESULT, MAX_RESULT).await?;
     }
-    let trouble = workspace.close_proxies()?;
+    let model_failure = workspace.close_proxies()?;
 
     let changes = if run.exit.limit.is_some() {
         Ok(Changes::None)
@@ -52,7 +52,7 @@ pub async fn run(
     Ok(FixerRun {
         run,
         result,
-        trouble,
+        model_failure,
         changes,
     })
 }

@@ -136,7 +136,7 @@ impl VmRunner<'_> {
                 run.explain()
             ))),
             Err(JobError::Setup(run)) => Err(Error::Declined(run.explain())),
-            Err(JobError::Start(fault) | JobError::Fault(fault)) => Err(fault),
+            Err(JobError::Start(fault) | JobError::Internal(fault)) => Err(fault),
         }
     }
 

@@ -11,7 +11,7 @@ use healhost_fixer::context::URL_VARIABLE;
 use healhost_gate::layer::Reads;
 use healhost_git::mirror::{self, Server, lfs::Cache};
 use healhost_ledger::{VmRecord, layout::outputs};
-use healhost_model_proxy::{Proxy, Trouble};
+use healhost_model_proxy::{Proxy, FailureCause};
 use healhost_protocol::layout::GATEWAY;
 use healhost_protocol::{Exec, Exit, Limits, User};
 use healhost_sandbox::{Stream, Vm};
@@ -137,7 +137,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// Ends the token and the queries. Returns why the model stopped answering, if it did.
-    pub fn close_proxies(&mut self) -> Result<Option<Trouble>> {
+    pub fn close_proxies(&mut self) -> Result<Option<FailureCause>> {
         let report = self.proxy.take().map(|proxy| proxy.report());
         let asked = self.context.take().map(healhost_context::Server::close);
         self.host
@@ -146,7 +146,7 @@ impl<'a> Workspace<'a> {
             return Ok(None);
         };
         self.note_refusals("model proxy", report.refused)?;
-        Ok(report.trouble)
+        Ok(report.cause)
     }
 
     pub async fn run(&mut self, command: &Command) -> Result<Run> {
