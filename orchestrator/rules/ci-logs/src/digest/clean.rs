@@ -1,15 +1,12 @@
-//! Takes from a line what a terminal or a CI service added to it.
+//! Removes escape codes, timestamps and private keys from lines.
 
-use crate::search::position;
 use healhost_base::text::is_shown;
-use memchr::memmem::Finder;
-use std::sync::LazyLock;
 
-/// Appends `bytes` to `line`, less escape codes, unseen characters and trailing space.
+/// Appends `bytes` to `line`, without escape codes, invisible characters and trailing space.
 pub(super) fn clean(bytes: &[u8], line: &mut String) {
-    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    let text = String::from_utf8_lossy(bytes);
     let mut rest = &*text;
-    while let Some(at) = first_odd(rest.as_bytes()) {
+    while let Some(at) = rest.find(|c| c == '^' || !matches!(c, ' '..='~')) {
         line.push_str(&rest[..at]);
         let mut characters = rest[at..].chars();
         let character = characters.next().unwrap_or_default();
@@ -24,13 +21,6 @@ pub(super) fn clean(bytes: &[u8], line: &mut String) {
     }
     line.push_str(rest);
     line.truncate(line.trim_end().len());
-}
-
-/// The place of the first byte that may need cleaning: a `^`, or any that is not printable ASCII.
-pub(super) fn first_odd(bytes: &[u8]) -> Option<usize> {
-    position(bytes, |byte| {
-        !(b' '..=b'~').contains(&byte) | (byte == b'^')
-    })
 }
 
 fn after_escape(code: &str) -> &str {
@@ -70,18 +60,21 @@ fn after_timestamp(line: &str) -> Option<&str> {
     const LAST: &[u8; 19] = b"9999-99-99T99:99:99";
     let line = line.strip_prefix('[').unwrap_or(line);
     let time = line.as_bytes().first_chunk::<19>()?;
-    let fits = |at: usize| (FIRST[at] <= time[at]) & (time[at] <= LAST[at]);
-    if !(0..time.len()).fold(true, |all, at| all & fits(at)) {
+    if !(0..time.len()).all(|at| (FIRST[at]..=LAST[at]).contains(&time[at])) {
         return None;
     }
-    let rest = &line[time.len()..];
-    let fraction = position(rest.as_bytes(), |b| !b.is_ascii_digit() & (b != b'.'))?;
-    let rest = rest[fraction..].strip_prefix('Z')?;
+    let rest = line[time.len()..].trim_start_matches(|c| matches!(c, '0'..='9' | '.'));
+    let rest = rest.strip_prefix('Z')?;
     let rest = rest.strip_prefix(']').unwrap_or(rest);
     Some(rest.strip_prefix(' ').unwrap_or(rest))
 }
 
-/// Finds the body of a private key, which has no shape once its lines are parted.
+/// Removes the mark that GitHub Actions puts before an error.
+pub(super) fn without_annotation(line: &str) -> &str {
+    line.strip_prefix("##[error]").unwrap_or(line)
+}
+
+/// Tracks a private key across lines, since one line of its body cannot be recognised alone.
 #[derive(Debug, Default)]
 pub(super) struct KeyBlock {
     /// A block that never ends must not hide the rest of the log.
@@ -91,10 +84,7 @@ pub(super) struct KeyBlock {
 
 impl KeyBlock {
     pub fn hides(&mut self, line: &str) -> bool {
-        static TITLE: LazyLock<Finder> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
-        // Few lines have this letter, and it is quicker to look for.
-        let has_letter = position(line.as_bytes(), |byte| byte == b'V').is_some();
-        if has_letter && TITLE.find(line.as_bytes()).is_some() {
+        if line.contains("PRIVATE KEY") {
             let is_open = line.rfind("-----BEGIN") > line.rfind("-----END");
             self.lines_left = if is_open { u8::MAX } else { 0 };
             self.was_body = is_open;

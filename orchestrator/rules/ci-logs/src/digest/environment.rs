@@ -1,23 +1,23 @@
 //! Decides whether a failure is surely not the code's.
 //!
-//! A wrong yes ends a heal that could have worked, and a wrong no costs one attempt. So every
-//! error in the step must be the environment's, or a report of one that is.
+//! Blaming the environment wrongly ends a heal that could have worked, while the opposite mistake
+//! costs one attempt. So every error in the step must be a fault of the environment, or follow one.
 
 use super::class::Environment::{self, MissingSecret, Network, Permission, Quota, Runner};
 use super::signal::Kind;
 use super::table::Table;
 use std::sync::LazyLock;
 
-/// How many lines can follow the last word of a fault that ended a step.
-const AFTERMATH: u64 = 30;
+/// A fault explains a step's failure only if it is last mentioned this near the step's end.
+const MAX_LINES_AFTER_FAULT: u64 = 30;
 
 #[derive(Debug, Clone, Copy)]
 enum Sign {
     /// The code may be at fault, or may have staged the fault.
     Doubt,
     Fault(Environment),
-    /// What programs say after a fault, which names no other.
-    Echo,
+    /// What programs print after a fault, without naming a new one.
+    Consequence,
 }
 
 const SIGNS: &[(Sign, &[&str])] = &[
@@ -74,7 +74,7 @@ const SIGNS: &[(Sign, &[&str])] = &[
         ],
     ),
     (
-        Sign::Echo,
+        Sign::Consequence,
         &[
             r"(?:Connection|Connect|URL|MaxRetry|NameResolution|Request|Fetch|Transport)(?:Error|Exception)",
             r"(?i:fetch failed|(?:failed|unable|could not) (?:to )?(?:download|fetch|get|load source|update|query|solve|resolve|transfer|push|read from remote))",
@@ -87,13 +87,13 @@ const SIGNS: &[(Sign, &[&str])] = &[
 ];
 
 #[derive(Debug, Default)]
-pub(super) struct Inquiry {
+pub(super) struct FaultTracker {
     /// The first fault, and the line that shows it.
     fault: Option<(Environment, String)>,
     /// Something failed that no fault accounts for.
     is_in_doubt: bool,
     /// The number of the latest line that told of the fault, unless the step went on after it.
-    last_word: Option<u64>,
+    last_fault_line: Option<u64>,
     /// How many lines named a failed test, and how many of their reports held a fault.
     named: u64,
     accounted_for: u64,
@@ -102,16 +102,16 @@ pub(super) struct Inquiry {
     could_be_own: bool,
 }
 
-impl Inquiry {
+impl FaultTracker {
     pub fn read(&mut self, line: &str, kind: Kind, number: u64) {
         static TABLE: LazyLock<Table<Sign>> = LazyLock::new(|| Table::new(SIGNS));
         match kind {
             _ if self.is_in_doubt => return,
             Kind::Step | Kind::Command | Kind::Exit | Kind::Ruler | Kind::Note => return,
-            Kind::Passed => return (self.is_in_report, self.last_word) = (false, None),
+            Kind::Passed => return (self.is_in_report, self.last_fault_line) = (false, None),
             // pip says why it gave up only in its last warning.
-            Kind::Chatter if line.contains("Retry(total=0") => {}
-            Kind::Chatter | Kind::Warning => return,
+            Kind::Noise if line.contains("Retry(total=0") => {}
+            Kind::Noise | Kind::Warning => return,
             Kind::Failed => (self.named, self.is_in_report) = (self.named + 1, true),
             _ => {}
         }
@@ -127,15 +127,17 @@ impl Inquiry {
             Some(Sign::Fault(fault)) => {
                 self.fault.get_or_insert_with(|| (fault, line.to_owned()));
                 self.accounted_for += u64::from(std::mem::take(&mut self.is_in_report));
-                self.last_word = Some(number);
+                self.last_fault_line = Some(number);
                 self.could_be_own |= could_be_own(fault, line);
             }
-            Some(Sign::Echo) => self.last_word = self.last_word.and(Some(number)),
+            Some(Sign::Consequence) => {
+                self.last_fault_line = self.last_fault_line.and(Some(number))
+            }
             None if is_error || matches!(kind, Kind::Value | Kind::Difference) => {
                 self.is_in_doubt = true;
             }
             None if matches!(kind, Kind::Plain | Kind::Mention) && !is_quoted => {
-                self.last_word = None
+                self.last_fault_line = None
             }
             None => {}
         }
@@ -144,11 +146,14 @@ impl Inquiry {
     /// `failed` is the number of tests that are known to have failed, and `end` the step's last line.
     pub fn verdict(self, failed: u64, end: u64) -> Option<(Environment, String)> {
         let failures = if failed > 0 { failed } else { self.named };
-        let is_whole_story = match failures {
-            0 => self.last_word.is_some_and(|last| end - last <= AFTERMATH),
+        let explains_everything = match failures {
+            0 => self
+                .last_fault_line
+                .is_some_and(|last| end - last <= MAX_LINES_AFTER_FAULT),
             _ => self.accounted_for >= failures && !self.could_be_own,
         };
-        self.fault.filter(|_| is_whole_story && !self.is_in_doubt)
+        self.fault
+            .filter(|_| explains_everything && !self.is_in_doubt)
     }
 }
 

@@ -1,7 +1,7 @@
 //! What one step's lines say about its failure, whatever the budget.
 
 use super::class::Class;
-use super::environment::Inquiry;
+use super::environment::FaultTracker;
 use super::notes::Notes;
 use super::signal::Kind;
 use super::statements::Statements;
@@ -12,7 +12,7 @@ const REPORT: u64 = 40;
 #[derive(Debug, Default)]
 pub(super) struct Evidence {
     pub statements: Statements,
-    pub inquiry: Inquiry,
+    pub faults: FaultTracker,
     pub notes: Notes,
     /// The number of the step's last line.
     pub end: u64,
@@ -49,7 +49,7 @@ impl Evidence {
         }
         self.faults_code |= matches!(kind, Kind::Failed | Kind::Diagnostic);
         self.statements.read(line, kind);
-        self.inquiry.read(line, kind, number);
+        self.faults.read(line, kind, number);
         self.class = self.class.min(Class::of_line(line, kind));
     }
 

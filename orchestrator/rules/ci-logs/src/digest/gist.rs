@@ -1,7 +1,7 @@
 //! The few lines that state a failure, for a place where anyone may read them.
 
+use super::clean::without_annotation;
 use super::evidence::Evidence;
-use super::front::said_in;
 use super::render::shorten;
 use super::signal::{Kind, kind_of};
 use healhost_secrets::scrub;
@@ -12,11 +12,15 @@ const LAST_LINES: usize = 3;
 const MAX_WIDTH: usize = 200;
 
 /// Takes a digest's text. Commands, traces and whatever else was printed are left out, since a
-/// secret that has no shape could be among them.
+/// secret with no recognisable form could be among them.
 pub fn gist(digest: &str) -> String {
     let mut evidence = Evidence::default();
-    let is_said = |line: &&str| !line.trim().is_empty() && !line.starts_with("[…");
-    let lines: Vec<_> = digest.lines().map(said_in).filter(is_said).collect();
+    let is_content = |line: &&str| !line.trim().is_empty() && !line.starts_with("[…");
+    let lines: Vec<_> = digest
+        .lines()
+        .map(without_annotation)
+        .filter(is_content)
+        .collect();
     let mut ranked = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let kind = evidence.kind_in_context(line, kind_of(line));

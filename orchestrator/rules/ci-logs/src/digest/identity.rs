@@ -1,4 +1,4 @@
-//! What makes a failure the one that it is, from one run and one machine to the next.
+//! Recognises the same failure across runs and machines.
 
 use regex::Regex;
 use sha2::{Digest, Sha256};
@@ -6,13 +6,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-/// The most statements of one rank. The first in sorted order stay, whichever came first.
-pub(super) const MOST: usize = 256;
-/// The most bytes of one.
-const LONGEST: usize = 500;
+/// The most statements in one set. Those that sort first are kept, so their order in the log does
+/// not matter.
+pub(super) const MAX_STATEMENTS: usize = 256;
+const MAX_STATEMENT_BYTES: usize = 500;
 
 /// What differs between two runs of one failure, and what takes its place. The order matters.
-const ACCIDENTS: [(&str, &str); 14] = [
+const VARIABLE_PARTS: [(&str, &str); 14] = [
     (
         r"^(?:##\[error\]|#\d+ \d+\.\d+ |E |\s)+|^\s*(?:\d+\)|\d+:\d+|not ok \d+|\d+/\d+ Test +#\d+:) ",
         "",
@@ -87,8 +87,8 @@ pub(super) struct Identity {
 impl Identity {
     pub fn add(&mut self, sort: Sort, line: &str) {
         let statements = self.set(sort);
-        statements.insert(essence(line));
-        if statements.len() > MOST {
+        statements.insert(normalise(line));
+        if statements.len() > MAX_STATEMENTS {
             statements.pop_last();
         }
     }
@@ -105,15 +105,15 @@ impl Identity {
     /// What the log gives as the reasons for the failure.
     fn causes(&self) -> impl Iterator<Item = &String> {
         let [causes, errors, _] = &self.ranks;
-        // With no test to its name, a log's errors can be all that tells two failures apart.
+        // If no test is named, the errors may be all that tells two failures apart.
         let is_enough = !self.names.is_empty() && !causes.is_empty();
         let others = self.strays.iter().chain(errors);
         causes.iter().chain(others.filter(move |_| !is_enough))
     }
 
-    /// `ending` stands in for a failure that says nothing that is known.
+    /// `ending` is the step's last lines, which are used if no rule recognised the failure.
     pub fn fingerprint(&self, tests: &[&str], ending: &[&str]) -> String {
-        let mut parts: BTreeSet<_> = tests.iter().map(|test| essence(test)).collect();
+        let mut parts: BTreeSet<_> = tests.iter().map(|test| normalise(test)).collect();
         parts.extend(
             self.names
                 .iter()
@@ -125,7 +125,7 @@ impl Identity {
             parts.extend(self.ranks[2].iter().cloned());
         }
         if parts.is_empty() {
-            parts.extend(ending.iter().map(|line| essence(line)));
+            parts.extend(ending.iter().map(|line| normalise(line)));
         }
         let hash = (parts.iter()).fold(Sha256::new(), |hash, part| {
             hash.chain_update(part).chain_update("\n")
@@ -139,7 +139,7 @@ impl Identity {
             let all = identity.ranks[..2].iter().chain([&identity.strays]);
             all.flatten().map(|cause| words(cause)).collect::<Vec<_>>()
         });
-        let is_known = |causes: &[_]| (1..MOST).contains(&causes.len());
+        let is_known = |causes: &[_]| (1..MAX_STATEMENTS).contains(&causes.len());
         (is_known(&ours) && is_known(&theirs)).then(|| any_alike(&ours, &theirs))
     }
 }
@@ -153,7 +153,7 @@ pub(super) fn share_a_test(ours: &[&str], theirs: &[&str]) -> bool {
     }
     let is_within = |some: &[&str], others: &[&str]| {
         let others = others.join("\n");
-        (some.iter().take(MOST)).any(|test| others.contains(own_name(test)))
+        (some.iter().take(MAX_STATEMENTS)).any(|test| others.contains(own_name(test)))
     };
     is_within(ours, theirs) || is_within(theirs, ours)
 }
@@ -169,20 +169,16 @@ fn any_alike(ours: &[BTreeSet<&str>], theirs: &[BTreeSet<&str>]) -> bool {
     (ours.iter()).any(|ours| theirs.iter().any(|theirs| is_alike(ours, theirs)))
 }
 
-/// All of a line that its essence can come from.
-pub(super) fn start(line: &str) -> &str {
-    &line[..line.floor_char_boundary(4 * LONGEST)]
-}
-
-fn essence(line: &str) -> String {
-    static PATTERNS: LazyLock<[(Regex, &str); ACCIDENTS.len()]> = LazyLock::new(|| {
+/// A line without the parts that differ between two runs of the same failure.
+fn normalise(line: &str) -> String {
+    static PATTERNS: LazyLock<[(Regex, &str); VARIABLE_PARTS.len()]> = LazyLock::new(|| {
         // Unicode classes would make these slow to build and to run.
         let ascii = [
             (r"\b", r"(?-u:\b)"),
             (r"\d", "[0-9]"),
             (r"\w", "[[:word:]]"),
         ];
-        ACCIDENTS.map(|(pattern, replacement)| {
+        VARIABLE_PARTS.map(|(pattern, replacement)| {
             let pattern = (ascii.iter()).fold(pattern.to_owned(), |p, (a, b)| p.replace(a, b));
             (
                 Regex::new(&pattern).expect("the patterns are fixed"),
@@ -190,11 +186,13 @@ fn essence(line: &str) -> String {
             )
         })
     });
-    let mut text = start(line).to_owned();
+    let mut text = line[..line.floor_char_boundary(4 * MAX_STATEMENT_BYTES)].to_owned();
     for (pattern, replacement) in &*PATTERNS {
         if let Cow::Owned(changed) = pattern.replace_all(&text, *replacement) {
             text = changed;
         }
     }
-    text[..text.floor_char_boundary(LONGEST)].trim().to_owned()
+    text[..text.floor_char_boundary(MAX_STATEMENT_BYTES)]
+        .trim()
+        .to_owned()
 }

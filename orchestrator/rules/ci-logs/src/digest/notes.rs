@@ -1,16 +1,18 @@
-//! Go prints what a test logs and why it fails alike, and with `-v` before its verdict.
+//! Holds a Go test's output until its result is known.
+//!
+//! Go prints a test's log lines and its failures in the same form, and with `-v` it prints them
+//! before the result.
 
 use super::signal::Kind;
 use std::collections::VecDeque;
 
-/// How many notes wait for a verdict, and the most bytes of each and of its test's name.
-const MOST: usize = 256;
-const LONGEST: usize = 1000;
+const MAX_NOTES: usize = 256;
+const MAX_NOTE_BYTES: usize = 1000;
 
 #[derive(Debug, Default)]
 pub(super) struct Notes {
     /// The test whose output is being printed.
-    speaker: String,
+    current_test: String,
     pub has_failed: bool,
     waiting: VecDeque<Note>,
 }
@@ -25,26 +27,29 @@ pub(super) struct Note {
 impl Notes {
     /// Returns the earlier notes that this line shows to be the causes of a failure.
     pub fn read(&mut self, line: &str, kind: Kind, number: u64) -> Vec<Note> {
-        let line = line[..line.floor_char_boundary(LONGEST)].trim_start();
+        let line = line[..line.floor_char_boundary(MAX_NOTE_BYTES)].trim_start();
         if kind == Kind::Note {
-            if self.waiting.len() == MOST {
+            if self.waiting.len() == MAX_NOTES {
                 self.waiting.pop_front();
             }
-            let (test, text) = (self.speaker.clone(), line.to_owned());
-            self.waiting.push_back(Note { test, number, text });
+            self.waiting.push_back(Note {
+                test: self.current_test.clone(),
+                number,
+                text: line.to_owned(),
+            });
         }
-        let Some(turn) = (line.strip_prefix("=== ")).or_else(|| line.strip_prefix("--- ")) else {
+        let Some(header) = (line.strip_prefix("=== ")).or_else(|| line.strip_prefix("--- ")) else {
             return Vec::new();
         };
-        let mut words = turn.split_ascii_whitespace();
+        let mut words = header.split_ascii_whitespace();
         self.has_failed = words.next() == Some("FAIL:");
-        (words.next().unwrap_or_default()).clone_into(&mut self.speaker);
+        (words.next().unwrap_or_default()).clone_into(&mut self.current_test);
         if !self.has_failed {
             return Vec::new();
         }
         let notes = std::mem::take(&mut self.waiting).into_iter();
         let causes: VecDeque<_>;
-        (causes, self.waiting) = notes.partition(|note| note.test == self.speaker);
+        (causes, self.waiting) = notes.partition(|note| note.test == self.current_test);
         causes.into()
     }
 }

@@ -16,7 +16,7 @@ const LONG_CUT: u64 = 100;
 /// `count` is the number of lines in the log.
 pub(super) fn render(
     lines: &[Line],
-    worth: &[f32],
+    scores: &[f32],
     count: u64,
     max_chars: usize,
     secrets: &[String],
@@ -27,16 +27,16 @@ pub(super) fn render(
         false => NEIGHBOUR.min(max_chars / 2),
     };
     // A long line must be somewhat better than the short ones that it would keep out.
-    let thrift = |(line, worth): (&Line, &f32)| {
-        worth / ((line.text.len().min(width(line)) + 100) as f32).powf(0.2)
+    let per_length = |(line, score): (&Line, &f32)| {
+        score / ((line.text.len().min(width(line)) + 100) as f32).powf(0.2)
     };
-    let merit: Vec<_> = lines.iter().zip(worth).map(thrift).collect();
+    let ranking: Vec<_> = lines.iter().zip(scores).map(per_length).collect();
     let mut chosen = BTreeMap::new();
     let mut used = cut(count).chars().count();
     if used > max_chars {
         return "…".chars().take(max_chars).collect();
     }
-    for line in best_first(&merit).into_iter().map(|at| &lines[at]) {
+    for line in best_first(&ranking).into_iter().map(|at| &lines[at]) {
         let number = line.number;
         let before = chosen.range(..number).next_back().map_or(0, |(n, _)| *n);
         let after = chosen.range(number..).next().map_or(count + 1, |(n, _)| *n);
@@ -70,7 +70,7 @@ fn cut(lines: u64) -> String {
 /// At most `max` characters of `line`: its start, and its end or the place where it tells of an error.
 pub(super) fn shorten(line: &str, max: usize) -> String {
     const GAP: &str = "[…]";
-    static ALARM: LazyLock<Regex> = LazyLock::new(|| {
+    static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("(?i-u)fatal |error:|exception:|panic|failed").expect("the pattern is fixed")
     });
     if line.chars().count() <= max {
@@ -79,10 +79,10 @@ pub(super) fn shorten(line: &str, max: usize) -> String {
     let room = max.saturating_sub(2 * GAP.chars().count());
     let start = |text: &'_ str, length| text.char_indices().nth(length).map_or(text.len(), |c| c.0);
     let head = &line[..start(line, room * 3 / 4)];
-    let alarm = (kind_of(head).weight() == 0.0).then(|| ALARM.find_at(line, head.len()));
-    if let Some(alarm) = alarm.flatten() {
+    let error = (kind_of(head).weight() == 0.0).then(|| ERROR_WORD.find_at(line, head.len()));
+    if let Some(error) = error.flatten() {
         let head = &line[..start(line, room / 4)];
-        let from = line.floor_char_boundary(alarm.start().saturating_sub(room / 8));
+        let from = line.floor_char_boundary(error.start().saturating_sub(room / 8));
         let (part, more) = line[from..].split_at(start(&line[from..], room - room / 4));
         return [head, GAP, part, if more.is_empty() { "" } else { GAP }].concat();
     }

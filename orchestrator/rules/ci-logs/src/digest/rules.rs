@@ -1,10 +1,6 @@
-//! How runners, compilers, linters and shells word things.
+//! The patterns that recognise the output of test runners, compilers, linters and shells.
 
 use super::signal::Kind;
-
-/// What BuildKit, Compose, Turborepo and pnpm put before the lines of the program that they run.
-pub(super) const PREFIX: &str =
-    r"#\d+ \d+\.\d+ |[\w.-]+-\d+ +\| |[\w@/.-]+[: ](?:test|build|lint)[\w:-]*: ";
 
 /// A line with none of these is read only if it is near one that has.
 pub(super) const WORDS: &[&str] = &[
@@ -34,7 +30,7 @@ pub(super) const RULES: &[(Kind, &[&str])] = &[
         ],
     ),
     (
-        Kind::Chatter,
+        Kind::Noise,
         &[
             r"^(?:Compiling|Checking|Download(?:ing|ed)|Collecting|Requirement already|Unpacking) ",
             r"^(?:Setting up|Selecting previously|Preparing to unpack|Get:\d+|Using cached|inflating:) ",

@@ -1,84 +1,80 @@
 //! How much each kept line adds to an account of the failure.
 //!
-//! A line that tells of a failure has a worth of its own, by its kind and its place, which falls
-//! with each better line like it. It lends some to its neighbours, as does the end of the step.
+//! A line that reports a failure is scored by its kind and position, and scores less for each
+//! similar line that ranks above it. Its neighbours get a share, as do the step's last lines.
 
-use super::signal::{KINDS, Kind};
+use super::signal::{KINDS, Kind, shape_of};
 use super::store::Line;
-use foldhash::fast::RandomState;
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
 /// How many lines after a failed test's name can still be its report.
 const REPORT: u64 = 300;
-/// How many lines at the end of a step are its last words.
+/// How many lines at the end of a step count as its ending.
 const ENDING: u64 = 40;
 
 /// `failed` holds the steps that failed, in order. If there is none, any step may have.
-pub(super) fn appraise(lines: &[Line], failed: &[u64]) -> Vec<f32> {
-    let mut worth = Vec::with_capacity(lines.len());
+pub(super) fn score_lines(lines: &[Line], failed: &[u64]) -> Vec<f32> {
+    let mut scores = Vec::with_capacity(lines.len());
     for step in lines.chunk_by(|a, b| a.step == b.step) {
         let rank = failed.iter().position(|index| *index == step[0].step);
-        let is_last = worth.len() + step.len() == lines.len();
+        let is_last = scores.len() + step.len() == lines.len();
         let (share, has_failed) = match rank {
             Some(0) => (1.0, true),
             Some(_) => (0.75, true),
             None if failed.is_empty() => (1.0, is_last),
             None => (0.25, false),
         };
-        worth.extend(within_step(step, has_failed).iter().map(|w| w * share));
+        scores.extend(within_step(step, has_failed).iter().map(|w| w * share));
     }
-    let mut seen =
-        HashMap::<&str, usize, _>::with_capacity_and_hasher(lines.len(), RandomState::default());
-    for at in best_first(&worth) {
+    let mut seen = HashMap::<&str, usize>::new();
+    for at in best_first(&scores) {
         let copies = seen.entry(lines[at].text.trim_start()).or_default();
-        worth[at] *= [1.0, 0.4, 0.2].get(*copies).unwrap_or(&0.0);
+        scores[at] *= [1.0, 0.4, 0.2].get(*copies).unwrap_or(&0.0);
         *copies += 1;
     }
-    worth
+    scores
 }
 
-/// The places of the lines that have any worth. Of equals, the earlier comes first.
-pub(super) fn best_first(worth: &[f32]) -> Vec<usize> {
-    let mut order: Vec<_> = (0..worth.len()).filter(|at| worth[*at] > 0.0).collect();
-    // The bits of positive numbers are in the same order as they are.
-    order.sort_by_key(|at| Reverse(worth[*at].to_bits()));
+/// The indexes of the lines with a score above zero, best first. Ties keep their order.
+pub(super) fn best_first(scores: &[f32]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..scores.len()).filter(|at| scores[*at] > 0.0).collect();
+    order.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
     order
 }
 
 fn within_step(lines: &[Line], has_failed: bool) -> Vec<f32> {
     let mut own = by_place(lines, has_failed);
     thin_repeats(lines, &mut own);
-    let mut worth = own.clone();
+    let mut scores = own.clone();
     for (at, line) in lines.iter().enumerate().filter(|(at, _)| own[*at] > 0.0) {
         let (before, mut after) = line.kind.reach();
-        // Under pytest's title comes the test's source. Its marked lines speak for themselves.
+        // Under pytest's title comes the test's source. Its marked lines have scores of their own.
         if line.kind == Kind::Failed && line.text.starts_with('_') {
             after = 1;
         }
-        lend(lines, &mut worth, at, (0..at).rev(), own[at] * 0.7, before);
+        lend(lines, &mut scores, at, (0..at).rev(), own[at] * 0.7, before);
         lend(
             lines,
-            &mut worth,
+            &mut scores,
             at,
             at + 1..lines.len(),
             own[at] * 0.85,
             after,
         );
     }
-    lend_to_files(lines, &own, &mut worth);
+    lend_to_files(lines, &own, &mut scores);
     if has_failed {
         let mut share = 0.85_f32;
-        for (line, worth) in lines.iter().zip(&mut worth).rev() {
-            *worth = worth.max(share * interest(line.kind).min(interest(Kind::Plain)));
+        for (line, score) in lines.iter().zip(&mut scores).rev() {
+            *score = score.max(share * interest(line.kind).min(interest(Kind::Plain)));
             share *= if share > 0.1 { 0.87 } else { 0.99 };
         }
     }
-    worth
+    scores
 }
 
 /// ESLint and its like name a file once, above all of its complaints.
-fn lend_to_files(lines: &[Line], own: &[f32], worth: &mut [f32]) {
+fn lend_to_files(lines: &[Line], own: &[f32], scores: &mut [f32]) {
     let mut file = None;
     for (at, line) in lines.iter().enumerate() {
         let text = line.text.trim_start();
@@ -89,7 +85,7 @@ fn lend_to_files(lines: &[Line], own: &[f32], worth: &mut [f32]) {
         }
         match file {
             _ if !is_complaint => file = Some(at),
-            Some(file) if line.kind == Kind::Diagnostic => worth[file] = worth[file].max(own[at]),
+            Some(file) if line.kind == Kind::Diagnostic => scores[file] = scores[file].max(own[at]),
             _ => {}
         }
     }
@@ -122,32 +118,31 @@ fn by_place(lines: &[Line], has_failed: bool) -> Vec<f32> {
     lines.iter().map(weigh).collect()
 }
 
-/// So that a hundred failures of one sort leave room for one of another.
-fn thin_repeats(lines: &[Line], worth: &mut [f32]) {
-    let (mut shapes, mut kinds) = (HashMap::<u64, f32, RandomState>::default(), [0.0; KINDS]);
+/// Lowers the scores of repeats, so that a hundred similar failures leave room for a different one.
+fn thin_repeats(lines: &[Line], scores: &mut [f32]) {
+    let mut shapes = HashMap::<u64, f32>::new();
+    let mut kinds = [0.0; KINDS];
     // The first error is often the cause of the rest, however far it is from the end.
     let mut firsts = [None; KINDS];
     for (at, line) in lines.iter().enumerate() {
         firsts[line.kind as usize].get_or_insert(at);
     }
-    for at in best_first(worth) {
+    for at in best_first(scores) {
         let kind = lines[at].kind as usize;
-        let (alike, akin) = (
-            shapes.entry(lines[at].shape()).or_default(),
-            &mut kinds[kind],
-        );
+        let same_shape = shapes.entry(shape_of(&lines[at].text)).or_default();
+        let same_kind = &mut kinds[kind];
         if firsts[kind] != Some(at) {
-            worth[at] /= (1.0 + 0.3 * *alike) * (1.0 + 0.06 * *akin);
+            scores[at] /= (1.0 + 0.3 * *same_shape) * (1.0 + 0.06 * *same_kind);
         }
-        *akin += if *alike == 0.0 { 1.0 } else { 0.2 };
-        *alike += 1.0;
+        *same_kind += if *same_shape == 0.0 { 1.0 } else { 0.2 };
+        *same_shape += 1.0;
     }
 }
 
 /// Gives a falling `share` to the lines on one side of the line at `from`.
 fn lend(
     lines: &[Line],
-    worth: &mut [f32],
+    scores: &mut [f32],
     from: usize,
     side: impl Iterator<Item = usize>,
     mut share: f32,
@@ -172,23 +167,23 @@ fn lend(
             Kind::Library if distance <= 2 => 0.7,
             kind => interest(kind),
         };
-        worth[at] = worth[at].max(share * interest);
+        scores[at] = scores[at].max(share * interest);
         share *= match line.kind {
-            Kind::Library | Kind::Ruler | Kind::Chatter => 0.97,
+            Kind::Library | Kind::Ruler | Kind::Noise => 0.97,
             Kind::Value | Kind::Detail | Kind::Frame if !is_deep => fall.sqrt(),
             _ => fall,
         };
     }
 }
 
-/// How much of what a neighbour lends a line takes.
+/// The factor by which a line of this kind scales the share that it gets from a neighbour.
 fn interest(kind: Kind) -> f32 {
     match kind {
         Kind::Value | Kind::Frame => 1.1,
         Kind::Detail | Kind::Mention | Kind::Command => 1.0,
         Kind::Plain | Kind::Note => 0.85,
-        Kind::Passed | Kind::Chatter | Kind::Library | Kind::Ruler => 0.25,
-        // These have their own worth, and a repeat must not win back what it lost.
+        Kind::Passed | Kind::Noise | Kind::Library | Kind::Ruler => 0.25,
+        // These have their own score, and a repeat must not win back what it lost.
         _ => 0.7,
     }
 }

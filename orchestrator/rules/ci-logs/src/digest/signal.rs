@@ -1,7 +1,8 @@
-//! What one line of a log says.
+//! Classifies one line of a log.
 
 use super::rules::{RULES, WORDS};
-use super::table::{Table, Words};
+use super::table::Table;
+use regex::bytes::{Regex, RegexBuilder};
 use std::sync::LazyLock;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,7 +16,7 @@ pub(super) enum Kind {
     /// A test or a task that passed, or was skipped.
     Passed,
     /// Progress, advice and retries, whatever words they use.
-    Chatter,
+    Noise,
     /// A test, a task or a hook that failed.
     Failed,
     /// A count of failures.
@@ -47,7 +48,7 @@ pub(super) enum Kind {
     Mention,
     /// It has no letter or digit.
     Ruler,
-    /// This stays last.
+    /// Any other line. It must be the last variant, because [`KINDS`] counts up to it.
     Plain,
 }
 
@@ -84,10 +85,13 @@ impl Kind {
     }
 }
 
-/// A quick test that every line of any weight passes, and few others.
+/// Whether a line has a word that failures use. Every line with a weight above zero has one.
 pub(super) fn may_matter(line: &str) -> bool {
-    static ANY: LazyLock<Words> = LazyLock::new(|| Words::new(WORDS));
-    ANY.are_in(line)
+    static ANY: LazyLock<Regex> = LazyLock::new(|| {
+        let regex = RegexBuilder::new(&WORDS.join("|")).unicode(false).build();
+        regex.expect("the patterns are fixed")
+    });
+    ANY.is_match(line.as_bytes())
 }
 
 pub(super) fn kind_of(line: &str) -> Kind {

@@ -1,20 +1,14 @@
 //! Picks the lines of a step that make its identity.
 
-use super::identity::{Identity, MOST, Sort, start};
+use super::identity::{Identity, MAX_STATEMENTS, Sort};
 use super::signal::Kind;
 
 /// How many lines of a step are read for statements.
 const MAX_READ: u32 = 20_000;
-/// The most bytes of lines that wait.
-const MAX_WAITING: usize = 256 << 10;
 
-/// Most steps are neither blamed nor rivals, so their lines wait as
-/// they are, to be made an [`Identity`] only on demand.
 #[derive(Debug, Default)]
 pub(super) struct Statements {
-    identity: Identity,
-    waiting: Vec<(Sort, String)>,
-    waiting_bytes: usize,
+    pub identity: Identity,
     /// It has a name, a cause or an error.
     pub tells_of_failure: bool,
     is_in_report: bool,
@@ -41,36 +35,18 @@ impl Statements {
             Kind::Mention | Kind::Warning => Sort::Rank(2),
             _ => return,
         };
-        // A flood of one sort leaves some reading for the others.
-        if self.is_full() {
-            self.settle();
-            if self.identity.set(sort).len() >= MOST / 8 || self.read >= 2 * MAX_READ {
-                return;
-            }
+        // Past the limit, only sets that are nearly empty take more, so that a flood of one sort of
+        // line cannot crowd out the others.
+        let has_enough = self.identity.set(sort).len() >= MAX_STATEMENTS / 8;
+        if self.is_full() && (has_enough || self.read >= 2 * MAX_READ) {
+            return;
         }
         self.read += 1;
         self.tells_of_failure |= !matches!(sort, Sort::Rank(2) | Sort::Detail);
-        let line = start(line);
-        self.waiting.push((sort, line.to_owned()));
-        self.waiting_bytes += line.len();
-        if self.waiting_bytes > MAX_WAITING {
-            self.settle();
-        }
+        self.identity.add(sort, line);
     }
 
     pub fn is_full(&self) -> bool {
         self.read >= MAX_READ
-    }
-
-    pub fn into_identity(mut self) -> Identity {
-        self.settle();
-        self.identity
-    }
-
-    fn settle(&mut self) {
-        for (sort, line) in self.waiting.drain(..) {
-            self.identity.add(sort, &line);
-        }
-        self.waiting_bytes = 0;
     }
 }

@@ -1,24 +1,22 @@
-//! Keeps, of any number of lines, the few thousand that a digest could be made of.
+//! Keeps the few thousand lines that a digest could use, however long the log is.
 
 use super::render::shorten;
-use super::score::{appraise, best_first};
+use super::score::{best_first, score_lines};
 use super::signal::{Kind, kind_of, shape_of};
 use super::steps::Steps;
-use foldhash::fast::RandomState;
 use healhost_secrets::scrub;
-use std::cell::OnceCell;
 use std::collections::{HashMap, VecDeque};
 
 const MAX_LINES: usize = 12_000;
 const MAX_BYTES: usize = 4 << 20;
-/// The most characters of one line.
+/// The count characters of one line.
 pub(super) const MAX_WIDTH: usize = 600;
 /// How many lines are kept from the end of a step that failed.
 const TAIL: usize = 1000;
 const TAIL_BYTES: usize = 2 << 20;
-/// The latest lines are not judged yet, since what follows them decides their worth.
+/// How many of the latest lines `thin` always keeps, since their score depends on what follows.
 const UNJUDGED: usize = 200;
-/// How many times lines of one shape in one step bring their neighbours in.
+/// After this many lines of one shape in a step, further ones no longer keep their neighbours.
 const REPEATS: u32 = 40;
 
 #[derive(Debug)]
@@ -27,15 +25,7 @@ pub(super) struct Line {
     pub number: u64,
     pub step: u64,
     pub kind: Kind,
-    shape: OnceCell<u64>,
     pub text: String,
-}
-
-impl Line {
-    /// Only lines of some weight are asked for it.
-    pub fn shape(&self) -> u64 {
-        *self.shape.get_or_init(|| shape_of(&self.text))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -45,44 +35,41 @@ pub(super) struct Store {
     pub count: u64,
     lines: Vec<Line>,
     bytes: usize,
-    /// The latest lines that were passed over. Their buffers are used again.
+    /// The latest lines that were passed over.
     recent: VecDeque<(u64, Option<Kind>, String)>,
     recent_bytes: usize,
     /// How many more lines are kept for the sake of one before them.
-    owed: u8,
-    shapes: HashMap<u64, u32, RandomState>,
+    followers_wanted: u8,
+    shapes: HashMap<u64, u32>,
 }
 
 impl Store {
     pub fn wants_next(&self) -> bool {
-        self.owed > 0
+        self.followers_wanted > 0
     }
 
-    /// `kind` is unknown if the line was not worth reading.
+    /// `kind` is unknown if the line was not classified.
     pub fn offer(&mut self, text: &str, kind: Option<Kind>, steps: &Steps) {
         self.count += 1;
         if let Some(kind) = kind.filter(|kind| kind.weight() > 0.0 && self.is_fresh(text)) {
             let (before, after) = kind.reach();
             self.recall(usize::from(before) * 4, steps);
-            self.owed = self.owed.max(after * 5 + 1);
+            self.followers_wanted = self.followers_wanted.max(after * 5 + 1);
         }
-        if self.owed > 0 {
-            self.owed -= 1;
+        if self.followers_wanted > 0 {
+            self.followers_wanted -= 1;
             return self.keep(self.count, kind, text, steps);
         }
-        let mut buffer = String::new();
         while (self.recent.len() >= TAIL || self.recent_bytes > TAIL_BYTES)
             && let Some((_, _, oldest)) = self.recent.pop_front()
         {
-            self.recent_bytes -= oldest.capacity();
-            buffer = oldest;
+            self.recent_bytes -= oldest.len();
         }
-        text.clone_into(&mut buffer);
-        self.recent_bytes += buffer.capacity();
-        self.recent.push_back((self.count, kind, buffer));
+        self.recent_bytes += text.len();
+        self.recent.push_back((self.count, kind, text.to_owned()));
     }
 
-    /// Makes a cause of a line that was lately kept.
+    /// Reclassifies a recently kept line as a cause.
     pub fn promote(&mut self, number: u64) {
         let mut latest = self.lines.iter_mut().rev().take(TAIL);
         if let Some(line) = latest.find(|line| line.number == number) {
@@ -99,7 +86,7 @@ impl Store {
         self.recent.clear();
         self.recent_bytes = 0;
         self.shapes.clear();
-        self.owed = 0;
+        self.followers_wanted = 0;
     }
 
     pub fn into_lines(mut self) -> Vec<Line> {
@@ -116,11 +103,11 @@ impl Store {
         *seen <= REPEATS
     }
 
-    /// Keeps those of the last `most` lines that were passed over.
-    fn recall(&mut self, most: usize, steps: &Steps) {
-        let first = self.count.saturating_sub(most as u64);
+    /// Keeps those of the last `count` lines that were passed over.
+    fn recall(&mut self, count: usize, steps: &Steps) {
+        let first = self.count.saturating_sub(count as u64);
         while let Some((number, kind, text)) = self.recent.pop_back_if(|line| line.0 >= first) {
-            self.recent_bytes -= text.capacity();
+            self.recent_bytes -= text.len();
             self.keep(number, kind, &text, steps);
         }
     }
@@ -137,7 +124,6 @@ impl Store {
             number,
             step: steps.index,
             kind,
-            shape: OnceCell::new(),
             text,
         });
         if self.lines.len() >= MAX_LINES || self.bytes >= MAX_BYTES {
@@ -145,16 +131,16 @@ impl Store {
         }
     }
 
-    /// Drops the worse lines, supposing that the current step will fail.
+    /// Drops the lines with the lowest scores, assuming that the current step will fail.
     fn thin(&mut self, steps: &Steps) {
         self.lines.sort_by_cached_key(|line| line.number);
         let failed = steps.failed.iter().map(|failure| failure.index);
         let failed: Vec<_> = failed.chain([steps.index]).collect();
-        let worth = appraise(&self.lines, &failed);
-        let judged = worth.len().saturating_sub(UNJUDGED);
-        let worthless = (0..judged).filter(|at| worth[*at] == 0.0);
-        let ranked = best_first(&worth[..judged]).into_iter().chain(worthless);
-        let kept = ranked.take(judged / 3).chain(judged..worth.len());
+        let scores = score_lines(&self.lines, &failed);
+        let judged = scores.len().saturating_sub(UNJUDGED);
+        let unscored = (0..judged).filter(|at| scores[*at] == 0.0);
+        let ranked = best_first(&scores[..judged]).into_iter().chain(unscored);
+        let kept = ranked.take(judged / 3).chain(judged..scores.len());
         let mut lines: Vec<_> = self.lines.drain(..).map(Some).collect();
         self.lines.extend(kept.filter_map(|at| lines[at].take()));
         self.bytes = self.lines.iter().map(|line| line.text.len()).sum();

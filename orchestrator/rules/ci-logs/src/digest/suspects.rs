@@ -7,9 +7,9 @@ use healhost_secrets::scrub;
 use regex::Regex;
 use std::sync::LazyLock;
 
-const MOST: usize = 20;
-/// Lines worth less than this share of the best are filling.
-const FLOOR: f32 = 0.35;
+const MAX_SUSPECTS: usize = 20;
+/// Lines that score less than this share of the best line name no suspects.
+const MIN_SHARE: f32 = 0.35;
 
 const PATH: &str = r"(?:(?-u:\b)[A-Za-z]:)?[\w@+~./\\-]*\w\.([A-Za-z]\w*)(?-u:\b)(:\d|:\[\d|\(\d)?";
 /// Where CI services and the sandbox put the checkout.
@@ -21,7 +21,7 @@ const EXTENSIONS: &str = "c cc cjs cpp cs csproj css cts cxx dart ex exs fs go g
     svelte swift tf toml ts tsx vue xml yaml yml zig";
 
 /// The most telling first. They are relative to the checkout, if its place is a usual one.
-pub(super) fn suspects(lines: &[Line], worth: &[f32], secrets: &[String]) -> Vec<String> {
+pub(super) fn suspects(lines: &[Line], scores: &[f32], secrets: &[String]) -> Vec<String> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [PATH, CHECKOUT, FOREIGN].map(|p| Regex::new(p).expect("the patterns are fixed"))
     });
@@ -33,9 +33,9 @@ pub(super) fn suspects(lines: &[Line], worth: &[f32], secrets: &[String]) -> Vec
         Kind::Plain | Kind::Detail => !line.text.trim_start_matches([' ', '*', '-']).contains(' '),
         kind => kind.weight() > 0.5,
     };
-    let order = best_first(worth);
-    let floor = order.first().map_or(0.0, |best| worth[*best] * FLOOR);
-    let telling = order.into_iter().take_while(|at| worth[*at] >= floor);
+    let order = best_first(scores);
+    let floor = order.first().map_or(0.0, |best| scores[*best] * MIN_SHARE);
+    let telling = order.into_iter().take_while(|at| scores[*at] >= floor);
     let mut files = Vec::new();
     for line in telling.map(|at| &lines[at]).filter(is_telling) {
         let text = scrub(&line.text, secrets).replace("file://", "");
@@ -54,10 +54,10 @@ pub(super) fn suspects(lines: &[Line], worth: &[f32], secrets: &[String]) -> Vec
                 files.push(file);
             }
         }
-        if files.len() >= MOST {
+        if files.len() >= MAX_SUSPECTS {
             break;
         }
     }
-    files.truncate(MOST);
+    files.truncate(MAX_SUSPECTS);
     files
 }

@@ -3,7 +3,7 @@
 use super::Results;
 use super::runner::Runner;
 use super::tally::{FAILED, Fate, Summary};
-use super::words::{before, clean, leading_number, number, split_once};
+use super::words::{before, clean, leading_number, number};
 
 const MAX_NESTING: usize = 8;
 const MAX_LISTED: usize = 1000;
@@ -43,7 +43,7 @@ impl Cargo {
         } else if self.in_captured_output {
             match (line.strip_prefix("    "), &mut self.listed) {
                 (Some(name), Some(listed)) if listed.len() < MAX_LISTED => {
-                    listed.push(clean(stable(name)).into_owned())
+                    listed.push(clean(stable(name)))
                 }
                 (None, _) if !line.is_empty() => self.listed = None,
                 _ => {}
@@ -88,21 +88,21 @@ impl Cargo {
 /// is left out, since it changes with the dependencies.
 fn binary(line: &str) -> Option<String> {
     if let Some(package) = line.strip_prefix("   Doc-tests ") {
-        return Some(clean(package).into_owned());
+        return Some(clean(package));
     }
     let text = line.strip_prefix("     Running ")?;
     let (source, path) = text.rsplit_once(" (").unwrap_or(("", text));
     let file = path.split(' ').next()?.rsplit('/').next()?;
     let name = file.rsplit_once('-').map_or(file, |(name, _)| name);
     let source = source.trim_start_matches("unittests ");
-    Some(clean(&format!("{name} {source}")).into_owned())
+    Some(clean(&format!("{name} {source}")))
 }
 
 fn outcome(line: &str) -> Option<(&str, Fate)> {
     if let Some(name) = line.strip_suffix(" --- FAILED") {
         return Some((name, FAILED));
     }
-    let (name, word) = split_once(line.strip_prefix("test ")?, " ... ")?;
+    let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
     match word.split([' ', ',']).next()? {
         "ok" => Some((name, Fate::Passed)),
         "FAILED" => Some((name, FAILED)),
@@ -113,7 +113,7 @@ fn outcome(line: &str) -> Option<(&str, Fate)> {
 
 /// Without a doctest's line, which any edit above it moves, or the mode that only some lines give.
 fn stable(name: &str) -> &str {
-    let name = split_once(name, "(line ").map_or(name, |(name, _)| name);
+    let name = name.split_once("(line ").map_or(name, |(name, _)| name);
     name.strip_suffix(" - should panic")
         .unwrap_or(name)
         .trim_end()

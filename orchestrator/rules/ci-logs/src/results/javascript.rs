@@ -33,7 +33,7 @@ impl Javascript {
         if let Some(word @ ("PASS " | "FAIL ")) = padded.get(..5) {
             let file = padded[5..].trim_start();
             self.file = Some((
-                clean(file.split_once(" (").map_or(file, |(file, _)| file)).into_owned(),
+                clean(file.split_once(" (").map_or(file, |(file, _)| file)),
                 word == "FAIL ",
             ));
             self.blocks = Some(Vec::new());
@@ -73,7 +73,7 @@ impl Javascript {
                     Some(title) => (title, Fate::Passed),
                     None => match skipped() {
                         Some(title) => (title, Fate::Skipped),
-                        None => return blocks.push(clean(text).into_owned()),
+                        None => return blocks.push(clean(text)),
                     },
                 };
                 let path: String = blocks.iter().flat_map(|block| [block, " › "]).collect();

@@ -107,7 +107,7 @@ fn suite_name(element: &BytesStart) -> String {
     let name = attribute(element, "name");
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_stamped = name.len() - stem.len() >= 10;
-    clean(if is_stamped { stem } else { &name }).into_owned()
+    clean(if is_stamped { stem } else { &name })
 }
 
 /// Visits each case's suite, name and fate. Returns whether the XML is a test report.
@@ -141,7 +141,7 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool,
                         let outer = suites.last().map_or("", |(_, outer)| outer);
                         let name = format!("{outer} › {}", suite_name(&element));
                         let name = name.trim_matches([' ', '›']);
-                        suites.push((depth, clean(name).into_owned()));
+                        suites.push((depth, clean(name)));
                     }
                     ("testcase", None) if cases == MAX_CASES => {
                         return Err(format!("it has more than {MAX_CASES} tests"));

@@ -35,8 +35,7 @@ impl Maven {
             && let Some((name, _)) = text.split_once(" Time elapsed")
             && self.pending.len() < MAX_PENDING
         {
-            self.pending
-                .push(clean(name.trim_end_matches([' ', '-'])).into_owned());
+            self.pending.push(clean(name.trim_end_matches([' ', '-'])));
         }
     }
 

@@ -72,7 +72,7 @@ impl Mocha {
     /// `1) suite`, then the inner suites and the test on lines of their own, up to a colon.
     fn failure(&mut self, text: &str, results: &mut Results) {
         let title = match (self.title.take(), text.split_once(") ")) {
-            (Some(title), _) => clean(&format!("{title} {}", text.trim())).into_owned(),
+            (Some(title), _) => clean(&format!("{title} {}", text.trim())),
             (None, Some((index, title))) if number(index).is_some() => {
                 self.undescribed = self.undescribed.saturating_sub(1);
                 title.to_owned()

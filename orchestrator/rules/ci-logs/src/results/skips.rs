@@ -20,9 +20,9 @@ impl Skips {
         let name = file.rsplit('/').next().unwrap_or(file);
         let is_test = name.starts_with("test") || name.ends_with("_test.py");
         if is_test && self.stated.len() < MAX_FILES {
-            let reasons = self.stated.entry(clean(file).into_owned()).or_default();
+            let reasons = self.stated.entry(clean(file)).or_default();
             if reasons.len() < MAX_REASONS {
-                *reasons.entry(clean(reason).into_owned()).or_default() += 1;
+                *reasons.entry(clean(reason)).or_default() += 1;
             }
         }
     }

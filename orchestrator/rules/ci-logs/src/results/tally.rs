@@ -1,9 +1,8 @@
 //! What one runner told of its tests, over all of its runs in a log.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::hash::RandomState;
 
-use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::{Counts, Results, runner::Runner, skips::Skips, words::clean};
@@ -119,7 +118,7 @@ impl Counts {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Tally {
-    /// Not a tree, since names share long starts, which make each comparison slow.
+    /// In the order in which they were first seen.
     names: IndexMap<Box<str>, Fates, RandomState>,
     /// The names from this index on may yet be given a suite.
     awaiting_suite: usize,
@@ -236,8 +235,8 @@ impl Results {
         tally.named.add(fate);
         let name = clean(name);
         let key = match clean(suite) {
-            suite if suite.is_empty() || name.is_empty() => Cow::Borrowed(&*name),
-            suite => format!("{suite}{SUITE_END}{name}").into(),
+            suite if suite.is_empty() || name.is_empty() => name,
+            suite => format!("{suite}{SUITE_END}{name}"),
         };
         tally.add(&key, Fates::of(fate), &mut self.room);
         if matches!(fate, Fate::Failed(_)) {

@@ -94,7 +94,7 @@ impl Tap {
     fn open_suite(&mut self, indent: usize, title: &str) {
         self.suites.retain(|(outer, _)| *outer < indent);
         if self.suites.len() < MAX_DEPTH {
-            self.suites.push((indent, clean(title).into_owned()));
+            self.suites.push((indent, clean(title)));
         }
     }
 

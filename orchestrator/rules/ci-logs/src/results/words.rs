@@ -1,20 +1,12 @@
 //! The pieces that runners' lines have in common.
 
-use std::borrow::Cow;
-
-use crate::search::position;
 use healhost_base::text::one_line;
 
 const MAX_NAME: usize = 300;
 
 /// A name that is safe to show, and the same from run to run.
-pub(super) fn clean(name: &str) -> Cow<'_, str> {
-    let name = name.trim();
-    let odd = position(name.as_bytes(), |byte| !(b' '..=b'~').contains(&byte));
-    if odd.is_none() && name.len() <= MAX_NAME && split_once(name, "0x").is_none() {
-        return name.into();
-    }
-    let mut pieces = name.split("0x");
+pub(super) fn clean(name: &str) -> String {
+    let mut pieces = name.trim().split("0x");
     let mut stable = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let rest = piece.trim_start_matches(|c: char| c.is_ascii_hexdigit());
@@ -26,15 +18,7 @@ pub(super) fn clean(name: &str) -> Cow<'_, str> {
             ["0x", piece]
         });
     }
-    one_line(&stable, MAX_NAME).into()
-}
-
-/// As `str::split_once`, which takes longer to prepare its search than to go through a short line.
-/// `separator` is not empty.
-#[inline]
-pub(super) fn split_once<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let mut starts = memchr::memchr_iter(*separator.as_bytes().first()?, text.as_bytes());
-    starts.find_map(|at| Some((&text[..at], text[at..].strip_prefix(separator)?)))
+    one_line(&stable, MAX_NAME)
 }
 
 /// A count. It fits 32 bits, so that sums of a few cannot overflow.
@@ -77,18 +61,4 @@ pub(super) fn untimed(text: &str) -> Option<&str> {
 pub(super) fn is_script(title: &str) -> bool {
     let endings = [".js", ".ts", ".jsx", ".tsx", ".mjs", ".cjs", ".mts", ".cts"];
     endings.iter().any(|end| title.ends_with(end))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded(500))]
-
-        #[test]
-        fn text_splits_where_the_library_splits_it(text in "[abéè]{0,12}", at in "[abéè]{1,3}") {
-            prop_assert_eq!(super::split_once(&text, &at), text.split_once(&at));
-        }
-    }
 }

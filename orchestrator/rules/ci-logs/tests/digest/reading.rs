@@ -32,12 +32,18 @@ fn what_terminals_and_services_add_is_taken_off() {
 }
 
 #[test]
-fn utf16_is_read_with_or_without_its_mark() {
+fn utf16_is_known_by_its_byte_order_mark() {
     for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-        for mark in ["\u{feff}", ""] {
-            let log = utf16(&format!("{mark}error: é 😀\r\nend\r\n"), bytes);
-            assert_eq!(Digest::of(&log, 99).text, "error: é 😀\nend\n");
-        }
+        let log = utf16("\u{feff}error: é 😀\r\nend\r\n", bytes);
+        assert_eq!(Digest::of(&log, 99).text, "error: é 😀\nend\n");
+    }
+}
+
+#[test]
+fn utf16_without_a_mark_is_not_guessed_but_its_ascii_stays_readable() {
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let log = utf16("error: é\r\nend", bytes);
+        assert_eq!(Digest::of(&log, 99).text, "error: \u{fffd}\nend\n");
     }
 }
 
@@ -127,12 +133,7 @@ fn hostile() -> impl Strategy<Value = Vec<u8>> {
         5 => prop::collection::vec(any::<u8>(), 0..9),
         1 => (0..20_000usize).prop_map(|length| "é ".repeat(length).into_bytes()),
     ];
-    let log = prop::collection::vec(piece, 0..120).prop_map(|pieces| pieces.concat());
-    (log, 0..4).prop_map(|(log, encoding)| match encoding {
-        0 => utf16(&String::from_utf8_lossy(&log), u16::to_le_bytes),
-        1 => utf16(&String::from_utf8_lossy(&log), u16::to_be_bytes),
-        _ => log,
-    })
+    prop::collection::vec(piece, 0..120).prop_map(|pieces| pieces.concat())
 }
 
 proptest! {
@@ -150,10 +151,12 @@ proptest! {
     }
 
     #[test]
-    fn a_second_thread_makes_no_difference(log in hostile(), cut: prop::sample::Index) {
-        let (start, rest) = log.split_at(cut.index(log.len() + 1));
+    fn utf16_gives_the_same_digest_as_utf8(log in hostile(), cut: prop::sample::Index, is_big_endian: bool) {
+        let text = format!("\u{feff}{}", String::from_utf8_lossy(&log));
+        let wide = utf16(&text, if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes });
+        let (start, rest) = wide.split_at(cut.index(wide.len() + 1));
         let read = Digester::new(700).read_to_end(std::io::Read::chain(start, rest)).unwrap();
-        prop_assert_eq!(format!("{read:?}"), format!("{:?}", Digest::of(&log, 700)));
+        prop_assert_eq!(format!("{read:?}"), format!("{:?}", Digest::of(text.as_bytes(), 700)));
     }
 
     #[test]

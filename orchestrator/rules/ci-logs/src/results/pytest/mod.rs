@@ -5,7 +5,7 @@ mod shapes;
 use super::Results;
 use super::runner::Runner::Pytest as PYTEST;
 use super::tally::{FAILED, Failure, Fate, Summary};
-use super::words::{before, clean, split_once};
+use super::words::{before, clean};
 use shapes::{are_letters, is_counts, split_id};
 
 const MAX_HEADINGS: usize = 500;
@@ -199,10 +199,10 @@ impl Pytest {
     /// `a.py::test PASSED [ 40%]`, or from xdist `[gw0] [ 40%] PASSED a.py::test`
     fn verbose(&mut self, line: &str, results: &mut Results) {
         let found = if line.starts_with("[gw") {
-            let rest = split_once(line, "] ").map_or("", |(_, rest)| rest);
+            let rest = line.split_once("] ").map_or("", |(_, rest)| rest);
             let progress = rest
                 .strip_prefix('[')
-                .and_then(|rest| split_once(rest, "] "));
+                .and_then(|rest| rest.split_once("] "));
             progress.map_or(rest, |(_, rest)| rest).split_once(' ')
         } else if line.contains("::") {
             let (id, rest) = split_id(line, " ");
@@ -252,7 +252,7 @@ impl Pytest {
             name
         };
         if self.headings.len() < MAX_HEADINGS {
-            self.headings.push(clean(name).into_owned());
+            self.headings.push(clean(name));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The shapes of pytest's lines.
 
-use crate::results::words::{leading_number, split_once};
+use crate::results::words::leading_number;
 
 /// `1 failed, 2 passed in 0.03s`
 pub(super) fn is_counts(line: &str) -> bool {
@@ -26,7 +26,7 @@ pub(super) fn is_counts(line: &str) -> bool {
 
 /// Splits at the first `separator` after a test's id, whose parameters may hold anything.
 pub(super) fn split_id<'a>(text: &'a str, separator: &str) -> (&'a str, &'a str) {
-    let Some((id, rest)) = split_once(text, separator) else {
+    let Some((id, rest)) = text.split_once(separator) else {
         return (text, "");
     };
     if !id.contains('[') {
