@@ -1,12 +1,13 @@
 //! A check in the making: commands in CI's order, which `finish` deals to setup, build and run.
 
 use super::files::Files;
-use super::shell::{quote, statements};
+use super::statements::statements;
 use super::tools::{self, Language};
 use super::{Check, remark};
 use healhost_config::MAX_SECS;
 use healhost_gate::check_path;
 use healhost_secrets::{secret_in, without_password};
+use healhost_shell::quote;
 use std::collections::BTreeSet;
 
 /// More text than anyone would review.

@@ -16,7 +16,7 @@ mod files;
 mod hosts;
 mod manifests;
 mod render;
-mod shell;
+mod statements;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -3,8 +3,8 @@
 use super::Proposal;
 use super::draft::Draft;
 use super::files::{Files, split};
-use super::shell::quote;
 use super::tools::{Language, Package, add_script, pyproject};
+use healhost_shell::quote;
 use std::collections::BTreeMap;
 
 const MAX_DEPTH: usize = 3;

@@ -80,7 +80,7 @@ impl Page {
             self.0 += "[repo.check.env]\n";
         }
         for (name, value) in &check.env {
-            match super::shell::is_name(name) {
+            match healhost_shell::is_name(name) {
                 true => self.string(name, value),
                 false => self.string(&quoted(name), value),
             }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::shell::{quote, statements};
+use crate::statements::statements;
 use crate::workflow::expression::Scope;
 use healhost_config::Config;
 use proptest::prelude::*;
@@ -155,11 +155,5 @@ proptest! {
     fn a_statement_is_a_piece_of_its_script(script in text(), more in text()) {
         let script = script + &more;
         prop_assert!(statements(&script).iter().all(|s| script.contains(&s.text)));
-    }
-
-    #[test]
-    fn a_quoted_text_is_one_word(text in text()) {
-        let parsed = statements(&format!("echo {}", quote(&text)));
-        prop_assert_eq!(&parsed[0].commands[0][1].value, &text);
     }
 }

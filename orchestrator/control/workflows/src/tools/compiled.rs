@@ -2,7 +2,7 @@
 
 use super::{Call, Language};
 use crate::draft::{Draft, Phase};
-use crate::shell::quote;
+use healhost_shell::quote;
 
 pub(super) fn add(draft: &mut Draft, call: Call) -> bool {
     match call.program() {

@@ -9,8 +9,9 @@ pub use node::Package;
 pub use python::pyproject;
 
 use super::draft::{Draft, Phase};
-use super::shell::{Statement, Word, is_assignment, statements};
+use super::statements::{Statement, Word, statements};
 use super::{mentions, words_of};
+use healhost_shell::assignment;
 
 #[rustfmt::skip]
 const CHECKING: &[&str] = &[
@@ -89,7 +90,10 @@ struct Call<'a> {
 
 impl<'a> Call<'a> {
     fn new(statement: &'a Statement, words: &'a [Word]) -> Self {
-        let start = words.iter().take_while(|w| is_assignment(&w.value)).count();
+        let start = words
+            .iter()
+            .take_while(|w| assignment(&w.value).is_some())
+            .count();
         let call = Self { statement, words }.from(start);
         let is_module = call.program().starts_with("python") && call.word(1) == "-m";
         call.from(if is_module { 2 } else { 0 })

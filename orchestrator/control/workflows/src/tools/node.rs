@@ -3,7 +3,7 @@
 use super::{Call, Language, phase_of};
 use crate::draft::{Draft, Phase};
 use crate::files::Files;
-use crate::shell::quote;
+use healhost_shell::quote;
 use serde_json::Value;
 
 /// The image's own prefix belongs to root.

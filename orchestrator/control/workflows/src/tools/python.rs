@@ -5,7 +5,8 @@ use super::{Call, Language};
 use crate::draft::{Draft, Phase};
 use crate::files::{Files, join};
 use crate::mentions;
-use crate::shell::{quote, statements};
+use crate::statements::statements;
+use healhost_shell::quote;
 use toml::{Table, Value};
 
 const REINSTALL: &str = "install --no-deps --no-build-isolation --force-reinstall";
@@ -223,10 +224,7 @@ fn uv_run(draft: &mut Draft, call: Call, verb: usize) {
 
 /// Adds `offline`, a statement that runs `tool`, and what that tool needs from setup.
 fn wrapped(draft: &mut Draft, tool: Call, offline: &str) {
-    let last = tool
-        .words
-        .iter()
-        .take_while(|w| w.value != "--" && !w.value.contains('>'));
+    let last = tool.words.iter().take_while(|w| w.value != "--");
     let last = last.count().saturating_sub(1);
     let tail = &tool.text()[tool.through(last).len()..];
     let head = offline.strip_suffix(tail).unwrap_or(offline);

@@ -2,7 +2,8 @@
 
 use crate::draft::Draft;
 use crate::files::join;
-use crate::shell::{Statement, is_assignment};
+use crate::statements::Statement;
+use healhost_shell::assignment;
 
 const BUILTINS: [&str; 10] = [
     "cd", "pushd", "popd", "export", "unset", "source", ".", "set", "shopt", "ulimit",
@@ -10,23 +11,24 @@ const BUILTINS: [&str; 10] = [
 
 /// Takes the statement if it is one of those.
 pub fn absorb(draft: &mut Draft, statement: &Statement) -> bool {
-    let (Some(words), text) = (statement.commands.first(), &statement.text) else {
+    let Some(words) = statement.commands.first() else {
         return false;
     };
+    let text = &statement.text;
     let values: Vec<_> = words.iter().map(|word| &*word.value).collect();
-    let is_function = values[0].ends_with("()") || values[0] == "function";
-    if !statement.is_simple && !is_function {
+    if !statement.is_simple && !statement.is_function {
         return false;
     }
     let place = &mut draft.place;
     // A prelude may hold paths that start from the old directory.
     let can_move = place.prelude.iter().all(|l| l.starts_with("export "));
+    let file = statement.stdout.as_deref().unwrap_or_default();
     match values[..] {
-        ["echo", line, ">>", file] if file.contains("GITHUB_ENV") && is_assignment(line) => {
+        ["echo", line] if file.contains("GITHUB_ENV") && assignment(line).is_some() => {
             let line = &text[words[1].span.clone()];
             draft.exported.push(format!("export {line}"));
         }
-        ["echo", _, ">>", file] if file.contains("GITHUB_PATH") => {
+        ["echo", _] if file.contains("GITHUB_PATH") => {
             let path = &text[words[1].span.clone()];
             draft.exported.push(format!("export PATH={path}:\"$PATH\""));
         }
@@ -36,8 +38,12 @@ pub fn absorb(draft: &mut Draft, statement: &Statement) -> bool {
         ["set", flags, ..]
             if flags.starts_with('-') && flags.chars().all(|c| "-euxo".contains(c)) => {}
         _ if text.contains("GITHUB_") => return false,
-        _ if is_function || BUILTINS.contains(&values[0]) => place.prelude.push(text.clone()),
-        _ if values.iter().all(|word| is_assignment(word)) => place.prelude.push(text.clone()),
+        _ if statement.is_function || BUILTINS.contains(&values[0]) => {
+            place.prelude.push(text.clone())
+        }
+        _ if values.iter().all(|word| assignment(word).is_some()) => {
+            place.prelude.push(text.clone())
+        }
         _ => return false,
     }
     draft.spend(text.len());

@@ -4,8 +4,8 @@ use super::expression::Scope;
 use super::yaml::Node;
 use crate::draft::{Draft, Phase};
 use crate::mentions;
-use crate::shell::quote;
 use crate::tools::{Language, add_script};
+use healhost_shell::quote;
 
 /// Actions that install a toolchain, and the input that names its version.
 const TOOLCHAINS: [(&str, Language, &str); 7] = [

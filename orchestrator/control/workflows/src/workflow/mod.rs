@@ -9,10 +9,10 @@ pub(super) mod yaml;
 
 use super::draft::Draft;
 use super::files::{Files, split};
-use super::shell::is_name;
 use super::{Check, Proposal, mentions, words_of};
 use expression::Scope;
 use healhost_secrets::assignment;
+use healhost_shell::is_name;
 use steps::{MAX_VARIABLES, Steps};
 use yaml::Node;
 

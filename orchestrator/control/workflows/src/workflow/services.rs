@@ -3,8 +3,8 @@
 use super::expression::Scope;
 use super::yaml::Node;
 use crate::draft::Draft;
-use crate::shell::quote;
 use crate::{Service, mentions, slug};
+use healhost_shell::quote;
 
 const PORT: u16 = 5432;
 

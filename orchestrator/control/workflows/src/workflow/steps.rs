@@ -5,10 +5,10 @@ use super::expression::{Scope, Unknown};
 use super::yaml::{self, Node};
 use crate::draft::{Draft, Place};
 use crate::files::join;
-use crate::shell::{is_name, quote};
 use crate::tools::add_script;
 use healhost_protocol::layout::CHECKOUT;
 use healhost_secrets::assignment;
+use healhost_shell::{is_name, quote};
 
 const DEEPEST_ACTION: usize = 3;
 /// What a step costs of the draft's room, which bounds actions that use each other.

@@ -1,9 +1,9 @@
 //! What one command line starts. A tool's mere arguments are not started.
 
 use healhost_protocol::layout::DETECT;
+use healhost_shell::assignment;
 
 use super::UNKNOWN;
-use super::syntax::assignment;
 use super::tree::file_name;
 
 pub(super) enum Invocation<'a> {

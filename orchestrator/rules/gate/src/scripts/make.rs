@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use healhost_shell::assignment;
+
 use super::UNKNOWN;
-use super::syntax::assignment;
 use super::tree::{Tree, join};
 
 /// In the order in which make looks for them.

@@ -1,13 +1,12 @@
 //! The repository files that the check and build commands execute.
 //!
-//! Commands are read, never run: `syntax` parses shell, `walk` steps through it, `invocation` says
+//! Commands are read, never run: `walk` steps through a parsed script, `invocation` says
 //! what one command starts, and `role` tells the harness from the program under test.
 
 mod invocation;
 mod make;
 mod role;
 mod shell;
-mod syntax;
 mod tree;
 mod walk;
 

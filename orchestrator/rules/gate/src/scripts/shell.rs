@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use healhost_shell::assignment;
+
 use super::UNKNOWN;
-use super::syntax::assignment;
 use super::tree::{ROOT, join, parent};
 
 #[derive(Clone)]

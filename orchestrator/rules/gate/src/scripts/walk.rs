@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use healhost_shell::{Command, Part, Separator, Step, StepKind, Word, assignment, parse};
+
 use super::UNKNOWN;
 use super::invocation::{self, Invocation, Options, is_shell};
 use super::make::{DEFAULT_NAMES, Makefile};
 use super::role::{compares, is_harness};
 use super::shell::Shell;
-use super::syntax::{Command, Part, Step, Word, assignment, parse};
 use super::tree::{ROOT, Tree, file_name, join};
 use crate::change::Base;
 
@@ -58,17 +59,18 @@ impl Walk<'_> {
         self.nested(steps.len(), |walk| {
             let mut output = None;
             for (index, step) in steps.iter().enumerate() {
-                let later = &steps[index + 1..];
-                output = match step {
-                    Step::Subshell(steps) => walk.steps(steps, &mut shell.clone()),
-                    Step::Command(command) => walk.command(command, later, shell),
+                output = match &step.kind {
+                    StepKind::Subshell(steps) => walk.steps(steps, &mut shell.clone()),
+                    StepKind::Command(command) if command.words.is_empty() => continue,
+                    StepKind::Command(command) => walk.command(command, &steps[index..], shell),
                 };
             }
             output
         })
     }
 
-    fn command(&mut self, command: &Command, later: &[Step], shell: &mut Shell) -> Option<String> {
+    /// `steps` starts with the command's own step.
+    fn command(&mut self, command: &Command, steps: &[Step], shell: &mut Shell) -> Option<String> {
         if !self.tree.spend(shell.size() / 16 + command.words.len()) {
             return None;
         }
@@ -88,7 +90,7 @@ impl Walk<'_> {
         if let [keyword, name, _in, items @ ..] = &words[..]
             && keyword == "for"
         {
-            self.for_loop(name, items, loop_body(later), shell);
+            self.for_loop(name, items, loop_body(&steps[1..]), shell);
             return None;
         }
         if let Some(output) = shell.builtin(&words) {
@@ -97,7 +99,7 @@ impl Walk<'_> {
         let stdin = command.stdin.as_ref();
         let stdin = stdin.map(|word| self.expand(word, shell, false));
         let inherited = shell.compared;
-        shell.compared |= self.is_compared(command, later, shell);
+        shell.compared |= self.is_compared(command, steps, shell);
         self.invoke(&words, stdin.as_deref(), shell);
         shell.compared = inherited;
         None
@@ -108,6 +110,7 @@ impl Walk<'_> {
         for part in &word.parts {
             let text = match part {
                 Part::Text(text) => text.clone(),
+                Part::Opaque => UNKNOWN.to_owned(),
                 Part::Variable(name, modifier) => {
                     let modifier = self.nested(0, |walk| walk.expand(modifier, shell, compared));
                     shell.get(name, &modifier)
@@ -127,10 +130,12 @@ impl Walk<'_> {
     }
 
     /// Whether the command's output goes down a pipe, or through a file, to a comparison.
-    fn is_compared(&mut self, command: &Command, later: &[Step], shell: &Shell) -> bool {
-        let later = commands(later).take(16);
-        let feeders = [command].into_iter().chain(later.clone());
-        let mut pipeline = feeders.zip(later.clone()).take_while(|pair| pair.0.piped);
+    fn is_compared(&mut self, command: &Command, steps: &[Step], shell: &Shell) -> bool {
+        let later = steps[1..].iter().map_while(Step::command).take(16);
+        let pipes = steps
+            .iter()
+            .take_while(|step| step.separator == Separator::Pipe);
+        let mut pipeline = pipes.zip(later.clone());
         if pipeline.any(|(_, reader)| compares(reader.name())) {
             return true;
         }
@@ -332,18 +337,11 @@ fn is_shell_script(path: &str, source: Option<&str>) -> bool {
     }
 }
 
-fn commands(steps: &[Step]) -> impl Iterator<Item = &Command> + Clone {
-    steps.iter().map_while(|step| match step {
-        Step::Command(command) => Some(command),
-        Step::Subshell(_) => None,
-    })
-}
-
 /// The steps up to the `done` of the loop that starts before them.
 fn loop_body(steps: &[Step]) -> &[Step] {
     let mut open = 1;
     let end = steps.iter().take(1024).position(|step| {
-        if let Step::Command(command) = step {
+        if let Some(command) = step.command() {
             open += i32::from(matches!(command.name(), "for" | "while" | "until"));
             open -= i32::from(command.name() == "done");
         }
