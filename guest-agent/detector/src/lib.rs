@@ -6,12 +6,11 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod address;
 mod contract;
 mod failure;
-mod options;
 mod process;
 mod recording;
+mod request;
 mod server;
 mod visual;
 
@@ -20,10 +19,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use failure::Failure;
-pub use options::{Contract, Detector, Visual};
-pub use recording::{MAX_FILE, OUTPUT_VARIABLE, PROTECTED_VARIABLE};
-pub use recording::{RECORD_VARIABLE, RECORDED};
-pub use visual::PICTURES;
+use healhost_jobs::detector::{Detector, USAGE};
 
 /// The entry point of `healhost-detect`. It ends every other child of this process.
 pub fn main(arguments: impl Iterator<Item = OsString>) -> ExitCode {
@@ -40,11 +36,10 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result<String, Failure> {
     let words: Result<Vec<_>, _> = arguments.map(OsString::into_string).collect();
     let words = words.map_err(|word| Failure::unusable(format!("{word:?} is not UTF-8")))?;
     if words.len() <= 2 && words.last().is_some_and(|word| word == "--help") {
-        return Ok(options::USAGE.to_owned());
+        return Ok(USAGE.to_owned());
     }
-    let detector = Detector::parse(&words).map_err(|why| {
-        Failure::unusable(format!("cannot use the options: {why}")).after(options::USAGE)
-    })?;
+    let detector = Detector::parse(&words)
+        .map_err(|why| Failure::unusable(format!("cannot use the options: {why}")).after(USAGE))?;
     match detector {
         Detector::Contract(options) => contract::run(&options),
         Detector::Visual(options) => visual::run(&options),

@@ -4,7 +4,8 @@ use std::fs;
 use std::io;
 use std::process::Command;
 
-use healhost_fixer::shell::{self, Run};
+use healhost_fixer::shell;
+use healhost_jobs::revert::Run;
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };

@@ -6,17 +6,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::failure::Failure;
+use healhost_jobs::detector::{MAX_FILE, OUTPUT_VARIABLE, PROTECTED_VARIABLE, RECORD_VARIABLE};
 
-/// Names the directory for the files that the host fetches.
-pub const OUTPUT_VARIABLE: &str = "HEALHOST_DETECTOR_OUTPUT";
-/// Holds the absolute paths of the recordings that the gate protects, one on a line.
-pub const PROTECTED_VARIABLE: &str = "HEALHOST_RECORDINGS";
-/// If set, a detector compares nothing, and leaves a new recording as [`RECORDED`].
-pub const RECORD_VARIABLE: &str = "HEALHOST_RECORD";
-pub const RECORDED: &str = "recording";
-/// The most bytes in a recording or a picture.
-pub const MAX_FILE: u64 = 16 << 20;
+use crate::failure::Failure;
 
 /// The recording, or nothing if a new one is wanted. Call it before the server can touch the file.
 pub fn read<T>(

@@ -6,12 +6,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use healhost_fixer::http::Response;
-use healhost_fixer::shell::{self, Run};
+use healhost_fixer::shell;
+use healhost_jobs::detector::{Address, ServerOptions};
+use healhost_jobs::revert::Run;
 
-use crate::address::{Address, Request};
 use crate::failure::Failure;
-use crate::options::Common;
 use crate::process;
+use crate::request::{self, Request};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -23,23 +24,21 @@ pub struct Server {
 
 /// Runs `measure` against a new server. By the time this returns, the server is gone.
 pub fn with<T>(
-    options: &Common,
+    options: &ServerOptions,
     measure: impl FnOnce(&Server) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let server = Server {
         address: Address::parse(options.url).map_err(Failure::unusable)?,
         patience: Duration::from_secs(options.wait_secs()),
     };
-    if server.address.connect().is_ok() {
+    if request::connect(&server.address).is_ok() {
         return Err(Failure::unusable(format!(
             "{} answers before the server has started; stop what listens there, or use another port",
             server.address.authority
         )));
     }
-    let (serve, is_over) = (
-        shell::strict(options.serve, Path::new(".")),
-        AtomicBool::new(false),
-    );
+    let serve = shell::strict(options.serve, Path::new("."));
+    let is_over = AtomicBool::new(false);
     let (measured, ended) = thread::scope(|scope| {
         let running = scope.spawn(|| process::run(&serve, || is_over.load(Ordering::Relaxed)));
         let ready = server.await_ready(options.ready, || running.is_finished());
@@ -56,7 +55,7 @@ pub fn with<T>(
 
 impl Server {
     pub fn ask(&self, request: &Request) -> Result<Response, Failure> {
-        let answer = self.address.send(request, Instant::now() + self.patience);
+        let answer = request.send(&self.address, Instant::now() + self.patience);
         answer.map_err(|why| {
             let (method, target) = (request.method(), request.target);
             Failure::red(format!("{method} {target} failed: {why}"))
@@ -71,11 +70,13 @@ impl Server {
     ) -> Option<Result<(), Failure>> {
         let deadline = Instant::now() + self.patience;
         while !has_exited() {
-            let obstacle = match path.map(|path| self.address.send(&Request::get(path), deadline)) {
+            let obstacle = match path.map(|path| Request::get(path).send(&self.address, deadline)) {
                 Some(Ok(response)) if response.status / 100 == 2 => None,
                 Some(Ok(response)) => Some(format!("status {}", response.status)),
                 Some(Err(why)) => Some(why.to_string()),
-                None => self.address.connect().err().map(|why| why.to_string()),
+                None => request::connect(&self.address)
+                    .err()
+                    .map(|why| why.to_string()),
             };
             let Some(obstacle) = obstacle else {
                 return Some(Ok(()));

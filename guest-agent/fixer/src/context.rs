@@ -4,14 +4,13 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use healhost_jobs::context::{ROUTE, URL_VARIABLE};
 use serde_json::{Map, json};
 
 use crate::http::{self, Url};
 
-pub const URL_VARIABLE: &str = "HEALHOST_CONTEXT_URL";
-pub const ROUTE: &str = "/v1/context";
 const USAGE: &str = "usage: $HEALHOST_CONTEXT [NAME [KEY=VALUE]...]";
-/// The host's own limit comes first.
+/// Longer than the host's own limit, which should be the one that ends a slow query.
 const TIMEOUT: Duration = Duration::from_secs(1500);
 
 /// Returns 0 with the reply on `out`, 1 if the host or the service refused, and 2 for a fault.

@@ -1,177 +1,136 @@
-//! One blocking HTTP/1.1 exchange, bounded in time and size.
+//! The guest's HTTP client. It only talks to the host and to loopback, so it has no TLS.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::io;
 use std::time::{Duration, Instant};
 
-const MAX_HEAD: u64 = 64 << 10;
-const MAX_BODY: u64 = 8 << 20;
-const MAX_HEADERS: usize = 100;
+use ureq::Agent;
+use ureq::http::{HeaderMap, Request};
 
+const MAX_BODY_BYTES: u64 = 8 << 20;
+
+/// A base URL that starts with `http://`, and has no user, query, fragment or final slash.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Url {
-    authority: String,
-    /// Empty, or with a slash at its start and none at its end.
-    path: String,
-}
+pub struct Url(String);
 
 impl Url {
     pub fn parse(url: &str) -> Option<Url> {
-        let rest = url.strip_prefix("http://")?.trim_end_matches('/');
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let url = url.trim_end_matches('/');
+        let rest = url.strip_prefix("http://")?;
         let is_plain = |c: char| c.is_ascii_graphic() && !"@?#".contains(c);
-        (!authority.is_empty() && rest.chars().all(is_plain)).then(|| Url {
-            authority: authority.to_owned(),
-            path: path.to_owned(),
-        })
-    }
-
-    fn connect(&self, deadline: Instant) -> io::Result<TcpStream> {
-        let has_port = self.authority.contains(':') && !self.authority.ends_with(']');
-        let address = format!("{}{}", self.authority, if has_port { "" } else { ":80" });
-        let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
-        for address in address.to_socket_addrs()? {
-            stream = stream.or_else(|_| TcpStream::connect_timeout(&address, left(deadline)?));
-        }
-        stream
+        (!rest.starts_with('/') && rest.chars().all(is_plain)).then(|| Url(url.to_owned()))
     }
 }
 
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
-    /// Names are in lower case.
-    headers: Vec<(String, String)>,
+    headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
 impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|header| header.0 == name);
-        found.map(|header| header.1.as_str())
+        self.headers.get(name)?.to_str().ok()
     }
 }
 
-pub fn post(
+/// A client that returns every status as it is, redirects included, and adds no optional header.
+/// It ignores `HTTP_PROXY`, which names the gateway and must not receive the model's token.
+pub(crate) fn client(timeout: Option<Duration>) -> Agent {
+    Agent::config_builder()
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .allow_non_standard_methods(true)
+        .user_agent("")
+        .accept("")
+        .timeout_global(timeout)
+        .build()
+        .into()
+}
+
+/// Posts JSON to a route under `base`.
+pub(crate) fn post(
     base: &Url,
     route: &str,
     headers: &[(&str, &str)],
     body: &str,
     deadline: Instant,
 ) -> io::Result<Response> {
-    let mut request = format!(
-        "POST {}{route} HTTP/1.1\r\nhost: {}\r\nconnection: close\r\n\
-         content-type: application/json\r\ncontent-length: {}\r\n",
-        base.path,
-        base.authority,
-        body.len()
-    );
-    for (name, value) in headers {
-        request += &format!("{name}: {value}\r\n");
-    }
-    let request = format!("{request}\r\n{body}");
-    exchange(base.connect(deadline)?, &request, deadline)
+    let url = format!("{}{route}", base.0);
+    let headers = [&[("content-type", "application/json")], headers].concat();
+    send("POST", &url, &headers, Some(body), deadline)
 }
 
-/// Sends a whole request, which must ask the server to close the connection after its answer.
-pub fn exchange(mut stream: TcpStream, request: &str, deadline: Instant) -> io::Result<Response> {
-    stream.set_write_timeout(Some(left(deadline)?))?;
-    let sent = stream.write_all(request.as_bytes());
-    // A server may refuse a request before it has read all of it, and its answer says why.
-    read_response(&mut BufReader::new(Timed { stream, deadline }))
-        .map_err(|error| sent.err().unwrap_or(error))
-}
-
-fn left(deadline: Instant) -> io::Result<Duration> {
-    let left = deadline.checked_duration_since(Instant::now());
-    left.filter(|left| !left.is_zero())
-        .ok_or_else(|| io::ErrorKind::TimedOut.into())
-}
-
-/// A socket's own timeout starts again with every byte, so a trickle would outlast it.
-struct Timed {
-    stream: TcpStream,
+/// Fails unless the whole response arrives before `deadline` and is under the size limit.
+pub fn send(
+    method: &str,
+    url: &str,
+    headers: &[(&str, &str)],
+    body: Option<&str>,
     deadline: Instant,
-}
-
-impl Read for Timed {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.set_read_timeout(Some(left(self.deadline)?))?;
-        self.stream
-            .read(buffer)
-            .map_err(|error| match error.kind() {
-                io::ErrorKind::WouldBlock => io::ErrorKind::TimedOut.into(),
-                _ => error,
-            })
-    }
-}
-
-fn read_response(input: &mut impl BufRead) -> io::Result<Response> {
-    let mut response = read_head(input)?;
-    let mut input = input.take(MAX_BODY);
-    let encoding = response.header("transfer-encoding");
-    if encoding.is_some_and(|encoding| encoding.eq_ignore_ascii_case("chunked")) {
-        while let size @ 1.. = read_chunk_size(&mut input)? {
-            read_exactly(&mut input, size, &mut response.body)?;
-            input.read_exact(&mut [0; 2])?;
+) -> io::Result<Response> {
+    let exchange = || -> Result<Response, ureq::Error> {
+        let mut request = Request::builder().method(method).uri(url);
+        for (name, value) in [("connection", "close")].iter().chain(headers) {
+            request = request.header(*name, *value);
         }
-    } else if let Some(length) = response.header("content-length") {
-        let length = length.parse().map_err(|_| malformed())?;
-        read_exactly(&mut input, length, &mut response.body)?;
-    } else {
-        input.read_to_end(&mut response.body)?;
-    }
-    Ok(response)
-}
-
-fn read_head(input: &mut impl BufRead) -> io::Result<Response> {
-    let (mut input, mut head) = (input.take(MAX_HEAD), Vec::new());
-    while !head.ends_with(b"\r\n\r\n") {
-        if input.read_until(b'\n', &mut head)? == 0 {
-            return Err(malformed());
-        }
-    }
-    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut parsed = httparse::Response::new(&mut headers);
-    parsed.parse(&head).map_err(|_| malformed())?;
-    let owned = |header: &httparse::Header| {
-        let value = String::from_utf8_lossy(header.value).into_owned();
-        (header.name.to_ascii_lowercase(), value)
+        let client = client(Some(deadline.saturating_duration_since(Instant::now())));
+        let response = match body {
+            Some(body) => client.run(request.body(body)?),
+            None => client.run(request.body(())?),
+        };
+        let (head, body) = response?.into_parts();
+        let body = body.into_with_config().limit(MAX_BODY_BYTES);
+        Ok(Response {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.read_to_vec()?,
+        })
     };
-    Ok(Response {
-        status: parsed.code.ok_or_else(malformed)?,
-        headers: parsed.headers.iter().map(owned).collect(),
-        body: Vec::new(),
+    exchange().map_err(|error| match error {
+        ureq::Error::Timeout(_) => io::ErrorKind::TimedOut.into(),
+        other => other.into_io(),
     })
-}
-
-fn read_chunk_size(input: &mut impl BufRead) -> io::Result<u64> {
-    let mut line = Vec::new();
-    input.read_until(b'\n', &mut line)?;
-    match httparse::parse_chunk_size(&line) {
-        Ok(httparse::Status::Complete((_, size))) => Ok(size),
-        _ => Err(malformed()),
-    }
-}
-
-fn read_exactly(input: &mut impl Read, count: u64, body: &mut Vec<u8>) -> io::Result<()> {
-    let read = input.take(count).read_to_end(body)?;
-    (read as u64 == count).then_some(()).ok_or_else(malformed)
-}
-
-fn malformed() -> io::Error {
-    io::Error::other("the answer is cut off, malformed or too long")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use proptest::prelude::*;
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::{TcpListener, TcpStream};
+    use std::thread;
+
+    const TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// Sends a GET to a server that runs `answer` and then closes the connection.
+    fn get(
+        timeout: Duration,
+        answer: impl FnOnce(&mut TcpStream) + Send + 'static,
+    ) -> io::Result<Response> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let mut head = String::new();
+            while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).unwrap() > 0 {}
+            answer(stream.get_mut());
+        });
+        send("GET", &url, &[], None, Instant::now() + timeout)
+    }
+
+    fn answered(wire: &str) -> io::Result<Response> {
+        let wire = wire.to_owned();
+        get(TIMEOUT, move |stream| {
+            drop(stream.write_all(wire.as_bytes()))
+        })
+    }
 
     #[test]
     fn only_a_plain_http_url_is_taken() {
         let url = Url::parse("http://127.0.0.1:1/v1/").unwrap();
-        assert_eq!((&*url.authority, &*url.path), ("127.0.0.1:1", "/v1"));
+        assert_eq!(url.0, "http://127.0.0.1:1/v1");
         for bad in [
             "https://a",
             "http://",
@@ -184,10 +143,44 @@ mod tests {
     }
 
     #[test]
-    fn an_endless_body_is_not_kept() {
-        let flood = b"HTTP/1.1 200 OK\r\n\r\n".chain(io::repeat(b'x').take(2 * MAX_BODY));
-        let response = read_response(&mut BufReader::new(flood)).unwrap();
-        assert_eq!(response.body.len() as u64, MAX_BODY);
+    fn a_body_over_the_limit_is_not_kept() {
+        let flood = "x".repeat(usize::try_from(MAX_BODY_BYTES).unwrap() + 1);
+        let error = answered(&format!("HTTP/1.1 200 OK\r\n\r\n{flood}")).unwrap_err();
+        assert!(error.to_string().contains("limit"), "{error}");
+    }
+
+    #[test]
+    fn a_trickle_of_bytes_does_not_outlast_the_deadline() {
+        let answer = get(Duration::from_millis(300), |stream| {
+            let _ = stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+            for _ in 0..100 {
+                let _ = stream.write_all(b"x");
+                thread::sleep(Duration::from_millis(50));
+            }
+        });
+        assert_eq!(answer.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
+
+    #[test]
+    fn a_redirect_is_returned_and_not_followed() {
+        let response =
+            answered("HTTP/1.1 302 Found\r\nLocation: /b\r\nContent-Length: 2\r\n\r\nhi").unwrap();
+        assert_eq!((response.status, &*response.body), (302, &b"hi"[..]));
+        assert_eq!(response.header("location"), Some("/b"));
+    }
+
+    #[test]
+    fn a_proxy_in_the_environment_is_ignored() {
+        const NAME: &str = "http::tests::a_proxy_in_the_environment_is_ignored";
+        if std::env::var_os("ALL_PROXY").is_some() {
+            return assert!(client(None).config().proxy().is_none());
+        }
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        again
+            .args(["--exact", NAME])
+            .env("ALL_PROXY", "http://127.0.0.1:1");
+        let output = again.output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"));
     }
 
     proptest! {
@@ -206,8 +199,9 @@ mod tests {
             } else {
                 format!("Content-Length: {}\r\n\r\n{body}", body.len())
             };
-            prop_assert_eq!(read_response(&mut wire.as_bytes()).unwrap().body, body.as_bytes());
-            prop_assert!(read_response(&mut &wire.as_bytes()[..cut.index(wire.len())]).is_err());
+            let ending = if is_chunked { "\r\n" } else { "" };
+            prop_assert_eq!(answered(&(wire.clone() + ending)).unwrap().body, body.as_bytes());
+            prop_assert!(answered(&wire[..cut.index(wire.len())]).is_err());
         }
     }
 }

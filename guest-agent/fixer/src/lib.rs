@@ -62,7 +62,7 @@ pub fn run(args: &[OsString], checkout: &Path, out: &mut dyn Write, err: &mut dy
             }
         }
         [command, query @ ..] if command == "context" => {
-            let url = env::var(context::URL_VARIABLE).ok();
+            let url = env::var(healhost_jobs::context::URL_VARIABLE).ok();
             return context::run(query, url.as_deref(), out, err);
         }
         _ => {

@@ -8,10 +8,10 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use healhost_jobs::revert::Run;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
@@ -24,23 +24,6 @@ const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 100_000_000,
 };
-
-/// How one command ended.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Run {
-    /// Absent if a signal ended the command.
-    pub exit_code: Option<i32>,
-    pub timed_out: bool,
-    pub duration_ms: u64,
-    /// Standard output and error, interleaved. Above about 1 MiB the middle is cut.
-    pub output: String,
-}
-
-impl Run {
-    pub fn passed(&self) -> bool {
-        self.exit_code == Some(0) && !self.timed_out
-    }
-}
 
 /// `script` as CI runs it: the first failure, even inside a pipeline, ends it.
 pub fn strict(script: &str, directory: &Path) -> Command {

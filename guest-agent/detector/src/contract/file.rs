@@ -1,7 +1,9 @@
 //! The contract file: JSON with one sorted line for each path, so that a diff reads well.
 
 use std::fmt;
+use std::io;
 
+use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
@@ -39,14 +41,9 @@ impl Recorded {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        if matches!(
-            bytes,
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..]
-        ) {
-            return Err("it is UTF-16; save it as UTF-8".into());
-        }
-        let file: File =
-            serde_json::from_slice(without_mark(bytes)).map_err(|why| why.to_string())?;
+        let text =
+            io::read_to_string(DecodeReaderBytes::new(bytes)).map_err(|why| why.to_string())?;
+        let file: File = serde_json::from_str(&text).map_err(|why| why.to_string())?;
         if file.contract != VERSION {
             return Err(format!(
                 "it has format {}, and this healhost reads {VERSION}",
@@ -70,11 +67,6 @@ impl Recorded {
             false => Ok(Self { status, shape }),
         }
     }
-}
-
-/// Without the byte order mark that some editors and servers write.
-pub fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// A line that could never be compared is refused, since it would promise nothing.

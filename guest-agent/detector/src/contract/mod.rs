@@ -8,12 +8,12 @@ mod tests;
 
 use healhost_base::text::one_line;
 use healhost_fixer::http::Response;
+use healhost_jobs::detector::{Contract, RECORDED};
 use serde_json::Value;
 
-use crate::address::Request;
 use crate::failure::Failure;
-use crate::options::Contract;
-use crate::recording::{self, RECORDED};
+use crate::recording;
+use crate::request::Request;
 use crate::server;
 use compare::Breaches;
 use file::Recorded;
@@ -80,7 +80,9 @@ fn record(response: &Response, maps: &[String], asked: &str) -> Result<String, F
 }
 
 fn body(response: &Response) -> serde_json::Result<Option<Value>> {
-    match file::without_mark(&response.body).trim_ascii() {
+    // Clients expect UTF-8, so a body in UTF-16 breaks the contract and is not decoded.
+    let body = response.body.strip_prefix("\u{feff}".as_bytes());
+    match body.unwrap_or(&response.body).trim_ascii() {
         [] => Ok(None),
         json => serde_json::from_slice(json).map(Some),
     }

@@ -3,17 +3,13 @@
 mod chromium;
 mod picture;
 
-use crate::address::Request;
+use healhost_jobs::detector::{DIFFERENCE, RECORDED, SCREENSHOT, Visual};
+
 use crate::failure::Failure;
-use crate::options::Visual;
-use crate::recording::{self, RECORDED};
+use crate::recording;
+use crate::request::Request;
 use crate::server;
 use picture::Picture;
-
-const SCREENSHOT: &str = "screenshot.png";
-const DIFFERENCE: &str = "difference.png";
-/// What a red run leaves for the host.
-pub const PICTURES: [&str; 2] = [SCREENSHOT, DIFFERENCE];
 
 const SIZE: (u32, u32) = (1280, 720);
 /// At the usual size, about one letter of text.
@@ -106,8 +102,10 @@ mod tests {
     }
 
     fn verdict(seen: &Picture) -> Result<String, String> {
-        let mut options = Visual::default();
-        options.tolerance = Some(0.02);
+        let options = Visual {
+            tolerance: Some(0.02),
+            ..Visual::default()
+        };
         compare(&page(10, 0, 0), seen, &options).0
     }
 

@@ -12,18 +12,18 @@
 mod clip;
 mod conversation;
 mod goal;
-mod job;
 mod journal;
 mod model;
 mod referee;
+mod report;
 mod session;
 mod tags;
 mod tools;
 mod worktree;
 
 pub use goal::Goal;
-pub use job::{Job, Outcome, Report, Tools};
 pub use model::{Api, Endpoint};
+pub use report::{Outcome, Report};
 pub use session::{Ending, pursue, run};
 
 #[cfg(test)]

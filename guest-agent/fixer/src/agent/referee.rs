@@ -4,15 +4,16 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use healhost_gate::Policy;
+use healhost_jobs::agent::Job;
+use healhost_jobs::revert::Run;
 
 use super::goal::Goal;
-use super::job::Job;
 use super::journal::Journal;
 use super::model::without_token;
 use super::tools::commands::describe;
 use super::worktree::{Patch, Snapshot, Worktree};
 use crate::error::Error;
-use crate::shell::{self, Run};
+use crate::shell;
 
 /// Beyond this a limit is as good as none, and adding it to the clock could overflow.
 const MAX_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);

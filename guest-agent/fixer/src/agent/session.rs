@@ -15,13 +15,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use healhost_base::text::one_line;
+use healhost_jobs::agent::{Job, Tools};
+use serde_json::Value;
 
 use super::conversation::{self, Call, Conversation, Observation, Part, Turn};
 use super::goal::Goal;
-use super::job::{Job, Outcome, Report, Tools};
 use super::journal::Journal;
 use super::model::{Endpoint, Model, Reply, Silence};
 use super::referee::{Referee, Verdict};
+use super::report::{Outcome, Report};
 use super::tools::{Action, Claim, commands, edit, read};
 use super::{clip, tags};
 use crate::error::Error;
@@ -62,7 +64,7 @@ fn report(outcome: Outcome, summary: &str) -> Report {
         changed_files: Vec::new(),
         added_tests: Vec::new(),
         confidence: None,
-        risks: Vec::new(),
+        risks: Value::Null,
         iterations: 0,
         tokens_used: 0,
     }

@@ -1,12 +1,13 @@
 //! The guest's LFS objects, each in a file named by its digest.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use healhost_gate::lfs_pointer::Pointer;
 use sha2::{Digest, Sha256};
+
+use crate::http;
 
 pub struct Store<'a> {
     pub directory: &'a Path,
@@ -47,19 +48,13 @@ impl Store<'_> {
     }
 
     fn download(&self, pointer: &Pointer) -> io::Result<Option<File>> {
-        let parts = self.url.strip_prefix("http://");
-        let parts = parts.and_then(|rest| rest.split_once('/'));
-        let (authority, path) = parts.ok_or(io::ErrorKind::InvalidInput)?;
-        let (oid, size) = (pointer.oid(), pointer.size);
-        let mut stream = TcpStream::connect(authority)?;
-        // With HTTP/1.0, the body is all that follows the head.
-        stream.write_all(format!("GET /{path}/lfs/{oid}/{size} HTTP/1.0\r\n\r\n").as_bytes())?;
-        let (mut answer, mut head) = (BufReader::new(stream), String::new());
-        while !head.ends_with("\r\n\r\n") && answer.read_line(&mut head)? > 0 {}
-        if head.split(' ').nth(1) == Some("404") {
+        let url = format!("{}/lfs/{}/{}", self.url, pointer.oid(), pointer.size);
+        let response = http::client(None).get(url).call();
+        let response = response.map_err(ureq::Error::into_io)?;
+        if response.status() == 404 {
             return Ok(None);
         }
-        match self.add(answer)? {
+        match self.add(response.into_body().into_reader())? {
             (found, object) if found == *pointer => Ok(Some(object)),
             _ => Err(io::Error::other("the mirror sent other content")),
         }

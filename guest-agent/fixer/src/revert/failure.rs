@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::shell::Run;
+use healhost_jobs::revert::Run;
 
 /// What starts a failed test's line in pytest, unittest, Go, TAP, Automake, Jest and GoogleTest.
 const TEST_PREFIXES: [&str; 9] = [

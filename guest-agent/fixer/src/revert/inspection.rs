@@ -1,8 +1,6 @@
 //! Knows the failures of tools that read code without running it. Deleting the code that such a
 //! tool objects to always pleases it, and is never the fix.
 
-use healhost_ci_logs::digest::Class;
-
 use super::definition::{is_listed, words};
 
 const FORMATTERS: &str = "autopep8 biome black csharpier dprint gofumpt goimports isort ormolu \
@@ -46,21 +44,17 @@ impl Inspection {
     /// `class` is the name of the failure's class. Many of these tools fail silently, so without a
     /// class the `commands` decide.
     pub fn of_failure(class: &str, commands: &str) -> Option<Inspection> {
-        let is = |classes: &[Class]| classes.iter().any(|it| it.name() == class);
         let runs_tests = || {
             let is_runner = |word: &str| {
                 word.contains("test") || is_listed("jest mocha rspec phpunit tox nox bats", word)
             };
             words(commands).any(is_runner)
         };
-        if is(&[Class::Format]) {
-            Some(Inspection::Format)
-        } else if is(&[Class::Lint, Class::Type, Class::Build]) {
-            Some(Inspection::Analysis)
-        } else if is(&[Class::Test, Class::Crash, Class::Memory, Class::Timeout]) && runs_tests() {
-            None
-        } else {
-            Inspection::named_in(commands)
+        match class {
+            "format" => Some(Inspection::Format),
+            "lint" | "type" | "build" => Some(Inspection::Analysis),
+            "test" | "crash" | "memory" | "timeout" if runs_tests() => None,
+            _ => Inspection::named_in(commands),
         }
     }
 

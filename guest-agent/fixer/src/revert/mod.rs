@@ -21,7 +21,6 @@ mod dependencies;
 mod failure;
 mod hunk;
 mod inspection;
-mod job;
 mod merge;
 mod message;
 mod outline;
@@ -35,7 +34,4 @@ mod subset;
 mod surroundings;
 mod untracked;
 
-pub use crate::error::Error;
-pub use crate::shell::Run;
-pub use job::{Job, Report};
 pub use search::run;

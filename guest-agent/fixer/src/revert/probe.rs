@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use healhost_jobs::revert::Job;
+
 use super::checkout::Checkout;
 use super::failure::{Failure, Outcome};
-use super::job::Job;
 use crate::error::Error;
 use crate::git::Commit;
 use crate::shell;

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use healhost_gate::{is_test_module, test_lines};
+use healhost_jobs::revert::Run;
 
 use super::checkout::Checkout;
 use super::dependencies::Set;
@@ -17,7 +18,6 @@ use super::outline::{Line, outline};
 use crate::error::Error;
 use crate::git::{Change, Commit, Edits};
 use crate::objects::{Difference, Entry, Objects, Slot};
-use crate::shell::Run;
 
 /// How far above a hunk to look for its function's name.
 const LINES_ABOVE: usize = 300;

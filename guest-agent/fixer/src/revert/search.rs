@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use healhost_ci_logs::digest::Class;
 use healhost_gate::{PathClass, Policy, without_comments};
+use healhost_jobs::revert::{Job, Report};
 
 use super::bisect::Bisection;
 use super::checkout::Checkout;
@@ -14,7 +14,6 @@ use super::choices::Choices;
 use super::dependencies::Set;
 use super::failure::Outcome;
 use super::inspection::Inspection;
-use super::job::{Job, Report};
 use super::message::Message;
 use super::probe::{Prober, Stop};
 use super::reversal::Reversal;
@@ -58,7 +57,7 @@ pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Resul
 /// The kind of tool that failed. If neither the log nor the command tells, the check's scripts may.
 fn inspection(job: &Job, git: &Git) -> Result<Option<Inspection>, Error> {
     let found = Inspection::of_failure(&job.class, &job.check);
-    if found.is_some() || job.class != Class::Unknown.name() {
+    if found.is_some() || job.class != "unknown" {
         return Ok(found);
     }
     let mut scripts = git.list(&[])?;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use healhost_ci_logs::digest::Digest;
-use healhost_fixer::revert::{self, Job, Report, Run};
+use healhost_fixer::revert;
 use healhost_gate::Scripts;
+use healhost_jobs::revert::{Job, Report, Run};
 use tempfile::TempDir;
 
 /// Red while `app` holds the word `bug`.

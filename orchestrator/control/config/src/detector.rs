@@ -1,25 +1,21 @@
 //! The host's side of the detectors: their command, and what their guests are told.
 
-use healhost_detector::{Detector, OUTPUT_VARIABLE, PROTECTED_VARIABLE};
 use healhost_gate::Scripts;
+use healhost_jobs::detector::{Detector, OUTPUT_VARIABLE, PROTECTED_VARIABLE};
 use healhost_protocol::layout::{AGENT_BIN, DETECT};
+use healhost_shell::quote;
 use std::collections::BTreeMap;
 
 /// The add-on that a visual check needs.
 pub const BROWSER: &str = "chromium";
-/// For an image that names none.
-const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// The `PATH` for an image that sets none.
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// The shell command that runs a configured detector, as `--check` would spell it.
 pub fn command(detector: &Detector) -> Result<String, String> {
     detector.validate()?;
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/:._-".contains(c);
-    let quoted = |word: String| match !word.is_empty() && word.chars().all(is_plain) {
-        true => format!(" {word}"),
-        false => format!(" '{}'", word.replace('\'', r"'\''")),
-    };
-    let words: String = detector.words().into_iter().map(quoted).collect();
-    Ok(format!("{DETECT}{words}"))
+    let words: Vec<_> = detector.words().iter().map(|word| quote(word)).collect();
+    Ok(format!("{DETECT} {}", words.join(" ")))
 }
 
 /// Whether a check's own command takes a screenshot.
@@ -31,7 +27,7 @@ pub fn needs_browser(command: &str) -> bool {
 
 /// Lets any command find the detectors, before any file that the repository could supply.
 pub fn equip(env: &mut BTreeMap<String, String>, scripts: &Scripts, checkout: &str, output: &str) {
-    let path = env.get("PATH").map_or(USUAL_PATH, String::as_str);
+    let path = env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
     env.insert("PATH".into(), format!("{AGENT_BIN}:{path}"));
     let files = scripts.recordings().filter_map(<[String]>::last);
     let files: Vec<_> = files.map(|file| format!("{checkout}/{file}")).collect();

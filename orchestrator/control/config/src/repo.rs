@@ -3,13 +3,14 @@
 
 use super::{MAX_SECS, Mode, RUNS, TriageTo, check_ranges};
 use crate::detector;
-use healhost_detector::{Contract, Detector, Visual};
 use healhost_domain::fixer_input::MAX_NOTES;
 use healhost_domain::intake::Class;
 use healhost_forge::is_repo_name;
 use healhost_gate::{LayerInputs, check_path};
 use healhost_git::mirror::{Address, Source};
+use healhost_jobs::detector::{Contract, Detector, Visual};
 use healhost_sandbox::Machine;
+use healhost_shell::quote;
 use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -203,11 +204,9 @@ impl NamedCheck {
 
     /// `command`, started in the check's directory.
     pub fn in_directory(&self, command: &str) -> String {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
         match self.subdirectory() {
             None => command.to_owned(),
-            Some(path) if path.chars().all(is_plain) => format!("cd ./{path}; {command}"),
-            Some(path) => format!("cd './{}'; {command}", path.replace('\'', r"'\''")),
+            Some(path) => format!("cd {}; {command}", quote(&format!("./{path}"))),
         }
     }
 

@@ -4,9 +4,11 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use healhost_jobs::revert::Run;
+
 use crate::agent::clip;
 use crate::agent::model::without_token;
-use crate::shell::{self, Run};
+use crate::shell;
 
 const MAX_OUTPUT: usize = 6000;
 const MAX_MATCHES: usize = 50;

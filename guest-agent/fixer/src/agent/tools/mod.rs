@@ -9,7 +9,7 @@ mod spec;
 use serde_json::Value;
 
 use super::conversation::Call;
-use super::job::Outcome;
+use super::report::Outcome;
 
 pub use spec::{SPECS, Spec};
 
@@ -42,7 +42,7 @@ pub struct Claim {
     pub outcome: Outcome,
     pub summary: String,
     pub confidence: Option<f64>,
-    pub risks: Vec<String>,
+    pub risks: Value,
 }
 
 impl<'a> Action<'a> {
@@ -138,10 +138,7 @@ impl<'a> Arguments<'a> {
             outcome,
             summary: self.text("summary")?.to_owned(),
             confidence,
-            risks: healhost_domain::fixer_input::FixerResult::risks_in(
-                self.optional("risks").unwrap_or(&Value::Null),
-                &[],
-            ),
+            risks: self.optional("risks").cloned().unwrap_or_default(),
         })
     }
 }

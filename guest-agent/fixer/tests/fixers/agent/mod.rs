@@ -7,8 +7,9 @@ mod protocol;
 mod regression;
 mod rounds;
 
-use healhost_fixer::agent::{self, Api, Endpoint, Goal, Job, Outcome, Report, Tools};
+use healhost_fixer::agent::{self, Api, Endpoint, Goal, Outcome, Report};
 use healhost_gate::Scripts;
+use healhost_jobs::agent::{Job, Tools};
 use healhost_scripted_model::{Reply, Request, Server};
 use serde_json::json;
 

@@ -161,7 +161,9 @@ fn the_risks_that_a_model_states_reach_the_result() {
     ] {
         let claim = json!({"outcome": "fixed", "summary": "A typo.", "risks": risks});
         let run = Case::new().run([fix(), Reply::call("finish", claim)]);
-        assert_eq!(json!(run.report)["risks"], json!(["Slower.", "Untried."]));
+        let report = serde_json::to_vec(&run.report).unwrap();
+        let read = healhost_domain::fixer_input::FixerResult::parse(&report, &[]).unwrap();
+        assert_eq!(read.risks, ["Slower.", "Untried."]);
         assert_eq!(run.report.outcome, Outcome::Patched);
     }
 }

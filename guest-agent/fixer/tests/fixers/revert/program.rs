@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use healhost_fixer::revert::{Job, Report};
+use healhost_jobs::revert::{Job, Report};
 
 use crate::repo::{NO_BUG, Repo};
 

@@ -1,6 +1,6 @@
 //! Whether what the culprit was for survives.
 
-use healhost_fixer::revert::Report;
+use healhost_jobs::revert::Report;
 
 use crate::repo::{NO_BUG, Repo, assert_doubts, assert_sure};
 

@@ -40,8 +40,10 @@ impl FixerResult {
     /// Reads a JSON object. The contract has no schema, so a field that makes no sense is dropped
     /// alone, and cannot take a doubt in another with it.
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
-        let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
-        let fields: Value = serde_json::from_slice(json).ok().filter(Value::is_object)?;
+        let json = crate::intake::json::to_utf8(json);
+        let fields: Value = serde_json::from_slice(&json)
+            .ok()
+            .filter(Value::is_object)?;
         let summary = fields["summary"].as_str().filter(|s| !s.trim().is_empty());
         let confidence = &fields["confidence"];
         let spelled = || confidence.as_str()?.trim().parse().ok();
@@ -58,8 +60,8 @@ impl FixerResult {
     }
 
     /// Reads a list of strings, or one string with a risk on each line.
-    pub fn risks_in(value: &Value, secrets: &[String]) -> Vec<String> {
-        // A secret may span lines, so it goes before they are parted.
+    fn risks_in(value: &Value, secrets: &[String]) -> Vec<String> {
+        // A secret may span lines, so it is removed before the lines are split.
         let whole = scrub(value.as_str().unwrap_or_default(), secrets);
         let listed = value.as_array().into_iter().flatten();
         let risks = listed.filter_map(Value::as_str).chain(whole.lines());

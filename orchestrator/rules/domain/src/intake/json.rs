@@ -1,16 +1,30 @@
-//! JSON from a stranger.
+//! Reads untrusted JSON.
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use healhost_base::text::one_line;
 use serde::de::DeserializeOwned;
 use std::borrow::Cow;
+use std::io::Read;
 
 /// Deeper than any vendor's payload, and shallow enough to walk by recursion.
 pub const MAX_DEPTH: usize = 64;
 
-/// Reads UTF-8, with or without a byte order mark. An error is one line.
+/// Reads UTF-8, or UTF-16 with a byte order mark. An error is one line.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    serde_json::from_slice(&mended(bytes)?).map_err(|why| one_line(&why.to_string(), 400))
+    serde_json::from_slice(&mended(&to_utf8(bytes))?).map_err(|why| one_line(&why.to_string(), 400))
+}
+
+/// Decodes text by its byte order mark, if it has one. Invalid UTF-8 is left for the parser to refuse.
+pub(crate) fn to_utf8(bytes: &[u8]) -> Vec<u8> {
+    let mut decoder = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    let mut text = Vec::new();
+    decoder
+        .read_to_end(&mut text)
+        .expect("a slice can always be read");
+    text
 }
 
 /// A JavaScript sender that cuts a string at its cap can leave half a surrogate pair, which is

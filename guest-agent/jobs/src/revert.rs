@@ -1,9 +1,7 @@
-//! What the host asks of the fixer, and what it gets back.
+//! The job of the `revert` fixer, and its report.
 
 use healhost_gate::Scripts;
 use serde::{Deserialize, Serialize};
-
-use crate::shell::Run;
 
 /// One red check to heal, and the bounds of the search.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +25,23 @@ pub struct Job {
     /// The name of that failure's class, such as `format` or `test`.
     #[serde(default)]
     pub class: String,
+}
+
+/// How one command ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    /// Absent if a signal ended the command.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub duration_ms: u64,
+    /// Standard output and error, interleaved. Above about 1 MiB the middle is cut.
+    pub output: String,
+}
+
+impl Run {
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0) && !self.timed_out
+    }
 }
 
 /// What the search found. The fix itself is in the working tree.

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::address::Address;
+use super::address::Address;
 
 pub const USAGE: &str = "\
 usage: healhost-detect contract|visual --serve CMD --url URL --file FILE [--ready PATH] [--wait SECONDS]
@@ -25,35 +25,35 @@ pub enum Detector {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Contract {
-    pub(crate) serve: String,
-    pub(crate) url: String,
-    pub(crate) file: String,
-    ready: Option<String>,
-    wait: Option<u64>,
-    pub(crate) strict: bool,
-    pub(crate) method: Option<String>,
-    pub(crate) body: Option<String>,
-    pub(crate) headers: BTreeMap<String, String>,
+    pub serve: String,
+    pub url: String,
+    pub file: String,
+    pub ready: Option<String>,
+    pub wait: Option<u64>,
+    pub strict: bool,
+    pub method: Option<String>,
+    pub body: Option<String>,
+    pub headers: BTreeMap<String, String>,
     /// The paths of objects whose keys are values.
-    pub(crate) maps: Vec<String>,
+    pub maps: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct Visual {
-    pub(crate) serve: String,
-    pub(crate) url: String,
-    pub(crate) file: String,
-    ready: Option<String>,
-    wait: Option<u64>,
-    pub(crate) width: Option<u32>,
-    pub(crate) height: Option<u32>,
-    pub(crate) tolerance: Option<f64>,
-    pub(crate) threshold: Option<u8>,
+    pub serve: String,
+    pub url: String,
+    pub file: String,
+    pub ready: Option<String>,
+    pub wait: Option<u64>,
+    pub width: Option<u32>,
+    pub height: Option<u32>,
+    pub tolerance: Option<f64>,
+    pub threshold: Option<u8>,
 }
 
-/// What both detectors are told.
-pub struct Common<'a> {
+/// The options that both detectors have.
+pub struct ServerOptions<'a> {
     pub serve: &'a str,
     pub url: &'a str,
     file: &'a str,
@@ -65,9 +65,9 @@ pub struct Common<'a> {
 macro_rules! common {
     ($($table:ty),*) => {$(
         impl $table {
-            pub(crate) fn common(&self) -> Common<'_> {
+            pub fn common(&self) -> ServerOptions<'_> {
                 let Self { serve, url, file, ready, wait, .. } = self;
-                Common { serve, url, file, ready: ready.as_deref(), wait: *wait }
+                ServerOptions { serve, url, file, ready: ready.as_deref(), wait: *wait }
             }
 
             fn set_common(&mut self, name: &str, value: String) -> Result<(), String> {
@@ -86,7 +86,7 @@ macro_rules! common {
 }
 common!(Contract, Visual);
 
-impl Common<'_> {
+impl ServerOptions<'_> {
     pub fn wait_secs(&self) -> u64 {
         self.wait.unwrap_or(WAIT_SECS)
     }
@@ -163,7 +163,7 @@ impl Visual {
         Ok(())
     }
 
-    /// The greatest tolerance and threshold leave a check that can still fail.
+    /// The upper limits of `tolerance` and `threshold` make sure that the check can still fail.
     fn validate(&self) -> Result<(), String> {
         within("width", self.width, 16..=4096)?;
         within("height", self.height, 16..=4096)?;
@@ -175,7 +175,7 @@ impl Visual {
 
 impl Detector {
     /// The gate reads the same words for `--file`, and relies on `--strict` being the only switch.
-    pub(crate) fn parse(words: &[String]) -> Result<Self, String> {
+    pub fn parse(words: &[String]) -> Result<Self, String> {
         let mut words = words.iter().map(String::as_str);
         let mut detector = match words.next() {
             Some("contract") => Self::Contract(Contract::default()),
@@ -209,7 +209,7 @@ impl Detector {
         }
     }
 
-    /// The arguments of `healhost-detect` that say the same.
+    /// These options as arguments of `healhost-detect`.
     pub fn words(&self) -> Vec<String> {
         let (kind, common) = match self {
             Self::Contract(contract) => ("contract", contract.common()),
@@ -258,10 +258,11 @@ fn within<T: PartialOrd + Display>(
     value: Option<T>,
     range: RangeInclusive<T>,
 ) -> Result<(), String> {
-    let (least, most) = (range.start(), range.end());
+    let min = range.start();
+    let max = range.end();
     match value.filter(|value| !range.contains(value)) {
         Some(value) => Err(format!(
-            "`{name}` is {value}, but must be from {least} to {most}"
+            "`{name}` is {value}, but must be from {min} to {max}"
         )),
         None => Ok(()),
     }
@@ -297,7 +298,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::quick())]
+        #![proptest_config(crate::detector::quick())]
 
         #[test]
         fn options_survive_the_command_line(body in "(--|=|strict|\\PC){0,6}", share in 0.0..0.5) {
