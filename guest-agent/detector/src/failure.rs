@@ -40,18 +40,20 @@ impl Failure {
         self
     }
 
-    /// Puts a program's last lines first, marked so that none passes for a finding.
+    /// Puts a program's last lines first, with a prefix, so that none can be mistaken for the
+    /// detector's own.
     pub fn after_output_of(self, program: &str, output: &str) -> Self {
         let last = output.lines().rev().take(30);
         let mark = |line: &str| format!("  | {}\n", line.chars().take(400).collect::<String>());
         let mut lines: Vec<_> = last.map(mark).collect();
         lines.reverse();
-        match lines.is_empty() {
-            true => self,
-            false => self.after(&format!(
+        if lines.is_empty() {
+            self
+        } else {
+            self.after(&format!(
                 "The last output of {program}:\n{}",
                 lines.concat()
-            )),
+            ))
         }
     }
 }

@@ -12,9 +12,10 @@ use rustix::process::{
 
 use crate::failure::Failure;
 
-/// A fixer kills a check that is overdue, and the next must find the port free. So a watcher reads
-/// a pipe that only the detector holds open, and kills its own process group when that closes.
-const LIFELINE: &str =
+/// Kills the server if the detector is killed, so that the next check finds the port free. A
+/// watcher reads a pipe that only the detector holds open, and kills its own process group when the
+/// pipe closes.
+const DIE_WITH_DETECTOR: &str =
     r#"exec 3<&0 </dev/null; { read -r -u 3; kill -KILL 0; } &>/dev/null & exec "$@" 3<&-"#;
 
 /// Runs `command` in a process group of its own, until it exits or is `overdue`.
@@ -26,13 +27,14 @@ pub fn run(command: &Command, overdue: impl Fn() -> bool) -> Result<Run, Failure
     set_child_subreaper(Some(getpid())).map_err(|why| cannot(&why))?;
     let (watched, _held) = io::pipe().map_err(|why| cannot(&why))?;
     let mut bash = Command::new("bash");
-    bash.args(["-c", LIFELINE, "bash"]).arg(program);
+    bash.args(["-c", DIE_WITH_DETECTOR, "bash"]).arg(program);
     bash.args(command.get_args()).stdin(watched);
     shell::run_until(bash, overdue).map_err(|why| cannot(&why))
 }
 
-/// Ends what left its process group. Orphans fall to this process, their subreaper, so each round
-/// brings the next generation. A child's id is not reused until it is reaped.
+/// Kills the descendants that left their process group. This process is their subreaper, so orphans
+/// become its children, and each round finds the next generation. A child's id is not reused until
+/// it is reaped.
 pub fn end_strays() {
     while let strays @ [_, ..] = &children()[..] {
         for &stray in strays {

@@ -40,7 +40,8 @@ pub fn read<T>(
     parse(&content).map(Some).map_err(cannot)
 }
 
-/// The gate finds recordings by reading commands, and some commands are beyond it.
+/// The gate finds recordings by parsing commands. One that it could not find is unprotected, and is
+/// refused.
 fn require_protected(path: &Path, protected: &str) -> Result<(), String> {
     let why =
         "the gate cannot protect it; name a file of the repository, in the check's own command";

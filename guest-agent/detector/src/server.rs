@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub struct Server {
     pub address: Address,
     /// The limit of each wait: for readiness, for an answer, and for a screenshot.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 /// Runs `measure` against a new server. By the time this returns, the server is gone.
@@ -29,7 +29,7 @@ pub fn with<T>(
 ) -> Result<T, Failure> {
     let server = Server {
         address: Address::parse(options.url).map_err(Failure::unusable)?,
-        patience: Duration::from_secs(options.wait_secs()),
+        timeout: Duration::from_secs(options.wait_secs()),
     };
     if request::connect(&server.address).is_ok() {
         return Err(Failure::unusable(format!(
@@ -55,9 +55,10 @@ pub fn with<T>(
 
 impl Server {
     pub fn ask(&self, request: &Request) -> Result<Response, Failure> {
-        let answer = request.send(&self.address, Instant::now() + self.patience);
+        let answer = request.send(&self.address, Instant::now() + self.timeout);
         answer.map_err(|why| {
-            let (method, target) = (request.method(), request.target);
+            let method = request.method();
+            let target = request.target;
             Failure::red(format!("{method} {target} failed: {why}"))
         })
     }
@@ -68,7 +69,7 @@ impl Server {
         path: Option<&str>,
         has_exited: impl Fn() -> bool,
     ) -> Option<Result<(), Failure>> {
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.timeout;
         while !has_exited() {
             let obstacle = match path.map(|path| Request::get(path).send(&self.address, deadline)) {
                 Some(Ok(response)) if response.status / 100 == 2 => None,
@@ -86,7 +87,7 @@ impl Server {
                     "the server was not ready at {}{} in {} s (`wait`): {obstacle}",
                     self.address.authority,
                     path.unwrap_or_default(),
-                    self.patience.as_secs()
+                    self.timeout.as_secs()
                 ))));
             }
             thread::sleep(PAUSE);

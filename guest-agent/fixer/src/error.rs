@@ -1,4 +1,4 @@
-//! Why a fixer ends without an answer.
+//! The faults that stop a fixer before it has a result.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -184,7 +184,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn a_body_arrives_whole_or_not_at_all(

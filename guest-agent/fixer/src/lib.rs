@@ -7,7 +7,6 @@ mod error;
 mod git;
 pub mod http;
 mod lfs;
-mod objects;
 pub mod revert;
 pub mod shell;
 mod trace;
@@ -29,10 +28,8 @@ pub fn main() -> ExitCode {
     if let [command, directory, url] = &args[..]
         && command == "lfs"
     {
-        let (url, output) = (
-            url.to_string_lossy(),
-            io::BufWriter::new(io::stdout().lock()),
-        );
+        let url = url.to_string_lossy();
+        let output = io::BufWriter::new(io::stdout().lock());
         let Err(cause) = lfs::filter(directory.as_ref(), &url, io::stdin().lock(), output) else {
             return ExitCode::SUCCESS;
         };
@@ -89,7 +86,8 @@ fn run_revert(
     out: &mut dyn Write,
 ) -> Result<bool, Error> {
     let job = read_job(job)?;
-    // A reader that has gone must not end the search with the tree at some ancestor.
+    // Write errors are ignored, so that a closed output cannot stop the search with an old commit
+    // checked out.
     let found = revert::run(&job, checkout, &mut |line| drop(writeln!(out, "{line}")))?;
     write_report(report, &found)?;
     Ok(found.fixed)
@@ -105,7 +103,7 @@ fn run_agent(
     let ending = read_job(job).and_then(|job| {
         let endpoint = agent::Endpoint::from_environment()?;
         let goal = agent::Goal::from_environment()?;
-        Ok(agent::pursue(goal, &job, endpoint, checkout, out, err))
+        Ok(agent::run(goal, &job, endpoint, checkout, out, err))
     });
     let ending = ending.unwrap_or_else(agent::Ending::from);
     write_report(report, &ending.report)?;
@@ -124,4 +122,14 @@ fn write_report(path: &Path, report: &impl Serialize) -> Result<(), Error> {
         .map_err(io::Error::from)
         .and_then(|json| fs::write(path, json))
         .map_err(Error::file("write the report", path))
+}
+
+#[cfg(test)]
+fn quick() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::with_cases(256)
+    }
 }

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use crate::error::Error;
 
 /// How much is kept from each end of the output.
-const KEPT: usize = 512 * 1024;
+const KEPT_BYTES: usize = 512 * 1024;
 /// A pipe holds no more than this, so one read empties it.
 const PIPE_CAPACITY: usize = 1024 * 1024;
 /// How often to look for the shell's exit while a background process holds its output open.
@@ -108,17 +108,17 @@ impl Output {
         }
     }
 
-    fn read(&mut self, patience: &Timespec) -> io::Result<()> {
+    fn read(&mut self, timeout: &Timespec) -> io::Result<()> {
         let mut pipe = [PollFd::new(&self.pipe, PollFlags::IN)];
-        if retry_on_intr(|| poll(&mut pipe, Some(patience)))? == 0 {
+        if retry_on_intr(|| poll(&mut pipe, Some(timeout)))? == 0 {
             return Ok(());
         }
         let count = self.pipe.read(&mut self.buffer)?;
         self.closed = count == 0;
-        let (start, end) = self.buffer[..count].split_at(count.min(KEPT - self.start.len()));
+        let (start, end) = self.buffer[..count].split_at(count.min(KEPT_BYTES - self.start.len()));
         self.start.extend(start);
         self.end.extend(end);
-        self.end.drain(..self.end.len().saturating_sub(KEPT));
+        self.end.drain(..self.end.len().saturating_sub(KEPT_BYTES));
         Ok(())
     }
 
@@ -136,7 +136,7 @@ mod tests {
     fn a_flood_of_output_keeps_only_its_two_ends() {
         let script = "echo first; head -c 5000000 /dev/zero; echo last >&2";
         let run = run(strict(script, Path::new(".")), Duration::from_secs(60)).unwrap();
-        assert_eq!(run.output.len(), 2 * KEPT);
+        assert_eq!(run.output.len(), 2 * KEPT_BYTES);
         assert!(run.output.starts_with("first\n") && run.output.ends_with("last\n"));
     }
 

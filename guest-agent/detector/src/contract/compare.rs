@@ -51,7 +51,8 @@ impl Comparison {
                 None => {}
             }
         }
-        // An emptied collection is a breach too, or emptying it would heal any other.
+        // An empty collection is a breach too. Otherwise a patch could fix any breach inside it by
+        // emptying it.
         for (step, child) in unseen {
             if step.container() == kind {
                 self.absence(child, &format!("{path}{step}"));

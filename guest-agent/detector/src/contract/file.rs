@@ -34,7 +34,8 @@ impl Recorded {
         let lines = self.shape.lines("$").into_iter();
         let lines = lines
             .map(|(path, shape)| format!("    {}: \"{}\"", Value::from(path), shape.describe()));
-        let (status, lines) = (self.status, lines.collect::<Vec<_>>().join(",\n"));
+        let status = self.status;
+        let lines = lines.collect::<Vec<_>>().join(",\n");
         format!(
             "{{\n  \"contract\": {VERSION},\n  \"status\": {status},\n  \"shape\": {{\n{lines}\n  }}\n}}\n"
         )
@@ -62,9 +63,10 @@ impl Recorded {
             insert(&mut shape, steps, kinds).map_err(|why| format!("{path} {why}"))?;
         }
         let status = file.status;
-        match shape.kinds.is_empty() {
-            true => Err("its shape has no line for $".into()),
-            false => Ok(Self { status, shape }),
+        if shape.kinds.is_empty() {
+            Err("its shape has no line for $".into())
+        } else {
+            Ok(Self { status, shape })
         }
     }
 }
@@ -95,7 +97,8 @@ fn insert(mut shape: &mut Shape, steps: Vec<Step>, kinds: &str) -> Result<(), St
 }
 
 fn steps(path: &str) -> Option<Vec<Step>> {
-    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    let mut rest = path.strip_prefix('$')?;
+    let mut steps = Vec::new();
     while !rest.is_empty() && steps.len() < MAX_DEPTH {
         let (step, after) = if let Some(after) = rest.strip_prefix("[]") {
             (Step::Element, after)

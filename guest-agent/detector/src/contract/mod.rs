@@ -54,7 +54,8 @@ pub fn run(options: &Contract) -> Result<String, Failure> {
 }
 
 fn breaches(recorded: &Recorded, response: &Response, strict: bool) -> Breaches {
-    let (was, is) = (recorded.status, response.status);
+    let was = recorded.status;
+    let is = response.status;
     let (path, breach) = match body(response) {
         // An error's body would break every line, and say nothing more.
         _ if was != is => ("status", format!("is {is}, not {was}")),

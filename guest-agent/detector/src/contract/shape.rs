@@ -1,4 +1,4 @@
-//! What is left of a JSON value without its values.
+//! The shape of a JSON value: its paths and their types, without the values.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,11 +11,12 @@ pub enum Kind {
     Array,
     String,
     Number,
-    /// Never recorded: JavaScript writes 2.0 as 2, so a sample cannot show it. A person can.
+    /// Only a person can put this in a contract. JavaScript writes 2.0 as 2, so a sample cannot
+    /// show that a number is always whole.
     Integer,
     Boolean,
     Null,
-    /// Never recorded.
+    /// Only a person can put this in a contract.
     Any,
     /// A field may be missing, a collection empty, or the response without a body.
     Absent,
@@ -64,9 +65,10 @@ pub enum Step {
 impl Step {
     /// The step for a key that no contract names. An id is a value, so it is not kept.
     pub fn for_key(key: &str) -> Self {
-        match is_id(key) {
-            true => Self::Entry,
-            false => Self::Field(key.to_owned()),
+        if is_id(key) {
+            Self::Entry
+        } else {
+            Self::Field(key.to_owned())
         }
     }
 

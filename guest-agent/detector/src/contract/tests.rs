@@ -17,6 +17,17 @@ fn written(lines: &str) -> Result<Recorded, String> {
     Recorded::parse(text.replace('\'', "\"").as_bytes())
 }
 
+#[test]
+fn a_contract_may_be_saved_as_utf16() {
+    let text = record(&json!({"é": 1}), &[]).to_text();
+    let wide = Vec::from_iter(
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_be_bytes),
+    );
+    assert_eq!(Recorded::parse(&wide).unwrap().to_text(), text);
+}
+
 fn breaches(recorded: &Recorded, body: &Value, strict: bool) -> String {
     let found = compare::breaches(&recorded.shape, Some(body), strict).into_iter();
     let lines: Vec<_> = found.map(|(path, why)| format!("{path} {why}")).collect();
@@ -84,10 +95,8 @@ fn emptying_a_collection_hides_nothing() {
 
 #[test]
 fn a_new_field_is_red_only_if_strict() {
-    let (recorded, body) = (
-        record(&json!({"a": []}), &[]),
-        json!({"a": [1], "b": {"c": 1}}),
-    );
+    let recorded = record(&json!({"a": []}), &[]);
+    let body = json!({"a": [1], "b": {"c": 1}});
     assert_eq!(breaches(&recorded, &body, false), "");
     assert_eq!(
         breaches(&recorded, &body, true),

@@ -63,7 +63,7 @@ pub fn screenshot(
     browser: &Path,
     url: &str,
     (width, height): (u32, u32),
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Vec<u8>, Failure> {
     let scratch = tempfile::tempdir()
         .map_err(|why| Failure::unusable(format!("cannot create Chromium's profile: {why}")))?;
@@ -76,12 +76,12 @@ pub fn screenshot(
         url,
     ]);
     let started = Instant::now();
-    let run = process::run(&command, || started.elapsed() >= patience)?;
+    let run = process::run(&command, || started.elapsed() >= timeout)?;
     let failure = match (fs::read(&file), run.exit_code) {
         // A page that never settles can be the code's fault.
         _ if run.timed_out => Failure::red(format!(
             "Chromium did not finish the page in {} s (`wait`)",
-            patience.as_secs()
+            timeout.as_secs()
         )),
         (Ok(png), Some(0)) => return Ok(png),
         (_, Some(code)) => Failure::unusable(format!("Chromium exited {code} with no screenshot")),

@@ -32,7 +32,7 @@ pub fn run(options: &Visual) -> Result<String, Failure> {
                 "GET {page} failed: its status is {status}"
             )));
         }
-        let png = chromium::screenshot(&browser, &options.url, size, server.patience)?;
+        let png = chromium::screenshot(&browser, &options.url, size, server.timeout)?;
         let seen = Picture::decode(&png)
             .map_err(|why| Failure::unusable(format!("cannot use the screenshot: {why}")))?;
         let Some(recorded) = &recorded else {
@@ -40,7 +40,8 @@ pub fn run(options: &Visual) -> Result<String, Failure> {
             return Ok(format!("{page} was drawn at {}", seen.dimensions()));
         };
         let (verdict, difference) = compare(recorded, &seen, options);
-        let (file, mut left) = (&options.file, String::new());
+        let file = &options.file;
+        let mut left = String::new();
         let finding = match verdict {
             Ok(finding) => return Ok(format!("{page} matches {file}: {finding}")),
             Err(finding) => finding,
@@ -67,10 +68,12 @@ fn compare(
     options: &Visual,
 ) -> (Result<String, String>, Option<Picture>) {
     let Some(difference) = recorded.difference(seen, options.threshold.unwrap_or(THRESHOLD)) else {
-        let (was, is) = (recorded.dimensions(), seen.dimensions());
+        let was = recorded.dimensions();
+        let is = seen.dimensions();
         return (Err(format!("its size is {is}, not {was}")), None);
     };
-    let (count, tolerance) = (difference.count, options.tolerance.unwrap_or(TOLERANCE));
+    let count = difference.count;
+    let tolerance = options.tolerance.unwrap_or(TOLERANCE);
     let share = f64::from(count) / f64::from(seen.area());
     let mut finding =
         format!("{count} pixels differ, a share of {share:.5} (`tolerance` is {tolerance})");

@@ -78,7 +78,9 @@ impl Picture {
         if (width, height) != (other.width, other.height) {
             return None;
         }
-        let (mut count, mut bounds, mut pixels) = (0, None, Vec::new());
+        let mut count = 0;
+        let mut bounds = None;
+        let mut pixels = Vec::new();
         for (index, (ours, theirs)) in (0..).zip(self.pixels.iter().zip(&other.pixels)) {
             if ours
                 .iter()

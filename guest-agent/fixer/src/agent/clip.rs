@@ -57,7 +57,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn any_text_is_cut_to_its_limit_and_keeps_its_end(text in "\\PC{0,300}", max in 50..400usize) {

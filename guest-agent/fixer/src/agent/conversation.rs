@@ -9,11 +9,11 @@ use serde_json::{Map, Value};
 use super::{clip, tags};
 
 /// How many bytes of turns are shown before the old ones are elided.
-const HISTORY: usize = 32 << 10;
+const MAX_HISTORY_BYTES: usize = 32 << 10;
 /// What is kept of each text in an elided turn.
-const STUB: usize = 240;
+const STUB_BYTES: usize = 240;
 /// No text is cut below this to fit a model's context, since it would then be of no use.
-const SMALLEST: usize = 1000;
+const MIN_TEXT_BYTES: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
@@ -138,7 +138,7 @@ impl Conversation {
             task,
             turns: Vec::new(),
             is_native: true,
-            limit: HISTORY,
+            limit: MAX_HISTORY_BYTES,
         }
     }
 
@@ -181,15 +181,16 @@ impl Conversation {
         found
     }
 
-    /// Makes room for good, once the model's context has overflowed. False if nothing could go.
+    /// Lowers the size limit permanently, after the model's context has overflowed. Returns false
+    /// if nothing could be removed.
     pub fn shrink(&mut self) -> bool {
         let before = self.history() + self.task.len();
-        self.limit = self.limit.min(self.history().max(SMALLEST) * 3 / 4);
+        self.limit = self.limit.min(self.history().max(MIN_TEXT_BYTES) * 3 / 4);
         self.elide_to(self.limit / 2);
         if let Some(last) = self.turns.last_mut() {
-            last.clip(SMALLEST.max(self.limit / 2));
+            last.clip(MIN_TEXT_BYTES.max(self.limit / 2));
         }
-        if self.task.len() > self.history().max(2 * SMALLEST) {
+        if self.task.len() > self.history().max(2 * MIN_TEXT_BYTES) {
             // Only the end goes, so no part of a log can be left outside its opening fence.
             let kept = clip::start(&self.task, self.task.len() / 2);
             self.task = format!("{kept}\n[The rest of this message is cut.]");
@@ -211,7 +212,7 @@ impl Conversation {
             }
             size -= turn.size();
             turn.forget_reasoning();
-            turn.clip(STUB);
+            turn.clip(STUB_BYTES);
             size += turn.size();
         }
         // However large the last turn is, it must not push out the record of what was tried.
@@ -249,16 +250,16 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn history_is_bounded_and_shrinking_ends(sizes in prop::collection::vec(0..16_000usize, 1..100)) {
             let (mut conversation, _) = after(&sizes);
-            prop_assert!(conversation.history() <= HISTORY);
+            prop_assert!(conversation.history() <= MAX_HISTORY_BYTES);
             let last = conversation.turns.last().unwrap().size();
             prop_assert_eq!(last, sizes.last().unwrap() + 1);
             prop_assert!((0..20).any(|_| !conversation.shrink()));
-            prop_assert!(conversation.history() + conversation.task.len() < 4 * SMALLEST);
+            prop_assert!(conversation.history() + conversation.task.len() < 4 * MIN_TEXT_BYTES);
         }
     }
 }

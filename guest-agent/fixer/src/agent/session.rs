@@ -1,4 +1,4 @@
-//! The loop from end to end, and what is said of its result.
+//! The agent's main loop, and its report.
 //!
 //! ```text
 //! reproduce ─▶ ask ─▶ act ─▶ finish? ─▶ measure ─▶ green, or no round left ─▶ conclude
@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Every way out, a spent budget included, passes through `conclude`, which keeps the edits only if
-//! they measure green, or if the host is to record what a report led to.
+//! they verify as green, or if the host must record what an untrusted report led the model to do.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -20,22 +20,23 @@ use serde_json::Value;
 
 use super::conversation::{self, Call, Conversation, Observation, Part, Turn};
 use super::goal::Goal;
-use super::journal::Journal;
-use super::model::{Endpoint, Model, Reply, Silence};
-use super::referee::{Referee, Verdict};
+use super::model::{Endpoint, Model, NoReply, Reply};
 use super::report::{Outcome, Report};
+use super::reporter::Reporter;
 use super::tools::{Action, Claim, commands, edit, read};
+use super::verifier::{Verdict, Verifier};
 use super::{clip, tags};
 use crate::error::Error;
 
-/// The proxy's limits come first. This one ends a run that has no proxy.
+/// The proxy's limits normally end a run first. This one is for a run with no proxy.
 const MAX_TURNS: u32 = 200;
 /// How many turns in a row may achieve nothing.
-const MAX_STUMBLES: u32 = 5;
+const MAX_IDLE_TURNS: u32 = 5;
 /// Once a reply's results are this long, or this many, its other calls are not run.
 const MAX_ANSWER: usize = 16_000;
 const MAX_CALLS: usize = 8;
-/// What is kept of a reply that calls nothing. A model that loops would copy its own example.
+/// How much is kept of a reply that calls no tool. A model that is looping would imitate a long
+/// one.
 const MAX_IDLE_REPLY: usize = 1000;
 const SHELL_TIMEOUT_SECS: u64 = 180;
 const MAX_SUMMARY: usize = 1000;
@@ -72,18 +73,6 @@ fn report(outcome: Outcome, summary: &str) -> Report {
 
 /// Heals the checkout at `directory`. A fix is left in the working tree; other edits are undone.
 pub fn run(
-    job: &Job,
-    endpoint: Endpoint,
-    directory: &Path,
-    progress: &mut dyn Write,
-    transcript: &mut dyn Write,
-) -> Ending {
-    let goal = Goal::GreenCheck;
-    pursue(goal, job, endpoint, directory, progress, transcript)
-}
-
-/// As [`run`], for either goal.
-pub fn pursue(
     goal: Goal,
     job: &Job,
     endpoint: Endpoint,
@@ -91,8 +80,8 @@ pub fn pursue(
     progress: &mut dyn Write,
     transcript: &mut dyn Write,
 ) -> Ending {
-    let referee = match Referee::new(goal, job, directory) {
-        Ok(referee) => referee,
+    let verifier = match Verifier::new(goal, job, directory) {
+        Ok(verifier) => verifier,
         Err(fault) => return fault.into(),
     };
     let prompt = job.prompt.clone().unwrap_or_else(|| goal.system_prompt());
@@ -102,21 +91,21 @@ pub fn pursue(
     }
     let mut session = Session {
         job,
-        referee,
+        verifier,
         conversation,
         model: Model::new(endpoint, job.tools == Tools::Auto),
-        journal: Journal::new(progress, transcript),
+        reporter: Reporter::new(progress, transcript),
         seen: HashMap::new(),
-        stumbles: 0,
+        idle_turns: 0,
         has_called: false,
     };
     let ending = session.work().and_then(|stop| session.conclude(stop));
     let mut ending = ending.unwrap_or_else(|fault| {
         // The first fault is the one to report.
-        let _ = session.referee.discard();
+        let _ = session.verifier.discard();
         fault.into()
     });
-    ending.report.iterations = session.referee.rounds;
+    ending.report.iterations = session.verifier.rounds;
     ending.report.tokens_used = session.model.tokens;
     ending
 }
@@ -131,21 +120,21 @@ enum Stop {
 
 struct Session<'a> {
     job: &'a Job,
-    referee: Referee<'a>,
+    verifier: Verifier<'a>,
     conversation: Conversation,
     model: Model,
-    journal: Journal<'a>,
+    reporter: Reporter<'a>,
     /// How often each call has had the same result, by their hash.
     seen: HashMap<u64, u32>,
-    stumbles: u32,
+    idle_turns: u32,
     has_called: bool,
 }
 
 impl Session<'_> {
     fn work(&mut self) -> Result<Stop, Error> {
         let limit = |clause: &str| Ok(Stop::Limit(clause.to_owned()));
-        let is_red = self.referee.reproduce(&mut self.journal)?;
-        match (self.referee.goal, is_red) {
+        let is_red = self.verifier.reproduce(&mut self.reporter)?;
+        match (self.verifier.goal, is_red) {
             (Goal::GreenCheck, false) => return limit("the check passed before any edit"),
             (Goal::RegressionTest, true) => {
                 return limit(
@@ -155,27 +144,27 @@ impl Session<'_> {
             _ => {}
         }
         for _ in 0..MAX_TURNS {
-            let curfew = self.referee.curfew;
+            let model_deadline = self.verifier.model_deadline;
             let asked = self
                 .model
-                .ask(&mut self.conversation, curfew, &mut self.journal);
+                .ask(&mut self.conversation, model_deadline, &mut self.reporter);
             let reply = match asked {
                 Ok(reply) => reply,
-                Err(Silence::Budget) => return limit("the model budget ran out"),
-                Err(Silence::Time) => {
+                Err(NoReply::Budget) => return limit("the model budget ran out"),
+                Err(NoReply::Time) => {
                     return limit(&format!(
                         "the time limit of {} s ran out",
                         self.job.time_limit_secs
                     ));
                 }
-                Err(Silence::Failure(why)) => return Ok(Stop::ModelFailed(why)),
+                Err(NoReply::Failure(why)) => return Ok(Stop::ModelFailed(why)),
             };
-            self.stumbles += 1;
+            self.idle_turns += 1;
             if let Some(stop) = self.answer(reply)? {
                 return Ok(stop);
-            } else if self.stumbles == MAX_STUMBLES {
+            } else if self.idle_turns == MAX_IDLE_TURNS {
                 return limit(&format!(
-                    "the model made no progress in {MAX_STUMBLES} turns"
+                    "the model made no progress in {MAX_IDLE_TURNS} turns"
                 ));
             }
         }
@@ -189,7 +178,7 @@ impl Session<'_> {
         } = reply;
         let text = conversation::text(&parts);
         let phase = conversation::phase(&parts);
-        self.journal.record("model", &text);
+        self.reporter.record("model", &text);
         let mut calls: Vec<Call> = conversation::calls(&parts).cloned().collect();
 
         if !self.conversation.is_native {
@@ -218,7 +207,7 @@ impl Session<'_> {
             };
             let is_error = result.is_err();
             let text = result.unwrap_or_else(|why| format!("Error: {why}"));
-            self.journal.record("tool", &text);
+            self.reporter.record("tool", &text);
             results.push(Observation { text, is_error });
         }
         let tagged = results.pop_if(|_| !self.conversation.is_native);
@@ -232,31 +221,33 @@ impl Session<'_> {
 
     fn prompt_for_a_call(&mut self, text: &str, phase: Option<String>, is_cut: bool) {
         // A model that talks before its first call gets one reminder, unless it wrote the call out.
-        let is_unable = self.stumbles > 1 || tags::parse(text).is_some();
+        let is_unable = self.idle_turns > 1 || tags::parse(text).is_some();
         if self.job.tools == Tools::Auto
             && self.conversation.is_native
             && !self.has_called
             && is_unable
         {
-            self.journal
+            self.reporter
                 .show("the model calls no tools: changing to the text protocol");
             self.conversation.turns.clear();
             self.conversation.use_tags();
-            self.stumbles = 0;
+            self.idle_turns = 0;
             return;
         }
-        let (line, lead) = match is_cut {
-            true => ("the reply was cut off", "Your reply was cut off; be brief."),
-            false => (
+        let (line, lead) = if is_cut {
+            ("the reply was cut off", "Your reply was cut off; be brief.")
+        } else {
+            (
                 "the reply called no tool",
                 "Your reply called no tool, so nothing happened.",
-            ),
+            )
         };
-        let form = match self.conversation.is_native {
-            true => "",
-            false => " Write the call as tags, such as <shell><command>ls</command></shell>.",
+        let form = if self.conversation.is_native {
+            ""
+        } else {
+            " Write the call as tags, such as <shell><command>ls</command></shell>."
         };
-        self.journal.show(line);
+        self.reporter.show(line);
         let said = (!text.is_empty()).then(|| Part::Text(clip::ends(text, MAX_IDLE_REPLY), phase));
         self.conversation.push(Turn {
             parts: Vec::from_iter(said),
@@ -270,17 +261,17 @@ impl Session<'_> {
     fn perform(&mut self, call: &Call) -> Result<Step, Error> {
         let written = tags::write(call);
         if self.conversation.is_native {
-            self.journal.record("model", &written);
+            self.reporter.record("model", &written);
         }
         let action = match Action::of(call) {
             Ok(action) => action,
             Err(why) => {
-                self.journal.show(&format!("{}: {why}", call.name));
+                self.reporter.show(&format!("{}: {why}", call.name));
                 return Ok(Step::Told(Err(why)));
             }
         };
-        self.journal.show(&action.title());
-        let root = self.referee.worktree.root();
+        self.reporter.show(&action.title());
+        let root = self.verifier.worktree.root();
         let mut result = match action {
             Action::Shell { command, timeout } => {
                 commands::shell(root, command, self.timeout(timeout))
@@ -290,7 +281,7 @@ impl Session<'_> {
             }
             Action::Read { path, start, lines } => read::read(&root.join(path), start, lines),
             Action::Edit { path, old, new } => edit::locate(root, path).and_then(|path| {
-                let objection = self.referee.worktree.objection(&path);
+                let objection = self.verifier.worktree.objection(&path);
                 objection.map_or_else(|| edit::edit(&root.join(path), old, new), Err)
             }),
             Action::Finish(claim) => return self.finish(claim),
@@ -299,7 +290,7 @@ impl Session<'_> {
         if self.is_repetition(&written, text) {
             *text += "\n[You have had this result from this call before. Try something else, or finish.]";
         } else {
-            self.stumbles = 0;
+            self.idle_turns = 0;
         }
         Ok(Step::Told(result))
     }
@@ -308,8 +299,8 @@ impl Session<'_> {
         let asked = asked.filter(|&seconds| seconds > 0);
         let seconds = asked.map_or(SHELL_TIMEOUT_SECS, |seconds| seconds as u64);
         let left = self
-            .referee
-            .curfew
+            .verifier
+            .model_deadline
             .saturating_duration_since(Instant::now());
         left.min(Duration::from_secs(
             seconds.min(self.job.check_timeout_secs),
@@ -329,11 +320,11 @@ impl Session<'_> {
         if claim.outcome != Outcome::Patched {
             return Ok(Step::Stop(Stop::Finished(claim)));
         }
-        let before = self.referee.rounds;
-        let why = match self.referee.measure(&mut self.journal)? {
+        let before = self.verifier.rounds;
+        let why = match self.verifier.measure(&mut self.reporter)? {
             Verdict::Green(_) => return Ok(Step::Stop(Stop::Finished(claim))),
             Verdict::Untouched => "no file that a patch can hold has changed".to_owned(),
-            Verdict::Red(failure) => match self.referee.goal {
+            Verdict::Red(failure) => match self.verifier.goal {
                 Goal::GreenCheck => format!("the check still fails:\n{failure}"),
                 Goal::RegressionTest => format!("the check fails with your edits:\n{failure}"),
             },
@@ -346,11 +337,11 @@ impl Session<'_> {
                  Undo that edit and find another way, or finish with needs-human"
             ),
         };
-        if self.referee.rounds > before {
-            self.stumbles = 0;
+        if self.verifier.rounds > before {
+            self.idle_turns = 0;
         }
         Ok(
-            match self.job.rounds.max(1).saturating_sub(self.referee.rounds) {
+            match self.job.rounds.max(1).saturating_sub(self.verifier.rounds) {
                 0 => Step::Stop(Stop::Limit("the model used all its rounds".to_owned())),
                 left => Step::Told(Err(format!("not finished (rounds left: {left}): {why}"))),
             },
@@ -358,7 +349,7 @@ impl Session<'_> {
     }
 
     fn conclude(&mut self, stop: Stop) -> Result<Ending, Error> {
-        let verdict = self.referee.measure(&mut self.journal)?;
+        let verdict = self.verifier.measure(&mut self.reporter)?;
         let is_green = matches!(verdict, Verdict::Green(_));
         let edits = match &verdict {
             Verdict::Green(_) => "; the check passes with its edits".to_owned(),
@@ -375,7 +366,8 @@ impl Session<'_> {
         let (mut report, mut fault) = match stop {
             Stop::Finished(claim) => {
                 let outcome = match claim.outcome {
-                    // A fix that its author disowns is for a person to judge.
+                    // If the check is green but the model says that it found no fix, a person must
+                    // decide.
                     Outcome::NoFix if is_green => Outcome::NeedsHuman,
                     Outcome::NeedsHuman => Outcome::NeedsHuman,
                     Outcome::Patched | Outcome::NoFix => measured,
@@ -397,11 +389,12 @@ impl Session<'_> {
                 fault = None;
             }
             Verdict::Untouched => {}
-            // A report can steer the model, so the host must see for itself what came of that.
+            // An untrusted report can steer the model, so the edits are kept for the host to judge
+            // and record.
             Verdict::Refused(_) | Verdict::Unproven(_)
-                if self.referee.goal == Goal::RegressionTest => {}
+                if self.verifier.goal == Goal::RegressionTest => {}
             Verdict::Refused(_) | Verdict::Red(_) | Verdict::Unproven(_) => {
-                self.referee.discard()?
+                self.verifier.discard()?
             }
         }
         Ok(Ending { report, fault })

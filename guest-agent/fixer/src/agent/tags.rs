@@ -49,7 +49,8 @@ pub fn parse(reply: &str) -> Option<(Call, usize)> {
         Some((starts.next()?, spec))
     };
     let (start, spec) = SPECS.iter().filter_map(opens).min_by_key(|found| found.0)?;
-    let (mut rest, mut arguments) = (&reply[start..], Map::new());
+    let mut rest = &reply[start..];
+    let mut arguments = Map::new();
     while let Some((name, inside)) = next_parameter(spec, rest) {
         let Some((value, after)) = inside.split_once(&format!("</{name}>")) else {
             let defect = Some("a tag of the call is not closed");
@@ -118,7 +119,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn any_code_survives_being_written_and_parsed(

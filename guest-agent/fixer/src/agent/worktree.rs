@@ -17,10 +17,10 @@ use healhost_gate::{
 
 use super::model::WITHHELD;
 use crate::error::Error;
+use crate::git::objects::{self, Objects, Slot};
 use crate::git::{self, Git};
-use crate::objects::{self, Objects, Slot};
 
-/// A second, and the tick by which the clock of file times may lag.
+/// One second, plus the tick by which the clock of file times may lag.
 const TURN_OF_SECOND: Duration = Duration::from_millis(1050);
 
 /// The working tree at one moment, without its leftovers.
@@ -78,7 +78,8 @@ impl<'a> Worktree<'a> {
         &self.git.root
     }
 
-    /// Takes all that is untracked now for what setup and the check made, as the host does.
+    /// Treats every file that is untracked now as a by-product of setup or the check, as the host
+    /// does.
     pub fn learn_leftovers(&mut self, check: &str, output: &str) -> Result<(), Error> {
         let created = self.git.list(&["--others", "--directory"])?;
         let leftovers = Leftovers::new(&self.policy, &self.base, &created);

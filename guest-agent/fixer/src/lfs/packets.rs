@@ -104,7 +104,8 @@ mod tests {
             seed in vec(any::<u8>(), 0..40),
             copies in 0..5000usize,
         ) {
-            let (content, mut framed) = (seed.repeat(copies), Vec::new());
+            let content = seed.repeat(copies);
+            let mut framed = Vec::new();
             Outgoing(&mut framed).write_all(&content).unwrap();
             prop_assert!(Incoming::new(&framed[..]).read_to_end(&mut Vec::new()).is_err());
 

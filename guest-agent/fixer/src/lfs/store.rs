@@ -29,7 +29,9 @@ impl Store<'_> {
     pub fn add(&self, mut content: impl Read) -> io::Result<(Pointer, File)> {
         fs::create_dir_all(self.directory)?;
         let draft = self.directory.join(format!("new-{}", std::process::id()));
-        let (mut file, mut hasher, mut size) = (File::create(&draft)?, Sha256::new(), 0);
+        let mut file = File::create(&draft)?;
+        let mut hasher = Sha256::new();
+        let mut size = 0;
         let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = content.read(&mut buffer)? {
             hasher.update(&buffer[..length]);
@@ -40,9 +42,10 @@ impl Store<'_> {
         let pointer = pointer.ok_or(io::ErrorKind::InvalidData)?;
         let path = self.directory.join(pointer.oid());
         // Replacing an object of the read-only layer would take room on the scratch disk.
-        match path.exists() {
-            true => fs::remove_file(draft)?,
-            false => fs::rename(draft, &path)?,
+        if path.exists() {
+            fs::remove_file(draft)?
+        } else {
+            fs::rename(draft, &path)?
         }
         Ok((pointer, File::open(path)?))
     }
@@ -58,5 +61,47 @@ impl Store<'_> {
             (found, object) if found == *pointer => Ok(Some(object)),
             _ => Err(io::Error::other("the mirror sent other content")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::{BufRead, BufReader};
+    use std::net::TcpListener;
+
+    /// The object that holds `content`, from a mirror that gives `answer`.
+    fn download(content: &str, answer: String) -> io::Result<Option<String>> {
+        let oid = hex::encode(Sha256::digest(content));
+        let pointer = Pointer::new(&oid, content.len() as u64).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = &format!("http://{}/repo", listener.local_addr().unwrap());
+        let expected = format!("GET /repo/lfs/{oid}/{} ", content.len());
+        std::thread::spawn(move || {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let mut head = String::new();
+            while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).unwrap() > 0 {}
+            assert!(head.starts_with(&expected), "{head}");
+            stream.get_mut().write_all(answer.as_bytes()).unwrap();
+        });
+        let temporary = tempfile::tempdir().unwrap();
+        let directory = temporary.path();
+        let object = Store { directory, url }.open(&pointer)?;
+        object.map(io::read_to_string).transpose()
+    }
+
+    #[test]
+    fn an_object_of_any_size_is_downloaded_and_checked() {
+        let chunked = |body: &str| {
+            let head = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
+            format!("{head}{:x}\r\n{body}\r\n0\r\n\r\n", body.len())
+        };
+        let large = "x".repeat(11 << 20);
+        assert!(download(&large, chunked(&large)).unwrap() == Some(large));
+        assert!(download("a", chunked("b")).is_err());
+        assert_eq!(
+            download("a", "HTTP/1.1 404 No\r\n\r\n".into()).unwrap(),
+            None
+        );
     }
 }

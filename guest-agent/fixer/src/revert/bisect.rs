@@ -53,8 +53,9 @@ impl Bisection {
         (reached < self.deepest).then(|| (reached * 2).clamp(1, self.deepest))
     }
 
-    /// Old commits often cannot run with today's dependencies, so doubling may have leapt from red
-    /// over green into those.
+    /// Old commits often cannot run with today's dependencies. Doubling the depth may have jumped
+    /// from red commits over the green ones into those, so the search looks before the first that
+    /// was skipped.
     fn before_the_skipped(&self) -> Option<usize> {
         self.middle(*self.skipped.range(self.red..).next()?)
     }

@@ -8,8 +8,8 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
 use super::untracked::Untracked;
 use crate::error::Error;
+use crate::git::objects::{Entry, Objects};
 use crate::git::{Commit, Git};
-use crate::objects::{Entry, Objects};
 
 /// File times come from a coarse clock, which lags the real one by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(50);
@@ -45,7 +45,8 @@ impl Checkout {
             let path = self.git.root.join(&difference.path);
             let is_first_time = self.touched.insert(path.clone());
             if difference.old.as_ref().is_some_and(Entry::is_submodule) {
-                // Where it is not tracked it looks like litter, and it cannot be fetched again.
+                // In a commit that does not track it, it would be cleaned away, and it cannot be
+                // fetched again.
                 self.untracked.spare(&path);
             }
             if difference.new.is_some_and(|entry| !entry.is_submodule()) {

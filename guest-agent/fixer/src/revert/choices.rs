@@ -13,7 +13,7 @@ use super::surroundings::Surroundings;
 /// The most characters of a name that a summary quotes.
 const MAX_NAME: usize = 60;
 
-/// Why a hunk must stay, from the least to the most useful to hear of.
+/// Why a hunk cannot be undone, from the least to the most useful reason to report.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Obstacle {
     Conflict,
@@ -109,7 +109,7 @@ impl<'a> Choices<'a> {
         set.iter().all(|&id| self.obstacles[id].is_none())
     }
 
-    /// Why a person must judge the reversal of `set`, although it passes.
+    /// Why a person must judge the reversal of `set`, although it passes the check.
     pub fn doubt(&self, set: &Set) -> Option<&'static str> {
         let hunks = &self.reversal.hunks;
         let purpose = Purpose {
@@ -128,8 +128,8 @@ impl<'a> Choices<'a> {
         }
     }
 
-    /// Why no set passed, to follow the culprit's name.
-    pub fn excuse(&self) -> String {
+    /// Why no set passed, as a clause that follows the culprit's name.
+    pub fn why_none_passed(&self) -> String {
         match (self.obstacles.iter().flatten().max(), self.inspection) {
             (Some(Obstacle::DeletesCode), Some(inspection)) => inspection.refusal().to_owned(),
             (Some(Obstacle::Dangling(name)), _) => {

@@ -16,7 +16,8 @@ use super::hunk::Hunk;
 use super::outline::{Line, Name, Scope};
 use super::surroundings::{Surroundings, Uses};
 
-/// A changed function changes its callers, and so on. The trail is followed through this many.
+/// A change to a function affects its callers, and theirs. This many levels of callers are
+/// followed.
 const CALLERS_DEEP: usize = 1;
 
 /// Hunks, by their index.
@@ -171,7 +172,8 @@ impl Dependencies {
         let unchanged = Uses::index(code.around.lines.iter().map(|line| ((), line)));
         let is_code: Vec<bool> = code.hunks.iter().map(Hunk::changes_code).collect();
         for (id, hunk) in code.hunks.iter().enumerate() {
-            // Nobody adapts a caller to a slip in a condition.
+            // In a tidy-up, a changed condition is probably a mistake, and no caller was adapted to
+            // it.
             let is_slip = is_tidying && hunk.lines().all(|line| is_condition(&line.code));
             if !is_code[id] || is_slip || hunk.is_import() {
                 continue;
@@ -181,7 +183,8 @@ impl Dependencies {
                     let users = uses.of(&name).map(|(user, _)| user);
                     users.filter(|&user| user != id && is_code[user]).collect()
                 };
-                let (before, after) = (users(&code.before), users(&code.after));
+                let before = users(&code.before);
+                let after = users(&code.after);
                 self.related[id].extend(before.union(&after));
                 for &user in &before {
                     self.related[user].insert(id);
@@ -193,7 +196,8 @@ impl Dependencies {
         }
     }
 
-    /// A key or a separator that changed alike in two places has a writer and a reader.
+    /// Links hunks that replace the same string in the same way, since one probably writes a key or
+    /// separator that the other reads.
     fn link_replaced_strings(&mut self, hunks: &[Hunk]) {
         let mut latest = HashMap::new();
         for (id, hunk) in hunks.iter().enumerate() {

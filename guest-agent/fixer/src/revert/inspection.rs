@@ -1,5 +1,5 @@
-//! Knows the failures of tools that read code without running it. Deleting the code that such a
-//! tool objects to always pleases it, and is never the fix.
+//! Recognises the failures of formatters, linters and type checkers. Deleting the code that such a
+//! tool objects to always makes it pass, and is never the fix.
 
 use super::definition::{is_listed, words};
 

@@ -80,7 +80,8 @@ pub fn changed_lines(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)
 
 /// The numbers of the lines that are not part of a test.
 fn code_lines(path: &[u8], content: &[u8]) -> Vec<usize> {
-    let (mut code, mut next) = (Vec::new(), 0);
+    let mut code = Vec::new();
+    let mut next = 0;
     for test in test_lines(path, content) {
         code.extend(next..test.start);
         next = test.end;
@@ -136,7 +137,8 @@ fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Range<usize>, Range<usize>)> {
     let deadline = Some(Instant::now() + DIFF_TIME);
     let operations = capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
     let mut hunks = Vec::new();
-    let (mut old_at, mut new_at) = (0, 0);
+    let mut old_at = 0;
+    let mut new_at = 0;
     for run in
         operations.chunk_by(|a, b| (a.tag() == DiffTag::Equal) == (b.tag() == DiffTag::Equal))
     {

@@ -34,7 +34,7 @@ impl Purpose<'_> {
         });
         let kept: Vec<&Hunk> = kept.map(|(_, hunk)| hunk).collect();
 
-        // Tidying can break a line by accident, but it writes no new definition by accident.
+        // A tidy-up can break a line by accident, but a new definition is always deliberate.
         let may_be_accident = !undone.iter().any(|hunk| hunk.adds_a_definition());
         let claims = self.message.clauses();
         let claims = claims.filter(|clause| !(clause.is_tidying && may_be_accident));

@@ -16,8 +16,8 @@ use super::hunk::Hunk;
 use super::merge::{self, Splice};
 use super::outline::{Line, outline};
 use crate::error::Error;
+use crate::git::objects::{Difference, Entry, Objects, Slot};
 use crate::git::{Change, Commit, Edits};
-use crate::objects::{Difference, Entry, Objects, Slot};
 
 /// How far above a hunk to look for its function's name.
 const LINES_ABOVE: usize = 300;
@@ -136,7 +136,9 @@ impl Reversal {
         let mut edits = Edits::new();
         for (file, undos) in by_file {
             let file = &self.files[file];
-            let (mut path, mut mode, mut content) = (Some(&file.path), file.mode, &file.content);
+            let mut path = Some(&file.path);
+            let mut mode = file.mode;
+            let mut content = &file.content;
             let mut splices = Vec::new();
             for undo in undos {
                 match undo {
@@ -287,7 +289,8 @@ impl Planner<'_> {
         if old.id == new.id {
             return Ok(Vec::new());
         }
-        let (old, new) = (self.objects.read(&old.id)?, self.objects.read(&new.id)?);
+        let old = self.objects.read(&old.id)?;
+        let new = self.objects.read(&new.id)?;
         if [&old, &new, head].into_iter().any(merge::is_binary) {
             let undo = (new == head).then_some(Undo::Content(old));
             return Ok(vec![(Hunk::default(), undo)]);

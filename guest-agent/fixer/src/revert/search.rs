@@ -1,4 +1,4 @@
-//! The search from end to end, and what is said of its result.
+//! The whole search, from bisecting to the report.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -183,7 +183,7 @@ impl Search<'_> {
         let mut is_in_time = in_time(ending)?;
         let Some(mut set) = best else {
             return Ok(if is_in_time {
-                Attempt::Failed(choices.excuse())
+                Attempt::Failed(choices.why_none_passed())
             } else {
                 Attempt::OutOfTime
             });
@@ -252,7 +252,8 @@ impl Search<'_> {
     }
 
     fn out_of_time(&self, red: usize, green: usize) -> String {
-        let (limit, range) = (self.job.time_limit_secs, self.range(red, green));
+        let limit = self.job.time_limit_secs;
+        let range = self.range(red, green);
         format!("reached the time limit of {limit} s; the check turned red in {range}")
     }
 

@@ -10,7 +10,8 @@ use std::iter;
 
 use super::failure::Outcome;
 
-/// From this many hunks on, the whole set is tried early, to have a fix if time runs out.
+/// With this many hunks or more, the whole set is tried early, so that there is a fix if time runs
+/// out.
 const MANY: usize = 8;
 /// How many sets are tried blindly for a first green one. That is all the sets of six hunks.
 const BLIND_PROBES: usize = 64;

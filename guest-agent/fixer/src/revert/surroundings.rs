@@ -10,8 +10,8 @@ use super::hunk::Hunk;
 use super::merge;
 use super::outline::{Line, Name, Scope, is_prose, outline};
 use crate::error::Error;
+use crate::git::objects::Entry;
 use crate::git::{Change, Commit, Git};
-use crate::objects::Entry;
 
 /// A larger file is data, or generated, and is not read.
 const MAX_FILE: usize = 2 << 20;
@@ -58,7 +58,8 @@ impl Surroundings {
             };
             let old = read(&change.difference.old)?;
             let new = read(&change.difference.new)?;
-            let (old_lines, new_lines) = (outline(file, &old), outline(file, &new));
+            let old_lines = outline(file, &old);
+            let new_lines = outline(file, &new);
             let mut newer = HashSet::new();
             let mut removed = Vec::new();
             for (before, after) in merge::changed_lines(&old, &new) {

@@ -129,7 +129,8 @@ impl Repo {
         match &self.url {
             Some(url) => Source::parse(url.as_ref()).is_ok_and(|own| source.is_at(&own.name())),
             None => {
-                let (given, name) = (source.bare_name().to_lowercase(), self.name.to_lowercase());
+                let given = source.bare_name().to_lowercase();
+                let name = self.name.to_lowercase();
                 given
                     .strip_suffix(&name)
                     .is_some_and(|start| start.ends_with(['/', ':']))
@@ -152,7 +153,8 @@ impl Repo {
             // A grant may hold a password, so it is not quoted.
             let mut grants = repo.submodules.iter();
             if let Some(place) = grants.position(|grant| Address::parse(grant).is_none()) {
-                let (name, place) = (&repo.name, place + 1);
+                let name = &repo.name;
+                let place = place + 1;
                 return Err(format!(
                     "in the repo {name:?}, item {place} of `submodules` is no URL or absolute path"
                 ));
@@ -301,6 +303,26 @@ fn fits(pattern: &str, name: &str) -> bool {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    /// A check's text is stored and hashed, so a change to it would make it a different check.
+    #[test]
+    fn a_generated_command_has_a_fixed_spelling() {
+        let check: NamedCheck = toml::from_str(
+            r#"name = "api"
+            directory = "web app"
+            [contract]
+            serve = "npm start"
+            url = "http://localhost:1/a?b=c"
+            file = "a/b_c-d.json"
+            body = '{"a": "$b"}'"#,
+        )
+        .unwrap();
+        assert_eq!(
+            check.in_directory(&check.command().unwrap()),
+            "cd './web app'; healhost-detect contract --serve 'npm start' \
+             --url 'http://localhost:1/a?b=c' --file a/b_c-d.json --body '{\"a\": \"$b\"}'"
+        );
+    }
 
     #[test]
     fn a_name_must_end_the_source_and_a_url_must_be_it() {

@@ -1,17 +1,18 @@
-//! A check in the making: commands in CI's order, which `finish` deals to setup, build and run.
+//! A check that is being built: commands in CI's order, which `into_check` sorts into setup, build and
+//! run.
 
 use super::files::Files;
+use super::language::Language;
 use super::statements::statements;
-use super::tools::{self, Language};
-use super::{Check, remark};
+use super::{Check, printable_note};
 use healhost_config::MAX_SECS;
 use healhost_gate::check_path;
 use healhost_secrets::{secret_in, without_password};
 use healhost_shell::quote;
 use std::collections::BTreeSet;
 
-/// More text than anyone would review.
-const LONGEST: usize = 32 << 10;
+/// The most text in one check. Nobody would review more.
+const MAX_CHECK_BYTES: usize = 32 << 10;
 const MAX_NOTES: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +50,9 @@ pub struct Draft<'a> {
     pub exported: Vec<String>,
     pub languages: BTreeSet<Language>,
     pub add_ons: BTreeSet<&'static str>,
-    /// The password of a service in the guest, which guards nothing.
-    pub throwaway: Option<String>,
+    /// The password of a service inside the guest. It protects nothing, so it does not count as a
+    /// secret.
+    pub service_password: Option<String>,
     /// Why the whole check is unusable.
     pub refusal: Option<String>,
     commands: Vec<Command>,
@@ -66,7 +68,7 @@ impl<'a> Draft<'a> {
             exported: Vec::new(),
             languages: BTreeSet::new(),
             add_ons: BTreeSet::new(),
-            throwaway: None,
+            service_password: None,
             refusal: None,
             commands: Vec::new(),
             length: 0,
@@ -87,13 +89,16 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Charges some text, and says whether there was room for it.
+    /// Counts text against the size limit. Returns false once the limit is passed.
     pub fn spend(&mut self, length: usize) -> bool {
         self.length += length + 1;
-        if self.length > LONGEST {
-            self.refusal = Some(format!("its commands are over {} KiB", LONGEST >> 10));
+        if self.length > MAX_CHECK_BYTES {
+            self.refusal = Some(format!(
+                "its commands are over {} KiB",
+                MAX_CHECK_BYTES >> 10
+            ));
         }
-        self.length <= LONGEST
+        self.length <= MAX_CHECK_BYTES
     }
 
     /// Whether setup has a command with all these words, in this directory if `is_local`.
@@ -113,7 +118,7 @@ impl<'a> Draft<'a> {
     pub fn note(&mut self, note: impl AsRef<str>) {
         let notes = &mut self.check.notes;
         if notes.len() < MAX_NOTES {
-            let note = remark(note.as_ref());
+            let note = printable_note(note.as_ref());
             notes.extend((!notes.contains(&note)).then_some(note));
         } else if notes.len() == MAX_NOTES {
             notes.push("There is more to note than fits here; compare with the source".to_owned());
@@ -130,18 +135,22 @@ impl<'a> Draft<'a> {
 
     /// Whether `text` holds what looks like a credential for anything outside the guest.
     pub fn is_secret(&self, text: &str) -> bool {
-        secret_in(&without_password(text, self.throwaway.as_deref()), &[]).is_some()
+        secret_in(
+            &without_password(text, self.service_password.as_deref()),
+            &[],
+        )
+        .is_some()
     }
 
-    pub fn finish(mut self) -> Result<Check, String> {
+    /// The directories in which the check and its builds run.
+    pub fn work_directories(&self) -> BTreeSet<String> {
         let is_work = |c: &&Command| matches!(c.phase, Phase::Check | Phase::Build);
         let work = self.commands.iter().filter(is_work);
-        let directories: BTreeSet<_> = work.map(|c| c.place.directory.clone()).collect();
-        for directory in &directories {
-            self.place = Place::default();
-            self.place.directory.clone_from(directory);
-            tools::fetch_implicitly(&mut self);
-        }
+        work.map(|c| c.place.directory.clone()).collect()
+    }
+
+    pub fn into_check(mut self) -> Result<Check, String> {
+        let directories = self.work_directories();
         if let Some(refusal) = self.refusal {
             return Err(refusal);
         }
@@ -157,7 +166,7 @@ impl<'a> Draft<'a> {
             && check_path(first.as_bytes()).is_ok();
         let home = if is_shared { first.as_str() } else { "" };
         let image = self.image();
-        let (setup, build, run) = self.deal(home);
+        let (setup, build, run) = self.split_by_phase(home);
         let is_unfit = |text: &String| text.contains('\0') || self.is_secret(text);
         if setup.iter().chain(&build).any(is_unfit) || is_unfit(&run) {
             return Err("a command holds a NUL, or what looks like a secret".to_owned());
@@ -187,7 +196,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Setup, build and run, for a check that starts in `home`.
-    fn deal(&self, home: &str) -> (Vec<String>, Vec<String>, String) {
+    fn split_by_phase(&self, home: &str) -> (Vec<String>, Vec<String>, String) {
         let of = |phase| self.commands.iter().filter(move |c| c.phase == phase);
         let is_ordered = |c: &&Command| !matches!(c.phase, Phase::Setup | Phase::Reinstall);
         let ordered: Vec<_> = self.commands.iter().filter(is_ordered).collect();
@@ -210,9 +219,10 @@ impl<'a> Draft<'a> {
         let run = groups.iter().map(|group| {
             let text = script(group, home);
             let is_bare = group[0].place.prelude.is_empty() && group[0].place.directory == home;
-            match groups.len() == 1 || (is_bare && group.iter().all(|c| is_plain(c))) {
-                true => text,
-                false => format!("(\n{text}\n)"),
+            if groups.len() == 1 || (is_bare && group.iter().all(|c| is_plain(c))) {
+                text
+            } else {
+                format!("(\n{text}\n)")
             }
         });
         let run = run.collect::<Vec<_>>().join("\n");

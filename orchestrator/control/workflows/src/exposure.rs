@@ -14,7 +14,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 
 const MAX_WORKFLOWS: usize = 512;
-const LARGEST: usize = 1 << 20;
+const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 const MAX_REASONS: usize = 6;
 
 /// How a heal is published.
@@ -36,8 +36,9 @@ pub struct Exposure {
 /// Each workflow by its path, or why it cannot be read.
 type Workflows<'a> = BTreeMap<&'a str, Result<Node, String>>;
 
-/// Those of `workflows`, each a path and its content, that pushing the branch or opening its draft
-/// pull request would start, and that have something to lose. They are in the order of their paths.
+/// The workflows that pushing the branch or opening its draft pull request would start, and that
+/// can reach secrets or the operator's machines. `workflows` holds paths and contents. The result
+/// is sorted by path.
 pub fn exposures(workflows: &[(String, Vec<u8>)], route: &Route) -> Vec<Exposure> {
     let read = workflows.iter().enumerate();
     let read = read.map(|(index, (path, bytes))| (path.as_str(), parse(index, bytes)));
@@ -76,14 +77,15 @@ pub fn exposures(workflows: &[(String, Vec<u8>)], route: &Route) -> Vec<Exposure
 fn parse(index: usize, bytes: &[u8]) -> Result<Node, String> {
     if index >= MAX_WORKFLOWS {
         return Err("there are too many workflows".into());
-    } else if bytes.len() > LARGEST {
+    } else if bytes.len() > MAX_WORKFLOW_BYTES {
         return Err("it is too large".into());
     }
     let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8")?;
     let root = yaml::parse(text.trim_start_matches('\u{feff}'))?;
     // A file of comments is how a workflow is often switched off.
-    match root == Node::Null || root.find("on").is_some() {
-        true => Ok(root),
-        false => Err("it has no `on`".into()),
+    if root == Node::Null || root.find("on").is_some() {
+        Ok(root)
+    } else {
+        Err("it has no `on`".into())
     }
 }

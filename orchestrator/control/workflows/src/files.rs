@@ -5,8 +5,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-const LARGEST: u64 = 512 << 10;
-/// All that one proposal may read. Each read starts a process, so it also has a fixed price.
+const MAX_FILE_BYTES: u64 = 512 << 10;
+/// The most bytes that one proposal may read. Each read starts a process, so it also counts as a
+/// fixed number of bytes.
 const BUDGET: u64 = 64 << 20;
 const PRICE: u64 = 64 << 10;
 /// Sources that an editable Python install compiles only once.
@@ -43,7 +44,8 @@ impl<'a> Files<'a> {
     }
 
     pub(super) fn has_directory(&self, directory: &str) -> bool {
-        let (paths, prefix) = (self.base.paths(), format!("{directory}/").into_bytes());
+        let paths = self.base.paths();
+        let prefix = format!("{directory}/").into_bytes();
         let first = paths.get(paths.partition_point(|path| *path < prefix));
         directory.is_empty() || first.is_some_and(|path| path.starts_with(&prefix))
     }
@@ -55,7 +57,7 @@ impl<'a> Files<'a> {
     }
 
     pub(super) fn read(&self, path: &str) -> Result<Rc<str>, String> {
-        self.read_up_to(path, LARGEST)
+        self.read_up_to(path, MAX_FILE_BYTES)
     }
 
     pub(super) fn read_up_to(&self, path: &str, largest: u64) -> Result<Rc<str>, String> {

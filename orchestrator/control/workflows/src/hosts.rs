@@ -14,7 +14,7 @@ const LOCKFILES: [&str; 6] = [
     "uv.lock",
     "yarn.lock",
 ];
-const LARGEST: u64 = 4 << 20;
+const MAX_LOCKFILE_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 6;
 const MAX_HOSTS: usize = 8;
 
@@ -34,7 +34,9 @@ pub fn named_in(files: &Files) -> Vec<String> {
     paths.sort_by_key(|path| path.matches('/').count());
     let mut hosts = BTreeSet::new();
     for path in paths.into_iter().take(MAX_FILES) {
-        let text = files.read_up_to(path, LARGEST).unwrap_or_default();
+        let text = files
+            .read_up_to(path, MAX_LOCKFILE_BYTES)
+            .unwrap_or_default();
         hosts.extend(DOWNLOAD.captures_iter(&text).map(|url| url[1].to_owned()));
     }
     hosts.into_iter().take(MAX_HOSTS).collect()

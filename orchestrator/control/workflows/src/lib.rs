@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! workflow  ─┐ scripts               commands, each with its phase
-//!            ├────────▶ shell, tools ─────────────────────────────▶ draft ─▶ Check ─▶ render
+//!            ├────────▶ statements, tools ────────────────────────▶ draft ─▶ Check ─▶ render
 //! manifests ─┘
 //! ```
 //!
@@ -14,6 +14,7 @@ mod draft;
 pub mod exposure;
 mod files;
 mod hosts;
+mod language;
 mod manifests;
 mod render;
 mod statements;
@@ -38,7 +39,7 @@ pub struct Proposal {
     pub commit: String,
     pub checks: Vec<Check>,
     pub skipped: Vec<Skipped>,
-    /// Those that the lockfiles name. Only the operator admits one.
+    /// The hosts that the lockfiles download from. Only the operator can allow them.
     pub hosts: Vec<String>,
 }
 
@@ -131,21 +132,21 @@ impl Proposal {
         }
         self.checks.push(Check {
             name,
-            source: remark(source),
+            source: printable_note(source),
             ..check
         });
     }
 
     fn skip(&mut self, source: &str, reason: &str) {
         self.skipped.push(Skipped {
-            source: remark(source),
-            reason: remark(reason),
+            source: printable_note(source),
+            reason: printable_note(reason),
         });
     }
 }
 
-/// Prose that may quote the repository, made fit to show.
-fn remark(text: &str) -> String {
+/// Makes a note that may quote the repository safe to show.
+fn printable_note(text: &str) -> String {
     one_line(&scrub(text, &[]), 400)
 }
 
@@ -162,9 +163,10 @@ fn mentions(name: &str, wanted: &[&str]) -> bool {
 fn slug(name: &str) -> String {
     let mut slug = words_of(name).collect::<Vec<_>>().join("-");
     slug.truncate(48);
-    match slug.is_empty() {
-        true => "check".to_owned(),
-        false => slug,
+    if slug.is_empty() {
+        "check".to_owned()
+    } else {
+        slug
     }
 }
 

@@ -3,7 +3,8 @@
 use super::Proposal;
 use super::draft::Draft;
 use super::files::{Files, split};
-use super::tools::{Language, Package, add_script, pyproject};
+use super::language::Language;
+use super::tools::{self, Package, add_script, pyproject};
 use healhost_shell::quote;
 use std::collections::BTreeMap;
 
@@ -83,7 +84,7 @@ fn finish(mut draft: Draft, directory: &str, script: &str) -> Result<super::Chec
     directory.clone_into(&mut draft.place.directory);
     add_script(&mut draft, script, "");
     draft.note("Add `jobs`, the names of the CI jobs that it stands for");
-    draft.finish()
+    tools::finish(draft)
 }
 
 /// Whether the tests of the project `above` leave out the one in `directory`.
@@ -167,9 +168,10 @@ fn python(files: &Files, directory: &str) -> Result<String, String> {
     let group: Vec<_> = group.filter_map(toml::Value::as_str).map(quote).collect();
     lines.extend((!group.is_empty()).then(|| format!("pip install {}", group.join(" "))));
     lines.push(
-        match has("manage.py") && !has("pytest.ini") && !has("conftest.py") {
-            true => "python manage.py test".to_owned(),
-            false => "python -m pytest".to_owned(),
+        if has("manage.py") && !has("pytest.ini") && !has("conftest.py") {
+            "python manage.py test".to_owned()
+        } else {
+            "python -m pytest".to_owned()
         },
     );
     Ok(lines.join("\n"))

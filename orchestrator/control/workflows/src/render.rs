@@ -7,7 +7,8 @@ const WIDTH: usize = 100;
 
 impl Proposal {
     pub fn to_toml(&self) -> String {
-        let (name, commit) = (&self.name, &self.commit);
+        let name = &self.name;
+        let commit = &self.commit;
         let mut page = Page("\n".to_owned());
         if self.checks.is_empty() {
             page.comment(&format!(
@@ -80,9 +81,10 @@ impl Page {
             self.0 += "[repo.check.env]\n";
         }
         for (name, value) in &check.env {
-            match healhost_shell::is_name(name) {
-                true => self.string(name, value),
-                false => self.string(&quoted(name), value),
+            if healhost_shell::is_name(name) {
+                self.string(name, value)
+            } else {
+                self.string(&quoted(name), value)
             }
         }
         for service in &check.services {
@@ -120,8 +122,8 @@ impl Page {
     }
 }
 
-/// The most readable form that holds `text` exactly. A script keeps its lines only if none of them
-/// could pass, with its reviewer, for the end of the string.
+/// The most readable TOML string that holds `text` exactly. A script keeps its lines only if a
+/// reviewer could not mistake one of them for the end of the string.
 fn string(text: &str) -> String {
     let is_visible = text.chars().all(|c| matches!(c, ' '..='~' | '\n'));
     if is_visible && text.contains('\n') && !text.contains("''") && !text.ends_with('\'') {

@@ -30,7 +30,7 @@ pub struct Statement {
 pub fn statements(script: &str) -> Vec<Statement> {
     let steps = parse(script);
     let continues = |step: &Step, next: &Step| match step.separator {
-        _ if step.open_blocks > 0 => true,
+        _ if step.open_blocks > 0 || is_parameter_list(step) => true,
         Separator::Sequence => false,
         Separator::Background => !script[step.span.end..next.span.start].contains('\n'),
         _ => true,
@@ -74,8 +74,6 @@ fn statement(script: &str, steps: &[Step]) -> Option<Statement> {
     };
     let command = first.command();
     let name = command.and_then(|command| command.without_keywords().first());
-    let has_parentheses = (steps.iter().skip(1).take(1))
-        .any(|step| matches!(&step.kind, StepKind::Subshell(inner) if inner.is_empty()));
     Some(Statement {
         text: script[start..steps.last()?.span.end].to_owned(),
         commands: steps
@@ -88,8 +86,14 @@ fn statement(script: &str, steps: &[Step]) -> Option<Statement> {
             && name.is_some_and(|name| name.span.start == start)
             && first.separator != Separator::Background
             && !first.has_here_document,
-        is_function: has_parentheses || name.is_some_and(|name| name.text == "function"),
+        is_function: steps.get(1).is_some_and(is_parameter_list)
+            || name.is_some_and(|name| name.text == "function"),
     })
+}
+
+/// Whether this is the `()` between a function's name and its body.
+fn is_parameter_list(step: &Step) -> bool {
+    matches!(&step.kind, StepKind::Subshell(inner) if inner.is_empty())
 }
 
 fn only_redirects(step: &Step) -> bool {
@@ -106,7 +110,12 @@ mod tests {
         for pieces in [
             &["a", "b | c", "(d; e) > f"][..],
             &["if a; then\nb && c\nfi", "d"],
-            &["case $a in\nb) c;;\nesac", "f() {\ng\n}", "h"],
+            &[
+                "case $a in\nb) c;;\nesac",
+                "f() {\ng\n}",
+                "h()\n{ i; }",
+                "j",
+            ],
             &["a && b || c", "test a && b", "a & b", "a && b &", "c"],
             &["cat <<E && b\nc\nE", "d"],
         ] {

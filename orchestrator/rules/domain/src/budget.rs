@@ -45,8 +45,9 @@ impl Prices {
         ])
     }
 
-    /// Only the provider knows how it will class the input, so a reservation assumes the worst.
-    fn dearest_input(&self) -> u64 {
+    /// Only the provider knows which input it will treat as cached, so a reservation assumes the
+    /// highest price.
+    fn highest_input_price(&self) -> u64 {
         self.input.max(self.cache_write).max(self.cache_read)
     }
 }
@@ -74,11 +75,11 @@ pub struct Demand {
     pub least_output: u64,
 }
 
-/// One ceiling, and what stands against it.
+/// One spending limit, and how much of it is used.
 #[derive(Debug, Clone, Copy)]
 pub struct Meter {
     pub ceiling: u64,
-    /// Charged for good.
+    /// Spent by calls that have ended.
     pub spent: u64,
     /// Reserved by calls in flight, which may give some back.
     pub held: u64,
@@ -95,7 +96,7 @@ impl Meter {
     }
 }
 
-/// Every meter that a call must pass.
+/// All the limits that apply to a call.
 #[derive(Debug, Clone, Copy)]
 pub struct Standing {
     pub has_requests: bool,
@@ -134,7 +135,8 @@ pub struct Grant {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Decision {
     Grant(Grant),
-    /// Calls in flight hold part of what this one needs. This is what it could have now.
+    /// Calls in flight have reserved part of what this one needs. The grant is what it could have
+    /// without waiting.
     Wait(Option<Grant>),
     Refuse(Limit),
 }
@@ -160,7 +162,7 @@ impl Standing {
     ) -> Result<Grant, Limit> {
         let by_tokens = |meter| left(meter).checked_sub(demand.input);
         let by_money = (u128::from(left(&self.host_money)) * MILLION)
-            .checked_sub(product(demand.input, prices.dearest_input()))
+            .checked_sub(product(demand.input, prices.highest_input_price()))
             .map(|rest| {
                 rest.checked_div(prices.output.into())
                     .map_or(u64::MAX, narrow)
@@ -178,7 +180,7 @@ impl Standing {
             output,
             tokens: demand.input + output,
             money: money(&[
-                (demand.input, prices.dearest_input()),
+                (demand.input, prices.highest_input_price()),
                 (output, prices.output),
             ]),
         })
@@ -301,7 +303,7 @@ mod tests {
                 && grant.output < demand.output
             {
                 let tokens = meters[0].free().min(meters[1].free());
-                let one_more = [(demand.input, prices.dearest_input()), (grant.output + 1, prices.output)];
+                let one_more = [(demand.input, prices.highest_input_price()), (grant.output + 1, prices.output)];
                 let is_dear = money(&one_more) > meters[2].free() || money(&one_more) == u64::MAX;
                 prop_assert!(grant.tokens == tokens || is_dear);
             }

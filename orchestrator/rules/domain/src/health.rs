@@ -1,4 +1,5 @@
-//! When a fixer rests: after a provider's rate limit, or once it has broken down repeatedly.
+//! Decides when a fixer is paused: after a provider's rate limit, or after repeated faults of its
+//! own.
 
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,8 @@ impl Default for ChainRules {
     }
 }
 
-/// How a fixer itself fared. Failing to find a fix is no fault: most fixers suit few failures.
+/// Whether a fixer itself worked. Finding no fix is not a fault, since most fixers suit few
+/// failures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Showing {
     Worked,
@@ -38,7 +40,7 @@ pub enum Showing {
         retry_after_secs: Option<u64>,
     },
     BrokeDown,
-    /// It met the heal's budget, which says nothing of the fixer.
+    /// It ran out of the heal's budget, which says nothing about the fixer.
     Unknown,
 }
 

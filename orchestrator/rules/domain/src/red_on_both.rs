@@ -1,4 +1,4 @@
-//! Whether a patch makes a check worse that was red without it.
+//! Whether a patch makes a check worse, when the check is red both with and without it.
 
 use crate::verdict::{Purpose, Reproduction, Run};
 use healhost_ci_logs::digest::{Class, Digest};
@@ -33,7 +33,8 @@ pub enum Finding {
 impl Failure<'_> {
     /// Why the run says nothing about the code, if it does not.
     fn outside_cause(&self) -> Option<String> {
-        let (run, digest) = (self.run, self.digest);
+        let run = self.run;
+        let digest = self.digest;
         if run.exit.limit.is_some() || run.reproduction() == Reproduction::Environment {
             return Some(run.explain());
         }
@@ -65,7 +66,8 @@ pub fn compare(base: Failure, patched: Failure) -> Finding {
     if let Some(cause) = base.outside_cause() {
         return Finding::Unsure(format!("it cannot run on the base: {cause}"));
     }
-    let (before, after) = (base.counts(), patched.counts());
+    let before = base.counts();
+    let after = patched.counts();
     let known: BTreeSet<_> = base.digest.tests.failed().into_iter().collect();
     let failed = patched.digest.tests.failed();
     let failure = patched.run.explain();
@@ -86,7 +88,8 @@ pub fn compare(base: Failure, patched: Failure) -> Finding {
         };
     }
     if after.passed < before.passed {
-        let (before_passed, after_passed) = (before.passed, after.passed);
+        let before_passed = before.passed;
+        let after_passed = after.passed;
         let clause = format!(
             "{before_passed} of its tests pass on the base, and {after_passed} with the patch"
         );

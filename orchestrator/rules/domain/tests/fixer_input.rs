@@ -1,7 +1,9 @@
 //! What a fixer is told, and what it may say back.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
-use healhost_domain::fixer_input::{AttemptFeedback, Brief, Fence, FixerResult, Verdict};
+use healhost_domain::fixer_input::{
+    AttemptFeedback, Background, Brief, Fence, FixerResult, Verdict,
+};
 use healhost_domain::verdict::{Purpose, Run};
 use healhost_domain::{Check, HealSpec};
 use healhost_protocol::Exit;
@@ -49,7 +51,10 @@ fn told(repo: &str, check: &str, log: &str, earlier: Option<&AttemptFeedback>) -
         earlier,
         fence: fence(&[]),
     };
-    (json!(brief.pack()), brief.prompt())
+    (
+        json!(brief.pack_with(&Background::default())),
+        brief.prompt_with(&Background::default()),
+    )
 }
 
 fn units(text: &Value) -> usize {

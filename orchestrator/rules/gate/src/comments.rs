@@ -16,7 +16,8 @@ pub fn without_comments(path: &[u8], source: &str) -> String {
             .map(|line| if is_comment(line) { "\n" } else { line })
             .collect();
     };
-    let (mut code, mut next) = (String::new(), 0);
+    let mut code = String::new();
+    let mut next = 0;
     for (span, range) in language.spans(source) {
         code.push_str(&source[next..range.start]);
         next = range.end;

@@ -1,4 +1,5 @@
-//! A diff of lines whose time is bounded by counting, since nothing here may read a clock.
+//! A diff of lines. Its time is bounded by limits on the number of lines, since the gate may not
+//! read a clock.
 
 use std::ops::Range;
 
@@ -39,13 +40,16 @@ impl Default for Differ {
 }
 
 impl Differ {
-    /// The edits in order, with an unchanged line between any two. Past the bounds there is one.
+    /// The edits in order, with an unchanged line between any two. Input over the limits gives one
+    /// edit that covers every change.
     pub fn edits(&mut self, old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
         let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[start..], &new[start..]);
+        let old = &old[start..];
+        let new = &new[start..];
         let ends = old.iter().rev().zip(new.iter().rev());
         let end = ends.take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+        let old = &old[..old.len() - end];
+        let new = &new[..new.len() - end];
         let size = old.len() + new.len();
         if size > self.lines_left.min(MAX_FILE_LINES) {
             return vec![Edit {
@@ -55,7 +59,8 @@ impl Differ {
         }
         self.lines_left -= size;
         let mut edits: Vec<Edit> = Vec::new();
-        let (mut old_at, mut new_at) = (start, start);
+        let mut old_at = start;
+        let mut new_at = start;
         for step in capture_diff_slices(Algorithm::Myers, old, new) {
             let old = old_at..old_at + step.old_range().len();
             let new = new_at..new_at + step.new_range().len();

@@ -1,4 +1,4 @@
-//! Tells the generated files that a check wants committed from what it merely leaves behind.
+//! Finds the generated files that a check requires to be committed, which are not leftovers.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -14,7 +14,7 @@ static LISTS_UNTRACKED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(command).expect("the pattern is valid")
 });
 
-/// What a line of output says of a file that should have been committed.
+/// Phrases with which a check's output says that a file should have been committed.
 const COMPLAINTS: &[&str] = &[
     "?? ",
     "untracked",
@@ -29,7 +29,8 @@ const COMPLAINTS: &[&str] = &[
 pub(super) struct Wanted(HashSet<Vec<u8>>);
 
 impl Wanted {
-    /// What the check asks git about, or failing that, what its output calls untracked.
+    /// The paths that the check asks git about or, if there are none, those that its output calls
+    /// untracked.
     pub fn by(scripts: &str, output: &str) -> Wanted {
         let mut names = Vec::new();
         for command in LISTS_UNTRACKED.captures_iter(scripts) {
@@ -71,7 +72,8 @@ impl Wanted {
 }
 
 fn named_as_untracked(output: &str) -> Vec<&str> {
-    let (mut names, mut is_listing) = (Vec::new(), false);
+    let mut names = Vec::new();
+    let mut is_listing = false;
     for line in output.lines().map(str::trim) {
         let lower = line.to_lowercase();
         let complains = COMPLAINTS.iter().any(|words| lower.contains(words));
@@ -83,7 +85,7 @@ fn named_as_untracked(output: &str) -> Vec<&str> {
         // As under git's own "Untracked files:".
         is_listing = !line.is_empty() && (is_listing || (complains && line.ends_with(':')));
     }
-    // A sentence's words are no paths, and `git add .` is only advice.
+    // Ordinary words are not paths, and the `.` of `git add .` is only part of git's advice.
     names.retain(|name| name.contains(['/', '.']) && name.contains(char::is_alphanumeric));
     names
 }

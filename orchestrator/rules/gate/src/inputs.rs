@@ -1,4 +1,4 @@
-//! What can be told of a layer's inputs before setup runs. The rest is [measured](crate::layer).
+//! The inputs of a layer that are known before setup runs. The others are [measured](crate::layer).
 
 use super::change::Base;
 use super::patterns::Patterns;
@@ -19,7 +19,8 @@ pub struct LayerInputs {
     mentions: Vec<Mentions>,
 }
 
-/// The paths that one command may look for. No trace shows a search for a file that is absent.
+/// The paths that one command may look for. They are needed because a trace does not show a search
+/// for a file that is absent.
 #[derive(Debug, Clone)]
 struct Mentions {
     /// From the command itself, each as `/a/b/`.
@@ -67,7 +68,8 @@ impl LayerInputs {
 
 impl Mentions {
     fn of(command: &str, base: &dyn Base) -> Self {
-        let (mut paths, mut previous) = (BTreeSet::new(), "");
+        let mut paths = BTreeSet::new();
+        let mut previous = "";
         for word in words(command) {
             let parts: Vec<_> = (word.trim_start_matches("/work/repo/").split('/'))
                 .filter(|part| !matches!(*part, "" | "." | "..") && !part.starts_with('$'))

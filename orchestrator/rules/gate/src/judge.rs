@@ -2,7 +2,7 @@
 
 use super::change::{Base, Change, Entry, Mode};
 use super::diff::Differ;
-use super::path::check_path;
+use super::path::path_flaw;
 use super::policy::{PathClass, Policy};
 use super::rejection::{Reason, Rejection};
 use super::scripts::Scripts;
@@ -90,7 +90,8 @@ pub fn judge(
     layout::check(context.base, &changes)?;
     let lfs_files = lfs::check(context.base, &changes)?;
     let mut modules = TestModules::new(context.base, &changes);
-    let (mut test_changes, mut differ) = (Vec::new(), Differ::default());
+    let mut test_changes = Vec::new();
+    let mut differ = Differ::default();
     for change in &changes {
         let checked = check_policy(policy, context, &mut modules, &mut differ, change);
         test_changes.extend(checked.map_err(|reason| Rejection::at(&change.path, reason))?);
@@ -104,6 +105,14 @@ pub fn judge(
         suppressions,
         test_changes,
     })
+}
+
+/// Refuses a path that could leave the work tree or reach `.git`, on any common file system.
+pub fn check_path(path: &[u8]) -> Result<(), Rejection> {
+    match path_flaw(path) {
+        Some(flaw) => Err(Rejection::at(path, Reason::UnsafePath(flaw))),
+        None => Ok(()),
+    }
 }
 
 fn check_kind(change: &Change) -> Result<(), Reason> {

@@ -16,7 +16,7 @@ pub struct Leftovers {
     tracked: Vec<Vec<u8>>,
     created: HashSet<Vec<u8>>,
     wanted: Wanted,
-    /// The base's `.gitignore` files, by directory. A fixer's edits to them have no say.
+    /// The base's `.gitignore` files, by directory. A fixer's edits to them are not used.
     ignore_files: HashMap<Vec<u8>, GitPatterns>,
 }
 

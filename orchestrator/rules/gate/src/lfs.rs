@@ -13,7 +13,8 @@ pub(super) fn check(
     base: &dyn Base,
     changes: &[Change],
 ) -> Result<Vec<(Vec<u8>, Pointer)>, Rejection> {
-    let (mut attributes, mut pointers) = (HashMap::new(), Vec::new());
+    let mut attributes = HashMap::new();
+    let mut pointers = Vec::new();
     for Change { path, new, .. } in changes {
         let Some(content) = new.as_ref().and_then(Entry::file) else {
             continue;

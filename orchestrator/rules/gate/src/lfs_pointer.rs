@@ -12,7 +12,7 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    /// No pointer is longer.
+    /// The most bytes in a pointer.
     pub const LONGEST: usize = 200;
 
     /// `oid` must be a SHA-256 in lower-case hex, which makes it safe as a file's name.
@@ -22,7 +22,7 @@ impl Pointer {
         (oid.len() == 64 && oid.bytes().all(is_hex)).then_some(Self { oid, size })
     }
 
-    /// Takes only the one spelling that cleaning the content gives back.
+    /// Accepts only the canonical form, which is what the clean filter writes.
     pub fn parse(blob: &[u8]) -> Option<Self> {
         let text = str::from_utf8(blob.strip_prefix(VERSION.as_bytes())?).ok()?;
         let (oid, size) = text.strip_prefix("oid sha256:")?.split_once("\nsize ")?;

@@ -7,6 +7,7 @@
 
 mod change;
 mod comments;
+mod credential_shapes;
 mod credentials;
 pub mod diff;
 mod generated;
@@ -32,10 +33,9 @@ pub use change::{Base, Change, Entry, Mode};
 pub use comments::without_comments;
 pub use hunks::Hunks;
 pub use inputs::LayerInputs;
-pub use judge::{Accepted, JudgeContext, judge};
+pub use judge::{Accepted, JudgeContext, check_path, judge};
 pub use leftovers::Leftovers;
 pub use minimise::Minimiser;
-pub use path::check_path;
 pub use policy::{PathClass, Policy, PolicyError};
 pub use rejection::Rejection;
 pub use scripts::Scripts;

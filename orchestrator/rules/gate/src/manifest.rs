@@ -55,7 +55,7 @@ pub(super) fn check(change: &Change) -> Result<(), Reason> {
         Some(entry) => parse(&text(&entry.content)),
         None => Some(Value::Null),
     };
-    // A tool may accept what this parser does not, so an unreadable result proves nothing.
+    // A tool may read a file that this parser cannot, so an unreadable manifest is refused.
     let new = read(&change.new).ok_or(Reason::RunnerConfiguration)?;
     let old = read(&change.old).unwrap_or_default();
     let changed = keys.split_whitespace().find(|key| {

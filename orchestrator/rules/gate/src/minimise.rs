@@ -64,7 +64,8 @@ impl Minimiser {
     }
 
     fn advance(&mut self) -> Option<Vec<usize>> {
-        // Dropping a piece may free an earlier one, so single pieces get a pass from the start.
+        // Dropping a piece can make an earlier one unnecessary, so single pieces are tried again
+        // from the start.
         let mut is_last_pass = false;
         loop {
             while self.start < self.best.len() {

@@ -1,27 +1,18 @@
 //! Which paths are safe to put in a tree, and how paths compare.
 
-use super::rejection::{Reason, Rejection};
-
 /// Linux's `PATH_MAX` and `NAME_MAX`: a longer path could not be checked out.
 const MAX_PATH: usize = 4095;
 const MAX_NAME: usize = 255;
 /// Several rules look at each directory above a path, so depth multiplies their cost.
 const MAX_DEPTH: usize = 64;
 
-/// Refuses a path that could leave the work tree or reach `.git`, on any common file system.
-pub fn check_path(path: &[u8]) -> Result<(), Rejection> {
-    match flaw(path) {
-        Some(flaw) => Err(Rejection::at(path, Reason::UnsafePath(flaw))),
-        None => Ok(()),
-    }
-}
-
 pub(super) fn is_overlong(path: &[u8]) -> bool {
     let mut names = path.split(|&byte| byte == b'/').enumerate();
     path.len() > MAX_PATH || names.any(|(depth, name)| depth > MAX_DEPTH || name.len() > MAX_NAME)
 }
 
-fn flaw(path: &[u8]) -> Option<&'static str> {
+/// Why a path is not safe to put in a tree, if it is not.
+pub(super) fn path_flaw(path: &[u8]) -> Option<&'static str> {
     let mut names = path.split(|&byte| byte == b'/');
     if is_overlong(path) {
         return Some("is too long");

@@ -102,7 +102,8 @@ impl Policy {
     /// other list adds to it, so that only an opt-in lifts a protection.
     pub fn parse(source: &str) -> Result<Policy, PolicyError> {
         let source = source.trim_start_matches('\u{feff}');
-        let (own, default) = (File::read(source)?, File::read(DEFAULT)?);
+        let own = File::read(source)?;
+        let default = File::read(DEFAULT)?;
         let compile = |key: &str, patterns: &[String]| {
             Patterns::new(patterns).map_err(|why| PolicyError(format!("{key}: {why}")))
         };
@@ -175,8 +176,8 @@ impl Policy {
         }
     }
 
-    /// Whether `path` may regain its executable bit although it is protected. A script that the
-    /// check executes measures nothing without it.
+    /// Whether `path` may regain its executable bit although it is protected. Without the bit, the
+    /// check cannot run its own script.
     pub fn lets_become_executable(&self, path: &[u8], scripts: &Scripts) -> bool {
         scripts.contains(path) && self.0.allow.matches(path)
     }

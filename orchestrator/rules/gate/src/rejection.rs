@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::credentials::masked;
+use super::credential_shapes::masked;
 use super::path::printable;
 
 /// A path is cut to this many bytes in a message.

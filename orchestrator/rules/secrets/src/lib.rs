@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 /// What stands in a secret's place.
 pub const MARK: &str = "[redacted]";
 /// A shorter secret would match ordinary words, and the marks would give it away.
-const SHORTEST: usize = 6;
+const MIN_SECRET_LENGTH: usize = 6;
 
 /// What gave a secret away.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,7 +83,10 @@ pub fn scrubbed_line(text: &str, max: usize, known: &[String]) -> String {
 /// Removes each of `known`, and whatever looks like a credential.
 pub fn scrub(text: &str, known: &[String]) -> String {
     let mut secrets: Vec<_> = find(text).into_iter().map(|(_, range)| range).collect();
-    for secret in known.iter().filter(|secret| secret.len() >= SHORTEST) {
+    for secret in known
+        .iter()
+        .filter(|secret| secret.len() >= MIN_SECRET_LENGTH)
+    {
         let places = text.match_indices(secret.as_str());
         secrets.extend(places.map(|(start, _)| start..start + secret.len()));
     }

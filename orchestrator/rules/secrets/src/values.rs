@@ -103,7 +103,8 @@ pub(super) fn is_random(value: &str) -> bool {
     let capitals = count(u8::is_ascii_uppercase);
     let bytes = value.as_bytes();
     let is_switch = |at: &usize| {
-        let (before, here) = (bytes[at - 1], bytes[*at]);
+        let before = bytes[at - 1];
+        let here = bytes[*at];
         let starts_word = (bytes.get(at + 1..at + 3)).is_some_and(|next| {
             here.is_ascii_uppercase() && next.iter().all(u8::is_ascii_lowercase)
         });

@@ -83,14 +83,15 @@ impl StepList {
         }
     }
 
-    /// Only the first separator after a step counts, so a line may break after `&&` or `|`.
+    /// Only a separator directly after a step counts, so a line may break after `&&`, `|` or `{`.
     fn separate(&mut self, separator: Separator, end: usize) {
         self.end_command();
         if let Some(last) = self.steps.last_mut()
             && last.separator == Separator::None
+            && self.span.is_none()
         {
             last.separator = separator;
-            if separator == Separator::Background && self.span.is_none() {
+            if separator == Separator::Background {
                 last.span.end = end;
             }
         }

@@ -22,7 +22,8 @@ pub fn body(request: &Request) -> Value {
         messages.push(json!({"role": "user", "content": answer}));
     }
     if request.hints {
-        // The task's mark outlives elision. The last is where the next request will read from.
+        // Two cache marks: one on the task, which stays valid when turns are elided, and one on the
+        // last message, which the next request reads from.
         for index in [0, messages.len() - 1] {
             let blocks = messages[index]["content"].as_array_mut();
             if let Some(last) = blocks.and_then(|blocks| blocks.last_mut()) {

@@ -1,4 +1,4 @@
-//! OpenAI's Chat Completions API, as its many imitators speak it.
+//! OpenAI's Chat Completions API, and the many servers that are compatible with it.
 
 use serde_json::{Value, json};
 

@@ -8,7 +8,7 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use crate::error::Error;
 use crate::http::Url;
 
-/// The check runs without these in verification, so it does here too.
+/// Variables that commands do not inherit. The check runs without them in verification too.
 pub const WITHHELD: &[&str] = &[
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",

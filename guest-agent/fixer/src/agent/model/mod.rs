@@ -14,16 +14,16 @@ use healhost_base::text::one_line;
 use serde_json::{Map, Value};
 
 use super::conversation::{self, Call, Conversation, Part};
-use super::journal::Journal;
+use super::reporter::Reporter;
 use crate::http;
 use refusal::Refusal;
 
 pub use endpoint::{Api, Endpoint, WITHHELD, without_token};
 
 /// The cap is reserved with every request, so it starts low, and rises only if a reply needs it.
-const FIRST_CAP: u32 = 4096;
-const LOWEST_CAP: u32 = 512;
-const HIGHEST_CAP: u32 = 16_384;
+const FIRST_OUTPUT_TOKENS: u32 = 4096;
+const MIN_OUTPUT_TOKENS: u32 = 512;
+const MAX_OUTPUT_TOKENS: u32 = 16_384;
 /// The proxy has already retried the provider, so few are needed here.
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ pub struct Reply {
 }
 
 /// Why there is no reply.
-pub enum Silence {
+pub enum NoReply {
     Budget,
     Time,
     Failure(String),
@@ -68,8 +68,8 @@ impl Model {
         Model {
             endpoint,
             may_use_tags,
-            cap: FIRST_CAP,
-            highest_cap: HIGHEST_CAP,
+            cap: FIRST_OUTPUT_TOKENS,
+            highest_cap: MAX_OUTPUT_TOKENS,
             hints: true,
             call_ids: HashSet::new(),
             tokens: 0,
@@ -80,36 +80,37 @@ impl Model {
         &mut self,
         conversation: &mut Conversation,
         deadline: Instant,
-        journal: &mut Journal,
-    ) -> Result<Reply, Silence> {
+        reporter: &mut Reporter,
+    ) -> Result<Reply, NoReply> {
         let mut retries = 0;
         loop {
             let refusal = match self.exchange(conversation, deadline) {
                 Ok(reply) => return Ok(self.accept(reply)),
                 Err(refusal) => refusal,
             };
-            journal.record("server", &refusal.message);
+            reporter.record("server", &refusal.message);
             if refusal.is_budget() {
-                return Err(Silence::Budget);
+                return Err(NoReply::Budget);
             } else if Instant::now() >= deadline {
-                return Err(Silence::Time);
+                return Err(NoReply::Time);
             } else if let Some(change) = self.adapt(&refusal, conversation) {
-                journal.show(change);
+                reporter.show(change);
                 continue;
             }
             let message = one_line(&refusal.message, 300);
             let pause = refusal.retry_after.unwrap_or(FIRST_PAUSE * (1 << retries));
             let pause = pause.min(MAX_PAUSE);
             if !refusal.is_transient || retries == RETRIES || Instant::now() + pause >= deadline {
-                return Err(Silence::Failure(message));
+                return Err(NoReply::Failure(message));
             }
-            journal.show(&format!("retrying after {message}"));
+            reporter.show(&format!("retrying after {message}"));
             thread::sleep(pause);
             retries += 1;
         }
     }
 
-    /// Changes the request to meet a refusal, and says how. No change can be made for ever.
+    /// Changes the request to avoid a refusal, and describes the change. Each change can be made
+    /// only a limited number of times, so the retries end.
     fn adapt(
         &mut self,
         refusal: &Refusal,
@@ -135,7 +136,7 @@ impl Model {
 
     fn lower_cap(&mut self) -> bool {
         let before = self.cap;
-        self.cap = LOWEST_CAP.max(before / 2);
+        self.cap = MIN_OUTPUT_TOKENS.max(before / 2);
         self.highest_cap = self.cap;
         self.cap < before
     }
@@ -197,7 +198,7 @@ impl Model {
             // A model that was thinking or writing needs more room. One in a loop would fill it.
             let is_loop = is_looping(&conversation::text(&reply.parts));
             let cap = if is_loop { self.cap / 4 } else { self.cap * 2 };
-            self.cap = cap.clamp(LOWEST_CAP, self.highest_cap);
+            self.cap = cap.clamp(MIN_OUTPUT_TOKENS, self.highest_cap);
         }
         reply
     }
@@ -267,7 +268,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn no_body_makes_a_dialect_panic(body in json()) {

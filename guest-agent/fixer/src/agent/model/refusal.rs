@@ -1,4 +1,5 @@
-//! What an error from the server asks for. Servers agree on no codes, so this reads their words.
+//! Works out what to do about an error from the model's server. Servers share no error codes, so
+//! this reads their messages.
 
 use std::time::Duration;
 
@@ -38,7 +39,7 @@ const HINTS: [&str; 13] = [
     "include is ",
 ];
 const TOOLS: [&str; 2] = ["tool", "function"];
-/// What tells a 5xx that faults the request from a passing failure.
+/// Phrases that show a 5xx status to be about the request, and not a temporary failure.
 const OBJECTIONS: [&str; 12] = [
     "not support",
     "unsupported",
@@ -67,7 +68,8 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn of(response: &Response) -> Refusal {
-        let (status, body) = (response.status, String::from_utf8_lossy(&response.body));
+        let status = response.status;
+        let body = String::from_utf8_lossy(&response.body);
         let json: Value = serde_json::from_str(&body).unwrap_or_default();
         let places = [&json["error"]["message"], &json["error"], &json["message"]];
         let message = places.into_iter().find_map(Value::as_str).unwrap_or(&body);
@@ -100,7 +102,7 @@ impl Refusal {
     pub fn blames_context(&self) -> bool {
         match self.status {
             Some(413) => true,
-            // These phrases are objections in themselves.
+            // These phrases always blame the request, so no phrase from `OBJECTIONS` is needed.
             Some(500 | 501) => self.says(&CONTEXT),
             _ => self.blames(&CONTEXT),
         }
@@ -122,8 +124,8 @@ impl Refusal {
         self.blames(&TOOLS)
     }
 
-    /// llama.cpp and Ollama answer 500 to some faults of the request. A rate limit speaks of tokens
-    /// too, but a smaller request is no answer to it.
+    /// llama.cpp and Ollama answer 500 to some bad requests. A rate limit's message mentions tokens
+    /// too, but a smaller request would not help with it.
     fn blames(&self, signs: &[&str]) -> bool {
         match self.status {
             Some(400 | 403 | 404 | 422) => self.says(signs),

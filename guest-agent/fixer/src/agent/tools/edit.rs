@@ -152,7 +152,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::agent::quick())]
+        #![proptest_config(crate::quick())]
 
         #[test]
         fn an_edit_to_a_crlf_file_is_the_same_edit_with_crlf(

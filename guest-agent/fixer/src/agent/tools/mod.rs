@@ -36,7 +36,7 @@ pub enum Action<'a> {
     Finish(Claim),
 }
 
-/// What the model says of its work. None of it is believed.
+/// What the model says about its work. It is not trusted.
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub outcome: Outcome,

@@ -22,7 +22,7 @@ struct Case {
     repo: Repo,
     job: Job,
     api: Api,
-    goal: Option<Goal>,
+    goal: Goal,
 }
 
 struct Run {
@@ -61,7 +61,7 @@ impl Case {
             repo,
             job,
             api,
-            goal: None,
+            goal: Goal::GreenCheck,
         }
     }
 
@@ -76,16 +76,13 @@ impl Case {
         let endpoint = Endpoint::new(self.api, &(server.url() + version), "m", "token").unwrap();
         let root = self.repo.root();
         let (mut out, mut err) = (Vec::new(), Vec::new());
-        let ending = match self.goal {
-            Some(goal) => agent::pursue(goal, &self.job, endpoint, &root, &mut out, &mut err),
-            None => agent::run(&self.job, endpoint, &root, &mut out, &mut err),
-        };
+        let ending = agent::run(self.goal, &self.job, endpoint, &root, &mut out, &mut err);
         let [progress, transcript] = [out, err].map(|bytes| String::from_utf8(bytes).unwrap());
         println!("{progress}{transcript}{ending:?}");
         let report = ending.report;
         match report.outcome {
             Outcome::Patched => assert!(!report.changed_files.is_empty()),
-            Outcome::NoFix if self.goal == Some(Goal::RegressionTest) => {}
+            Outcome::NoFix if self.goal == Goal::RegressionTest => {}
             Outcome::NoFix => assert_eq!(self.repo.sh("git diff HEAD"), ""),
             Outcome::NeedsHuman => {}
         }

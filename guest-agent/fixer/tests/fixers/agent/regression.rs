@@ -9,7 +9,7 @@ fn unnoticed() -> Case {
     let mut case = Case::new();
     case.repo.commit(&[("tests/old.sh", "test -f app\n")]);
     case.job.check = SUITE.to_owned();
-    case.goal = Some(Goal::RegressionTest);
+    case.goal = Goal::RegressionTest;
     case
 }
 
@@ -54,7 +54,7 @@ fn edits_that_prove_nothing_are_no_fix_and_are_left_for_the_host_to_judge() {
 #[test]
 fn a_check_that_is_red_already_can_show_no_new_fault() {
     let mut case = Case::new();
-    case.goal = Some(Goal::RegressionTest);
+    case.goal = Goal::RegressionTest;
     case.run([])
         .assert_ends(Outcome::NoFix, "failed before any edit", 0);
 }

@@ -134,7 +134,8 @@ fn a_local_reusable_workflow_is_followed_even_in_a_circle() {
 
 #[test]
 fn an_unreadable_workflow_is_named() {
-    let (deep, large) = ("[".repeat(99), "#".repeat(2 << 20));
+    let deep = "[".repeat(99);
+    let large = "#".repeat(2 << 20);
     let found = named(&["on: [", "jobs: {}", &deep, &large, "# on: push"], true);
     assert_eq!(found.len(), 4);
     assert!(found.iter().all(|line| line.contains("cannot be read")));

@@ -19,7 +19,9 @@ pub struct Start {
 pub fn started<'a>(workflows: &Workflows<'a>, route: &Route) -> BTreeMap<&'a str, Start> {
     let readable = workflows.iter();
     let readable = readable.filter_map(|(path, root)| Some((*path, root.as_ref().ok()?)));
-    let (mut started, mut causes, mut followers) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let mut started = BTreeMap::new();
+    let mut causes = Vec::new();
+    let mut followers = Vec::new();
     for (path, root) in readable {
         if let Some(start) = direct(root, route) {
             started.insert(path, start);
@@ -147,7 +149,8 @@ impl Filter {
 
 /// Unlike in a shell, `?` and `+` repeat the character before them.
 fn translate(pattern: &str) -> String {
-    let (mut regex, mut characters) = ("^".to_owned(), pattern.chars().peekable());
+    let mut regex = "^".to_owned();
+    let mut characters = pattern.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
             '*' if characters.next_if_eq(&'*').is_none() => regex += "[^/]*",

@@ -138,7 +138,8 @@ proptest! {
         let unit = serde_json::json!({"name": t[5], "env": {"B": t[6], &t[7]: "c"}, "steps": steps});
         let workflow = serde_json::json!({"on": "push", "jobs": {&t[1]: unit}}).to_string();
         let proposal = propose(&[(WORKFLOW, &workflow), (&format!("{}/a", t[2]), "")]);
-        let (toml, json) = (proposal.to_toml(), proposal.to_json().unwrap());
+        let toml = proposal.to_toml();
+        let json = proposal.to_json().unwrap();
         let steers = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
         prop_assert!(!toml.contains(steers) && !json.contains(steers));
         let file = tempfile::NamedTempFile::new().unwrap();

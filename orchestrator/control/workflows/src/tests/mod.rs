@@ -22,7 +22,8 @@ impl Base for Memory<'_> {
 
     fn read(&self, path: &[u8]) -> Option<Entry> {
         let (_, text) = self.files.iter().find(|(own, _)| own.as_bytes() == path)?;
-        let (mode, content) = (Mode::File, text.as_bytes().to_vec());
+        let mode = Mode::File;
+        let content = text.as_bytes().to_vec();
         Some(Entry { mode, content })
     }
 }

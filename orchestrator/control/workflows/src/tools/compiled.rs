@@ -1,4 +1,4 @@
-//! Cargo and Go, which fetch unasked and rebuild whatever has changed.
+//! Cargo and Go, which download dependencies on their own and rebuild whatever has changed.
 
 use super::{Call, Language};
 use crate::draft::{Draft, Phase};
@@ -15,7 +15,8 @@ pub(super) fn add(draft: &mut Draft, call: Call) -> bool {
 
 fn cargo(draft: &mut Draft, call: Call) {
     draft.languages.insert(Language::Rust);
-    let (mut text, mut verb) = (call.text().to_owned(), call.word(1));
+    let mut text = call.text().to_owned();
+    let mut verb = call.word(1);
     if verb.starts_with('+') {
         draft.note(format!(
             "CI runs `cargo {verb}`; the image has one toolchain"

@@ -8,9 +8,10 @@ mod state;
 pub use node::Package;
 pub use python::pyproject;
 
-use super::draft::{Draft, Phase};
+use super::draft::{Draft, Phase, Place};
+use super::language::Language;
 use super::statements::{Statement, Word, statements};
-use super::{mentions, words_of};
+use super::{Check, mentions, words_of};
 use healhost_shell::assignment;
 
 #[rustfmt::skip]
@@ -42,44 +43,15 @@ const NEED_MORE: &[&str] = &[
     "conda",
     "pyenv",
 ];
-const CHATTER: &[&str] = &[
+const ONLY_PRINT: &[&str] = &[
     "echo", "printf", "ls", "pwd", "env", "printenv", "uname", "which", "cat", "true", ":", "df",
 ];
 #[rustfmt::skip]
-const SHIPPING: &[[&str; 2]] = &[
+const PUBLISHING: &[[&str; 2]] = &[
     ["npm", "publish"], ["pnpm", "publish"], ["yarn", "publish"], ["cargo", "publish"],
     ["poetry", "publish"], ["uv", "publish"], ["twine", "upload"], ["docker", "push"],
     ["git", "push"], ["gh", "release"], ["mkdocs", "gh-deploy"], ["goreleaser", "release"],
 ];
-
-/// In the order in which they claim the image.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Language {
-    Rust,
-    Go,
-    Node,
-    Python,
-}
-
-impl Language {
-    pub const MANIFESTS: [(&str, Self); 6] = [
-        ("Cargo.toml", Self::Rust),
-        ("go.mod", Self::Go),
-        ("pyproject.toml", Self::Python),
-        ("setup.py", Self::Python),
-        ("requirements.txt", Self::Python),
-        ("package.json", Self::Node),
-    ];
-
-    pub fn image(self) -> &'static str {
-        match self {
-            Self::Rust => "rust",
-            Self::Go => "go",
-            Self::Node => "node",
-            Self::Python => "python",
-        }
-    }
-}
 
 /// One command of a statement, from its program on.
 #[derive(Clone, Copy)]
@@ -155,16 +127,18 @@ fn add_statement(draft: &mut Draft, statement: &Statement, title: &str) {
     let calls: Vec<_> = calls.map(|words| Call::new(statement, words)).collect();
     let text = &statement.text;
     let runs = |programs: &[&str]| calls.iter().any(|c| programs.contains(&c.program()));
-    let ships = |c: &&Call| SHIPPING.contains(&[c.program(), c.word(1)]) && !c.has("--dry-run");
-    let is_chatter = |call: &Call| {
+    let publishes =
+        |c: &&Call| PUBLISHING.contains(&[c.program(), c.word(1)]) && !c.has("--dry-run");
+    let only_prints = |call: &Call| {
         let asks_version = matches!(call.word(1), "--version" | "version" | "-V" | "env");
-        CHATTER.contains(&call.program()) || (asks_version && call.words.len() == 2)
+        ONLY_PRINT.contains(&call.program()) || (asks_version && call.words.len() == 2)
     };
-    let shown = healhost_base::text::one_line(&super::remark(text), 80);
-    if let Some(call) = calls.iter().find(ships) {
-        let (program, verb) = (call.program(), call.word(1));
+    let shown = healhost_base::text::one_line(&super::printable_note(text), 80);
+    if let Some(call) = calls.iter().find(publishes) {
+        let program = call.program();
+        let verb = call.word(1);
         draft.refusal = Some(format!("it publishes, with `{program} {verb}`"));
-    } else if calls.iter().all(is_chatter) && !text.contains('>') {
+    } else if calls.iter().all(only_prints) && !text.contains('>') {
     } else if runs(NEED_ROOT) {
         draft.note(format!(
             "Left out `{shown}`: it needs root, so put that in the image"
@@ -267,8 +241,20 @@ fn phase_of(name: &str) -> Option<Phase> {
     }
 }
 
+/// Turns the draft into a check, after adding the downloads that its commands would make unseen.
+pub fn finish(mut draft: Draft) -> Result<Check, String> {
+    for directory in draft.work_directories() {
+        draft.place = Place {
+            directory,
+            ..Place::default()
+        };
+        fetch_implicitly(&mut draft);
+    }
+    draft.into_check()
+}
+
 /// Adds the fetch that `make` or a script would do unseen in the draft's directory.
-pub fn fetch_implicitly(draft: &mut Draft) {
+fn fetch_implicitly(draft: &mut Draft) {
     let manifests = Language::MANIFESTS.into_iter();
     let present = manifests.filter(|(name, _)| draft.files.has(&draft.place.directory, name));
     let present: Vec<_> = present.map(|(_, language)| language).collect();

@@ -52,7 +52,7 @@ pub(super) fn add(draft: &mut Draft, call: Call) -> bool {
     let operands: Vec<_> = operands.map(|index| call.word(index)).collect();
     provide(draft, manager);
     match (manager, &operands[..]) {
-        // `provide` does its work.
+        // `provide` installs the package manager, so corepack is not needed.
         ("corepack", _) => {}
         (_, [.., "playwright", "install"] | [.., "playwright", "install", _]) => {
             draft.add_ons.insert("chromium");

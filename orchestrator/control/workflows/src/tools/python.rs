@@ -27,7 +27,8 @@ pub fn pyproject(files: &Files, directory: &str, keys: &[&str]) -> Option<Value>
 }
 
 pub(super) fn add(draft: &mut Draft, call: Call) -> bool {
-    let (program, text) = (call.program(), call.text());
+    let program = call.program();
+    let text = call.text();
     if matches!(
         program,
         "uv" | "uvx" | "poetry" | "pdm" | "pipenv" | "tox" | "nox" | "pre-commit"
@@ -109,9 +110,10 @@ fn install(draft: &mut Draft, call: Call, text: &str) {
         return draft.push(Phase::Build, call.with(1, &REINSTALL["install ".len()..]));
     }
     draft.push(Phase::Setup, text);
-    let pip = match call.statement.is_simple {
-        true => call.through(0),
-        false => "pip",
+    let pip = if call.statement.is_simple {
+        call.through(0)
+    } else {
+        "pip"
     };
     reinstall_projects(draft, call, pip);
 }
@@ -119,7 +121,8 @@ fn install(draft: &mut Draft, call: Call, text: &str) {
 /// Reinstalls each of the repository's own projects that a `pip install` names.
 fn reinstall_projects(draft: &mut Draft, call: Call, pip: &str) {
     for index in 2..call.words.len() {
-        let (option, word) = (call.word(index - 1), call.word(index));
+        let option = call.word(index - 1);
+        let word = call.word(index);
         if !matches!(option, "-r" | "--requirement" | "-c" | "--constraint") {
             reinstall_if_local(draft, pip, word, matches!(option, "-e" | "--editable"));
             continue;
@@ -166,7 +169,8 @@ pub(super) fn reinstall_after(draft: &mut Draft, script: &str) {
 
 fn reinstall(draft: &mut Draft, pip: &str, path: &str, is_editable: bool) {
     install_backend(draft, pip, path);
-    let (flag, path) = (if is_editable { "-e " } else { "" }, quote(path));
+    let flag = if is_editable { "-e " } else { "" };
+    let path = quote(path);
     draft.push(Phase::Reinstall, format!("{pip} {REINSTALL} {flag}{path}"));
 }
 
@@ -181,9 +185,10 @@ fn backend(draft: &Draft, path: &str) -> String {
     let requires = pyproject(draft.files, &directory, &["build-system", "requires"]);
     let requires = requires.iter().filter_map(Value::as_array).flatten();
     let requires: Vec<_> = requires.filter_map(Value::as_str).map(quote).collect();
-    match requires.is_empty() {
-        true => "setuptools wheel".to_owned(),
-        false => requires.join(" "),
+    if requires.is_empty() {
+        "setuptools wheel".to_owned()
+    } else {
+        requires.join(" ")
     }
 }
 
@@ -202,7 +207,8 @@ fn resync(draft: &mut Draft, call: Call) {
     }
 }
 
-/// `uv run` and `uvx` fetch as they start, so setup starts them with nothing to do.
+/// `uv run` and `uvx` download as they start, so setup runs them once with a command that does
+/// nothing.
 fn uv_run(draft: &mut Draft, call: Call, verb: usize) {
     let mut program = verb + 1;
     while call.word(program).starts_with('-') && call.word(program) != "-m" {

@@ -9,7 +9,7 @@ const BUILTINS: [&str; 10] = [
     "cd", "pushd", "popd", "export", "unset", "source", ".", "set", "shopt", "ulimit",
 ];
 
-/// Takes the statement if it is one of those.
+/// Records the statement in the draft if it changes the shell's state, and returns whether it did.
 pub fn absorb(draft: &mut Draft, statement: &Statement) -> bool {
     let Some(words) = statement.commands.first() else {
         return false;

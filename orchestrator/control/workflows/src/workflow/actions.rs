@@ -3,8 +3,9 @@
 use super::expression::Scope;
 use super::yaml::Node;
 use crate::draft::{Draft, Phase};
+use crate::language::Language;
 use crate::mentions;
-use crate::tools::{Language, add_script};
+use crate::tools::add_script;
 use healhost_shell::quote;
 
 /// Actions that install a toolchain, and the input that names its version.
@@ -34,7 +35,7 @@ const NEEDLESS: &[&str] = &[
     "poetry",
     "pdm",
 ];
-const SHIPPING: &[&str] = &["publish", "deploy", "release", "pages"];
+const PUBLISHING: &[&str] = &["publish", "deploy", "release", "pages"];
 
 pub fn add(draft: &mut Draft, scope: &Scope, uses: &str, with: &Node) -> Result<(), String> {
     let name = uses.split('@').next().unwrap_or(uses).to_lowercase();
@@ -93,7 +94,8 @@ pub fn add(draft: &mut Draft, scope: &Scope, uses: &str, with: &Node) -> Result<
             let major = if version.starts_with("v1") { "" } else { "/v2" };
             let tool =
                 format!("github.com/golangci/golangci-lint{major}/cmd/golangci-lint@{version}");
-            let (directory, args) = (quote(&or("working-directory", ".")?), input("args")?);
+            let directory = quote(&or("working-directory", ".")?);
+            let args = input("args")?;
             format!(
                 "cd {directory}\ngo install {}\ngolangci-lint run {args}",
                 quote(&tool)
@@ -112,7 +114,7 @@ pub fn add(draft: &mut Draft, scope: &Scope, uses: &str, with: &Node) -> Result<
             }
             return Ok(());
         }
-        _ if mentions(name, SHIPPING) && !name.starts_with("actions/upload") => {
+        _ if mentions(name, PUBLISHING) && !name.starts_with("actions/upload") => {
             draft.refusal = Some(format!("it publishes, with {name}"));
             return Ok(());
         }

@@ -46,7 +46,8 @@ pub struct Scope {
 impl Scope {
     /// A value with its expressions replaced.
     pub fn text(&self, node: &Node) -> Result<String, Unknown> {
-        let (mut text, mut rest) = (String::new(), node.text());
+        let mut text = String::new();
+        let mut rest = node.text();
         while let Some((before, after)) = rest.split_once("${{") {
             let (expression, after) = after.split_once("}}").ok_or_else(|| unknown(after))?;
             text = text + before + self.evaluate(expression)?.text();
@@ -218,7 +219,8 @@ fn apply(operator: &str, left: Value, right: Value) -> Value {
         ("&&", Err(_), Ok(Node::Bool(false))) => Ok(Node::Bool(false)),
         ("||", Err(_), Ok(Node::Bool(true))) => Ok(Node::Bool(true)),
         (_, left, right) => {
-            let (left, right) = (left?.text().to_lowercase(), right?.text().to_lowercase());
+            let left = left?.text().to_lowercase();
+            let right = right?.text().to_lowercase();
             let numbers = left.parse::<f64>().ok().zip(right.parse::<f64>().ok());
             let order = numbers.and_then(|(left, right)| left.partial_cmp(&right));
             Ok(Node::Bool(match operator {

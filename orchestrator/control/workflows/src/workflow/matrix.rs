@@ -3,7 +3,7 @@
 use super::yaml::Node;
 
 /// GitHub refuses a matrix with more.
-const MOST: usize = 256;
+const MAX_COMBINATIONS: usize = 256;
 const MAX_KEYS: usize = 16;
 
 type Combination = Vec<(String, Node)>;
@@ -27,11 +27,11 @@ pub fn combinations(matrix: &Node) -> Result<Vec<Node>, String> {
             let with = |value: &Node| [&combination[..], &[(key.clone(), value.clone())]].concat();
             values.items().iter().map(with)
         });
-        all = extended.take(MOST).collect();
+        all = extended.take(MAX_COMBINATIONS).collect();
     }
     let rules = |name| {
         let rules = matrix.get(name);
-        let rules = rules.items().iter().take(MOST);
+        let rules = rules.items().iter().take(MAX_COMBINATIONS);
         let entries = rules.map(|rule| rule.entries().iter().take(MAX_KEYS).cloned().collect());
         entries.collect::<Vec<Combination>>()
     };

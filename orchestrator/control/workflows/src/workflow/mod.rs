@@ -21,7 +21,7 @@ const EVENTS: [&str; 3] = ["push", "pull_request", "merge_group"];
 const MAX_WORKFLOWS: usize = 128;
 const MAX_JOBS: usize = 256;
 const MAX_NAMES: usize = 16;
-const SHIPPING: &[&str] = &["deploy", "deployment", "release", "publish"];
+const PUBLISHING: &[&str] = &["deploy", "deployment", "release", "publish"];
 const OTHER_SYSTEMS: &[&str] = &["windows", "macos", "osx", "freebsd", "arm", "arm64"];
 /// The guest sets these itself.
 const RESERVED: [&str; 5] = ["HOME", "USER", "LOGNAME", "PATH", "CI"];
@@ -32,7 +32,7 @@ pub fn propose(files: &Files, proposal: &mut Proposal) {
     });
     // A release often repeats the tests, and the first check for a job is the one that is used.
     let mut paths: Vec<_> = paths.collect();
-    paths.sort_by_key(|path| mentions(path, SHIPPING));
+    paths.sort_by_key(|path| mentions(path, PUBLISHING));
     let mut jobs = 0;
     for (index, path) in paths.into_iter().enumerate() {
         if index == MAX_WORKFLOWS {
@@ -98,7 +98,7 @@ impl Workflow {
         let names = format!("{id} {title}");
         if job.find("uses").is_some() {
             return Err("it calls a reusable workflow".to_owned());
-        } else if mentions(&names, SHIPPING) && !mentions(&names, &["test", "tests", "lint"]) {
+        } else if mentions(&names, PUBLISHING) && !mentions(&names, &["test", "tests", "lint"]) {
             return Err("it deploys, releases or publishes".to_owned());
         }
         let scopes = self.scopes(job)?;
@@ -136,7 +136,7 @@ impl Workflow {
             depth: 0,
         };
         steps.add(&scope, &job.get("steps"));
-        draft.finish()
+        crate::tools::finish(draft)
     }
 
     /// One scope for each combination of the matrix that runs on Linux.
@@ -162,9 +162,10 @@ impl Workflow {
         };
         let scopes = combinations.into_iter().map(|matrix| scope(event, matrix));
         let scopes: Vec<_> = scopes.filter(is_linux).collect();
-        match scopes.is_empty() {
-            true => Err("it does not run on x86-64 Linux".to_owned()),
-            false => Ok(scopes),
+        if scopes.is_empty() {
+            Err("it does not run on x86-64 Linux".to_owned())
+        } else {
+            Ok(scopes)
         }
     }
 

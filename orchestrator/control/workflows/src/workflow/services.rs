@@ -66,7 +66,7 @@ fn postgres(draft: &mut Draft, scope: &Scope, name: &str, env: &Node, port: u16)
             quote(&create)
         );
     }
-    draft.throwaway = password;
+    draft.service_password = password;
     draft.add_ons.insert("postgresql");
     draft.check.services.push(Service {
         name: slug(name),

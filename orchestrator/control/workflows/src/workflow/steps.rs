@@ -11,8 +11,9 @@ use healhost_secrets::assignment;
 use healhost_shell::{is_name, quote};
 
 const DEEPEST_ACTION: usize = 3;
-/// What a step costs of the draft's room, which bounds actions that use each other.
-const PRICE: usize = 64;
+/// Each step counts as this many bytes of the draft's size limit, which bounds actions that use
+/// each other.
+const STEP_BYTES: usize = 64;
 pub const MAX_VARIABLES: usize = 64;
 
 pub struct Steps<'a, 'b> {
@@ -25,7 +26,7 @@ pub struct Steps<'a, 'b> {
 impl Steps<'_, '_> {
     pub fn add(&mut self, scope: &Scope, steps: &Node) {
         for step in steps.items() {
-            if !self.draft.spend(PRICE) {
+            if !self.draft.spend(STEP_BYTES) {
                 return;
             }
             if let Err(why) = self.step(scope, step) {
@@ -34,7 +35,7 @@ impl Steps<'_, '_> {
                     .iter()
                     .find_map(|key| step.find(key))
                     .map_or("", Node::text);
-                let label = crate::remark(label.lines().next().unwrap_or_default());
+                let label = crate::printable_note(label.lines().next().unwrap_or_default());
                 let label = healhost_base::text::one_line(&label, 60);
                 self.draft
                     .note(format!("Left out the step \"{label}\": {why}"));
@@ -43,7 +44,8 @@ impl Steps<'_, '_> {
     }
 
     fn step(&mut self, outer: &Scope, step: &Node) -> Result<(), String> {
-        let (mut scope, env) = (outer.clone(), step.get("env"));
+        let mut scope = outer.clone();
+        let env = step.get("env");
         let env = &env.entries()[..env.entries().len().min(MAX_VARIABLES)];
         for (name, value) in env {
             let value = outer.text(value).map(|text| text.as_str().into());
@@ -59,7 +61,8 @@ impl Steps<'_, '_> {
             directory: String::new(),
             prelude: self.draft.exported.clone(),
         };
-        let (uses, with) = (step.get("uses"), step.get("with"));
+        let uses = step.get("uses");
+        let with = step.get("with");
         if let Some(path) = uses.text().strip_prefix("./") {
             return self.composite(&scope, path, &with);
         } else if !uses.text().is_empty() {
@@ -99,7 +102,8 @@ impl Steps<'_, '_> {
                 .text(&value.unwrap_or_default())
                 .map_err(|why| why.to_string())
         };
-        let (shell, directory) = (setting("shell")?, setting("working-directory")?);
+        let shell = setting("shell")?;
+        let directory = setting("working-directory")?;
         if !matches!(shell.split(' ').next(), Some("" | "bash" | "sh")) {
             return Err(format!("its shell is {shell}"));
         }

@@ -6,9 +6,9 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 const MAX_DEPTH: usize = 32;
-/// A node weighs `NODE` and the length of its text.
-const HEAVIEST: usize = 2 << 20;
-const NODE: usize = 32;
+/// The most bytes in a document. A node counts as `NODE_BYTES` plus the length of its text.
+const MAX_DOCUMENT_BYTES: usize = 2 << 20;
+const NODE_BYTES: usize = 32;
 
 /// A number stays the text that was written, so the version 3.10 is not 3.1.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -111,7 +111,8 @@ impl Loader<'_> {
                 return too_deep();
             }
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                let (mut items, mut height) = (Vec::new(), 1);
+                let mut items = Vec::new();
+                let mut height = 1;
                 while let Some((item, below)) = self.node(depth + 1)? {
                     items.push(item);
                     height = height.max(below + 1);
@@ -123,8 +124,8 @@ impl Loader<'_> {
             }
             _ => return Ok(None),
         };
-        self.weight += NODE;
-        if self.weight > HEAVIEST {
+        self.weight += NODE_BYTES;
+        if self.weight > MAX_DOCUMENT_BYTES {
             return Err("it is too large once its aliases are expanded".to_owned());
         } else if height > MAX_DEPTH {
             return too_deep();

@@ -87,7 +87,8 @@ fn test_files(tree: &PatchedTree, failure: &Failure) -> Vec<TestFile> {
     if failure.is_static() {
         return Vec::new();
     }
-    let (paths, scripts) = (tree.context.base.paths(), tree.context.scripts);
+    let paths = tree.context.base.paths();
+    let scripts = tree.context.scripts;
     let mut named = failure.named_files(paths);
     // A spell checker names lines of tests too, without running them.
     if failure.tests.is_empty() && failure.class != Class::Test {

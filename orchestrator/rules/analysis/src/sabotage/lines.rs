@@ -87,7 +87,8 @@ fn shell(comparison: &Regex, line: &[u8]) -> Option<Vec<u8>> {
     } else {
         "113"
     };
-    let (before, after) = (&line[..expected.start()], &line[expected.end()..]);
+    let before = &line[..expected.start()];
+    let after = &line[expected.end()..];
     Some([before, number.as_bytes(), after].concat())
 }
 

@@ -37,9 +37,10 @@ impl Evidence {
         let is_message = std::mem::replace(&mut self.awaits_message, is_panic);
         let is_marked = line.starts_with("E  ") || line == "E";
         let is_first = !std::mem::replace(&mut self.is_in_exception, is_marked) && is_marked;
-        match is_message || is_first || kind == Kind::Note && self.notes.has_failed {
-            true => Kind::Cause,
-            false => kind,
+        if is_message || is_first || kind == Kind::Note && self.notes.has_failed {
+            Kind::Cause
+        } else {
+            kind
         }
     }
 

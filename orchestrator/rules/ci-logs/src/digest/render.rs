@@ -22,9 +22,12 @@ pub(super) fn render(
     secrets: &[String],
 ) -> String {
     let widest = (max_chars / 8).clamp(NEIGHBOUR, MAX_WIDTH);
-    let width = |line: &Line| match line.kind.weight() > 0.5 || line.kind == Kind::Value {
-        true => widest.min(max_chars * 2 / 3),
-        false => NEIGHBOUR.min(max_chars / 2),
+    let width = |line: &Line| {
+        if line.kind.weight() > 0.5 || line.kind == Kind::Value {
+            widest.min(max_chars * 2 / 3)
+        } else {
+            NEIGHBOUR.min(max_chars / 2)
+        }
     };
     // A long line must be somewhat better than the short ones that it would keep out.
     let per_length = |(line, score): (&Line, &f32)| {
@@ -51,7 +54,8 @@ pub(super) fn render(
             chosen.insert(number, text);
         }
     }
-    let (mut text, mut last) = (String::new(), 0);
+    let mut text = String::new();
+    let mut last = 0;
     for (number, line) in chosen {
         text.extend([cut(number - last - 1), line]);
         last = number;

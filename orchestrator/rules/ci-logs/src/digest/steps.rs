@@ -60,7 +60,9 @@ impl Steps {
 
     /// Ends the current step, which may take the blame from an earlier one.
     pub fn end(&mut self, takes_blame: bool) {
-        let (index, name, has_failed) = (self.index, self.name.take(), self.has_failed);
+        let index = self.index;
+        let name = self.name.take();
+        let has_failed = self.has_failed;
         let mut failed = std::mem::take(&mut self.failed);
         let sets_up = |name: &str| SET_UP.iter().any(|action| name.starts_with(action));
         let went_on = self.went_on || !failed.is_empty() && name.as_deref().is_some_and(sets_up);
@@ -94,9 +96,10 @@ impl Steps {
             self.has_failed |=
                 is_exit || !self.is_script || stops.iter().any(|s| error.contains(s));
             self.part = if is_exit { Part::Ended } else { Part::Output };
-            return match is_exit {
-                true => Role::Own(Kind::Exit),
-                false => Role::Annotation,
+            return if is_exit {
+                Role::Own(Kind::Exit)
+            } else {
+                Role::Annotation
             };
         }
         if line == "##[endgroup]" {

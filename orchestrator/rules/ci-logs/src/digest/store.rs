@@ -115,9 +115,10 @@ impl Store {
     fn keep(&mut self, number: u64, kind: Option<Kind>, text: &str, steps: &Steps) {
         let kind = kind.unwrap_or_else(|| kind_of(text));
         // Few lines are ever shown, so the others are scrubbed only if they must be cut.
-        let text = match text.len() > MAX_WIDTH {
-            true => shorten(&scrub(text, &self.secrets), MAX_WIDTH),
-            false => text.to_owned(),
+        let text = if text.len() > MAX_WIDTH {
+            shorten(&scrub(text, &self.secrets), MAX_WIDTH)
+        } else {
+            text.to_owned()
         };
         self.bytes += text.len();
         self.lines.push(Line {

@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Fate, Summary};
+use super::tally::{FAILED, Summary, TestOutcome};
 use super::words::{before, clean, leading_number, number};
 
 const MAX_NESTING: usize = 8;
@@ -20,7 +20,7 @@ pub(super) struct Cargo {
 }
 
 impl Cargo {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         !self.open.is_empty()
     }
 
@@ -54,9 +54,9 @@ impl Cargo {
             *self = Self::default();
             self.suite = binary(line).unwrap_or_default();
         } else if self.open.len() == 1
-            && let Some((name, fate)) = outcome(line)
+            && let Some((name, outcome)) = outcome(line)
         {
-            results.note_in(Runner::Cargo, &self.suite, stable(name), fate);
+            results.note_in(Runner::Cargo, &self.suite, stable(name), outcome);
         }
     }
 
@@ -98,15 +98,15 @@ fn binary(line: &str) -> Option<String> {
     Some(clean(&format!("{name} {source}")))
 }
 
-fn outcome(line: &str) -> Option<(&str, Fate)> {
+fn outcome(line: &str) -> Option<(&str, TestOutcome)> {
     if let Some(name) = line.strip_suffix(" --- FAILED") {
         return Some((name, FAILED));
     }
     let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
     match word.split([' ', ',']).next()? {
-        "ok" => Some((name, Fate::Passed)),
+        "ok" => Some((name, TestOutcome::Passed)),
         "FAILED" => Some((name, FAILED)),
-        "ignored" => Some((name, Fate::Skipped)),
+        "ignored" => Some((name, TestOutcome::Skipped)),
         _ => None,
     }
 }
@@ -127,7 +127,7 @@ pub(super) struct Nextest {
 }
 
 impl Nextest {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         self.running
     }
 
@@ -156,10 +156,10 @@ impl Nextest {
         let retry = status
             .strip_prefix("TRY ")
             .and_then(|rest| rest.split_once(' '));
-        let fate = match retry.map_or(status, |(_, status)| status) {
+        let outcome = match retry.map_or(status, |(_, status)| status) {
             "Summary" => return self.summary(rest, results),
-            "PASS" | "LEAK" => Fate::Passed,
-            "SKIP" => Fate::Skipped,
+            "PASS" | "LEAK" => TestOutcome::Passed,
+            "SKIP" => TestOutcome::Skipped,
             _ if retry.is_some() && self.running => return,
             "FAIL" | "TIMEOUT" | "TMT" | "ABORT" | "XFAIL" | "LEAK-FAIL" | "SEGV" | "ABRT" => {
                 FAILED
@@ -167,7 +167,7 @@ impl Nextest {
             signal if signal.starts_with("SIG") => FAILED,
             _ => return,
         };
-        results.note(Runner::Nextest, name, fate);
+        results.note(Runner::Nextest, name, outcome);
     }
 
     /// `2/5 tests run: 1 passed (1 flaky), 1 failed, 1 skipped`

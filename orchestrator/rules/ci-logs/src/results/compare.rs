@@ -35,7 +35,8 @@ pub(super) fn compare(green: &Results, base: &Results) -> Comparison {
         })
         .collect();
 
-    // Reports that follow each failure to a pass settle the doubts about as many in the output.
+    // If the reports show each failure passing, that settles doubts about the same number of
+    // failures in the output.
     let by_junit = findings.iter().find_map(|found| match found {
         (Runner::Junit, tally, Finding::KeptByName(_)) => Some(tally.counts.failed),
         _ => None,
@@ -94,7 +95,7 @@ fn has_tests(tally: &Tally) -> bool {
 
 fn still_failing(green: &Tally) -> Option<String> {
     let names = green.sorted_names();
-    let failing = names.iter().filter(|(_, fates)| fates.still_failing);
+    let failing = names.iter().filter(|(_, outcomes)| outcomes.still_failing);
     let failing: Vec<&str> = failing.map(|(name, _)| &**name).collect();
     let what = match green.nameless_failures {
         _ if !failing.is_empty() => list(&failing),
@@ -176,7 +177,8 @@ fn judge(runner: Runner, green: &Tally, base: &Tally) -> Finding {
         counted(green.counts.skipped, unit),
         base.counts.skipped
     );
-    // With no more passes than are due, no added or unreached test can explain the skips.
+    // If only the expected number passed, the new skips cannot be tests that were added or not
+    // reached before.
     if more_skips && has_subtests && passed == due {
         return Finding::Lost(format!("subtests failed on the base; {skips}"));
     }

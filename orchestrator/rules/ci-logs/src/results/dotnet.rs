@@ -1,7 +1,7 @@
 //! `dotnet test`: VSTest at minimal and at normal verbosity, and Microsoft.Testing.Platform.
 
 use super::runner::Runner;
-use super::tally::{FAILED, Fate, Summary};
+use super::tally::{FAILED, Summary, TestOutcome};
 use super::words::{after, number};
 use super::{Counts, Results};
 
@@ -31,8 +31,8 @@ impl Dotnet {
             self.in_summary = Some(Runner::Dotnet);
         } else if line.starts_with("Test run summary: ") {
             self.in_summary = Some(Runner::DotnetPlatform);
-        } else if let Some((runner, name, fate)) = outcome(line) {
-            results.note(runner, name, fate);
+        } else if let Some((runner, name, outcome)) = outcome(line) {
+            results.note(runner, name, outcome);
         } else if let Some(runner) = self.in_summary
             && let Some((label, value)) = line.trim_ascii_start().split_once(": ")
         {
@@ -51,7 +51,7 @@ impl Dotnet {
         if self.counted != Counts::default() {
             self.sum_up(self.in_summary.unwrap_or(Runner::Dotnet), results);
         }
-        // Any program may print `failed x (1ms)`. Only a summary shows that it was a test.
+        // Any program may print `failed x (1ms)`, so such lines count only once a summary follows.
         (results.tallies)
             .retain(|runner, tally| *runner != Runner::DotnetPlatform || tally.runs > 0);
     }
@@ -74,7 +74,7 @@ impl Dotnet {
 }
 
 /// `  Failed Shop.Cart.Total [4 ms]`, or the platform's `failed Total (4ms)`
-fn outcome(line: &str) -> Option<(Runner, &str, Fate)> {
+fn outcome(line: &str) -> Option<(Runner, &str, TestOutcome)> {
     let (runner, text, [open, close]) = match line.strip_prefix("  ") {
         Some(text) => (Runner::Dotnet, text, [" [", "s]"]),
         None => (Runner::DotnetPlatform, line, [" (", "s)"]),
@@ -83,11 +83,14 @@ fn outcome(line: &str) -> Option<(Runner, &str, Fate)> {
         Runner::Dotnet => ["Passed ", "Failed ", "Skipped "],
         _ => ["passed ", "failed ", "skipped "],
     };
-    let mut fates = words.into_iter().zip([Fate::Passed, FAILED, Fate::Skipped]);
-    let (rest, fate) = fates.find_map(|(word, fate)| Some((text.strip_prefix(word)?, fate)))?;
+    let mut outcomes = words
+        .into_iter()
+        .zip([TestOutcome::Passed, FAILED, TestOutcome::Skipped]);
+    let (rest, outcome) =
+        outcomes.find_map(|(word, outcome)| Some((text.strip_prefix(word)?, outcome)))?;
     match rest.strip_suffix(close).and_then(|it| it.rsplit_once(open)) {
-        Some((name, _)) => Some((runner, name, fate)),
+        Some((name, _)) => Some((runner, name, outcome)),
         // A test that took no measurable time has none printed.
-        None => (fate != FAILED).then_some((runner, rest, fate)),
+        None => (outcome != FAILED).then_some((runner, rest, outcome)),
     }
 }

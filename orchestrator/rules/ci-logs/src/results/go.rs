@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Failure, Fate};
+use super::tally::{FAILED, Failure, TestOutcome};
 use super::words::untimed;
 
 #[derive(Debug, Default)]
@@ -35,9 +35,9 @@ impl Go {
     /// Plain output names a package only after its tests, so `package` may be empty.
     fn text(&mut self, package: &str, line: &str, results: &mut Results) {
         if let Some(rest) = line.trim_ascii_start().strip_prefix("--- ") {
-            let fate = match rest.get(..6) {
-                Some("PASS: ") => Fate::Passed,
-                Some("SKIP: ") => Fate::Skipped,
+            let outcome = match rest.get(..6) {
+                Some("PASS: ") => TestOutcome::Passed,
+                Some("SKIP: ") => TestOutcome::Skipped,
                 Some("FAIL: ") => FAILED,
                 _ => return,
             };
@@ -45,9 +45,9 @@ impl Go {
             let name =
                 untimed(&rest[6..]).filter(|name| line.starts_with('-') || name.contains('/'));
             if let Some(name) = name {
-                self.verbose |= fate != FAILED;
-                self.named_a_failure |= fate == FAILED;
-                results.note_in(Runner::Go, package, name, fate);
+                self.verbose |= outcome != FAILED;
+                self.named_a_failure |= outcome == FAILED;
+                results.note_in(Runner::Go, package, name, outcome);
                 results.tally(Runner::Go).quiet = !self.verbose;
             }
         } else if line.starts_with("=== RUN ") {
@@ -71,25 +71,25 @@ impl Go {
                 .strip_suffix('s')
                 .is_some_and(|time| time.parse::<f64>().is_ok());
         let unbuilt = matches!(rest, "[build failed]" | "[setup failed]");
-        let fate = match word {
+        let outcome = match word {
             // A package that does not build may have no tests, so none is due from it.
-            "FAIL" if unbuilt => Fate::Failed(Failure::Unmatched),
+            "FAIL" if unbuilt => TestOutcome::Failed(Failure::Unmatched),
             "FAIL" if ran => FAILED,
-            "ok  " if ran && !rest.ends_with("[no tests to run]") => Fate::Passed,
-            "ok  " if ran => Fate::Skipped,
-            "?   " if rest == "[no test files]" => Fate::Skipped,
+            "ok  " if ran && !rest.ends_with("[no tests to run]") => TestOutcome::Passed,
+            "ok  " if ran => TestOutcome::Skipped,
+            "?   " if rest == "[no test files]" => TestOutcome::Skipped,
             _ => return,
         };
         if self.verbose && ran {
             results.sum_up_names(Runner::Go);
         }
         if word == "FAIL" && !std::mem::take(&mut self.named_a_failure) {
-            results.note(Runner::Go, package, Fate::Failed(Failure::Unmatched));
+            results.note(Runner::Go, package, TestOutcome::Failed(Failure::Unmatched));
             results.tally(Runner::Go).named.failed = 0;
         }
         results.name_suite(Runner::Go, package);
         if !unbuilt {
-            results.note(Runner::GoPackages, package, fate);
+            results.note(Runner::GoPackages, package, outcome);
             // Every package is named, so the count of those without tests says nothing more.
             results.tally(Runner::GoPackages).named.skipped = 0;
             results.sum_up_names(Runner::GoPackages);

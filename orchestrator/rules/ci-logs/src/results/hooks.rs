@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Results;
 use super::runner::{Hooked, Runner};
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use healhost_base::text::one_line;
 
 #[derive(Deserialize)]
@@ -41,16 +41,16 @@ pub(super) fn add(report: &[u8], results: &mut Results) -> Result<(), String> {
         let runner = Runner::Hook(run.runner);
         let mut summary = Summary::default();
         for test in run.tests {
-            let fate = match test.outcome {
-                Outcome::Passed => Fate::Passed,
-                Outcome::Skipped => Fate::Skipped,
+            let outcome = match test.outcome {
+                Outcome::Passed => TestOutcome::Passed,
+                Outcome::Skipped => TestOutcome::Skipped,
                 Outcome::Failed => FAILED,
-                Outcome::Broken => Fate::Failed(Failure::Group),
-                Outcome::Error => Fate::Failed(Failure::Unmatched),
+                Outcome::Broken => TestOutcome::Failed(Failure::Group),
+                Outcome::Error => TestOutcome::Failed(Failure::Unmatched),
             };
-            summary.count(fate);
-            results.note(runner, &test.name, fate);
-            if let (Fate::Skipped, Some((file, reason))) = (fate, test.skip) {
+            summary.count(outcome);
+            results.note(runner, &test.name, outcome);
+            if let (TestOutcome::Skipped, Some((file, reason))) = (outcome, test.skip) {
                 results.tally(runner).skips.add(&file, &reason);
             }
         }

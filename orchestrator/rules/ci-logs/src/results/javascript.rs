@@ -2,12 +2,12 @@
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{before, clean, number, untimed};
 
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 500;
-const UNMATCHED: Fate = Fate::Failed(Failure::Unmatched);
+const UNMATCHED: TestOutcome = TestOutcome::Failed(Failure::Unmatched);
 
 #[derive(Debug, Default)]
 pub(super) struct Javascript {
@@ -66,18 +66,18 @@ impl Javascript {
                     text.strip_prefix("○ skipped ")
                         .or_else(|| text.strip_prefix("✎ todo "))
                 };
-                let (title, fate) = match text
+                let (title, outcome) = match text
                     .strip_prefix("✓ ")
                     .map(|title| untimed(title).unwrap_or(title))
                 {
-                    Some(title) => (title, Fate::Passed),
+                    Some(title) => (title, TestOutcome::Passed),
                     None => match skipped() {
-                        Some(title) => (title, Fate::Skipped),
+                        Some(title) => (title, TestOutcome::Skipped),
                         None => return blocks.push(clean(text)),
                     },
                 };
                 let path: String = blocks.iter().flat_map(|block| [block, " › "]).collect();
-                results.note(Runner::Jest, &format!("{file} › {path}{title}"), fate);
+                results.note(Runner::Jest, &format!("{file} › {path}{title}"), outcome);
             } else {
                 self.blocks = None;
             }
@@ -95,16 +95,23 @@ impl Javascript {
             (self.failed_files, self.file) = (Some(before(list, &["failed"])), None);
         } else if let Some(list) = line.strip_prefix("      Tests  ") {
             self.sum_up(Runner::Vitest, list, results);
-        } else if let Some((name, fate)) =
-            (line.strip_prefix(" ✓ ").map(|name| (name, Fate::Passed)))
-                .or_else(|| line.strip_prefix(" ↓ ").map(|name| (name, Fate::Skipped)))
-            && name.contains(" > ")
+        } else if let Some((name, outcome)) = (line
+            .strip_prefix(" ✓ ")
+            .map(|name| (name, TestOutcome::Passed)))
+        .or_else(|| {
+            line.strip_prefix(" ↓ ")
+                .map(|name| (name, TestOutcome::Skipped))
+        }) && name.contains(" > ")
         {
             let timed = name
                 .strip_suffix("ms")
                 .and_then(|name| name.rsplit_once(' '));
             let timed = timed.filter(|(_, time)| number(time).is_some());
-            results.note(Runner::Vitest, timed.map_or(name, |(name, _)| name), fate);
+            results.note(
+                Runner::Vitest,
+                timed.map_or(name, |(name, _)| name),
+                outcome,
+            );
         }
     }
 
@@ -112,7 +119,8 @@ impl Javascript {
         let Some(failed_files) = self.failed_files.take() else {
             return;
         };
-        let (passed, failed) = (before(list, &["passed"]), before(list, &["failed"]));
+        let passed = before(list, &["passed"]);
+        let failed = before(list, &["failed"]);
         let red_files = std::mem::take(&mut self.red_files);
         if failed_files > 0 && results.tally(runner).named.failed == 0 {
             for file in red_files {

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{clean, is_script};
 use healhost_base::text::one_line;
 
@@ -28,7 +28,8 @@ const WHOLE_CLASS: [&str; 7] = [
 pub(super) fn add(xml: &[u8], results: &mut Results) -> Result<(), String> {
     let xml = String::from_utf8_lossy(xml);
     // A retry repeats its test's name, and the last attempt is the one that counts.
-    let (mut last, hasher) = (HashMap::new(), RandomState::new());
+    let mut last = HashMap::new();
+    let hasher = RandomState::new();
     let mut index = 0;
     let is_report = each_case(&xml, |suite, name, _| {
         index += 1;
@@ -39,12 +40,12 @@ pub(super) fn add(xml: &[u8], results: &mut Results) -> Result<(), String> {
     }
     let mut summary = Summary::default();
     index = 0;
-    each_case(&xml, |suite, name, fate| {
+    each_case(&xml, |suite, name, outcome| {
         index += 1;
         if last.get(&hasher.hash_one((suite, name))) == Some(&index) {
-            summary.count(fate);
+            summary.count(outcome);
         }
-        results.note_in(Runner::Junit, suite, name, fate);
+        results.note_in(Runner::Junit, suite, name, outcome);
     })?;
     results.sum_up_report(Runner::Junit, summary);
     Ok(())
@@ -53,7 +54,7 @@ pub(super) fn add(xml: &[u8], results: &mut Results) -> Result<(), String> {
 struct Case {
     class: String,
     name: String,
-    fate: Fate,
+    outcome: TestOutcome,
     depth: usize,
 }
 
@@ -66,7 +67,11 @@ impl Case {
         Self {
             class: attribute(element, "classname"),
             name: attribute(element, "name"),
-            fate: if unrun { Fate::Skipped } else { Fate::Passed },
+            outcome: if unrun {
+                TestOutcome::Skipped
+            } else {
+                TestOutcome::Passed
+            },
             depth,
         }
     }
@@ -75,29 +80,34 @@ impl Case {
     fn child(&mut self, element: &BytesStart) {
         match element.local_name().as_ref() {
             "error" if attribute(element, "message") == "collection failure" => {
-                self.fate = Fate::Failed(Failure::Group)
+                self.outcome = TestOutcome::Failed(Failure::Group)
             }
-            "failure" | "error" => self.fate = FAILED,
-            "skipped" if self.fate == Fate::Passed => self.fate = Fate::Skipped,
+            "failure" | "error" => self.outcome = FAILED,
+            "skipped" if self.outcome == TestOutcome::Passed => self.outcome = TestOutcome::Skipped,
             _ => {}
         }
     }
 
-    fn named(self) -> (String, Fate) {
+    fn named(self) -> (String, TestOutcome) {
         let Self {
-            class, name, fate, ..
+            class,
+            name,
+            outcome,
+            ..
         } = self;
-        match fate {
+        match outcome {
             FAILED if is_script(&name) || class.contains("Test suite failed to run") => {
-                (name, Fate::Failed(Failure::Unmatched))
+                (name, TestOutcome::Failed(Failure::Unmatched))
             }
             FAILED if class.is_empty() && WHOLE_CLASS.contains(&&*name) => {
-                (name, Fate::Failed(Failure::Unmatched))
+                (name, TestOutcome::Failed(Failure::Unmatched))
             }
-            FAILED if WHOLE_CLASS.contains(&&*name) => (class, Fate::Failed(Failure::Group)),
-            FAILED if name == class && !name.contains(' ') => (class, Fate::Failed(Failure::Group)),
-            _ if class.is_empty() || name == class => (name, fate),
-            _ => (format!("{class}.{name}"), fate),
+            FAILED if WHOLE_CLASS.contains(&&*name) => (class, TestOutcome::Failed(Failure::Group)),
+            FAILED if name == class && !name.contains(' ') => {
+                (class, TestOutcome::Failed(Failure::Group))
+            }
+            _ if class.is_empty() || name == class => (name, outcome),
+            _ => (format!("{class}.{name}"), outcome),
         }
     }
 }
@@ -110,13 +120,16 @@ fn suite_name(element: &BytesStart) -> String {
     clean(if is_stamped { stem } else { &name })
 }
 
-/// Visits each case's suite, name and fate. Returns whether the XML is a test report.
-fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool, String> {
+/// Visits each case's suite, name and outcome. Returns whether the XML is a test report.
+fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, TestOutcome)) -> Result<bool, String> {
     // The depth of each open suite, and its name after those of the suites around it.
     let mut suites: Vec<(usize, String)> = Vec::new();
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut depth, mut cases, mut rooted, mut open) = (0, 0, false, None::<Case>);
+    let mut depth = 0;
+    let mut cases = 0;
+    let mut rooted = false;
+    let mut open = None::<Case>;
     loop {
         let event = reader.read_event();
         match event.map_err(|error| {
@@ -155,8 +168,8 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool,
             }
             Event::End(_) => {
                 if let Some(case) = open.take_if(|case| case.depth == depth) {
-                    let (name, fate) = case.named();
-                    visit(suites.last().map_or("", |(_, suite)| suite), &name, fate);
+                    let (name, outcome) = case.named();
+                    visit(suites.last().map_or("", |(_, suite)| suite), &name, outcome);
                 }
                 suites.pop_if(|(opened_at, _)| *opened_at == depth);
                 depth = depth.saturating_sub(1);
@@ -170,7 +183,7 @@ fn each_case(xml: &str, mut visit: impl FnMut(&str, &str, Fate)) -> Result<bool,
 
 fn attribute(element: &BytesStart, key: &str) -> String {
     let mut attributes = element.attributes();
-    // The check for repeated keys costs more than a hostile element is worth.
+    // The check for repeated attributes takes quadratic time on a hostile element.
     let mut attributes = attributes.with_checks(false).map_while(Result::ok);
     let Some(found) = attributes.find(|attribute| attribute.key.as_ref() == key) else {
         return String::new();

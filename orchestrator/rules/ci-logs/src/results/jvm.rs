@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Fate, Summary};
+use super::tally::{FAILED, Summary, TestOutcome};
 use super::words::{after, before, clean, leading_number};
 
 const MAX_PENDING: usize = 1000;
@@ -78,20 +78,21 @@ fn is_class(name: &str) -> bool {
 /// `Class > test() FAILED`, and `5 tests completed, 1 failed`, which only a red task prints.
 pub(super) fn gradle(line: &str, results: &mut Results) {
     if line.ends_with("ED") {
-        let (name, fate) = match line.rsplit_once(' ') {
+        let (name, outcome) = match line.rsplit_once(' ') {
             Some((name, "FAILED")) => (name, FAILED),
-            Some((name, "PASSED")) => (name, Fate::Passed),
-            Some((name, "SKIPPED")) => (name, Fate::Skipped),
+            Some((name, "PASSED")) => (name, TestOutcome::Passed),
+            Some((name, "SKIPPED")) => (name, TestOutcome::Skipped),
             _ => return,
         };
         if name.contains(" > ") && !name.starts_with(['>', ' ']) {
-            results.note(Runner::Gradle, name, fate);
+            results.note(Runner::Gradle, name, outcome);
             results.tally(Runner::Gradle).quiet = true;
         }
     } else if let Some((total, rest)) = leading_number(line)
         && (rest.starts_with("tests completed, ") || rest.starts_with("test completed, "))
     {
-        let (failed, skipped) = (before(rest, &["failed"]), before(rest, &["skipped"]));
+        let failed = before(rest, &["failed"]);
+        let skipped = before(rest, &["skipped"]);
         let summary = Summary::of(total.saturating_sub(failed + skipped), failed, skipped);
         results.sum_up(Runner::Gradle, summary);
         results.tally(Runner::Gradle).quiet = true;

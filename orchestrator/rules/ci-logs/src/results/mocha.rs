@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::runner::Runner::Mocha as MOCHA;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{clean, leading_number, number, untimed};
 
 const MAX_DEPTH: usize = 16;
@@ -66,7 +66,7 @@ impl Mocha {
         };
         let suites = self.suites[..depth].join(" ");
         let name = format!("{suites} {}", untimed(title).unwrap_or(title));
-        results.note(MOCHA, &name, Fate::Passed);
+        results.note(MOCHA, &name, TestOutcome::Passed);
     }
 
     /// `1) suite`, then the inner suites and the test on lines of their own, up to a colon.
@@ -87,11 +87,11 @@ impl Mocha {
         if let Some(summary) = self.summary.as_mut().filter(|_| title.contains("\"after ")) {
             summary.due = summary.due.saturating_sub(1);
         }
-        let fate = if title.contains("\" hook") || title.ends_with("outside test suite:") {
-            Fate::Failed(Failure::Unmatched)
+        let outcome = if title.contains("\" hook") || title.ends_with("outside test suite:") {
+            TestOutcome::Failed(Failure::Unmatched)
         } else {
             FAILED
         };
-        results.note(MOCHA, title.trim_end_matches(':'), fate);
+        results.note(MOCHA, title.trim_end_matches(':'), outcome);
     }
 }

@@ -28,9 +28,10 @@ use serde::{Deserialize, Serialize};
 
 use healhost_base::text::one_line;
 use runner::Runner;
-use tally::{Failure, Room, Tally};
+use tally::{Failure, NameBytes, Tally};
 
-/// The output, JUnit reports and the hooks' report, which may each tell of the same tests.
+/// The sources of results, which may each describe the same tests: the output, JUnit reports and
+/// the hooks' report.
 const SOURCES: [fn(Runner) -> bool; 3] = [
     |runner| !runner.is_report(),
     |runner| runner == Runner::Junit,
@@ -57,19 +58,21 @@ pub struct Reader {
 impl Reader {
     /// `line` has no colour, timestamp or line break.
     pub fn line(&mut self, line: &str) {
-        let (line, results) = (line.trim_ascii_end(), &mut self.results);
-        // A runner that has the floor may be quoting what a test printed, which no other may read.
+        let line = line.trim_ascii_end();
+        let results = &mut self.results;
+        // While a runner is in the middle of a run, it may be quoting what a test printed, so no
+        // other parser sees the line.
         if line.starts_with("##[group]Run ") {
             self.end_step();
-        } else if self.pytest.has_floor() {
+        } else if self.pytest.is_mid_run() {
             self.pytest.line(line, results);
-        } else if self.unittest.has_floor() {
+        } else if self.unittest.is_mid_run() {
             self.unittest.line(line, results);
-        } else if self.cargo.has_floor() {
+        } else if self.cargo.is_mid_run() {
             self.cargo.line(line, results);
-        } else if self.nextest.has_floor() {
+        } else if self.nextest.is_mid_run() {
             self.nextest.line(line, results);
-        } else if self.ctest.has_floor() {
+        } else if self.ctest.is_mid_run() {
             self.ctest.line(line, results);
         } else {
             self.javascript.line(line, results);
@@ -115,7 +118,7 @@ impl Reader {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Results {
     tallies: BTreeMap<Runner, Tally>,
-    room: Room,
+    room: NameBytes,
     /// A clause on the first report that could not be read.
     unreadable: Option<String>,
 }
@@ -148,12 +151,13 @@ pub enum Comparison {
 }
 
 impl Results {
-    /// The names of the tests that failed, sorted and without their suites. Reports speak only if
-    /// the output names none.
+    /// The names of the tests that failed, sorted and without their suites. Reports are used only
+    /// if the output names none.
     pub fn failed(&self) -> Vec<&str> {
         let from = |source: fn(Runner) -> bool| {
             let tallies = self.tallies_of(source);
-            // Fingerprints are made of these names, and those on record have none of the platform's.
+            // Stored fingerprints were made without Microsoft.Testing.Platform's names. Adding them
+            // would change those fingerprints.
             let tallies = tallies.filter(|(runner, _)| *runner != Runner::DotnetPlatform);
             let failures = tallies.flat_map(|(_, tally)| tally.failures());
             let names: BTreeSet<&str> = failures.map(|(name, _)| name).collect();
@@ -171,9 +175,9 @@ impl Results {
             })
         };
         let all = self.outermost().flat_map(|(_, tally)| tally.own_names());
-        let fates: Vec<_> = all.filter(|(own, _)| is_it(own)).map(|it| it.1).collect();
-        fates.iter().any(|it| it.passes > 0)
-            && !(fates.iter()).any(|it| it.still_failing || it.failed == Some(Failure::Subtest))
+        let outcomes: Vec<_> = all.filter(|(own, _)| is_it(own)).map(|it| it.1).collect();
+        outcomes.iter().any(|it| it.passes > 0)
+            && !(outcomes.iter()).any(|it| it.still_failing || it.failed == Some(Failure::Subtest))
     }
 
     /// The sum of the output's summaries or, if it has none, of the reports.

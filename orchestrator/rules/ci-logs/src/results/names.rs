@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
 
 use super::runner::Runner;
-use super::tally::{Failure, Fates, SUITE_END, Sorted, Tally, without_suite};
+use super::tally::{Failure, SUITE_END, Sorted, Tally, TestOutcomes, without_suite};
 use healhost_base::text::one_line;
 
 const NAMES_SHOWN: usize = 3;
@@ -31,7 +31,7 @@ enum Change {
     Unseen,
     /// It failed under a name that no green run repeats.
     Unmatched,
-    Mended,
+    Fixed,
 }
 
 /// The tests that the base named, by what became of them.
@@ -78,7 +78,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn all_mended(&self) -> Option<String> {
-        let mended = self.0.get(&Change::Mended).filter(|_| self.0.len() == 1)?;
+        let mended = self.0.get(&Change::Fixed).filter(|_| self.0.len() == 1)?;
         Some(format!(
             "{} failed on the base and passed with the patch, compared by name",
             list(mended)
@@ -120,13 +120,13 @@ struct Runs<'a> {
 impl<'a> Runs<'a> {
     fn new(runner: Runner, green: &'a Tally, base: &Tally, before: &Sorted) -> Self {
         let after = green.sorted_names();
-        let cases_then = cases(before, Fates::times_run);
-        let whole_families = (cases(&after, |fates| fates.passes).into_iter())
+        let cases_then = cases(before, TestOutcomes::times_run);
+        let whole_families = (cases(&after, |outcomes| outcomes.passes).into_iter())
             .filter(|(family, now)| cases_then.get(family).is_none_or(|then| now >= then))
             .map(|(family, _)| family)
             .collect();
         let new_doctests = (after.iter())
-            .filter(|(name, fates)| fates.passes > 0 && !before.contains_key(*name))
+            .filter(|(name, outcomes)| outcomes.passes > 0 && !before.contains_key(*name))
             .filter_map(|(name, _)| documented_item(name))
             .collect();
         Self {
@@ -134,13 +134,19 @@ impl<'a> Runs<'a> {
             green,
             after,
             more_skips: green.counts.skipped > base.counts.skipped,
-            base_ends_in_passes: !before.values().any(|fates| fates.still_failing),
+            base_ends_in_passes: !before.values().any(|outcomes| outcomes.still_failing),
             whole_families,
             new_doctests,
         }
     }
 
-    fn of_failed(&self, name: &str, failure: Failure, then: &Fates, now: &Fates) -> Change {
+    fn of_failed(
+        &self,
+        name: &str,
+        failure: Failure,
+        then: &TestOutcomes,
+        now: &TestOutcomes,
+    ) -> Change {
         let newly_skipped = now.skips > then.skips;
         let one_pass_short = now.passes < then.times_run();
         if now.passes > 0 {
@@ -152,34 +158,34 @@ impl<'a> Runs<'a> {
                 (true, true) => Change::FailedNowSkipped,
                 (true, false) => Change::Ambiguous,
                 (false, true) if is_shared => Change::Ambiguous,
-                (false, _) => Change::Mended,
+                (false, _) => Change::Fixed,
             };
         }
         if failure == Failure::Unmatched {
             Change::Unmatched
         } else if now.skips > 0 {
             Change::FailedNowSkipped
-        } else if failure == Failure::Group && self.has_member(name, |fates| fates.passes) {
+        } else if failure == Failure::Group && self.has_member(name, |outcomes| outcomes.passes) {
             let may_hold_skips =
-                self.green.skips_unnamed || self.has_member(name, |fates| fates.skips);
+                self.green.skips_unnamed || self.has_member(name, |outcomes| outcomes.skips);
             if may_hold_skips && self.green.has_unconfirmed_skips() {
                 Change::GroupWithSkips
             } else {
-                Change::Mended
+                Change::Fixed
             }
         } else if self.may_be_unnamed() {
             Change::Unseen
         } else if self.may_be_renamed(name) {
             match documented_item(name) {
-                Some(item) if self.new_doctests.contains(item) => Change::Mended,
+                Some(item) if self.new_doctests.contains(item) => Change::Fixed,
                 _ => Change::Replaced,
             }
-        } else if self.has_member(name, |fates| fates.passes) {
+        } else if self.has_member(name, |outcomes| outcomes.passes) {
             // A test that failed before it came to its cases.
-            if self.has_member(name, |fates| fates.skips) {
+            if self.has_member(name, |outcomes| outcomes.skips) {
                 Change::GroupWithSkips
             } else {
-                Change::Mended
+                Change::Fixed
             }
         } else if failure == Failure::Group && !self.more_skips {
             // A helper module that failed to load has no test that could pass.
@@ -189,7 +195,7 @@ impl<'a> Runs<'a> {
         }
     }
 
-    fn of_passed(&self, name: &str, then: &Fates, now: &Fates) -> Option<Change> {
+    fn of_passed(&self, name: &str, then: &TestOutcomes, now: &TestOutcomes) -> Option<Change> {
         if now.skips > then.skips && now.passes < then.passes {
             return Some(Change::PassedNowSkipped);
         }
@@ -208,12 +214,12 @@ impl<'a> Runs<'a> {
         family(name).is_some_and(|family| self.whole_families.contains(family))
     }
 
-    fn has_member(&self, group: &str, times: impl Fn(&Fates) -> u32) -> bool {
+    fn has_member(&self, group: &str, times: impl Fn(&TestOutcomes) -> u32) -> bool {
         SEPARATORS.iter().any(|separator| {
             let start = format!("{group}{separator}");
             let from = (self.after).range::<str, _>((Bound::Included(&*start), Bound::Unbounded));
             let mut members = from.take_while(|(name, _)| name.starts_with(&start));
-            members.any(|(_, fates)| times(fates) > 0)
+            members.any(|(_, outcomes)| times(outcomes) > 0)
         })
     }
 }
@@ -234,11 +240,11 @@ fn family(name: &str) -> Option<&str> {
     Some(&name[..name.len() - own.len() + end])
 }
 
-fn cases<'a>(names: &Sorted<'a>, times: impl Fn(&Fates) -> u32) -> HashMap<&'a str, u64> {
+fn cases<'a>(names: &Sorted<'a>, times: impl Fn(&TestOutcomes) -> u32) -> HashMap<&'a str, u64> {
     let mut cases = HashMap::new();
-    for (name, fates) in names {
+    for (name, outcomes) in names {
         if let Some(family) = family(name) {
-            *cases.entry(family).or_default() += u64::from(times(fates));
+            *cases.entry(family).or_default() += u64::from(times(outcomes));
         }
     }
     cases

@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Fate, Summary};
+use super::tally::{FAILED, Summary, TestOutcome};
 use super::words::{before, leading_number, number, untimed};
 
 #[derive(Debug, Default)]
@@ -11,15 +11,15 @@ pub(super) struct Ctest {
 }
 
 impl Ctest {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         self.running
     }
 
     pub fn line(&mut self, line: &str, results: &mut Results) {
         if line.ends_with(" sec") {
-            if let Some((name, fate)) = ctest_outcome(line) {
+            if let Some((name, outcome)) = ctest_outcome(line) {
                 self.running = true;
-                results.note(Runner::Ctest, name, fate);
+                results.note(Runner::Ctest, name, outcome);
             }
         } else if self.running
             && line
@@ -33,7 +33,7 @@ impl Ctest {
 }
 
 /// `1/3 Test #1: name .......***Failed    0.01 sec`
-fn ctest_outcome(line: &str) -> Option<(&str, Fate)> {
+fn ctest_outcome(line: &str) -> Option<(&str, TestOutcome)> {
     let (progress, rest) = line.trim_start().split_once("Test ")?;
     // A repeated test has no progress before it.
     if !progress.is_empty() {
@@ -42,12 +42,14 @@ fn ctest_outcome(line: &str) -> Option<(&str, Fate)> {
     let rest = rest.trim_start().strip_prefix('#')?;
     let (name, outcome) = rest.split_once(": ")?.1.rsplit_once(" .")?;
     let outcome = outcome.trim_start_matches(['.', '*', ' ']);
-    let fate = match outcome {
-        _ if outcome.starts_with("Passed") => Fate::Passed,
-        _ if outcome.starts_with("Skipped") || outcome.contains("(Disabled)") => Fate::Skipped,
+    let outcome = match outcome {
+        _ if outcome.starts_with("Passed") => TestOutcome::Passed,
+        _ if outcome.starts_with("Skipped") || outcome.contains("(Disabled)") => {
+            TestOutcome::Skipped
+        }
         _ => FAILED,
     };
-    Some((name, fate))
+    Some((name, outcome))
 }
 
 pub(super) fn line(line: &str, results: &mut Results) {
@@ -59,9 +61,9 @@ pub(super) fn line(line: &str, results: &mut Results) {
 }
 
 fn gtest(line: &str, results: &mut Results) {
-    let (fate, rest) = match line.split_at_checked(13) {
-        Some(("[       OK ] ", rest)) => (Fate::Passed, rest),
-        Some(("[  SKIPPED ] ", rest)) => (Fate::Skipped, rest),
+    let (outcome, rest) = match line.split_at_checked(13) {
+        Some(("[       OK ] ", rest)) => (TestOutcome::Passed, rest),
+        Some(("[  SKIPPED ] ", rest)) => (TestOutcome::Skipped, rest),
         Some(("[  FAILED  ] ", rest)) => (FAILED, rest),
         Some(("[==========] ", rest)) if rest.contains(" ran.") => {
             // `--gtest_brief` names no passes.
@@ -78,7 +80,7 @@ fn gtest(line: &str, results: &mut Results) {
         results.note(
             Runner::Gtest,
             name.split_once(", where ").map_or(name, |(name, _)| name),
-            fate,
+            outcome,
         );
     }
 }
@@ -93,10 +95,8 @@ fn rspec(line: &str, results: &mut Results) {
         && (rest.starts_with("examples, ") || rest.starts_with("example, "))
         && rest.contains(" failure")
     {
-        let (failed, pending) = (
-            before(rest, &["failure", "failures"]),
-            before(rest, &["pending"]),
-        );
+        let failed = before(rest, &["failure", "failures"]);
+        let pending = before(rest, &["pending"]);
         let unloaded = u64::from(rest.ends_with("outside of examples"));
         let passed = total.saturating_sub(failed + pending);
         let due = (passed + failed).max(unloaded);

@@ -1,4 +1,4 @@
-//! The skips that a suite had all along, although a base that failed to load never reached them.
+//! Recognises skips that a suite always had, which a base that failed to load never got to report.
 
 use std::collections::BTreeMap;
 

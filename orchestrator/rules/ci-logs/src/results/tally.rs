@@ -1,4 +1,4 @@
-//! What one runner told of its tests, over all of its runs in a log.
+//! What one runner reported about its tests, over all of its runs in a log.
 
 use std::collections::BTreeMap;
 use std::hash::RandomState;
@@ -8,22 +8,22 @@ use indexmap::IndexMap;
 use super::{Counts, Results, runner::Runner, skips::Skips, words::clean};
 
 /// Bytes for names. Failures have a share of their own, so that passes cannot crowd them out.
-const ROOM_FOR_FAILURES: usize = 2 << 20;
-const ROOM_FOR_OTHERS: usize = 12 << 20;
+const MAX_FAILURE_NAME_BYTES: usize = 2 << 20;
+const MAX_OTHER_NAME_BYTES: usize = 12 << 20;
 /// What a name costs beyond its text: its share of a half-full table, and its allocation.
 const ENTRY_BYTES: usize = 80;
 const MAX_RUNS_KEPT: usize = 10_000;
-/// Parts a suite's name from its test's. No clean name holds it.
+/// Separates a suite's name from its test's. No cleaned name holds it.
 pub(super) const SUITE_END: char = '\t';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum TestOutcome {
     Passed,
     Skipped,
     Failed(Failure),
 }
 
-pub(super) const FAILED: Fate = Fate::Failed(Failure::Test);
+pub(super) const FAILED: TestOutcome = TestOutcome::Failed(Failure::Test);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Failure {
@@ -36,9 +36,9 @@ pub(super) enum Failure {
     Unmatched,
 }
 
-/// One name can meet several fates: in a retry, or as two tests of one suite.
+/// The outcomes of one name. There can be several: after a retry, or if two tests share the name.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Fates {
+pub(super) struct TestOutcomes {
     pub passes: u32,
     pub skips: u32,
     pub failed: Option<Failure>,
@@ -46,15 +46,15 @@ pub(super) struct Fates {
     pub still_failing: bool,
 }
 
-impl Fates {
-    fn of(fate: Fate) -> Self {
-        let failed = match fate {
-            Fate::Failed(failure) => Some(failure),
+impl TestOutcomes {
+    fn of(outcome: TestOutcome) -> Self {
+        let failed = match outcome {
+            TestOutcome::Failed(failure) => Some(failure),
             _ => None,
         };
         Self {
-            passes: u32::from(fate == Fate::Passed),
-            skips: u32::from(fate == Fate::Skipped),
+            passes: u32::from(outcome == TestOutcome::Passed),
+            skips: u32::from(outcome == TestOutcome::Skipped),
             failed,
             still_failing: failed.is_some(),
         }
@@ -79,9 +79,9 @@ impl Fates {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Summary {
     pub counts: Counts,
-    /// The fewest passes that this run would show, once mended.
+    /// The fewest passes that this run should show once its failures are fixed.
     pub due: u64,
-    /// Every test that passed was named, so that one which was not did not pass.
+    /// The runner named every test that passed, so a test that it did not name did not pass.
     pub names_all: bool,
 }
 
@@ -100,18 +100,18 @@ impl Summary {
     }
 
     /// Counts one entry of a report.
-    pub fn count(&mut self, fate: Fate) {
-        self.counts.add(fate);
-        self.due += u64::from(fate == Fate::Passed || fate == FAILED);
+    pub fn count(&mut self, outcome: TestOutcome) {
+        self.counts.add(outcome);
+        self.due += u64::from(outcome == TestOutcome::Passed || outcome == FAILED);
     }
 }
 
 impl Counts {
-    pub(super) fn add(&mut self, fate: Fate) {
-        match fate {
-            Fate::Passed => self.passed += 1,
-            Fate::Skipped => self.skipped += 1,
-            Fate::Failed(_) => self.failed += 1,
+    pub(super) fn add(&mut self, outcome: TestOutcome) {
+        match outcome {
+            TestOutcome::Passed => self.passed += 1,
+            TestOutcome::Skipped => self.skipped += 1,
+            TestOutcome::Failed(_) => self.failed += 1,
         }
     }
 }
@@ -119,7 +119,7 @@ impl Counts {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Tally {
     /// In the order in which they were first seen.
-    names: IndexMap<Box<str>, Fates, RandomState>,
+    names: IndexMap<Box<str>, TestOutcomes, RandomState>,
     /// The names from this index on may yet be given a suite.
     awaiting_suite: usize,
     pub runs: u64,
@@ -128,7 +128,7 @@ pub(super) struct Tally {
     history: Vec<Counts>,
     pub due: u64,
     pub most_due_in_a_run: u64,
-    /// The fates named since the last summary.
+    /// The outcomes named since the last summary.
     pub named: Counts,
     /// Failures that a summary counted in a run that named none.
     pub nameless_failures: u64,
@@ -146,34 +146,38 @@ pub(super) struct Tally {
     pub failed_again: bool,
 }
 
-pub(super) type Sorted<'a> = BTreeMap<&'a str, Fates>;
+pub(super) type Sorted<'a> = BTreeMap<&'a str, TestOutcomes>;
 
 impl Tally {
-    fn add(&mut self, name: &str, fates: Fates, room: &mut Room) {
-        let (spent, most) = room.share(&fates);
+    fn add(&mut self, name: &str, outcomes: TestOutcomes, room: &mut NameBytes) {
+        let (spent, most) = room.share(&outcomes);
         if let Some(known) = self.names.get_mut(name) {
-            known.add(fates);
+            known.add(outcomes);
         } else if *spent < most && !name.is_empty() {
             *spent += name.len() + ENTRY_BYTES;
-            self.names.insert(name.into(), fates);
+            self.names.insert(name.into(), outcomes);
         } else {
-            self.passes_unnamed |= fates.passes > 0;
-            self.skips_unnamed |= fates.skips > 0;
-            self.failures_unnamed |= fates.failed.is_some();
+            self.passes_unnamed |= outcomes.passes > 0;
+            self.skips_unnamed |= outcomes.skips > 0;
+            self.failures_unnamed |= outcomes.failed.is_some();
         }
     }
 
     pub fn sorted_names(&self) -> Sorted<'_> {
-        (self.names.iter().map(|(name, fates)| (&**name, *fates))).collect()
+        (self
+            .names
+            .iter()
+            .map(|(name, outcomes)| (&**name, *outcomes)))
+        .collect()
     }
 
     /// Each name without its suite.
-    pub fn own_names(&self) -> impl Iterator<Item = (&str, &Fates)> {
-        (self.names.iter()).map(|(name, fates)| (without_suite(name), fates))
+    pub fn own_names(&self) -> impl Iterator<Item = (&str, &TestOutcomes)> {
+        (self.names.iter()).map(|(name, outcomes)| (without_suite(name), outcomes))
     }
 
     pub fn failures(&self) -> impl Iterator<Item = (&str, Failure)> {
-        (self.own_names()).filter_map(|(name, fates)| Some((name, fates.failed?)))
+        (self.own_names()).filter_map(|(name, outcomes)| Some((name, outcomes.failed?)))
     }
 
     pub fn has_named_a_failure(&self) -> bool {
@@ -206,17 +210,17 @@ pub(super) fn without_suite(name: &str) -> &str {
 
 /// The bytes spent on names.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Room {
+pub(super) struct NameBytes {
     failures: usize,
     others: usize,
 }
 
-impl Room {
+impl NameBytes {
     /// The bytes spent on such names, and the most that may be.
-    fn share(&mut self, fates: &Fates) -> (&mut usize, usize) {
-        match fates.failed {
-            Some(_) => (&mut self.failures, ROOM_FOR_FAILURES),
-            None => (&mut self.others, ROOM_FOR_OTHERS),
+    fn share(&mut self, outcomes: &TestOutcomes) -> (&mut usize, usize) {
+        match outcomes.failed {
+            Some(_) => (&mut self.failures, MAX_FAILURE_NAME_BYTES),
+            None => (&mut self.others, MAX_OTHER_NAME_BYTES),
         }
     }
 }
@@ -226,20 +230,26 @@ impl Results {
         self.tallies.entry(runner).or_default()
     }
 
-    pub(super) fn note(&mut self, runner: Runner, name: &str, fate: Fate) {
-        self.note_in(runner, "", name, fate);
+    pub(super) fn note(&mut self, runner: Runner, name: &str, outcome: TestOutcome) {
+        self.note_in(runner, "", name, outcome);
     }
 
-    pub(super) fn note_in(&mut self, runner: Runner, suite: &str, name: &str, fate: Fate) {
+    pub(super) fn note_in(
+        &mut self,
+        runner: Runner,
+        suite: &str,
+        name: &str,
+        outcome: TestOutcome,
+    ) {
         let tally = self.tallies.entry(runner).or_default();
-        tally.named.add(fate);
+        tally.named.add(outcome);
         let name = clean(name);
         let key = match clean(suite) {
             suite if suite.is_empty() || name.is_empty() => name,
             suite => format!("{suite}{SUITE_END}{name}"),
         };
-        tally.add(&key, Fates::of(fate), &mut self.room);
-        if matches!(fate, Fate::Failed(_)) {
+        tally.add(&key, TestOutcomes::of(outcome), &mut self.room);
+        if matches!(outcome, TestOutcome::Failed(_)) {
             match &tally.first_failure {
                 Some((first, run)) => tally.failed_again |= **first == *key && *run < tally.runs,
                 None => tally.first_failure = Some((key.into(), tally.runs)),
@@ -253,13 +263,17 @@ impl Results {
             return;
         };
         let suite = clean(suite);
-        for (name, fates) in tally.names.split_off(tally.awaiting_suite) {
-            let (spent, _) = self.room.share(&fates);
+        for (name, outcomes) in tally.names.split_off(tally.awaiting_suite) {
+            let (spent, _) = self.room.share(&outcomes);
             *spent = spent.saturating_sub(name.len() + ENTRY_BYTES);
             if name.contains(SUITE_END) {
-                tally.add(&name, fates, &mut self.room);
+                tally.add(&name, outcomes, &mut self.room);
             } else {
-                tally.add(&format!("{suite}{SUITE_END}{name}"), fates, &mut self.room);
+                tally.add(
+                    &format!("{suite}{SUITE_END}{name}"),
+                    outcomes,
+                    &mut self.room,
+                );
             }
         }
         tally.awaiting_suite = tally.names.len();
@@ -267,7 +281,8 @@ impl Results {
 
     pub(super) fn sum_up(&mut self, runner: Runner, summary: Summary) {
         let tally = self.tally(runner);
-        let (named, failed) = (std::mem::take(&mut tally.named), summary.counts.failed);
+        let named = std::mem::take(&mut tally.named);
+        let failed = summary.counts.failed;
         if named.failed == 0 {
             tally.nameless_failures = tally.nameless_failures.saturating_add(failed);
             tally.failures_unnamed |= failed > 0;
@@ -289,7 +304,7 @@ impl Results {
         self.sum_up(runner, summary);
     }
 
-    /// Ends a run that named each of its tests and printed no counts worth more than those.
+    /// Ends a run whose counts come from the tests that it named.
     pub(super) fn sum_up_names(&mut self, runner: Runner) {
         let named = self.tally(runner).named;
         self.sum_up_listed(

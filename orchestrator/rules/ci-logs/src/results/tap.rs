@@ -1,7 +1,7 @@
 //! TAP, and `node --test` with either its TAP or its spec reporter.
 
 use super::runner::Runner::Tap as TAP;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{clean, is_script, number, untimed};
 use super::{Counts, Results};
 
@@ -29,7 +29,7 @@ impl Tap {
         } else if let Some(total) = line.strip_prefix("# ").or_else(|| line.strip_prefix("ℹ ")) {
             self.total(total, results);
         } else if let Some(rest) = text.strip_prefix("ok ") {
-            self.point(rest, Fate::Passed, indent, results);
+            self.point(rest, TestOutcome::Passed, indent, results);
         } else if let Some(rest) = text.strip_prefix("not ok ") {
             self.point(rest, FAILED, indent, results);
         } else if line.starts_with("TAP version ") {
@@ -61,19 +61,19 @@ impl Tap {
     }
 
     /// `3 - title # SKIP reason`
-    fn point(&mut self, text: &str, fate: Fate, indent: usize, results: &mut Results) {
+    fn point(&mut self, text: &str, outcome: TestOutcome, indent: usize, results: &mut Results) {
         let (index, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
         if number(index).is_none() {
             return;
         }
         let (title, directive) = rest.split_once(" # ").unwrap_or((rest, ""));
-        let fate = if is_skip(directive) {
-            Fate::Skipped
+        let outcome = if is_skip(directive) {
+            TestOutcome::Skipped
         } else {
-            fate
+            outcome
         };
         if indent == 0 {
-            self.points.add(fate);
+            self.points.add(outcome);
         }
         let title = title.trim_start().trim_start_matches("- ");
         // `bats --timing` ends a title with `in 12ms`.
@@ -85,7 +85,7 @@ impl Tap {
             self.note(
                 indent,
                 timed.map_or(title, |(title, _)| title),
-                fate,
+                outcome,
                 results,
             );
         }
@@ -98,14 +98,14 @@ impl Tap {
         }
     }
 
-    fn note(&mut self, indent: usize, title: &str, fate: Fate, results: &mut Results) {
+    fn note(&mut self, indent: usize, title: &str, outcome: TestOutcome, results: &mut Results) {
         self.suites.retain(|(outer, _)| *outer < indent);
         let suites: Vec<&str> = self.suites.iter().map(|(_, title)| &**title).collect();
-        let fate = match fate {
-            FAILED if is_crash(title) => Fate::Failed(Failure::Unmatched),
-            fate => fate,
+        let outcome = match outcome {
+            FAILED if is_crash(title) => TestOutcome::Failed(Failure::Unmatched),
+            outcome => outcome,
         };
-        results.note_in(TAP, &suites.join(" › "), title, fate);
+        results.note_in(TAP, &suites.join(" › "), title, outcome);
     }
 
     /// `pass 3`
@@ -139,7 +139,7 @@ impl Tap {
             .unwrap_or((rest, ""));
         let title = untimed(timed)
             .filter(|title| timed[title.len()..].contains('.') && timed.ends_with("ms)"));
-        let (title, fate) = match (mark, title) {
+        let (title, outcome) = match (mark, title) {
             ("▶", None) => return self.open_suite(indent, rest),
             ("✖", None) if rest == "failing tests:" => {
                 // The `dot` reporter names its failures nowhere else.
@@ -148,14 +148,14 @@ impl Tap {
             }
             ("▶", _) | (_, None) => return,
             // A reason takes the place of the word SKIP or TODO.
-            (_, Some(title)) if !directive.is_empty() => (title, Fate::Skipped),
-            ("✔", Some(title)) => (title, Fate::Passed),
+            (_, Some(title)) if !directive.is_empty() => (title, TestOutcome::Skipped),
+            ("✔", Some(title)) => (title, TestOutcome::Passed),
             ("✖", Some(title)) => (title, FAILED),
-            (_, Some(title)) => (title, Fate::Skipped),
+            (_, Some(title)) => (title, TestOutcome::Skipped),
         };
-        self.recapping &= fate != Fate::Passed;
+        self.recapping &= outcome != TestOutcome::Passed;
         if !self.recapping {
-            self.note(indent, title, fate, results);
+            self.note(indent, title, outcome, results);
         }
     }
 }

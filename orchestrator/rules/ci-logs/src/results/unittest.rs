@@ -2,7 +2,7 @@
 
 use super::Results;
 use super::runner::Runner::Unittest as UNITTEST;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{after, leading_number};
 
 const RULE_LENGTH: usize = 70;
@@ -19,13 +19,14 @@ pub(super) struct Unittest {
     last_failed: String,
     failed_tests: u64,
     failed_imports: u64,
-    /// Discovery imports every package, and those that hold no tests owe none.
+    /// Discovery imports every package. Only a failed import of a test module means that a test is
+    /// missing.
     failed_test_imports: u64,
     failed_setups: u64,
 }
 
 impl Unittest {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         self.in_details
     }
 
@@ -59,19 +60,19 @@ impl Unittest {
         let Some(name) = &self.running else {
             return;
         };
-        let fate = match line.rsplit_once(" ... ").map_or(line, |(_, word)| word) {
-            "ok" => Some(Fate::Passed),
+        let outcome = match line.rsplit_once(" ... ").map_or(line, |(_, word)| word) {
+            "ok" => Some(TestOutcome::Passed),
             "FAIL" | "ERROR" | "unexpected success" => None,
-            "expected failure" => Some(Fate::Skipped),
+            "expected failure" => Some(TestOutcome::Skipped),
             // An indented skip is a subtest's, and one of `setUp` a class's or a module's.
             _ if line.starts_with("  ") || line.starts_with("setUp") => return,
             word if word.starts_with("skipped '") || word.starts_with("skipped \"") => {
-                Some(Fate::Skipped)
+                Some(TestOutcome::Skipped)
             }
             _ => return,
         };
-        if let Some(fate) = fate {
-            results.note(UNITTEST, name, fate);
+        if let Some(outcome) = outcome {
+            results.note(UNITTEST, name, outcome);
         }
         self.outcomes += 1;
         self.running = None;
@@ -86,7 +87,7 @@ impl Unittest {
             return;
         };
         self.in_details = true;
-        let unmatched = Fate::Failed(Failure::Unmatched);
+        let unmatched = TestOutcome::Failed(Failure::Unmatched);
         if place.starts_with("unittest.loader.") {
             self.failed_imports += 1;
             let module = method.rsplit('.').next().unwrap_or(method);
@@ -94,17 +95,17 @@ impl Unittest {
             results.note(UNITTEST, method, unmatched);
         } else if matches!(method, "setUpClass" | "setUpModule") {
             self.failed_setups += 1;
-            results.note(UNITTEST, place, Fate::Failed(Failure::Group));
+            results.note(UNITTEST, place, TestOutcome::Failed(Failure::Group));
         } else if matches!(method, "tearDownClass" | "tearDownModule") {
             results.note(UNITTEST, place, unmatched);
         } else {
             let name = full_name(method, place);
-            let fate = if rest.is_empty() {
+            let outcome = if rest.is_empty() {
                 FAILED
             } else {
-                Fate::Failed(Failure::Subtest)
+                TestOutcome::Failed(Failure::Subtest)
             };
-            results.note(UNITTEST, &name, fate);
+            results.note(UNITTEST, &name, outcome);
             self.failed_tests += u64::from(name != self.last_failed);
             self.last_failed = name;
         }

@@ -152,7 +152,7 @@ proptest! {
 
     #[test]
     fn utf16_gives_the_same_digest_as_utf8(log in hostile(), cut: prop::sample::Index, is_big_endian: bool) {
-        let text = format!("\u{feff}{}", String::from_utf8_lossy(&log));
+        let text = format!("\u{feff}{}\n", String::from_utf8_lossy(&log));
         let wide = utf16(&text, if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes });
         let (start, rest) = wide.split_at(cut.index(wide.len() + 1));
         let read = Digester::new(700).read_to_end(std::io::Read::chain(start, rest)).unwrap();

@@ -9,13 +9,13 @@ use crate::memory::Memory;
 pub struct Background<'a> {
     /// What a sender reported. All of it is hostile.
     pub report: Option<&'a Document>,
-    /// That of the report.
+    /// The report's fingerprint.
     pub fingerprint: &'a str,
     /// The check's command is the sender's, and not the operator's.
     pub is_command_foreign: bool,
     pub correlation: Option<&'a Correlation>,
     pub memory: Option<&'a Memory>,
-    /// The operator's, on the repository.
+    /// The operator's notes on the repository.
     pub notes: Option<&'a str>,
     /// What the fixer may ask the host for, and how.
     pub queries: Option<&'a str>,
@@ -26,7 +26,7 @@ impl Background<'_> {
         self.report.map_or(Class::Ci, |report| report.class)
     }
 
-    /// What the sender makes of the failure.
+    /// The sender's own diagnosis of the failure.
     pub(super) fn advice(&self) -> Option<String> {
         let report = self.report?;
         let diagnosis = (report.diagnosis.iter())

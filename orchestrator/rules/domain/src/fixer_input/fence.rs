@@ -7,7 +7,8 @@ use healhost_secrets::scrub;
 const CUT: &str = "[… cut …]\n";
 
 pub struct Fence<'a> {
-    /// Random, and made after the text was, so that no text can hold the closing line.
+    /// Random, and chosen after the text was written, so that the text cannot hold the closing
+    /// line.
     pub nonce: String,
     /// The host's own secrets.
     pub secrets: &'a [String],
@@ -19,12 +20,10 @@ impl Fence<'_> {
     /// A long text keeps a little of its start and more of its end.
     pub fn around(&self, text: &str, max: usize) -> String {
         let (open, close) = self.lines();
-        // Before any cut, which could leave half a secret that no longer has its shape.
+        // Secrets are removed before any cut, since half of a secret cannot be recognised.
         let text = self.clear(text).replace(&self.nonce, "[nonce]");
-        let (text, room) = (
-            text.trim_end(),
-            max.saturating_sub(open.len() + close.len()),
-        );
+        let text = text.trim_end();
+        let room = max.saturating_sub(open.len() + close.len());
         if units(text) <= room {
             return format!("{open}{text}{close}");
         }
@@ -58,7 +57,8 @@ impl Fence<'_> {
 
     pub(super) fn digest(&self, log: &str, max_chars: usize) -> Digest {
         let mut digester = Digester::new(max_chars).hiding(self.secrets);
-        // A secret of several lines is found only in the whole.
+        // A secret that spans lines is found only in the whole log, so it is removed before the
+        // digest.
         digester.push(self.clear(log).as_bytes());
         digester.finish()
     }

@@ -14,7 +14,8 @@ pub use result::{FixerResult, Verdict};
 use crate::HealSpec;
 use crate::verdict::Run;
 
-/// All that a fixer is told. Its two forms are [`Brief::pack`] and [`Brief::prompt`].
+/// All that a fixer is told. Its two forms are [`Brief::pack_with`] and
+/// [`Brief::prompt_with`].
 pub struct Brief<'a> {
     pub incident: &'a HealSpec,
     /// The failure, as it was reproduced, or the green run that a regression test must turn red.
@@ -25,7 +26,7 @@ pub struct Brief<'a> {
     pub fence: Fence<'a>,
 }
 
-/// An attempt whose changes came to nothing.
+/// Why an earlier attempt's changes were not accepted.
 #[derive(Debug, Clone)]
 pub enum AttemptFeedback {
     /// The gate refused them, for this reason.
@@ -35,7 +36,7 @@ pub enum AttemptFeedback {
 }
 
 impl Brief<'_> {
-    /// What the host found comes before what the sender says, and only paths of the base count.
+    /// The host's suspects come before the sender's. Only paths that exist in the base count.
     fn suspects_given(&self, background: &Background) -> Vec<&str> {
         let found = background
             .correlation

@@ -20,13 +20,11 @@ pub const MAX_NOTES: usize = 1700;
 pub struct Pack(Document);
 
 impl Brief<'_> {
-    pub fn pack(&self) -> Pack {
-        self.pack_with(&Background::default())
-    }
-
     pub fn pack_with(&self, background: &Background) -> Pack {
-        let (base, repo) = (&self.incident.base, self.incident.short_name());
-        let (class, none) = (background.class(), Document::default());
+        let base = &self.incident.base;
+        let repo = self.incident.short_name();
+        let class = background.class();
+        let none = Document::default();
         let report = background.report.unwrap_or(&none);
         // A command that is cut short is another command.
         let command = Some(self.incident.check.script()).filter(|command| units(command) <= TEXT);
@@ -56,7 +54,7 @@ impl Brief<'_> {
         })
     }
 
-    /// What the host saw for itself.
+    /// The failures that the host observed itself.
     fn own_failures(
         &self,
         class: Class,
@@ -91,7 +89,7 @@ impl Brief<'_> {
         first.into_iter().chain(earlier)
     }
 
-    /// Its command is left out, since adapters take that for one to run.
+    /// A failure that the sender reported. Its command is left out, since an adapter would run it.
     fn their_failure(&self, failure: &CiFailure) -> CiFailure {
         let is_known = matches!(&*failure.kind, "actions" | "pages");
         CiFailure {
@@ -126,12 +124,12 @@ impl Brief<'_> {
         }
     }
 
-    /// A stranger's words for a field that has no room for a fence.
+    /// Untrusted text for a field that is too short to hold a fence.
     fn label(&self, text: &str, max: usize) -> String {
         start_of(&one_line(&self.fence.clear(text), usize::MAX), max).to_owned()
     }
 
-    /// Anything but a link is left out, since it would be prose with no fence.
+    /// The URL, if it is one. Any other text would reach the fixer without a fence.
     fn link(&self, url: &Option<String>) -> Option<String> {
         let url = self.label(url.as_ref()?, URL);
         (url.contains("://") && !url.contains(char::is_whitespace)).then_some(url)
@@ -152,9 +150,10 @@ impl Brief<'_> {
         }
     }
 
-    /// Adapters trust this field, so all that is not the host's own words is fenced.
+    /// Adapters trust this field, so any text in it that the host did not write is fenced.
     fn diagnosis(&self, background: &Background) -> Option<Diagnosis> {
-        let (memory, advice) = (background.memory, background.advice());
+        let memory = background.memory;
+        let advice = background.advice();
         let grounds = background.correlation.map(|found| &found.grounds);
         if memory.is_none() && grounds.is_none() && advice.is_none() {
             return None;

@@ -2,7 +2,8 @@
 
 use super::{AttemptFeedback, Background, Brief};
 
-/// Each is resent with every request, and reserved at a token a byte.
+/// Size limits for the parts of the prompt. They are small because the prompt is sent with every
+/// request, and each byte reserves a token of the budget.
 const LOG: usize = 6000;
 const PATCH: usize = 4000;
 const SYMPTOM: usize = 3000;
@@ -28,12 +29,9 @@ them. Change a test only if it is itself wrong; a person must then approve. New 
 - There is no network, and nobody to ask. If the code is not at fault, change nothing and say why.";
 
 impl Brief<'_> {
-    pub fn prompt(&self) -> String {
-        self.prompt_with(&Background::default())
-    }
-
     pub fn prompt_with(&self, background: &Background) -> String {
-        let (fence, needs_a_test) = (&self.fence, background.class().needs_a_test());
+        let fence = &self.fence;
+        let needs_a_test = background.class().needs_a_test();
         let task = if needs_a_test { GREEN } else { RED };
         let script = match (self.incident.check.script(), background.is_command_foreign) {
             (script, true) => fence.around(&script, LOG),
@@ -71,7 +69,8 @@ impl Brief<'_> {
 
     /// Paragraphs on the report, the suspects and the earlier heals.
     fn told_of(&self, background: &Background) -> Vec<String> {
-        let (fence, mut parts) = (&self.fence, Vec::new());
+        let fence = &self.fence;
+        let mut parts = Vec::new();
         let mut add = |lead: &str, text: &str, max| {
             parts.extend([lead.to_owned(), fence.around(text, max)]);
         };

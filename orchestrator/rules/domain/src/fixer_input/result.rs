@@ -1,10 +1,11 @@
-//! A fixer's agent/v1 result. It is untrusted, and can only ever hold a fix back.
+//! A fixer's agent/v1 result. It is untrusted, so it can send a fix to a person but never approve
+//! one.
 
 use healhost_secrets::{scrub, scrubbed_line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A fix that its maker trusts less than this goes to a person.
+/// A fix with a lower stated confidence goes to a person.
 const MIN_CONFIDENCE: f64 = 0.7;
 const MAX_SUMMARY: usize = 400;
 const MAX_RISKS: usize = 5;
@@ -28,17 +29,18 @@ pub struct FixerResult {
     /// The commit that `revert` found. No other fixer can name one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<String>,
-    /// Why `revert` wants a person to judge its patch. No other fixer can word a doubt.
+    /// Why `revert` wants a person to judge its patch. No other fixer can set this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reversal_doubt: Option<String>,
-    /// What the fixer thinks that its change could break. They are shown, and hold nothing back.
+    /// What the fixer thinks that its change could break. These are shown, and do not affect the
+    /// verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub risks: Vec<String>,
 }
 
 impl FixerResult {
-    /// Reads a JSON object. The contract has no schema, so a field that makes no sense is dropped
-    /// alone, and cannot take a doubt in another with it.
+    /// Reads a JSON object. The contract has no schema, so each invalid field is dropped alone.
+    /// Refusing the whole object could lose a doubt that another field states.
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
         let json = crate::intake::json::to_utf8(json);
         let fields: Value = serde_json::from_slice(&json)

@@ -170,7 +170,7 @@ impl Signal {
 }
 
 impl Chapter {
-    /// The contract's own senders report no other kind, and do not say so.
+    /// flare-dispatch's own senders report only failed assertions, and leave `failureKind` out.
     pub fn failed_an_assertion(&self) -> bool {
         let kind = self.failure_kind.as_deref();
         kind.is_none_or(|kind| kind == "assertion") && self.failed_runs != Some(0.0)
@@ -199,7 +199,7 @@ impl Document {
         logs.collect::<Vec<_>>().join("\n")
     }
 
-    /// The sender's shortest words for the failure.
+    /// A short title for the failure, in the sender's words.
     pub fn title(&self) -> &str {
         let chapter = self
             .demo_chapters
@@ -227,7 +227,8 @@ impl Document {
             .find_map(Option::as_deref)
     }
 
-    /// Drops the later half of each list, but no last item. Returns whether anything went.
+    /// Drops the second half of each list, but never its only item. Returns whether anything was
+    /// dropped.
     pub fn halve(&mut self) -> bool {
         fn halve<T>(items: &mut Vec<T>) -> bool {
             items.drain(items.len().div_ceil(2)..).count() > 0

@@ -5,17 +5,17 @@ use super::{Document, Signal, caps, json};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-/// What a dispatch request asks. Its branch, pull request and actor are not believed, so not kept.
+/// A dispatch request. Its branch, pull request and actor cannot be verified, so they are not kept.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Dispatch {
     pub repo: String,
     pub sha: String,
-    /// With the request's own signals after its own.
+    /// The incident, with the request's signals added after the incident's own.
     pub incident: Document,
 }
 
 impl Dispatch {
-    /// The one run that is served.
+    /// The only value of `run` that healhost serves.
     pub const RUN: &str = "self-heal-pr";
 
     /// Senders add fields of their own around the incident, and those are ignored.

@@ -1,15 +1,15 @@
-//! Which reports are of one failure.
+//! The fingerprint that groups reports of the same failure.
 
 use super::{Class, Document};
 use sha2::{Digest, Sha256};
 
-/// 32 hex digits, too many for a sender to aim at another's.
+/// 32 hex digits, which is too many for a sender to find a collision with another's.
 ///
-/// `door` is the host's own name for where the report came in, such as `webhook:sentry`. Nothing
-/// in the document can stand in for it, so no key reaches the incident of another source.
-pub fn fingerprint(door: &str, repo: &str, document: &Document) -> String {
+/// `source_id` is the host's name for where the report arrived, such as `webhook:sentry`. The
+/// document cannot set it, so a report can never join an incident from another source.
+pub fn fingerprint(source_id: &str, repo: &str, document: &Document) -> String {
     let mut hasher = Sha256::new();
-    let scope = [door, &repo.to_lowercase(), document.class.name()].map(str::to_owned);
+    let scope = [source_id, &repo.to_lowercase(), document.class.name()].map(str::to_owned);
     for part in scope.into_iter().chain(identity(document)) {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
@@ -17,7 +17,7 @@ pub fn fingerprint(door: &str, repo: &str, document: &Document) -> String {
     hex::encode(&hasher.finalize()[..16])
 }
 
-/// The first part says what the others are.
+/// The values that identify the failure. The first names the kind of the others.
 fn identity(document: &Document) -> Vec<String> {
     let chapters = document.demo_chapters.iter();
     let (failed, others): (Vec<_>, Vec<_>) = chapters.partition(|one| one.failed_an_assertion());
@@ -50,9 +50,12 @@ fn identity(document: &Document) -> Vec<String> {
 /// as counts, ids and addresses do.
 fn shape(title: &str) -> String {
     let words = title.split(|c: char| !c.is_alphanumeric());
-    let shaped = |word: &str| match word.contains(|c: char| c.is_ascii_digit()) {
-        true => "0".to_owned(),
-        false => word.to_lowercase(),
+    let shaped = |word: &str| {
+        if word.contains(|c: char| c.is_ascii_digit()) {
+            "0".to_owned()
+        } else {
+            word.to_lowercase()
+        }
     };
     let mut words: Vec<_> = words.filter(|word| !word.is_empty()).map(shaped).collect();
     words.dedup();

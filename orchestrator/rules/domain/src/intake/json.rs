@@ -11,7 +11,8 @@ pub const MAX_DEPTH: usize = 64;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark. An error is one line.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(&mended(&to_utf8(bytes))?).map_err(|why| one_line(&why.to_string(), 400))
+    serde_json::from_slice(&without_lone_surrogates(&to_utf8(bytes))?)
+        .map_err(|why| one_line(&why.to_string(), 400))
 }
 
 /// Decodes text by its byte order mark, if it has one. Invalid UTF-8 is left for the parser to refuse.
@@ -29,12 +30,15 @@ pub(crate) fn to_utf8(bytes: &[u8]) -> Vec<u8> {
 
 /// A JavaScript sender that cuts a string at its cap can leave half a surrogate pair, which is
 /// valid JSON but no character. Each becomes U+FFFD. The same pass bounds the depth.
-fn mended(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+fn without_lone_surrogates(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     let unit = |at: usize| {
         let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let (mut text, mut at, mut depth, mut is_in_string) = (Cow::from(bytes), 0, 0_usize, false);
+    let mut text = Cow::from(bytes);
+    let mut at = 0;
+    let mut depth = 0_usize;
+    let mut is_in_string = false;
     while let Some(byte) = bytes.get(at) {
         match (byte, is_in_string) {
             (b'"', _) => is_in_string = !is_in_string,

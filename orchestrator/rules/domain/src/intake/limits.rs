@@ -37,12 +37,14 @@ impl Signal {
 impl Document {
     /// The schema's limits, which count characters.
     pub fn validate(&self) -> Result<(), String> {
-        let (range, diagnosis) = (self.suspect_ref.as_ref(), self.diagnosis.as_ref());
+        let range = self.suspect_ref.as_ref();
+        let diagnosis = self.diagnosis.as_ref();
         let repro = self.repro.as_ref();
         one_of("contractVersion", self.contract_version.as_ref(), &["v1"])?;
         let kinds = ["command", "derived", "none"];
         one_of("repro.kind", repro.map(|repro| &repro.kind), &kinds)?;
-        let (text, path) = (caps::TEXT, caps::PATH);
+        let text = caps::TEXT;
+        let path = caps::PATH;
         within([
             ("incidentId", Some(&self.incident_id), caps::NAME),
             ("repo", Some(&self.repo), caps::NAME),
@@ -122,9 +124,10 @@ pub(super) fn within<const N: usize>(
 }
 
 fn one_of(name: &str, given: Option<&String>, allowed: &[&str]) -> Result<(), String> {
-    match given.is_none_or(|given| allowed.contains(&&**given)) {
-        true => Ok(()),
-        false => Err(format!("{name} must be {}", allowed.join(" or "))),
+    if given.is_none_or(|given| allowed.contains(&&**given)) {
+        Ok(())
+    } else {
+        Err(format!("{name} must be {}", allowed.join(" or ")))
     }
 }
 

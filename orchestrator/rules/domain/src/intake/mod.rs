@@ -5,7 +5,7 @@
 //!                a dispatch, or a file ────┴─▶ Document ─▶ fingerprint ─▶ Correlation
 //! ```
 //!
-//! All that a sender says is hostile. Only the door that it came through is known.
+//! All that a sender says is hostile. The host knows only which source it came from.
 
 mod contract;
 pub mod correlation;

@@ -28,6 +28,16 @@ fn caps_count_characters_and_one_more_is_refused_in_every_field() {
 }
 
 #[test]
+fn json_is_decoded_by_its_byte_order_mark_and_invalid_utf8_is_refused() {
+    let wide = "\u{feff}\"é\"".encode_utf16().flat_map(u16::to_le_bytes);
+    assert_eq!(
+        lenient::parse::<String>(&Vec::from_iter(wide)).unwrap(),
+        "é"
+    );
+    assert!(lenient::parse::<String>(b"\xef\xbb\xbf\"\xff\"").is_err());
+}
+
+#[test]
 fn half_a_surrogate_pair_is_read_and_depth_is_bounded_outside_strings() {
     let text = |json: &str| lenient::parse::<String>(json.as_bytes()).unwrap();
     assert_eq!(

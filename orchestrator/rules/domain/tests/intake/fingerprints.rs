@@ -5,11 +5,11 @@ use healhost_domain::intake::fingerprint;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-fn of_signal(door: &str, repo: &str, more: Value) -> String {
+fn of_signal(source_id: &str, repo: &str, more: Value) -> String {
     let mut signal = json!({"source": "webhook:other", "title": "Error", "detail": ""});
     (signal.as_object_mut().unwrap()).extend(more.as_object().unwrap().clone());
     let alert = json!({"incidentId": "", "class": "application", "repo": "", "signals": [signal]});
-    fingerprint(door, repo, &read(&alert).unwrap())
+    fingerprint(source_id, repo, &read(&alert).unwrap())
 }
 
 #[test]

@@ -28,7 +28,8 @@ pub struct Hunks {
 struct File {
     change: Change,
     pieces: Range<usize>,
-    /// `None` if the change is one piece. A change of mode is the piece after the text's own.
+    /// `None` if the whole change is one piece. A change of mode is numbered after the text's
+    /// pieces.
     text: Option<Text>,
 }
 
@@ -44,8 +45,11 @@ impl Hunks {
     /// `policy` and `context` are those under which the patch was accepted.
     pub fn of(policy: &Policy, context: &JudgeContext, accepted: &Accepted) -> Hunks {
         let mut modules = TestModules::new(context.base, accepted.changes());
-        let (mut files, mut is_test, mut differ) = (Vec::new(), Vec::new(), Differ::default());
-        // Its budget is spent as the gate's was, so that both sort the edits to tests alike.
+        let mut files = Vec::new();
+        let mut is_test = Vec::new();
+        let mut differ = Differ::default();
+        // This differ sees the same files as the gate's did, so it reaches its limit at the same
+        // point and classifies the edits to tests in the same way.
         let mut test_differ = Differ::default();
         for change in accepted.changes() {
             let is_test_path = policy.classify(&change.path, context.scripts) == PathClass::Test;
@@ -126,7 +130,7 @@ impl Hunks {
     }
 }
 
-/// The content, if part of a change to it means anything.
+/// The entry's content, unless it is of a kind that can only be changed as a whole.
 fn lines_of(entry: &Option<Entry>) -> Option<&[u8]> {
     let content = entry.as_ref()?.file()?;
     (content.is_empty() || !content.contains(&0) && Pointer::parse(content).is_none())

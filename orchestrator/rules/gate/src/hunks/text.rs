@@ -14,7 +14,7 @@ pub(super) struct Text {
     pub is_test: Vec<bool>,
     /// In the order of both files.
     splices: Vec<Splice>,
-    /// What a last line gains when it is no longer the last.
+    /// The line break to add to a last line when a piece is appended after it.
     line_break: &'static [u8],
 }
 
@@ -24,15 +24,18 @@ struct Splice {
     piece: usize,
     old: Range<usize>,
     new: Range<usize>,
-    /// For a test in the middle of other new lines, their piece.
+    /// If this is a test in the middle of other new lines: the piece that those lines belong to.
     host: Option<(usize, Anchor)>,
 }
 
 impl Text {
     pub fn cut(old: &[u8], new: &[u8], additions: &Additions, differ: &mut Differ) -> Text {
-        let (old, new) = (lines(old), lines(new));
+        let old = lines(old);
+        let new = lines(new);
         // Each addition, with how many of the other new lines come before it.
-        let (mut rest, mut placed, mut at) = (Vec::new(), Vec::new(), 0);
+        let mut rest = Vec::new();
+        let mut placed = Vec::new();
+        let mut at = 0;
         for addition in &additions.inserted {
             rest.extend(&new[at..addition.lines.start]);
             placed.push((rest.len(), addition));
@@ -41,7 +44,7 @@ impl Text {
         rest.extend(&new[at..]);
         let is_crlf = new.first().is_some_and(|line| line.ends_with(b"\r\n"));
         let mut line_break: &[u8] = if is_crlf { b"\r\n" } else { b"\n" };
-        // The line break that makes room for a test at the end is no change of its own.
+        // A line break that was added only so that a test could follow is not a separate change.
         if let (Some(&before), Some(after)) = (old.last(), rest.last_mut())
             && at == new.len()
             && !before.ends_with(b"\n")
@@ -80,8 +83,11 @@ impl Text {
 
     /// The old content with the `chosen` pieces of the new.
     pub fn apply(&self, old: &[u8], new: &[u8], chosen: &[bool]) -> Vec<u8> {
-        let (old, new) = (lines(old), lines(new));
-        let (mut runs, mut last, mut at) = (Vec::new(), Vec::new(), 0);
+        let old = lines(old);
+        let new = lines(new);
+        let mut runs = Vec::new();
+        let mut last = Vec::new();
+        let mut at = 0;
         for splice in self.splices.iter().filter(|splice| chosen[splice.piece]) {
             let lines = &new[splice.new.clone()];
             match splice.host.filter(|(host, _)| !chosen[*host]) {
@@ -142,7 +148,8 @@ impl Cutter<'_> {
                 self.test(test, doc.end, None);
                 continue;
             }
-            let (is_first, is_last) = (at == edit.new.start, at == edit.new.end);
+            let is_first = at == edit.new.start;
+            let is_last = at == edit.new.end;
             self.code(
                 &mut piece,
                 if is_first { self.old } else { edit.old.end },

@@ -12,7 +12,8 @@ pub struct Difference {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Edited,
-    /// Also a file whose mode changed, since a test of that opens nothing.
+    /// Also a file whose mode changed: checking a mode does not open the file, so no trace shows
+    /// it.
     Added,
     Removed,
     /// Any change to a symbolic link. No trace shows that one was followed.

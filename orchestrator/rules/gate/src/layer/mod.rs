@@ -8,14 +8,14 @@ use crate::LayerInputs;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// For this long, a download is taken to give what it gave before.
+/// A download is assumed to return the same content for this long.
 const FRESH_SECS: i64 = 3600;
 /// The files in which an installer is told what to install.
 const REQUIREMENTS: [&str; 2] = [".txt", ".in"];
 const PACKAGES: [&str; 4] = [".whl", ".gz", ".tgz", ".zip"];
 /// An editable install imports these from the checkout, or reads them only for its description.
 const LEFT_IN_PLACE: [&str; 4] = [".py", ".pyi", ".md", ".rst"];
-/// Their compilers leave nothing of a deleted file in what they build.
+/// The compilers of these languages notice a deleted file, and drop it from their output.
 const TRACKED_BY_COMPILER: [&str; 2] = [".rs", ".go"];
 
 /// What one command opened in the checkout. Paths are relative to it, and the root is `""`.
@@ -29,7 +29,7 @@ pub struct Reads {
     pub used_untracked: bool,
 }
 
-/// How a command that does nothing but install Python packages leaves the checkout's own projects.
+/// How a command that only installs Python packages installs the checkout's own projects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Install {
     /// As copies, if at all. A build command installs those again after each checkout.
@@ -96,7 +96,7 @@ impl Footprint {
 }
 
 impl Setup<'_> {
-    /// Whether a download may give something else by now. A clock that went back proves nothing.
+    /// Whether a download may have changed by now. If the clock went back, the age is not trusted.
     pub fn has_expired(&self, age_secs: i64) -> bool {
         self.footprints.iter().any(|it| it.downloaded) && !(0..=FRESH_SECS).contains(&age_secs)
     }
@@ -143,13 +143,15 @@ impl Setup<'_> {
         stale.map(|it| &*it.path)
     }
 
-    /// Offline, setup could neither fetch what a manifest now asks for nor show what it dropped.
+    /// A changed input that repeating setup cannot handle. With no network, setup can neither fetch
+    /// a dependency that a manifest adds, nor show the effect of one that it drops.
     fn changed_input<'a>(&self, patch: &'a [Difference]) -> Option<&'a Difference> {
         (patch.iter()).find(|it| self.inputs.contains(it.path.as_bytes()))
     }
 
     fn is_renewed(&self, command: usize, difference: &Difference, repeat: &Repeat) -> bool {
-        let (footprint, path) = (&self.footprints[command], &difference.path);
+        let footprint = &self.footprints[command];
+        let path = &difference.path;
         let is_outdated = self.is_outdated_by(command, difference);
         let Repeat::Passed(again) = repeat else {
             return !is_outdated && footprint.reads == Some(Reads::default());
@@ -157,7 +159,7 @@ impl Setup<'_> {
         if !is_outdated || !footprint.saw(difference) {
             return true;
         }
-        // As `[ -f out ] || generate` does.
+        // A command can skip its work the second time, as `[ -f out ] || generate` does.
         let was_skipped = !again.as_ref().is_some_and(|it| it.cover(difference));
         let leaves_a_product = difference.kind == Kind::Removed
             && footprint.opened(path)
@@ -186,7 +188,8 @@ impl Setup<'_> {
 
     /// Like [`Setup::depends_on`], but for a patch, which an editable install mostly sees at once.
     fn is_outdated_by(&self, command: usize, difference: &Difference) -> bool {
-        let (footprint, path) = (&self.footprints[command], &difference.path);
+        let footprint = &self.footprints[command];
+        let path = &difference.path;
         if footprint.install != Some(Install::Editable) {
             return self.depends_on(command, difference);
         }

@@ -1,4 +1,4 @@
-//! What one command line starts. A tool's mere arguments are not started.
+//! Works out what one command line executes. Files that are only a tool's arguments do not count.
 
 use healhost_protocol::layout::DETECT;
 use healhost_shell::assignment;
@@ -9,7 +9,7 @@ use super::tree::file_name;
 pub(super) enum Invocation<'a> {
     /// Another command, in this directory.
     Wrapped(&'a str, &'a [String]),
-    /// A file that its first line finds the interpreter for, then its arguments.
+    /// A file that is run directly, by its `#!` line, then its arguments.
     Program(&'a [String]),
     /// A shell script, then its arguments.
     ShellScript(&'a [String]),
@@ -240,8 +240,9 @@ fn package_script(arguments: &[String]) -> Option<Invocation<'_>> {
         [script, ..] => script,
         [] => return None,
     };
-    Some(match is_script_name(script) {
-        true => Invocation::Interpreted(vec![script]),
-        false => Invocation::PackageScript(options.directory(DIRECTORY), script),
+    Some(if is_script_name(script) {
+        Invocation::Interpreted(vec![script])
+    } else {
+        Invocation::PackageScript(options.directory(DIRECTORY), script)
     })
 }

@@ -99,9 +99,10 @@ impl<'a> Makefile<'a> {
     fn assign(&mut self, left: &str, value: &str) {
         let mut words = left.trim_end_matches([':', '?', '+']).split_whitespace();
         let name = words.next_back().unwrap_or_default();
-        let value = match left.ends_with(':') {
-            true => self.expand(value, 0).replace('$', "$$"),
-            false => value.to_owned(),
+        let value = if left.ends_with(':') {
+            self.expand(value, 0).replace('$', "$$")
+        } else {
+            value.to_owned()
         };
         let variable = self.variables.entry(name.to_owned()).or_default();
         if left.ends_with('+') {
@@ -119,7 +120,8 @@ impl<'a> Makefile<'a> {
         }
         let rules = std::mem::take(&mut self.rules);
         let search: usize = rules.iter().map(|rule| rule.targets.len() + 1).sum();
-        let (mut seen, mut commands) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut commands = Vec::new();
         while let Some(goal) = pending.pop() {
             if !seen.insert(goal.clone()) || !self.tree.spend(search / 16) {
                 continue;

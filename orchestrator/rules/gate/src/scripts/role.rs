@@ -1,5 +1,5 @@
-//! Tells the check's harness, which a patch may not touch, from the program under test, which it
-//! has to. Both are executed, so only names and usage can tell them apart.
+//! Tells the check's harness, which a patch may not change, from the program under test, which it
+//! may. Both are executed, so only their names and how they are used can tell them apart.
 
 use super::shell::Shell;
 use super::tree::file_name;

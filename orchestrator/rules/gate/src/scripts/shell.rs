@@ -1,4 +1,4 @@
-//! What a shell knows between two commands, and the commands that only change or print that.
+//! A shell's state between two commands, and the built-in commands that change or print it.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -15,7 +15,7 @@ pub(super) struct Shell {
     pub origin: String,
     /// `$0`, `$1` and so on.
     pub arguments: Rc<[String]>,
-    /// These commands are the operator's own words, not a file's.
+    /// These commands come from the operator's configuration, not from a file of the repository.
     pub direct: bool,
     /// Something compares this shell's output with what it expects.
     pub compared: bool,

@@ -29,7 +29,7 @@ impl<'a> Tree<'a> {
         Tree { base, budget }
     }
 
-    /// Charges some work, and says whether the budget covered it.
+    /// Counts `work` against the budget. Returns false once the budget is used up.
     pub fn spend(&self, work: usize) -> bool {
         self.budget.set(self.budget.get().saturating_sub(work + 1));
         self.budget.get() > 0
@@ -95,7 +95,8 @@ impl<'a> Tree<'a> {
         (trail, None)
     }
 
-    /// The entry at `path`, or the one that stands where it needs a directory.
+    /// The entry at `path`, or else the file or link that is in the place of one of its
+    /// directories.
     fn first_entry<'p>(&self, path: &'p str) -> Option<(&'p str, Entry)> {
         let above = path.match_indices('/').map(|(end, _)| &path[..end]);
         let step = above.chain([path]).find(|step| self.holds(step))?;

@@ -12,10 +12,10 @@ use super::shell::Shell;
 use super::tree::{ROOT, Tree, file_name, join};
 use crate::change::Base;
 
-/// Scripts, wrappers, subshells and loops inside one another. It bounds the stack.
+/// The deepest nesting of scripts, wrappers, subshells and loops. It bounds the stack.
 const MAX_DEPTH: usize = 64;
 
-/// The harness's files, and the way to each recording.
+/// The harness's files and, for each recording, the symlinks that lead to it and its own path.
 pub(super) fn scripts_of(command: &str, base: &dyn Base) -> (BTreeSet<String>, Vec<Vec<String>>) {
     let mut walk = Walk {
         tree: &Tree::new(base),
@@ -32,7 +32,8 @@ struct Walk<'a> {
     tree: &'a Tree<'a>,
     found: BTreeSet<String>,
     recordings: Vec<Vec<String>>,
-    /// The calls that were followed already, so that scripts may call each other.
+    /// The calls that were already followed, so that scripts which call each other cause no endless
+    /// loop.
     followed: HashSet<Vec<String>>,
     depth: usize,
 }
@@ -150,9 +151,10 @@ impl Walk<'_> {
 
     fn for_loop(&mut self, name: &str, items: &[String], body: &[Step], shell: &mut Shell) {
         for item in items {
-            let values = match item.contains(['*', '?']) {
-                true => self.tree.glob(&join(&shell.directory, item)),
-                false => BTreeSet::from([item.clone()]),
+            let values = if item.contains(['*', '?']) {
+                self.tree.glob(&join(&shell.directory, item))
+            } else {
+                BTreeSet::from([item.clone()])
             };
             for value in values {
                 shell.set(name, &value);
@@ -211,9 +213,10 @@ impl Walk<'_> {
         let [here, origin] = [&shell.directory, &shell.origin];
         let [here, origin] = [here, origin].map(|from| self.tree.locate(&join(from, file)));
         let exists = |paths: &[String]| paths.iter().any(|path| self.tree.holds(path));
-        match !shell.direct && !exists(&here) && exists(&origin) {
-            true => origin,
-            false => here,
+        if !shell.direct && !exists(&here) && exists(&origin) {
+            origin
+        } else {
+            here
         }
     }
 

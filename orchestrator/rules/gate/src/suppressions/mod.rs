@@ -10,7 +10,7 @@ use super::change::{Change, Entry};
 use super::patterns::text;
 use super::rejection::shown;
 
-/// One is enough to call for a human, so more would only cost time.
+/// One suppression already sends a patch to a person, so the list can stop here.
 const MAX_REPORTED: usize = 100;
 /// How many of a file's old suppressions are tried as the origin of an edited one.
 const MAX_CANDIDATES: usize = 256;
@@ -25,13 +25,15 @@ pub struct Suppression {
 
 impl fmt::Display for Suppression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (path, text) = (shown(&self.path), shown(self.text.as_bytes()));
+        let path = shown(&self.path);
+        let text = shown(self.text.as_bytes());
         write!(f, "\"{path}\" gains `{text}` on line {}", self.line)
     }
 }
 
-/// Each old suppression accounts for one new one: first for the same on the same code, in any file
-/// of the patch, and then for one in its own file that is no wider and seems to be in its place.
+/// The suppressions that are new. Each old one cancels one new one: an identical one on the same
+/// code in any file of the patch or, failing that, one in the same file that is no wider and seems
+/// to replace it.
 pub(super) fn gained(changes: &[Change], formatter: bool) -> Vec<Suppression> {
     let found = |side: fn(&Change) -> &Option<Entry>| {
         changes.iter().enumerate().flat_map(move |(file, change)| {

@@ -10,7 +10,7 @@ use crate::path::{fold, split_name};
 use crate::test_edits::{Language, Span};
 
 const MAX_PER_FILE: usize = 5000;
-/// How much of a line tells it from others.
+/// How much of a line is used to recognise it.
 const MAX_SUBJECT: usize = 120;
 
 /// A directive starts a comment, or one of its lines. The group says how its rules are listed.
@@ -169,7 +169,8 @@ fn effect<'a>(directive: &str, rules: impl Iterator<Item = &'a str>) -> Effect {
 }
 
 fn in_comments(language: Language, source: &str) -> Vec<(Range<usize>, Effect)> {
-    let (mut found, mut open) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut open = Vec::new();
     for (_, bytes) in language
         .spans(source)
         .filter(|(span, _)| *span == Span::Comment)
@@ -222,7 +223,9 @@ fn rules<'a>(style: &str, text: &'a str) -> (Vec<&'a str>, usize) {
         "spaced" | "settings" => Some(text.trim_start_matches([' ', '=', ':', '"'])),
         _ => None,
     };
-    let (mut rules, mut end, mut rest) = (Vec::new(), 0, list.unwrap_or_default());
+    let mut rules = Vec::new();
+    let mut end = 0;
+    let mut rest = list.unwrap_or_default();
     let mut is_expected = true;
     loop {
         rest = rest.trim_start_matches([' ', '\t']);

@@ -15,25 +15,30 @@ pub(crate) fn align(old: &[u8], new: &[u8]) -> Result<Vec<usize>, usize> {
         _ if new.windows(2).any(|pair| pair == b"\r\n") => b"\r\n",
         _ => b"\n",
     };
-    let [old, new] = [old, new].map(|content| match content.ends_with(b"\n") {
-        true => Cow::Borrowed(content),
-        false => Cow::Owned([content, ending].concat()),
+    let [old, new] = [old, new].map(|content| {
+        if content.ends_with(b"\n") {
+            Cow::Borrowed(content)
+        } else {
+            Cow::Owned([content, ending].concat())
+        }
     });
     let [old, new] = [&old, &new].map(|content| {
         let lines = content.split_inclusive(|&byte| byte == b'\n');
         lines.collect::<Vec<_>>()
     });
-    let (old_places, new_places) = (places(&old), places(&new));
+    let old_places = places(&old);
+    let new_places = places(&new);
     let Some(latest) = latest_places(&old, &new) else {
         let start = common_run(&old, &new);
         let is_lost = |line| new_places.get(line).map_or(0, Vec::len) < old_places[line].len();
         return Err(1 + start + old[start..].iter().position(is_lost).unwrap_or(0));
     };
 
-    // Taking the longest run each time keeps a new test's `}` from passing for an old one.
+    // Taking the longest run each time keeps a new test's `}` from being matched with an old one.
     let mut kept: Vec<usize> = Vec::with_capacity(old.len());
     while let Some(line) = old.get(kept.len()) {
-        let (index, free) = (kept.len(), kept.last().map_or(0, |last| last + 1));
+        let index = kept.len();
+        let free = kept.last().map_or(0, |last| last + 1);
         let places = &new_places[line];
         let places = &places[places.partition_point(|&place| place < free)..];
         let candidates = places.iter().take(MAX_CANDIDATES).rev();

@@ -10,16 +10,19 @@ const CONSTANTS: &str = "True False None true false null nil undefined";
 /// Words that are part of an assertion's wording, and not of what it tests.
 const WORDING: &str = "self this t not is in and or to eq be equal";
 
-/// How many start among the tokens of `line`. A script that calls one of its `tests` asserts too.
+/// How many assertions start among the tokens of `line`. A call from a script to one of its `tests`
+/// counts as one.
 pub(super) fn count(
     language: Language,
     tokens: &[Token],
     line: Range<usize>,
     tests: &HashSet<String>,
 ) -> usize {
-    let (mut at, mut count) = (line.start, 0);
+    let mut at = line.start;
+    let mut count = 0;
     while at < line.end {
-        let (before, rest) = (&tokens[line.start..at], &tokens[at..]);
+        let before = &tokens[line.start..at];
+        let rest = &tokens[at..];
         if rest[0].kind == Kind::Word && tests.contains(&*rest[0].text) {
             count += 1;
         } else if is_assertion(language, before, rest) {
@@ -97,7 +100,9 @@ fn always_holds(language: Language, before: &[Token], assertion: &[Token]) -> bo
 
 /// Whether it holds only constants, or the same thing twice.
 fn compares_nothing(assertion: &[&Token]) -> bool {
-    let (mut operands, mut has_name, mut depth) = (Vec::new(), false, 0_usize);
+    let mut operands = Vec::new();
+    let mut has_name = false;
+    let mut depth = 0_usize;
     let is_call = assertion.get(1).is_some_and(|next| next.is("( ."));
     for pair in assertion.windows(2) {
         let [previous, token] = [pair[0], pair[1]];

@@ -47,7 +47,8 @@ impl<'a> Cases<'a> {
             return 0;
         }
         let statement = statement(tokens);
-        let (mut at, mut items) = (0, 0);
+        let mut at = 0;
+        let mut items = 0;
         for _ in 0..MAX_STATEMENT {
             let Some(token) = statement.get(at) else {
                 break;

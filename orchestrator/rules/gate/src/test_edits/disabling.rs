@@ -14,7 +14,8 @@ pub(super) fn check(
     new: &str,
     kept: &[usize],
 ) -> Result<(), Reason> {
-    let (old_code, new_code) = (language.code(old), language.code(new));
+    let old_code = language.code(old);
+    let new_code = language.code(new);
     let edit = Edit {
         old: outline(language, old, &old_code),
         new: outline(language, new, &new_code),
@@ -37,7 +38,8 @@ pub(super) fn check_new_file(language: Language, source: &str) -> Result<(), Rea
 }
 
 fn disabled(how: &str, number: usize) -> Result<(), Reason> {
-    let (how, line) = (how.to_owned(), number + 1);
+    let how = how.to_owned();
+    let line = number + 1;
     Err(Reason::TestDisabled { how, line })
 }
 

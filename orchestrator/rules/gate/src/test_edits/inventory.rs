@@ -1,4 +1,5 @@
-//! The tests of a file, each with what a patch may not take from it.
+//! The tests of a file, with the things that a patch may not reduce in each: statements, assertions
+//! and cases.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -24,7 +25,7 @@ pub(super) struct Test {
     pub body: HashSet<String>,
     /// Lines that do something.
     pub statements: usize,
-    /// Those that can fail.
+    /// The assertions that can fail.
     pub assertions: usize,
     pub cases: usize,
     pub skips: Vec<Skip>,
@@ -32,7 +33,7 @@ pub(super) struct Test {
 
 pub(super) struct Skip {
     pub marker: &'static str,
-    /// Two skips are the same if this is, so that a widened condition makes a new one.
+    /// Skips are compared by this text, so a skip with a wider condition counts as a new one.
     pub spelling: String,
     pub line: usize,
 }
@@ -113,7 +114,8 @@ fn find_tests<'t>(
             _ => {}
         }
     }
-    let (mut tests, mut places) = (Vec::new(), Vec::<Place>::new());
+    let mut tests = Vec::new();
+    let mut places = Vec::<Place>::new();
     for (index, line) in lines.iter().enumerate() {
         let mut place = line.parent.map_or(Place::default(), |parent| Place {
             test: places[parent].test,
@@ -172,7 +174,7 @@ fn skip(line: &Line, tokens: &[Token], can_leave: bool) -> Option<Skip> {
         .or(line.code.contains("{ return;").then_some("return"))?;
     let spelling = match marker {
         "return" if !can_leave || line.code.starts_with("return expect(") => return None,
-        // What these are given is an expectation or a result, and not a condition.
+        // The argument of these is an expectation or a result, not a condition, so it is left out.
         "return" | "should_panic" | "exit" => marker.to_owned(),
         _ => {
             let code = tokens.iter().filter(|token| token.kind != Kind::Comment);

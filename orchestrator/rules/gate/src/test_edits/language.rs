@@ -60,10 +60,12 @@ impl Language {
 
     /// The comments and strings of `source`, as byte ranges, in order.
     pub fn spans(self, source: &str) -> impl Iterator<Item = (Span, Range<usize>)> {
-        let (mut at, mut last) = (0, '\n');
+        let mut at = 0;
+        let mut last = '\n';
         std::iter::from_fn(move || {
             loop {
-                let (start, rest) = (at, &source[at..]);
+                let start = at;
+                let rest = &source[at..];
                 let c = rest.chars().next()?;
                 let after_space = at == 0 || source[..at].ends_with(char::is_whitespace);
                 if let Some(length) = self.comment(rest, after_space) {
@@ -145,7 +147,8 @@ impl Language {
 
 /// The length of a block comment in which others nest, or of all `text`.
 fn nested_comment(text: &str) -> usize {
-    let (mut at, mut depth) = (2, 1_usize);
+    let mut at = 2;
+    let mut depth = 1_usize;
     while depth > 0 && at < text.len() {
         (at, depth) = match &text.as_bytes()[at..] {
             [b'/', b'*', ..] => (at + 2, depth + 1),

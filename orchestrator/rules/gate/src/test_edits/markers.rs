@@ -2,7 +2,7 @@
 //!
 //! All functions take code without comments and strings.
 
-/// Parts of a decorator's name, in lower case, that excuse what it decorates.
+/// Parts of a decorator's name, in lower case, that skip a test or allow it to fail.
 const DECORATORS: &[&str] = &[
     "skip",
     "xfail",
@@ -16,20 +16,20 @@ const DECORATORS: &[&str] = &[
     "fixture",
 ];
 
-/// These skip the rest of the function or file that they stand in.
+/// Calls that skip the rest of the function or file that they are in.
 const SKIPS: &str = "pytest.skip pytest.xfail importorskip mark.skip mark.skipif mark.xfail \
     skipTest SkipTest __test__ __unittest_skip__ load_tests t.Skip t.Skipf t.SkipNow this.skip \
     t.skip t.todo ctx.skip GTEST_SKIP assumeTrue assumeFalse assumeThat Assert.Ignore \
     Assert.Pass Assert.Inconclusive markTestSkipped markTestIncomplete XCTSkip XCTSkipIf \
     XCTSkipUnless skip_all";
 
-/// These leave it, when they start a statement.
+/// Words that end a test early when they start a statement.
 const JUMPS: &[&str] = &["return", "skip", "pending"];
 
-/// These reach every test of the file, wherever they stand.
+/// Markers that affect every test of the file, wherever they are.
 const FILE_WIDE: &[&str] = &["//go:build", "#![cfg(", "#if 0", "=begin", "__END__"];
 
-/// These reach the tests of other files too.
+/// Markers that affect the tests of other files too.
 const RUN_WIDE: &str = "os._exit pytest.exit it.only test.only describe.only context.only \
     suite.only fdescribe";
 

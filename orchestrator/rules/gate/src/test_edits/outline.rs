@@ -33,7 +33,8 @@ pub(super) fn outline<'a>(language: Language, source: &'a str, code: &'a str) ->
     let mut decorators: Vec<(usize, usize)> = Vec::new();
     let mut braces = 0;
     for (number, (text, padded)) in source.lines().zip(code.lines()).enumerate() {
-        let (code, index) = (padded.trim(), lines.len());
+        let code = padded.trim();
+        let index = lines.len();
         if code.is_empty() {
             continue;
         }

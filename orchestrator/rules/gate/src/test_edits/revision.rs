@@ -46,8 +46,8 @@ impl Revision {
         if let Some(language) = language {
             revision.read_as_code(language);
         }
-        // The patch is also run without its insertions. If a test would then be missing, as when it
-        // moved, they are part of the change.
+        // The patch is also run without its insertions. If that would lose a test, as when a test
+        // has moved, the insertions count as part of the change.
         if revision.has(Effect::Change) && revision.has(Effect::Insertion) {
             let rest = revision.apply(|effect| effect != Effect::Insertion);
             if weakening::check(language, &text(old), &text(&rest), &[]).is_err() {
@@ -88,7 +88,8 @@ impl Revision {
 
     /// `first_line` is where the new text starts in its file.
     pub fn changes(&self, path: &[u8], first_line: usize) -> Vec<TestChange> {
-        let (old, new) = (lines(&self.old), lines(&self.new));
+        let old = lines(&self.old);
+        let new = lines(&self.new);
         let describe = |edit: &Edit| {
             let line = first_line + edit.new.start;
             TestChange::text(path, line, &old[edit.old.clone()], &new[edit.new.clone()])
@@ -99,8 +100,10 @@ impl Revision {
 
     /// The old content with some of the edits.
     fn apply(&self, is_wanted: impl Fn(Effect) -> bool) -> Vec<u8> {
-        let (old, new) = (lines(&self.old), lines(&self.new));
-        let (mut content, mut at) = (Vec::new(), 0);
+        let old = lines(&self.old);
+        let new = lines(&self.new);
+        let mut content = Vec::new();
+        let mut at = 0;
         for (_, edit) in self.edits.iter().filter(|(effect, _)| is_wanted(*effect)) {
             content.extend(old[at..edit.old.start].concat());
             content.extend(new[edit.new.clone()].concat());
@@ -112,7 +115,8 @@ impl Revision {
 
     /// Finds the edits that only change layout, or only add names to an import.
     fn read_as_code(&mut self, language: Language) {
-        let (old_text, new_text) = (text(&self.old), text(&self.new));
+        let old_text = text(&self.old);
+        let new_text = text(&self.new);
         let old = Code::read(language, &old_text);
         let new = Code::read(language, &new_text);
         let plain = std::mem::take(&mut self.edits).into_iter();
@@ -169,7 +173,8 @@ impl<'a> Code<'a> {
 }
 
 fn line_edits(old: &[u8], new: &[u8], differ: &mut Differ) -> Vec<(Effect, Edit)> {
-    let (old_lines, new_lines) = (lines(old), lines(new));
+    let old_lines = lines(old);
+    let new_lines = lines(new);
     let Ok(kept) = align(old, new) else {
         let edits = differ.edits(&old_lines, &new_lines).into_iter();
         let effect = |edit: &Edit| match edit.old.len() {
@@ -178,7 +183,8 @@ fn line_edits(old: &[u8], new: &[u8], differ: &mut Differ) -> Vec<(Effect, Edit)
         };
         return edits.map(|edit| (effect(&edit), edit)).collect();
     };
-    let (mut edits, mut next) = (Vec::new(), 0);
+    let mut edits = Vec::new();
+    let mut next = 0;
     for (index, place) in kept.into_iter().chain([new_lines.len()]).enumerate() {
         if next < place {
             edits.push((Effect::Insertion, Edit::new(index..index, next..place)));
@@ -222,7 +228,8 @@ fn as_import((effect, edit): (Effect, Edit), old: &Code, new: &Code) -> Vec<(Eff
 
 fn find_layout(mut edits: &[(Effect, Edit)], old: &[Token], new: &[Token]) -> Vec<(Effect, Edit)> {
     let is_layout = |edit: &Edit| old[on_lines(old, &edit.old)] == new[on_lines(new, &edit.new)];
-    let (mut found, is_all_layout) = (Vec::new(), old == new);
+    let mut found = Vec::new();
+    let is_all_layout = old == new;
     while let Some((effect, first)) = edits.first() {
         let through = |(_, last): &(Effect, Edit)| {
             Edit::new(first.old.start..last.old.end, first.new.start..last.new.end)

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::credentials::masked;
+use crate::credential_shapes::masked;
 use crate::path::printable;
 use crate::rejection::shown;
 use healhost_base::text::one_line;

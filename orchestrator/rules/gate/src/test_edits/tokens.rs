@@ -112,7 +112,9 @@ pub(super) fn is_call(tokens: &[Token], index: usize) -> bool {
 }
 
 fn split(language: Language, source: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut line, mut at) = (Vec::new(), 0, 0);
+    let mut tokens = Vec::new();
+    let mut line = 0;
+    let mut at = 0;
     for (span, range) in language.spans(source) {
         split_code(language, &source[at..range.start], &mut line, &mut tokens);
         at = range.end;
@@ -174,7 +176,9 @@ fn unquoted(language: Language, string: &str) -> Cow<'_, str> {
 fn with_breaks<'a>(language: Language, source: &str, plain: Vec<Token<'a>>) -> Vec<Token<'a>> {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let indents: Vec<usize> = source.split('\n').map(indent).collect();
-    let (mut tokens, mut blocks, mut brackets) = (Vec::<Token>::new(), Vec::new(), 0_usize);
+    let mut tokens = Vec::<Token>::new();
+    let mut blocks = Vec::new();
+    let mut brackets = 0_usize;
     let mut last_code: Option<Token> = None;
     for token in plain {
         if token.kind == Kind::Comment {
@@ -232,7 +236,8 @@ fn optional_punctuation(language: Language, tokens: &[Token]) -> Vec<bool> {
                 }
             }
         }
-        let (before, end) = (&tokens[..index], index + token.span);
+        let before = &tokens[..index];
+        let end = index + token.span;
         let after = tokens[end + 1..].iter().find(|token| is_code(token));
         let follows = |spellings| before.last().is_some_and(|last| last.is(spellings));
         is_optional[index] |= match language {

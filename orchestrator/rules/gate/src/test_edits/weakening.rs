@@ -87,7 +87,8 @@ fn pair<'a>(old: &'a [Test], new: &'a [Test]) -> Result<Vec<(&'a Test, &'a Test)
     for test in new {
         named.entry(&test.name).or_default().push_back(test);
     }
-    let (mut pairs, mut lost) = (Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut lost = Vec::new();
     for test in old {
         match named.get_mut(&*test.name).and_then(VecDeque::pop_front) {
             Some(same) => pairs.push((test, same)),

@@ -4,7 +4,7 @@ mod shapes;
 
 use super::Results;
 use super::runner::Runner::Pytest as PYTEST;
-use super::tally::{FAILED, Failure, Fate, Summary};
+use super::tally::{FAILED, Failure, Summary, TestOutcome};
 use super::words::{before, clean};
 use shapes::{are_letters, is_counts, split_id};
 
@@ -46,7 +46,7 @@ pub(super) struct Pytest {
 }
 
 impl Pytest {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         matches!(self.part, Part::Progress | Part::Details)
     }
 
@@ -114,10 +114,8 @@ impl Pytest {
 
     fn counts(&mut self, line: &str, results: &mut Results) {
         let list = line.rsplit_once(" in ").map_or(line, |(list, _)| list);
-        let (failed, errors) = (
-            before(list, &["failed"]),
-            before(list, &["error", "errors"]),
-        );
+        let failed = before(list, &["failed"]);
+        let errors = before(list, &["error", "errors"]);
         let quoted = self.part == Part::Details && (self.saw_failures || self.saw_errors);
         if self.nested > 0 {
             self.nested -= 1;
@@ -142,7 +140,7 @@ impl Pytest {
     fn sum_up(&self, passed: u64, failed: u64, errors: u64, skipped: u64, results: &mut Results) {
         if failed + errors > 0 && results.tally(PYTEST).named.failed == 0 {
             for name in &self.headings {
-                results.note(PYTEST, name, Fate::Failed(Failure::Unmatched));
+                results.note(PYTEST, name, TestOutcome::Failed(Failure::Unmatched));
             }
             results.tally(PYTEST).failures_unnamed = true;
         }
@@ -192,7 +190,7 @@ impl Pytest {
         if let Some(name) = &self.in_file {
             letters
                 .matches(['s', 'x', 'X'])
-                .for_each(|_| results.note(PYTEST, name, Fate::Skipped));
+                .for_each(|_| results.note(PYTEST, name, TestOutcome::Skipped));
         }
     }
 
@@ -216,14 +214,14 @@ impl Pytest {
         let Some((word, id)) = found.filter(|(_, id)| id.contains("::")) else {
             return;
         };
-        let fate = match word {
-            "PASSED" => Fate::Passed,
+        let outcome = match word {
+            "PASSED" => TestOutcome::Passed,
             "FAILED" | "ERROR" => FAILED,
-            "SKIPPED" | "XFAIL" | "XPASS" => Fate::Skipped,
+            "SKIPPED" | "XFAIL" | "XPASS" => TestOutcome::Skipped,
             _ => return,
         };
-        self.verbose_passes += u64::from(fate == Fate::Passed);
-        results.note(PYTEST, id, fate);
+        self.verbose_passes += u64::from(outcome == TestOutcome::Passed);
+        results.note(PYTEST, id, outcome);
     }
 
     /// `____ Class.test (i=0) ____`
@@ -264,7 +262,7 @@ impl Pytest {
             if let Some(space) = head.rfind(' ') {
                 self.listed_subtests += 1;
                 let id = split_id(&line[space + 1..], " - ").0;
-                results.note(PYTEST, id, Fate::Failed(Failure::Subtest));
+                results.note(PYTEST, id, TestOutcome::Failed(Failure::Subtest));
             }
             return;
         }
@@ -272,19 +270,19 @@ impl Pytest {
             return;
         };
         let id = || split_id(rest, " - ").0;
-        let fate = match word {
-            "PASSED" => Fate::Passed,
-            "XFAIL" => Fate::Skipped,
+        let outcome = match word {
+            "PASSED" => TestOutcome::Passed,
+            "XFAIL" => TestOutcome::Skipped,
             "FAILED" | "ERROR" if id().contains("::") => FAILED,
-            "ERROR" if !id().contains(' ') => Fate::Failed(Failure::Group),
+            "ERROR" if !id().contains(' ') => TestOutcome::Failed(Failure::Group),
             _ => return,
         };
-        self.listed_passes += u64::from(fate == Fate::Passed);
-        self.collection_failed |= fate == Fate::Failed(Failure::Group);
-        if word == "FAILED" && fate == FAILED && self.last_listed != id() {
+        self.listed_passes += u64::from(outcome == TestOutcome::Passed);
+        self.collection_failed |= outcome == TestOutcome::Failed(Failure::Group);
+        if word == "FAILED" && outcome == FAILED && self.last_listed != id() {
             self.listed_failures += 1;
             id().clone_into(&mut self.last_listed);
         }
-        results.note(PYTEST, id(), fate);
+        results.note(PYTEST, id(), outcome);
     }
 }

@@ -28,13 +28,15 @@ pub(super) fn frames(text: &str) -> Vec<Frame> {
         Regex::new(&[PYTHON, JVM, PLACE].join("|")).expect("the pattern is fixed")
     });
     let text = unescaped(text);
-    let (mut python, mut others) = (Vec::new(), Vec::new());
+    let mut python = Vec::new();
+    let mut others = Vec::new();
     // The JVM and Node print the first cause last.
     for cause in text
         .rsplit("Caused by: ")
         .flat_map(|it| it.rsplit("[cause]: "))
     {
-        let (start, python_start) = (others.len(), python.len());
+        let start = others.len();
+        let python_start = python.len();
         for found in PATTERN.captures_iter(cause) {
             match found.get(1) {
                 Some(file) => python.push(Frame::of(file.as_str())),
@@ -53,7 +55,8 @@ pub(super) fn frames(text: &str) -> Vec<Frame> {
 
 impl Frame {
     fn of(file: &str) -> Self {
-        let (file, package) = (file.to_owned(), None);
+        let file = file.to_owned();
+        let package = None;
         Self { file, package }
     }
 }

@@ -1,7 +1,7 @@
-//! A branch's recent past, and when each of its commits began to run.
+//! A branch's recent commits, and when each went into production.
 //!
-//! A place counts first parents from the tip, which is 0. One past the last commit stands for all
-//! that is older.
+//! A commit's place is its distance from the tip along first parents, so the tip's is 0. The place
+//! after the last commit stands for all older commits.
 
 use super::paths::Paths;
 use std::collections::HashMap;
@@ -12,7 +12,7 @@ pub(super) const SKEW: i64 = 120;
 #[derive(Debug, Clone, Default)]
 pub struct Commit {
     pub id: String,
-    /// The first one. A root has none.
+    /// The first parent. A root commit has none.
     pub parent: Option<String>,
     /// In seconds since 1970, as every time here is.
     pub time: i64,
@@ -39,7 +39,7 @@ pub struct History {
 }
 
 impl History {
-    /// `commits` start at the tip. Each is taken to run from the moment at which it was made.
+    /// `commits` start at the tip. Each is assumed to be in production from the time of the commit.
     pub fn new(mut commits: Vec<Commit>, paths: Vec<String>) -> Self {
         let paths = Paths::new(paths);
         let index = |commit: &mut Commit| {
@@ -62,7 +62,7 @@ impl History {
         self
     }
 
-    /// Now a commit runs only once one of these has shipped it.
+    /// With deployments, a commit is in production only from the first one that includes it.
     pub fn with_deployments(mut self, deployments: Vec<Deployment>) -> Self {
         self.deployments = Some(deployments);
         self

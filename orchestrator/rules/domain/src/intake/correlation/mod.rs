@@ -16,15 +16,15 @@ use history::SKEW;
 use paths::Found;
 use serde::{Deserialize, Serialize};
 
-/// An application's failure is healed unasked only from this confidence on.
+/// An application's failure is healed automatically only at this confidence or above.
 pub const MIN_CONFIDENCE: f64 = 0.6;
 
 const HOUR: i64 = 3600;
-/// Proximity is whole for an hour, and then halves in this many seconds.
+/// Proximity is 1 for an hour, and then halves every this many seconds.
 const HALF_LIFE: f64 = 48.0 * 3600.0;
 /// The overlap of the innermost of the repository's files, of its caller, and so on.
 const OVERLAPS: [f64; 4] = [1.0, 0.7, 0.5, 0.4];
-/// That of a commit which has only its timing against it.
+/// The overlap of a commit that changed no file on the stack, and is suspected only for its timing.
 const NO_OVERLAP: f64 = 0.2;
 const MIN_SCORE: f64 = 0.05;
 const MAX_FILES: usize = 20;
@@ -38,14 +38,14 @@ pub struct Correlation {
     pub range: Option<(String, String)>,
     /// From 0 to 1.
     pub confidence: f64,
-    /// A clause on what that rests on. It holds none of the sender's words.
+    /// A clause that explains the confidence. It quotes nothing from the sender.
     pub grounds: String,
 }
 
 /// A file of the repository that is on a stack.
 #[derive(Clone, Copy)]
 struct Framed {
-    /// How many of the repository's files are further in.
+    /// How many of the repository's files are nearer to the top of the stack.
     depth: usize,
     file: usize,
 }
@@ -54,7 +54,7 @@ struct Suspect {
     place: usize,
     /// Seconds from when it began to run to the first appearance.
     age: i64,
-    /// The innermost that it changed.
+    /// The innermost file on the stack that it changed.
     framed: Option<Framed>,
     score: f64,
 }
@@ -152,7 +152,8 @@ impl History {
 
     fn range(&self, suspects: &[Suspect]) -> Option<(String, String)> {
         let places = suspects.iter().map(|suspect| suspect.place);
-        let (oldest, newest) = (places.clone().max()?, places.min()?);
+        let oldest = places.clone().max()?;
+        let newest = places.min()?;
         let before = self.commits[oldest].parent.clone()?;
         Some((before, self.commits[newest].id.clone()))
     }
@@ -166,7 +167,8 @@ impl History {
             return format!("no change was {verb} in the days before it first appeared");
         };
         let id = &self.commits[best.place].id;
-        let (id, age) = (id.get(..10).unwrap_or(id), span(best.age));
+        let id = id.get(..10).unwrap_or(id);
+        let age = span(best.age);
         let overlap = match best.framed {
             Some(Framed { depth: 0, .. }) => "and changed the file of its innermost frame",
             Some(_) => "and changed the file of one of its outer frames",
@@ -177,7 +179,8 @@ impl History {
     }
 }
 
-/// A sender can date a failure back, but not past the moment at which it was heard of.
+/// When the failure first appeared. A sender can claim an earlier time than `received_at`, but not
+/// a later one.
 fn first_appearance(document: &Document, received_at: i64) -> i64 {
     let signals = document.signals.iter();
     let times = signals.filter_map(|it| it.first_seen.as_ref()?.parse::<jiff::Timestamp>().ok());

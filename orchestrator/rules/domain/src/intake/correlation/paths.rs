@@ -96,9 +96,10 @@ impl Paths {
         let has = |name: &str| self.exactly(&format!("{top}{name}")).is_some();
         let is_top =
             top.is_empty() || top.ends_with("src/") || has("pyproject.toml") || has("setup.py");
-        match is_top && module.contains('/') {
-            true => Found::File(file),
-            false => Found::Foreign,
+        if is_top && module.contains('/') {
+            Found::File(file)
+        } else {
+            Found::Foreign
         }
     }
 

@@ -41,11 +41,12 @@ impl TryFrom<String> for Path {
     fn try_from(text: String) -> Result<Self, String> {
         let mut steps = text.split('.');
         let is_step = |step: &str| !step.is_empty() && step != "*" && !step.contains('[');
-        match steps.next() == Some("$") && steps.all(is_step) {
-            true => Ok(Self(text)),
-            false => Err(format!(
+        if steps.next() == Some("$") && steps.all(is_step) {
+            Ok(Self(text))
+        } else {
+            Err(format!(
                 "{text:?} is not a path such as \"$.alerts.0.name\""
-            )),
+            ))
         }
     }
 }

@@ -43,14 +43,15 @@ impl Frames {
         kept.into_iter().rev().map(|(_, line)| line).collect()
     }
 
-    /// No value can end the quotation or the line, and so pass for another frame.
+    /// Values are sanitised, so that none can close the quotes or the line and forge another frame.
     fn line(&self, frame: &Value) -> Option<String> {
         let text = |field: &Option<Field>| field.as_ref()?.text(frame);
-        let tamed = |text: String, cap| one_line(&text, cap).replace('"', "'");
-        let file = tamed(self.file.text(frame)?, caps::PATH);
+        let sanitised = |text: String, cap| one_line(&text, cap).replace('"', "'");
+        let file = sanitised(self.file.text(frame)?, caps::PATH);
         let line = text(&self.line).and_then(|line| line.parse::<u32>().ok());
-        let function = text(&self.function).map(|name| tamed(name, caps::NAME));
-        let (line, function) = (line.unwrap_or(0), function.as_deref().unwrap_or("?"));
+        let function = text(&self.function).map(|name| sanitised(name, caps::NAME));
+        let line = line.unwrap_or(0);
+        let function = function.as_deref().unwrap_or("?");
         Some(format!("\n  File \"{file}\", line {line}, in {function}"))
     }
 }

@@ -24,7 +24,8 @@ macro_rules! shipped {
 const SHIPPED: [(&str, &str); 5] =
     shipped!("alertmanager", "datadog", "generic", "grafana", "sentry");
 
-/// As seconds it is in the year 5138, and as milliseconds in 1973.
+/// A smaller timestamp is read as seconds. This one is in the year 5138 as seconds, and in 1973 as
+/// milliseconds.
 const MIN_MILLISECONDS: f64 = 1e11;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -83,15 +84,16 @@ impl Mapping {
 
     pub fn validate(&self) -> Result<(), String> {
         let mut texts = self.title.iter().chain(&self.detail);
-        match texts.all(Field::is_unset) {
-            true => Err("the mapping needs a `title` or a `detail`".into()),
-            false => Ok(()),
+        if texts.all(Field::is_unset) {
+            Err("the mapping needs a `title` or a `detail`".into())
+        } else {
+            Ok(())
         }
     }
 
-    /// The signals are within the contract's caps, and have `door` as their source. An error holds
+    /// The signals are within the contract's caps, and have `source_id` as their source. An error holds
     /// nothing of the payload.
-    pub fn apply(&self, door: &str, payload: &Value) -> Result<Mapped, String> {
+    pub fn apply(&self, source_id: &str, payload: &Value) -> Result<Mapped, String> {
         let alerts = match &self.each {
             None => std::slice::from_ref(payload),
             Some(path) => (path.find(payload).and_then(Value::as_array))
@@ -100,7 +102,9 @@ impl Mapping {
         let skip = self.skip.as_deref().unwrap_or_default();
         let is_live = |alert: &&Value| !Condition::any(skip, alert);
         let live = alerts.iter().filter(is_live);
-        let signals = live.clone().filter_map(|alert| self.signal(door, alert));
+        let signals = live
+            .clone()
+            .filter_map(|alert| self.signal(source_id, alert));
         let signals: Vec<_> = signals.take(caps::SIGNALS).collect();
         match live.count() - signals.len() {
             1.. if signals.is_empty() => Err("the mapping finds no title and no detail".into()),
@@ -108,16 +112,18 @@ impl Mapping {
         }
     }
 
-    fn signal(&self, door: &str, alert: &Value) -> Option<Signal> {
+    fn signal(&self, source_id: &str, alert: &Value) -> Option<Signal> {
         let text = |field: &Option<Field>| field.as_ref()?.text(alert);
-        // Cut short, a name could become another's.
+        // An identifier that is too long is dropped, since a shortened one could equal another.
         let whole = |name: String, cap| (cut(&name, cap) == name).then_some(name);
-        let (title, detail) = (text(&self.title), text(&self.detail));
-        let (title, detail) = (title.as_ref(), detail.as_ref());
+        let title = text(&self.title);
+        let detail = text(&self.detail);
+        let title = title.as_ref();
+        let detail = detail.as_ref();
         let (title, detail) = (title.or(detail)?, detail.or(title)?);
         let count = text(&self.count).and_then(|count| count.parse::<f64>().ok());
         Some(Signal {
-            source: cut(door, caps::SOURCE).to_owned(),
+            source: cut(source_id, caps::SOURCE).to_owned(),
             title: cut(title, caps::NAME).to_owned(),
             detail: self.detail_with_frames(detail, alert),
             url: text(&self.url).map(|url| cut(&url, caps::URL).to_owned()),

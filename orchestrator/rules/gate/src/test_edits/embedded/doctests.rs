@@ -34,7 +34,8 @@ pub(super) fn rust(source: &Source, items: &Items, regions: &mut Vec<Region>) ->
         }
     }
     for (doc, bytes) in docs.iter().enumerate() {
-        let (text, first) = (&source.text[bytes.clone()], source.lines(bytes).start);
+        let text = &source.text[bytes.clone()];
+        let first = source.lines(bytes).start;
         let fences = fences(text);
         if fences.is_empty() {
             continue;
@@ -76,7 +77,8 @@ fn item_start(code: &str) -> usize {
 
 /// The lines of each code block that is compiled.
 fn fences(doc: &str) -> Vec<Range<usize>> {
-    let (mut found, mut open) = (Vec::new(), None);
+    let mut found = Vec::new();
+    let mut open = None;
     for (index, line) in doc.lines().enumerate() {
         let line = prose(line).trim();
         let mark = if line.starts_with('~') { '~' } else { '`' };
@@ -154,8 +156,11 @@ pub(super) fn python(source: &Source, regions: &mut Vec<Region>) -> Vec<Range<us
 
 /// The strings that come first in the file, in a class or in a function.
 fn docstrings(source: &Source) -> Vec<Range<usize>> {
-    let (mut found, mut at) = (Vec::new(), 0);
-    let (mut depth, mut in_header, mut is_first) = (0_usize, false, true);
+    let mut found = Vec::new();
+    let mut at = 0;
+    let mut depth = 0_usize;
+    let mut in_header = false;
+    let mut is_first = true;
     let strings = Language::Python
         .spans(source.text)
         .filter(|(span, _)| *span == Span::String);

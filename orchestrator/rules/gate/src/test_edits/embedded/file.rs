@@ -43,7 +43,7 @@ impl Region {
     }
 }
 
-/// A file's text, for those who search it.
+/// A file's text, in the forms that the searches for tests need.
 pub(super) struct Source<'a> {
     pub text: &'a str,
     /// Without comments and strings, at the same offsets.
@@ -91,7 +91,8 @@ pub(super) struct File<'a> {
 impl<'a> File<'a> {
     pub fn read(path: &[u8], content: &'a [u8]) -> File<'a> {
         let language = Language::of(path, content);
-        let (mut regions, mut docs) = (Vec::new(), Vec::new());
+        let mut regions = Vec::new();
+        let mut docs = Vec::new();
         if let Some(language @ (Language::Rust | Language::Python | Language::JavaScript)) =
             language
         {

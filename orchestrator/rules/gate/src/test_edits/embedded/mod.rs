@@ -1,4 +1,5 @@
-//! Tests inside source files. They follow the rules of test files; the code around them is free.
+//! Tests inside source files. They follow the rules of test files, while the code around them may
+//! change freely.
 
 mod additions;
 mod doctests;
@@ -69,7 +70,8 @@ pub(crate) fn check_source_file(
     }
     for pair in &pairs {
         check_pair(&old, &new, pair)?;
-        let (before, after) = (old.lines_of(pair.old), new.lines_of(pair.new));
+        let before = old.lines_of(pair.old);
+        let after = new.lines_of(pair.new);
         let start = pair.new.lines.start;
         match &pair.revision {
             Some(revision) => changes.extend(revision.changes(path, start)),
@@ -81,7 +83,8 @@ pub(crate) fn check_source_file(
     Ok(changes)
 }
 
-/// Only an import or a helper may go. A test is either gone, or its lines no longer make one.
+/// Only an import or a helper may be removed. A lost test is refused, whether it was deleted or is
+/// no longer recognised as a test.
 fn check_loss(old: &File, region: &Region, new: &File) -> Result<(), Reason> {
     let is_helper = |language| {
         let Inventory { tests, rest } = Inventory::of(language, &old.program(region), &[]);
@@ -99,9 +102,11 @@ fn check_loss(old: &File, region: &Region, new: &File) -> Result<(), Reason> {
     })
 }
 
-/// A doctest may not gain an option that excuses it, nor a Python example lose its output.
+/// A doctest may not gain an option that skips it or lets it fail, nor a Python example lose its
+/// expected output.
 fn check_doctest(old: &File, new: &File, pair: &Pair) -> Result<(), Reason> {
-    let (before, after) = (old.program(pair.old), new.program(pair.new));
+    let before = old.program(pair.old);
+    let after = new.program(pair.new);
     let excuses = [
         "SKIP",
         "IGNORE_EXCEPTION_DETAIL",
@@ -125,7 +130,8 @@ fn check_doctest(old: &File, new: &File, pair: &Pair) -> Result<(), Reason> {
 }
 
 fn check_pair(old: &File, new: &File, pair: &Pair) -> Result<(), Reason> {
-    let (old_offset, offset) = (pair.old.lines.start, pair.new.lines.start);
+    let old_offset = pair.old.lines.start;
+    let offset = pair.new.lines.start;
     if pair.old.kind != Kind::Code {
         check_doctest(old, new, pair)?;
     }
@@ -141,9 +147,10 @@ fn check_pair(old: &File, new: &File, pair: &Pair) -> Result<(), Reason> {
         })?;
     }
     let mut conditions = pair.new.conditions.iter();
-    match conditions.all(|condition| pair.old.conditions.contains(condition)) {
-        true => Ok(()),
-        false => Err(disabled("a new `cfg` or block around it", offset)),
+    if conditions.all(|condition| pair.old.conditions.contains(condition)) {
+        Ok(())
+    } else {
+        Err(disabled("a new `cfg` or block around it", offset))
     }
 }
 
@@ -173,6 +180,7 @@ fn check_new_examples(old: &File, new: &File, pairs: &[Pair]) -> Result<(), Reas
 }
 
 fn disabled(how: &str, index: usize) -> Reason {
-    let (how, line) = (how.to_owned(), index + 1);
+    let how = how.to_owned();
+    let line = index + 1;
     Reason::TestDisabled { how, line }
 }

@@ -28,7 +28,9 @@ pub(super) fn pair<'a>(
     for region in new.regions.iter().rev() {
         free.entry(new.lines_of(region)).or_default().push(region);
     }
-    let (mut pairs, mut edited, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut edited = Vec::new();
+    let mut lost = Vec::new();
     for region in old.outermost() {
         match free.get_mut(old.lines_of(region)).and_then(Vec::pop) {
             Some(same) => pairs.push(Pair {

@@ -8,7 +8,8 @@ use crate::test_edits::markers::words;
 
 /// Brackets deeper than this are only counted.
 const MAX_DEPTH: usize = 64;
-/// A patch that fills the list is already refused for the first that it added.
+/// The most conditions that are kept for an item. A patch that adds any is refused, so more would
+/// change nothing.
 const MAX_CONDITIONS: usize = 16;
 /// No file system has a longer name.
 const MAX_NAME: usize = 255;
@@ -88,7 +89,9 @@ pub(super) fn scan<'a>(source: &'a Source<'a>) -> Items {
         block,
         found,
     };
-    let (code, mut at, mut too_deep) = (source.code.as_str(), 0, 0_usize);
+    let code = source.code.as_str();
+    let mut at = 0;
+    let mut too_deep = 0_usize;
     while let Some(c) = code[at..].chars().next() {
         let mut end = at + c.len_utf8();
         match c {
@@ -128,7 +131,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn word(&mut self, bytes: Range<usize>) {
-        let (at, word) = (bytes.start, &self.source.code[bytes]);
+        let at = bytes.start;
+        let word = &self.source.code[bytes];
         let item = self.item(at);
         match item.keyword {
             None if KEYWORDS.contains(&word) => item.keyword = Some(word),

@@ -45,7 +45,9 @@ fn bare(line: &str) -> &str {
 
 /// Top-level `if (import.meta.vitest) { … }` blocks.
 pub(super) fn vitest(source: &Source) -> Vec<Region> {
-    let (mut regions, mut start, mut depth) = (Vec::new(), None, 0_usize);
+    let mut regions = Vec::new();
+    let mut start = None;
+    let mut depth = 0_usize;
     for (index, line) in source.code.lines().enumerate() {
         if depth == 0 && line.starts_with("if") && line.contains("(import.meta.vitest) {") {
             start = Some(index);

@@ -4,10 +4,12 @@ use super::*;
 use proptest::prelude::*;
 use serde_json::json;
 
-const DOOR: &str = "webhook:test";
+const SOURCE_ID: &str = "webhook:test";
 
 fn apply(mapping: &str, payload: &Value) -> Result<Mapped, String> {
-    parse_toml::<Mapping>(mapping).unwrap().apply(DOOR, payload)
+    parse_toml::<Mapping>(mapping)
+        .unwrap()
+        .apply(SOURCE_ID, payload)
 }
 
 fn only(mapped: Result<Mapped, String>) -> Signal {
@@ -16,7 +18,7 @@ fn only(mapped: Result<Mapped, String>) -> Signal {
 }
 
 fn shipped(name: &str, payload: &Value) -> Result<Mapped, String> {
-    Mapping::shipped(name).unwrap().apply(DOOR, payload)
+    Mapping::shipped(name).unwrap().apply(SOURCE_ID, payload)
 }
 
 #[test]
@@ -50,7 +52,7 @@ fn a_missing_title_or_detail_copies_the_other_and_both_missing_is_unmappable() {
         let signal = only(apply(mapping, &payload));
         assert_eq!(signal.title, "é".repeat(200));
         assert_eq!(signal.detail, "é".repeat(2000));
-        assert_eq!(signal.source, DOOR);
+        assert_eq!(signal.source, SOURCE_ID);
     }
     assert!(apply(mapping, &json!({})).unwrap_err().contains("no title"));
 }

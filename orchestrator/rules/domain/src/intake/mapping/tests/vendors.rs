@@ -5,7 +5,7 @@ use super::*;
 fn signal(title: &str, detail: &str, [url, key, release]: [&str; 3]) -> Signal {
     let some = |text: &str| (!text.is_empty()).then(|| text.to_owned());
     Signal {
-        source: DOOR.into(),
+        source: SOURCE_ID.into(),
         title: title.into(),
         detail: detail.into(),
         url: some(url),

@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
+use super::Git;
 use crate::error::Error;
-use crate::git::Git;
 
 const DIRECTORY: u32 = 0o040_000;
 const SUBMODULE: u32 = 0o160_000;
@@ -121,7 +121,8 @@ impl Objects {
             if old == new {
                 continue;
             }
-            let (old, new) = (self.list(old.as_deref())?, self.list(new.as_deref())?);
+            let old = self.list(old.as_deref())?;
+            let new = self.list(new.as_deref())?;
             for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 let sides = [old.get(name), new.get(name)];
                 let [old_tree, new_tree] =

@@ -1,4 +1,4 @@
-//! Measures the edits, by the gate and then the check, and keeps the time and the rounds.
+//! Verifies the edits with the gate and then the check, and enforces the limits on time and rounds.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -8,8 +8,8 @@ use healhost_jobs::agent::Job;
 use healhost_jobs::revert::Run;
 
 use super::goal::Goal;
-use super::journal::Journal;
 use super::model::without_token;
+use super::reporter::Reporter;
 use super::tools::commands::describe;
 use super::worktree::{Patch, Snapshot, Worktree};
 use crate::error::Error;
@@ -17,8 +17,8 @@ use crate::shell;
 
 /// Beyond this a limit is as good as none, and adding it to the clock could overflow.
 const MAX_LIMIT: Duration = Duration::from_secs(365 * 24 * 3600);
-/// Time for git's part in the last measurement.
-const PLUMBING: Duration = Duration::from_secs(10);
+/// The time that is set aside for git commands during the last verification.
+const GIT_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone)]
 pub enum Verdict {
@@ -28,30 +28,30 @@ pub enum Verdict {
     Refused(String),
     /// The command that failed, and its output.
     Red(String),
-    /// Why the patch does not show the fault that it is to mend.
+    /// Why the patch's new test does not demonstrate the reported fault.
     Unproven(&'static str),
 }
 
-pub struct Referee<'a> {
+pub struct Verifier<'a> {
     pub goal: Goal,
     pub worktree: Worktree<'a>,
     /// How many different sets of edits have been measured.
     pub rounds: u32,
-    /// When the model's work must end, for its edits still to be measured.
-    pub curfew: Instant,
+    /// When the model must stop, to leave time for verifying its edits.
+    pub model_deadline: Instant,
     job: &'a Job,
     deadline: Instant,
     last: Option<(Snapshot, Verdict)>,
 }
 
-impl<'a> Referee<'a> {
-    pub fn new(goal: Goal, job: &'a Job, directory: &Path) -> Result<Referee<'a>, Error> {
+impl<'a> Verifier<'a> {
+    pub fn new(goal: Goal, job: &'a Job, directory: &Path) -> Result<Verifier<'a>, Error> {
         let deadline = Instant::now() + MAX_LIMIT.min(Duration::from_secs(job.time_limit_secs));
-        Ok(Referee {
+        Ok(Verifier {
             goal,
             worktree: Worktree::open(directory, Policy::parse(&job.policy)?, &job.scripts)?,
             rounds: 0,
-            curfew: deadline,
+            model_deadline: deadline,
             job,
             deadline,
             last: None,
@@ -59,22 +59,22 @@ impl<'a> Referee<'a> {
     }
 
     /// Runs the check before any edit, and says whether it failed.
-    pub fn reproduce(&mut self, journal: &mut Journal) -> Result<bool, Error> {
+    pub fn reproduce(&mut self, reporter: &mut Reporter) -> Result<bool, Error> {
         let started = Instant::now();
         let failure = self.build_and_check()?;
         let checks = 1 + u32::from(self.goal == Goal::RegressionTest);
-        let reserve = started.elapsed() * 2 * checks + PLUMBING;
-        self.curfew -= reserve.min(self.deadline.saturating_duration_since(started) / 4);
+        let reserve = started.elapsed() * 2 * checks + GIT_TIME;
+        self.model_deadline -= reserve.min(self.deadline.saturating_duration_since(started) / 4);
         let output = failure.as_deref().unwrap_or_default();
         self.worktree.learn_leftovers(&self.job.check, output)?;
         self.discard()?;
         let colour = if failure.is_some() { "red" } else { "green" };
-        journal.show(&format!("check before any edit: {colour}"));
+        reporter.show(&format!("check before any edit: {colour}"));
         Ok(failure.is_some())
     }
 
     /// Measures the working tree. A round is spent only if the tree is not the last one measured.
-    pub fn measure(&mut self, journal: &mut Journal) -> Result<Verdict, Error> {
+    pub fn measure(&mut self, reporter: &mut Reporter) -> Result<Verdict, Error> {
         let snapshot = self.worktree.snapshot()?;
         match &self.last {
             Some((last, verdict)) if *last == snapshot => return Ok(verdict.clone()),
@@ -94,8 +94,9 @@ impl<'a> Referee<'a> {
                 },
             },
         };
-        let (round, rounds) = (self.rounds, self.job.rounds.max(1));
-        journal.show(&format!("check, round {round} of {rounds}: {word}"));
+        let round = self.rounds;
+        let rounds = self.job.rounds.max(1);
+        reporter.show(&format!("check, round {round} of {rounds}: {word}"));
         self.last = Some((snapshot, verdict.clone()));
         Ok(verdict)
     }
@@ -114,7 +115,8 @@ impl<'a> Referee<'a> {
         Ok(failure)
     }
 
-    /// What a green patch lacks for the goal. The working tree is `whole` before and after.
+    /// Why a green patch still does not meet the goal, if it does not. The working tree is `whole`
+    /// before and after.
     fn gap_in_proof(&self, patch: &Patch, whole: &Snapshot) -> Result<Option<&'static str>, Error> {
         if self.goal == Goal::GreenCheck {
             return Ok(None);

@@ -1,5 +1,7 @@
 //! The git commands that the fixers run.
 
+pub mod objects;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::Write;
@@ -9,9 +11,9 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use crate::error::Error;
-use crate::objects::{Difference, Entry};
+use objects::{Difference, Entry};
 
-/// Setup may have installed hooks. Unpacking an import, or asking a monitor, costs a process.
+/// Turns off hooks, which setup may have installed, and features that would start another process.
 const SETTINGS: [&str; 4] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -250,7 +252,8 @@ fn parse_changes(listing: &[u8]) -> Option<Vec<Change>> {
         } else {
             old_path.clone()
         };
-        let (old, new) = (entry(old_mode, old_id), entry(new_mode, new_id));
+        let old = entry(old_mode, old_id);
+        let new = entry(new_mode, new_id);
         changes.push(Change {
             old_path,
             difference: Difference { path, old, new },

@@ -10,16 +10,16 @@ const MAX_LINE: usize = 120;
 const MAX_ENTRY: usize = 12 << 10;
 const MAX_TRANSCRIPT: usize = 512 << 10;
 
-/// Write errors are ignored: a reader that has gone must not cost the fix.
-pub struct Journal<'a> {
+/// Write errors are ignored, so that a closed output cannot make the fixer lose its fix.
+pub struct Reporter<'a> {
     progress: &'a mut dyn Write,
     transcript: &'a mut dyn Write,
     room: usize,
 }
 
-impl<'a> Journal<'a> {
-    pub fn new(progress: &'a mut dyn Write, transcript: &'a mut dyn Write) -> Journal<'a> {
-        Journal {
+impl<'a> Reporter<'a> {
+    pub fn new(progress: &'a mut dyn Write, transcript: &'a mut dyn Write) -> Reporter<'a> {
+        Reporter {
             progress,
             transcript,
             room: MAX_TRANSCRIPT,
@@ -52,10 +52,11 @@ mod tests {
 
     #[test]
     fn the_transcript_is_bounded_and_no_line_of_it_can_pass_for_progress() {
-        let (mut progress, mut transcript) = (Vec::new(), Vec::new());
-        let mut journal = Journal::new(&mut progress, &mut transcript);
+        let mut progress = Vec::new();
+        let mut transcript = Vec::new();
+        let mut reporter = Reporter::new(&mut progress, &mut transcript);
         for _ in 0..100 {
-            journal.record("model", &"a\n\ncheck: green\r\x1b[2J".repeat(500));
+            reporter.record("model", &"a\n\ncheck: green\r\x1b[2J".repeat(500));
         }
         assert!(transcript.len() < MAX_TRANSCRIPT + 100);
         let transcript = String::from_utf8(transcript).unwrap();
