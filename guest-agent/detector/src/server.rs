@@ -6,40 +6,39 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use healhost_fixer::http::Response;
-use healhost_fixer::shell::{self, Run};
+use healhost_fixer::shell;
+use healhost_jobs::detector::{Address, ServerOptions};
+use healhost_jobs::revert::Run;
 
-use crate::address::{Address, Request};
 use crate::failure::Failure;
-use crate::options::Common;
 use crate::process;
+use crate::request::{self, Request};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Server {
     pub address: Address,
     /// The limit of each wait: for readiness, for an answer, and for a screenshot.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 /// Runs `measure` against a new server. By the time this returns, the server is gone.
 pub fn with<T>(
-    options: &Common,
+    options: &ServerOptions,
     measure: impl FnOnce(&Server) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let server = Server {
         address: Address::parse(options.url).map_err(Failure::unusable)?,
-        patience: Duration::from_secs(options.wait_secs()),
+        timeout: Duration::from_secs(options.wait_secs()),
     };
-    if server.address.connect().is_ok() {
+    if request::connect(&server.address).is_ok() {
         return Err(Failure::unusable(format!(
             "{} answers before the server has started; stop what listens there, or use another port",
             server.address.authority
         )));
     }
-    let (serve, is_over) = (
-        shell::strict(options.serve, Path::new(".")),
-        AtomicBool::new(false),
-    );
+    let serve = shell::strict(options.serve, Path::new("."));
+    let is_over = AtomicBool::new(false);
     let (measured, ended) = thread::scope(|scope| {
         let running = scope.spawn(|| process::run(&serve, || is_over.load(Ordering::Relaxed)));
         let ready = server.await_ready(options.ready, || running.is_finished());
@@ -56,9 +55,10 @@ pub fn with<T>(
 
 impl Server {
     pub fn ask(&self, request: &Request) -> Result<Response, Failure> {
-        let answer = self.address.send(request, Instant::now() + self.patience);
+        let answer = request.send(&self.address, Instant::now() + self.timeout);
         answer.map_err(|why| {
-            let (method, target) = (request.method(), request.target);
+            let method = request.method();
+            let target = request.target;
             Failure::red(format!("{method} {target} failed: {why}"))
         })
     }
@@ -69,13 +69,15 @@ impl Server {
         path: Option<&str>,
         has_exited: impl Fn() -> bool,
     ) -> Option<Result<(), Failure>> {
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.timeout;
         while !has_exited() {
-            let obstacle = match path.map(|path| self.address.send(&Request::get(path), deadline)) {
+            let obstacle = match path.map(|path| Request::get(path).send(&self.address, deadline)) {
                 Some(Ok(response)) if response.status / 100 == 2 => None,
                 Some(Ok(response)) => Some(format!("status {}", response.status)),
                 Some(Err(why)) => Some(why.to_string()),
-                None => self.address.connect().err().map(|why| why.to_string()),
+                None => request::connect(&self.address)
+                    .err()
+                    .map(|why| why.to_string()),
             };
             let Some(obstacle) = obstacle else {
                 return Some(Ok(()));
@@ -85,7 +87,7 @@ impl Server {
                     "the server was not ready at {}{} in {} s (`wait`): {obstacle}",
                     self.address.authority,
                     path.unwrap_or_default(),
-                    self.patience.as_secs()
+                    self.timeout.as_secs()
                 ))));
             }
             thread::sleep(PAUSE);

@@ -1,7 +1,9 @@
 //! The contract file: JSON with one sorted line for each path, so that a diff reads well.
 
 use std::fmt;
+use std::io;
 
+use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
@@ -32,21 +34,17 @@ impl Recorded {
         let lines = self.shape.lines("$").into_iter();
         let lines = lines
             .map(|(path, shape)| format!("    {}: \"{}\"", Value::from(path), shape.describe()));
-        let (status, lines) = (self.status, lines.collect::<Vec<_>>().join(",\n"));
+        let status = self.status;
+        let lines = lines.collect::<Vec<_>>().join(",\n");
         format!(
             "{{\n  \"contract\": {VERSION},\n  \"status\": {status},\n  \"shape\": {{\n{lines}\n  }}\n}}\n"
         )
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        if matches!(
-            bytes,
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..]
-        ) {
-            return Err("it is UTF-16; save it as UTF-8".into());
-        }
-        let file: File =
-            serde_json::from_slice(without_mark(bytes)).map_err(|why| why.to_string())?;
+        let text =
+            io::read_to_string(DecodeReaderBytes::new(bytes)).map_err(|why| why.to_string())?;
+        let file: File = serde_json::from_str(&text).map_err(|why| why.to_string())?;
         if file.contract != VERSION {
             return Err(format!(
                 "it has format {}, and this healhost reads {VERSION}",
@@ -65,16 +63,12 @@ impl Recorded {
             insert(&mut shape, steps, kinds).map_err(|why| format!("{path} {why}"))?;
         }
         let status = file.status;
-        match shape.kinds.is_empty() {
-            true => Err("its shape has no line for $".into()),
-            false => Ok(Self { status, shape }),
+        if shape.kinds.is_empty() {
+            Err("its shape has no line for $".into())
+        } else {
+            Ok(Self { status, shape })
         }
     }
-}
-
-/// Without the byte order mark that some editors and servers write.
-pub fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// A line that could never be compared is refused, since it would promise nothing.
@@ -103,7 +97,8 @@ fn insert(mut shape: &mut Shape, steps: Vec<Step>, kinds: &str) -> Result<(), St
 }
 
 fn steps(path: &str) -> Option<Vec<Step>> {
-    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    let mut rest = path.strip_prefix('$')?;
+    let mut steps = Vec::new();
     while !rest.is_empty() && steps.len() < MAX_DEPTH {
         let (step, after) = if let Some(after) = rest.strip_prefix("[]") {
             (Step::Element, after)

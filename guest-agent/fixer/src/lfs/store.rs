@@ -1,12 +1,13 @@
 //! The guest's LFS objects, each in a file named by its digest.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use healhost_gate::lfs_pointer::Pointer;
 use sha2::{Digest, Sha256};
+
+use crate::http;
 
 pub struct Store<'a> {
     pub directory: &'a Path,
@@ -28,7 +29,9 @@ impl Store<'_> {
     pub fn add(&self, mut content: impl Read) -> io::Result<(Pointer, File)> {
         fs::create_dir_all(self.directory)?;
         let draft = self.directory.join(format!("new-{}", std::process::id()));
-        let (mut file, mut hasher, mut size) = (File::create(&draft)?, Sha256::new(), 0);
+        let mut file = File::create(&draft)?;
+        let mut hasher = Sha256::new();
+        let mut size = 0;
         let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = content.read(&mut buffer)? {
             hasher.update(&buffer[..length]);
@@ -39,29 +42,66 @@ impl Store<'_> {
         let pointer = pointer.ok_or(io::ErrorKind::InvalidData)?;
         let path = self.directory.join(pointer.oid());
         // Replacing an object of the read-only layer would take room on the scratch disk.
-        match path.exists() {
-            true => fs::remove_file(draft)?,
-            false => fs::rename(draft, &path)?,
+        if path.exists() {
+            fs::remove_file(draft)?
+        } else {
+            fs::rename(draft, &path)?
         }
         Ok((pointer, File::open(path)?))
     }
 
     fn download(&self, pointer: &Pointer) -> io::Result<Option<File>> {
-        let parts = self.url.strip_prefix("http://");
-        let parts = parts.and_then(|rest| rest.split_once('/'));
-        let (authority, path) = parts.ok_or(io::ErrorKind::InvalidInput)?;
-        let (oid, size) = (pointer.oid(), pointer.size);
-        let mut stream = TcpStream::connect(authority)?;
-        // With HTTP/1.0, the body is all that follows the head.
-        stream.write_all(format!("GET /{path}/lfs/{oid}/{size} HTTP/1.0\r\n\r\n").as_bytes())?;
-        let (mut answer, mut head) = (BufReader::new(stream), String::new());
-        while !head.ends_with("\r\n\r\n") && answer.read_line(&mut head)? > 0 {}
-        if head.split(' ').nth(1) == Some("404") {
+        let url = format!("{}/lfs/{}/{}", self.url, pointer.oid(), pointer.size);
+        let response = http::client(None).get(url).call();
+        let response = response.map_err(ureq::Error::into_io)?;
+        if response.status() == 404 {
             return Ok(None);
         }
-        match self.add(answer)? {
+        match self.add(response.into_body().into_reader())? {
             (found, object) if found == *pointer => Ok(Some(object)),
             _ => Err(io::Error::other("the mirror sent other content")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::{BufRead, BufReader};
+    use std::net::TcpListener;
+
+    /// The object that holds `content`, from a mirror that gives `answer`.
+    fn download(content: &str, answer: String) -> io::Result<Option<String>> {
+        let oid = hex::encode(Sha256::digest(content));
+        let pointer = Pointer::new(&oid, content.len() as u64).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = &format!("http://{}/repo", listener.local_addr().unwrap());
+        let expected = format!("GET /repo/lfs/{oid}/{} ", content.len());
+        std::thread::spawn(move || {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let mut head = String::new();
+            while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).unwrap() > 0 {}
+            assert!(head.starts_with(&expected), "{head}");
+            stream.get_mut().write_all(answer.as_bytes()).unwrap();
+        });
+        let temporary = tempfile::tempdir().unwrap();
+        let directory = temporary.path();
+        let object = Store { directory, url }.open(&pointer)?;
+        object.map(io::read_to_string).transpose()
+    }
+
+    #[test]
+    fn an_object_of_any_size_is_downloaded_and_checked() {
+        let chunked = |body: &str| {
+            let head = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
+            format!("{head}{:x}\r\n{body}\r\n0\r\n\r\n", body.len())
+        };
+        let large = "x".repeat(11 << 20);
+        assert!(download(&large, chunked(&large)).unwrap() == Some(large));
+        assert!(download("a", chunked("b")).is_err());
+        assert_eq!(
+            download("a", "HTTP/1.1 404 No\r\n\r\n".into()).unwrap(),
+            None
+        );
     }
 }

@@ -1,12 +1,12 @@
-//! The search from end to end, and what is said of its result.
+//! The whole search, from bisecting to the report.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use healhost_ci_logs::digest::Class;
 use healhost_gate::{PathClass, Policy, without_comments};
+use healhost_jobs::revert::{Job, Report};
 
 use super::bisect::Bisection;
 use super::checkout::Checkout;
@@ -14,7 +14,6 @@ use super::choices::Choices;
 use super::dependencies::Set;
 use super::failure::Outcome;
 use super::inspection::Inspection;
-use super::job::{Job, Report};
 use super::message::Message;
 use super::probe::{Prober, Stop};
 use super::reversal::Reversal;
@@ -58,7 +57,7 @@ pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Resul
 /// The kind of tool that failed. If neither the log nor the command tells, the check's scripts may.
 fn inspection(job: &Job, git: &Git) -> Result<Option<Inspection>, Error> {
     let found = Inspection::of_failure(&job.class, &job.check);
-    if found.is_some() || job.class != Class::Unknown.name() {
+    if found.is_some() || job.class != "unknown" {
         return Ok(found);
     }
     let mut scripts = git.list(&[])?;
@@ -184,7 +183,7 @@ impl Search<'_> {
         let mut is_in_time = in_time(ending)?;
         let Some(mut set) = best else {
             return Ok(if is_in_time {
-                Attempt::Failed(choices.excuse())
+                Attempt::Failed(choices.why_none_passed())
             } else {
                 Attempt::OutOfTime
             });
@@ -253,7 +252,8 @@ impl Search<'_> {
     }
 
     fn out_of_time(&self, red: usize, green: usize) -> String {
-        let (limit, range) = (self.job.time_limit_secs, self.range(red, green));
+        let limit = self.job.time_limit_secs;
+        let range = self.range(red, green);
         format!("reached the time limit of {limit} s; the check turned red in {range}")
     }
 

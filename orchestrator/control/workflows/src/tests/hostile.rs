@@ -1,5 +1,5 @@
 use super::*;
-use crate::shell::{quote, statements};
+use crate::statements::statements;
 use crate::workflow::expression::Scope;
 use healhost_config::Config;
 use proptest::prelude::*;
@@ -138,7 +138,8 @@ proptest! {
         let unit = serde_json::json!({"name": t[5], "env": {"B": t[6], &t[7]: "c"}, "steps": steps});
         let workflow = serde_json::json!({"on": "push", "jobs": {&t[1]: unit}}).to_string();
         let proposal = propose(&[(WORKFLOW, &workflow), (&format!("{}/a", t[2]), "")]);
-        let (toml, json) = (proposal.to_toml(), proposal.to_json().unwrap());
+        let toml = proposal.to_toml();
+        let json = proposal.to_json().unwrap();
         let steers = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
         prop_assert!(!toml.contains(steers) && !json.contains(steers));
         let file = tempfile::NamedTempFile::new().unwrap();
@@ -155,11 +156,5 @@ proptest! {
     fn a_statement_is_a_piece_of_its_script(script in text(), more in text()) {
         let script = script + &more;
         prop_assert!(statements(&script).iter().all(|s| script.contains(&s.text)));
-    }
-
-    #[test]
-    fn a_quoted_text_is_one_word(text in text()) {
-        let parsed = statements(&format!("echo {}", quote(&text)));
-        prop_assert_eq!(&parsed[0].commands[0][1].value, &text);
     }
 }

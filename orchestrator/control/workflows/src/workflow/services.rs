@@ -3,8 +3,8 @@
 use super::expression::Scope;
 use super::yaml::Node;
 use crate::draft::Draft;
-use crate::shell::quote;
 use crate::{Service, mentions, slug};
+use healhost_shell::quote;
 
 const PORT: u16 = 5432;
 
@@ -66,7 +66,7 @@ fn postgres(draft: &mut Draft, scope: &Scope, name: &str, env: &Node, port: u16)
             quote(&create)
         );
     }
-    draft.throwaway = password;
+    draft.service_password = password;
     draft.add_ons.insert("postgresql");
     draft.check.services.push(Service {
         name: slug(name),

@@ -1,7 +1,7 @@
 //! What one step's lines say about its failure, whatever the budget.
 
 use super::class::Class;
-use super::environment::Inquiry;
+use super::environment::FaultTracker;
 use super::notes::Notes;
 use super::signal::Kind;
 use super::statements::Statements;
@@ -12,7 +12,7 @@ const REPORT: u64 = 40;
 #[derive(Debug, Default)]
 pub(super) struct Evidence {
     pub statements: Statements,
-    pub inquiry: Inquiry,
+    pub faults: FaultTracker,
     pub notes: Notes,
     /// The number of the step's last line.
     pub end: u64,
@@ -37,9 +37,10 @@ impl Evidence {
         let is_message = std::mem::replace(&mut self.awaits_message, is_panic);
         let is_marked = line.starts_with("E  ") || line == "E";
         let is_first = !std::mem::replace(&mut self.is_in_exception, is_marked) && is_marked;
-        match is_message || is_first || kind == Kind::Note && self.notes.has_failed {
-            true => Kind::Cause,
-            false => kind,
+        if is_message || is_first || kind == Kind::Note && self.notes.has_failed {
+            Kind::Cause
+        } else {
+            kind
         }
     }
 
@@ -49,7 +50,7 @@ impl Evidence {
         }
         self.faults_code |= matches!(kind, Kind::Failed | Kind::Diagnostic);
         self.statements.read(line, kind);
-        self.inquiry.read(line, kind, number);
+        self.faults.read(line, kind, number);
         self.class = self.class.min(Class::of_line(line, kind));
     }
 

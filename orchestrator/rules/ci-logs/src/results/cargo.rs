@@ -2,8 +2,8 @@
 
 use super::Results;
 use super::runner::Runner;
-use super::tally::{FAILED, Fate, Summary};
-use super::words::{before, clean, leading_number, number, split_once};
+use super::tally::{FAILED, Summary, TestOutcome};
+use super::words::{before, clean, leading_number, number};
 
 const MAX_NESTING: usize = 8;
 const MAX_LISTED: usize = 1000;
@@ -20,7 +20,7 @@ pub(super) struct Cargo {
 }
 
 impl Cargo {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         !self.open.is_empty()
     }
 
@@ -43,7 +43,7 @@ impl Cargo {
         } else if self.in_captured_output {
             match (line.strip_prefix("    "), &mut self.listed) {
                 (Some(name), Some(listed)) if listed.len() < MAX_LISTED => {
-                    listed.push(clean(stable(name)).into_owned())
+                    listed.push(clean(stable(name)))
                 }
                 (None, _) if !line.is_empty() => self.listed = None,
                 _ => {}
@@ -54,9 +54,9 @@ impl Cargo {
             *self = Self::default();
             self.suite = binary(line).unwrap_or_default();
         } else if self.open.len() == 1
-            && let Some((name, fate)) = outcome(line)
+            && let Some((name, outcome)) = outcome(line)
         {
-            results.note_in(Runner::Cargo, &self.suite, stable(name), fate);
+            results.note_in(Runner::Cargo, &self.suite, stable(name), outcome);
         }
     }
 
@@ -88,32 +88,32 @@ impl Cargo {
 /// is left out, since it changes with the dependencies.
 fn binary(line: &str) -> Option<String> {
     if let Some(package) = line.strip_prefix("   Doc-tests ") {
-        return Some(clean(package).into_owned());
+        return Some(clean(package));
     }
     let text = line.strip_prefix("     Running ")?;
     let (source, path) = text.rsplit_once(" (").unwrap_or(("", text));
     let file = path.split(' ').next()?.rsplit('/').next()?;
     let name = file.rsplit_once('-').map_or(file, |(name, _)| name);
     let source = source.trim_start_matches("unittests ");
-    Some(clean(&format!("{name} {source}")).into_owned())
+    Some(clean(&format!("{name} {source}")))
 }
 
-fn outcome(line: &str) -> Option<(&str, Fate)> {
+fn outcome(line: &str) -> Option<(&str, TestOutcome)> {
     if let Some(name) = line.strip_suffix(" --- FAILED") {
         return Some((name, FAILED));
     }
-    let (name, word) = split_once(line.strip_prefix("test ")?, " ... ")?;
+    let (name, word) = line.strip_prefix("test ")?.split_once(" ... ")?;
     match word.split([' ', ',']).next()? {
-        "ok" => Some((name, Fate::Passed)),
+        "ok" => Some((name, TestOutcome::Passed)),
         "FAILED" => Some((name, FAILED)),
-        "ignored" => Some((name, Fate::Skipped)),
+        "ignored" => Some((name, TestOutcome::Skipped)),
         _ => None,
     }
 }
 
 /// Without a doctest's line, which any edit above it moves, or the mode that only some lines give.
 fn stable(name: &str) -> &str {
-    let name = split_once(name, "(line ").map_or(name, |(name, _)| name);
+    let name = name.split_once("(line ").map_or(name, |(name, _)| name);
     name.strip_suffix(" - should panic")
         .unwrap_or(name)
         .trim_end()
@@ -127,7 +127,7 @@ pub(super) struct Nextest {
 }
 
 impl Nextest {
-    pub fn has_floor(&self) -> bool {
+    pub fn is_mid_run(&self) -> bool {
         self.running
     }
 
@@ -156,10 +156,10 @@ impl Nextest {
         let retry = status
             .strip_prefix("TRY ")
             .and_then(|rest| rest.split_once(' '));
-        let fate = match retry.map_or(status, |(_, status)| status) {
+        let outcome = match retry.map_or(status, |(_, status)| status) {
             "Summary" => return self.summary(rest, results),
-            "PASS" | "LEAK" => Fate::Passed,
-            "SKIP" => Fate::Skipped,
+            "PASS" | "LEAK" => TestOutcome::Passed,
+            "SKIP" => TestOutcome::Skipped,
             _ if retry.is_some() && self.running => return,
             "FAIL" | "TIMEOUT" | "TMT" | "ABORT" | "XFAIL" | "LEAK-FAIL" | "SEGV" | "ABRT" => {
                 FAILED
@@ -167,7 +167,7 @@ impl Nextest {
             signal if signal.starts_with("SIG") => FAILED,
             _ => return,
         };
-        results.note(Runner::Nextest, name, fate);
+        results.note(Runner::Nextest, name, outcome);
     }
 
     /// `2/5 tests run: 1 passed (1 flaky), 1 failed, 1 skipped`

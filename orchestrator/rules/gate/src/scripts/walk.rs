@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use healhost_shell::{Command, Part, Separator, Step, StepKind, Word, assignment, parse};
+
 use super::UNKNOWN;
 use super::invocation::{self, Invocation, Options, is_shell};
 use super::make::{DEFAULT_NAMES, Makefile};
 use super::role::{compares, is_harness};
 use super::shell::Shell;
-use super::syntax::{Command, Part, Step, Word, assignment, parse};
 use super::tree::{ROOT, Tree, file_name, join};
 use crate::change::Base;
 
-/// Scripts, wrappers, subshells and loops inside one another. It bounds the stack.
+/// The deepest nesting of scripts, wrappers, subshells and loops. It bounds the stack.
 const MAX_DEPTH: usize = 64;
 
-/// The harness's files, and the way to each recording.
+/// The harness's files and, for each recording, the symlinks that lead to it and its own path.
 pub(super) fn scripts_of(command: &str, base: &dyn Base) -> (BTreeSet<String>, Vec<Vec<String>>) {
     let mut walk = Walk {
         tree: &Tree::new(base),
@@ -31,7 +32,8 @@ struct Walk<'a> {
     tree: &'a Tree<'a>,
     found: BTreeSet<String>,
     recordings: Vec<Vec<String>>,
-    /// The calls that were followed already, so that scripts may call each other.
+    /// The calls that were already followed, so that scripts which call each other cause no endless
+    /// loop.
     followed: HashSet<Vec<String>>,
     depth: usize,
 }
@@ -58,17 +60,18 @@ impl Walk<'_> {
         self.nested(steps.len(), |walk| {
             let mut output = None;
             for (index, step) in steps.iter().enumerate() {
-                let later = &steps[index + 1..];
-                output = match step {
-                    Step::Subshell(steps) => walk.steps(steps, &mut shell.clone()),
-                    Step::Command(command) => walk.command(command, later, shell),
+                output = match &step.kind {
+                    StepKind::Subshell(steps) => walk.steps(steps, &mut shell.clone()),
+                    StepKind::Command(command) if command.words.is_empty() => continue,
+                    StepKind::Command(command) => walk.command(command, &steps[index..], shell),
                 };
             }
             output
         })
     }
 
-    fn command(&mut self, command: &Command, later: &[Step], shell: &mut Shell) -> Option<String> {
+    /// `steps` starts with the command's own step.
+    fn command(&mut self, command: &Command, steps: &[Step], shell: &mut Shell) -> Option<String> {
         if !self.tree.spend(shell.size() / 16 + command.words.len()) {
             return None;
         }
@@ -88,7 +91,7 @@ impl Walk<'_> {
         if let [keyword, name, _in, items @ ..] = &words[..]
             && keyword == "for"
         {
-            self.for_loop(name, items, loop_body(later), shell);
+            self.for_loop(name, items, loop_body(&steps[1..]), shell);
             return None;
         }
         if let Some(output) = shell.builtin(&words) {
@@ -97,7 +100,7 @@ impl Walk<'_> {
         let stdin = command.stdin.as_ref();
         let stdin = stdin.map(|word| self.expand(word, shell, false));
         let inherited = shell.compared;
-        shell.compared |= self.is_compared(command, later, shell);
+        shell.compared |= self.is_compared(command, steps, shell);
         self.invoke(&words, stdin.as_deref(), shell);
         shell.compared = inherited;
         None
@@ -108,6 +111,7 @@ impl Walk<'_> {
         for part in &word.parts {
             let text = match part {
                 Part::Text(text) => text.clone(),
+                Part::Opaque => UNKNOWN.to_owned(),
                 Part::Variable(name, modifier) => {
                     let modifier = self.nested(0, |walk| walk.expand(modifier, shell, compared));
                     shell.get(name, &modifier)
@@ -127,10 +131,12 @@ impl Walk<'_> {
     }
 
     /// Whether the command's output goes down a pipe, or through a file, to a comparison.
-    fn is_compared(&mut self, command: &Command, later: &[Step], shell: &Shell) -> bool {
-        let later = commands(later).take(16);
-        let feeders = [command].into_iter().chain(later.clone());
-        let mut pipeline = feeders.zip(later.clone()).take_while(|pair| pair.0.piped);
+    fn is_compared(&mut self, command: &Command, steps: &[Step], shell: &Shell) -> bool {
+        let later = steps[1..].iter().map_while(Step::command).take(16);
+        let pipes = steps
+            .iter()
+            .take_while(|step| step.separator == Separator::Pipe);
+        let mut pipeline = pipes.zip(later.clone());
         if pipeline.any(|(_, reader)| compares(reader.name())) {
             return true;
         }
@@ -145,9 +151,10 @@ impl Walk<'_> {
 
     fn for_loop(&mut self, name: &str, items: &[String], body: &[Step], shell: &mut Shell) {
         for item in items {
-            let values = match item.contains(['*', '?']) {
-                true => self.tree.glob(&join(&shell.directory, item)),
-                false => BTreeSet::from([item.clone()]),
+            let values = if item.contains(['*', '?']) {
+                self.tree.glob(&join(&shell.directory, item))
+            } else {
+                BTreeSet::from([item.clone()])
             };
             for value in values {
                 shell.set(name, &value);
@@ -206,9 +213,10 @@ impl Walk<'_> {
         let [here, origin] = [&shell.directory, &shell.origin];
         let [here, origin] = [here, origin].map(|from| self.tree.locate(&join(from, file)));
         let exists = |paths: &[String]| paths.iter().any(|path| self.tree.holds(path));
-        match !shell.direct && !exists(&here) && exists(&origin) {
-            true => origin,
-            false => here,
+        if !shell.direct && !exists(&here) && exists(&origin) {
+            origin
+        } else {
+            here
         }
     }
 
@@ -332,18 +340,11 @@ fn is_shell_script(path: &str, source: Option<&str>) -> bool {
     }
 }
 
-fn commands(steps: &[Step]) -> impl Iterator<Item = &Command> + Clone {
-    steps.iter().map_while(|step| match step {
-        Step::Command(command) => Some(command),
-        Step::Subshell(_) => None,
-    })
-}
-
 /// The steps up to the `done` of the loop that starts before them.
 fn loop_body(steps: &[Step]) -> &[Step] {
     let mut open = 1;
     let end = steps.iter().take(1024).position(|step| {
-        if let Step::Command(command) = step {
+        if let Some(command) = step.command() {
             open += i32::from(matches!(command.name(), "for" | "while" | "until"));
             open -= i32::from(command.name() == "done");
         }
