@@ -34,8 +34,9 @@ fn a_red_heal_branch_gets_one_more_commit(site: &Site, keys: &str) {
     );
     assert!(pull.body.contains(&second), "{}", pull.body);
     // Setup ran on the base alone, which holds no patch of healhost's.
-    let proof = std::fs::read(site.heals()[0]["proof"].as_str().unwrap()).unwrap();
-    let proof: serde_json::Value = serde_json::from_slice(&proof).unwrap();
+    let heals = site.heals();
+    let verify = ["proof", "verify", heals[0]["proof"].as_str().unwrap()];
+    let proof = &site.host.run(&verify).expect_status(0).json["statement"];
     assert_eq!(proof["predicate"]["prepared_at"], site.head("main"));
 
     for jobs in [&cancelled, &[Job::failed(JOB, "FAIL: other")]] {

@@ -1,4 +1,4 @@
-//! The file that holds a proof: a DSSE envelope, with a readable copy of its statement.
+//! The file that holds a proof: a DSSE envelope.
 
 use crate::signing::{Key, Keyring, Signature, from_base64};
 use base64::Engine;
@@ -21,10 +21,12 @@ struct Envelope {
     signatures: Vec<Signature>,
 }
 
+/// Proofs of ledger format 7 repeat the statement beside the envelope. Their heals' seals and pull
+/// requests hold their digests, so they cannot be rewritten.
 #[derive(Serialize)]
-struct WithCopy {
+struct WithCopy<'a> {
     #[serde(flatten)]
-    statement: Object,
+    statement: &'a Object,
     #[serde(flatten)]
     envelope: Envelope,
 }
@@ -37,18 +39,21 @@ pub struct Contents {
 
 pub fn write(key: &Key, statement: &Value) -> serde_json::Result<Vec<u8>> {
     let payload = serde_json::to_vec(statement)?;
-    render(&payload, key.sign(PAYLOAD_TYPE, &payload))
+    render(&Envelope::new(&payload, key.sign(PAYLOAD_TYPE, &payload)))
 }
 
-fn render(payload: &[u8], signature: Signature) -> serde_json::Result<Vec<u8>> {
-    let mut file = serde_json::to_vec_pretty(&WithCopy {
-        statement: serde_json::from_slice(payload)?,
-        envelope: Envelope {
+impl Envelope {
+    fn new(payload: &[u8], signature: Signature) -> Self {
+        Self {
             payload_type: PAYLOAD_TYPE.to_owned(),
             payload: STANDARD.encode(payload),
             signatures: vec![signature],
-        },
-    })?;
+        }
+    }
+}
+
+fn render(file: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut file = serde_json::to_vec_pretty(file)?;
     file.push(b'\n');
     Ok(file)
 }
@@ -73,9 +78,15 @@ pub fn read(file: &[u8], keys: &Keyring) -> Result<Contents, String> {
     let keyid = Some(signature.keyid.clone());
     let statement: Object = serde_json::from_slice(&payload)
         .map_err(|why| format!("its payload is not a JSON object: {why}"))?;
-    // No signature covers the copy, so only one spelling of it can be allowed.
-    if fields.len() > FIELDS.len() && !render(&payload, signature).is_ok_and(|own| own == file) {
-        return Err(difference(&fields, &statement));
+    if fields.len() > FIELDS.len() {
+        // No signature covers the copy, so only the spelling that healhost wrote can be allowed.
+        let written = render(&WithCopy {
+            statement: &statement,
+            envelope: Envelope::new(&payload, signature),
+        });
+        if !written.is_ok_and(|written| written == file) {
+            return Err(difference(&fields, &statement));
+        }
     }
     let statement = statement.into();
     Ok(Contents { statement, keyid })

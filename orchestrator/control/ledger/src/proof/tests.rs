@@ -50,19 +50,45 @@ fn statement() -> Value {
     })
 }
 
-fn bare(proof: &[u8]) -> Value {
-    let all: Value = serde_json::from_slice(proof).unwrap();
-    let fields = ["payloadType", "payload", "signatures"];
-    fields
-        .map(|name| (name, all[name].clone()))
-        .into_iter()
-        .collect()
+fn parse(proof: &[u8]) -> Value {
+    serde_json::from_slice(proof).unwrap()
+}
+
+/// A proof as format 7 stored it, with an unsigned copy of its statement.
+fn with_copy(proof: &[u8]) -> Vec<u8> {
+    let copy = serde_json::to_string_pretty(&statement()).unwrap();
+    [
+        copy.strip_suffix("\n}").unwrap().as_bytes(),
+        b",",
+        &proof[1..],
+    ]
+    .concat()
 }
 
 #[test]
-fn any_changed_byte_of_a_proof_is_found() {
+fn a_proof_is_a_plain_envelope() {
+    let proof = parse(&Signer::new().proof());
+    let fields: Vec<_> = proof.as_object().unwrap().keys().collect();
+    assert_eq!(fields, ["payload", "payloadType", "signatures"]);
+}
+
+#[test]
+fn no_changed_byte_of_a_proof_verifies_as_another_statement() {
     let signer = Signer::new();
     let (proof, keys) = (signer.proof(), signer.keys());
+    let signed = judge(&proof, None, &keys).statement;
+    for at in 0..proof.len() {
+        let mut changed = proof.clone();
+        changed[at] ^= 1;
+        let verdict = judge(&changed, None, &keys);
+        assert!(!verdict.verified || verdict.statement == signed, "{at}");
+    }
+}
+
+#[test]
+fn any_changed_byte_of_a_proof_with_a_copy_is_found() {
+    let signer = Signer::new();
+    let (proof, keys) = (with_copy(&signer.proof()), signer.keys());
     assert_eq!(signer.problems(&proof), "");
     for at in 0..proof.len() {
         // Among them are other white space, other case and the other base64 alphabet.
@@ -95,16 +121,16 @@ fn any_changed_byte_of_the_patch_is_found() {
 #[test]
 fn a_copy_that_differs_from_the_payload_is_named() {
     let signer = Signer::new();
-    let proof = String::from_utf8(signer.proof()).unwrap();
+    let proof = String::from_utf8(with_copy(&signer.proof())).unwrap();
     let changed = proof.replace(r#""base": "b""#, r#""base": "c""#);
     assert!((signer.problems(changed.as_bytes())).contains(r#"readable "predicate" differs"#));
 }
 
 #[test]
-fn a_bare_envelope_may_have_any_layout_and_further_signatures() {
+fn an_envelope_may_have_any_layout_and_further_signatures() {
     let signer = Signer::new();
-    let mut envelope = bare(&signer.proof());
-    let foreign = bare(&Signer::new().proof())["signatures"][0].take();
+    let mut envelope = parse(&signer.proof());
+    let foreign = parse(&Signer::new().proof())["signatures"][0].take();
     envelope["signatures"][0]["keyid"] = "".into();
     let signatures = envelope["signatures"].as_array_mut().unwrap();
     signatures.insert(0, foreign);
