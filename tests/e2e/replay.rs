@@ -1,7 +1,7 @@
 //! What becomes of a finished heal: its proof's content, its replay and its page.
 
 use crate::harness::{CHECK, FIX, Host, shell};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::fs;
 
 fn page(host: &Host, id: &str) -> String {
@@ -17,7 +17,8 @@ fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     let host = Host::new();
     let fixer = format!("{FIX}; (echo >/dev/tcp/192.0.2.1/22) 2>/dev/null || true");
     let healed = host.fix_with(&fixer).expect("healed");
-    let proof: Value = serde_json::from_slice(&fs::read(healed.field("proof")).unwrap()).unwrap();
+    let verified = host.run(&["proof", "verify", healed.field("proof")]);
+    let proof = &verified.expect_status(0).json["statement"];
     let proven = &proof["predicate"];
     let program = match &*crate::harness::vmm() {
         "qemu" => "qemu-system-x86_64",
@@ -52,9 +53,7 @@ fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     let alter = "UPDATE heals SET outcome = 'needs-human' WHERE id = ?";
     ledger.execute(alter, [other]).unwrap();
     assert!(page(&host, other).contains("differ in the outcome"));
-    let bare = ["_type", "subject", "predicateType", "predicate"].map(|key| (key, &proof[key]));
-    let bare = json!(std::collections::BTreeMap::from(bare));
-    fs::write(again.field("proof"), bare.to_string()).unwrap();
+    fs::write(again.field("proof"), proof.to_string()).unwrap();
     assert!(page(&host, other).contains("Do not trust this patch: its proof is unsigned"));
 
     fs::write(
@@ -109,4 +108,23 @@ fn a_replay_does_not_settle_a_fixers_doubt() {
         .expect("needs-human");
     let again = host.run(&["replay", doubted.field("id")]);
     again.expect("needs-human").because("confidence");
+}
+
+#[test]
+fn a_proof_of_format_7_is_shown_and_replayed() {
+    let host = Host::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-7");
+    let unpack = format!("tar -C state -xf '{fixture}/state.tar.gz'");
+    shell(&host.path(""), &unpack);
+    let clone = format!("git clone -q '{fixture}/repo.bundle' calc");
+    shell(&host.path(""), &clone);
+    let old = &host.run(&["list"]).expect_status(0).json[0];
+    let id = old["id"].as_str().unwrap();
+    assert!(page(&host, id).contains("signed by this host"));
+
+    let repo = host.path("calc").display().to_string();
+    let again = host.run(&["replay", id, "--repo", &repo]).expect("healed");
+    assert_eq!(again.json["tree"], old["tree"]);
+    assert_eq!(again.json["replay"]["of"], id);
+    host.run(&["audit", "verify"]).expect_status(0);
 }
