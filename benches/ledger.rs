@@ -11,12 +11,12 @@ use tempfile::TempDir;
 /// How many heals the ledger that is read holds.
 const HEALS: usize = 200;
 
-struct Books {
+struct Rig {
     ledger: Ledger,
     root: TempDir,
 }
 
-impl Books {
+impl Rig {
     fn new() -> Self {
         // /tmp may be in memory, where a sync costs nothing.
         let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
@@ -47,31 +47,31 @@ fn ledger(criterion: &mut Criterion) {
     group.sampling_mode(SamplingMode::Flat).sample_size(20);
     // Each sample has a new ledger, so that none pays for the rows of those before it.
     group.bench_function("event", |bencher| {
-        let books = Books::new();
-        let id = books.heal();
-        bencher.iter(|| books.ledger.note(&id, "note", "a short clause").unwrap());
+        let rig = Rig::new();
+        let id = rig.heal();
+        bencher.iter(|| rig.ledger.note(&id, "note", "a short clause").unwrap());
     });
     group.bench_function("heal", |bencher| {
-        let books = Books::new();
-        bencher.iter(|| books.heal());
+        let rig = Rig::new();
+        bencher.iter(|| rig.heal());
     });
 
     let filled = LazyCell::new(|| {
-        let books = Books::new();
-        let ids: Vec<_> = (0..HEALS).map(|_| books.heal()).collect();
-        (books, ids)
+        let rig = Rig::new();
+        let ids: Vec<_> = (0..HEALS).map(|_| rig.heal()).collect();
+        (rig, ids)
     });
     group.bench_function("open", |bencher| {
-        let (books, _) = &*filled;
-        bencher.iter(|| Ledger::open(books.root.path()).unwrap());
+        let (rig, _) = &*filled;
+        bencher.iter(|| Ledger::open(rig.root.path()).unwrap());
     });
     group.bench_function("show", |bencher| {
-        let (books, ids) = &*filled;
-        bencher.iter(|| books.ledger.record(&ids[HEALS / 2]).unwrap());
+        let (rig, ids) = &*filled;
+        bencher.iter(|| rig.ledger.record(&ids[HEALS / 2]).unwrap());
     });
     group.bench_function("list", |bencher| {
-        let (books, _) = &*filled;
-        bencher.iter(|| assert_eq!(books.ledger.records("").unwrap().len(), HEALS));
+        let (rig, _) = &*filled;
+        bencher.iter(|| assert_eq!(rig.ledger.records("").unwrap().len(), HEALS));
     });
     group.finish();
 }

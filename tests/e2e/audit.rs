@@ -96,7 +96,8 @@ fn upgraded_host() -> Host {
     let fixture = format!("{ROOT}/tests/fixtures/released");
     let copy = format!("cp '{fixture}'/fix.patch '{fixture}'/proof.json .");
     shell(&host.path(OLD), &copy);
-    let steps = (1..=4).map(|step| format!("{ROOT}/orchestrator/host/src/ledger/00{step}.sql"));
+    let steps =
+        (1..=4).map(|step| format!("{ROOT}/orchestrator/control/ledger/src/db/00{step}.sql"));
     let files = steps.chain([format!("{fixture}/rows.sql")]);
     let sql: String = files
         .map(|file| fs::read_to_string(file).unwrap())

@@ -165,7 +165,7 @@ fn promise_8_a_patch_or_an_approval_that_was_tampered_with_and_a_strangers_branc
 
     let ledger = rusqlite::Connection::open(site.host.state.join("ledger.db")).unwrap();
     let edit = |from: &str, to: &str| {
-        let edit = "UPDATE books SET payload = replace(payload, ?, ?)";
+        let edit = "UPDATE offers SET payload = replace(payload, ?, ?)";
         ledger
             .execute(
                 edit,

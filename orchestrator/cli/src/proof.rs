@@ -60,8 +60,10 @@ impl Program<'_> {
                 self.print_keys(ring.keys().iter().take(if all { usize::MAX } else { 1 }))?;
             }
             ProofCommand::RotateKey => {
-                let ledger = self.ledger()?;
+                drop(self.ledger()?);
                 let key = Key::rotate(&self.root)?.public();
+                // Opened again, since an upgrade may have waited for a key that works.
+                let ledger = self.ledger()?;
                 ledger.note_host("key", &format!("the signing key is now {}", key.id()))?;
                 self.print_keys([&key].into_iter())?;
                 self.say_head(&ledger)?;

@@ -4,7 +4,7 @@
 use healhost_domain::watch::{Offer, OfferState};
 use healhost_domain::{Check, HealSpec, Outcome, State};
 use healhost_ledger::Ledger;
-use healhost_ledger::db::{FILE, Published};
+use healhost_ledger::db::{FILE, Payload, Published};
 use rusqlite::Connection;
 use serde_json::json;
 
@@ -20,7 +20,7 @@ pub trait Stage {
     /// A heal whose failure has been reproduced.
     fn stage<'a>(&'a self, id: &'a str, commit: (&str, &str), fingerprint: &str) -> Staged<'a>;
 
-    /// Makes copies of a heal, with its events and calls, which no signature covers.
+    /// Makes copies of a heal, with its events, attempts and calls, which no signature covers.
     fn multiply(&self, id: &str, copies: u32);
 }
 
@@ -60,9 +60,11 @@ impl Stage for Ledger {
              INSERT INTO heals (id, repo, base, command, incident, state, outcome, tree, started_at, \
                  request, fingerprint) SELECT i, repo, i, command, incident, state, outcome, tree, \
                  started_at, hex(zeroblob(1500)), i % 1000 FROM n, heals WHERE id = '{id}';
-             INSERT INTO events (seq, heal, at, kind, state, detail, previous, hash, keyid, sig) \
-                 SELECT seq - 1000 * i, i, at, kind, state, detail, previous, hash, keyid, sig FROM n, events \
+             INSERT INTO events (seq, heal, at, kind, state, detail, payload, previous, hash, keyid, sig) \
+                 SELECT seq - 1000 * i, i, at, kind, state, detail, payload, previous, hash, keyid, sig FROM n, events \
                  WHERE heal = '{id}' ORDER BY i, seq;
+             INSERT INTO attempts SELECT i, number, fixer, summary, setback, passed_gate, patch, \
+                 is_carried, tokens, money, is_migrated FROM n, attempts WHERE heal = '{id}';
              INSERT INTO calls (heal, at, deadline, model, attempt, state, reserved, tokens, money) \
                  SELECT i, at, deadline, model, attempt, state, reserved, tokens, money FROM n, calls \
                  WHERE heal = '{id}';"
@@ -84,8 +86,18 @@ impl Staged<'_> {
 
     pub fn fix(self, fixer: &str, summary: &str) -> Self {
         let claim = json!({ "summary": summary }).to_string();
-        self.enter(State::Fix, &format!("running the fixer {fixer}"))
-            .note("claim", &claim)
+        let fixer = fixer.to_owned();
+        let started = Payload::FixerStarted { fixer };
+        (self.ledger.enter_with(self.id, State::Fix, "", &started)).unwrap();
+        self.note("claim", &claim)
+    }
+
+    pub fn regression(self) -> Self {
+        (self
+            .ledger
+            .note_with(self.id, "memory", "", &Payload::Regression))
+        .unwrap();
+        self
     }
 
     /// Each token costs two millionths.
@@ -98,7 +110,7 @@ impl Staged<'_> {
         connect(self.ledger)
             .execute(
                 call,
-                (self.id, jiff::Timestamp::now().as_millisecond(), tokens),
+                (self.id, format!("{:.3}", jiff::Timestamp::now()), tokens),
             )
             .unwrap();
         pause();
@@ -106,8 +118,7 @@ impl Staged<'_> {
     }
 
     pub fn gate(self) -> Self {
-        self.enter(State::Gate, "ran the fixer x")
-            .enter(State::Verify, "")
+        self.enter(State::Gate, "").enter(State::Verify, "")
     }
 
     /// The gate of an unattended heal.

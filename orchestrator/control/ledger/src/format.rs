@@ -124,7 +124,7 @@ impl FromStr for Head {
     }
 }
 
-/// A signed statement about the whole chain.
+/// A signed statement that is not an event.
 pub trait Mark: Serialize + DeserializeOwned {
     const NAME: &str;
 
@@ -142,18 +142,38 @@ pub struct Tip {
     pub checkpoint: Option<String>,
     /// Of the `fixers` table, which belongs to no heal.
     pub fixers: String,
-    /// Absent from a head that was signed before format 8.
-    pub books: Option<BookDigests>,
+    /// Absent from a head of format 7.
+    #[serde(rename = "books")]
+    pub records: Option<RecordDigests>,
+    /// Of what the upgrade derived from old events. Absent until the upgrade has run.
+    pub migrated: Option<String>,
     /// Rises with each head that the host signs, even if no event is added.
     #[serde(default)]
     pub revision: u64,
 }
 
-/// The digest of each book's payload, by the book's name.
-pub type BookDigests = BTreeMap<String, String>;
+/// The digest of each signed record's payload, by the record's name.
+pub type RecordDigests = BTreeMap<String, String>;
 
 impl Mark for Tip {
     const NAME: &str = "head";
+}
+
+/// State that changes, such as a repository's or the host's pauses.
+#[derive(Serialize, Deserialize)]
+pub struct SignedRecord {
+    pub name: String,
+    /// The trail's last event when it was written.
+    pub seq: i64,
+    pub body: Value,
+}
+
+impl Mark for SignedRecord {
+    const NAME: &str = "record";
+
+    fn payload_type() -> String {
+        "application/vnd.healhost.book.v1+json".to_owned()
+    }
 }
 
 /// Where a pruned chain starts.
@@ -188,11 +208,6 @@ impl Signed {
         keys.check_exactly(&M::payload_type(), self.payload.as_bytes(), &self.signature)
             .and_then(|()| serde_json::from_str(&self.payload).map_err(|why| why.to_string()))
             .map_err(|why| format!("the {} cannot be trusted: {why}", M::NAME))
-    }
-
-    /// Whether this is a head of format 8 or later. It checks no signature.
-    pub fn lists_books(&self) -> bool {
-        serde_json::from_str::<Tip>(&self.payload).is_ok_and(|tip| tip.books.is_some())
     }
 
     pub fn digest(&self) -> String {

@@ -3,6 +3,7 @@
 
 pub mod audit;
 pub mod db;
+mod finding;
 pub mod format;
 pub mod layout;
 pub mod maintenance;

@@ -4,9 +4,6 @@ use crate::Outcome;
 use crate::watch::OfferState;
 use healhost_base::text::one_line;
 
-/// How the headline of a regression starts. The ledger keeps headlines, and `stats` counts these.
-pub const REGRESSION: &str = "a regression";
-
 /// The account's length, in characters, and the most heals that share it.
 const MAX_ACCOUNT: usize = 1500;
 const MAX_TOLD: usize = 4;
@@ -105,7 +102,7 @@ impl Memory {
             return String::new();
         };
         let id = &heal.id;
-        let story = match heal.fate {
+        let event = match heal.fate {
             Some(fate @ (Fate::Merged | Fate::Reverted)) => {
                 format!("the fix of heal {id} {}", fate.clause())
             }
@@ -114,9 +111,9 @@ impl Memory {
             None => format!("heal {id} ended {}", heal.outcome.name()),
         };
         match (self.is_regression, self.earlier.len()) {
-            (true, _) => format!("{REGRESSION}: {story}, and the failure is back"),
-            (false, 1) => format!("seen once before: {story}"),
-            (false, times) => format!("seen {times} times before: {story}"),
+            (true, _) => format!("a regression: {event}, and the failure is back"),
+            (false, 1) => format!("seen once before: {event}"),
+            (false, times) => format!("seen {times} times before: {event}"),
         }
     }
 

@@ -13,6 +13,7 @@ pub use held::Held;
 pub use keeping::{Arrival, Filed};
 
 use healhost_base::{Context, Error, Result};
+use healhost_ledger::db::migrate::{Step, migrate};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use std::fs::File;
 use std::io::ErrorKind;
@@ -21,7 +22,6 @@ use std::path::Path;
 use std::time::Duration;
 
 const FILE: &str = "inbox.db";
-const VERSION: u32 = 1;
 const LOG_BYTES: i64 = 4 << 20;
 pub const DAY_SECS: i64 = 24 * 3600;
 
@@ -112,16 +112,7 @@ fn connect(path: &Path) -> healhost_ledger::db::Fallible<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(Duration::from_secs(10))?;
-    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        VERSION => {}
-        0 => {
-            let transaction = connection.transaction()?;
-            transaction.execute_batch(include_str!("schema.sql"))?;
-            transaction.pragma_update(None, "user_version", VERSION)?;
-            transaction.commit()?;
-        }
-        newer => return Err(format!("a newer healhost wrote it (version {newer})").into()),
-    }
+    migrate(&mut connection, 0, &[Step::Sql(include_str!("schema.sql"))])?;
     connection.pragma_update(None, "journal_mode", "wal")?;
     // A sender that was answered does not send again.
     connection.pragma_update(None, "synchronous", "full")?;

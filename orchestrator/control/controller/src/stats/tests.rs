@@ -61,13 +61,10 @@ fn a_rate_is_only_of_the_heals_that_could_have_gone_either_way() {
                 .offer(end, None);
         }
         let heal = |id| ledger.stage(id, (REPO, id), "g");
-        heal("failed")
-            .note("memory", "a regression: x")
-            .fix("x", "")
-            .end(Outcome::NoFix);
+        heal("failed").regression().fix("x", "").end(Outcome::NoFix);
         heal("cut").fix("x", "").spend(5).end(Outcome::Error);
         heal("flaky")
-            .note("memory", "seen once before")
+            .note("memory", "a regression, but only in words")
             .end(Outcome::Flaky);
         heal("given").gate().heal("t");
         heal("running").fix("x", "");
@@ -97,12 +94,13 @@ fn a_patch_that_is_resumed_moved_and_replayed_is_one_heal() {
             .keep("x")
             .end(Outcome::Error);
         heal("crashed again", "1").end(Outcome::Error);
-        let resumed = heal("resumed", "1").keep("x").heal("t").offer(Merged, None);
+        heal("resumed", "1").keep("x").heal("t").offer(Merged, None);
         heal("moved", "2").keep("x").spend(1).heal("u");
-        resumed.note(
-            "offer",
-            &format!("{NAME}: merged: the base moved to 3, where heal green found: x"),
-        );
+        let measured = ledger.amend(NAME, |repo_state, _| {
+            repo_state.note_measured("resumed", "green");
+            Ok(())
+        });
+        measured.unwrap();
         heal("green", "3").end(Outcome::AlreadyGreen);
         heal("replay", "1").note(REPLAY, "{}").gate().heal("t");
     });
@@ -121,7 +119,7 @@ fn a_patch_that_is_resumed_moved_and_replayed_is_one_heal() {
 }
 
 #[test]
-fn an_offer_that_its_docket_has_forgotten_is_known_from_its_events() {
+fn an_offer_that_its_repository_has_forgotten_is_known_from_its_events() {
     let stats = stats_after(|ledger| {
         ledger
             .stage("a", (REPO, "1"), "")

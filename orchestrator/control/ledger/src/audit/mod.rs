@@ -12,17 +12,17 @@ mod walk;
 pub use crate::format::Head;
 
 use crate::db::{Fallible, Trail};
+use crate::finding::Finding;
 use crate::format::Entry;
 use crate::signing::Keyring;
 use healhost_base::{Error, Result};
 use serde::Serialize;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use walk::Walk;
 
-const MAX_LINE: u64 = 16 << 20;
+const MAX_LINE_BYTES: u64 = 16 << 20;
 
 /// What `audit verify` prints. Scripts depend on these field names.
 #[derive(Debug, Default, Serialize)]
@@ -54,33 +54,6 @@ pub enum GivenHead {
     Found,
     /// It is older than the checkpoint, so there is nothing to compare it with.
     Pruned,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{problem}")]
-pub struct Finding {
-    event: Option<i64>,
-    problem: String,
-}
-
-impl Finding {
-    pub fn new(problem: impl Into<String>) -> Self {
-        let (event, problem) = (None, problem.into());
-        Self { event, problem }
-    }
-
-    fn at(seq: i64, what: impl Display) -> Self {
-        let (event, problem) = (Some(seq), format!("event {seq} {what}"));
-        Self { event, problem }
-    }
-
-    /// A database that cannot be read to its end is a finding too.
-    fn of(error: Box<dyn std::error::Error>) -> Self {
-        match error.downcast() {
-            Ok(finding) => *finding,
-            Err(why) => Self::new(format!("the ledger is damaged: {why}")),
-        }
-    }
 }
 
 impl Report {
@@ -144,14 +117,18 @@ fn follow_ledger(trail: &Trail, walk: &mut Walk) -> Fallible<()> {
         Err(Finding::new(problem).into())
     })?;
     trail.check_database()?;
-    trail.check_books(walk.keys)
+    trail.check_records(walk.keys)
 }
 
 fn follow_export(mut file: impl BufRead, walk: &mut Walk) -> io::Result<Option<Finding>> {
     let mut line = Vec::new();
     for number in 1u64.. {
         line.clear();
-        if (&mut file).take(MAX_LINE).read_until(b'\n', &mut line)? == 0 {
+        if (&mut file)
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut line)?
+            == 0
+        {
             break;
         }
         // One spelling only, or two readers might find different things in one line.

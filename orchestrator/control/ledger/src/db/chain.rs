@@ -1,21 +1,24 @@
 //! Writes the hash chain. Each link starts from the signed head and never from the rows, so that a
 //! writer does not vouch for what someone else changed.
 
-use super::binding::{Book, REPAIR, digests_of};
-use super::rows::{self, Tables, fixers_digest, quoted};
-use super::{Fallible, Writer, books, now, witness};
-use crate::audit::Finding;
-use crate::format::{BookDigests, Checkpoint, EVENT_TYPE, Event, Head, Mark, Signed, Tip};
+use super::payload::migrated_digest;
+use super::rows::{fixers_digest, quoted};
+use super::{Fallible, Writer, now, witness};
+use crate::finding::Finding;
+use crate::format::{
+    Checkpoint, EVENT_TYPE, Event, Head, Mark, RecordDigests, Signed, SignedRecord, Tip,
+};
 use crate::signing::{Key, Keyring, Signature};
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+use serde::Serialize;
 use std::path::Path;
 
 const ADVICE: &str = "run `healhost audit verify`, then restore the ledger or move it away";
 
 /// Extends the chain within one transaction.
 pub struct Chain<'a> {
-    connection: &'a Connection,
-    key: Key,
+    pub connection: &'a Connection,
+    pub key: Key,
     tip: Tip,
 }
 
@@ -34,7 +37,43 @@ impl<'a> Chain<'a> {
             .into());
         }
         let mut chain = Self::resume(writer, witness::read(writer.root))?;
+        chain.tip = upgraded(chain.tip)?;
         change(&mut chain)?;
+        chain.sign_head(writer.root)
+    }
+
+    /// Makes the key and the first head of a ledger that has never been signed.
+    pub fn start(writer: &'a Writer, fill: impl FnOnce(&mut Self) -> Fallible<()>) -> Fallible<()> {
+        let mut chain = Self {
+            connection: writer,
+            key: Key::load_or_create(writer.root)?,
+            tip: Tip {
+                head: Head::default(),
+                checkpoint: None,
+                fixers: fixers_digest(writer)?,
+                records: Some(RecordDigests::new()),
+                migrated: None,
+                revision: 0,
+            },
+        };
+        fill(&mut chain)?;
+        chain.sign_head(writer.root)
+    }
+
+    /// Signs the first head of the present format, which vouches for what the upgrade derived.
+    pub fn upgrade(
+        writer: &'a Writer,
+        records: RecordDigests,
+        change: impl FnOnce(&mut Self) -> Fallible<()>,
+    ) -> Fallible<()> {
+        let mut chain = Self::resume(writer, 0)?;
+        chain.tip.records = Some(records);
+        chain.tip.migrated = Some(migrated_digest(writer)?);
+        change(&mut chain)?;
+        if chain.tip.revision < witness::read(writer.root) {
+            // An earlier copy that was put back keeps its revision, and so is still refused.
+            return chain.write_mark(&chain.tip).map(drop);
+        }
         chain.sign_head(writer.root)
     }
 
@@ -44,14 +83,10 @@ impl<'a> Chain<'a> {
     }
 
     fn resume(writer: &'a Writer, witnessed: u64) -> Fallible<Self> {
-        let key = Key::load(writer.root)?;
-        let keys = Keyring::of_host(writer.root)?;
-        let mut tip = current_tip(writer, &keys, witnessed)?;
-        tip.books = Some(digests_of(&tip, writer, &keys)?);
         Ok(Self {
             connection: writer,
-            key,
-            tip,
+            key: Key::load(writer.root)?,
+            tip: current_tip(writer, &Keyring::of_host(writer.root)?, witnessed)?,
         })
     }
 
@@ -63,16 +98,34 @@ impl<'a> Chain<'a> {
         self.write_mark(&self.tip).map(drop)
     }
 
-    /// Signs a book, and lists it in the head.
-    pub fn bind(&mut self, name: &str, book: &Book) -> Fallible<Signed> {
-        let signed = Signed::new(book, &self.key)?;
-        let digests = self.tip.books.get_or_insert_default();
-        digests.insert(name.to_owned(), signed.digest());
-        Ok(signed)
+    /// Signs and stores a record, and lists it in the head.
+    pub fn put_record(&mut self, name: &str, body: &impl Serialize) -> Fallible<()> {
+        let record = SignedRecord {
+            name: name.to_owned(),
+            seq: self.tip.head.seq,
+            body: serde_json::to_value(body)?,
+        };
+        let signed = Signed::new(&record, &self.key)?;
+        let Signature { keyid, sig } = &signed.signature;
+        let replace = "REPLACE INTO books VALUES (?, ?, ?, ?)";
+        (self.connection).execute(replace, params![name, signed.payload, keyid, sig])?;
+        self.listed().insert(name.to_owned(), signed.digest());
+        Ok(())
     }
 
-    pub fn unbind(&mut self, name: &str) {
-        self.tip.books.get_or_insert_default().remove(name);
+    pub fn remove_record(&mut self, name: &str) -> Fallible<()> {
+        (self.connection).execute("DELETE FROM books WHERE name = ?", [name])?;
+        self.listed().remove(name);
+        Ok(())
+    }
+
+    /// Lists a record with a digest that nothing matches.
+    pub fn distrust_record(&mut self, name: &str) {
+        self.listed().insert(name.to_owned(), String::new());
+    }
+
+    fn listed(&mut self) -> &mut RecordDigests {
+        self.tip.records.get_or_insert_default()
     }
 
     pub fn clear_fixers(&mut self) -> Fallible<()> {
@@ -98,12 +151,23 @@ impl<'a> Chain<'a> {
         Ok(())
     }
 
+    /// Takes in what `change` does to the migrated rows, unless someone else had changed them.
+    pub fn change_migrated(&mut self, change: impl FnOnce() -> Fallible<()>) -> Fallible<()> {
+        let was_intact = Some(migrated_digest(self.connection)?) == self.tip.migrated;
+        change()?;
+        if was_intact {
+            self.tip.migrated = Some(migrated_digest(self.connection)?);
+        }
+        Ok(())
+    }
+
     pub fn start_at(&mut self, checkpoint: &Checkpoint) -> Fallible<()> {
         self.tip.checkpoint = Some(self.write_mark(checkpoint)?.digest());
         Ok(())
     }
 
-    fn link(&mut self, mut event: Event) -> Fallible<()> {
+    /// `event` has its number and time already.
+    pub fn link(&mut self, mut event: Event) -> Fallible<()> {
         event.set("previous", self.tip.head.hash.as_str());
         let (seq, hash) = (event.seq().ok_or("an event has no number")?, event.hash());
         let Signature { keyid, sig } = self.key.sign(EVENT_TYPE, hash.as_bytes());
@@ -164,9 +228,19 @@ pub fn current_tip(connection: &Connection, keys: &Keyring, witnessed: u64) -> F
     }
     if tip.revision < witnessed {
         let problem = "the ledger was rolled back: this host has signed a later head";
-        return Err(Finding::new(format!("{problem}; {REPAIR}")).into());
+        return Err(Finding::repairable(problem).into());
     }
     Ok(tip)
+}
+
+/// Refuses a head of an earlier format.
+pub fn upgraded(tip: Tip) -> Fallible<Tip> {
+    if tip.migrated.is_some() {
+        return Ok(tip);
+    }
+    let problem =
+        "its head is of an earlier format: it was put back, or the upgrade lacks the signing key";
+    Err(Finding::repairable(problem).into())
 }
 
 /// The last event whose number is below `end`.
@@ -180,59 +254,11 @@ pub fn place_of(row: &rusqlite::Row) -> rusqlite::Result<Head> {
     Ok(Head { seq, hash })
 }
 
-/// Gives a ledger that has never been signed its head, and chains the events that it holds.
-pub fn begin(writer: &Writer) -> Fallible<()> {
-    let holds = |what: &str| -> rusqlite::Result<bool> {
-        writer.query_row(&format!("SELECT EXISTS ({what})"), [], |row| row.get(0))
-    };
-    let has_signed = witness::path(writer.root).try_exists()?;
-    // Otherwise stripping a ledger of its signatures would get it signed afresh.
-    if holds("SELECT 1 FROM marks UNION ALL SELECT 1 FROM events WHERE sig != ''")?
-        || holds("SELECT 1 FROM events")? && has_signed
-    {
-        return Ok(());
-    }
-    let mut chain = Chain {
-        connection: writer,
-        key: Key::load_or_create(writer.root)?,
-        tip: Tip {
-            head: Head::default(),
-            checkpoint: None,
-            fixers: fixers_digest(writer)?,
-            books: Some(BookDigests::new()),
-            revision: 0,
-        },
-    };
-    let (tables, signed_at) = (Tables::find(writer)?, now());
-    writer.execute_batch("CREATE TEMP TABLE unchained AS SELECT * FROM events")?;
-    unguarded(writer, || Ok(writer.execute_batch("DELETE FROM events")?))?;
-    let unchained = "SELECT * FROM unchained ORDER BY seq";
-    rows::each(writer, unchained, [], |columns| {
-        let mut event = Event(columns);
-        let told = ["kind", "state", "heal"].map(|column| event.text(column));
-        if let [Some("state"), Some("done"), Some(heal)] = told {
-            let seal = tables.seal(writer, writer.root, heal)?;
-            event.set("seal", seal);
-        }
-        event.set("signed_at", signed_at.as_str());
-        chain.link(event)
-    })?;
-    writer.execute_batch("DROP TABLE unchained")?;
-    chain.sign_head(writer.root)?;
-    // Otherwise emptying or removing the ledger would lift every pause. Any book that is left is
-    // not in the new head, so it is refused until a repair, which pauses too.
-    if has_signed && !holds("SELECT 1 FROM books WHERE name = 'host'")? {
-        let clause = "paused because an earlier ledger is gone";
-        books::record_pause(writer, None, true, clause)?;
-    }
-    Ok(())
-}
-
 /// Tells the witness of the signed head, once that vouches for anything.
 pub fn leave_witness(connection: &Connection, root: &Path) -> Fallible<()> {
     let signed = read_mark::<Tip>(connection)?.ok_or("it has no signed head")?;
     let tip: Tip = signed.open(&Keyring::of_host(root)?)?;
-    if tip.head.seq > 0 || tip.books.is_some_and(|books| !books.is_empty()) {
+    if tip.head.seq > 0 || tip.records.is_some_and(|records| !records.is_empty()) {
         witness::raise(root, tip.revision)?;
     }
     Ok(())

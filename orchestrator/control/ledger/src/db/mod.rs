@@ -1,47 +1,53 @@
 //! The record of every heal, in SQLite. A change of state and its event are one transaction.
 
-mod binding;
-mod books;
 mod chain;
 mod copy;
-mod decisions;
-mod earlier;
 mod evidence;
 mod fetches;
 pub mod figures;
 mod flakes;
 pub mod history;
+mod host;
+pub mod migrate;
+mod payload;
 mod prune;
 mod record;
 mod repair;
+mod repo_rows;
 mod reserve;
 mod rows;
 mod schema;
+mod signed;
 pub mod spend;
 mod standing;
-pub mod swap;
+pub(crate) mod swap;
 mod trail;
-pub mod witness;
+mod upgrade;
+mod watch;
+pub(crate) mod witness;
 
+pub use payload::Payload;
 pub use prune::{Pruned, Retention};
 pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};
 pub use repair::Repaired;
 pub use standing::Standing;
 pub use trail::Trail;
 
-use crate::format::{Columns, Event, Head, Tip};
+use crate::format::{Columns, Event, Head};
 use crate::signing::Keyring;
-use binding::Bound;
 use chain::Chain;
+use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};
 use healhost_domain::{HealSpec, Outcome, State};
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use signed::SignedRecords;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 pub const FILE: &str = "ledger.db";
 /// The kind of event that names a picture beside a heal's logs.
 pub const PICTURE: &str = "picture";
+const MAX_DETAIL_CHARS: usize = 2000;
 
 /// What a verified patch leaves. The files are relative to the state directory.
 pub struct Published {
@@ -63,26 +69,19 @@ impl Ledger {
     /// Opens or creates the ledger of the state directory `root`.
     pub fn open(root: &Path) -> Result<Self> {
         let path = root.join(FILE);
-        let open = || -> Fallible<Self> {
-            let ledger = Self {
-                connection: schema::open(&path)?,
-                root: root.to_owned(),
-                witnessed: Cell::new(0),
-            };
-            reserve::tend(&ledger.root);
-            match chain::read_mark::<Tip>(&ledger.connection)? {
-                None => ledger.write(chain::begin)?,
-                Some(signed) if !signed.lists_books() => {
-                    // Signing the head again adds the list. If the key or the head is unfit, the
-                    // ledger must still open, and the next write reports that.
-                    let _ = ledger.write(|writer| Chain::extend(writer, |_| Ok(())));
-                }
-                Some(_) => {}
-            }
-            Ok(ledger)
-        };
-        open().map_err(|why| {
+        let upgrade = |connection: &Connection| upgrade::run(&Writer { connection, root });
+        let (connection, was_migrated) = schema::open(&path, &upgrade).map_err(|why| {
             Error::InvalidInput(format!("cannot use the ledger {}: {why}", path.display()))
+        })?;
+        reserve::tend(root);
+        if was_migrated {
+            // As after any write: the next one tries again.
+            let _ = chain::leave_witness(&connection, root);
+        }
+        Ok(Self {
+            connection,
+            root: root.to_owned(),
+            witnessed: Cell::new(0),
         })
     }
 
@@ -97,13 +96,13 @@ impl Ledger {
 
     /// For a process that runs for long, or needs a second connection.
     pub fn require_sharing(&self) -> Result<()> {
-        match self.is_alone() {
-            true => Err(Error::Internal(format!(
+        if self.is_alone() {
+            return Err(Error::Internal(format!(
                 "the disk of {} is full; make room, as with `healhost gc --max-mib 0`",
                 self.root.display()
-            ))),
-            false => Ok(()),
+            )));
         }
+        Ok(())
     }
 
     /// The end of the audit trail. It prints as `audit verify --head` takes it.
@@ -121,8 +120,8 @@ impl Ledger {
         let HealSpec {
             repo, base, check, ..
         } = incident;
-        self.write(|transaction| {
-            transaction.execute(
+        self.write(|writer| {
+            writer.execute(
                 "INSERT INTO heals (id, repo, base, command, incident, state, started_at) \
                  VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![
@@ -135,14 +134,28 @@ impl Ledger {
                     now()
                 ],
             )?;
-            add_event(transaction, id, "state", "")
+            add_event(writer, id, "state", "")
         })
     }
 
     pub fn enter(&self, id: &str, state: State, detail: &str) -> Result<()> {
-        self.write(|transaction| {
-            advance(transaction, id, state)?;
-            add_event(transaction, id, "state", detail)
+        self.write(|writer| {
+            advance(writer, id, state)?;
+            add_event(writer, id, "state", detail)
+        })
+    }
+
+    /// As [`Ledger::enter`], with what programs need to know of the event.
+    pub fn enter_with(
+        &self,
+        id: &str,
+        state: State,
+        detail: &str,
+        payload: &Payload,
+    ) -> Result<()> {
+        self.write(|writer| {
+            advance(writer, id, state)?;
+            add_typed_event(writer, id, "state", detail, payload)
         })
     }
 
@@ -154,12 +167,12 @@ impl Ledger {
         reason: &str,
         published: Option<&Published>,
     ) -> Result<()> {
-        self.write(|transaction| {
-            advance(transaction, id, State::Done(outcome))?;
+        self.write(|writer| {
+            advance(writer, id, State::Done(outcome))?;
             let ended = "UPDATE heals SET reason = ?, finished_at = ? WHERE id = ?";
-            transaction.execute(ended, params![reason, now(), id])?;
+            writer.execute(ended, params![reason, now(), id])?;
             if let Some(made) = published {
-                transaction.execute(
+                writer.execute(
                     "UPDATE heals SET tree = ?, patch = ?, proof = ?, fixer = ?, confidence = ? \
                      WHERE id = ?",
                     params![
@@ -172,13 +185,14 @@ impl Ledger {
                     ],
                 )?;
             }
+            history::attempts::write(writer, id, false)?;
             let detail = format!("{}: {reason}", outcome.name());
-            let mut event = heal_event(transaction, id, "state", &detail)?;
-            let tables = rows::Tables::find(transaction)?;
-            event.set("seal", tables.seal(transaction, &self.root, id)?);
-            Chain::extend(transaction, |chain| chain.append(event))?;
+            let mut event = heal_event(writer, id, "state", &detail)?;
+            let tables = rows::Tables::find(writer)?;
+            event.set("seal", tables.seal(writer, &self.root, id)?);
+            Chain::extend(writer, |chain| chain.append(event))?;
             // This only saves a reader time, so the heal ends whether or not it works.
-            let _ = figures::carry_forward(self, transaction);
+            let _ = figures::carry_forward(self, writer);
             Ok(())
         })
     }
@@ -190,14 +204,19 @@ impl Ledger {
 
     /// Records something that is no change of state. The heal may have finished.
     pub fn note(&self, id: &str, kind: &str, detail: &str) -> Result<()> {
-        self.write(|transaction| add_event(transaction, id, kind, detail))
+        self.write(|writer| add_event(writer, id, kind, detail))
+    }
+
+    /// As [`Ledger::note`], with what programs need to know of the event.
+    pub fn note_with(&self, id: &str, kind: &str, detail: &str, payload: &Payload) -> Result<()> {
+        self.write(|writer| add_typed_event(writer, id, kind, detail, payload))
     }
 
     pub fn add_denied(&self, vm: &str, addresses: &[String]) -> Result<()> {
-        self.write(|transaction| {
+        self.write(|writer| {
             for address in addresses {
                 let insert = "INSERT OR IGNORE INTO denied (vm, address) VALUES (?, ?)";
-                transaction.execute(insert, [vm, address])?;
+                writer.execute(insert, [vm, address])?;
             }
             Ok(())
         })
@@ -205,16 +224,23 @@ impl Ledger {
 
     /// The ids of the heals that have no outcome.
     pub fn unfinished(&self) -> Result<Vec<String>> {
-        self.connection
-            .prepare("SELECT id FROM heals WHERE outcome IS NULL")
-            .and_then(|mut query| query.query_map([], |row| row.get(0))?.collect())
-            .context("read the ledger")
+        let query = "SELECT id FROM heals WHERE outcome IS NULL";
+        self.select(query, [], |row| row.get(0))
     }
 
     /// Runs `read` on the ledger as it is at one moment.
     pub fn at_one_moment<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _snapshot = self.snapshot().context("read the ledger")?;
         read()
+    }
+
+    fn select<T>(
+        &self,
+        query: &str,
+        keys: impl rusqlite::Params,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        rows::select(&self.connection, query, keys, read).context("read the ledger")
     }
 
     /// Begins a transaction, unless one is open.
@@ -226,13 +252,17 @@ impl Ledger {
         self.connection.unchecked_transaction().map(Some)
     }
 
-    fn with_books<T>(&self, read: impl FnOnce(&Bound) -> Fallible<T>) -> Fallible<T> {
+    fn with_records<T>(&self, read: impl FnOnce(&SignedRecords) -> Fallible<T>) -> Fallible<T> {
         let _snapshot = self.snapshot()?;
         let keys = Keyring::of_host(&self.root)?;
-        read(&Bound::open(&self.connection, keys, self.witnessed.get())?)
+        read(&SignedRecords::open(
+            &self.connection,
+            keys,
+            self.witnessed.get(),
+        )?)
     }
 
-    fn write(&self, change: impl FnOnce(&Writer) -> Written) -> Result<()> {
+    fn write<T>(&self, change: impl FnOnce(&Writer) -> Fallible<T>) -> Result<T> {
         let written = write(&self.connection, &self.root, |writer| {
             self.witnessed.set(witness::read(&self.root));
             change(writer)
@@ -248,9 +278,8 @@ fn write<T>(
 ) -> Fallible<T> {
     reserve::tend(root);
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-    let writer = Writer { transaction, root };
-    let result = change(&writer)?;
-    writer.transaction.commit()?;
+    let result = change(&Writer { connection, root })?;
+    transaction.commit()?;
     // The change stands whether or not this works, and the next write tries again.
     let _ = chain::leave_witness(connection, root);
     Ok(result)
@@ -265,15 +294,15 @@ impl Drop for Ledger {
 pub type Fallible<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Written = Fallible<()>;
 
-/// A transaction that holds the write lock, with the state directory whose key signs its events.
+/// A connection that holds the write lock, with the state directory whose key signs its events.
 struct Writer<'a> {
-    transaction: Transaction<'a>,
+    connection: &'a Connection,
     root: &'a Path,
 }
 
 impl Writer<'_> {
-    fn books(&self) -> Fallible<Bound<'_>> {
-        Bound::open(self, Keyring::of_host(self.root)?, witness::read(self.root))
+    fn records(&self) -> Fallible<SignedRecords<'_>> {
+        SignedRecords::open(self, Keyring::of_host(self.root)?, witness::read(self.root))
     }
 }
 
@@ -281,19 +310,19 @@ impl std::ops::Deref for Writer<'_> {
     type Target = Connection;
 
     fn deref(&self) -> &Connection {
-        &self.transaction
+        self.connection
     }
 }
 
-fn advance(transaction: &Writer, id: &str, next: State) -> Written {
+fn advance(writer: &Writer, id: &str, next: State) -> Written {
     let query = "SELECT state, outcome FROM heals WHERE id = ?";
     let (name, outcome): (String, Option<String>) =
-        transaction.query_row(query, [id], |row| row.try_into())?;
+        writer.query_row(query, [id], |row| row.try_into())?;
     if !State::named(&name, outcome.as_deref()).is_some_and(|state| state.may_become(next)) {
         let next = next.outcome().map_or(next.name(), Outcome::name);
         return Err(format!("heal {id} cannot go from {name} to {next}").into());
     }
-    transaction.execute(
+    writer.execute(
         "UPDATE heals SET state = ?, outcome = ? WHERE id = ?",
         params![next.name(), next.outcome().map(Outcome::name), id],
     )?;
@@ -303,6 +332,27 @@ fn advance(transaction: &Writer, id: &str, next: State) -> Written {
 fn add_event(writer: &Writer, id: &str, kind: &str, detail: &str) -> Written {
     let event = heal_event(writer, id, kind, detail)?;
     Chain::extend(writer, |chain| chain.append(event))
+}
+
+fn add_typed_event(
+    writer: &Writer,
+    id: &str,
+    kind: &str,
+    detail: &str,
+    payload: &Payload,
+) -> Written {
+    let event = with_payload(heal_event(writer, id, kind, detail)?, payload)?;
+    Chain::extend(writer, |chain| chain.append(event))
+}
+
+fn with_payload(mut event: Event, payload: &Payload) -> Fallible<Event> {
+    event.set("payload", serde_json::to_string(payload)?);
+    Ok(event)
+}
+
+/// The `detail` of an event about the signed record `name`.
+fn record_detail(name: &str, detail: &str) -> String {
+    format!("{name}: {}", one_line(detail, MAX_DETAIL_CHARS))
 }
 
 fn heal_event(writer: &Writer, id: &str, kind: &str, detail: &str) -> Fallible<Event> {

@@ -91,15 +91,17 @@ fn remove(
     pruned.heals.retain(|heal| !in_use.contains(heal));
     Chain::extend(writer, |chain| {
         let tables = Tables::find(writer)?;
-        unguarded(writer, || {
+        let delete = || -> Fallible<()> {
             let of_host = "DELETE FROM events WHERE heal IS NULL AND seq <= ?";
             pruned.events = writer.execute(of_host, [cut.seq])?;
             for heal in &pruned.heals {
                 pruned.events += writer.execute("DELETE FROM events WHERE heal = ?", [heal])?;
                 tables.delete(writer, heal)?;
             }
-            Ok(())
-        })?;
+            let orphans = "DELETE FROM migrated_payloads WHERE seq NOT IN (SELECT seq FROM events)";
+            Ok(writer.execute_batch(orphans)?)
+        };
+        chain.change_migrated(|| unguarded(writer, delete))?;
         // An earlier date than last time cannot bring back what lay between the two.
         let earlier: Checkpoint = match read_mark::<Checkpoint>(writer)? {
             Some(signed) => signed.open(&Keyring::of_host(writer.root)?)?,

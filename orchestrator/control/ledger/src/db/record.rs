@@ -1,16 +1,17 @@
 //! A heal as `heal`, `verify`, `show` and `list` print it. Scripts depend on these field names.
 
+use super::rows::{ID_HAS_PREFIX, select};
 use super::{Ledger, PICTURE};
-use healhost_base::{Context, Error, Result};
+use healhost_base::{Error, Result};
 use healhost_ci_logs::results::Counts;
 use healhost_domain::Outcome;
-use rusqlite::{Connection, Row};
+use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 /// The kind of event that holds a [`Replayed`].
 pub const REPLAY: &str = "replay";
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     /// Absent from a dry run.
     pub id: Option<String>,
@@ -50,11 +51,11 @@ pub struct Record {
     pub pictures: Vec<String>,
     pub events: Vec<Event>,
     /// What a dry run would do.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub plan: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct VmRecord {
     pub id: String,
     pub role: String,
@@ -66,7 +67,7 @@ pub struct VmRecord {
 }
 
 /// One run of a check, in a VM of its own.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunRecord {
     pub vm: String,
     pub subject: String,
@@ -91,13 +92,13 @@ pub struct Replayed {
     pub changed: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Denied {
     pub vm: String,
     pub to: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Event {
     pub at: String,
     pub kind: String,
@@ -147,14 +148,38 @@ impl Event {
 }
 
 impl Ledger {
+    /// A page of heals, newest first. `before` is the id of the last heal on the previous page.
+    pub fn heals(&self, before: Option<&str>, limit: u32) -> Result<Vec<Record>> {
+        self.at_one_moment(|| {
+            let end: i64 = match before {
+                Some(id) => {
+                    let query = "SELECT rowid FROM heals WHERE id = ?";
+                    let mut found = self.select(query, [id], |row| row.get(0))?;
+                    found.pop().ok_or_else(|| unknown(id))?
+                }
+                None => i64::MAX,
+            };
+            let query = "SELECT * FROM heals WHERE rowid < ? ORDER BY rowid DESC LIMIT ?";
+            self.select(query, (end, limit), |row| self.record_in(row))
+        })
+    }
+
     /// Every heal whose id starts with `prefix`, newest first.
     pub fn records(&self, prefix: &str) -> Result<Vec<Record>> {
-        // One transaction, so that a running heal is seen at one moment.
-        let query = "SELECT * FROM heals WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid DESC";
-        self.connection
-            .unchecked_transaction()
-            .and_then(|snapshot| rows(&snapshot, query, [prefix], |row| self.record_in(row)))
-            .context("read the ledger")
+        let query = format!("SELECT * FROM heals WHERE {ID_HAS_PREFIX} ORDER BY +rowid DESC");
+        self.at_one_moment(|| self.select(&query, [prefix], |row| self.record_in(row)))
+    }
+
+    /// Each event of this kind in the other heals of the same repository and check, as its
+    /// heal and its detail, newest first. The fingerprint is not compared, since one heal can have
+    /// that of CI's log and the next that of its own run.
+    pub fn events_of_same_check(&self, id: &str, kind: &str) -> Result<Vec<(String, String)>> {
+        let query = "SELECT other.id, events.detail FROM heals AS own \
+                     JOIN heals AS other ON other.id != own.id AND other.repo = own.repo \
+                       AND other.command = own.command \
+                     JOIN events ON events.heal = other.id \
+                     WHERE own.id = ?1 AND events.kind = ?2 ORDER BY events.seq DESC";
+        self.select(query, [id, kind], |row| row.try_into())
     }
 
     /// The one heal whose id starts with `prefix`.
@@ -184,7 +209,7 @@ impl Ledger {
         let runs = "SELECT runs.* FROM runs JOIN vms ON vm = id WHERE heal = ?1 ORDER BY vms.rowid";
         let money = "SELECT coalesce(sum(money), 0) FROM calls WHERE heal = ?1";
         let evidence: Option<String> = heal.get("evidence")?;
-        let events = rows(&self.connection, events, [&id], |row| {
+        let events = select(&self.connection, events, [&id], |row| {
             Ok(Event {
                 at: row.get("at")?,
                 kind: row.get("kind")?,
@@ -199,7 +224,7 @@ impl Ledger {
             fingerprint: heal.get("fingerprint")?,
             evidence: (evidence.and_then(|json| serde_json::from_str(&json).ok()))
                 .unwrap_or_default(),
-            runs: rows(&self.connection, runs, [&id], run_in)?,
+            runs: select(&self.connection, runs, [&id], run_in)?,
             replay: replay.and_then(|event| serde_json::from_str(&event.detail).ok()),
             outcome: outcome.as_deref().and_then(Outcome::named),
             reason: heal.get("reason")?,
@@ -216,11 +241,11 @@ impl Ledger {
             state: heal.get("state")?,
             started_at: heal.get("started_at")?,
             finished_at: heal.get("finished_at")?,
-            pictures: rows(&self.connection, &pictures, [&id], |row| {
+            pictures: select(&self.connection, &pictures, [&id], |row| {
                 Ok(format!("{logs}/{}", row.get::<_, String>(0)?))
             })?,
             logs: Some(logs),
-            vms: rows(&self.connection, vms, [&id], |row| {
+            vms: select(&self.connection, vms, [&id], |row| {
                 Ok(VmRecord {
                     id: row.get("id")?,
                     role: row.get("role")?,
@@ -231,7 +256,7 @@ impl Ledger {
                     ended_at: row.get("ended_at")?,
                 })
             })?,
-            denied: rows(&self.connection, denied, [&id], |row| {
+            denied: select(&self.connection, denied, [&id], |row| {
                 let (vm, to) = row.try_into()?;
                 Ok(Denied { vm, to })
             })?,
@@ -274,16 +299,4 @@ pub fn unknown(id: &str) -> Error {
     Error::InvalidInput(format!(
         "there is no heal {id:?}; `healhost list` shows them all"
     ))
-}
-
-pub(super) fn rows<T>(
-    connection: &Connection,
-    query: &str,
-    keys: impl rusqlite::Params,
-    read: impl FnMut(&Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    connection
-        .prepare_cached(query)?
-        .query_map(keys, read)?
-        .collect()
 }

@@ -1,4 +1,4 @@
-//! A heal's rows, found and read by column, so that later tables and columns are sealed too.
+//! Reads and hashes rows. A heal's are found by column, so that later tables are sealed too.
 //!
 //! A migration keeps old seals valid as long as it leaves the columns that it adds null, and adds
 //! no row to a finished heal. What happens to a heal after its end must be an event.
@@ -7,13 +7,25 @@ use super::Fallible;
 use crate::format::{Columns, RowHasher, Seal};
 use healhost_base::sha256_of_file;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Params};
+use rusqlite::{Connection, Params, Row};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
 pub const FIXERS: &str = "SELECT * FROM fixers ORDER BY identity";
+/// The condition that `id` starts with `?1`, in a form that uses an index.
+pub const ID_HAS_PREFIX: &str = "id >= ?1 AND id < ?1 || char(0x10FFFF)";
+
+pub fn select<T>(
+    connection: &Connection,
+    query: &str,
+    keys: impl Params,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    let mut query = connection.prepare_cached(query)?;
+    query.query_map(keys, read)?.collect()
+}
 
 pub fn each(
     connection: &Connection,
@@ -45,11 +57,18 @@ pub fn each(
 }
 
 pub fn fixers_digest(connection: &Connection) -> Fallible<String> {
+    digest_of(connection, &[FIXERS])
+}
+
+/// The digest of the rows that `queries` give, in order.
+pub fn digest_of(connection: &Connection, queries: &[&str]) -> Fallible<String> {
     let mut hasher = RowHasher::default();
-    each(connection, FIXERS, [], |columns| {
-        hasher.add(columns);
-        Ok(())
-    })?;
+    for query in queries {
+        each(connection, query, [], |columns| {
+            hasher.add(columns);
+            Ok(())
+        })?;
+    }
     Ok(hasher.finish())
 }
 
@@ -89,7 +108,13 @@ impl Tables {
         mut visit: impl FnMut(&str, Columns) -> Fallible<()>,
     ) -> Fallible<()> {
         self.0.iter().try_for_each(|Table { name, selection }| {
-            let query = format!("SELECT * {selection} ORDER BY rowid");
+            // The head vouches for attempts that were added after their heal was sealed.
+            let sealed = if name == "attempts" {
+                "AND NOT is_migrated"
+            } else {
+                ""
+            };
+            let query = format!("SELECT * {selection} {sealed} ORDER BY rowid");
             each(connection, &query, [heal], |columns| visit(name, columns))
         })
     }

@@ -1,8 +1,9 @@
 //! Opens the ledger's file: recognises it, then brings it to the current version.
 
+use super::migrate::{Step, check_version, migrate, supported_version};
 use super::{Fallible as Result, reserve, swap};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -10,8 +11,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-/// Step `n` takes the file from `user_version` `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; 8] = [
+const SQL_STEPS: [&str; 9] = [
     include_str!("001.sql"),
     include_str!("002.sql"),
     include_str!("003.sql"),
@@ -20,21 +20,29 @@ const MIGRATIONS: [&str; 8] = [
     include_str!("006.sql"),
     include_str!("007.sql"),
     include_str!("008.sql"),
+    include_str!("009.sql"),
 ];
+/// The version of a ledger that has had every step.
+pub const LATEST: usize = SQL_STEPS.len() + 1;
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"heal");
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn open(path: &Path) -> Result<Connection> {
-    open_with(path, &MIGRATIONS)
+/// Also returns whether any migration was due. `upgrade` is the step that follows the SQL ones.
+pub fn open(
+    path: &Path,
+    upgrade: &dyn Fn(&Connection) -> Result<bool>,
+) -> Result<(Connection, bool)> {
+    let sql = SQL_STEPS.into_iter().map(Step::Sql);
+    open_with(path, &Vec::from_iter(sql.chain([Step::Code(upgrade)])))
 }
 
-fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
+fn open_with(path: &Path, steps: &[Step]) -> Result<(Connection, bool)> {
     // SQLite does not wait for its own lock while a file is switched to WAL.
     let root = path.with_file_name(".");
     let turn = File::open(&root)?;
     turn.lock()?;
     swap::finish(&root)?;
-    check_header(path, migrations.len())?;
+    check_header(path, steps.len())?;
 
     reserve::draw_on(&root, || {
         if let Ok(only) = connect_alone(path, Duration::ZERO) {
@@ -42,24 +50,16 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
         }
     });
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    check_version(version, migrations.len())?;
+    supported_version(&connection, steps.len())?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-
-    for (version, migration) in (1u32..).zip(migrations).skip(version as usize) {
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", version)?;
-        transaction.commit()?;
-    }
+    let was_migrated = migrate(&mut connection, APPLICATION_ID, steps)?;
     // Only now, so that the id is always in the file itself.
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "foreign_keys", true)?;
     // Otherwise the log keeps the size of its largest transaction for as long as `serve` runs.
     connection.pragma_update(None, "journal_size_limit", reserve::LOG_BYTES.cast_signed())?;
-    Ok(connection)
+    Ok((connection, was_migrated))
 }
 
 /// Connections share an index of the log, in a file. If there is no room for that, this one keeps
@@ -78,12 +78,12 @@ fn connect(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
 }
 
 /// Fails as busy while any other connection is open, in any process.
-pub fn connect_alone(path: &Path, patience: Duration) -> rusqlite::Result<Connection> {
+pub fn connect_alone(path: &Path, timeout: Duration) -> rusqlite::Result<Connection> {
     connect_as(
         path,
         OpenFlags::SQLITE_OPEN_READ_WRITE,
         "exclusive",
-        patience,
+        timeout,
     )
 }
 
@@ -91,10 +91,10 @@ fn connect_as(
     path: &Path,
     access: OpenFlags,
     locking: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(patience)?;
+    connection.busy_timeout(timeout)?;
     // A newer version may show only in the write-ahead log, which closing would copy into the file.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.pragma_update(None, "locking_mode", locking)?;
@@ -109,12 +109,11 @@ pub fn snapshot(path: &Path) -> Result<(Connection, u32)> {
     // A view in the place of a table could run for ever.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_VIEW, false)?;
     connection.execute_batch("BEGIN")?;
-    let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
-    if number("application_id")? != APPLICATION_ID {
+    let id: u32 = connection.pragma_query_value(None, "application_id", |row| row.get(0))?;
+    if id != APPLICATION_ID {
         return Err("it is not a healhost ledger".into());
     }
-    let version = number("user_version")?;
-    check_version(version, MIGRATIONS.len())?;
+    let version = supported_version(&connection, LATEST)?;
     // rusqlite panics at a column whose name is not UTF-8, and this read fails first.
     definitions(&connection)?;
     Ok((connection, version))
@@ -123,7 +122,7 @@ pub fn snapshot(path: &Path) -> Result<(Connection, u32)> {
 /// The name of a table, index or trigger that is not as the migrations up to `version` leave it.
 pub fn first_difference(connection: &Connection, version: u32) -> Result<Option<String>> {
     let model = Connection::open_in_memory()?;
-    for migration in MIGRATIONS.iter().take(version as usize) {
+    for migration in SQL_STEPS.iter().take(version as usize) {
         model.execute_batch(migration)?;
     }
     let (found, wanted) = (definitions(connection)?, definitions(&model)?);
@@ -168,18 +167,16 @@ fn check_header(path: &Path, latest: usize) -> Result<()> {
     }
 }
 
-fn check_version(version: u32, latest: usize) -> Result<()> {
-    if version as usize <= latest {
-        return Ok(());
-    }
-    Err(format!("a newer healhost wrote it (version {version}; this one reads {latest})").into())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     const FIRST: &str = "CREATE TABLE t (a); INSERT INTO t VALUES (7)";
+
+    fn open_with(path: &Path, steps: &[&str]) -> Result<Connection> {
+        let steps: Vec<_> = steps.iter().copied().map(Step::Sql).collect();
+        Ok(super::open_with(path, &steps)?.0)
+    }
 
     fn row(connection: &Connection, query: &str) -> i64 {
         connection.query_row(query, [], |row| row.get(0)).unwrap()

@@ -1,6 +1,7 @@
 //! What one heal spends on models: a call is charged its reservation first, and corrected later.
 
-use super::{FILE, Fallible, Writer, binding, books, reserve, text_of, write};
+use super::host::HostRecord;
+use super::{FILE, Fallible, Writer, reserve, signed, text_of, write};
 use healhost_base::{Context, Result};
 use healhost_domain::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
 use jiff::Timestamp;
@@ -10,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// No stored number is larger, so that SQLite's sums cannot overflow.
-const LARGEST: u64 = 1 << 44;
+const MAX_AMOUNT: u64 = 1 << 44;
 
 /// The signed totals of recent calls. A row in `calls` is not signed while its heal runs, and its
 /// seal is checked only by an audit, so this keeps an edit there from freeing the host's budget.
-pub(super) const BOOK: &str = "spend";
-/// How many parts of the budget's window [`BOOK`] tells apart, which bounds its size.
+pub(super) const RECORD: &str = "spend";
+/// How many parts of the budget's window [`RECORD`] tells apart, which bounds its size.
 const PERIODS: i64 = 100;
 
 /// Tokens and money, by the second at which their period began.
@@ -173,15 +174,15 @@ impl Spend {
 }
 
 fn add_to_totals(writer: &Writer, window: Duration, (tokens, money): (u64, u64)) -> Fallible<()> {
-    let mut totals: Totals = writer.books()?.read(BOOK)?;
+    let mut totals: Totals = writer.records()?.read(RECORD)?;
     let now = Timestamp::now().as_second();
     let window = i64::try_from(window.as_secs())?;
     totals.retain(|start, _| *start > now - window);
     let period = (window / PERIODS).max(1);
     let total = totals.entry(now - now % period).or_default();
-    total.0 = total.0.saturating_add(tokens).min(LARGEST);
-    total.1 = total.1.saturating_add(money).min(LARGEST);
-    binding::store(writer, BOOK, &totals)
+    total.0 = total.0.saturating_add(tokens).min(MAX_AMOUNT);
+    total.1 = total.1.saturating_add(money).min(MAX_AMOUNT);
+    signed::store(writer, RECORD, &totals)
 }
 
 fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Standing> {
@@ -195,7 +196,7 @@ fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Stan
         let (all, held): (i64, i64) =
             query.query_row([key, &text_of(now)], |row| row.try_into())?;
         Ok(Meter {
-            ceiling: ceiling.min(LARGEST),
+            ceiling: ceiling.min(MAX_AMOUNT),
             spent: (all - held).unsigned_abs(),
             held: held.unsigned_abs(),
         })
@@ -209,27 +210,27 @@ fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Stan
         host_tokens: meter(terms.host_tokens, "tokens", "at > ?1", &since)?,
         host_money: meter(terms.host_money, "money", "at > ?1", &since)?,
     };
-    let signed = connection.books()?;
-    let totals: Totals = signed.read(BOOK)?;
+    let records = connection.records()?;
+    let totals: Totals = records.read(RECORD)?;
     let recent = totals.range((now - terms.window).as_second() + 1..);
     let tokens = recent.clone().map(|(_, total)| total.0).sum();
     let money = recent.map(|(_, total)| total.1).sum();
     standing.host_tokens.spent = standing.host_tokens.spent.max(tokens);
     standing.host_money.spent = standing.host_money.spent.max(money);
     // The ledger that a restore replaced may have spent all that the ceilings allowed.
-    let restores = books::restores(&signed)?;
+    let restores = HostRecord::read(&records)?.restores;
     for restore in (restores.iter()).filter(|one| one.at >= (now - terms.window).as_second()) {
-        let output = restore.spent_tokens.unwrap_or(LARGEST).min(LARGEST);
+        let output = restore.spent_tokens.unwrap_or(MAX_AMOUNT).min(MAX_AMOUNT);
         let lost = Usage {
             output,
             ..Usage::default()
         };
         standing.host_tokens.spent += output;
-        standing.host_money.spent += terms.prices.cost(&lost).min(LARGEST);
+        standing.host_money.spent += terms.prices.cost(&lost).min(MAX_AMOUNT);
     }
     Ok(standing)
 }
 
 fn stored(number: u64) -> i64 {
-    number.min(LARGEST).cast_signed()
+    number.min(MAX_AMOUNT).cast_signed()
 }

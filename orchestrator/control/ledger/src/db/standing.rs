@@ -45,8 +45,8 @@ impl Standing {
 
 impl Ledger {
     pub fn standing(&self, identity: &str) -> Result<Standing> {
-        let read = self.with_books(|books| {
-            books.check_fixers()?;
+        let read = self.with_records(|records| {
+            records.check_fixers()?;
             Ok(stored(&self.connection, identity)?)
         });
         let (health, cause) = read.context("read the ledger")?;

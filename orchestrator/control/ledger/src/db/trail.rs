@@ -1,22 +1,22 @@
-//! The ledger as an auditor reads it: at one moment, with no migration, recovery or repair.
+//! The ledger as an auditor reads it: at one moment, and without writing to it.
 
-use super::binding::Bound;
 use super::chain::{read_head, read_mark};
 use super::rows::{self, FIXERS, Tables};
-use super::{FILE, Fallible, schema, swap, witness};
-use crate::audit::Finding;
+use super::signed::SignedRecords;
+use super::{FILE, Fallible, Ledger, copy, schema, swap, watch, witness};
+use crate::finding::Finding;
 use crate::format::{Checkpoint, Entry, Event, Head, Tip};
 use crate::layout::is_output;
-use crate::signing::Keyring;
+use crate::signing::{Key, Keyring, PublicKey, RETIRED};
 use healhost_base::{Context, Error, Result};
 use rusqlite::{Connection, OptionalExtension};
+use std::fs::Permissions;
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 /// The first version of the ledger that has a chain.
 const CHAINED: u32 = 6;
-/// The first that has books.
-const WITH_BOOKS: u32 = 7;
 
 pub struct Trail {
     connection: Connection,
@@ -112,20 +112,18 @@ impl Trail {
     }
 
     /// For a ledger that anybody may have signed. What it names is later read, or removed.
-    pub fn check_paths(&self) -> Fallible<()> {
+    pub fn check_paths(&self, keys: &Keyring) -> Fallible<()> {
         self.check_schema()?;
-        let mut query = "SELECT 'heals/' || id || '/log' FROM heals \
+        let query = "WITH named (path) AS ( \
+                         SELECT 'heals/' || id || '/log' FROM heals \
                          UNION SELECT patch FROM heals UNION SELECT proof FROM heals \
+                         UNION SELECT patch FROM attempts \
                          UNION SELECT 'heals/' || heal || '/' || detail FROM events WHERE kind = 'picture' \
-                         UNION SELECT detail ->> 'file' FROM events WHERE kind = 'candidate'"
-            .to_owned();
-        if self.version >= WITH_BOOKS {
-            query += " UNION SELECT atom FROM books, json_tree(payload) \
-                      WHERE key IN ('patch', 'measured_patch') AND atom != ''";
-        }
-        let paths = self.texts(&format!(
-            "WITH named (path) AS ({query}) SELECT path FROM named WHERE path IS NOT NULL"
-        ))?;
+                         UNION SELECT detail ->> 'file' FROM events WHERE kind = 'candidate' \
+                         UNION SELECT atom FROM offers, json_tree(payload) \
+                             WHERE key IN ('patch', 'measured_patch') AND atom != '') \
+                     SELECT path FROM named WHERE path IS NOT NULL";
+        let paths = self.in_latest_format(keys, |trail, _| trail.texts(query))?;
         match paths.iter().find(|path| !is_output(path)) {
             Some(path) => Err(format!("its ledger names {path:?}, which is no heal's file").into()),
             None => Ok(()),
@@ -133,18 +131,44 @@ impl Trail {
     }
 
     fn texts(&self, query: &str) -> Fallible<Vec<String>> {
-        let mut query = self.connection.prepare(query)?;
-        let texts = query.query_map([], |row| row.get(0))?;
-        Ok(texts.collect::<rusqlite::Result<_>>()?)
+        Ok(rows::select(&self.connection, query, [], |row| row.get(0))?)
     }
 
-    pub fn check_books(&self, keys: &Keyring) -> Fallible<()> {
-        // Anybody can lower the version, so the signed head and the witness must agree with it.
-        let is_listed = read_mark::<Tip>(&self.connection)?.is_some_and(|tip| tip.lists_books());
-        if self.version < WITH_BOOKS && !is_listed && self.witnessed == 0 {
-            return Ok(());
+    /// Checks what the signed head vouches for beside the events.
+    pub fn check_records(&self, keys: &Keyring) -> Fallible<()> {
+        self.in_latest_format(keys, |trail, keys| {
+            let records = SignedRecords::open(&trail.connection, keys, trail.witnessed)?;
+            watch::check_all(&records)?;
+            let stray = "SELECT repo FROM (SELECT repo FROM incidents UNION SELECT repo FROM offers \
+                         UNION SELECT repo FROM offer_tree) WHERE repo NOT LIKE '%/%'";
+            if !trail.texts(stray)?.is_empty() {
+                return Err(Finding::new("a row belongs to no repository").into());
+            }
+            records.check_migrated()
+        })
+    }
+
+    /// Gives `read` this ledger, or an upgraded copy of it, with the keys to trust there. The copy
+    /// has a key of its own, since an auditor has only public ones.
+    fn in_latest_format<T>(
+        &self,
+        keys: &Keyring,
+        read: impl FnOnce(&Self, Keyring) -> Fallible<T>,
+    ) -> Fallible<T> {
+        if self.version as usize == schema::LATEST {
+            return read(self, keys.clone());
         }
-        Bound::open(&self.connection, keys.clone(), self.witnessed)?.check()
+        let private = Permissions::from_mode(0o700);
+        let directory = tempfile::Builder::new().permissions(private).tempdir()?;
+        let root = directory.path();
+        Key::load_or_create(root)?;
+        let trusted: String = keys.keys().iter().map(PublicKey::to_pem).collect();
+        std::fs::write(root.join(RETIRED).join("trusted.pem"), trusted)?;
+        // With a witness, even at 0, the upgrade does not sign events that lack a signature.
+        witness::raise(root, self.witnessed)?;
+        copy::copy(&self.connection, &root.join(FILE))?;
+        drop(Ledger::open(root)?);
+        read(&Self::open(&root.join(FILE))?, Keyring::of_host(root)?)
     }
 
     /// Checks what no hash covers: pages, indexes, references, and the schema with its triggers.

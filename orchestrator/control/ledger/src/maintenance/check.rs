@@ -52,7 +52,7 @@ fn check(root: &Path, manifest: &Manifest, trust: &Trust) -> Fallible<Contents> 
     {
         return Err(format!("its key {} is not a trusted one", other.id()).into());
     }
-    Trail::open(&root.join(FILE))?.check_paths()?;
+    Trail::open(&root.join(FILE))?.check_paths(&keys)?;
     let head = trust.head.as_ref();
     let audit = Audit {
         root,

@@ -44,10 +44,10 @@ impl Key {
             turn.lock_shared()?;
             let key = read_private(&directory)?;
             // Any 32 bytes are a key, so only the public half shows damage to them.
-            match Keyring::read(&directory.join(PUBLIC))?.0 == [key.public()] {
-                true => Ok(key),
-                false => Err(format!("it does not match {PUBLIC}").into()),
+            if Keyring::read(&directory.join(PUBLIC))?.0 != [key.public()] {
+                return Err(format!("it does not match {PUBLIC}").into());
             }
+            Ok(key)
         };
         load().map_err(|why| {
             Error::InvalidInput(format!(
@@ -125,7 +125,7 @@ pub fn is_key_file(path: &str) -> bool {
 }
 
 fn read_private(directory: &Path) -> Fallible<Key> {
-    let blocks = pem::decode(LABEL, &pem::read(&directory.join(PRIVATE))?).unwrap_or_default();
+    let blocks = pem::read(&directory.join(PRIVATE), LABEL)?;
     let pair = (blocks.first()).and_then(|der| Ed25519KeyPair::from_pkcs8(der).ok());
     Ok(Key(
         pair.ok_or("it is not an Ed25519 key in PKCS#8 PEM form")?

@@ -16,7 +16,7 @@ const SPKI_PREFIX: [u8; 12] = [0x30, 42, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 3, 33,
 pub struct PublicKey(pub(super) Vec<u8>);
 
 /// As in a DSSE envelope.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Signature {
     #[serde(default)]
     pub keyid: String,
@@ -44,16 +44,18 @@ pub struct Keyring(pub(super) Vec<PublicKey>);
 impl Keyring {
     /// Reads a file of one or more public keys.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = pem::read(path).map_err(|error| Error::unreadable(path, &error))?;
+        let blocks = pem::read(path, LABEL).map_err(|error| Error::unreadable(path, &error))?;
         let key = |der: Vec<u8>| {
             let key = der.strip_prefix(&SPKI_PREFIX)?;
             (key.len() == 32).then(|| PublicKey(key.to_vec()))
         };
-        let keys = pem::decode(LABEL, &text).and_then(|all| all.into_iter().map(key).collect());
-        keys.map(Self).ok_or_else(|| {
-            let path = path.display();
-            Error::InvalidInput(format!("{path} is not an Ed25519 public key in PEM form"))
-        })
+        let keys: Option<Vec<_>> = blocks.into_iter().map(key).collect();
+        keys.filter(|keys| !keys.is_empty())
+            .map(Self)
+            .ok_or_else(|| {
+                let path = path.display();
+                Error::InvalidInput(format!("{path} is not an Ed25519 public key in PEM form"))
+            })
     }
 
     pub fn keys(&self) -> &[PublicKey] {

@@ -20,11 +20,11 @@ const MAX_HEALS: usize = 50;
 /// Of the later heals that found the check green.
 const MAX_GREENS: usize = 3;
 /// For all questions to git. After it, the ledger's word alone counts.
-const LONGEST: Duration = Duration::from_secs(30);
+const GIT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The heal's failure has been named in the ledger, and its base is the mirror's commit.
 pub async fn recall(ledger: &Ledger, heal: &str, mirror: &Mirror) -> Result<Option<Memory>> {
-    let (histories, repo_state) = ledger.courses_before(heal, MAX_HEALS)?;
+    let (histories, repo_state) = ledger.histories_before(heal, MAX_HEALS)?;
     let class = ledger.class_of(heal)?;
     let recall = Recall {
         ledger,
@@ -33,7 +33,7 @@ pub async fn recall(ledger: &Ledger, heal: &str, mirror: &Mirror) -> Result<Opti
             .iter()
             .any(|it| class.as_deref() == Some(it.name())),
     };
-    let (deadline, mut all) = (tokio::time::Instant::now() + LONGEST, Vec::new());
+    let (deadline, mut all) = (tokio::time::Instant::now() + GIT_TIMEOUT, Vec::new());
     for history in histories.iter().rev() {
         let is_void = history.outcome == Outcome::Error && history.attempts.is_empty();
         let is_own = (repo_state.as_ref())

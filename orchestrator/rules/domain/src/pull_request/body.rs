@@ -21,7 +21,7 @@ pub fn body(stories: &[PullRequestDetails]) -> String {
     let unverified = stories.iter().find_map(|story| story.unverified.as_ref());
     let lead = match unverified {
         Some(why) => format!("**This patch is not verified:** {}", span(why, LINE)),
-        None if first.is_self_measured() => format!(
+        None if first.is_self_measured => format!(
             "**Experimental: the fixer wrote its own measure.** Its regression test fails on {} \
              and passes with this patch. Read the test first.",
             span(&first.base_branch, NAME)
@@ -96,7 +96,7 @@ fn facts(story: &PullRequestDetails) -> Vec<String> {
 fn red(story: &PullRequestDetails) -> String {
     let (check, branch) = (span(&story.check, NAME), span(&story.base_branch, NAME));
     let mut red = format!("{check} on {branch} at {}", inert::id(&story.base));
-    if story.is_self_measured() {
+    if story.is_self_measured {
         let source = spans(&story.jobs, NAME).join(", ");
         red += &format!(" with the added test, after a report from {source}");
     } else if !story.jobs.is_empty() {

@@ -12,7 +12,7 @@ pub use inert::span;
 
 use serde::{Deserialize, Serialize};
 
-/// The doubt of every patch that brings its own measure. Proofs hold it, so it never changes.
+/// The doubt that is raised for every patch whose fixer also wrote the test that checks it.
 pub const OWN_MEASURE: &str =
     "the fixer wrote the regression test that measures its fix, which is experimental";
 
@@ -41,6 +41,8 @@ pub struct PullRequestDetails {
     pub culprit: Option<Culprit>,
     pub evidence: Vec<String>,
     pub doubts: Vec<String>,
+    /// No check was red until the patch's own test was added. `jobs` then names the source.
+    pub is_self_measured: bool,
     /// Why the patch is not verified, if it is not.
     pub unverified: Option<String>,
     pub tokens: u64,
@@ -72,11 +74,6 @@ pub fn title(stories: &[PullRequestDetails]) -> String {
 }
 
 impl PullRequestDetails {
-    /// No check was red until the patch's own test was added. `jobs` then names the source.
-    pub fn is_self_measured(&self) -> bool {
-        self.doubts.iter().any(|doubt| doubt == OWN_MEASURE)
-    }
-
     fn subject(&self, is_unverified: bool) -> String {
         let warning = if is_unverified { "Unverified: " } else { "" };
         let check = span(&self.check, 50);
@@ -85,7 +82,7 @@ impl PullRequestDetails {
                 let subject = span(&culprit.subject, 80);
                 format!("{warning}Revert {subject} to fix {check}")
             }
-            None if self.is_self_measured() => {
+            None if self.is_self_measured => {
                 let source = span(&self.jobs.join(", "), 60);
                 format!("{warning}Fix a failure from {source}, with a regression test")
             }
@@ -98,11 +95,11 @@ impl PullRequestDetails {
         let (check, base) = (span(&self.check, 100), inert::id(&self.base));
         let mut paragraphs = vec![self.subject(self.unverified.is_some())];
         paragraphs.push(match &self.unverified {
-            None if self.is_self_measured() => format!(
+            None if self.is_self_measured => format!(
                 "The fixer wrote the test. With it the check {check} fails on\n{base}, and passes \
                  with the fix."
             ),
-            Some(why) if self.is_self_measured() => {
+            Some(why) if self.is_self_measured => {
                 format!("This change is not verified:\n{}", span(why, 300))
             }
             None => format!("The check {check} fails on\n{base} and passes with this change."),
@@ -133,7 +130,7 @@ impl PullRequestDetails {
     pub fn status_summary(&self) -> String {
         let summary = match &self.unverified {
             Some(why) => format!("Not verified: {}", span(why, 120)),
-            None if self.is_self_measured() => {
+            None if self.is_self_measured => {
                 "The fixer's own test fails on the base and passes with this patch".to_owned()
             }
             None => format!(

@@ -20,7 +20,8 @@ mod triage_report;
 pub use admission::{Host, Rules};
 pub use ending::{Ending, Proposal};
 pub use incident::{Failure, Head, Incident, IncidentState, Start};
-pub use offer::{Offer, OfferState};
+pub use offer::{Decision, Offer, OfferChange, OfferState};
+pub use past::Recall;
 pub use reported::{Placing, Reported};
 pub use restore::{LostPull, Reconciliation, Restore};
 pub use survey::{Examined, Fate, OwnPull, Survey};
@@ -75,7 +76,10 @@ pub struct Event {
     pub kind: &'static str,
     pub repo: String,
     pub heal: Option<String>,
+    /// For people. Programs read `change`.
     pub detail: String,
+    #[serde(skip)]
+    pub change: Option<OfferChange>,
 }
 
 /// Something that needs a person.
@@ -100,6 +104,17 @@ impl RepoState {
             repo: self.repo.clone(),
             heal: heal.map(str::to_owned),
             detail,
+            change: None,
+        });
+    }
+
+    fn record_offer(&mut self, id: &str, change: OfferChange, detail: String) {
+        self.events.push(Event {
+            kind: "offer",
+            repo: self.repo.clone(),
+            heal: Some(id.to_owned()),
+            detail,
+            change: Some(change),
         });
     }
 

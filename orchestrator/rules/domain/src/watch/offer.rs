@@ -7,7 +7,7 @@
 //!    └─────────┴─▶ declined, superseded, conflict
 //! ```
 
-use super::{Fate, Incident, OwnPull, RepoState};
+use super::{Event, Fate, Incident, OwnPull, RepoState};
 use crate::pull_request::PullRequestDetails;
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,43 @@ pub enum OfferState {
     Failed,
 }
 
+/// What an event says of an offer. The ledger stores it as JSON, and signs it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OfferChange {
+    /// The state that it enters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<OfferState>,
+    /// Set if a person approved or declined it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+    /// It is superseded because CI has passed on its branch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ci_passed: bool,
+    /// The heal that measured its patch on a newer base.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_by: Option<String>,
+    /// The commit that is about to be pushed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+/// Who answered, and about which patch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub by: String,
+    pub patch_sha256: String,
+}
+
+impl OfferChange {
+    pub(super) fn to(state: OfferState) -> Self {
+        Self {
+            state: Some(state),
+            ..Self::default()
+        }
+    }
+}
+
 impl OfferState {
     pub fn name(self) -> &'static str {
         match self {
@@ -103,7 +140,7 @@ impl OfferState {
     }
 
     /// A person has said no to this change.
-    pub(super) fn is_refusal(self) -> bool {
+    pub fn is_refusal(self) -> bool {
         matches!(self, Self::Declined | Self::Closed | Self::Reverted)
     }
 }
@@ -158,6 +195,17 @@ impl RepoState {
     }
 
     pub fn advance(&mut self, id: &str, next: OfferState, reason: &str) -> Result<(), String> {
+        self.advance_with(id, next, reason, OfferChange::default())
+    }
+
+    /// `cause` has what the event records beside the new state.
+    fn advance_with(
+        &mut self,
+        id: &str,
+        next: OfferState,
+        reason: &str,
+        cause: OfferChange,
+    ) -> Result<(), String> {
         let now = self.now;
         let offer = self.offer_mut(id)?;
         if !offer.state.may_become(next) {
@@ -169,7 +217,11 @@ impl RepoState {
         (offer.state, offer.reason) = (next, reason.to_owned());
         (offer.changed_at, offer.faults) = (now, 0);
         let case = offer.case.clone();
-        self.tell("offer", Some(id), format!("{}: {reason}", next.name()));
+        let change = OfferChange {
+            state: Some(next),
+            ..cause
+        };
+        self.record_offer(id, change, format!("{}: {reason}", next.name()));
         match next {
             OfferState::Failed => self.notify("publishing-failed", Some(id), reason),
             // No CI will say so, and the failure's return is then a new matter.
@@ -210,10 +262,19 @@ impl RepoState {
             "by {who}, for the patch with SHA-256 {}{note}",
             offer.patch_sha256
         );
-        match is_approved {
-            true => self.advance(id, OfferState::Approved, &reason)?,
-            false => self.advance(id, OfferState::Declined, &reason)?,
-        }
+        let cause = OfferChange {
+            decision: Some(Decision {
+                by: who.to_owned(),
+                patch_sha256: offer.patch_sha256.clone(),
+            }),
+            ..OfferChange::default()
+        };
+        let next = if is_approved {
+            OfferState::Approved
+        } else {
+            OfferState::Declined
+        };
+        self.advance_with(id, next, &reason, cause)?;
         let offer = self.offer_mut(id)?;
         offer.decided_by = Some(who.to_owned());
         offer.story.approved_by = is_approved.then(|| who.to_owned());
@@ -230,9 +291,34 @@ impl RepoState {
             "pushing {} to {} in {}",
             commit.0, offer.head_branch, offer.head_repo
         );
+        let change = OfferChange {
+            commit: Some(commit.0.clone()),
+            ..OfferChange::default()
+        };
         offer.commit = Some(commit);
-        self.tell("offer", Some(id), detail);
+        self.record_offer(id, change, detail);
         Ok(())
+    }
+
+    /// The offer whose push `event` announces. The ledger stores such an event only after a signed
+    /// approval of that offer.
+    pub fn offer_pushed_by(&self, event: &Event) -> Option<&Offer> {
+        event.change.as_ref()?.commit.as_ref()?;
+        self.offer(event.heal.as_ref()?)
+    }
+
+    /// Records that `heal` measured the offer's patch on a newer base, whatever it found, so that
+    /// it is not counted as a heal of its own.
+    pub fn note_measured(&mut self, id: &str, heal: &str) {
+        let change = OfferChange {
+            measured_by: Some(heal.to_owned()),
+            ..OfferChange::default()
+        };
+        self.record_offer(
+            id,
+            change,
+            format!("heal {heal} measured it on a newer base"),
+        );
     }
 
     /// Takes the story of the same patch on a newer base. Doubts that nobody has seen hold it back.
@@ -254,10 +340,10 @@ impl RepoState {
         let detail = format!("heal {} carried it to {}", story.heal, story.base);
         (offer.story, offer.measured_patch, offer.commit) = (story, file, None);
         self.tell("offer", Some(id), detail);
-        match has_new_doubts {
-            true => self.withhold(id, "the new base brings new doubts"),
-            false => Ok(()),
+        if has_new_doubts {
+            self.withhold(id, "the new base brings new doubts")?;
         }
+        Ok(())
     }
 
     /// Takes back the approval of an offer whose commit is not on the forge.
@@ -269,15 +355,15 @@ impl RepoState {
         Ok(())
     }
 
-    /// Records why an offer was not published. After `patience` such faults in a row, it has failed.
-    pub fn stall(&mut self, id: &str, why: &str, patience: Option<u32>) -> Result<(), String> {
+    /// Records why an offer was not published. After `max_faults` such faults in a row, it has failed.
+    pub fn stall(&mut self, id: &str, why: &str, max_faults: Option<u32>) -> Result<(), String> {
         let offer = self.offer_mut(id)?;
         // It may have been declined or superseded meanwhile.
         if !matches!(offer.state, OfferState::Approved | OfferState::Pushed) {
             return Ok(());
         }
-        offer.faults += u32::from(patience.is_some());
-        if patience.is_some_and(|patience| offer.faults >= patience) {
+        offer.faults += u32::from(max_faults.is_some());
+        if max_faults.is_some_and(|max_faults| offer.faults >= max_faults) {
             return self.advance(id, OfferState::Failed, why);
         } else if offer.reason != why {
             offer.reason = why.to_owned();
@@ -292,7 +378,7 @@ impl RepoState {
         };
         let kind = match offer.story.unverified {
             Some(_) => "an UNVERIFIED",
-            None if offer.story.is_self_measured() => "with the fixer's own test, a verified",
+            None if offer.story.is_self_measured => "with the fixer's own test, a verified",
             None => "a verified",
         };
         offer.reason = format!(
@@ -300,7 +386,8 @@ impl RepoState {
             offer.story.check
         );
         let reason = offer.reason.clone();
-        self.tell("offer", Some(id), format!("awaiting: {reason}"));
+        let change = OfferChange::to(OfferState::Awaiting);
+        self.record_offer(id, change, format!("awaiting: {reason}"));
         self.notify("approval-needed", Some(id), &reason);
     }
 
@@ -313,17 +400,22 @@ impl RepoState {
             } else if first
                 .is_some_and(|first| first.state != OfferState::Open || first.is_taken_over)
             {
-                Some("its pull request has ended, or someone else has pushed to it")
+                let why = "its pull request has ended, or someone else has pushed to it";
+                Some((why, OfferChange::default()))
             } else {
                 let is_resolved = self.case(&offer.case).is_some_and(|case| case.is_resolved);
-                is_resolved.then_some("CI has since passed on the branch")
+                let cause = OfferChange {
+                    ci_passed: true,
+                    ..OfferChange::default()
+                };
+                is_resolved.then_some(("CI has since passed on the branch", cause))
             }
         };
         let offers = self.offers.iter();
         let stale: Vec<_> =
             (offers.filter_map(|offer| Some((offer.id.clone(), why(offer)?)))).collect();
-        for (id, why) in stale {
-            drop(self.advance(&id, OfferState::Superseded, why));
+        for (id, (why, cause)) in stale {
+            drop(self.advance_with(&id, OfferState::Superseded, why, cause));
         }
     }
 

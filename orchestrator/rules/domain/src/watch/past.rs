@@ -1,11 +1,38 @@
-//! What a docket still needs of its past, so that it does not grow with every heal.
+//! Past offers: those that were settled long ago. A change does not load them, so that its cost does
+//! not grow with every heal.
 
-use super::{IncidentState, MEMORY_SECS, Offer, RepoState};
+use super::{Ending, IncidentState, MEMORY_SECS, Offer, RepoState, Survey};
 use crate::Outcome;
 use std::collections::BTreeSet;
 
-/// How many offers stay listed once they are past. Refusals do not count, and never go.
-const MAX_PAST: usize = 1000;
+/// The past offers that a change needs to see.
+#[derive(Debug, Clone, Default)]
+pub struct Recall {
+    /// By id. Each must exist.
+    pub offers: Vec<String>,
+    /// Every offer of this change.
+    pub change_id: Option<String>,
+}
+
+impl Survey {
+    /// What [`RepoState::absorb`] needs, since a pull request can be reopened at any time.
+    pub fn recall(&self) -> Recall {
+        Recall {
+            offers: self.own.iter().map(|pull| pull.offer.clone()).collect(),
+            change_id: None,
+        }
+    }
+}
+
+impl Ending {
+    /// What [`RepoState::conclude`] needs, since a change that was refused is never offered again.
+    pub fn recall(&self) -> Recall {
+        Recall {
+            offers: Vec::new(),
+            change_id: self.proposal.as_ref().map(|it| it.change_id.clone()),
+        }
+    }
+}
 
 impl RepoState {
     /// The heals whose records or files may yet be read.
@@ -21,34 +48,25 @@ impl RepoState {
     }
 
     /// It has long been settled, and so has the pull request that it is part of.
-    pub(super) fn is_past(&self, offer: &Offer) -> bool {
+    pub fn is_past(&self, offer: &Offer) -> bool {
         let is_old = |one: &Offer| !one.state.is_live() && one.changed_at < self.now - MEMORY_SECS;
         let first = offer.follows.as_ref().and_then(|id| self.offer(id));
         is_old(offer) && first.is_none_or(is_old)
     }
 
-    /// Drops the texts from which a pull request is written. The heal's own record has them.
-    pub(super) fn shorten_past(&mut self) {
+    /// Drops the texts from which a past offer's pull request was written. Its heal still has them.
+    pub fn shorten_past(&mut self) {
         let is_past: Vec<_> = self.offers.iter().map(|one| self.is_past(one)).collect();
-        let (mut kept, mut past) = (Vec::new(), 0);
-        for (mut offer, is_past) in self.offers.drain(..).zip(is_past).rev() {
-            if is_past {
-                let story = &mut offer.story;
-                (story.failure, story.summary) = Default::default();
-                (story.evidence, story.doubts) = Default::default();
-                offer
-                    .commit
-                    .iter_mut()
-                    .for_each(|(_, object)| object.clear());
-                // If its pull request is reopened, there is nothing to write that again from.
-                offer.is_taken_over = true;
+        for (offer, _) in (self.offers.iter_mut().zip(is_past)).filter(|(_, is_past)| *is_past) {
+            offer.story.failure.clear();
+            offer.story.summary.clear();
+            offer.story.evidence.clear();
+            offer.story.doubts.clear();
+            if let Some((_, object)) = &mut offer.commit {
+                object.clear();
             }
-            let may_go = is_past && !offer.state.is_refusal();
-            past += usize::from(may_go);
-            if !may_go || past <= MAX_PAST {
-                kept.push(offer);
-            }
+            // If its pull request is reopened, there is nothing to write that again from.
+            offer.is_taken_over = true;
         }
-        self.offers.extend(kept.into_iter().rev());
     }
 }

@@ -1,6 +1,6 @@
 //! A docket that comes from a backup knows nothing of what healhost and people did afterwards.
 
-use super::{Fate, Host, Offer, OfferState, OwnPull, RepoState, TriageReport};
+use super::{Fate, Host, Offer, OfferChange, OfferState, OwnPull, RepoState, TriageReport};
 use crate::pull_request::PullRequestDetails;
 use serde::{Deserialize, Serialize};
 
@@ -122,7 +122,7 @@ impl RepoState {
         (offer.state, offer.changed_at) = (OfferState::Open, now);
         offer.reason = format!("{}, adopted after a restore", pull.url);
         let (detail, change) = (format!("open: {}", offer.reason), offer.change_id.clone());
-        self.tell("offer", Some(id), detail);
+        self.record_offer(id, OfferChange::to(OfferState::Open), detail);
         self.follow(&pull.own);
 
         let is_refused = pull.own.fate == Fate::Closed;

@@ -41,6 +41,7 @@ impl World {
     fn heal_with_test(&mut self, change: &str) -> Option<String> {
         let story = PullRequestDetails {
             doubts: vec![OWN_MEASURE.into()],
+            is_self_measured: true,
             ..PullRequestDetails::default()
         };
         self.heal_with(change, story)

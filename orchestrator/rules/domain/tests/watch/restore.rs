@@ -147,7 +147,7 @@ fn a_head_from_before_the_restore_waits_for_the_budget_and_for_approval() {
 }
 
 #[test]
-fn a_docket_stops_growing_and_still_knows_what_was_declined() {
+fn past_offers_are_shortened_and_still_show_what_was_declined() {
     let (mut world, declined) = with_offer();
     assert!(world.repo_state.heals_in_use().contains(&*declined));
     world
@@ -157,11 +157,11 @@ fn a_docket_stops_growing_and_still_knows_what_was_declined() {
     assert!(!world.repo_state.heals_in_use().contains(&*declined));
     let mut settled = world.repo_state.offers[0].clone();
     settled.state = OfferState::Superseded;
-    world.repo_state.offers.extend(vec![settled; 1200]);
+    world.repo_state.offers.extend([settled]);
     world.repo_state.now += MEMORY_SECS + 1;
     world.red("main", "b", "f");
     let RepoState { offers, cases, .. } = &world.repo_state;
-    assert_eq!((offers.len(), cases.len()), (1001, 1));
+    assert_eq!((offers.len(), cases.len()), (2, 1));
     assert!(offers.iter().all(|offer| offer.story.failure.is_empty()));
     let again = world.heal("fix").unwrap();
     assert!(world.repo_state.offer(&again).is_none());

@@ -1,3 +1,4 @@
+mod offers;
 mod pruning;
 mod rollback;
 mod sweeps;
@@ -22,11 +23,12 @@ use tempfile::TempDir;
 /// The heal in the ledger from before signatures. It has events 1 to 9.
 const OLD: &str = "049a30c9d79a";
 
-struct Books {
+/// A state directory.
+struct Rig {
     directory: TempDir,
 }
 
-impl Books {
+impl Rig {
     fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         Self { directory }
@@ -34,10 +36,10 @@ impl Books {
 
     /// As version 4 left it.
     fn unsigned() -> Self {
-        let books = Self::new();
+        let rig = Self::new();
         let fixture =
             Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../tests/fixtures/released");
-        let ledger = books.sql();
+        let ledger = rig.sql();
         for step in [
             include_str!("../../db/001.sql"),
             include_str!("../../db/002.sql"),
@@ -49,25 +51,25 @@ impl Books {
         ] {
             ledger.execute_batch(step).unwrap();
         }
-        let outputs = books.path(&format!("heals/{OLD}"));
+        let outputs = rig.path(&format!("heals/{OLD}"));
         fs::create_dir_all(&outputs).unwrap();
         for file in ["fix.patch", "proof.json"] {
             fs::copy(fixture.join(file), outputs.join(file)).unwrap();
         }
-        books
+        rig
     }
 
     /// The old heal, then heal `a` with a row in every table (sealed by event 17), then events 18
     /// and 19, which follow its end and belong to no heal.
     fn full() -> Self {
-        let books = Self::unsigned();
-        let ledger = books.ledger();
+        let rig = Self::unsigned();
+        let ledger = rig.ledger();
         admit(&ledger, "a");
-        books.fill(&ledger, "a");
-        books.heal(&ledger, "a");
+        rig.fill(&ledger, "a");
+        rig.heal(&ledger, "a");
         ledger.note("a", "approved", "by \"é\"\n\u{1b}").unwrap();
         ledger.note_host("paused", "").unwrap();
-        books
+        rig
     }
 
     fn root(&self) -> &Path {

@@ -9,15 +9,18 @@ use proptest::test_runner::{Config, RngSeed};
 
 pub const API: &str = "acme/api";
 pub const WEB: &str = "acme/web";
-const OLD_BOOKS: &str = "DELETE FROM books; INSERT INTO books SELECT * FROM earlier.books";
+pub const OLD_RECORDS: &str = "DELETE FROM books; INSERT INTO books SELECT * FROM earlier.books";
+pub const OLD_OFFERS: &str = "DELETE FROM offers; INSERT INTO offers SELECT * FROM earlier.offers";
+pub const OLD_TREE: &str =
+    "DELETE FROM offer_tree; INSERT INTO offer_tree SELECT * FROM earlier.offer_tree";
 const OLD_HEAD: &str = "REPLACE INTO marks SELECT * FROM earlier.marks";
 const OLD_EVENTS: &str = "DELETE FROM events WHERE seq > (SELECT max(seq) FROM earlier.events)";
 
-impl Books {
+impl Rig {
     /// Each repository has an approved offer: `a` in [`API`], and `b` in [`WEB`].
     pub fn with_offers() -> Self {
-        let books = Self::new();
-        let ledger = books.ledger();
+        let rig = Self::new();
+        let ledger = rig.ledger();
         ledger.set_pause(None, false, "resumed by a test").unwrap();
         for (repo, id) in [(API, "a"), (WEB, "b")] {
             admit(&ledger, id);
@@ -25,13 +28,14 @@ impl Books {
             let offered = ledger.amend(repo, |repo_state, _| {
                 repo_state.offers.push(Offer {
                     id: id.to_owned(),
+                    patch_sha256: id.repeat(64),
                     ..Offer::default()
                 });
                 repo_state.decide(id, true, "a test", None)
             });
             offered.unwrap();
         }
-        books
+        rig
     }
 
     /// Runs `change` with the ledger of `earlier` attached under that name.
@@ -68,7 +72,7 @@ impl Books {
         resumed.unwrap();
     }
 
-    fn state_of_offer(&self) -> OfferState {
+    pub fn state_of_offer(&self) -> OfferState {
         self.ledger().repo_state(API).unwrap().0.offers[0].state
     }
 }
@@ -80,25 +84,28 @@ pub fn assert_refused<T>(result: Result<T>, words: &str) {
 }
 
 #[test]
-fn no_change_to_the_hosts_book_lifts_a_pause_and_no_later_write_hides_it() {
-    let books = Books::with_offers();
-    let earlier = books.copy();
-    books.pause(API).unwrap();
-    let head = books.ledger().head().unwrap();
+fn no_change_to_the_hosts_record_lifts_a_pause_and_no_later_write_hides_it() {
+    let rig = Rig::with_offers();
+    let earlier = rig.copy();
+    rig.pause(API).unwrap();
+    let head = rig.ledger().head().unwrap();
     let moved = "DELETE FROM books WHERE name = 'host'; \
                  UPDATE books SET name = 'host' WHERE name = 'acme/web'";
     for (change, words) in [
-        (OLD_BOOKS, "older than the signed head"),
+        (OLD_RECORDS, "older than the signed head"),
         ("DELETE FROM books WHERE name = 'host'", "is missing"),
-        (moved, "the book of"),
-        ("DROP TABLE books; PRAGMA user_version = 6", "the book of"),
-        (&format!("{OLD_BOOKS}; PRAGMA user_version = 7"), "older"),
+        (moved, "the record of"),
         (
-            &format!("{OLD_BOOKS}; {OLD_HEAD}; {OLD_EVENTS}"),
+            "DELETE FROM books; PRAGMA user_version = 9",
+            "the record of",
+        ),
+        (&format!("{OLD_RECORDS}; PRAGMA user_version = 9"), "older"),
+        (
+            &format!("{OLD_RECORDS}; {OLD_HEAD}; {OLD_EVENTS}"),
             "the ledger was rolled back",
         ),
     ] {
-        let copy = books.copy();
+        let copy = rig.copy();
         assert!(!copy.take_from(&earlier, change).verify().verified);
         assert_refused(copy.ledger().repo_state(API), words);
         assert_refused(copy.pause(WEB), "`healhost audit repair`");
@@ -121,20 +128,21 @@ fn no_change_to_the_hosts_book_lifts_a_pause_and_no_later_write_hides_it() {
 }
 
 #[test]
-fn a_lower_version_does_not_keep_an_audit_from_the_books() {
-    let books = Books::with_offers();
-    books.tamper("DROP TABLE books; DROP TRIGGER heads_list_books; PRAGMA user_version = 6");
-    fs::write(books.path("keys/has-signed"), "").unwrap();
-    assert_finds(books.verify(), None, "books");
+fn a_lower_version_does_not_keep_an_audit_from_the_records() {
+    let rig = Rig::with_offers();
+    rig.tamper("DROP TABLE books; DROP TRIGGER heads_list_books; PRAGMA user_version = 6");
+    fs::write(rig.path("keys/has-signed"), "").unwrap();
+    assert_finds(rig.verify(), None, "schema was altered");
+    assert_refused(Ledger::open(rig.root()), "cannot use the ledger");
 }
 
 #[test]
-fn an_earlier_head_with_its_books_is_refused_while_later_events_remain() {
-    let books = Books::with_offers();
-    let earlier = books.copy();
-    books.pause(API).unwrap();
+fn an_earlier_head_with_its_records_is_refused_while_later_events_remain() {
+    let rig = Rig::with_offers();
+    let earlier = rig.copy();
+    rig.pause(API).unwrap();
     earlier.take_from(
-        &books,
+        &rig,
         "INSERT OR IGNORE INTO events SELECT * FROM earlier.events",
     );
     assert_refused(earlier.ledger().repo_state(API), "last event");
@@ -143,70 +151,82 @@ fn an_earlier_head_with_its_books_is_refused_while_later_events_remain() {
 
 #[test]
 fn a_new_trail_on_a_host_that_had_one_starts_paused() {
-    assert!(!Books::new().is_paused(API));
-    let books = Books::with_offers();
-    let earlier = books.copy();
-    fs::remove_file(books.path(FILE)).unwrap();
-    assert!(books.is_paused(API));
-    books.assert_sound();
-    fs::copy(earlier.path(FILE), books.path(FILE)).unwrap();
-    assert_refused(books.ledger().repo_state(API), "rolled back");
+    assert!(!Rig::new().is_paused(API));
+    let rig = Rig::with_offers();
+    let earlier = rig.copy();
+    fs::remove_file(rig.path(FILE)).unwrap();
+    assert!(rig.is_paused(API));
+    rig.assert_sound();
+    fs::copy(earlier.path(FILE), rig.path(FILE)).unwrap();
+    assert_refused(rig.ledger().repo_state(API), "rolled back");
 }
 
 #[test]
 fn an_approval_that_is_put_back_stops_its_repository_alone() {
-    let books = Books::with_offers();
-    let earlier = books.copy();
-    books.decline();
-    let ledger = books.take_from(&earlier, OLD_BOOKS).ledger();
-    assert_refused(ledger.repo_state(API), "the book of acme/api");
-    assert_refused(ledger.heals_in_use(), "the book of acme/api");
-    let withheld = ledger.amend(WEB, |repo_state, _| repo_state.withhold("b", "why"));
-    assert!(withheld.is_ok() && ledger.repo_states().unwrap().len() == 1);
-    assert_finds(books.verify(), None, "the book of acme/api");
-    assert_eq!(books.repair(), [API]);
-    assert_eq!(books.state_of_offer(), OfferState::Declined);
-    assert!(books.repair().is_empty());
+    let rig = Rig::with_offers();
+    let earlier = rig.copy();
+    rig.decline();
+    for change in [
+        OLD_RECORDS,
+        OLD_OFFERS,
+        &format!("{OLD_OFFERS}; {OLD_TREE}"),
+        &format!("{OLD_OFFERS}; {OLD_TREE}; {OLD_RECORDS}"),
+    ] {
+        let rig = rig.copy();
+        let ledger = rig.take_from(&earlier, change).ledger();
+        assert_refused(ledger.repo_state(API), "the record of acme/api");
+        assert_refused(ledger.amend(API, |_, _| Ok(())), "the record of acme/api");
+        assert_refused(ledger.find_offer("a"), "the record of acme/api");
+        assert_refused(ledger.heals_in_use(), "the record of acme/api");
+        let withheld = ledger.amend(WEB, |repo_state, _| repo_state.withhold("b", "why"));
+        assert!(withheld.is_ok() && ledger.repo_states().unwrap().len() == 1);
+        assert_eq!(ledger.find_offer("b").unwrap().unwrap().0, WEB);
+        assert_finds(rig.verify(), None, "the record of acme/api");
+        assert_eq!(rig.repair(), [API]);
+        assert_eq!(rig.state_of_offer(), OfferState::Declined);
+        assert!(rig.repair().is_empty());
+    }
 }
 
 #[test]
-fn a_repair_takes_back_approvals_and_does_not_sign_a_forged_book() {
-    let books = Books::with_offers();
-    books.tamper("UPDATE books SET payload = payload || ' ' WHERE name = 'acme/web'");
-    assert_eq!(books.repair(), [WEB]);
-    assert_eq!(books.state_of_offer(), OfferState::Awaiting);
-    let (repo_state, host) = books.ledger().repo_state(WEB).unwrap();
+fn a_repair_takes_back_approvals_and_does_not_sign_a_forged_record_or_offer() {
+    let rig = Rig::with_offers();
+    rig.tamper("UPDATE books SET payload = payload || ' ' WHERE name = 'acme/web'");
+    rig.tamper("UPDATE offers SET payload = payload || ' ' WHERE repo = 'acme/web'");
+    assert_eq!(rig.repair(), [WEB]);
+    assert_eq!(rig.state_of_offer(), OfferState::Awaiting);
+    let (repo_state, host) = rig.ledger().repo_state(WEB).unwrap();
     assert!(repo_state.offers.is_empty() && !repo_state.is_reconciled(&host));
 }
 
 #[test]
-fn a_book_that_the_head_does_not_list_is_refused() {
-    let books = Books::with_offers();
-    let later = books.copy();
+fn a_record_that_the_head_does_not_list_is_refused() {
+    let rig = Rig::with_offers();
+    let later = rig.copy();
     assert!(later.ledger().add_delivery(["1", "2"]).unwrap());
-    let ledger = books.take_from(&later, OLD_BOOKS).ledger();
+    let ledger = rig.take_from(&later, OLD_RECORDS).ledger();
     assert_refused(ledger.add_delivery(["3", "4"]), "not in the signed head");
 }
 
 #[test]
 fn a_trigger_cannot_swallow_a_pause() {
-    let books = Books::with_offers();
+    let rig = Rig::with_offers();
     for table in ["events", "marks", "books"] {
-        books.tamper(&format!(
+        rig.tamper(&format!(
             "CREATE TRIGGER no_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(IGNORE); END"
         ));
     }
-    assert_refused(books.pause(API), "did not keep");
+    assert_refused(rig.pause(API), "did not keep");
 }
 
 #[test]
 fn removing_a_fixers_row_does_not_end_its_rest() {
-    let books = Books::full();
-    let ledger = books.tamper("DELETE FROM fixers").ledger();
+    let rig = Rig::full();
+    let ledger = rig.tamper("DELETE FROM fixers").ledger();
     assert_refused(ledger.standing("agent"), "audit repair");
-    assert_eq!(books.repair(), ["fixers"]);
+    assert_eq!(rig.repair(), ["fixers"]);
     assert!(ledger.standing("agent").is_ok());
-    books.assert_sound();
+    rig.assert_sound();
 }
 
 fn use_up_the_budget(spend: &mut Spend) {
@@ -222,38 +242,38 @@ fn use_up_the_budget(spend: &mut Spend) {
 
 #[test]
 fn removing_calls_or_their_totals_frees_no_budget() {
-    let books = Books::new();
-    admit(&books.ledger(), "a");
-    let mut spend = books.spend("a");
+    let rig = Rig::new();
+    admit(&rig.ledger(), "a");
+    let mut spend = rig.spend("a");
     use_up_the_budget(&mut spend);
-    books.tamper("DELETE FROM calls");
+    rig.tamper("DELETE FROM calls");
     assert!(matches!(call(&mut spend), Reserved::Refused(..)));
-    books.tamper("DELETE FROM books");
+    rig.tamper("DELETE FROM books");
     let demand = Demand {
         input: 1,
         output: 1,
         least_output: 1,
     };
-    assert_refused(spend.reserve(&demand, 1, false), "the book of spend");
-    assert_eq!(books.repair(), ["spend"]);
+    assert_refused(spend.reserve(&demand, 1, false), "the record of spend");
+    assert_eq!(rig.repair(), ["spend"]);
     assert!(matches!(call(&mut spend), Reserved::Refused(..)));
 }
 
 #[test]
 fn spend_stops_counting_when_its_window_has_passed() {
-    let books = Books::new();
+    let rig = Rig::new();
     let window = Duration::from_secs(1);
     for heal in ["a", "b"] {
-        admit(&books.ledger(), heal);
-        use_up_the_budget(&mut books.spend_within(heal, window));
+        admit(&rig.ledger(), heal);
+        use_up_the_budget(&mut rig.spend_within(heal, window));
         std::thread::sleep(window + Duration::from_millis(50));
     }
 }
 
 #[test]
 fn a_reader_never_takes_another_writers_commit_for_a_rollback() {
-    let books = Books::with_offers();
-    let (reader, writer) = (books.ledger(), books.ledger());
+    let rig = Rig::with_offers();
+    let (reader, writer) = (rig.ledger(), rig.ledger());
     let read = reader.at_one_moment(|| {
         reader.repo_state(API)?;
         writer.set_pause(None, true, "paused by a test")?;
@@ -266,15 +286,15 @@ proptest! {
     #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn whatever_is_put_back_the_books_are_current_or_refused(
+    fn whatever_is_put_back_the_records_are_current_or_refused(
         steps in prop::collection::vec(0..4u8, 1..5), parts in 1..8usize,
     ) {
-        let books = Books::with_offers();
-        let earlier = books.copy();
+        let rig = Rig::with_offers();
+        let earlier = rig.copy();
         for (count, step) in (1..).zip(steps) {
-            let ledger = books.ledger();
+            let ledger = rig.ledger();
             match step {
-                0 => books.pause(API).unwrap(),
+                0 => rig.pause(API).unwrap(),
                 1 => ledger.note_host("note", "").unwrap(),
                 2 => drop(ledger.add_delivery([&count.to_string(), ""]).unwrap()),
                 _ => ledger.amend(WEB, |repo_state, _| {
@@ -285,16 +305,16 @@ proptest! {
         }
         let payloads = || -> String {
             let query = "SELECT group_concat(payload ORDER BY name) FROM books";
-            books.sql().query_row(query, [], |row| row.get(0)).unwrap()
+            rig.sql().query_row(query, [], |row| row.get(0)).unwrap()
         };
         let current = payloads();
-        for (bit, change) in [OLD_BOOKS, OLD_HEAD, OLD_EVENTS].iter().enumerate() {
+        for (bit, change) in [OLD_RECORDS, OLD_HEAD, OLD_EVENTS].iter().enumerate() {
             if parts >> bit & 1 == 1 {
-                books.take_from(&earlier, change);
+                rig.take_from(&earlier, change);
             }
         }
-        let is_trusted = books.ledger().check_books().is_ok();
+        let is_trusted = rig.ledger().check_books().is_ok();
         prop_assert!(!is_trusted || payloads() == current);
-        prop_assert_eq!(books.verify().verified, is_trusted);
+        prop_assert_eq!(rig.verify().verified, is_trusted);
     }
 }

@@ -15,30 +15,30 @@ fn changed(bytes: &[u8], at: usize) -> Vec<u8> {
 
 #[test]
 fn one_changed_byte_of_an_export_is_found() {
-    let books = Books::full();
-    let export = books.export().into_bytes();
+    let rig = Rig::full();
+    let export = rig.export().into_bytes();
     for at in positions(export.len(), 23) {
-        assert!(!books.verify_export(changed(&export, at)).verified, "{at}");
+        assert!(!rig.verify_export(changed(&export, at)).verified, "{at}");
     }
     println!("an export of {} bytes", export.len());
 }
 
 #[test]
 fn a_line_that_is_dropped_repeated_or_respelled_is_found() {
-    let books = Books::full();
-    let export = books.export();
+    let rig = Rig::full();
+    let export = rig.export();
     for line in export.split_inclusive('\n') {
         for other in [String::new(), line.repeat(2), format!(" {line}")] {
-            let report = books.verify_export(export.replacen(line, &other, 1));
+            let report = rig.verify_export(export.replacen(line, &other, 1));
             assert!(!report.verified, "{other}");
         }
     }
 }
 
 /// All that a query can tell, read without the code under test.
-fn meaning(books: &Books) -> rusqlite::Result<Vec<Vec<rusqlite::types::Value>>> {
+fn meaning(rig: &Rig) -> rusqlite::Result<Vec<Vec<rusqlite::types::Value>>> {
     let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY;
-    let ledger = Connection::open_with_flags(books.path(FILE), flags)?;
+    let ledger = Connection::open_with_flags(rig.path(FILE), flags)?;
     let mut queries: Vec<String> = ledger
         .prepare("SELECT 'SELECT * FROM ' || name FROM sqlite_schema WHERE type = 'table'")?
         .query_map([], |row| row.get(0))?
@@ -57,16 +57,13 @@ fn meaning(books: &Books) -> rusqlite::Result<Vec<Vec<rusqlite::types::Value>>> 
 
 #[test]
 fn one_changed_byte_of_the_ledger_is_found_or_changes_nothing() {
-    let books = Books::full();
-    let (file, before) = (
-        fs::read(books.path(FILE)).unwrap(),
-        meaning(&books).unwrap(),
-    );
+    let rig = Rig::full();
+    let (file, before) = (fs::read(rig.path(FILE)).unwrap(), meaning(&rig).unwrap());
     let (mut found, mut idle) = (0, 0);
     for at in positions(file.len(), 211) {
-        fs::write(books.path(FILE), changed(&file, at)).unwrap();
-        if books.verify().verified {
-            assert!(meaning(&books).is_ok_and(|after| after == before), "{at}");
+        fs::write(rig.path(FILE), changed(&file, at)).unwrap();
+        if rig.verify().verified {
+            assert!(meaning(&rig).is_ok_and(|after| after == before), "{at}");
             idle += 1;
         } else {
             found += 1;
@@ -81,11 +78,11 @@ fn one_changed_byte_of_the_ledger_is_found_or_changes_nothing() {
 
 #[test]
 fn a_column_name_that_is_not_text_is_a_finding() {
-    let books = Books::full();
-    let mut file = fs::read(books.path(FILE)).unwrap();
+    let rig = Rig::full();
+    let mut file = fs::read(rig.path(FILE)).unwrap();
     for at in Vec::from_iter(memchr::memmem::find_iter(&file, "ready_ms")) {
         file[at] ^= 0x80;
     }
-    fs::write(books.path(FILE), file).unwrap();
-    assert_finds(books.verify(), None, "damaged");
+    fs::write(rig.path(FILE), file).unwrap();
+    assert_finds(rig.verify(), None, "damaged");
 }

@@ -3,8 +3,8 @@ use crate::db::Trail;
 
 #[test]
 fn the_first_altered_or_missing_event_is_named_in_the_ledger_and_in_its_export() {
-    let books = Books::full();
-    books.assert_sound();
+    let rig = Rig::full();
+    rig.assert_sound();
     for (change, event, words) in [
         (
             "UPDATE events SET detail = 'x' WHERE seq IN (4, 12)",
@@ -36,6 +36,17 @@ fn the_first_altered_or_missing_event_is_named_in_the_ledger_and_in_its_export()
         ("UPDATE heals SET class = ''", 9, "in heals"),
         ("DELETE FROM heals WHERE id = 'a'", 17, "in heals"),
         ("UPDATE vms SET ready_ms = 0", 9, "in vms"),
+        (
+            "UPDATE events SET payload = '{}' WHERE seq = 13",
+            13,
+            "was altered",
+        ),
+        (
+            "UPDATE attempts SET tokens = 7 WHERE heal = 'a'",
+            17,
+            "in attempts",
+        ),
+        ("UPDATE attempts SET is_migrated = 1", 17, "in attempts"),
         ("UPDATE calls SET tokens = 0", 17, "in calls"),
         ("UPDATE runs SET green = 1", 17, "in runs"),
         ("DELETE FROM fetches", 17, "in fetches"),
@@ -46,7 +57,7 @@ fn the_first_altered_or_missing_event_is_named_in_the_ledger_and_in_its_export()
             "added to denied",
         ),
     ] {
-        let copy = books.copy();
+        let copy = rig.copy();
         assert_finds(copy.tamper(change).verify(), Some(event), words);
         assert_finds(copy.verify_export(copy.export()), Some(event), words);
     }
@@ -57,8 +68,8 @@ const FORGED_HEAL: &str = "INSERT INTO heals (id, repo, base, command, incident,
 
 #[test]
 fn changes_outside_events_and_seals_are_found() {
-    let books = Books::full();
-    admit(&books.ledger(), "running");
+    let rig = Rig::full();
+    admit(&rig.ledger(), "running");
     for (change, words) in [
         (FORGED_HEAL, "heal z was added"),
         (
@@ -93,22 +104,22 @@ fn changes_outside_events_and_seals_are_found() {
             "row in heals",
         ),
     ] {
-        assert_finds(books.copy().tamper(change).verify(), None, words);
+        assert_finds(rig.copy().tamper(change).verify(), None, words);
     }
 }
 
 #[test]
 fn an_altered_or_lost_patch_or_proof_is_found() {
-    let books = Books::full();
-    fs::write(books.path("heals/a/fix.patch"), "fix.patcH").unwrap();
-    assert_finds(books.verify(), Some(17), "fix.patch was altered");
-    fs::remove_file(books.path(&format!("heals/{OLD}/proof.json"))).unwrap();
-    assert_finds(books.verify(), Some(9), "proof.json is lost");
+    let rig = Rig::full();
+    fs::write(rig.path("heals/a/fix.patch"), "fix.patcH").unwrap();
+    assert_finds(rig.verify(), Some(17), "fix.patch was altered");
+    fs::remove_file(rig.path(&format!("heals/{OLD}/proof.json"))).unwrap();
+    assert_finds(rig.verify(), Some(9), "proof.json is lost");
 }
 
 #[test]
 fn working_out_the_hash_again_does_not_hide_a_change() {
-    let books = Books::full();
+    let rig = Rig::full();
     let mut hash = String::new();
     let mut rehash = |entry| {
         if let Entry::Event(mut event) = entry
@@ -119,10 +130,10 @@ fn working_out_the_hash_again_does_not_hide_a_change() {
         }
         Ok(())
     };
-    Trail::read(books.root(), |trail| trail.entries(&mut rehash)).unwrap();
+    Trail::read(rig.root(), |trail| trail.entries(&mut rehash)).unwrap();
     let change = format!("UPDATE events SET detail = 'x', hash = '{hash}' WHERE seq = 12");
     assert_finds(
-        books.tamper(&change).verify(),
+        rig.tamper(&change).verify(),
         Some(12),
         "signature does not match",
     );
@@ -130,31 +141,31 @@ fn working_out_the_hash_again_does_not_hide_a_change() {
 
 #[test]
 fn a_return_to_an_earlier_copy_shows_against_a_later_head() {
-    let books = Books::full();
-    let earlier = books.copy();
-    books.ledger().note_host("resumed", "").unwrap();
-    let head = books.ledger().head().unwrap();
-    books.ledger().note_host("paused", "").unwrap();
-    let against = |books: &Books| books.audit(Some(&head)).ledger(true).unwrap();
-    assert_eq!(against(&books).summary.given_head, Some(GivenHead::Found));
+    let rig = Rig::full();
+    let earlier = rig.copy();
+    rig.ledger().note_host("resumed", "").unwrap();
+    let head = rig.ledger().head().unwrap();
+    rig.ledger().note_host("paused", "").unwrap();
+    let against = |rig: &Rig| rig.audit(Some(&head)).ledger(true).unwrap();
+    assert_eq!(against(&rig).summary.given_head, Some(GivenHead::Found));
 
     earlier.assert_sound();
     assert_finds(against(&earlier), Some(20), "is missing");
     earlier.ledger().note_host("other", "").unwrap();
     assert_finds(against(&earlier), Some(20), "not the one in the given head");
-    assert_finds(against(&Books::new()), None, "gone");
+    assert_finds(against(&Rig::new()), None, "gone");
 }
 
 #[test]
 fn signed_parts_of_two_histories_cannot_be_joined() {
-    let books = Books::full();
-    let (earlier, fork) = (books.copy(), books.copy());
-    for (books, kind) in [(&books, "one"), (&fork, "other")] {
-        books.ledger().note_host(kind, "").unwrap();
-        books.ledger().note_host(kind, "").unwrap();
+    let rig = Rig::full();
+    let (earlier, fork) = (rig.copy(), rig.copy());
+    for (rig, kind) in [(&rig, "one"), (&fork, "other")] {
+        rig.ledger().note_host(kind, "").unwrap();
+        rig.ledger().note_host(kind, "").unwrap();
     }
-    let splice = |from: &Books, rows: &str| {
-        let (copy, from) = (books.copy(), from.path(FILE));
+    let splice = |from: &Rig, rows: &str| {
+        let (copy, from) = (rig.copy(), from.path(FILE));
         let change = format!("ATTACH '{}' AS other; REPLACE INTO {rows}", from.display());
         copy.tamper(&change).verify()
     };
@@ -171,13 +182,13 @@ fn signed_parts_of_two_histories_cannot_be_joined() {
 
 #[test]
 fn a_writer_does_not_sign_over_a_change() {
-    let books = Books::full();
+    let rig = Rig::full();
     for change in [
         "DELETE FROM events WHERE seq = 19",
         "UPDATE marks SET payload = replace(payload, 'fixers\":\"', 'fixers\":\"0')",
         "DELETE FROM marks",
     ] {
-        let copy = books.copy();
+        let copy = rig.copy();
         let refusal = copy.tamper(change).ledger().note_host("x", "").unwrap_err();
         assert!(refusal.to_string().contains("audit verify"), "{refusal}");
     }
@@ -185,7 +196,7 @@ fn a_writer_does_not_sign_over_a_change() {
         "UPDATE events SET detail = 'x' WHERE seq = 19",
         "UPDATE fixers SET cause = 'x', identity = 'other'",
     ] {
-        let copy = books.copy();
+        let copy = rig.copy();
         break_down(&copy.tamper(change).ledger(), "a");
         copy.ledger().note_host("x", "").unwrap();
         assert!(!copy.verify().verified, "{change}");
@@ -199,29 +210,29 @@ fn recovery_does_not_vouch_for_a_forged_or_reopened_heal() {
         (FORGED_HEAL, 20, "never admitted"),
         (reopen, 17, "in heals"),
     ] {
-        let books = Books::full();
-        crate::StateDir::open(books.tamper(change).root()).unwrap();
-        assert_finds(books.verify(), Some(event), words);
+        let rig = Rig::full();
+        crate::StateDir::open(rig.tamper(change).root()).unwrap();
+        assert_finds(rig.verify(), Some(event), words);
     }
 }
 
 #[test]
 fn a_ledger_stripped_of_its_signatures_is_not_signed_afresh() {
-    let books = Books::full();
-    let ledger = (books.tamper("DELETE FROM marks; UPDATE events SET sig = ''")).ledger();
+    let rig = Rig::full();
+    let ledger = (rig.tamper("DELETE FROM marks; UPDATE events SET sig = ''")).ledger();
     assert_eq!(ledger.records("").unwrap().len(), 2);
     assert!(ledger.note_host("x", "").is_err());
-    assert_finds(books.verify(), Some(1), "cannot be trusted");
+    assert_finds(rig.verify(), Some(1), "cannot be trusted");
 }
 
 #[test]
 fn verifying_leaves_the_file_as_it_was() {
-    for (books, words) in [
-        (Books::unsigned(), "before events were signed"),
-        (Books::full(), ""),
+    for (rig, words) in [
+        (Rig::unsigned(), "before events were signed"),
+        (Rig::full(), ""),
     ] {
-        let before = fs::read(books.path(FILE)).unwrap();
-        assert!(books.verify().problem.unwrap_or_default().contains(words));
-        assert!(fs::read(books.path(FILE)).unwrap() == before);
+        let before = fs::read(rig.path(FILE)).unwrap();
+        assert!(rig.verify().problem.unwrap_or_default().contains(words));
+        assert!(fs::read(rig.path(FILE)).unwrap() == before);
     }
 }

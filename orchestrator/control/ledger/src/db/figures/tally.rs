@@ -1,18 +1,18 @@
 //! Counts over the ledger's whole life, pruned heals included.
 //!
 //! Prometheus takes a counter that falls for one that began again at zero, and would count all
-//! that a prune leaves a second time. So a book holds the counts up to some event, and a reader
+//! that a prune leaves a second time. So a signed record holds the counts up to some event, and a reader
 //! adds the events since. That also spares it reading months of them.
 
 use crate::Ledger;
 use crate::db::chain::last_event;
-use crate::db::{Fallible, Writer, binding};
+use crate::db::{Fallible, Writer, signed};
 use healhost_base::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-const BOOK: &str = "tally";
+const RECORD: &str = "tally";
 /// The kind of the host's event that records a backup.
 const BACKUP: &str = "backup";
 /// The heals that ended after event `?1`. Only the event that ends one has a seal.
@@ -50,19 +50,19 @@ pub struct Starts {
 }
 
 impl Ledger {
-    /// The caller holds a transaction, so that no prune comes between the book and the events.
+    /// The caller holds a transaction, so that no prune comes between the record and the events.
     pub fn tally(&self) -> Result<Tally> {
         current(self).context("read the ledger's totals")
     }
 }
 
-/// Brings the book up to date. It must be, before any event is pruned.
+/// Brings the record up to date. It must be, before any event is pruned.
 pub fn carry_forward(ledger: &Ledger, writer: &Writer) -> Fallible<()> {
-    binding::store(writer, BOOK, &current(ledger)?)
+    signed::store(writer, RECORD, &current(ledger)?)
 }
 
 fn current(ledger: &Ledger) -> Fallible<Tally> {
-    let mut tally: Tally = ledger.with_books(|books| books.read(BOOK))?;
+    let mut tally: Tally = ledger.with_records(|records| records.read(RECORD))?;
     tally.catch_up(&ledger.connection)?;
     Ok(tally)
 }

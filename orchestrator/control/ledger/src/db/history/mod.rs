@@ -1,9 +1,9 @@
-//! The course of each heal that has ended: what was tried, at what cost, and what became of it.
+//! The history of each heal that has ended: what was tried, at what cost, and what became of it.
 
-mod events;
+pub(super) mod attempts;
 
-use super::record::rows;
-use super::{Ledger, text_of};
+use super::payload::{self, Payload};
+use super::{Ledger, REPLAY, rows, text_of};
 use healhost_base::{Context, Result};
 use healhost_domain::Outcome;
 use healhost_domain::memory::{Attempt, Fate};
@@ -50,6 +50,15 @@ pub struct Spend {
     pub money: u64,
 }
 
+impl Spend {
+    fn in_row(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            tokens: row.get("tokens").map(i64::unsigned_abs)?,
+            money: row.get("money").map(i64::unsigned_abs)?,
+        })
+    }
+}
+
 impl std::ops::AddAssign for Spend {
     fn add_assign(&mut self, more: Self) {
         self.tokens = self.tokens.saturating_add(more.tokens);
@@ -70,7 +79,7 @@ impl Ledger {
         self.at_one_moment(|| {
             let query = format!("{ENDED} AND started_at >= ? ORDER BY rowid");
             let mut histories =
-                self.select(&query, [since.map(text_of).unwrap_or_default()], course_in)?;
+                self.select(&query, [since.map(text_of).unwrap_or_default()], history_in)?;
             histories.retain(|history| is_wanted(&history.repo));
             self.trace(histories, &self.repo_states()?)
         })
@@ -84,38 +93,43 @@ impl Ledger {
         classes?.pop().ok_or_else(|| super::unknown(heal))
     }
 
-    /// Those of the last `most` heals before this one with its repository and fingerprint, oldest
-    /// first, and that repository's docket.
-    pub fn courses_before(
+    /// Those of the last `limit` heals before this one with its repository and fingerprint, oldest
+    /// first, and that repository's state.
+    pub fn histories_before(
         &self,
         heal: &str,
-        most: usize,
+        limit: usize,
     ) -> Result<(Vec<HealHistory>, Option<RepoState>)> {
         self.at_one_moment(|| {
             let query = format!(
                 "{ENDED} AND rowid < (SELECT rowid FROM heals WHERE id = ?1) \
                  AND repo = (SELECT repo FROM heals WHERE id = ?1) \
                  AND fingerprint = (SELECT fingerprint FROM heals WHERE id = ?1 AND fingerprint != '') \
-                 ORDER BY rowid DESC LIMIT {most}"
+                 ORDER BY rowid DESC LIMIT {limit}"
             );
-            let mut histories = self.select(&query, [heal], course_in)?;
+            let mut histories = self.select(&query, [heal], history_in)?;
             histories.reverse();
             let Some(repo) = histories.first().map(|history| &history.repo) else {
                 return Ok((histories, None));
             };
-            let names = self.with_books(|books| books.names()).context("read the ledger")?;
-            let name = names.iter().find(|name| name.contains('/') && is_called(repo, name));
-            let repo_state = name.map(|name| self.repo_state(name)).transpose()?.map(|(repo_state, _)| repo_state);
+            let name = self.with_records(|records| {
+                let name = records.repos().find(|name| is_called(repo, name));
+                Ok(name.map(str::to_owned))
+            });
+            let repo_state = match name.context("read the ledger")? {
+                Some(name) => Some(self.repo_state(&name)?.0),
+                None => None,
+            };
             Ok((self.trace(histories, repo_state.as_slice())?, repo_state))
         })
     }
 
     /// The commits on which later heals found the same check green, newest first.
-    pub fn green_bases_after(&self, history: &HealHistory, most: usize) -> Result<Vec<String>> {
+    pub fn green_bases_after(&self, history: &HealHistory, limit: usize) -> Result<Vec<String>> {
         let query = format!(
             "SELECT base FROM heals WHERE rowid > (SELECT rowid FROM heals WHERE id = ?) \
              AND repo = ? AND command = ? AND outcome = ? \
-             GROUP BY base ORDER BY max(rowid) DESC LIMIT {most}"
+             GROUP BY base ORDER BY max(rowid) DESC LIMIT {limit}"
         );
         let keys = [
             &*history.id,
@@ -126,33 +140,37 @@ impl Ledger {
         self.select(&query, keys, |row| row.get(0))
     }
 
-    /// Reads each one's events, and makes one course of a heal that crashed and its resumption.
+    /// Reads each one's events, and makes one history of a heal that crashed and its resumption.
     fn trace(
         &self,
         heals: Vec<HealHistory>,
         repo_states: &[RepoState],
     ) -> Result<Vec<HealHistory>> {
-        let (mut histories, mut moved) = (Vec::<HealHistory>::new(), HashSet::new());
+        let mut histories = Vec::<HealHistory>::new();
+        let mut moved = HashSet::new();
         let mut unfinished: HashMap<_, usize> = HashMap::new();
         for mut history in heals {
-            let signs = self.follow(&mut history)?;
+            let links = self.complete(&mut history).context("read the ledger")?;
+            // With no attempt, it may have ended before it could take up the patch.
+            let may_resume =
+                !history.is_repeat && (links.is_carried || history.attempts.is_empty());
             let key = (
                 history.repo.clone(),
                 history.base.clone(),
                 history.command.clone(),
             );
-            let crashed = unfinished.remove(&key).filter(|_| signs.may_be_carried);
+            let crashed = unfinished.remove(&key).filter(|_| may_resume);
             let place = crashed.unwrap_or(histories.len());
             match crashed {
                 Some(place) => histories[place].resume_with(history),
                 None => {
-                    // One with an offer of its own took up a patch whose maker is out of sight.
+                    // One with an offer of its own took up a patch from a heal that is not in `heals`.
                     history.is_repeat |=
-                        moved.contains(&history.id) || signs.is_carried && history.fate.is_none();
+                        moved.contains(&history.id) || links.is_carried && history.fate.is_none();
                     histories.push(history);
                 }
             }
-            moved.extend(signs.moved_by);
+            moved.extend(links.measured_by);
             let history = &histories[place];
             if history.outcome == Outcome::Error && history.patch.is_some() && !history.is_repeat {
                 unfinished.insert(key, place);
@@ -162,14 +180,49 @@ impl Ledger {
         Ok(histories)
     }
 
-    pub(super) fn select<T>(
-        &self,
-        query: &str,
-        keys: impl rusqlite::Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
-        rows(&self.connection, query, keys, read).context("read the ledger")
+    /// Adds the heal's attempts, its spend, and what its events say of it.
+    fn complete(&self, history: &mut HealHistory) -> rusqlite::Result<Links> {
+        let mut links = Links::default();
+        for row in attempts::read(&self.connection, &history.id)? {
+            if row.passed_gate {
+                history.furthest = Some(history.attempts.len());
+            }
+            // The verified patch comes before any that was only kept.
+            if history.tree.is_none() && row.patch.is_some() {
+                history.patch = row.patch;
+            }
+            links.is_carried |= row.is_carried;
+            history.attempts.push((row.attempt, row.spend));
+        }
+        let calls = "SELECT tokens, money FROM calls WHERE heal = ?";
+        for spend in rows::select(&self.connection, calls, [&history.id], Spend::in_row)? {
+            history.spend += spend;
+        }
+        let condition = "heal = ? AND kind IN ('offer', 'memory', ?)";
+        for event in payload::events(&self.connection, condition, [&history.id, REPLAY])? {
+            history.is_repeat |= event.name == REPLAY;
+            match event.payload {
+                Some(Payload::Regression) => history.is_regression = true,
+                // A repository forgets old offers, but their events stay.
+                Some(Payload::Offer(change)) => {
+                    history.fate = change.state.map(Fate::from).or(history.fate);
+                    history.was_green |= change.ci_passed;
+                    links.measured_by.extend(change.measured_by);
+                }
+                _ => {}
+            }
+        }
+        Ok(links)
     }
+}
+
+/// How a heal relates to others.
+#[derive(Default)]
+struct Links {
+    /// It measured a patch that another heal had kept.
+    is_carried: bool,
+    /// The heals that measured its patch on a newer base.
+    measured_by: Vec<String>,
 }
 
 impl HealHistory {
@@ -198,7 +251,7 @@ impl HealHistory {
     }
 }
 
-/// Adds what only a docket knows.
+/// Adds what only a repository's state holds.
 fn settle(histories: &mut [HealHistory], repo_states: &[RepoState]) {
     let mut by_id: HashMap<_, _> = histories.iter_mut().map(|it| (it.id.clone(), it)).collect();
     for repo_state in repo_states {
@@ -235,7 +288,7 @@ pub fn is_called(repo: &str, name: &str) -> bool {
     start.is_some_and(|start| start.is_empty() || start.ends_with(['/', ':']))
 }
 
-fn course_in(row: &Row) -> rusqlite::Result<HealHistory> {
+fn history_in(row: &Row) -> rusqlite::Result<HealHistory> {
     let outcome: String = row.get("outcome")?;
     let fingerprint: Option<String> = row.get("fingerprint")?;
     Ok(HealHistory {
