@@ -61,8 +61,8 @@ fn promise_3_the_published_patch_gives_the_tree_that_was_verified() {
         tree
     );
 
-    let proof = fs::read(ended.field("proof")).unwrap();
-    let proof: serde_json::Value = serde_json::from_slice(&proof).unwrap();
+    let verified = host.run(&["proof", "verify", ended.field("proof")]);
+    let proof = &verified.expect_status(0).json["statement"];
     let digest = healhost_base::sha256(&fs::read(ended.field("patch")).unwrap());
     assert_eq!(proof["subject"][0]["digest"]["sha256"], digest);
     assert_eq!(proof["subject"][1]["digest"]["gitTree"], tree);

@@ -149,7 +149,7 @@ impl Program<'_> {
             report::table(["ID", "REPO", "BASE", "STATE", "DETAIL"], rows),
         )?;
         // The list leaves out a repository whose book cannot be trusted.
-        state.map_or(Ok(()), |state| state.ledger.check_books())
+        state.map_or(Ok(()), |state| state.ledger.check_records())
     }
 
     /// A second approval changes nothing, and only tries again to publish.
@@ -185,7 +185,7 @@ impl Program<'_> {
             &state,
             id,
             "incident",
-            |repo_state| &repo_state.cases,
+            |repo_state| &repo_state.incidents,
             is_it,
         )?;
         state.ledger.amend(&repo, |repo_state, _| {
@@ -235,7 +235,7 @@ impl Program<'_> {
 
     fn shown<'a>(&self, repo_state: &'a RepoState, offer: &'a Offer) -> Shown<'a> {
         let first = offer.follows.as_ref().and_then(|id| repo_state.offer(id));
-        let story = &offer.story;
+        let story = &offer.details;
         Shown {
             id: &offer.id,
             repo: &repo_state.repo,
@@ -246,7 +246,7 @@ impl Program<'_> {
             base: &story.base,
             tree: &story.tree,
             verified: story.unverified.is_none(),
-            experimental: story.is_self_measured(),
+            experimental: story.is_self_measured,
             patch: match &*offer.patch {
                 // One that was adopted after a restore has none.
                 "" => String::new(),
@@ -293,7 +293,7 @@ fn find<T: Clone>(
         found.extend(own.map(|one| (repo_state.repo.clone(), one.clone())));
     }
     if found.is_empty() {
-        state.ledger.check_books()?;
+        state.ledger.check_records()?;
     }
     match (found.pop(), found.len()) {
         (Some(only), 0) => Ok(only),

@@ -45,7 +45,7 @@ impl Program<'_> {
         let mut repo_states = state.ledger.repo_states()?.into_iter();
         let found = repo_states.find_map(|repo_state| {
             let bulletin = repo_state
-                .bulletin(&day)
+                .triage_report(&day)
                 .filter(|bulletin| bulletin.id == id)?;
             Some((repo_state.repo.clone(), bulletin.state))
         });
@@ -57,7 +57,7 @@ impl Program<'_> {
         let (repo, before) = found.ok_or_else(none)?;
         if !is_approved || !matches!(before, Approved | Pushed | Open) {
             (state.ledger).amend(&repo, |repo_state, _| {
-                repo_state.decide_bulletin(&day, is_approved, &self.caller, note)
+                repo_state.decide_triage_report(&day, is_approved, &self.caller, note)
             })?;
         }
         if is_approved {

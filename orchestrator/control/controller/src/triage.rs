@@ -55,7 +55,7 @@ impl Triage {
         for repo_state in &repo_states {
             let checks = repo_state.unhealed_checks(now - now.rem_euclid(DAY_SECS));
             sections.entry(repo_state.repo.clone()).or_default().entries = checks;
-            let open = repo_state.cases.iter().filter(|case| case.is_open());
+            let open = repo_state.incidents.iter().filter(|case| case.is_open());
             let reported = open.filter_map(|case| case.failure.reported.as_ref());
             (triage.in_use).extend(reported.map(|it| it.fingerprint.clone()));
             triage.pulls.extend(Posted::of(repo_state, &triage.day));
@@ -139,7 +139,7 @@ impl Triage {
 
 impl Posted {
     pub fn of(repo_state: &RepoState, day: &str) -> Option<Self> {
-        repo_state.bulletin(day).map(|bulletin| Self {
+        repo_state.triage_report(day).map(|bulletin| Self {
             id: bulletin.id.clone(),
             repo: repo_state.repo.clone(),
             state: bulletin.state.name(),
@@ -153,7 +153,7 @@ impl Posted {
 fn why_unhealed(held: &Held, repo_state: Option<&RepoState>) -> Option<String> {
     let case = repo_state.zip(held.incident.as_ref());
     let Some((repo_state, case)) =
-        case.and_then(|(repo_state, id)| Some((repo_state, repo_state.case(id)?)))
+        case.and_then(|(repo_state, id)| Some((repo_state, repo_state.incident(id)?)))
     else {
         let unweighed = match held.repo.is_empty() {
             true => "its source names no repository",
@@ -162,7 +162,7 @@ fn why_unhealed(held: &Held, repo_state: Option<&RepoState>) -> Option<String> {
         return Some(held.reason.clone().unwrap_or(unweighed.to_owned()));
     };
     let has_outlived_its_fix = repo_state.offers.iter().any(|offer| {
-        offer.case == case.id
+        offer.incident == case.id
             && offer.state == OfferState::Merged
             && offer.changed_at < held.last_at
     });

@@ -1,4 +1,6 @@
 //! The host's records: the ledger, its signed audit trail, proofs, and their backup and retention.
+//!
+//! The fields of its serialisable types are stored, or printed as JSON, so their names are stable.
 #![forbid(unsafe_code)]
 
 pub mod audit;

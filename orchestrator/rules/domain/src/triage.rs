@@ -13,7 +13,7 @@ const MAX_FILES: usize = 3;
 /// GitHub takes 65,536 characters.
 pub const PULL_REQUEST_BYTES: usize = 60_000;
 
-/// Scripts depend on these field names. `title` and `url` are a stranger's words.
+/// `title` and `url` are a stranger's words.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Entry {
     pub fingerprint: String,
@@ -46,19 +46,24 @@ pub struct Section {
 }
 
 impl RepoState {
-    /// Why a case is not healed, or nothing if it has a fix that stands.
-    pub fn why_unhealed(&self, case: &Incident) -> Option<String> {
-        let offer = self.offers.iter().rfind(|offer| offer.case == case.id);
-        match (offer.map(|offer| offer.state), case.state) {
+    /// Why an incident is not healed, or nothing if it has a fix that stands.
+    pub fn why_unhealed(&self, incident: &Incident) -> Option<String> {
+        let offer = self
+            .offers
+            .iter()
+            .rfind(|offer| offer.incident == incident.id);
+        match (offer.map(|offer| offer.state), incident.state) {
             (Some(OfferState::Merged | OfferState::Added), _) => None,
             (Some(state), _) if state.is_live() => None,
             (Some(state), _) => Some(format!("its patch is {}", state.name())),
             (None, IncidentState::Running) => Some("it is being healed".to_owned()),
-            (None, IncidentState::Waiting) if case.reason.is_empty() => Some("it waits".to_owned()),
-            (None, IncidentState::Waiting) => Some(format!("it waits: {}", case.reason)),
-            (None, IncidentState::Lapsed) => Some(case.reason.clone()),
+            (None, IncidentState::Waiting) if incident.reason.is_empty() => {
+                Some("it waits".to_owned())
+            }
+            (None, IncidentState::Waiting) => Some(format!("it waits: {}", incident.reason)),
+            (None, IncidentState::Lapsed) => Some(incident.reason.clone()),
             (None, IncidentState::Done(outcome)) => {
-                Some(format!("{}: {}", outcome.name(), case.reason))
+                Some(format!("{}: {}", outcome.name(), incident.reason))
             }
         }
     }
@@ -66,28 +71,34 @@ impl RepoState {
     /// The red checks that were seen or tried from `since` on, and are not healed.
     pub fn unhealed_checks(&self, since: i64) -> Vec<Entry> {
         let mut by_key = BTreeMap::<_, Vec<&Incident>>::new();
-        let last_at = |case: &Incident| case.starts.last().map_or(case.seen_at, |start| start.at);
-        for case in &self.cases {
-            let is_current = case.is_open() || last_at(case) >= since;
-            if is_current && !case.needs_a_test() && !case.is_resolved {
-                by_key.entry(&case.key).or_default().push(case);
+        let last_at = |incident: &Incident| {
+            incident
+                .starts
+                .last()
+                .map_or(incident.seen_at, |start| start.at)
+        };
+        for incident in &self.incidents {
+            let is_current = incident.is_open() || last_at(incident) >= since;
+            if is_current && !incident.needs_a_test() && !incident.is_resolved {
+                by_key.entry(&incident.key).or_default().push(incident);
             }
         }
-        let entry = |cases: Vec<&Incident>| {
-            let reasons = cases.iter().map(|case| self.why_unhealed(case));
+        let entry = |incidents: Vec<&Incident>| {
+            let reasons = incidents.iter().map(|incident| self.why_unhealed(incident));
             // A heal says more than a later head that had to wait or lapsed.
-            let told = cases.iter().zip(reasons.collect::<Option<Vec<_>>>()?);
-            let (case, reason) = told.max_by_key(|(case, _)| !case.starts.is_empty())?;
-            let (failure, reported) = (&case.failure, case.failure.reported.as_ref());
+            let told = incidents.iter().zip(reasons.collect::<Option<Vec<_>>>()?);
+            let (incident, reason) =
+                told.max_by_key(|(incident, _)| !incident.starts.is_empty())?;
+            let (failure, reported) = (&incident.failure, incident.failure.reported.as_ref());
             Some(Entry {
                 fingerprint: failure.fingerprint.clone().unwrap_or_default(),
                 source: reported.map_or("forge".to_owned(), |it| it.source.clone()),
-                title: format!("{} on {}", failure.check, case.head.branch),
+                title: format!("{} on {}", failure.check, incident.head.branch),
                 url: failure.url.clone(),
-                count: cases.len() as u64,
-                first_at: cases.iter().map(|case| case.seen_at).min()?,
-                last_at: cases.iter().map(|case| last_at(case)).max()?,
-                incident: Some(case.id.clone()),
+                count: incidents.len() as u64,
+                first_at: incidents.iter().map(|incident| incident.seen_at).min()?,
+                last_at: incidents.iter().map(|incident| last_at(incident)).max()?,
+                incident: Some(incident.id.clone()),
                 reason,
                 ..Entry::default()
             })
@@ -122,9 +133,10 @@ impl Section {
             }
             text += &item;
         }
-        match self.is_empty() {
-            true => "Nothing is left.\n".to_owned(),
-            false => text,
+        if self.is_empty() {
+            "Nothing is left.\n".to_owned()
+        } else {
+            text
         }
     }
 }

@@ -179,7 +179,7 @@ impl<'a> Site<'a> {
                 WITH_SUDO,
             )];
         }
-        let sound_head = |state: StateDir| state.ledger.check_books().and(state.ledger.head());
+        let sound_head = |state: StateDir| state.ledger.check_records().and(state.ledger.head());
         let head = |state: Option<StateDir>| state.map(sound_head).transpose();
         match StateDir::open_existing(self.root).and_then(head) {
             Ok(None) => vec![Finding::ok(

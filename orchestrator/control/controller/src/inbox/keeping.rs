@@ -55,11 +55,11 @@ impl Inbox {
             }
             return Ok(Filed::Again);
         }
-        let door = (arrival.source, arrival.repo);
-        if let Some(seconds) = self.wait_for_room(door, caps, now)? {
+        let origin = (arrival.source, arrival.repo);
+        if let Some(seconds) = self.wait_for_room(origin, caps, now)? {
             let note = "INSERT INTO dropped VALUES ('', ?, ?, 1) \
                         ON CONFLICT DO UPDATE SET count = count + 1";
-            self.change(note, door)?;
+            self.change(note, origin)?;
             return Ok(Filed::Dropped(seconds));
         }
         let shown = |text: &str, max| one_line(&scrub(text, &[]), max);
@@ -69,7 +69,7 @@ impl Inbox {
         self.change(
             "INSERT INTO reports (fingerprint, source, repo, sha, title, url, class, occurrences, \
              count, first_at, last_at, is_due, document) VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?9, ?9, 1, ?)",
-            params![fingerprint, door.0, door.1, arrival.dispatch.unwrap_or_default().0, title, url, document.class.name(), count, now, json],
+            params![fingerprint, origin.0, origin.1, arrival.dispatch.unwrap_or_default().0, title, url, document.class.name(), count, now, json],
         )?;
         Ok(Filed::New)
     }
@@ -85,19 +85,20 @@ impl Inbox {
     pub fn add_receipt(
         &self,
         id: &str,
-        door: (&str, &str),
+        origin: (&str, &str),
         fingerprint: &str,
         now: i64,
     ) -> Result<()> {
         let add = "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?, NULL)";
-        self.change(add, (id, door.0, door.1, now, fingerprint))?;
+        self.change(add, (id, origin.0, origin.1, now, fingerprint))?;
         let trim = "DELETE FROM receipts WHERE rowid IN (SELECT rowid FROM receipts \
                     WHERE source = ? AND repo = ? ORDER BY at DESC, rowid DESC LIMIT -1 OFFSET ?)";
-        self.change(trim, (door.0, door.1, MAX_RECEIPTS)).map(drop)
+        self.change(trim, (origin.0, origin.1, MAX_RECEIPTS))
+            .map(drop)
     }
 
     /// Records that today's report has been written, with all that came up to `until`. Then forgets
-    /// what has been quiet for a day and was in an earlier report, unless a case still needs it.
+    /// what has been quiet for a day and was in an earlier report, unless an incident still needs it.
     pub fn close_triage(
         &self,
         until: i64,
@@ -129,12 +130,12 @@ impl Inbox {
     }
 
     /// Nothing, if the source may have one more key now.
-    fn wait_for_room(&self, door: (&str, &str), caps: &Signals, now: i64) -> Result<Option<u64>> {
+    fn wait_for_room(&self, origin: (&str, &str), caps: &Signals, now: i64) -> Result<Option<u64>> {
         let query = "SELECT count(*), count(*) FILTER (WHERE first_at > ?1), \
                      min(first_at) FILTER (WHERE first_at > ?1) \
                      FROM reports WHERE source = ?2 AND repo = ?3";
         let read = |row: &rusqlite::Row| <(u32, u32, Option<i64>)>::try_from(row);
-        let found = self.rows(query, (now - HOUR_SECS, door.0, door.1), read)?;
+        let found = self.rows(query, (now - HOUR_SECS, origin.0, origin.1), read)?;
         let (held, recent, oldest) = found.into_iter().next().unwrap_or_default();
         if recent >= caps.new_keys_per_hour {
             let wait = oldest.unwrap_or(now) + HOUR_SECS - now;
@@ -147,7 +148,7 @@ impl Inbox {
                      WHERE source = ? AND repo = ? AND triaged_on < ? AND last_at < ? \
                      ORDER BY last_at LIMIT 1)";
         let stale = now - 2 * DAY_SECS;
-        let evicted = self.change(evict, (door.0, door.1, day_of(now), stale))?;
+        let evicted = self.change(evict, (origin.0, origin.1, day_of(now), stale))?;
         Ok((evicted == 0).then_some(HOUR_SECS.unsigned_abs()))
     }
 

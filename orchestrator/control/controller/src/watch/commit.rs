@@ -15,7 +15,7 @@ pub(super) async fn publishable(
     patch: &[u8],
     settings: &Publish,
 ) -> Result<(String, String)> {
-    let story = &offer.story;
+    let story = &offer.details;
     if objects.tree_with(patch).await?.as_ref() != Ok(&story.tree) {
         let why = format!("the patch does not give the tree {}", story.tree);
         return Err(Error::InvalidInput(why));

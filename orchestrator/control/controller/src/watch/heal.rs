@@ -22,7 +22,7 @@ impl Watcher<'_> {
         let rules = &self.config.admission;
         let next = |repo_state: &mut RepoState, host: &_| {
             let id = repo_state.next(rules, host);
-            Ok(id.and_then(|id| repo_state.case(&id).cloned()))
+            Ok(id.and_then(|id| repo_state.incident(&id).cloned()))
         };
         // A case may have waited for hours, so the forge is asked again just before it costs a VM.
         while let Some(waiting) = self.amend(repo, next)? {
@@ -85,7 +85,7 @@ impl Watcher<'_> {
             .as_ref()
             .filter(|_| failure.is_of_merge && first.is_none());
         let watched = Watched {
-            layer_from: first.map(|first| first.story.base.clone()),
+            layer_from: first.map(|first| first.details.base.clone()),
             merge: merged.map(|(number, base)| (format!("refs/pull/{number}/merge"), base.clone())),
             ..Watched::default()
         };
@@ -231,7 +231,7 @@ impl Watcher<'_> {
             }
             proposal => ending.proposal = proposal?,
         }
-        self.amend(repo, |repo_state, _| {
+        self.amend_recalling(repo, &ending.recall(), |repo_state, _| {
             repo_state.conclude(ending, &self.config.admission);
             Ok(())
         })

@@ -133,7 +133,7 @@ impl<'a> Watcher<'a> {
         let (repo_state, _) = self.state.ledger.repo_state(&repo.name)?;
         let earlier = inbox.held(&fingerprint)?.and_then(|held| held.incident);
         let is_in_use =
-            earlier.is_some_and(|id| repo_state.case(&id).is_some_and(Incident::is_open));
+            earlier.is_some_and(|id| repo_state.incident(&id).is_some_and(Incident::is_open));
         let arrival = Arrival {
             source: DISPATCH,
             repo: &repo.name,
@@ -177,7 +177,7 @@ impl<'a> Watcher<'a> {
             let is_it =
                 |case: &&Incident| case.id == id || case.starts.iter().any(|it| it.heal == id);
             for repo_state in self.state.ledger.repo_states()? {
-                if let Some(case) = repo_state.cases.iter().find(is_it) {
+                if let Some(case) = repo_state.incidents.iter().find(is_it) {
                     return Ok(standing.of(&repo_state, case));
                 }
             }
@@ -190,7 +190,7 @@ impl<'a> Watcher<'a> {
         if let Some(repo) = &standing.repo
             && let Some(id) = receipt.incident.or(latest.flatten().filter(|_| !is_due))
             && let (repo_state, _) = self.state.ledger.repo_state(repo)?
-            && let Some(case) = repo_state.case(&id)
+            && let Some(case) = repo_state.incident(&id)
         {
             return Ok(standing.of(&repo_state, case));
         }
@@ -210,7 +210,7 @@ impl Standing {
         let offer = repo_state
             .offers
             .iter()
-            .rfind(|offer| offer.case == case.id);
+            .rfind(|offer| offer.incident == case.id);
         let first =
             offer.and_then(|offer| repo_state.offer(offer.follows.as_ref().unwrap_or(&offer.id)));
         let (state, outcome) = match case.state {

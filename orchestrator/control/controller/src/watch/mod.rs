@@ -204,7 +204,7 @@ impl<'a> Watcher<'a> {
         let due = self.due_reports(repo);
         let survey = self.survey(repo, None).await?;
         let heads = survey.heads.clone();
-        self.amend(repo, |repo_state, _| {
+        self.amend_recalling(repo, &survey.recall(), |repo_state, _| {
             repo_state.absorb(survey);
             Ok(())
         })?;
@@ -241,7 +241,7 @@ impl<'a> Watcher<'a> {
     fn has_work(&self, repo: &Repo) -> Result<bool> {
         self.amend(repo, |repo_state, host| {
             Ok(repo_state.has_work(&self.config.admission, host)
-                || !repo_state.memo.notices.is_empty())
+                || !repo_state.poll.notices.is_empty())
         })
     }
 
@@ -287,13 +287,23 @@ impl<'a> Watcher<'a> {
         repo: &Repo,
         change: impl FnOnce(&mut RepoState, &Host) -> std::result::Result<T, String>,
     ) -> Result<T> {
-        let (answer, events) = self.state.ledger.amend(&repo.name, |repo_state, host| {
+        self.amend_recalling(repo, &Default::default(), change)
+    }
+
+    fn amend_recalling<T>(
+        &self,
+        repo: &Repo,
+        recall: &healhost_domain::watch::Recall,
+        change: impl FnOnce(&mut RepoState, &Host) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let ledger = &self.state.ledger;
+        let (answer, events) = ledger.amend_recalling(&repo.name, recall, |repo_state, host| {
             let host = self
                 .with_fixers(repo, host)
                 .map_err(|why| why.to_string())?;
             let answer = change(repo_state, &host)?;
             if self.notifier.is_none() {
-                repo_state.memo.notices.clear();
+                repo_state.poll.notices.clear();
             }
             Ok((answer, repo_state.events.clone()))
         })?;
@@ -321,7 +331,7 @@ impl<'a> Watcher<'a> {
         let Some(notifier) = &self.notifier else {
             return Ok(());
         };
-        for kept in self.repo_state(repo)?.0.memo.notices {
+        for kept in self.repo_state(repo)?.0.poll.notices {
             let notice = Notice {
                 event: kept.event.clone(),
                 repo: repo.name.clone(),
@@ -335,7 +345,7 @@ impl<'a> Watcher<'a> {
                 break;
             }
             self.amend(repo, |repo_state, _| {
-                repo_state.memo.notices.retain(|other| *other != kept);
+                repo_state.poll.notices.retain(|other| *other != kept);
                 Ok(())
             })?;
         }

@@ -65,7 +65,7 @@ impl Watcher<'_> {
             *heals += 1;
         }
         let current = repo_state
-            .cases
+            .incidents
             .iter()
             .filter(|case| heads.contains(&case.head.commit));
         let shortage =
@@ -103,7 +103,7 @@ impl Watcher<'_> {
                 };
                 (action, format!("the patch of heal {}", offer.id), reason)
             });
-        let skips = repo_state.memo.skips.iter();
+        let skips = repo_state.poll.skips.iter();
         let skips = skips.map(|(subject, reason)| ("skip", subject.clone(), reason.clone()));
         Ok(cases.chain(offers).chain(skips).collect())
     }

@@ -82,7 +82,7 @@ impl Watcher<'_> {
     }
 
     async fn push(&self, repo: &Repo, offer: &Offer) -> Step {
-        let (id, story, branch) = (&*offer.id, &offer.story, &offer.head_branch);
+        let (id, story, branch) = (&*offer.id, &offer.details, &offer.head_branch);
         let advance = |state, why: &str| {
             Ok(self.amend(repo, |repo_state, _| repo_state.advance(id, state, why))?)
         };
@@ -143,7 +143,7 @@ impl Watcher<'_> {
     async fn carry(&self, repo: &Repo, offer: &Offer, head: &str) -> Step {
         let (id, (repo_state, _)) = (&*offer.id, self.repo_state(repo)?);
         let case = repo_state
-            .case(&offer.case)
+            .incident(&offer.incident)
             .ok_or(PublishError::Final("its incident is gone".into()))?;
         let mut kept = self.kept(id).map_err(last)?;
         (kept.file, kept.sha256) = (offer.patch.clone(), offer.patch_sha256.clone());
@@ -158,13 +158,17 @@ impl Watcher<'_> {
         )?;
         let record = self.run(random_id()?, &request).await?;
 
-        let was_verified = offer.story.unverified.is_none();
+        let was_verified = offer.details.unverified.is_none();
         let proposal = self.proposal(repo, case, &record)?;
-        let proposal = proposal.filter(|new| new.story.unverified.is_none() || !was_verified);
+        let proposal = proposal.filter(|new| new.details.unverified.is_none() || !was_verified);
         let (heal, reason) = (
             record.id.unwrap_or_default(),
             record.reason.unwrap_or_default(),
         );
+        self.amend(repo, |repo_state, _| {
+            repo_state.note_measured(id, &heal);
+            Ok(())
+        })?;
         let why = format!(
             "the base moved to {}, where heal {heal} found: {reason}",
             short(head)
@@ -172,7 +176,7 @@ impl Watcher<'_> {
         let state = match (proposal, record.outcome.unwrap_or(Outcome::Error)) {
             (Some(new), _) => {
                 return Ok(self.amend(repo, |repo_state, _| {
-                    repo_state.carry(id, new.story, new.file)
+                    repo_state.carry(id, new.details, new.file)
                 })?);
             }
             (None, Outcome::AlreadyGreen) => OfferState::Superseded,
@@ -186,11 +190,11 @@ impl Watcher<'_> {
     }
 
     async fn open(&self, repo: &Repo, offer: &Offer) -> Step {
-        let (name, story, first) = (&repo.name, &offer.story, self.first_of(repo, offer)?);
+        let (name, story, first) = (&repo.name, &offer.details, self.first_of(repo, offer)?);
         let repo_state = self.repo_state(repo)?.0;
         let stories: Vec<_> = repo_state
             .commits_of(&first.id)
-            .map(|one| one.story.clone())
+            .map(|one| one.details.clone())
             .collect();
         let (title, body) = (pull_request::title(&stories), pull_request::body(&stories));
         let (head_repo, head_branch) = (offer.head_repo.clone(), offer.head_branch.clone());
@@ -233,12 +237,12 @@ impl Watcher<'_> {
     /// Adds the labels and the status. Returns clauses on what the forge refused, as it does to an
     /// account that works through a fork.
     async fn decorate(&self, repo: &Repo, offer: &Offer, number: u64, url: &str) -> Step<String> {
-        let is_good = offer.story.unverified.is_none();
+        let is_good = offer.details.unverified.is_none();
         let mut labels = self.config.publish.labels.clone();
         labels.extend((!is_good).then(|| UNVERIFIED_LABEL.to_owned()));
         let status = Status {
             is_good,
-            summary: offer.story.status_summary(),
+            summary: offer.details.status_summary(),
             url: Some(url.to_owned()),
         };
         let commit = offer.commit_id().unwrap_or_default();

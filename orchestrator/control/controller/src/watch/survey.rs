@@ -16,7 +16,7 @@ impl Watcher<'_> {
         let (name, (repo_state, _)) = (&repo.name, self.repo_state(repo)?);
         let mut survey = Survey {
             began_at: repo_state.now,
-            cursor: repo_state.memo.cursor,
+            cursor: repo_state.poll.cursor,
             ..Survey::default()
         };
         let Some(default) = self.default_head(repo).await? else {

@@ -30,7 +30,7 @@ impl<'a> Watcher<'a> {
         {
             let (repo_state, host) = self.repo_state(repo)?;
             let is_busy = |case: &Incident| case.is_open() && case.needs_a_test();
-            if host.pause.is_none() && !repo_state.cases.iter().any(is_busy) {
+            if host.pause.is_none() && !repo_state.incidents.iter().any(is_busy) {
                 repo_states.push((repo, repo_state));
             }
         }
@@ -41,7 +41,10 @@ impl<'a> Watcher<'a> {
                 continue;
             };
             // A failure that has not come again since its heal began may have ended.
-            let case = held.incident.as_ref().and_then(|id| repo_state.case(id));
+            let case = held
+                .incident
+                .as_ref()
+                .and_then(|id| repo_state.incident(id));
             if case.is_none_or(|case| held.last_at > case.seen_at)
                 && let Ok(failure) = self.failure_held(repo, inbox, &held)?
                 && repo_state.obstacle(&failure, rules, per_day).is_none()

@@ -33,7 +33,7 @@ impl Watcher<'_> {
 
     /// Whoever holds the lease sends the notices.
     async fn tell_of_triage(&self, repo: &Repo) -> Result<()> {
-        let is_due = !self.repo_state(repo)?.0.memo.notices.is_empty();
+        let is_due = !self.repo_state(repo)?.0.poll.notices.is_empty();
         let lease = is_due.then(|| self.state.store.try_claim(&lease_name(repo)));
         match lease.transpose()?.flatten() {
             Some(_lease) => self.send_notices(repo).await,
@@ -46,9 +46,9 @@ impl Watcher<'_> {
         let Some(claim) = claim else {
             return Ok(());
         };
-        if section.is_some() || self.repo_state(repo)?.0.bulletin(day).is_some() {
+        if section.is_some() || self.repo_state(repo)?.0.triage_report(day).is_some() {
             self.amend(repo, |repo_state, _| {
-                repo_state.post_bulletin(day, repo.publish == Mode::Direct);
+                repo_state.post_triage_report(day, repo.publish == Mode::Direct);
                 Ok(())
             })?;
         }
@@ -63,7 +63,7 @@ impl Watcher<'_> {
         loop {
             let (repo_state, host) = self.repo_state(repo)?;
             let may_write = host.pause.is_none() && repo_state.is_reconciled(&host);
-            let Some(bulletin) = repo_state.bulletin(day).filter(|_| may_write) else {
+            let Some(bulletin) = repo_state.triage_report(day).filter(|_| may_write) else {
                 return Ok(());
             };
             let step = match bulletin.state {
@@ -82,7 +82,7 @@ impl Watcher<'_> {
                     )));
                 }
                 Err(PublishError::Final(why)) => {
-                    self.move_bulletin(repo, day, OfferState::Failed, &why)?
+                    self.move_triage_report(repo, day, OfferState::Failed, &why)?
                 }
             }
         }
@@ -95,8 +95,9 @@ impl Watcher<'_> {
         scratch: &std::path::Path,
     ) -> Step {
         let (day, (head_repo, branch)) = (&*bulletin.day, self.branch_of(repo, bulletin));
-        let pushed =
-            || Ok(self.move_bulletin(repo, day, OfferState::Pushed, &format!("to {branch}"))?);
+        let pushed = || {
+            Ok(self.move_triage_report(repo, day, OfferState::Pushed, &format!("to {branch}"))?)
+        };
         match (
             self.forge.branch_head(head_repo, &branch).await?,
             &bulletin.commit,
@@ -142,7 +143,7 @@ impl Watcher<'_> {
         let target = self.forge.source(head_repo, Access::Write).await?;
         // Until here, a pause or a refusal could still come.
         let is_committed = self.amend(repo, |repo_state, host| {
-            let bulletin = repo_state.bulletin_mut(day)?;
+            let bulletin = repo_state.triage_report_mut(day)?;
             let may = host.pause.is_none() && bulletin.state == OfferState::Approved;
             bulletin.commit = may.then(|| commit.clone()).or(bulletin.commit.take());
             Ok(may)
@@ -176,9 +177,9 @@ impl Watcher<'_> {
         let labels = &self.config.publish.labels;
         drop(self.forge.add_labels(&repo.name, pull.number, labels).await);
         Ok(self.amend(repo, |repo_state, _| {
-            let own = repo_state.bulletin_mut(&bulletin.day)?;
+            let own = repo_state.triage_report_mut(&bulletin.day)?;
             (own.pull, own.body_sha256) = (Some((pull.number, pull.url.clone())), body_sha256);
-            repo_state.move_bulletin(&bulletin.day, OfferState::Open, &pull.url)
+            repo_state.move_triage_report(&bulletin.day, OfferState::Open, &pull.url)
         })?)
     }
 
@@ -186,21 +187,21 @@ impl Watcher<'_> {
         let number = bulletin.pull.as_ref().map_or(0, |(number, _)| *number);
         if self.forge.pull(&repo.name, number).await?.state != PullState::Open {
             let why = "its pull request has ended";
-            return Ok(self.move_bulletin(repo, &bulletin.day, OfferState::Closed, why)?);
+            return Ok(self.move_triage_report(repo, &bulletin.day, OfferState::Closed, why)?);
         }
         (self
             .forge
             .edit_pull(&repo.name, number, &title(bulletin), body))
         .await?;
         Ok(self.amend(repo, |repo_state, _| {
-            repo_state.bulletin_mut(&bulletin.day)?.body_sha256 = sha256(body.as_bytes());
+            repo_state.triage_report_mut(&bulletin.day)?.body_sha256 = sha256(body.as_bytes());
             Ok(())
         })?)
     }
 
     fn move_bulletin(&self, repo: &Repo, day: &str, next: OfferState, why: &str) -> Result<()> {
         self.amend(repo, |repo_state, _| {
-            repo_state.move_bulletin(day, next, why)
+            repo_state.move_triage_report(day, next, why)
         })
     }
 

@@ -24,7 +24,7 @@ use walk::Walk;
 
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
-/// What `audit verify` prints. Scripts depend on these field names.
+/// What `audit verify` prints.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub verified: bool,

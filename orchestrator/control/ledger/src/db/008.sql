@@ -1,4 +1,4 @@
--- From this version on, the signed head lists the digest of each book. A process of an earlier
+-- From this version on, the signed head lists the digest of each record. A process of an earlier
 -- version that still has the ledger open would sign a head without that list.
 CREATE TRIGGER IF NOT EXISTS heads_list_books BEFORE INSERT ON marks
 WHEN new.name = 'head' AND new.payload NOT LIKE '%"books":%'

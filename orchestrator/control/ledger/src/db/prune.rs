@@ -11,7 +11,7 @@ use rusqlite::params;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
-/// What `audit prune` prints. Scripts depend on these field names.
+/// What `audit prune` prints.
 #[derive(Debug, Default, Serialize)]
 pub struct Pruned {
     pub events: usize,

@@ -1,4 +1,4 @@
-//! A heal as `heal`, `verify`, `show` and `list` print it. Scripts depend on these field names.
+//! A heal as `heal`, `verify`, `show` and `list` print it.
 
 use super::rows::{ID_HAS_PREFIX, select};
 use super::{Ledger, PICTURE};

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 
-/// A fixer as `healhost fixers` prints it. Scripts depend on these field names.
+/// A fixer as `healhost fixers` prints it.
 #[derive(Debug, Serialize)]
 pub struct Standing {
     pub fixer: String,

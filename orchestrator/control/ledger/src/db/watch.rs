@@ -25,7 +25,7 @@ impl Ledger {
     }
 
     /// Each repository that has been watched. One that cannot be trusted is left out, so that it
-    /// does not stop the others; [`Ledger::check_books`] names it.
+    /// does not stop the others; [`Ledger::check_records`] names it.
     pub fn repo_states(&self) -> Result<Vec<RepoState>> {
         let read = self.with_records(|records| {
             let state = |repo| RepoRows::all(records, repo).ok()?.state().ok();
@@ -52,7 +52,7 @@ impl Ledger {
         });
         let mut found: Vec<_> = found.context("read the ledger")?;
         match found.len() {
-            0 => self.check_books().and(Ok(None)),
+            0 => self.check_records().and(Ok(None)),
             1 => Ok(found.pop()),
             _ => Err(Error::InvalidInput(format!(
                 "several ids start with {id:?}; give more"
@@ -61,7 +61,7 @@ impl Ledger {
     }
 
     /// Fails if any record, incident, offer or fixer's standing is not what the host last signed.
-    pub fn check_books(&self) -> Result<()> {
+    pub fn check_records(&self) -> Result<()> {
         self.with_records(check_all).context("trust the ledger")
     }
 
@@ -88,7 +88,7 @@ impl Ledger {
 
     /// The heals that an offer or an incident still needs.
     pub(crate) fn heals_in_use(&self) -> Result<BTreeSet<String>> {
-        self.check_books()?;
+        self.check_records()?;
         let states = self.repo_states()?;
         let heals = states.iter().flat_map(RepoState::heals_in_use);
         Ok(heals.map(str::to_owned).collect())
@@ -153,7 +153,7 @@ pub fn amend<T>(
 
 /// The heals that count against the host's daily limit.
 fn attempts(state: &RepoState) -> BTreeSet<String> {
-    let starts = state.cases.iter().flat_map(|incident| &incident.starts);
+    let starts = state.incidents.iter().flat_map(|incident| &incident.starts);
     let attempts = starts.filter(|start| start.is_attempt);
     attempts.map(|start| start.heal.clone()).collect()
 }

@@ -113,9 +113,10 @@ pub fn unpack(input: impl Read, root: &Path, keeps_logs: bool) -> Result<Manifes
             return Err(bad(format!("{name:?} has no place in it")));
         }
         let mut content = Hashed::new(member);
-        match keeps_logs || !is_log(&name) {
-            true => extract(&mut content, &root.join(&name))?,
-            false => drop(io::copy(&mut content, &mut io::sink()).map_err(damaged)?),
+        if keeps_logs || !is_log(&name) {
+            extract(&mut content, &root.join(&name))?
+        } else {
+            drop(io::copy(&mut content, &mut io::sink()).map_err(damaged)?)
         }
         found.insert(name, content.digest());
     }

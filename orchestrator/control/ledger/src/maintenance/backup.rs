@@ -16,7 +16,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-/// What `backup` prints. Scripts depend on these field names.
+/// What `backup` prints.
 #[derive(Debug, Serialize)]
 pub struct Backup {
     /// Absent if it was streamed.

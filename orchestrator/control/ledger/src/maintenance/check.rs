@@ -18,7 +18,7 @@ pub struct Trust {
     pub head: Option<Head>,
 }
 
-/// What `backup` and `restore` print. Scripts depend on these field names.
+/// What `backup` and `restore` print.
 #[derive(Debug, Serialize)]
 pub struct Contents {
     pub created_at: String,
@@ -85,12 +85,13 @@ fn check_proof(path: &Path, keys: &Keyring) -> Fallible<()> {
     let verdict = proof::verify(path, None, keys)?;
     // One from before proofs were signed has its heal's seal instead.
     let is_bare = verdict.statement.is_some() && verdict.keyid.is_none();
-    match verdict.verified || (is_bare && verdict.patch != Patch::Differs) {
-        true => Ok(()),
-        false => Err(format!(
+    if verdict.verified || (is_bare && verdict.patch != Patch::Differs) {
+        Ok(())
+    } else {
+        Err(format!(
             "it is no {PROOF} of its {PATCH}: {}",
             verdict.problems.join("; ")
         )
-        .into()),
+        .into())
     }
 }

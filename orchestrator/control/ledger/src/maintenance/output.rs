@@ -110,9 +110,10 @@ impl Drop for Output {
 
 fn open_directory(path: &Path, follows_links: bool) -> io::Result<File> {
     let (flags, mode) = (OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-    let opened = match follows_links {
-        true => fs::open(path, flags, mode),
-        false => fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS),
+    let opened = if follows_links {
+        fs::open(path, flags, mode)
+    } else {
+        fs::openat2(CWD, path, flags, mode, ResolveFlags::NO_SYMLINKS)
     };
     match opened {
         Err(Errno::LOOP) => Err(io::Error::other("a link is on the way; give the real path")),

@@ -26,7 +26,7 @@ pub struct Terms {
     pub caller: String,
 }
 
-/// What `restore` prints. Scripts depend on these field names.
+/// What `restore` prints.
 #[derive(Debug, Serialize)]
 pub struct Restored {
     #[serde(flatten)]

@@ -25,7 +25,7 @@ pub struct RetentionConfig {
     pub heals_mib: Option<u32>,
 }
 
-/// The part of what `gc` prints that is about records. Scripts depend on these field names.
+/// The part of what `gc` prints that is about records.
 #[derive(Debug, Default, Serialize)]
 pub struct Expired {
     /// The heals whose logs went.

@@ -48,7 +48,7 @@ pub fn open(state: &StateDir, path: &Path) -> Result<Opened> {
     }
 }
 
-/// What `proof verify` prints. Scripts depend on these field names.
+/// What `proof verify` prints.
 #[derive(Debug, Default, Serialize)]
 pub struct Verdict {
     pub verified: bool,

@@ -13,6 +13,7 @@ use healhost_domain::verdict::{Purpose, Run};
 use healhost_domain::{Outcome, State};
 use healhost_git::Git;
 use healhost_git::patch_file::Proposal;
+use healhost_ledger::db::Payload;
 use healhost_model_proxy::Trouble;
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +45,11 @@ impl Heal<'_> {
         red: &Red,
         earlier: Option<&AttemptFeedback>,
     ) -> Step<Fix> {
-        self.enter(State::Fix, &format!("running the fixer {}", fixer.name()))?;
+        let started = Payload::FixerStarted {
+            fixer: fixer.name().to_owned(),
+        };
+        let activity = format!("running the fixer {}", fixer.name());
+        self.enter_with(State::Fix, &activity, &started)?;
         let secrets = self.request.secrets();
         let brief = Brief {
             incident: &self.input.incident,

@@ -23,7 +23,9 @@ impl Heal<'_> {
         let Fix {
             proposal, origin, ..
         } = fix;
-        self.enter(State::Gate, &origin.summary)?;
+        let summary = origin.claim.as_ref().and_then(|it| it.summary.clone());
+        let proposed = healhost_ledger::db::Payload::PatchProposed { summary };
+        self.enter_with(State::Gate, &origin.summary, &proposed)?;
         let (policy, formatter) = (&self.request.policy, origin.is_formatter);
         let accepted = judge(&self.input, policy, &red.leftovers, proposal, formatter)?;
         let secrets = self.request.secrets();

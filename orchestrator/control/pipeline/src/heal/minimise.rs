@@ -4,7 +4,6 @@ use super::measure::{Measured, Subject};
 use super::{Heal, Prepared, Red, Step, Verified};
 use healhost_ci_logs::results::Comparison;
 use healhost_domain::Outcome;
-use healhost_domain::pull_request::OWN_MEASURE;
 use healhost_gate::Minimiser;
 
 impl Heal<'_> {
@@ -51,7 +50,7 @@ impl Heal<'_> {
         {
             match self.examine(prepared, red, smaller, origin.clone()).await {
                 Ok(smaller) => match &smaller.findings.doubts[..] {
-                    [.., doubt] if adds_doubt(&smaller, &whole) => note = given_up(doubt),
+                    [.., doubt] if self.adds_doubt(&smaller, &whole) => note = given_up(doubt),
                     _ => verified = Some(smaller),
                 },
                 Err(stop) if stop.outcome == Outcome::Error => return Err(stop),
@@ -87,10 +86,12 @@ impl Heal<'_> {
     }
 }
 
-/// Whether only the smaller patch has a doubt that not every patch of its kind has.
-fn adds_doubt(smaller: &Verified, whole: &Verified) -> bool {
-    let has_own = |patch: &Verified| patch.findings.doubts.iter().any(|it| it != OWN_MEASURE);
-    has_own(smaller) && !has_own(whole)
+impl Heal<'_> {
+    /// Whether only the smaller patch has a doubt that not every patch of its kind has.
+    fn adds_doubt(&self, smaller: &Verified, whole: &Verified) -> bool {
+        let common = usize::from(self.request.needs_a_test());
+        smaller.findings.doubts.len() > common && whole.findings.doubts.len() <= common
+    }
 }
 
 /// The base is red too, so only its tests can tell the added ones' failure from its own.

@@ -166,6 +166,19 @@ impl Heal<'_> {
         self.publish(&prepared, verified)
     }
 
+    fn enter_with(
+        &self,
+        state: State,
+        activity: &str,
+        payload: &healhost_ledger::db::Payload,
+    ) -> Step<()> {
+        if !self.is_aside {
+            (self.state.ledger).enter_with(&self.id, state, activity, payload)?;
+            self.progress.begin(state.name(), activity);
+        }
+        Ok(())
+    }
+
     fn enter(&self, state: State, activity: &str) -> Step<()> {
         if self.is_aside {
             return Ok(());

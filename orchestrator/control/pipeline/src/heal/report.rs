@@ -100,7 +100,12 @@ impl Heal<'_> {
             crate::memory::recall(&self.state.ledger, &self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
             self.progress.say(&format!("notice: {headline}"));
-            self.state.ledger.note(&self.id, "memory", &headline)?;
+            if memory.as_ref().is_some_and(|memory| memory.is_regression) {
+                let payload = healhost_ledger::db::Payload::Regression;
+                (self.state.ledger).note_with(&self.id, "memory", &headline, &payload)?;
+            } else {
+                self.state.ledger.note(&self.id, "memory", &headline)?;
+            }
         }
         Ok(memory)
     }

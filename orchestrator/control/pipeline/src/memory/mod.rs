@@ -51,11 +51,11 @@ pub async fn recall(ledger: &Ledger, heal: &str, mirror: &Mirror) -> Result<Opti
 /// Whether `heal` only takes up the patch of `earlier`: after a crash, or on a base that moved.
 fn goes_on_with(repo_state: &RepoState, heal: &str, earlier: &str) -> bool {
     match repo_state
-        .cases
+        .incidents
         .iter()
-        .find(|case| case.heal() == Some(heal))
+        .find(|incident| incident.heal() == Some(heal))
     {
-        Some(case) => case.resume.as_deref() == Some(earlier),
+        Some(incident) => incident.resume.as_deref() == Some(earlier),
         None => repo_state
             .offer(earlier)
             .is_some_and(|offer| offer.state == OfferState::Approved),

@@ -49,8 +49,8 @@ impl Rig {
         self.recall(revision).await.unwrap().headline()
     }
 
-    fn add_case(&self, heal: &str, is_resolved: bool, resume: Option<&str>) {
-        let case = Incident {
+    fn add_incident(&self, heal: &str, is_resolved: bool, resume: Option<&str>) {
+        let incident = Incident {
             id: heal.to_owned(),
             head: Default::default(),
             failure: Default::default(),
@@ -68,7 +68,7 @@ impl Rig {
             resume: resume.map(str::to_owned),
         };
         let added = self.ledger.amend(NAME, |repo_state, _| {
-            repo_state.cases.push(case);
+            repo_state.incidents.push(incident);
             Ok(())
         });
         added.unwrap();
@@ -132,13 +132,13 @@ async fn a_failure_that_was_seen_green_is_a_regression_unless_it_is_a_flake() {
     let green = "a regression: the check was seen green after heal a, and the failure is back";
     let rig = Rig::new("put other 1; git tag green; put other 2");
     rig.stage("flake", "red").end(Outcome::Flaky);
-    rig.add_case("flake", true, None);
+    rig.add_incident("flake", true, None);
     rig.stage("a", "red").fix("x", "").end(Outcome::NoFix);
     let other = (REPO, &*rig.repo.id("green"));
     rig.ledger.stage("g", other, "").end(Outcome::AlreadyGreen);
     assert!(!rig.recall("fix").await.unwrap().is_regression);
     assert_eq!(rig.headline("main").await, green);
-    rig.add_case("a", true, None);
+    rig.add_incident("a", true, None);
     assert_eq!(rig.headline("fix~0").await, green);
 }
 
@@ -167,14 +167,14 @@ async fn other_failures_replays_and_a_heals_own_patch_are_not_remembered() {
         .fix("x", "")
         .keep("x")
         .end(Outcome::Error);
-    rig.add_case("red", false, Some("crashed"));
+    rig.add_incident("red", false, Some("crashed"));
     assert!(rig.recall("red").await.is_none());
     rig.stage("resumed", "red")
         .keep("x")
         .heal("t")
         .offer(Approved, None);
     assert!(rig.recall("main").await.is_none());
-    rig.add_case("fix", false, None);
+    rig.add_incident("fix", false, None);
     assert_eq!(
         rig.headline("fix").await,
         "seen once before: the patch of heal resumed is still open"

@@ -12,13 +12,15 @@ const NAME: usize = 100;
 const FAILURE: usize = 6000;
 const SUMMARY: usize = 3000;
 
-/// Under 65,536 bytes. There is one story for each commit, oldest first: the later ones followed a
+/// Under 65,536 bytes. There is one entry for each commit, oldest first: the later ones followed a
 /// red run of the pull request itself.
-pub fn body(stories: &[PullRequestDetails]) -> String {
-    let Some((first, later)) = stories.split_first() else {
+pub fn body(commits: &[PullRequestDetails]) -> String {
+    let Some((first, later)) = commits.split_first() else {
         return String::new();
     };
-    let unverified = stories.iter().find_map(|story| story.unverified.as_ref());
+    let unverified = commits
+        .iter()
+        .find_map(|details| details.unverified.as_ref());
     let lead = match unverified {
         Some(why) => format!("**This patch is not verified:** {}", span(why, LINE)),
         None if first.is_self_measured => format!(
@@ -34,8 +36,8 @@ pub fn body(stories: &[PullRequestDetails]) -> String {
     };
     let opening = section(first);
     let (mut room, mut follow_ups) = (ROOM.saturating_sub(opening.len()), Vec::new());
-    for (index, story) in later.iter().enumerate().rev() {
-        let (number, section) = (index + 1, section(story));
+    for (index, details) in later.iter().enumerate().rev() {
+        let (number, section) = (index + 1, section(details));
         let text =
             format!("## Follow-up {number}\n\nThis pull request's own CI was red.\n\n{section}");
         let Some(left) = room.checked_sub(text.len() + 2) else {
@@ -50,25 +52,25 @@ pub fn body(stories: &[PullRequestDetails]) -> String {
     parts.join("\n\n") + "\n"
 }
 
-fn section(story: &PullRequestDetails) -> String {
+fn section(details: &PullRequestDetails) -> String {
     let parts = [
-        Some(facts(story).join("\n")),
-        list("Doubts", &story.doubts),
-        list("Evidence", &story.evidence),
-        block("The failure", &story.failure, 200, FAILURE),
-        block("The fixer's account", &story.summary, 100, SUMMARY),
+        Some(facts(details).join("\n")),
+        list("Doubts", &details.doubts),
+        list("Evidence", &details.evidence),
+        block("The failure", &details.failure, 200, FAILURE),
+        block("The fixer's account", &details.summary, 100, SUMMARY),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-fn facts(story: &PullRequestDetails) -> Vec<String> {
+fn facts(details: &PullRequestDetails) -> Vec<String> {
     let name = |text: &String| span(text, NAME);
-    let culprit = story.culprit.as_ref().map(|culprit| {
+    let culprit = details.culprit.as_ref().map(|culprit| {
         let (commit, subject) = (inert::id(&culprit.commit), span(&culprit.subject, LINE));
         format!("{commit} {subject}, which this patch undoes in whole or in part")
     });
-    let (command, tree) = (span(&story.command, LINE), name(&story.tree));
-    let verdict = match &story.unverified {
+    let (command, tree) = (span(&details.command, LINE), name(&details.tree));
+    let verdict = match &details.unverified {
         None => ("Green", Some(format!("{command} on tree {tree}"))),
         Some(why) => {
             let why = span(why, LINE);
@@ -76,41 +78,41 @@ fn facts(story: &PullRequestDetails) -> Vec<String> {
             ("Not verified", Some(text))
         }
     };
-    let carried = story.carried_from.as_deref().map(inert::id);
+    let carried = details.carried_from.as_deref().map(inert::id);
     let facts = [
-        ("Red", Some(red(story))),
+        ("Red", Some(red(details))),
         ("Culprit", culprit),
         verdict,
-        ("Spend", Some(spend(story))),
-        ("Proof SHA256", story.proof_sha256.as_ref().map(name)),
-        ("Patch SHA256", Some(name(&story.patch_sha256))),
-        ("Fixer", fixer(story)),
+        ("Spend", Some(spend(details))),
+        ("Proof SHA256", details.proof_sha256.as_ref().map(name)),
+        ("Patch SHA256", Some(name(&details.patch_sha256))),
+        ("Fixer", fixer(details)),
         ("First made on", carried),
-        ("Approver", story.approved_by.as_ref().map(name)),
-        ("Heal", Some(name(&story.heal))),
+        ("Approver", details.approved_by.as_ref().map(name)),
+        ("Heal", Some(name(&details.heal))),
     ];
     let item = |(label, text): (&str, Option<String>)| Some(format!("- **{label}:** {}", text?));
     facts.into_iter().filter_map(item).collect()
 }
 
-fn red(story: &PullRequestDetails) -> String {
-    let (check, branch) = (span(&story.check, NAME), span(&story.base_branch, NAME));
-    let mut red = format!("{check} on {branch} at {}", inert::id(&story.base));
-    if story.is_self_measured {
-        let source = spans(&story.jobs, NAME).join(", ");
+fn red(details: &PullRequestDetails) -> String {
+    let (check, branch) = (span(&details.check, NAME), span(&details.base_branch, NAME));
+    let mut red = format!("{check} on {branch} at {}", inert::id(&details.base));
+    if details.is_self_measured {
+        let source = spans(&details.jobs, NAME).join(", ");
         red += &format!(" with the added test, after a report from {source}");
-    } else if !story.jobs.is_empty() {
-        red += &format!(", in {}", spans(&story.jobs, NAME).join(", "));
+    } else if !details.jobs.is_empty() {
+        red += &format!(", in {}", spans(&details.jobs, NAME).join(", "));
     }
-    let url = story.run_url.as_ref();
-    if let Some(url) = url.and_then(|url| inert::link(url, &story.forge_url)) {
+    let url = details.run_url.as_ref();
+    if let Some(url) = url.and_then(|url| inert::link(url, &details.forge_url)) {
         red += &format!(" ([the run]({url}))");
     }
     red
 }
 
-fn spend(story: &PullRequestDetails) -> String {
-    let (tokens, money) = (story.tokens, story.money);
+fn spend(details: &PullRequestDetails) -> String {
+    let (tokens, money) = (details.tokens, details.money);
     match (tokens, money) {
         (0, 0) => "no tokens".to_owned(),
         (_, 0) => format!("{tokens} tokens"),
@@ -123,9 +125,9 @@ fn spend(story: &PullRequestDetails) -> String {
     }
 }
 
-fn fixer(story: &PullRequestDetails) -> Option<String> {
-    let name = span(story.fixer.as_ref()?, NAME);
-    let confidence = story.confidence.filter(|own| (0.0..=1.0).contains(own));
+fn fixer(details: &PullRequestDetails) -> Option<String> {
+    let name = span(details.fixer.as_ref()?, NAME);
+    let confidence = details.confidence.filter(|own| (0.0..=1.0).contains(own));
     Some(match confidence {
         Some(own) => format!("{name}, which puts its confidence at {own:.2}"),
         None => name,

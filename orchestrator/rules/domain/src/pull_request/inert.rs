@@ -64,18 +64,20 @@ fn cut(text: &str, max_bytes: usize) -> String {
 pub fn span(text: &str, max_bytes: usize) -> String {
     let text = plain(text).replace('`', "'");
     let words: Vec<_> = text.split_whitespace().collect();
-    match words.is_empty() {
-        true => "(none)".to_owned(),
-        false => format!("`{}`", cut(&defuse(&words.join(" ")), max_bytes)),
+    if words.is_empty() {
+        "(none)".to_owned()
+    } else {
+        format!("`{}`", cut(&defuse(&words.join(" ")), max_bytes))
     }
 }
 
 /// An id as it is, so that tools can read it. Anything else becomes a span.
 pub fn id(text: &str) -> String {
     let is_plain = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'z' | b'-');
-    match (1..=64).contains(&text.len()) && text.bytes().all(is_plain) && defuse(text) == text {
-        true => text.to_owned(),
-        false => span(text, 64),
+    if (1..=64).contains(&text.len()) && text.bytes().all(is_plain) && defuse(text) == text {
+        text.to_owned()
+    } else {
+        span(text, 64)
     }
 }
 

@@ -64,10 +64,10 @@ pub struct Culprit {
 }
 
 /// Under 200 bytes. It never starts with untrusted text, because Gitea keeps the draft state in a
-/// title's prefix. There is one story for each commit, oldest first.
-pub fn title(stories: &[PullRequestDetails]) -> String {
-    let is_unverified = stories.iter().any(|story| story.unverified.is_some());
-    match stories.first() {
+/// title's prefix. There is one entry for each commit, oldest first.
+pub fn title(commits: &[PullRequestDetails]) -> String {
+    let is_unverified = commits.iter().any(|details| details.unverified.is_some());
+    match commits.first() {
         Some(first) => first.subject(is_unverified),
         None => "Fix a failing check".to_owned(),
     }

@@ -1,4 +1,4 @@
-//! Decides which case may cost a VM.
+//! Decides which incident may cost a VM.
 
 use super::{Incident, IncidentState, MEMORY_SECS, Offer, OfferState, RepoState, Restore, Start};
 use serde::Deserialize;
@@ -47,42 +47,46 @@ pub struct Host {
 }
 
 impl RepoState {
-    /// The case to heal now: a configured check's before a sender's own, a branch's before a pull
+    /// The incident to heal now: a configured check's before a sender's own, a branch's before a pull
     /// request's, then the oldest. It records why
     /// each other one must wait.
     pub fn next(&mut self, rules: &Rules, host: &Host) -> Option<String> {
         let mut admitted = Vec::new();
-        for place in 0..self.cases.len() {
-            if self.cases[place].state == IncidentState::Waiting {
-                match self.objection(&self.cases[place], rules, host) {
+        for place in 0..self.incidents.len() {
+            if self.incidents[place].state == IncidentState::Waiting {
+                match self.objection(&self.incidents[place], rules, host) {
                     Some(reason) => self.pass_over(place, IncidentState::Waiting, reason),
                     None => admitted.push(place),
                 }
             }
         }
-        let cases = admitted.into_iter().map(|place| &self.cases[place]);
-        let first = cases.min_by_key(|case| (case.is_senders(), case.head.pull.is_some()));
-        first.map(|case| case.id.clone())
+        let incidents = admitted.into_iter().map(|place| &self.incidents[place]);
+        let first = incidents
+            .min_by_key(|incident| (incident.is_sender_defined(), incident.head.pull.is_some()));
+        first.map(|incident| incident.id.clone())
     }
 
-    /// Marks the [next](Self::next) case as running under the id `heal`, and returns it.
+    /// Marks the [next](Self::next) incident as running under the id `heal`, and returns it.
     pub fn admit(&mut self, rules: &Rules, host: &Host, heal: &str) -> Option<Incident> {
         let id = self.next(rules, host)?;
-        let case = self.cases.iter_mut().find(|case| case.id == id)?;
-        case.starts.push(Start {
+        let incident = self
+            .incidents
+            .iter_mut()
+            .find(|incident| incident.id == id)?;
+        incident.starts.push(Start {
             heal: heal.to_owned(),
             at: self.now,
-            is_attempt: !case.is_retry(),
+            is_attempt: !incident.is_retry(),
             is_forgiven: false,
         });
-        (case.state, case.reason) = (IncidentState::Running, String::new());
-        let case = case.clone();
-        self.tell(
+        (incident.state, incident.reason) = (IncidentState::Running, String::new());
+        let incident = incident.clone();
+        self.record(
             "incident",
             None,
-            format!("{} is admitted as heal {heal}", case.describe()),
+            format!("{} is admitted as heal {heal}", incident.describe()),
         );
-        Some(case)
+        Some(incident)
     }
 
     /// Why an approved offer may not be published now.
@@ -92,61 +96,68 @@ impl RepoState {
         let is_ahead =
             |other: &Offer| offer.commit.is_none() || other.state != OfferState::Approved;
         (host.pause.clone())
-            .or_else(|| self.aftermath(&offer.story.base_branch, host))
+            .or_else(|| self.restore_hindrance(&offer.details.base_branch, host))
             .or_else(|| self.too_many_pulls(rules, is_ahead).filter(|_| opens_one))
     }
 
     pub fn is_breaker_open(&self, rules: &Rules) -> bool {
-        let closes_at = (self.memo.failed_at).saturating_add_unsigned(rules.breaker_rest);
-        self.memo.failures >= rules.breaker_failures && self.now < closes_at
+        let closes_at = (self.poll.failed_at).saturating_add_unsigned(rules.breaker_rest);
+        self.poll.failures >= rules.breaker_failures && self.now < closes_at
     }
 
     /// Closes the breaker.
     pub fn resume(&mut self) {
-        self.memo.failures = 0;
+        self.poll.failures = 0;
     }
 
-    fn objection(&self, case: &Incident, rules: &Rules, host: &Host) -> Option<String> {
+    fn objection(&self, incident: &Incident, rules: &Rules, host: &Host) -> Option<String> {
         if let Some(pause) = &host.pause {
             return Some(pause.clone());
-        } else if let Some(why) = self.aftermath(&case.head.branch, host) {
+        } else if let Some(why) = self.restore_hindrance(&incident.head.branch, host) {
             return Some(why);
-        } else if self.now < self.memo.no_budget_until {
+        } else if self.now < self.poll.no_budget_until {
             let why = "the spend after the backup is not known, so no model is called until \
                        `budget.window_hours` after the restore";
             return Some(why.to_owned());
-        } else if case.head.is_opted_out {
+        } else if incident.head.is_opted_out {
             return Some(format!(
                 "its pull request has the label {}",
                 rules.opt_out_label
             ));
-        } else if let Some(base) = self.base_that_shares(case) {
+        } else if let Some(base) = self.base_that_shares(incident) {
             return Some(format!(
                 "{base} has the same failure, and it is healed there"
             ));
-        } else if let Some(why) = self.red_beneath(case) {
+        } else if let Some(why) = self.red_check_on_base(incident) {
             return Some(why);
-        } else if let Some(offer) = self.offer_in_the_way(case) {
+        } else if let Some(offer) = self.offer_in_the_way(incident) {
             let state = offer.state.name();
             return Some(format!(
                 "heal {} has a fix for this failure ({state})",
                 offer.id
             ));
-        } else if case.is_retry() {
+        } else if incident.is_retry() {
             return None;
-        } else if let Some(why) = &host.no_fixer[usize::from(case.head.pull.is_some())] {
+        } else if let Some(why) = &host.no_fixer[usize::from(incident.head.pull.is_some())] {
             return Some(why.clone());
         }
 
         let attempts = || {
-            let same = self.cases.iter().filter(|other| other.key == case.key);
+            let same = self
+                .incidents
+                .iter()
+                .filter(|other| other.key == incident.key);
             same.flat_map(|other| other.starts.iter().map(move |start| (other, start)))
                 .filter(|(_, start)| start.is_attempt && !start.is_forgiven)
         };
-        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        let first = incident
+            .head
+            .follows
+            .as_ref()
+            .and_then(|id| self.incident_of(id));
         let is_of_this_pull = |other: &Incident| {
             first.is_some_and(|first| {
-                first.id == other.id || other.head.follows == case.head.follows
+                first.id == other.id || other.head.follows == incident.head.follows
             })
         };
         let made = attempts().filter(|(other, start)| {
@@ -154,12 +165,15 @@ impl RepoState {
         });
         let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
         // Anyone who can raise an alert could otherwise keep CI's failures waiting.
-        let is_senders = |offer: &Offer| self.case(&offer.case).is_some_and(Incident::is_senders);
-        let counts = |offer: &Offer| case.is_senders() || !is_senders(offer);
+        let is_sender_defined = |offer: &Offer| {
+            self.incident(&offer.incident)
+                .is_some_and(Incident::is_sender_defined)
+        };
+        let counts = |offer: &Offer| incident.is_sender_defined() || !is_sender_defined(offer);
         let waiting = self.count(|offer| {
             matches!(offer.state, OfferState::Awaiting | OfferState::Failed) && counts(offer)
         });
-        let memo = &self.memo;
+        let poll = &self.poll;
         Some(if made.count() >= rules.attempts as usize {
             format!(
                 "this failure has had its {} attempts (`admission.attempts`)",
@@ -172,14 +186,16 @@ impl RepoState {
         } else if self.is_breaker_open(rules) {
             format!(
                 "the breaker is open, since {} heals in a row failed",
-                memo.failures
+                poll.failures
             )
         } else if host.heals_today >= rules.heals_per_day {
             format!(
                 "the host has had its {} heals a day (`admission.heals_per_day`)",
                 rules.heals_per_day
             )
-        } else if case.is_senders() && host.heals_today >= rules.heals_per_day.div_ceil(2) {
+        } else if incident.is_sender_defined()
+            && host.heals_today >= rules.heals_per_day.div_ceil(2)
+        {
             "the rest of the day's heals are kept for red checks (`admission.heals_per_day`)".into()
         } else if waiting >= rules.waiting_approvals as usize {
             format!("{waiting} fixes await approval (`admission.waiting_approvals`)")
@@ -199,10 +215,14 @@ impl RepoState {
     }
 
     /// Without a log on either side, one check that is red on both is taken for one failure.
-    fn base_that_shares<'a>(&self, case: &'a Incident) -> Option<&'a str> {
-        let ((_, base), failure) = (case.head.pull.as_ref()?, &case.failure);
+    fn base_that_shares<'a>(&self, incident: &'a Incident) -> Option<&'a str> {
+        let ((_, base), failure) = (incident.head.pull.as_ref()?, &incident.failure);
         // Healhost's own pull request is there to mend that very failure.
-        let first = case.head.follows.as_ref().and_then(|id| self.case_of(id));
+        let first = incident
+            .head
+            .follows
+            .as_ref()
+            .and_then(|id| self.incident_of(id));
         if first.is_some_and(|first| first.failure.check == failure.check) {
             return None;
         }
@@ -219,15 +239,16 @@ impl RepoState {
                 && other.failure.environment.is_none()
                 && prints.is_none_or(|(theirs, ours)| theirs == ours)
         };
-        self.cases.iter().any(shares).then_some(base)
+        self.incidents.iter().any(shares).then_some(base)
     }
 
     /// One fix at a time for a branch and a failure.
-    fn offer_in_the_way(&self, case: &Incident) -> Option<&Offer> {
+    fn offer_in_the_way(&self, incident: &Incident) -> Option<&Offer> {
         self.offers.iter().find(|offer| {
-            let is_for_it =
-                |other: &Incident| other.key == case.key && other.head.branch == case.head.branch;
-            offer.state.is_live() && self.case(&offer.case).is_some_and(is_for_it)
+            let is_for_it = |other: &Incident| {
+                other.key == incident.key && other.head.branch == incident.head.branch
+            };
+            offer.state.is_live() && self.incident(&offer.incident).is_some_and(is_for_it)
         })
     }
 

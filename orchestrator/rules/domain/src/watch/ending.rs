@@ -1,4 +1,4 @@
-//! What becomes of a case when its heal has ended.
+//! What becomes of an incident when its heal has ended.
 
 use super::{IncidentState, Offer, OfferState, RepoState, Rules};
 use crate::Outcome;
@@ -21,7 +21,7 @@ pub struct Ending {
 /// A patch that could be offered.
 #[derive(Debug, Clone)]
 pub struct Proposal {
-    pub story: PullRequestDetails,
+    pub details: PullRequestDetails,
     /// Relative to the state directory.
     pub file: String,
     pub change_id: String,
@@ -33,46 +33,49 @@ pub struct Proposal {
 }
 
 impl RepoState {
-    /// Ends the running case.
+    /// Ends the running incident.
     pub fn conclude(&mut self, ending: Ending, rules: &Rules) {
-        let running = |case: &&mut super::Incident| case.state == IncidentState::Running;
-        let Some(case) = self.cases.iter_mut().find(running) else {
+        let running = |incident: &&mut super::Incident| incident.state == IncidentState::Running;
+        let Some(incident) = self.incidents.iter_mut().find(running) else {
             return;
         };
-        let (outcome, heal) = (ending.outcome, case.heal().unwrap_or_default().to_owned());
-        let retries = case
+        let (outcome, heal) = (
+            ending.outcome,
+            incident.heal().unwrap_or_default().to_owned(),
+        );
+        let retries = incident
             .starts
             .iter()
             .rev()
             .take_while(|start| !start.is_attempt);
         let costs_nothing_more = ending.is_resumable || ending.tokens == 0;
         if outcome == Outcome::Error && costs_nothing_more && retries.count() < MAX_RETRIES {
-            case.resume = ending
+            incident.resume = ending
                 .is_resumable
                 .then(|| heal.clone())
-                .or(case.resume.take());
-            (case.state, case.reason) = (IncidentState::Waiting, String::new());
+                .or(incident.resume.take());
+            (incident.state, incident.reason) = (IncidentState::Waiting, String::new());
             let detail = format!(
                 "{} will be taken up again: {}",
-                case.describe(),
+                incident.describe(),
                 ending.reason
             );
-            return self.tell("incident", None, detail);
+            return self.record("incident", None, detail);
         }
-        (case.state, case.reason) = (IncidentState::Done(outcome), ending.reason.clone());
+        (incident.state, incident.reason) = (IncidentState::Done(outcome), ending.reason.clone());
         let detail = format!(
             "{} ended {}: {}",
-            case.describe(),
+            incident.describe(),
             outcome.name(),
             ending.reason
         );
-        if outcome == Outcome::Skipped && case.needs_a_test() {
+        if outcome == Outcome::Skipped && incident.needs_a_test() {
             // No fixer ran, most likely since the check was red for another reason.
-            case.forgive();
+            incident.forgive();
         }
         // Anyone who can raise an alert could otherwise open the breaker.
-        let (id, is_rated) = (case.id.clone(), !case.is_senders());
-        self.tell("incident", None, detail);
+        let (id, is_rated) = (incident.id.clone(), !incident.is_sender_defined());
+        self.record("incident", None, detail);
         if is_rated {
             self.rate(outcome, rules);
         }
@@ -88,12 +91,12 @@ impl RepoState {
     /// A heal that found nothing wrong with the code says nothing of how heals are going.
     fn rate(&mut self, outcome: Outcome, rules: &Rules) {
         match outcome {
-            Outcome::Healed => self.memo.failures = 0,
+            Outcome::Healed => self.poll.failures = 0,
             Outcome::NoFix | Outcome::Rejected | Outcome::Unverified | Outcome::Error => {
-                self.memo.failures = self.memo.failures.saturating_add(1);
-                self.memo.failed_at = self.now;
-                if self.memo.failures >= rules.breaker_failures {
-                    let reason = format!("{} heals in a row failed", self.memo.failures);
+                self.poll.failures = self.poll.failures.saturating_add(1);
+                self.poll.failed_at = self.now;
+                if self.poll.failures >= rules.breaker_failures {
+                    let reason = format!("{} heals in a row failed", self.poll.failures);
                     self.notify("breaker-open", None, &reason);
                 }
             }
@@ -101,55 +104,60 @@ impl RepoState {
         }
     }
 
-    fn offer_up(&mut self, heal: &str, case: &str, proposal: Proposal) {
+    fn offer_up(&mut self, heal: &str, incident: &str, proposal: Proposal) {
         let is_same = |offer: &&Offer| offer.change_id == proposal.change_id;
         // One fix can mend several checks, and a failure's fingerprint can change.
-        let aim = |id: &str| self.case(id).map(|case| &case.head.branch);
+        let aim = |id: &str| self.incident(id).map(|incident| &incident.head.branch);
         let is_in_the_way = |offer: &&Offer| {
-            offer.state.is_refusal() || (offer.state.is_live() && aim(&offer.case) == aim(case))
+            offer.state.is_refusal()
+                || (offer.state.is_live() && aim(&offer.incident) == aim(incident))
         };
         if let Some(same) = self.offers.iter().filter(is_same).find(is_in_the_way) {
             let (id, state) = (&same.id, same.state.name());
             let detail = format!(
                 "its patch is not offered, since that of {id} was the same and was {state}"
             );
-            return self.tell("skip", Some(heal), detail);
+            return self.record("skip", Some(heal), detail);
         }
-        let story = proposal.story;
-        let is_inherited = |case: &super::Incident| self.memo.inherited.contains(&case.head.commit);
-        let follows = self.case(case).and_then(|case| case.head.follows.clone());
-        // A measure that the operator did not write also measures each later commit.
-        let first = follows.as_ref().and_then(|id| self.case_of(id));
-        let mut cases = self.case(case).into_iter().chain(first);
+        let details = proposal.details;
+        let is_inherited =
+            |incident: &super::Incident| self.poll.inherited.contains(&incident.head.commit);
+        let follows = self
+            .incident(incident)
+            .and_then(|incident| incident.head.follows.clone());
+        // A check that the operator did not write also judges the pull request's later commits.
+        let first = follows.as_ref().and_then(|id| self.incident_of(id));
+        let mut incidents = self.incident(incident).into_iter().chain(first);
         let is_direct = proposal.is_direct
-            && !self.case(case).is_some_and(is_inherited)
-            && !cases.any(super::Incident::is_senders);
-        let is_clear = is_direct && story.doubts.is_empty() && story.unverified.is_none();
+            && !self.incident(incident).is_some_and(is_inherited)
+            && !incidents.any(super::Incident::is_sender_defined);
+        let is_clear = is_direct && details.doubts.is_empty() && details.unverified.is_none();
         let (head_repo, head_branch) = match follows.as_ref().and_then(|id| self.offer(id)) {
             Some(first) => (first.head_repo.clone(), first.head_branch.clone()),
             None => (proposal.head_repo, proposal.head_branch),
         };
         self.offers.push(Offer {
             id: heal.to_owned(),
-            case: case.to_owned(),
+            incident: incident.to_owned(),
             follows,
             change_id: proposal.change_id,
             patch: proposal.file.clone(),
-            patch_sha256: story.patch_sha256.clone(),
+            patch_sha256: details.patch_sha256.clone(),
             measured_patch: proposal.file,
-            story,
+            details,
             head_repo,
             head_branch,
             changed_at: self.now,
             ..Offer::default()
         });
-        match is_clear {
-            true => drop(self.advance(
+        if is_clear {
+            drop(self.advance(
                 heal,
                 OfferState::Approved,
                 "the repository is published to directly",
-            )),
-            false => self.await_approval(heal),
+            ))
+        } else {
+            self.await_approval(heal)
         }
         self.supersede_resolved();
     }

@@ -1,4 +1,4 @@
-//! One check that CI saw fail on one head, or one failure that was reported. The manual calls it an incident.
+//! One check that CI saw fail on one head, or one failure that was reported.
 
 use super::{RepoState, Reported, short};
 use crate::Outcome;
@@ -9,7 +9,7 @@ pub struct Incident {
     pub id: String,
     pub head: Head,
     pub failure: Failure,
-    /// Cases with one key share their attempts and their cooldown.
+    /// Incidents with one key share their attempts and their cooldown.
     pub key: String,
     pub state: IncidentState,
     pub reason: String,
@@ -79,7 +79,7 @@ impl Failure {
     }
 }
 
-/// A heal that was started for a case.
+/// A heal that was started for an incident.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Start {
     pub heal: String,
@@ -122,60 +122,63 @@ impl Incident {
 }
 
 impl RepoState {
-    pub fn case(&self, id: &str) -> Option<&Incident> {
-        self.cases.iter().find(|case| case.id == id)
+    pub fn incident(&self, id: &str) -> Option<&Incident> {
+        self.incidents.iter().find(|incident| incident.id == id)
     }
 
-    /// With the repository's lease in hand, this is a case whose worker died.
+    /// With the repository's lease in hand, this is an incident whose worker died.
     pub fn running(&self) -> Option<&Incident> {
-        (self.cases.iter()).find(|case| case.state == IncidentState::Running)
+        (self.incidents.iter()).find(|incident| incident.state == IncidentState::Running)
     }
 
     /// Whether this failure is known, so that its logs need not be fetched.
     pub fn knows(&self, commit: &str, check: &str, job_ids: &[u64]) -> bool {
         self.place_of(commit, check).is_some_and(|place| {
-            let case = &self.cases[place];
-            let was_run_again = case.is_untried() && case.failure.job_ids != job_ids;
+            let incident = &self.incidents[place];
+            let was_run_again = incident.is_untried() && incident.failure.job_ids != job_ids;
             // A job's whole log says more than the end of it that a dispatch holds.
-            let is_hearsay = case.failure.reported.is_some() && case.starts.is_empty();
-            case.state != IncidentState::Lapsed && !was_run_again && !is_hearsay
+            let is_only_reported =
+                incident.failure.reported.is_some() && incident.starts.is_empty();
+            incident.state != IncidentState::Lapsed && !was_run_again && !is_only_reported
         })
     }
 
-    /// Reopens a case that ended `error`.
+    /// Reopens an incident that ended `error`.
     pub fn reset(&mut self, id: &str, who: &str) -> Result<(), String> {
-        let case = self.cases.iter_mut().find(|case| case.id == id);
-        let case = case.ok_or_else(|| format!("there is no incident {id}"))?;
-        if case.state != IncidentState::Done(Outcome::Error) {
-            return Err(format!("{} did not end in an error", case.describe()));
+        let incident = self.incidents.iter_mut().find(|incident| incident.id == id);
+        let incident = incident.ok_or_else(|| format!("there is no incident {id}"))?;
+        if incident.state != IncidentState::Done(Outcome::Error) {
+            return Err(format!("{} did not end in an error", incident.describe()));
         }
-        case.forgive();
+        incident.forgive();
         // The kept patch may be what went wrong.
-        case.resume = None;
-        (case.state, case.reason) = (IncidentState::Waiting, String::new());
-        let detail = format!("{} was reset by {who}", case.describe());
-        self.tell("incident", None, detail);
+        incident.resume = None;
+        (incident.state, incident.reason) = (IncidentState::Waiting, String::new());
+        let detail = format!("{} was reset by {who}", incident.describe());
+        self.record("incident", None, detail);
         Ok(())
     }
 
     pub(super) fn place_of(&self, commit: &str, check: &str) -> Option<usize> {
-        let is_it = |case: &Incident| {
-            case.head.commit == commit && case.failure.check == check && !case.needs_a_test()
+        let is_it = |incident: &Incident| {
+            incident.head.commit == commit
+                && incident.failure.check == check
+                && !incident.needs_a_test()
         };
-        self.cases.iter().position(is_it)
+        self.incidents.iter().position(is_it)
     }
 
-    /// Records that the case at `place` is not healed now, unless that is known for this reason.
+    /// Records that the incident at `place` is not healed now, unless that is known for this reason.
     pub(super) fn pass_over(&mut self, place: usize, state: IncidentState, reason: String) {
-        let case = &mut self.cases[place];
-        if (case.state, &case.reason) != (state, &reason) {
+        let incident = &mut self.incidents[place];
+        if (incident.state, &incident.reason) != (state, &reason) {
             let verb = match state {
                 IncidentState::Waiting => "waits",
                 _ => "is skipped",
             };
-            let detail = format!("{} {verb}: {reason}", case.describe());
-            (case.state, case.reason) = (state, reason);
-            self.tell("skip", None, detail);
+            let detail = format!("{} {verb}: {reason}", incident.describe());
+            (incident.state, incident.reason) = (state, reason);
+            self.record("skip", None, detail);
         }
     }
 }

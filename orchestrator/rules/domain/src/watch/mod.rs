@@ -1,11 +1,12 @@
 //! All that is known of one watched repository, and the rules by which that changes.
 //!
 //! ```text
-//! Survey ─▶ Case ─▶ admission ─▶ a heal ─▶ Ending ─▶ Offer ─▶ approval ─▶ a draft pull request
+//! Survey ─▶ Incident ─▶ admission ─▶ a heal ─▶ Ending ─▶ Offer ─▶ approval ─▶ a draft pull request
 //! ```
 //!
 //! A caller loads a [`RepoState`], changes it, and stores it with its [`Event`]s in one transaction.
-//! The cases and offers are stored as JSON, so a new field needs a default.
+//! Incidents and offers are stored as JSON, so a new field needs a default, and a renamed one keeps
+//! its stored name.
 
 mod admission;
 mod ending;
@@ -41,9 +42,9 @@ pub struct RepoState {
     /// Seconds since 1970.
     pub now: i64,
     /// Both are in the order in which they came.
-    pub cases: Vec<Incident>,
+    pub incidents: Vec<Incident>,
     pub offers: Vec<Offer>,
-    pub memo: PollState,
+    pub poll: PollState,
     /// What has changed since it was loaded.
     pub events: Vec<Event>,
 }
@@ -53,7 +54,7 @@ pub struct RepoState {
 pub struct PollState {
     /// The last pull request that the rotation examined.
     pub cursor: u64,
-    /// Why each thing that is no case was passed over, so that it is recorded once.
+    /// Why each thing that is no incident was passed over, so that it is recorded once.
     pub skips: BTreeMap<String, String>,
     /// Heals that failed in a row, and when the last did.
     pub failures: u32,
@@ -66,7 +67,8 @@ pub struct PollState {
     /// The heads of that time. A patch for one may have been declined in the ledger that is lost.
     pub inherited: Vec<String>,
     pub no_budget_until: i64,
-    pub bulletins: Vec<TriageReport>,
+    #[serde(rename = "bulletins")]
+    pub triage_reports: Vec<TriageReport>,
 }
 
 /// Something for the audit trail.
@@ -91,14 +93,14 @@ pub struct Notice {
 }
 
 impl RepoState {
-    /// Whether a worker would find anything to do. It records why each case must wait.
+    /// Whether a worker would find anything to do. It records why each incident must wait.
     pub fn has_work(&mut self, rules: &Rules, host: &Host) -> bool {
         let is_due = |offer: &Offer| self.hindrance(offer, rules, host).is_none();
         let has_offer = self.unpublished().any(is_due);
         self.next(rules, host).is_some() || has_offer || self.running().is_some()
     }
 
-    fn tell(&mut self, kind: &'static str, heal: Option<&str>, detail: String) {
+    fn record(&mut self, kind: &'static str, heal: Option<&str>, detail: String) {
         self.events.push(Event {
             kind,
             repo: self.repo.clone(),
@@ -119,7 +121,7 @@ impl RepoState {
     }
 
     fn notify(&mut self, event: &str, heal: Option<&str>, reason: &str) {
-        let notices = &mut self.memo.notices;
+        let notices = &mut self.poll.notices;
         notices.drain(..(notices.len() + 1).saturating_sub(MAX_NOTICES));
         notices.push(Notice {
             event: event.to_owned(),

@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 pub struct Offer {
     /// That of the heal that made the patch.
     pub id: String,
-    pub case: String,
+    #[serde(rename = "case")]
+    pub incident: String,
     /// The offer whose pull request this one adds to.
     pub follows: Option<String>,
     pub state: OfferState,
@@ -27,9 +28,10 @@ pub struct Offer {
     /// The patch that an approval is of. Files are relative to the state directory.
     pub patch: String,
     pub patch_sha256: String,
-    /// That patch as it was last measured, on the story's base.
+    /// That patch as it was last measured, on the base in `details`.
     pub measured_patch: String,
-    pub story: PullRequestDetails,
+    #[serde(rename = "story")]
+    pub details: PullRequestDetails,
     pub decided_by: Option<String>,
     pub head_repo: String,
     pub head_branch: String,
@@ -175,8 +177,8 @@ impl RepoState {
         offer.ok_or_else(|| format!("heal {id} has no patch on offer"))
     }
 
-    pub fn case_of(&self, offer: &str) -> Option<&Incident> {
-        self.case(&self.offer(offer)?.case)
+    pub fn incident_of(&self, offer: &str) -> Option<&Incident> {
+        self.incident(&self.offer(offer)?.incident)
     }
 
     /// The offers that may be published, and have not been.
@@ -216,7 +218,7 @@ impl RepoState {
         }
         (offer.state, offer.reason) = (next, reason.to_owned());
         (offer.changed_at, offer.faults) = (now, 0);
-        let case = offer.case.clone();
+        let incident = offer.incident.clone();
         let change = OfferChange {
             state: Some(next),
             ..cause
@@ -224,19 +226,24 @@ impl RepoState {
         self.record_offer(id, change, format!("{}: {reason}", next.name()));
         match next {
             OfferState::Failed => self.notify("publishing-failed", Some(id), reason),
-            // No CI will say so, and the failure's return is then a new matter.
+            // CI never reports such an incident as green, so the merge resolves it.
             OfferState::Merged => {
-                let mended = self.case(&case).filter(|case| {
-                    case.needs_a_test() || case.failure.reported.iter().any(|it| it.is_unpolled)
+                let mended = self.incident(&incident).filter(|incident| {
+                    incident.needs_a_test()
+                        || incident.failure.reported.iter().any(|it| it.is_unpolled)
                 });
-                let key = mended.map(|case| case.key.clone());
-                let same = (self.cases.iter_mut()).filter(|other| Some(&other.key) == key.as_ref());
+                let key = mended.map(|incident| incident.key.clone());
+                let same =
+                    (self.incidents.iter_mut()).filter(|other| Some(&other.key) == key.as_ref());
                 same.for_each(|other| other.is_resolved = true);
             }
             // The failure is still there, on a head that has had no attempt.
             OfferState::Conflict => {
-                (self.cases.iter_mut().filter(|other| other.id == case))
-                    .for_each(Incident::forgive);
+                (self
+                    .incidents
+                    .iter_mut()
+                    .filter(|other| other.id == incident))
+                .for_each(Incident::forgive);
             }
             _ => {}
         }
@@ -277,7 +284,7 @@ impl RepoState {
         self.advance_with(id, next, &reason, cause)?;
         let offer = self.offer_mut(id)?;
         offer.decided_by = Some(who.to_owned());
-        offer.story.approved_by = is_approved.then(|| who.to_owned());
+        offer.details.approved_by = is_approved.then(|| who.to_owned());
         Ok(())
     }
 
@@ -321,25 +328,25 @@ impl RepoState {
         );
     }
 
-    /// Takes the story of the same patch on a newer base. Doubts that nobody has seen hold it back.
+    /// Takes the details of the same patch on a newer base. Doubts that nobody has seen hold it back.
     pub fn carry(
         &mut self,
         id: &str,
-        mut story: PullRequestDetails,
+        mut details: PullRequestDetails,
         file: String,
     ) -> Result<(), String> {
         let offer = self.offer_mut(id)?;
-        let old = &offer.story;
+        let old = &offer.details;
         // A doubt may name a line, which moves with the base.
         let gist = |doubt: &String| doubt.replace(|c: char| c.is_ascii_digit(), "");
         let is_new = |doubt| old.doubts.iter().all(|seen| gist(seen) != gist(doubt));
         let has_new_doubts =
-            story.doubts.len() > old.doubts.len() || story.doubts.iter().any(is_new);
-        story.carried_from = old.carried_from.clone().or(Some(old.base.clone()));
-        story.approved_by = old.approved_by.clone();
-        let detail = format!("heal {} carried it to {}", story.heal, story.base);
-        (offer.story, offer.measured_patch, offer.commit) = (story, file, None);
-        self.tell("offer", Some(id), detail);
+            details.doubts.len() > old.doubts.len() || details.doubts.iter().any(is_new);
+        details.carried_from = old.carried_from.clone().or(Some(old.base.clone()));
+        details.approved_by = old.approved_by.clone();
+        let detail = format!("heal {} carried it to {}", details.heal, details.base);
+        (offer.details, offer.measured_patch, offer.commit) = (details, file, None);
+        self.record("offer", Some(id), detail);
         if has_new_doubts {
             self.withhold(id, "the new base brings new doubts")?;
         }
@@ -350,7 +357,7 @@ impl RepoState {
     pub fn withhold(&mut self, id: &str, why: &str) -> Result<(), String> {
         self.advance(id, OfferState::Awaiting, why)?;
         let offer = self.offer_mut(id)?;
-        (offer.commit, offer.decided_by, offer.story.approved_by) = (None, None, None);
+        (offer.commit, offer.decided_by, offer.details.approved_by) = (None, None, None);
         self.await_approval(id);
         Ok(())
     }
@@ -367,7 +374,7 @@ impl RepoState {
             return self.advance(id, OfferState::Failed, why);
         } else if offer.reason != why {
             offer.reason = why.to_owned();
-            self.tell("skip", Some(id), format!("publishing waits: {why}"));
+            self.record("skip", Some(id), format!("publishing waits: {why}"));
         }
         Ok(())
     }
@@ -376,14 +383,14 @@ impl RepoState {
         let Ok(offer) = self.offer_mut(id) else {
             return;
         };
-        let kind = match offer.story.unverified {
+        let kind = match offer.details.unverified {
             Some(_) => "an UNVERIFIED",
-            None if offer.story.is_self_measured => "with the fixer's own test, a verified",
+            None if offer.details.is_self_measured => "with the fixer's own test, a verified",
             None => "a verified",
         };
         offer.reason = format!(
             "{kind} patch for {} needs `healhost approve {id}`",
-            offer.story.check
+            offer.details.check
         );
         let reason = offer.reason.clone();
         let change = OfferChange::to(OfferState::Awaiting);
@@ -403,7 +410,9 @@ impl RepoState {
                 let why = "its pull request has ended, or someone else has pushed to it";
                 Some((why, OfferChange::default()))
             } else {
-                let is_resolved = self.case(&offer.case).is_some_and(|case| case.is_resolved);
+                let is_resolved = self
+                    .incident(&offer.incident)
+                    .is_some_and(|incident| incident.is_resolved);
                 let cause = OfferChange {
                     ci_passed: true,
                     ..OfferChange::default()
@@ -436,7 +445,7 @@ impl RepoState {
                 "someone else pushed {}, so healhost adds no more",
                 pull.head
             );
-            self.tell("offer", Some(id), detail);
+            self.record("offer", Some(id), detail);
         }
         // A move that is not allowed is one that has been made already.
         drop(match pull.fate {

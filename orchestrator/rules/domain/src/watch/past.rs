@@ -38,12 +38,14 @@ impl RepoState {
     /// The heals whose records or files may yet be read.
     pub fn heals_in_use(&self) -> BTreeSet<&str> {
         let live = self.offers.iter().filter(|offer| offer.state.is_live());
-        let offered = live.flat_map(|offer| [&*offer.id, &*offer.story.heal]);
-        let open = (self.cases.iter()).filter(|case| match case.state {
+        let offered = live.flat_map(|offer| [&*offer.id, &*offer.details.heal]);
+        let open = (self.incidents.iter()).filter(|incident| match incident.state {
             IncidentState::Waiting | IncidentState::Running | IncidentState::Lapsed => true,
-            IncidentState::Done(outcome) => outcome == Outcome::Error && !case.is_resolved,
+            IncidentState::Done(outcome) => outcome == Outcome::Error && !incident.is_resolved,
         });
-        let started = open.flat_map(|case| &case.starts).map(|start| &*start.heal);
+        let started = open
+            .flat_map(|incident| &incident.starts)
+            .map(|start| &*start.heal);
         offered.chain(started).collect()
     }
 
@@ -58,10 +60,10 @@ impl RepoState {
     pub fn shorten_past(&mut self) {
         let is_past: Vec<_> = self.offers.iter().map(|one| self.is_past(one)).collect();
         for (offer, _) in (self.offers.iter_mut().zip(is_past)).filter(|(_, is_past)| *is_past) {
-            offer.story.failure.clear();
-            offer.story.summary.clear();
-            offer.story.evidence.clear();
-            offer.story.doubts.clear();
+            offer.details.failure.clear();
+            offer.details.summary.clear();
+            offer.details.evidence.clear();
+            offer.details.doubts.clear();
             if let Some((_, object)) = &mut offer.commit {
                 object.clear();
             }

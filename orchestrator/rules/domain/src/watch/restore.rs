@@ -1,4 +1,4 @@
-//! A docket that comes from a backup knows nothing of what healhost and people did afterwards.
+//! A repository's state that comes from a backup knows nothing of what healhost and people did afterwards.
 
 use super::{Fate, Host, Offer, OfferChange, OfferState, OwnPull, RepoState, TriageReport};
 use crate::pull_request::PullRequestDetails;
@@ -18,7 +18,7 @@ pub struct Restore {
 /// What the forge says of healhost's work.
 #[derive(Debug, Clone, Default)]
 pub struct Reconciliation {
-    /// Those from healhost's branches that the docket does not have.
+    /// Those from healhost's branches that the state does not have.
     pub pulls: Vec<LostPull>,
     /// The offers whose stored commits are on their branches.
     pub pushed: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Reconciliation {
 
 #[derive(Debug, Clone)]
 pub struct LostPull {
-    /// Its offer is named after its branch, if the docket has none for that.
+    /// Its offer is named after its branch, if the state has none for that.
     pub own: OwnPull,
     pub number: u64,
     pub url: String,
@@ -45,13 +45,13 @@ pub struct LostPull {
 impl Offer {
     /// It stands for a pull request whose heal came after the backup.
     pub fn is_adopted(&self) -> bool {
-        self.case.is_empty()
+        self.incident.is_empty()
     }
 }
 
 impl RepoState {
     pub fn is_reconciled(&self, host: &Host) -> bool {
-        self.memo.restores == host.restores.len()
+        self.poll.restores == host.restores.len()
     }
 
     /// Takes back each approval that had not led to a commit. The others wait for the forge's word.
@@ -60,7 +60,7 @@ impl RepoState {
         // The next look offers a triage report afresh.
         let is_settled =
             |one: &TriageReport| one.state != OfferState::Approved || one.commit.is_some();
-        self.memo.bulletins.retain(is_settled);
+        self.poll.triage_reports.retain(is_settled);
     }
 
     pub fn reconcile(&mut self, found: Reconciliation, host: &Host) {
@@ -69,24 +69,25 @@ impl RepoState {
         }
         found.pulls.iter().for_each(|pull| self.adopt(pull));
         self.withhold_where(|offer| offer.commit.is_some() && !found.pushed.contains(&offer.id));
-        self.memo.restores = host.restores.len();
-        self.memo.inherited = found.heads;
-        self.memo.no_budget_until = found.no_budget_until;
+        self.poll.restores = host.restores.len();
+        self.poll.inherited = found.heads;
+        self.poll.no_budget_until = found.no_budget_until;
         let detail = format!(
             "reconciled with the forge; pull requests adopted: {}",
             found.pulls.len()
         );
-        self.tell("incident", None, detail);
+        self.record("incident", None, detail);
     }
 
     /// Why nothing may be healed or published for `branch`. What an adopted pull request mends is
     /// not known, so it counts as the fix of every failure on its base.
-    pub(super) fn aftermath(&self, branch: &str, host: &Host) -> Option<String> {
+    pub(super) fn restore_hindrance(&self, branch: &str, host: &Host) -> Option<String> {
         if !self.is_reconciled(host) {
             return Some("the restored ledger is not yet reconciled with the forge".to_owned());
         }
         let mut open = (self.offers.iter()).filter(|offer| offer.state == OfferState::Open);
-        let adopted = open.find(|offer| offer.is_adopted() && offer.story.base_branch == branch)?;
+        let adopted =
+            open.find(|offer| offer.is_adopted() && offer.details.base_branch == branch)?;
         Some(format!(
             "pull request {}, which healhost opened after the backup, is open",
             adopted.number()
@@ -141,7 +142,7 @@ impl LostPull {
             change_id: self.change_id.clone(),
             head_repo: self.head_repo.clone(),
             head_branch: self.head_branch.clone(),
-            story: PullRequestDetails {
+            details: PullRequestDetails {
                 base_branch: self.base_branch.clone(),
                 base: self.base.clone(),
                 unverified: Some("its heal is not in the restored ledger".to_owned()),

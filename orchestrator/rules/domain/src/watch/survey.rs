@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
-    /// When it began. It says nothing of a case that another process has found since.
+    /// When it began. It says nothing of an incident that another process has found since.
     pub began_at: i64,
     /// Every head that may be healed, the default branch's first.
     pub heads: Vec<Head>,
     /// Those whose CI was looked at.
     pub examined: Vec<Examined>,
     pub own: Vec<OwnPull>,
-    /// Each thing that was passed over and is no case, with the reason.
+    /// Each thing that was passed over and is no incident, with the reason.
     pub skips: BTreeMap<String, String>,
     pub cursor: u64,
 }
@@ -25,7 +25,7 @@ pub struct Examined {
     /// The checks that are red, and those that are green.
     pub red: Vec<String>,
     pub green: Vec<String>,
-    /// The red ones that the docket did not know.
+    /// The red ones that the state did not know.
     pub new: Vec<Failure>,
     /// The failed jobs that stand for no check.
     pub unmapped: Vec<String>,
@@ -49,7 +49,7 @@ pub enum Fate {
 
 impl RepoState {
     pub fn absorb(&mut self, mut survey: Survey) {
-        self.memo.cursor = survey.cursor;
+        self.poll.cursor = survey.cursor;
         survey.own.iter().for_each(|pull| self.follow(pull));
         // The survey was made before it was known that a person has pushed.
         survey.heads.retain(|head| self.is_ours(head));
@@ -63,13 +63,14 @@ impl RepoState {
         }
         self.note_skips(survey.skips, &survey.heads);
         (survey.examined.into_iter()).for_each(|examined| self.take_in(examined, survey.began_at));
-        for place in 0..self.cases.len() {
-            let case = &mut self.cases[place];
-            let is_it = |head: &&Head| head.commit == case.head.commit;
+        for place in 0..self.incidents.len() {
+            let incident = &mut self.incidents[place];
+            let is_it = |head: &&Head| head.commit == incident.head.commit;
             match survey.heads.iter().find(is_it) {
-                _ if case.state != IncidentState::Waiting || case.seen_at > survey.began_at => {}
-                _ if case.needs_a_test() => self.follow_default(place, survey.heads.first()),
-                Some(head) => case.head = head.clone(),
+                _ if incident.state != IncidentState::Waiting
+                    || incident.seen_at > survey.began_at => {}
+                _ if incident.needs_a_test() => self.follow_default(place, survey.heads.first()),
+                Some(head) => incident.head = head.clone(),
                 None => {
                     let reason = "it is no longer the head of a branch that may be healed";
                     self.pass_over(place, IncidentState::Lapsed, reason.to_owned());
@@ -77,7 +78,7 @@ impl RepoState {
             }
         }
         self.supersede_orphans(&survey.heads, survey.began_at);
-        self.resolve_the_quiet(&survey.heads);
+        self.resolve_unreported(&survey.heads);
         self.forget(&survey.heads);
     }
 
@@ -89,13 +90,15 @@ impl RepoState {
 
     /// No CI will ever pass on a pull request that has ended, so its patch would wait for ever.
     fn supersede_orphans(&mut self, heads: &[Head], began_at: i64) {
-        let has_ended = |case: &Incident| {
-            let is_its = |head: &Head| head.branch == case.head.branch;
-            case.head.pull.is_some() && case.seen_at <= began_at && !heads.iter().any(is_its)
+        let has_ended = |incident: &Incident| {
+            let is_its = |head: &Head| head.branch == incident.head.branch;
+            incident.head.pull.is_some()
+                && incident.seen_at <= began_at
+                && !heads.iter().any(is_its)
         };
         let orphans: Vec<_> = (self.offers.iter())
             .filter(|offer| offer.state.is_live() && !offer.is_on_the_forge())
-            .filter(|offer| self.case(&offer.case).is_some_and(has_ended))
+            .filter(|offer| self.incident(&offer.incident).is_some_and(has_ended))
             .map(|offer| offer.id.clone())
             .collect();
         for id in orphans {
@@ -106,55 +109,62 @@ impl RepoState {
 
     /// A skip at a commit is remembered for as long as that is a head, examined or not.
     fn note_skips(&mut self, skips: BTreeMap<String, String>, heads: &[Head]) {
-        let mut known = std::mem::take(&mut self.memo.skips);
+        let mut known = std::mem::take(&mut self.poll.skips);
         for (subject, reason) in &skips {
             if known.get(subject) != Some(reason) {
-                self.tell("skip", None, format!("{subject} is skipped: {reason}"));
+                self.record("skip", None, format!("{subject} is skipped: {reason}"));
             }
         }
         known.retain(|subject, _| heads.iter().any(|head| subject.ends_with(&head.commit)));
         known.extend(skips);
-        self.memo.skips = known;
+        self.poll.skips = known;
     }
 
     fn take_in(&mut self, examined: Examined, began_at: i64) {
         let Examined {
             head, red, green, ..
         } = &examined;
-        for place in 0..self.cases.len() {
-            let case = &mut self.cases[place];
-            if case.seen_at > began_at || case.needs_a_test() {
+        for place in 0..self.incidents.len() {
+            let incident = &mut self.incidents[place];
+            if incident.seen_at > began_at || incident.needs_a_test() {
                 continue;
             }
-            let check = &case.failure.check;
+            let check = &incident.failure.check;
             // A dispatch comes from a job that is still running, or that stands for no check.
-            let has_stopped_failing = case.head.commit == head.commit
-                && match case.failure.reported {
+            let has_stopped_failing = incident.head.commit == head.commit
+                && match incident.failure.reported {
                     Some(_) => green.contains(check),
                     None => !red.contains(check),
                 };
-            if case.head.branch == head.branch && green.contains(check) && !case.is_resolved {
-                case.is_resolved = true;
+            if incident.head.branch == head.branch && green.contains(check) && !incident.is_resolved
+            {
+                incident.is_resolved = true;
             }
-            if (case.state == IncidentState::Waiting || case.is_untried()) && has_stopped_failing {
+            if (incident.state == IncidentState::Waiting || incident.is_untried())
+                && has_stopped_failing
+            {
                 let reason = "CI no longer has it as failed".to_owned();
                 self.pass_over(place, IncidentState::Lapsed, reason);
             }
         }
         self.supersede_resolved();
-        (examined.new.into_iter()).for_each(|failure| self.open_case(&examined.head, failure));
+        (examined.new.into_iter()).for_each(|failure| self.open_incident(&examined.head, failure));
     }
 
-    pub(super) fn open_case(&mut self, head: &Head, failure: Failure) {
+    pub(super) fn open_incident(&mut self, head: &Head, failure: Failure) {
         if self.knows(&head.commit, &failure.check, &failure.job_ids) {
             return;
         }
         let (repo, commit, check) = (&self.repo, &head.commit, &failure.check);
-        let first = head.follows.as_ref().and_then(|id| self.case_of(id));
+        let first = head.follows.as_ref().and_then(|id| self.incident_of(id));
         let key = first.map_or_else(|| failure.key(&head.branch), |first| first.key.clone());
-        let lapsed = self.place_of(commit, check).map(|at| self.cases.remove(at));
-        let (starts, resume) = lapsed.map(|case| (case.starts, case.resume)).unzip();
-        let case = Incident {
+        let lapsed = self
+            .place_of(commit, check)
+            .map(|at| self.incidents.remove(at));
+        let (starts, resume) = lapsed
+            .map(|incident| (incident.starts, incident.resume))
+            .unzip();
+        let incident = Incident {
             id: hex::encode(&Sha256::digest(format!("{repo}\0{commit}\0{check}"))[..6]),
             head: head.clone(),
             key,
@@ -166,33 +176,36 @@ impl RepoState {
             resume: resume.flatten(),
             failure,
         };
-        let detail = format!("{}: {}", case.describe(), case.failure.cause());
-        let cause = case.failure.environment.clone();
-        self.tell("incident", None, detail);
-        self.cases.push(case);
+        let detail = format!("{}: {}", incident.describe(), incident.failure.cause());
+        let cause = incident.failure.environment.clone();
+        self.record("incident", None, detail);
+        self.incidents.push(incident);
         if let Some(cause) = cause {
             let state = IncidentState::Done(Outcome::Environment);
-            self.pass_over(self.cases.len() - 1, state, format!("in CI, {cause}"));
+            self.pass_over(self.incidents.len() - 1, state, format!("in CI, {cause}"));
         }
     }
 
-    /// Drops the logs that no heal will read, and the cases that no rule looks at any more.
+    /// Drops the logs that no heal will read, and the incidents that no rule looks at any more.
     fn forget(&mut self, heads: &[Head]) {
         self.shorten_past();
         let current = self.offers.iter().filter(|offer| !self.is_past(offer));
-        let offered: BTreeSet<_> = current.map(|offer| offer.case.clone()).collect();
+        let offered: BTreeSet<_> = current.map(|offer| offer.incident.clone()).collect();
         let since = self.now - MEMORY_SECS;
         // A survey with no head is of an archived repository, and says nothing of them.
         let is_head = |commit: &String| heads.iter().any(|head| head.commit == *commit);
-        (self.memo.inherited).retain(|commit| heads.is_empty() || is_head(commit));
-        self.cases.retain_mut(|case| {
-            let is_settled = !case.is_open();
-            if is_settled && case.state != IncidentState::Done(Outcome::Error) {
-                case.failure.log.clear();
+        (self.poll.inherited).retain(|commit| heads.is_empty() || is_head(commit));
+        self.incidents.retain_mut(|incident| {
+            let is_settled = !incident.is_open();
+            if is_settled && incident.state != IncidentState::Done(Outcome::Error) {
+                incident.failure.log.clear();
             }
-            let last = case.starts.last().map_or(case.seen_at, |start| start.at);
-            let is_current = is_head(&case.head.commit) && !case.needs_a_test();
-            !is_settled || last > since || is_current || offered.contains(&case.id)
+            let last = incident
+                .starts
+                .last()
+                .map_or(incident.seen_at, |start| start.at);
+            let is_current = is_head(&incident.head.commit) && !incident.needs_a_test();
+            !is_settled || last > since || is_current || offered.contains(&incident.id)
         });
     }
 }

@@ -35,57 +35,65 @@ impl TriageReport {
 }
 
 impl RepoState {
-    pub fn bulletin(&self, day: &str) -> Option<&TriageReport> {
-        self.memo.bulletins.iter().find(|one| one.day == day)
+    pub fn triage_report(&self, day: &str) -> Option<&TriageReport> {
+        self.poll.triage_reports.iter().find(|one| one.day == day)
     }
 
-    pub fn bulletin_mut(&mut self, day: &str) -> Result<&mut TriageReport, String> {
-        let bulletin = self.memo.bulletins.iter_mut().find(|one| one.day == day);
-        bulletin.ok_or_else(|| format!("there is no triage report of {day}"))
+    pub fn triage_report_mut(&mut self, day: &str) -> Result<&mut TriageReport, String> {
+        let report = self
+            .poll
+            .triage_reports
+            .iter_mut()
+            .find(|one| one.day == day);
+        report.ok_or_else(|| format!("there is no triage report of {day}"))
     }
 
     /// Makes sure that `day` has one. Those of other days that were not pushed are withdrawn.
-    pub fn post_bulletin(&mut self, day: &str, is_direct: bool) {
+    pub fn post_triage_report(&mut self, day: &str, is_direct: bool) {
         let since = self.now - MEMORY_SECS;
-        (self.memo.bulletins).retain(|one| one.changed_at > since);
-        if let Some(bulletin) = self.bulletin(day) {
-            let is_unasked = bulletin.decided_by.is_none() && bulletin.commit.is_none();
-            if bulletin.state == OfferState::Approved && is_unasked && !is_direct {
+        (self.poll.triage_reports).retain(|one| one.changed_at > since);
+        if let Some(report) = self.triage_report(day) {
+            let is_unasked = report.decided_by.is_none() && report.commit.is_none();
+            if report.state == OfferState::Approved && is_unasked && !is_direct {
                 self.await_decision(day);
             }
             return;
         }
-        for other in self.memo.bulletins.clone() {
-            drop(self.move_bulletin(&other.day, OfferState::Superseded, "its day is over"));
+        for other in self.poll.triage_reports.clone() {
+            drop(self.move_triage_report(&other.day, OfferState::Superseded, "its day is over"));
         }
         let digest = Sha256::digest(format!("{}\0{day}", self.repo));
-        self.memo.bulletins.push(TriageReport {
+        self.poll.triage_reports.push(TriageReport {
             id: format!("{}{}", TriageReport::PREFIX, hex::encode(&digest[..4])),
             day: day.to_owned(),
             changed_at: self.now,
             ..TriageReport::default()
         });
-        match is_direct {
-            true => {
-                let why = "the repository is published to directly";
-                drop(self.move_bulletin(day, OfferState::Approved, why));
-            }
-            false => self.await_decision(day),
+        if is_direct {
+            let why = "the repository is published to directly";
+            drop(self.move_triage_report(day, OfferState::Approved, why));
+        } else {
+            self.await_decision(day)
         }
     }
 
-    pub fn move_bulletin(&mut self, day: &str, next: OfferState, why: &str) -> Result<(), String> {
+    pub fn move_triage_report(
+        &mut self,
+        day: &str,
+        next: OfferState,
+        why: &str,
+    ) -> Result<(), String> {
         let now = self.now;
-        let bulletin = self.bulletin_mut(day)?;
-        if !bulletin.state.may_become(next) {
-            let (state, next) = (bulletin.state.name(), next.name());
+        let report = self.triage_report_mut(day)?;
+        if !report.state.may_become(next) {
+            let (state, next) = (report.state.name(), next.name());
             return Err(format!(
                 "the triage report of {day} is {state}, and cannot become {next}"
             ));
         }
-        (bulletin.state, bulletin.reason, bulletin.changed_at) = (next, why.to_owned(), now);
+        (report.state, report.reason, report.changed_at) = (next, why.to_owned(), now);
         let detail = format!("the triage report of {day} is {}: {why}", next.name());
-        self.tell("incident", None, detail);
+        self.record("incident", None, detail);
         if next == OfferState::Failed {
             self.notify(
                 "publishing-failed",
@@ -97,15 +105,15 @@ impl RepoState {
     }
 
     /// A person's answer holds for the day's updates too.
-    pub fn decide_bulletin(
+    pub fn decide_triage_report(
         &mut self,
         day: &str,
         is_approved: bool,
         who: &str,
         note: Option<&str>,
     ) -> Result<(), String> {
-        let bulletin = self.bulletin_mut(day)?;
-        if !is_approved && bulletin.commit.is_some() && bulletin.state != OfferState::Failed {
+        let report = self.triage_report_mut(day)?;
+        if !is_approved && report.commit.is_some() && report.state != OfferState::Failed {
             return Err(format!(
                 "the triage report of {day} is pushed; close its pull request"
             ));
@@ -116,21 +124,21 @@ impl RepoState {
             OfferState::Declined
         };
         let note = note.map(|note| format!(": {note}")).unwrap_or_default();
-        self.move_bulletin(day, next, &format!("by {who}{note}"))?;
-        self.bulletin_mut(day)?.decided_by = Some(who.to_owned());
+        self.move_triage_report(day, next, &format!("by {who}{note}"))?;
+        self.triage_report_mut(day)?.decided_by = Some(who.to_owned());
         Ok(())
     }
 
     fn await_decision(&mut self, day: &str) {
-        let Ok(bulletin) = self.bulletin_mut(day) else {
+        let Ok(report) = self.triage_report_mut(day) else {
             return;
         };
         let reason = format!(
             "the triage report of {day} needs `healhost approve {}`",
-            bulletin.id
+            report.id
         );
-        (bulletin.state, bulletin.reason) = (OfferState::Awaiting, reason.clone());
-        self.tell("incident", None, reason.clone());
+        (report.state, report.reason) = (OfferState::Awaiting, reason.clone());
+        self.record("incident", None, reason.clone());
         self.notify("approval-needed", None, &reason);
     }
 }

@@ -61,18 +61,18 @@ fn filled(text: &str, options: [bool; 2]) -> PullRequestDetails {
     }
 }
 
-fn assert_inert(story: PullRequestDetails) {
+fn assert_inert(details: PullRequestDetails) {
     let mut options = Options::default();
     let on = &mut options.extension;
     (on.autolink, on.table, on.strikethrough) = (true, true, true);
     (on.tasklist, on.footnotes, on.math_dollars) = (true, true, true);
-    let (message, status) = (story.commit_message(), story.status_summary());
+    let (message, status) = (details.commit_message(), details.status_summary());
     assert_eq!(message.matches("\nHeal: ").count(), 1, "{message}");
-    let stories = [story.clone(), story];
-    let title = title(&stories);
+    let commits = [details.clone(), details];
+    let title = title(&commits);
     let starts = ["Fix ", "Revert ", "Unverified: "];
     assert!(starts.iter().any(|start| title.starts_with(start)) && !title.contains('\n'));
-    for text in [title, body(&stories), message, status] {
+    for text in [title, body(&commits), message, status] {
         assert_eq!(ACTIVE.find(&text), None, "{text}");
         let arena = Arena::new();
         for node in parse_document(&arena, &text, &options).descendants() {
@@ -100,13 +100,13 @@ fn no_known_trick_works() {
 fn every_limit_holds_and_the_first_and_last_commits_are_told() {
     for unit in ["🦀", "\n.", "@a ", "x"] {
         for options in [[false; 2], [true; 2]] {
-            let story = filled(&unit.repeat(7000), options);
-            assert!(story.commit_message().len() < 5000);
-            let status = story.status_summary();
+            let details = filled(&unit.repeat(7000), options);
+            assert!(details.commit_message().len() < 5000);
+            let status = details.status_summary();
             assert!(status.chars().count() <= 140 && !status.contains('🦀'));
-            let stories = vec![story; 5];
-            assert!(title(&stories).len() < 195);
-            let body = body(&stories);
+            let commits = vec![details; 5];
+            assert!(title(&commits).len() < 195);
+            let body = body(&commits);
             assert!(body.len() < 65_536, "{}", body.len());
             assert!(body.contains("## Follow-up 4") && body.contains("do not fit"));
         }

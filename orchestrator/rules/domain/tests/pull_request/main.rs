@@ -5,7 +5,7 @@ mod hostile;
 
 use healhost_domain::pull_request::{Culprit, PullRequestDetails, body, title};
 
-fn story() -> PullRequestDetails {
+fn details() -> PullRequestDetails {
     PullRequestDetails {
         heal: "3f2a9c1d".into(),
         check: "unit".into(),
@@ -31,7 +31,7 @@ fn story() -> PullRequestDetails {
 
 #[test]
 fn the_body_leads_with_the_evidence() {
-    let PullRequestDetails { base, tree, .. } = story();
+    let PullRequestDetails { base, tree, .. } = details();
     let expected = format!(
         "**Verified:** `unit` fails on `main` and passes with this patch.\n\n\
          - **Red:** `unit` on `main` at {base}, in `test (3.12)` \
@@ -40,10 +40,10 @@ fn the_body_leads_with_the_evidence() {
          - **Spend:** 1200 tokens, costing 1.50\n\
          - **Proof SHA256:** `eeee"
     );
-    let body = body(&[story()]);
+    let body = body(&[details()]);
     assert!(body.starts_with(&expected), "{body}");
     assert!(body.contains("│ FAILED test_add\n│     assert add(1, 2) == 3\n```"));
-    assert_eq!(title(&[story()]), "Fix `unit` on `main`");
+    assert_eq!(title(&[details()]), "Fix `unit` on `main`");
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_revert_is_titled_as_one_but_does_not_claim_to_be_whole() {
     let revert = [PullRequestDetails {
         summary: format!("This reverts commit {commit}."),
         culprit: Some(Culprit { commit, subject }),
-        ..story()
+        ..details()
     }];
     assert_eq!(title(&revert), "Revert `Speed up add (＃12)` to fix `unit`");
     assert!(body(&revert).contains("- **Culprit:** aaaa"));
@@ -66,21 +66,21 @@ fn one_unverified_commit_marks_the_title_and_the_first_line() {
     let unverified = Some("it needs a GPU".into());
     let doubtful = PullRequestDetails {
         unverified,
-        ..story()
+        ..details()
     };
     assert!(doubtful.commit_message().starts_with("Unverified: Fix"));
     assert!(doubtful.status_summary().starts_with("Not verified"));
     assert!(!body(std::slice::from_ref(&doubtful)).contains("Green"));
-    let stories = [story(), doubtful];
-    assert!(title(&stories).starts_with("Unverified: "));
-    assert!(body(&stories).starts_with("**This patch is not verified:** `it needs a GPU`\n"));
+    let commits = [details(), doubtful];
+    assert!(title(&commits).starts_with("Unverified: "));
+    assert!(body(&commits).starts_with("**This patch is not verified:** `it needs a GPU`\n"));
 }
 
 #[test]
 fn follow_ups_come_in_order() {
     let named = |heal: &str| PullRequestDetails {
         heal: heal.into(),
-        ..story()
+        ..details()
     };
     let body = body(&["one", "two", "three"].map(named));
     let marks = ["`one`", "Follow-up 1", "`two`", "Follow-up 2", "`three`"];
@@ -100,7 +100,10 @@ fn only_a_plain_address_on_the_forge_is_linked() {
         &format!("https://forge.test/ghp_{}", "Zq7".repeat(12)),
     ] {
         let run_url = Some(url.to_owned());
-        let body = body(&[PullRequestDetails { run_url, ..story() }]);
+        let body = body(&[PullRequestDetails {
+            run_url,
+            ..details()
+        }]);
         assert!(!body.contains("the run"), "{url}");
     }
 }

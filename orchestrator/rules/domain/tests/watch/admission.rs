@@ -68,7 +68,7 @@ fn a_failure_that_the_base_shares_is_healed_there_and_another_on_its_own_branch(
     world.red("main", "a", "x");
     world.fail().unwrap();
     assert_eq!(
-        world.repo_state.cases[1].state,
+        world.repo_state.incidents[1].state,
         IncidentState::Done(Outcome::NoFix)
     );
     world.red("other", "o", "x");
@@ -90,7 +90,7 @@ fn the_label_opts_a_pull_request_out_for_as_long_as_it_is_there() {
 }
 
 #[test]
-fn a_case_lapses_when_its_head_moves_or_its_run_passes() {
+fn an_incident_lapses_when_its_head_moves_or_its_run_passes() {
     let mut world = World::default();
     world.red("main", "a", "x");
     world.push("main", "b");
@@ -110,7 +110,7 @@ fn three_failed_heals_open_the_breaker_until_its_rest_or_a_resume() {
         world.red("main", failure, failure);
         world.fail().unwrap();
     }
-    assert_eq!(world.repo_state.memo.notices[0].event, "breaker-open");
+    assert_eq!(world.repo_state.poll.notices[0].event, "breaker-open");
     world.red("main", "d", "d");
     world.assert_waits("breaker");
     world.repo_state.now += 24 * HOUR;
@@ -168,14 +168,14 @@ fn a_crash_is_taken_up_again_only_if_that_costs_nothing_and_only_twice() {
     world.red("main", "a", "x");
     let with_patch = crash(&mut world, 9, true);
     crash(&mut world, 0, false);
-    assert_eq!(world.repo_state.cases[0].resume, Some(with_patch));
+    assert_eq!(world.repo_state.incidents[0].resume, Some(with_patch));
     crash(&mut world, 0, false);
     assert_eq!((world.admit(), world.host.heals_today), (None, 1));
 
     world.red("main", "b", "y");
     crash(&mut world, 9, false);
     assert_eq!(world.admit(), None);
-    let id = world.repo_state.cases[1].id.clone();
+    let id = world.repo_state.incidents[1].id.clone();
     world.repo_state.reset(&id, "root").unwrap();
     world.fail().unwrap();
     assert!(world.repo_state.reset(&id, "root").is_err());
@@ -230,15 +230,15 @@ fn a_reset_starts_afresh_without_the_kept_patch() {
             ..World::ending(Outcome::Error)
         };
         world.repo_state.conclude(ending, &world.rules);
-        assert!(world.repo_state.cases[0].starts.len() <= 3);
+        assert!(world.repo_state.incidents[0].starts.len() <= 3);
     }
-    let id = world.repo_state.cases[0].id.clone();
+    let id = world.repo_state.incidents[0].id.clone();
     world.repo_state.reset(&id, "root").unwrap();
-    assert_eq!(world.repo_state.cases[0].resume, None);
+    assert_eq!(world.repo_state.incidents[0].resume, None);
 }
 
 #[test]
-fn a_case_waits_while_no_fixer_may_work_on_its_kind_of_branch() {
+fn an_incident_waits_while_no_fixer_may_work_on_its_kind_of_branch() {
     let mut world = World::default();
     world.host.no_fixer = [None, Some("only revert".into())];
     world.red("topic", "t", "x");
@@ -254,7 +254,7 @@ fn a_branch_goes_before_an_older_pull_request_and_holds_up_none_once_it_is_green
     world.red("topic", "t", "y");
     world.red("main", "a", "x");
     world.fail().unwrap();
-    assert_eq!(world.repo_state.cases[0].state, IncidentState::Waiting);
+    assert_eq!(world.repo_state.incidents[0].state, IncidentState::Waiting);
     world.fail().unwrap();
     world.green("main", "b");
     world.red("other", "o", "x");
@@ -289,5 +289,5 @@ fn a_heal_that_works_starts_the_breakers_count_again() {
         }
         .unwrap();
     }
-    assert_eq!(world.repo_state.memo.failures, 2);
+    assert_eq!(world.repo_state.poll.failures, 2);
 }

@@ -22,7 +22,7 @@ fn promise_8_only_a_verified_patch_without_doubts_goes_out_unapproved() {
         unverified: Some("still red".into()),
         ..PullRequestDetails::default()
     };
-    for (is_direct, story, state) in [
+    for (is_direct, details, state) in [
         (false, PullRequestDetails::default(), OfferState::Awaiting),
         (true, doubted(), OfferState::Awaiting),
         (true, unverified, OfferState::Awaiting),
@@ -30,7 +30,7 @@ fn promise_8_only_a_verified_patch_without_doubts_goes_out_unapproved() {
     ] {
         let mut world = hasty();
         world.is_direct = is_direct;
-        let id = world.heal_with("fix", story).unwrap();
+        let id = world.heal_with("fix", details).unwrap();
         assert_eq!(world.state(&id), state);
         let pushes = world.repo_state.commit_to(&id, Default::default()).is_ok();
         assert_eq!(pushes, state == OfferState::Approved);
@@ -109,11 +109,11 @@ fn new_doubts_on_a_moved_base_need_a_new_approval() {
         ("a deleted test", OfferState::Awaiting),
     ] {
         drop(world.repo_state.decide(&id, true, "root", None));
-        let story = PullRequestDetails {
+        let details = PullRequestDetails {
             doubts: vec![doubt.into()],
             ..PullRequestDetails::default()
         };
-        world.repo_state.carry(&id, story, "f".into()).unwrap();
+        world.repo_state.carry(&id, details, "f".into()).unwrap();
         assert_eq!(world.state(&id), state);
     }
     assert_eq!(world.repo_state.offer(&id).unwrap().decided_by, None);
@@ -274,7 +274,7 @@ fn a_commit_on_its_way_outlasts_the_pull_request_that_it_mends_and_two_faults() 
 fn one_fix_for_two_checks_is_offered_once() {
     let mut world = hasty();
     world.heal("fix").unwrap();
-    world.repo_state.cases[0].failure.check = "lint".into();
+    world.repo_state.incidents[0].failure.check = "lint".into();
     world.red("main", "b", "y");
     world.heal("fix").unwrap();
     assert_eq!(world.repo_state.offers.len(), 1);

@@ -52,19 +52,19 @@ proptest! {
             let count = |state| repo_state.offers.iter().filter(|offer| offer.state == state).count();
             prop_assert!(count(OfferState::Open) <= 2 && count(OfferState::Awaiting) <= 2);
             prop_assert!(world.host.heals_today <= 10);
-            prop_assert!(repo_state.cases.iter().all(|case| case.starts.len() <= 1));
+            prop_assert!(repo_state.incidents.iter().all(|incident| incident.starts.len() <= 1));
 
             let mut seen = BTreeSet::new();
             for offer in repo_state.offers.iter().filter(|offer| offer.state.is_live()) {
-                let case = repo_state.case(&offer.case).unwrap();
-                prop_assert!(seen.insert((&case.key, &case.head.branch)));
+                let incident = repo_state.incident(&offer.incident).unwrap();
+                prop_assert!(seen.insert((&incident.key, &incident.head.branch)));
             }
             let is_allowed = |offer: &Offer| offer.commit.is_none() || offer.decided_by.is_some();
             prop_assert!(repo_state.offers.iter().all(is_allowed));
         }
-        let stored = serde_json::to_string(&(&world.repo_state.cases, &world.repo_state.offers)).unwrap();
-        let (cases, offers): (Vec<_>, Vec<_>) = serde_json::from_str(&stored).unwrap();
-        prop_assert_eq!(world.repo_state.cases, cases);
+        let stored = serde_json::to_string(&(&world.repo_state.incidents, &world.repo_state.offers)).unwrap();
+        let (incidents, offers): (Vec<_>, Vec<_>) = serde_json::from_str(&stored).unwrap();
+        prop_assert_eq!(world.repo_state.incidents, incidents);
         prop_assert_eq!(world.repo_state.offers, offers);
     }
 }

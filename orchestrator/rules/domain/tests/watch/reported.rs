@@ -1,4 +1,4 @@
-//! Cases that a dispatch or an alert asks for.
+//! Incidents that a dispatch or an alert asks for.
 
 use crate::world::{HOUR, World};
 use healhost_domain::intake::Class;
@@ -39,12 +39,12 @@ impl World {
     }
 
     fn heal_with_test(&mut self, change: &str) -> Option<String> {
-        let story = PullRequestDetails {
+        let details = PullRequestDetails {
             doubts: vec![OWN_MEASURE.into()],
             is_self_measured: true,
             ..PullRequestDetails::default()
         };
-        self.heal_with(change, story)
+        self.heal_with(change, details)
     }
 }
 
@@ -58,7 +58,7 @@ fn an_alert_follows_the_default_branch_and_green_ci_settles_nothing() {
     let first = world.alert("f");
     world.green("main", "m1");
     assert_eq!(world.alert("f"), first);
-    assert_eq!(world.repo_state.cases[0].head.commit, "m1");
+    assert_eq!(world.repo_state.incidents[0].head.commit, "m1");
     let id = world.heal_with_test("x").unwrap();
     world.green("main", "m1");
     assert_eq!(
@@ -74,12 +74,12 @@ fn an_alert_hides_no_red_check_and_waits_until_that_is_green() {
     world.red("main", "m0", "g");
     world.fail().unwrap();
     assert_eq!(
-        world.repo_state.cases[1].state,
+        world.repo_state.incidents[1].state,
         IncidentState::Done(healhost_domain::Outcome::NoFix)
     );
     assert_eq!(world.admit(), None);
     assert!(
-        world.repo_state.cases[0]
+        world.repo_state.incidents[0]
             .reason
             .contains("its check is red")
     );
@@ -163,13 +163,13 @@ fn a_stale_or_forgotten_alert_lapses() {
     world.alert("h");
     world.repo_state.now += HOUR;
     world.see(vec![], vec![]);
-    let second = world.repo_state.cases[1].id.clone();
+    let second = world.repo_state.incidents[1].id.clone();
     world.repo_state.lapse(&second, String::new());
     let states: Vec<_> = world
         .repo_state
-        .cases
+        .incidents
         .iter()
-        .map(|case| case.state)
+        .map(|incident| incident.state)
         .collect();
     assert_eq!(
         states,
@@ -182,7 +182,7 @@ fn a_stale_or_forgotten_alert_lapses() {
 }
 
 #[test]
-fn a_dispatch_and_the_poll_share_a_case_which_only_a_green_run_ends() {
+fn a_dispatch_and_the_poll_share_an_incident_which_only_a_green_run_ends() {
     let mut world = World::default();
     let first = world.report(Class::Ci, "dispatch", "f");
     let pending = Examined {
@@ -190,18 +190,18 @@ fn a_dispatch_and_the_poll_share_a_case_which_only_a_green_run_ends() {
         ..Examined::default()
     };
     world.see(vec![pending], vec![]);
-    assert_eq!(world.repo_state.cases[0].state, IncidentState::Waiting);
+    assert_eq!(world.repo_state.incidents[0].state, IncidentState::Waiting);
     world.red("main", "m0", "f");
     assert_eq!(
         (
             world.report(Class::Ci, "dispatch", "f"),
-            world.repo_state.cases.len()
+            world.repo_state.incidents.len()
         ),
         (first, 1)
     );
-    assert_eq!(world.repo_state.cases[0].failure.reported, None);
+    assert_eq!(world.repo_state.incidents[0].failure.reported, None);
     world.green("main", "m0");
-    assert_eq!(world.repo_state.cases[0].state, IncidentState::Lapsed);
+    assert_eq!(world.repo_state.incidents[0].state, IncidentState::Lapsed);
 }
 
 #[test]
@@ -256,7 +256,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,
-        ..ProptestConfig::with_cases(200)
+        ..ProptestConfig::with_incidents(200)
     })]
 
     #[test]
@@ -271,11 +271,11 @@ proptest! {
                 3 => drop(world.heal_with_test(&turn.to_string())),
                 _ => world.green("main", &format!("m{turn}")),
             }
-            let (cases, now) = (&world.repo_state.cases, world.repo_state.now);
-            let today = cases.iter().filter(|case| case.seen_at > now - 24 * HOUR);
+            let (incidents, now) = (&world.repo_state.incidents, world.repo_state.now);
+            let today = incidents.iter().filter(|incident| incident.seen_at > now - 24 * HOUR);
             prop_assert!(today.count() <= PER_DAY as usize);
-            for case in cases {
-                let same = || cases.iter().filter(|other| other.key == case.key);
+            for incident in incidents {
+                let same = || incidents.iter().filter(|other| other.key == incident.key);
                 prop_assert!(same().filter(|other| other.is_open()).count() <= 1);
                 prop_assert!(same().map(|other| other.starts.len()).sum::<usize>() <= 2);
             }

@@ -42,12 +42,12 @@ fn red() -> World {
 
 fn with_offer() -> (World, String) {
     let (mut world, base_branch) = (red(), "main".to_owned());
-    let story = PullRequestDetails {
+    let details = PullRequestDetails {
         base_branch,
         failure: "red".into(),
         ..PullRequestDetails::default()
     };
-    let id = world.heal_with("fix", story).unwrap();
+    let id = world.heal_with("fix", details).unwrap();
     (world, id)
 }
 
@@ -143,7 +143,7 @@ fn a_head_from_before_the_restore_waits_for_the_budget_and_for_approval() {
     let new = world.heal("another").unwrap();
     assert_eq!(world.state(&old), OfferState::Awaiting);
     assert_eq!(world.state(&new), OfferState::Approved);
-    assert!(world.repo_state.memo.inherited.is_empty());
+    assert!(world.repo_state.poll.inherited.is_empty());
 }
 
 #[test]
@@ -160,9 +160,11 @@ fn past_offers_are_shortened_and_still_show_what_was_declined() {
     world.repo_state.offers.extend([settled]);
     world.repo_state.now += MEMORY_SECS + 1;
     world.red("main", "b", "f");
-    let RepoState { offers, cases, .. } = &world.repo_state;
-    assert_eq!((offers.len(), cases.len()), (2, 1));
-    assert!(offers.iter().all(|offer| offer.story.failure.is_empty()));
+    let RepoState {
+        offers, incidents, ..
+    } = &world.repo_state;
+    assert_eq!((offers.len(), incidents.len()), (2, 1));
+    assert!(offers.iter().all(|offer| offer.details.failure.is_empty()));
     let again = world.heal("fix").unwrap();
     assert!(world.repo_state.offer(&again).is_none());
 }

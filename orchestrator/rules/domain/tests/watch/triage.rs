@@ -61,33 +61,35 @@ fn a_report_fits_a_pull_request_and_makes_a_forge_do_nothing() {
 fn a_report_is_published_only_by_a_persons_word_or_the_repositorys_mode() {
     let mut repo_state = World::default().repo_state;
     let state = |repo_state: &healhost_domain::watch::RepoState, day| {
-        repo_state.bulletin(day).unwrap().state
+        repo_state.triage_report(day).unwrap().state
     };
-    repo_state.post_bulletin("1", false);
-    repo_state.post_bulletin("1", false);
+    repo_state.post_triage_report("1", false);
+    repo_state.post_triage_report("1", false);
     assert_eq!(
-        (state(&repo_state, "1"), repo_state.memo.notices.len()),
+        (state(&repo_state, "1"), repo_state.poll.notices.len()),
         (Awaiting, 1)
     );
-    assert!(repo_state.move_bulletin("1", Pushed, "").is_err());
-    repo_state.post_bulletin("2", true);
+    assert!(repo_state.move_triage_report("1", Pushed, "").is_err());
+    repo_state.post_triage_report("2", true);
     assert_eq!(
         [state(&repo_state, "1"), state(&repo_state, "2")],
         [Superseded, Approved]
     );
-    repo_state.post_bulletin("2", false);
+    repo_state.post_triage_report("2", false);
     assert_eq!(state(&repo_state, "2"), Awaiting);
 
-    repo_state.decide_bulletin("2", true, "root", None).unwrap();
-    repo_state.post_bulletin("2", false);
+    repo_state
+        .decide_triage_report("2", true, "root", None)
+        .unwrap();
+    repo_state.post_triage_report("2", false);
     assert_eq!(state(&repo_state, "2"), Approved);
     let mut restored = repo_state.clone();
     restored.doubt_approvals();
-    assert_eq!(restored.bulletin("2"), None);
-    repo_state.bulletin_mut("2").unwrap().commit = Some(Default::default());
+    assert_eq!(restored.triage_report("2"), None);
+    repo_state.triage_report_mut("2").unwrap().commit = Some(Default::default());
     assert!(
         repo_state
-            .decide_bulletin("2", false, "root", None)
+            .decide_triage_report("2", false, "root", None)
             .is_err()
     );
 }

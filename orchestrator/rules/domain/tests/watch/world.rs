@@ -1,4 +1,4 @@
-//! A docket, with the host and the forge that a test pretends around it.
+//! A repository's state, with the host and the forge that a test pretends around it.
 
 use healhost_domain::Outcome;
 use healhost_domain::pull_request::PullRequestDetails;
@@ -74,9 +74,9 @@ impl World {
     /// Returns the heal's id.
     pub fn admit(&mut self) -> Option<String> {
         let id = format!("h{}", self.heals + 1);
-        let case = self.repo_state.admit(&self.rules, &self.host, &id)?;
+        let incident = self.repo_state.admit(&self.rules, &self.host, &id)?;
         self.heals += 1;
-        self.host.heals_today += u32::from(case.starts.last().unwrap().is_attempt);
+        self.host.heals_today += u32::from(incident.starts.last().unwrap().is_attempt);
         Some(id)
     }
 
@@ -101,17 +101,17 @@ impl World {
         self.heal_with(change, PullRequestDetails::default())
     }
 
-    pub fn heal_with(&mut self, change: &str, story: PullRequestDetails) -> Option<String> {
+    pub fn heal_with(&mut self, change: &str, details: PullRequestDetails) -> Option<String> {
         let id = self.admit()?;
-        self.propose(&id, change, story);
+        self.propose(&id, change, details);
         Some(id)
     }
 
     /// Ends the running heal with a patch.
-    pub fn propose(&mut self, id: &str, change: &str, story: PullRequestDetails) {
+    pub fn propose(&mut self, id: &str, change: &str, details: PullRequestDetails) {
         let mut ending = Self::ending(Outcome::Healed);
         ending.proposal = Some(Proposal {
-            story,
+            details,
             file: String::new(),
             change_id: change.into(),
             head_repo: String::new(),
@@ -156,11 +156,11 @@ impl World {
         self.repo_state.offer(id).unwrap().state
     }
 
-    /// Nothing is admitted, and the newest case's reason holds `words`.
+    /// Nothing is admitted, and the newest incident's reason holds `words`.
     #[track_caller]
     pub fn assert_waits(&mut self, words: &str) {
         assert_eq!(self.admit(), None);
-        let reason = &self.repo_state.cases.last().unwrap().reason;
+        let reason = &self.repo_state.incidents.last().unwrap().reason;
         assert!(reason.contains(words), "{reason}");
     }
 }

@@ -55,9 +55,10 @@ impl RepoStatus {
         running: &mut [Running],
     ) {
         // A case keeps its last reason when that no longer holds, so this copy is judged afresh.
-        (repo_state.cases.iter_mut()).for_each(|case| case.reason.clear());
+        (repo_state.incidents.iter_mut()).for_each(|case| case.reason.clear());
         repo_state.next(rules, &host);
-        let waiting = (repo_state.cases.iter()).filter(|case| case.state == IncidentState::Waiting);
+        let waiting =
+            (repo_state.incidents.iter()).filter(|case| case.state == IncidentState::Waiting);
         let (ready, held): (Vec<_>, Vec<_>) = waiting.partition(|case| case.reason.is_empty());
         self.held_because = held.first().map(|case| case.reason.clone());
         [self.ready, self.held] = [ready, held]

@@ -137,11 +137,11 @@ fn a_repository_shows_its_queue_its_heal_and_its_offers() {
     let rig = Rig::new();
     let now = Timestamp::now().as_second();
     let fill = |repo_state: &mut healhost_domain::watch::RepoState, _: &_| {
-        repo_state.cases = ["new", "old", "out", "run"].map(|id| case(id, now)).into();
-        repo_state.cases[1].seen_at -= 500;
-        repo_state.cases[2].head.is_opted_out = true;
-        repo_state.cases[3].state = IncidentState::Running;
-        repo_state.cases[3].starts.push(Start {
+        repo_state.incidents = ["new", "old", "out", "run"].map(|id| case(id, now)).into();
+        repo_state.incidents[1].seen_at -= 500;
+        repo_state.incidents[2].head.is_opted_out = true;
+        repo_state.incidents[3].state = IncidentState::Running;
+        repo_state.incidents[3].starts.push(Start {
             heal: "live".to_owned(),
             at: now,
             is_attempt: true,
@@ -150,7 +150,7 @@ fn a_repository_shows_its_queue_its_heal_and_its_offers() {
         let states = [OfferState::Awaiting, OfferState::Pushed, OfferState::Open];
         repo_state.offers.extend(states.map(|state| Offer {
             id: state.name().to_owned(),
-            case: "earlier".to_owned(),
+            incident: "earlier".to_owned(),
             state,
             changed_at: now - 90,
             ..Offer::default()
@@ -193,7 +193,7 @@ fn a_repository_shows_its_queue_its_heal_and_its_offers() {
     );
 
     let trip = |repo_state: &mut healhost_domain::watch::RepoState, _: &_| {
-        (repo_state.memo.failures, repo_state.memo.failed_at) = (3, now);
+        (repo_state.poll.failures, repo_state.poll.failed_at) = (3, now);
         Ok(())
     };
     rig.state.ledger.amend(REPO, trip).unwrap();

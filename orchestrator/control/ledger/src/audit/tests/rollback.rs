@@ -111,7 +111,7 @@ fn no_change_to_the_hosts_record_lifts_a_pause_and_no_later_write_hides_it() {
         assert_refused(copy.pause(WEB), "`healhost audit repair`");
         assert_refused(copy.ledger().amend(API, |_, _| Ok(())), words);
         drop(copy.ledger().note_host("later", ""));
-        assert_refused(copy.ledger().check_books(), words);
+        assert_refused(copy.ledger().check_records(), words);
         assert_finds(copy.verify(), None, words);
         assert!(!copy.audit(Some(&head)).ledger(true).unwrap().verified);
 
@@ -298,7 +298,7 @@ proptest! {
                 1 => ledger.note_host("note", "").unwrap(),
                 2 => drop(ledger.add_delivery([&count.to_string(), ""]).unwrap()),
                 _ => ledger.amend(WEB, |repo_state, _| {
-                    repo_state.memo.failures = count;
+                    repo_state.poll.failures = count;
                     Ok(())
                 }).unwrap(),
             }
@@ -313,7 +313,7 @@ proptest! {
                 rig.take_from(&earlier, change);
             }
         }
-        let is_trusted = rig.ledger().check_books().is_ok();
+        let is_trusted = rig.ledger().check_records().is_ok();
         prop_assert!(!is_trusted || payloads() == current);
         prop_assert_eq!(rig.verify().verified, is_trusted);
     }

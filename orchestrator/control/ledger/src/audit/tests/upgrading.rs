@@ -94,7 +94,7 @@ fn an_upgrade_does_not_accept_a_rollback_that_a_later_write_had_hidden() {
 #[test]
 fn an_upgrade_does_not_accept_a_record_that_is_gone_or_old_or_has_lost_a_refusal() {
     let released = Rig::released_with_offers();
-    released.copy().ledger().check_books().unwrap();
+    released.copy().ledger().check_records().unwrap();
     let changes: [fn(&Rig) -> &Rig; 3] = [
         |rig| rig.tamper("DELETE FROM books WHERE name = 'acme/web'"),
         |rig| rig.rewrite(WEB, |record| record.seq -= 1),

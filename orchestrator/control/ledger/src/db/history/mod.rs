@@ -267,8 +267,11 @@ fn settle(histories: &mut [HealHistory], repo_states: &[RepoState]) {
                 history.merge_commit.clone_from(&deciding.merge_commit);
             }
         }
-        let resolved = repo_state.cases.iter().filter(|case| case.is_resolved);
-        for start in resolved.flat_map(|case| &case.starts) {
+        let resolved = repo_state
+            .incidents
+            .iter()
+            .filter(|incident| incident.is_resolved);
+        for start in resolved.flat_map(|incident| &incident.starts) {
             by_id
                 .entry(start.heal.clone())
                 .and_modify(|history| history.was_green = true);

@@ -130,9 +130,9 @@ impl<'a> RepoRows<'a> {
         Ok(RepoState {
             repo: self.repo.clone(),
             now: jiff::Timestamp::now().as_second(),
-            cases: self.parse(Table::Incidents)?,
+            incidents: self.parse(Table::Incidents)?,
             offers: self.parse(Table::Offers)?,
-            memo: self.record.poll.clone(),
+            poll: self.record.poll.clone(),
             events: Vec::new(),
         })
     }
@@ -140,7 +140,7 @@ impl<'a> RepoRows<'a> {
     /// How `state` differs from the rows that were read.
     pub fn changes(&self, state: &RepoState) -> Fallible<Changes> {
         let mut wanted = Vec::new();
-        for incident in &state.cases {
+        for incident in &state.incidents {
             wanted.push(self.row(Table::Incidents, &incident.id, CURRENT, incident)?);
         }
         for offer in &state.offers {
@@ -174,7 +174,7 @@ impl<'a> RepoRows<'a> {
             }
         }
         Ok(Changes {
-            poll: (state.memo != self.record.poll).then(|| state.memo.clone()),
+            poll: (state.poll != self.record.poll).then(|| state.poll.clone()),
             written,
             deleted: unwanted.into_values().cloned().collect(),
         })

@@ -77,13 +77,13 @@ pub fn split(chain: &mut Chain, digests: &RecordDigests, keys: &Keyring) -> Fall
 /// Its clock stands at 0, so no offer is past until the next change has shortened it.
 fn state_in(body: Value) -> serde_json::Result<RepoState> {
     let mut whole: WholeRepo = serde_json::from_value(body)?;
-    for details in whole.offers.iter_mut().map(|offer| &mut offer.story) {
+    for details in whole.offers.iter_mut().map(|offer| &mut offer.details) {
         details.is_self_measured = details.doubts.iter().any(|doubt| doubt == SELF_MEASURED);
     }
     Ok(RepoState {
-        cases: whole.incidents,
+        incidents: whole.incidents,
         offers: whole.offers,
-        memo: whole.poll,
+        poll: whole.poll,
         ..RepoState::default()
     })
 }
@@ -145,15 +145,15 @@ mod tests {
     #[test]
     fn a_released_record_with_a_patch_on_offer_loses_nothing_when_it_is_written_again() {
         let state = state_in(released()).unwrap();
-        let now = json!({"cases": state.cases, "offers": state.offers, "memo": state.memo});
+        let now = json!({"cases": state.incidents, "offers": state.offers, "memo": state.poll});
         assert!(holds(&now, &released()), "{now:#}");
-        assert!(!state.cases[0].needs_a_test() && !state.offers[0].story.is_self_measured);
+        assert!(!state.incidents[0].needs_a_test() && !state.offers[0].details.is_self_measured);
     }
 
     #[test]
     fn a_released_offer_that_was_experimental_stays_so() {
         let mut body = released();
         body["offers"][0]["story"]["doubts"] = json!(["another", SELF_MEASURED]);
-        assert!(state_in(body).unwrap().offers[0].story.is_self_measured);
+        assert!(state_in(body).unwrap().offers[0].details.is_self_measured);
     }
 }
