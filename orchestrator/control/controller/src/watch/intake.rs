@@ -140,7 +140,7 @@ impl<'a> Watcher<'a> {
         let (repo_state, _) = self.state.ledger.repo_state(&repo.name)?;
         let earlier = inbox.held(&fingerprint)?.and_then(|held| held.incident);
         let is_in_use =
-            earlier.is_some_and(|id| repo_state.case(&id).is_some_and(Incident::is_open));
+            earlier.is_some_and(|id| repo_state.incident(&id).is_some_and(Incident::is_open));
         let arrival = Arrival {
             source: DISPATCH,
             repo: &repo.name,
@@ -186,7 +186,7 @@ impl<'a> Watcher<'a> {
             let is_it =
                 |case: &&Incident| case.id == id || case.starts.iter().any(|it| it.heal == id);
             for repo_state in self.state.ledger.repo_states()? {
-                if let Some(case) = repo_state.cases.iter().find(is_it) {
+                if let Some(case) = repo_state.incidents.iter().find(is_it) {
                     return Ok(status.of(&repo_state, case));
                 }
             }
@@ -199,7 +199,7 @@ impl<'a> Watcher<'a> {
         if let Some(repo) = &status.repo
             && let Some(id) = receipt.incident.or(latest.flatten().filter(|_| !is_due))
             && let (repo_state, _) = self.state.ledger.repo_state(repo)?
-            && let Some(case) = repo_state.case(&id)
+            && let Some(case) = repo_state.incident(&id)
         {
             return Ok(status.of(&repo_state, case));
         }
@@ -215,7 +215,7 @@ impl HealStatus {
         let offer = repo_state
             .offers
             .iter()
-            .rfind(|offer| offer.case == case.id);
+            .rfind(|offer| offer.incident == case.id);
         let first =
             offer.and_then(|offer| repo_state.offer(offer.follows.as_ref().unwrap_or(&offer.id)));
         let (state, outcome) = match case.state {

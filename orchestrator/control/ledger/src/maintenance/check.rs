@@ -18,7 +18,7 @@ pub struct Trust {
     pub head: Option<Head>,
 }
 
-/// What `backup` and `restore` print. Scripts depend on these field names.
+/// What `backup` and `restore` print.
 #[derive(Debug, Serialize)]
 pub struct Contents {
     pub created_at: String,
@@ -52,7 +52,7 @@ fn check(root: &Path, manifest: &Manifest, trust: &Trust) -> Fallible<Contents> 
     {
         return Err(format!("its key {} is not a trusted one", other.id()).into());
     }
-    Trail::open(&root.join(FILE))?.check_paths()?;
+    Trail::open(&root.join(FILE))?.check_paths(&keys)?;
     let head = trust.head.as_ref();
     let audit = Audit {
         root,
@@ -85,12 +85,13 @@ fn check_proof(path: &Path, keys: &Keyring) -> Fallible<()> {
     let verdict = proof::verify(path, None, keys)?;
     // One from before proofs were signed has its heal's seal instead.
     let is_bare = verdict.statement.is_some() && verdict.keyid.is_none();
-    match verdict.verified || (is_bare && verdict.patch != Patch::Differs) {
-        true => Ok(()),
-        false => Err(format!(
+    if verdict.verified || (is_bare && verdict.patch != Patch::Differs) {
+        Ok(())
+    } else {
+        Err(format!(
             "it is no {PROOF} of its {PATCH}: {}",
             verdict.problems.join("; ")
         )
-        .into()),
+        .into())
     }
 }

@@ -42,12 +42,12 @@ fn red() -> World {
 
 fn with_offer() -> (World, String) {
     let (mut world, base_branch) = (red(), "main".to_owned());
-    let story = PullRequestDetails {
+    let details = PullRequestDetails {
         base_branch,
         failure: "red".into(),
         ..PullRequestDetails::default()
     };
-    let id = world.heal_with("fix", story).unwrap();
+    let id = world.heal_with("fix", details).unwrap();
     (world, id)
 }
 
@@ -143,11 +143,11 @@ fn a_head_from_before_the_restore_waits_for_the_budget_and_for_approval() {
     let new = world.heal("another").unwrap();
     assert_eq!(world.state(&old), OfferState::Awaiting);
     assert_eq!(world.state(&new), OfferState::Approved);
-    assert!(world.repo_state.memo.inherited.is_empty());
+    assert!(world.repo_state.poll.inherited.is_empty());
 }
 
 #[test]
-fn a_docket_stops_growing_and_still_knows_what_was_declined() {
+fn past_offers_are_shortened_and_still_show_what_was_declined() {
     let (mut world, declined) = with_offer();
     assert!(world.repo_state.heals_in_use().contains(&*declined));
     world
@@ -157,12 +157,14 @@ fn a_docket_stops_growing_and_still_knows_what_was_declined() {
     assert!(!world.repo_state.heals_in_use().contains(&*declined));
     let mut settled = world.repo_state.offers[0].clone();
     settled.state = OfferState::Superseded;
-    world.repo_state.offers.extend(vec![settled; 1200]);
+    world.repo_state.offers.extend([settled]);
     world.repo_state.now += MEMORY_SECS + 1;
     world.red("main", "b", "f");
-    let RepoState { offers, cases, .. } = &world.repo_state;
-    assert_eq!((offers.len(), cases.len()), (1001, 1));
-    assert!(offers.iter().all(|offer| offer.story.failure.is_empty()));
+    let RepoState {
+        offers, incidents, ..
+    } = &world.repo_state;
+    assert_eq!((offers.len(), incidents.len()), (2, 1));
+    assert!(offers.iter().all(|offer| offer.details.failure.is_empty()));
     let again = world.heal("fix").unwrap();
     assert!(world.repo_state.offer(&again).is_none());
 }
