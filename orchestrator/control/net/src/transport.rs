@@ -1,134 +1,33 @@
 //! Connections to a model's provider, a package registry or a forge: direct or through the host's
 //! proxy, and never redirected.
 
+use crate::proxy::HostProxy;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{HeaderValue, PROXY_AUTHORIZATION};
 use hyper::http::response::Parts;
-use hyper::{Request, Response, Uri};
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
-use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
 
-/// What leads to the host's proxy. Each is also read in lower case.
-pub const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+pub use crate::endpoint::Endpoint;
+pub use crate::proxy::{Environment, PROXY_VARIABLES};
+pub use crate::trust::Trust;
+
 const MAX_TUNNEL_HEAD: usize = 16 << 10;
-
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
-pub struct Endpoint {
-    pub is_tls: bool,
-    /// In lower case, and without an IPv6 address's brackets.
-    pub host: String,
-    port: u16,
-    pub authority: String,
-    /// With no slash at its end.
-    pub path: String,
-}
-
-impl Endpoint {
-    /// Errors do not quote the URL, which may hold a secret.
-    pub fn parse(url: &str) -> Result<Self, String> {
-        let uri: Uri = url
-            .parse()
-            .map_err(|cause| format!("its URL is malformed: {cause}"))?;
-        let (Some(scheme @ ("http" | "https")), Some(authority)) =
-            (uri.scheme_str(), uri.authority())
-        else {
-            return Err("its URL must start with https:// or http://".into());
-        };
-        if authority.as_str().contains('@') || url.contains(['?', '#']) {
-            return Err("its URL must hold no password, query or fragment".into());
-        } else if authority.host().is_empty()
-            || (uri.port().is_none() && authority.as_str() != authority.host())
-        {
-            return Err("its URL has a malformed host or port".into());
-        }
-        let is_tls = scheme == "https";
-        Ok(Self {
-            is_tls,
-            host: authority
-                .host()
-                .trim_matches(['[', ']'])
-                .to_ascii_lowercase(),
-            port: uri.port_u16().unwrap_or(if is_tls { 443 } else { 80 }),
-            authority: authority.to_string(),
-            path: uri.path().trim_end_matches('/').to_owned(),
-        })
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    }
-
-    pub fn has_origin_of(&self, other: &Self) -> bool {
-        (self.is_tls, &self.host, self.port) == (other.is_tls, &other.host, other.port)
-    }
-
-    fn host_and_port(&self) -> String {
-        match self.host.contains(':') {
-            true => format!("[{}]:{}", self.host, self.port),
-            false => format!("{}:{}", self.host, self.port),
-        }
-    }
-}
-
-/// The host's proxy.
-struct Tunnel {
-    endpoint: Endpoint,
-    authorization: Option<String>,
-}
-
-impl Tunnel {
-    fn towards(target: &Endpoint, env: Environment) -> Result<Option<Self>, String> {
-        let variable = |name: &str| env(name).or_else(|| env(&name.to_ascii_lowercase()));
-        let name = if target.is_tls {
-            "HTTPS_PROXY"
-        } else {
-            "HTTP_PROXY"
-        };
-        let Some(proxy) = variable(name).or_else(|| variable("ALL_PROXY")) else {
-            return Ok(None);
-        };
-        let destination = format!("https://{}", target.authority).parse();
-        let destination: Uri =
-            destination.map_err(|cause| format!("its URL is malformed: {cause}"))?;
-        let through = |except: &str| {
-            Matcher::builder()
-                .https(proxy.as_str())
-                .no(except)
-                .build()
-                .intercept(&destination)
-        };
-        let unusable = || format!("{name} must be an http:// or https:// URL");
-        through("").ok_or_else(unusable)?;
-        let except = variable("NO_PROXY").unwrap_or_else(|| "localhost,127.0.0.0/8,::1".into());
-        let Some(intercept) = through(&except) else {
-            return Ok(None);
-        };
-        let authorization = intercept.basic_auth().and_then(|value| value.to_str().ok());
-        Ok(Some(Self {
-            endpoint: Endpoint::parse(&intercept.uri().to_string()).map_err(|_| unusable())?,
-            authorization: authorization.map(str::to_owned),
-        }))
-    }
-
+impl HostProxy {
     async fn open(&self, socket: &mut dyn Socket, target: &str) -> io::Result<()> {
         let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
         if let Some(authorization) = &self.authorization {
@@ -153,45 +52,11 @@ impl Tunnel {
     }
 }
 
-/// The CAs whose servers are believed.
-#[derive(Clone)]
-pub struct Trust(TlsConnector);
-
-impl Trust {
-    /// Those in `ca_file`, which the configuration calls `key`, and the host's if TLS `is_used`.
-    pub fn new(ca_file: Option<&Path>, key: &str, is_used: bool) -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
-        if let Some(path) = ca_file {
-            let certificates = CertificateDer::pem_file_iter(path)
-                .and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let certificates =
-                certificates.map_err(|cause| format!("cannot read {key} {path:?}: {cause}"))?;
-            if roots.add_parsable_certificates(certificates).0 == 0 {
-                return Err(format!("{key} {path:?} holds no PEM certificate"));
-            }
-        }
-        if is_used {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            if roots.is_empty() {
-                return Err(format!(
-                    "this host trusts no CA; install ca-certificates or set {key}"
-                ));
-            }
-        }
-        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .map_err(|cause| format!("cannot set up TLS: {cause}"))?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self(Arc::new(tls).into()))
-    }
-}
-
 pub struct Transport {
     pub endpoint: Endpoint,
     /// Where the endpoint is, if its name must not be resolved again.
     addresses: Option<Vec<SocketAddr>>,
-    tunnel: Option<Tunnel>,
+    tunnel: Option<HostProxy>,
     trust: Trust,
 }
 
@@ -205,7 +70,7 @@ impl Transport {
     ) -> Result<Self, String> {
         let socket = |address: &IpAddr| SocketAddr::new(*address, endpoint.port);
         Ok(Self {
-            tunnel: Tunnel::towards(&endpoint, env)?,
+            tunnel: HostProxy::towards(&endpoint, env)?,
             addresses: addresses.map(|all| all.iter().map(socket).collect()),
             endpoint,
             trust,
@@ -252,7 +117,7 @@ impl Transport {
         })
     }
 
-    async fn open(&self, tunnel: &Tunnel) -> io::Result<Box<dyn Socket>> {
+    async fn open(&self, tunnel: &HostProxy) -> io::Result<Box<dyn Socket>> {
         let targets = match &self.addresses {
             Some(addresses) => addresses.iter().map(SocketAddr::to_string).collect(),
             None => vec![self.endpoint.host_and_port()],
@@ -290,7 +155,8 @@ impl Transport {
             return Ok(socket);
         }
         let name = ServerName::try_from(endpoint.host.clone()).map_err(io::Error::other)?;
-        Ok(Box::new(self.trust.0.connect(name, socket).await?))
+        let connector = TlsConnector::from(self.trust.tls.clone());
+        Ok(Box::new(connector.connect(name, socket).await?))
     }
 }
 
