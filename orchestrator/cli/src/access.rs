@@ -5,7 +5,7 @@ use super::arguments::{Evidence, Target};
 use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
 use healhost_controller::watch::CACHE;
-use healhost_forge::{Access, Forge};
+use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_pipeline::heal::{Remedy, Request};
 use healhost_pipeline::options;
@@ -43,7 +43,7 @@ impl Program<'_> {
             if source.can_be_read().await? {
                 return Ok(source);
             }
-            let forge = Forge::new(forge, Some(&self.root.join(CACHE)), false)?;
+            let forge = healhost_forge::open(forge, Some(&self.root.join(CACHE)), false)?;
             Ok(forge.source(&repo.name, Access::Read).await?)
         };
         Interrupt::listen()?.guard(lending).await?

@@ -1,4 +1,4 @@
-//! What CI says about commits, and what healhost says.
+//! Plays CI: runs and statuses on commits. It also reads back healhost's own reports.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -79,7 +79,7 @@ impl GitHub {
     }
 }
 
-/// Dropping it ends the held request's connection: one held before its effect never has any.
+/// Dropping it closes the held request's connection. A request held before it took effect never does.
 #[must_use]
 pub struct Hold<'a> {
     server: &'a GitHub,

@@ -1,4 +1,4 @@
-//! Either forge, and its repositories.
+//! One interface to both test forges, and to their repositories.
 
 use std::collections::HashMap;
 use std::fs;

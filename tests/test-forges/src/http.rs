@@ -1,4 +1,4 @@
-//! As much of an HTTP client as two servers on loopback need.
+//! A minimal blocking HTTP client, for the two test forges on loopback.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;

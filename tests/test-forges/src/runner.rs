@@ -1,4 +1,4 @@
-//! As much of an Actions runner as it takes to give Gitea's jobs a result and a log.
+//! A minimal Actions runner, which gives Gitea's jobs a result and a log and runs nothing.
 
 use std::time::{Duration, Instant};
 

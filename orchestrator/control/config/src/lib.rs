@@ -33,7 +33,7 @@ use healhost_context::ContextConfig;
 use healhost_domain::health::ChainRules;
 use healhost_domain::watch::Rules;
 use healhost_fixer::agent::{Job, Tools};
-use healhost_forge::{ForgeConfig, Kind};
+use healhost_forge::ForgeConfig;
 use healhost_gate::Policy;
 use healhost_gateway::GatewayConfig;
 use healhost_ledger::maintenance::RetentionConfig;
@@ -293,11 +293,8 @@ impl Config {
         self.service.validate()?;
         self.telemetry.validate().and(self.retention.validate())?;
         self.forge.iter().try_for_each(ForgeConfig::validate)?;
-        let is_gitea = self.forge.iter().any(|forge| forge.kind == Kind::Gitea);
-        if is_gitea && self.repos.iter().any(|it| it.deploy_environment.is_some()) {
-            return Err(
-                "Gitea has no deployments; use `deploy_tags`, not `deploy_environment`".into(),
-            );
+        if self.repos.iter().any(|it| it.deploy_environment.is_some()) {
+            (self.forge.iter()).try_for_each(ForgeConfig::require_deployments)?;
         }
         watch::validate(&self.watch, &self.admission, &self.publish)?;
         SignalSource::validate_all(&self.sources, &self.repos)?;

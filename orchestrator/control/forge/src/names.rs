@@ -1,6 +1,6 @@
 //! Names and ids, checked before they go into a URL or come out of an answer.
 
-use super::{ForgeError, Result};
+use crate::error::{ForgeError, Result};
 use healhost_base::text::one_line;
 use healhost_git::command::is_object_id;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -33,15 +33,15 @@ pub fn is_branch_name(text: &str) -> bool {
         && !(text.starts_with('-') || text.ends_with('.') || matches!(text, "@" | "HEAD"))
 }
 
-pub(super) fn repo(text: &str) -> Result<&str> {
+pub fn repo(text: &str) -> Result<&str> {
     require(text, is_repo_name, "a repository's owner/name")
 }
 
-pub(super) fn branch(text: &str) -> Result<&str> {
+pub fn branch(text: &str) -> Result<&str> {
     require(text, is_branch_name, "a branch's name")
 }
 
-pub(super) fn commit(text: &str) -> Result<&str> {
+pub fn commit(text: &str) -> Result<&str> {
     require(text, is_object_id, "a whole commit id")
 }
 
@@ -50,24 +50,24 @@ fn require<'a>(text: &'a str, is_good: fn(&str) -> bool, what: &str) -> Result<&
     is_good(text).then_some(text).ok_or_else(refusal)
 }
 
-pub(super) fn object_id(text: &str) -> Option<String> {
+pub fn object_id(text: &str) -> Option<String> {
     is_object_id(text).then(|| text.to_ascii_lowercase())
 }
 
-/// As one segment of a path, or one value of a query.
-pub(super) fn encode(text: &str) -> String {
+/// Encodes it as one segment of a path, or one value of a query.
+pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
 /// A web address that cannot break out of a Markdown link or an HTML attribute.
-pub(super) fn link(url: Option<String>) -> Option<String> {
+pub fn link(url: Option<String>) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"<>()[]\"'`\\|".contains(&byte);
     url.filter(|url| url.starts_with("https://") || url.starts_with("http://"))
         .filter(|url| url.len() <= 2048 && url.bytes().all(is_plain))
 }
 
 /// A URL's scheme and authority, and the rest of it from the first slash.
-pub(super) fn split_origin(url: &str) -> Option<(&str, &str)> {
+pub fn split_origin(url: &str) -> Option<(&str, &str)> {
     let start = url.find("://")? + "://".len();
     Some(url.split_at(start + url[start..].find('/')?))
 }

@@ -1,10 +1,12 @@
-//! What needs the crate's inside: git's use of a source, over TLS too.
+//! How the API and git reach a forge: through a custom CA, and through a proxy.
 
-use super::{Access, Forge, ForgeConfig};
+use crate::rest::Transport;
+use crate::{Access, ForgeConfig};
 use healhost_git::Git;
 use healhost_test_forges as servers;
 use std::collections::BTreeMap;
 use std::path::Path;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
@@ -59,14 +61,14 @@ async fn git_pushes_with_a_source_that_may_write_to_a_server_that_the_ca_file_vo
             toml::from_str(&server.config(home.path())).unwrap();
         let (mut config, ca_file) = (tables.remove("forge").unwrap(), home.path().join("ca.pem"));
         config.url = behind_tls(server.url(), &ca_file).await;
-        let distrust = Forge::new(&config, None, false)
+        let distrust = crate::open(&config, None, false)
             .unwrap()
             .repository(&repo)
             .await;
         assert!(distrust.unwrap_err().to_string().contains("certificate"));
 
         config.ca_file = Some(ca_file);
-        let forge = Forge::new(&config, None, false).unwrap();
+        let forge = crate::open(&config, None, false).unwrap();
         for (access, branch, may_push) in [
             (Access::Read, "read", !server.is_github()),
             (Access::Write, "write", true),
@@ -83,4 +85,31 @@ async fn git_pushes_with_a_source_that_may_write_to_a_server_that_the_ca_file_vo
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_request_goes_through_the_hosts_proxy_whose_password_is_a_secret() {
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let forge = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let root = format!("http://{}/api", forge.local_addr().unwrap());
+    let env = |name: &str| match name {
+        "HTTP_PROXY" => Some(format!("http://a:b@{}", proxy.local_addr().unwrap())),
+        "NO_PROXY" => Some("other.invalid".into()),
+        _ => None,
+    };
+    let transport = Transport::with_environment(&root, &ForgeConfig::default(), &env).unwrap();
+    assert_eq!(transport.secrets, ["YTpi"]);
+    let serve = async {
+        let (mut socket, _) = proxy.accept().await.unwrap();
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(socket.read_u8().await.unwrap());
+        }
+        socket.write_all(b"HTTP/1.1 204 \r\n\r\n").await.unwrap();
+        String::from_utf8(head).unwrap()
+    };
+    let request = hyper::Request::get("/user").body("").unwrap();
+    let (head, response) = tokio::join!(serve, transport.send(request));
+    assert_eq!(response.unwrap().status(), 204);
+    assert!(head.starts_with(&format!("GET {root}/user ")) && head.contains("Basic YTpi"));
 }

@@ -1,7 +1,7 @@
 //! A GitHub App's tokens.
 
 use crate::rig::{Rig, refusal};
-use healhost_forge::{Access, Status};
+use healhost_forge::{Access, Branch, Status};
 use healhost_test_forges::Fault;
 use serde_json::{Value, json};
 
@@ -70,7 +70,8 @@ async fn a_rejected_token_is_replaced_once() {
 async fn a_token_is_replaced_before_it_expires() {
     let rig = Rig::app();
     let soon = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + 120).unwrap();
-    let token = json!({ "token": "ghs_nearly_over", "expires_at": soon.to_string() });
+    let token =
+        json!({ "token": "ghs_nearly_over", "expires_at": soon.to_string(), "permissions": {} });
     rig.server
         .github()
         .fail("POST", MINT, 1, Fault::Reply(201, token));
@@ -130,7 +131,9 @@ async fn a_permission_that_is_taken_away_is_done_without() {
 
     rig.server.github().set_permission("statuses", None);
     assert_eq!(
-        rig.next().ci(&rig.repo, &rig.main(), "main").await,
+        rig.next()
+            .ci(&rig.repo, &rig.main(), Branch::new(&rig.repo, "main"))
+            .await,
         Ok(Default::default())
     );
 }
@@ -138,24 +141,28 @@ async fn a_permission_that_is_taken_away_is_done_without() {
 #[tokio::test]
 async fn a_probe_names_each_permission_that_is_lacking() {
     let rig = Rig::app();
-    assert_eq!(rig.forge.probe(&rig.repo).await, Ok(vec![]));
+    assert_eq!(rig.forge.probe(&rig.repo, Access::Write).await, Ok(vec![]));
     rig.server.github().set_permission("actions", None);
     rig.server.github().set_permission("contents", Some("read"));
-    let lacks = rig.forge.probe(&rig.repo).await.unwrap();
+    let lacks = rig.forge.probe(&rig.repo, Access::Write).await.unwrap();
     let named: Vec<_> = lacks
         .iter()
-        .filter_map(|lack| lack.split('"').nth(1))
+        .filter_map(|lack| lack.problem.split('"').nth(1))
         .collect();
     assert_eq!(named, ["Actions: read", "Contents: write"]);
     assert_eq!(
         rig.forge
-            .probe_for(&rig.repo, Access::Read)
+            .probe(&rig.repo, Access::Read)
             .await
             .unwrap()
             .len(),
         1
     );
-    assert!(rig.forge.probe("acme/none").await.unwrap()[0].contains("not installed"));
+    assert!(
+        rig.forge.probe("acme/none", Access::Write).await.unwrap()[0]
+            .problem
+            .contains("not installed")
+    );
     assert!(
         rig.requests()
             .iter()
@@ -166,9 +173,9 @@ async fn a_probe_names_each_permission_that_is_lacking() {
     rig.server
         .github()
         .fail("GET", "/actions/runs", 1, Fault::Status(403));
-    let lacks = rig.forge.probe(&rig.repo).await.unwrap();
+    let lacks = rig.forge.probe(&rig.repo, Access::Write).await.unwrap();
     assert!(
-        lacks.len() == 1 && lacks[0].contains("\"Actions\""),
+        lacks.len() == 1 && lacks[0].to_string().contains("\"Actions\""),
         "{lacks:?}"
     );
 }

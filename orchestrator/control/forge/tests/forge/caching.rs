@@ -2,14 +2,17 @@
 
 use crate::rig::Rig;
 use crate::script::{COMMIT, REPO, Script, ok, pull, reply, repository};
-use healhost_forge::{Forge, Kind};
+use healhost_forge::{Branch, Forge, Kind};
 use healhost_test_forges::Job;
 use serde_json::{Value, json};
 
-async fn pass(forge: &Forge, repo: &str) -> String {
+async fn pass(forge: &dyn Forge, repo: &str) -> String {
     let branch = forge.repository(repo).await.unwrap().default_branch;
     let head = forge.branch_head(repo, &branch).await.unwrap().unwrap();
-    let ci = forge.ci(repo, &head, &branch).await.unwrap();
+    let ci = forge
+        .ci(repo, &head, Branch::new(repo, &branch))
+        .await
+        .unwrap();
     format!("{head} {ci:?} {:?}", forge.open_pulls(repo).await.unwrap())
 }
 
@@ -28,7 +31,7 @@ async fn an_idle_pass_over_200_repositories_makes_only_conditional_requests() {
     for forge in [rig.next(), rig.next()] {
         rig.requests();
         for repo in &repos {
-            passes.push(pass(&forge, repo).await);
+            passes.push(pass(&*forge, repo).await);
         }
     }
     assert_eq!(passes[..200], passes[200..]);
@@ -83,7 +86,7 @@ async fn a_page_that_is_added_after_an_unchanged_one_is_read() {
 #[tokio::test]
 async fn a_damaged_entry_is_ignored() {
     let rig = Rig::github();
-    let expected = pass(&rig.forge, &rig.repo).await;
+    let expected = pass(&*rig.forge, &rig.repo).await;
     let damages: [fn(String) -> String; 2] = [
         |text| text.replace("main", "mail"),
         |text| text[..text.len() / 2].to_owned(),
@@ -92,19 +95,19 @@ async fn a_damaged_entry_is_ignored() {
         for path in rig.cached() {
             std::fs::write(&path, damage(std::fs::read_to_string(&path).unwrap())).unwrap();
         }
-        assert_eq!(pass(&rig.next(), &rig.repo).await, expected);
+        assert_eq!(pass(&*rig.next(), &rig.repo).await, expected);
     }
 }
 
 #[tokio::test]
 async fn a_reader_uses_the_cache_and_leaves_it_alone() {
     let rig = Rig::github();
-    let reader = Forge::new(&rig.config, Some(&rig.cache()), false).unwrap();
-    pass(&reader, &rig.repo).await;
+    let reader = healhost_forge::open(&rig.config, Some(&rig.cache()), false).unwrap();
+    pass(&*reader, &rig.repo).await;
     assert!(!rig.cache().exists());
-    pass(&rig.forge, &rig.repo).await;
+    pass(&*rig.forge, &rig.repo).await;
     rig.requests();
-    pass(&reader, &rig.repo).await;
+    pass(&*reader, &rig.repo).await;
     assert!(rig.requests().iter().all(|request| request.is_conditional));
 }
 
@@ -141,7 +144,10 @@ async fn gitea_is_asked_for_a_runs_jobs_again_only_after_a_rerun() {
         jobs("second"),
     ]);
     for name in ["first", "first", "second"] {
-        let ci = script.client(Kind::Gitea).ci(REPO, COMMIT, "main").await;
+        let ci = script
+            .client(Kind::Gitea)
+            .ci(REPO, COMMIT, Branch::new(REPO, "main"))
+            .await;
         assert_eq!(ci.unwrap().failures[0].name, name);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::rig::{Rig, log, outage, refusal};
 use crate::script::{COMMIT, REPO, Script, ok, pull, reply};
-use healhost_forge::{Ci, Kind};
+use healhost_forge::{Access, Branch, Ci, Kind};
 use healhost_test_forges::{Conclusion, Fault, Job, Origin, send};
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ async fn a_failed_job_is_reported_once_with_its_log() {
             (Some(run.jobs[1]), false)
         );
         assert!(failure.url.as_ref().unwrap().starts_with(rig.server.url()));
-        let (outcome, text) = log(&rig.forge, &rig.repo, run.jobs[1]).await;
+        let (outcome, text) = log(&*rig.forge, &rig.repo, run.jobs[1]).await;
         assert!(
             outcome == Ok(true) && text.ends_with(" 1 failed\n"),
             "{outcome:?} {text}"
@@ -153,7 +153,7 @@ async fn the_store_of_logs_gets_no_token_and_its_errors_are_no_log() {
         .jobs[1];
     let github = rig.server.github();
     github.fail("GET", "/job-logs.txt", 2, Fault::Status(503));
-    assert_eq!(log(&rig.forge, &rig.repo, job).await.0, Ok(true));
+    assert_eq!(log(&*rig.forge, &rig.repo, job).await.0, Ok(true));
     let stored = github
         .journal()
         .into_iter()
@@ -164,11 +164,11 @@ async fn the_store_of_logs_gets_no_token_and_its_errors_are_no_log() {
     );
 
     github.fail("GET", "/job-logs.txt", 1, Fault::Status(403));
-    let (outcome, text) = log(&rig.forge, &rig.repo, job).await;
+    let (outcome, text) = log(&*rig.forge, &rig.repo, job).await;
     assert!(!outage(outcome).contains("sig=") && text.is_empty());
     github.expire_log(job);
     assert_eq!(
-        log(&rig.forge, &rig.repo, job).await,
+        log(&*rig.forge, &rig.repo, job).await,
         (Ok(false), String::new())
     );
 }
@@ -181,7 +181,7 @@ async fn a_log_that_gitea_does_not_have_is_absent() {
     let listed = send("GET", &url, &[("Authorization", &token)], &Value::Null);
     let unstarted = listed.unwrap().json()["jobs"][0]["id"].as_u64().unwrap();
     assert_eq!(
-        log(&rig.forge, &rig.repo, unstarted).await,
+        log(&*rig.forge, &rig.repo, unstarted).await,
         (Ok(false), String::new())
     );
 }
@@ -202,7 +202,7 @@ async fn a_job_that_is_allowed_to_fail_is_no_failure() {
         .map(ok),
     );
     let forge = script.client(Kind::Github);
-    let ci = tokio::spawn(async move { forge.ci(REPO, COMMIT, "main").await });
+    let ci = tokio::spawn(async move { forge.ci(REPO, COMMIT, Branch::new(REPO, "main")).await });
     assert_eq!(
         (ci.await.unwrap(), script.requests().len()),
         (Ok(Ci::default()), 3)
@@ -215,7 +215,10 @@ async fn a_deleted_or_oddly_named_pull_request_does_not_hide_a_commits_ci() {
     for answer in [reply(404, "", ""), ok(pull(1, "-x"))] {
         let script = Script::of([ok("{}"), ok(json!({ "workflow_runs": [run] })), answer]);
         assert_eq!(
-            script.client(Kind::Gitea).ci(REPO, COMMIT, "main").await,
+            script
+                .client(Kind::Gitea)
+                .ci(REPO, COMMIT, Branch::new(REPO, "main"))
+                .await,
             Ok(Ci::default())
         );
     }
@@ -225,10 +228,17 @@ async fn a_deleted_or_oddly_named_pull_request_does_not_hide_a_commits_ci() {
 async fn runs_that_gitea_will_not_list_are_not_taken_for_none() {
     let rig = Rig::gitea();
     rig.server.demote_on_gitea(&rig.repo);
-    assert!(refusal(rig.forge.ci(&rig.repo, &rig.main(), "main").await).contains("403"));
-    let lacks = rig.forge.probe(&rig.repo).await.unwrap();
     assert!(
-        lacks.len() == 1 && lacks[0].contains("administrator"),
+        refusal(
+            rig.forge
+                .ci(&rig.repo, &rig.main(), Branch::new(&rig.repo, "main"))
+                .await
+        )
+        .contains("403")
+    );
+    let lacks = rig.forge.probe(&rig.repo, Access::Write).await.unwrap();
+    assert!(
+        lacks.len() == 1 && lacks[0].to_string().contains("administrator"),
         "{lacks:?}"
     );
 }

@@ -1,7 +1,7 @@
 //! The `[forge]` table and its keys.
 
 use crate::script::{REPO, Script, TOKEN};
-use healhost_forge::{Access, Forge, ForgeConfig, Kind};
+use healhost_forge::{Access, ForgeConfig, Kind};
 
 fn complaint(text: &str) -> String {
     let config = toml::from_str::<ForgeConfig>(&text.replace("; ", "\n"));
@@ -76,7 +76,10 @@ fn a_key_that_is_unusable_is_not_quoted() {
         ..token.clone()
     };
     for config in [token, app, pasted] {
-        let why = Forge::new(&config, None, false).err().unwrap().to_string();
+        let why = healhost_forge::open(&config, None, false)
+            .err()
+            .unwrap()
+            .to_string();
         assert!(why.contains("_file") && !why.contains("s3cret"), "{why}");
     }
 }
@@ -94,4 +97,25 @@ async fn a_source_has_the_token_only_among_its_secrets() {
             .iter()
             .all(|secret| forge.secrets().contains(secret))
     );
+}
+
+#[test]
+fn only_a_forge_that_records_deployments_may_be_asked_for_them() {
+    let script = Script::of([]);
+    assert_eq!(script.config(Kind::Github).require_deployments(), Ok(()));
+    let refusal = script.config(Kind::Gitea).require_deployments();
+    assert!(refusal.unwrap_err().contains("use `deploy_tags`"));
+}
+
+#[tokio::test]
+async fn an_apps_public_key_is_refused_before_any_request() {
+    let mut config = Script::of([]).config(Kind::Github);
+    let key = tempfile::NamedTempFile::new().unwrap();
+    let pem = "-----BEGIN RSA PUBLIC KEY-----\nMAYCAQMCAQM=\n-----END RSA PUBLIC KEY-----";
+    std::fs::write(&key, pem).unwrap();
+    config.token_file = None;
+    config.app_id = Some(1);
+    config.app_key_file = Some(key.path().to_owned());
+    let refusal = healhost_forge::open(&config, None, false).err().unwrap();
+    assert!(refusal.to_string().contains("no RSA private key"));
 }

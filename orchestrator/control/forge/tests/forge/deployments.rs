@@ -18,14 +18,14 @@ async fn only_what_succeeded_in_the_environment_counts_from_the_start_of_its_rol
     github.deploy(&rig.repo, &c, "staging", &[("success", 70)]);
     let found = rig.forge.deployments(&rig.repo, live).await.unwrap();
     assert_eq!(
-        (found.shipped, found.is_cut),
+        (found.shipped, found.is_truncated),
         (vec![(b, 30), (a, 10)], false)
     );
 
     (0..25).for_each(|time| github.deploy(&rig.repo, &c, live, &[("success", 100 + time)]));
     let found = rig.forge.deployments(&rig.repo, live).await.unwrap();
     assert_eq!(
-        (found.shipped.len(), found.shipped[0].1, found.is_cut),
+        (found.shipped.len(), found.shipped[0].1, found.is_truncated),
         (20, 124, true)
     );
 }

@@ -2,8 +2,9 @@
 
 use crate::rig::{Rig, outage, refusal, wait};
 use crate::script::{REPO, Script, reply, repository};
-use healhost_forge::{Drafted, Forge, Kind};
+use healhost_forge::{Drafted, Kind};
 use healhost_test_forges::Fault;
+use std::io::Write;
 use std::time::Duration;
 
 #[tokio::test]
@@ -29,6 +30,22 @@ async fn a_post_is_not_sent_again() {
         .fail("POST", "/pulls", 1, Fault::Status(502));
     outage(rig.forge.create_draft(&rig.repo, &new).await);
     assert_eq!(rig.count("POST", "/pulls"), 1);
+}
+
+#[tokio::test]
+async fn a_post_is_not_sent_on_an_idle_connection() {
+    // It keeps each connection open, but never reads a second request from one.
+    let mut idle = Vec::new();
+    let script = Script::with(move |socket| {
+        let reply = reply(200, "", repository()).replace("connection: close\r\n", "");
+        socket.write_all(reply.as_bytes()).unwrap();
+        idle.push(socket.try_clone().unwrap());
+    });
+    let mut config = script.config(Kind::Github);
+    config.timeout = 5;
+    let forge = healhost_forge::open(&config, None, false).unwrap();
+    forge.repository(REPO).await.unwrap();
+    assert_eq!(forge.add_labels(REPO, 1, &["a".into()]).await, Ok(()));
 }
 
 #[tokio::test]
@@ -88,7 +105,7 @@ async fn no_process_sends_anything_while_a_limit_holds() {
 #[tokio::test]
 async fn a_limit_ends_and_needs_no_cache() {
     let rig = Rig::github();
-    let forge = Forge::new(&rig.config, None, false).unwrap();
+    let forge = healhost_forge::open(&rig.config, None, false).unwrap();
     let limit = Fault::SecondaryLimit {
         status: 429,
         retry_after: Some(3),

@@ -2,7 +2,7 @@
 
 use crate::rig::{log, outage, refusal};
 use crate::script::{COMMIT, REPO, Script, TOKEN, ok, pull, reply, repository};
-use healhost_forge::{Access, Drafted, Forge, Kind, NewPull};
+use healhost_forge::{Access, Branch, Drafted, Kind, NewPull};
 use serde_json::json;
 use std::io::{Read, Write};
 
@@ -22,7 +22,19 @@ async fn neither_a_link_nor_a_redirect_takes_the_token_elsewhere() {
 }
 
 #[tokio::test]
-async fn a_list_without_end_is_cut() {
+async fn a_link_header_with_an_unknown_relation_is_ignored() {
+    let other = Script::of([]);
+    let link = format!(
+        "link: <{0}/a>; rel=\"next\", <{0}/b>; rel=\"{TOKEN}\"\r\n",
+        other.url
+    );
+    let script = Script::of([reply(200, &link, json!([pull(1, "a")]))]);
+    let pulls = script.client(Kind::Github).open_pulls(REPO).await;
+    assert_eq!(pulls.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_list_without_end_is_truncated() {
     let page = reply(200, "x-total-count: 99999999\r\n", json!([pull(1, "a")]));
     let script = Script::of(std::iter::repeat_n(page, 400));
     assert_eq!(
@@ -70,16 +82,16 @@ async fn a_server_that_stands_still_is_given_up() {
         });
         let mut config = script.config(Kind::Gitea);
         config.timeout = 1;
-        let forge = Forge::new(&config, None, false).unwrap();
+        let forge = healhost_forge::open(&config, None, false).unwrap();
         assert!(outage(forge.repository(REPO).await).contains("within 1 s"));
-        assert!(outage(log(&forge, REPO, 1).await.0).contains("within 1 s"));
+        assert!(outage(log(&*forge, REPO, 1).await.0).contains("within 1 s"));
     }
 }
 
 #[tokio::test]
-async fn a_log_that_is_cut_is_an_error() {
+async fn a_log_that_is_truncated_is_an_error() {
     let script = Script::of(["HTTP/1.1 200 \r\ncontent-length: 9\r\n\r\nhalf".to_owned()]);
-    assert!(outage(log(&script.client(Kind::Gitea), REPO, 1).await.0).contains("cut"));
+    assert!(outage(log(&*script.client(Kind::Gitea), REPO, 1).await.0).contains("cut"));
 }
 
 #[tokio::test]
@@ -91,11 +103,13 @@ async fn an_error_never_quotes_the_token() {
             json!({ "message": format!("bad \u{1b}[31m{TOKEN}\nline") }),
         ),
         ok(json!({ "private": TOKEN })),
+        ok(json!([{ "number": TOKEN }])),
     ]);
     let forge = script.client(Kind::Github);
     for why in [
         refusal(forge.repository(REPO).await),
         outage(forge.repository(REPO).await),
+        outage(forge.open_pulls(REPO).await),
     ] {
         assert!(
             !why.contains(TOKEN) && !why.contains(char::is_control),
@@ -125,15 +139,18 @@ async fn malformed_ids_and_names_are_not_passed_on() {
         ok(json!({ "workflow_runs": [foreign] })),
     ]);
     let forge = script.client(Kind::Github);
-    outage(forge.repository(REPO).await);
-    outage(forge.branch_head(REPO, "main").await);
+    assert!(outage(forge.repository(REPO).await).contains("malformed name"));
+    assert!(outage(forge.branch_head(REPO, "main").await).contains("malformed commit id"));
     let pulls = forge.open_pulls(REPO).await.unwrap();
     let pulls: Vec<_> = pulls
         .into_iter()
         .map(|pull| (pull.url, pull.head_repo))
         .collect();
     assert_eq!(pulls, [(format!("{}/{REPO}/pull/3", script.url), None)]);
-    let ci = forge.ci(REPO, COMMIT, "main").await.unwrap();
+    let ci = forge
+        .ci(REPO, COMMIT, Branch::new(REPO, "main"))
+        .await
+        .unwrap();
     assert_eq!(
         (&*ci.failures[0].name, &ci.failures[0].url, ci.is_pending),
         ("a b", &None, false)
@@ -146,7 +163,7 @@ async fn a_malformed_name_is_never_sent() {
     let forge = script.client(Kind::Github);
     refusal(forge.repository("acme/../../user").await);
     refusal(forge.branch_head(REPO, "..").await);
-    refusal(forge.ci(REPO, "main?x", "main").await);
+    refusal(forge.ci(REPO, "main?x", Branch::new(REPO, "main")).await);
     refusal(forge.source("acme/..", Access::Write).await.map(drop));
     assert!(script.requests().is_empty());
 }

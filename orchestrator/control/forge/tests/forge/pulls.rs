@@ -1,7 +1,7 @@
 //! Repositories, branches and pull requests, on both forges.
 
 use crate::rig::{Rig, refusal};
-use healhost_forge::{Drafted, NewPull, PullState, Repository, Status};
+use healhost_forge::{Access, Branch, Drafted, NewPull, PullState, Repository, Status};
 
 const ODD: &str = "fix/ünï#1%2F&a+b=c";
 
@@ -19,7 +19,7 @@ async fn a_repository_and_its_branches_are_read() {
         let head = rig.advance(repo, ODD);
         assert_eq!(forge.branch_head(repo, ODD).await, Ok(Some(head)));
         assert_eq!(forge.branch_head(repo, "fix").await, Ok(None));
-        assert_eq!(forge.probe(repo).await, Ok(vec![]));
+        assert_eq!(forge.probe(repo, Access::Write).await, Ok(vec![]));
     }
 }
 
@@ -27,9 +27,9 @@ async fn a_repository_and_its_branches_are_read() {
 async fn a_repository_that_is_out_of_reach_is_not_a_deleted_branch() {
     for rig in [Rig::github(), Rig::gitea()] {
         assert!(refusal(rig.forge.branch_head("acme/none", "main").await).contains("404"));
-        let lacks = rig.forge.probe("acme/none").await.unwrap();
+        let lacks = rig.forge.probe("acme/none", Access::Write).await.unwrap();
         assert!(
-            lacks[0].contains("check the repository's name"),
+            lacks[0].to_string().contains("check the repository's name"),
             "{lacks:?}"
         );
     }
@@ -40,7 +40,10 @@ async fn a_branch_gets_one_draft_whatever_becomes_of_it() {
     for rig in Rig::each() {
         let (forge, repo) = (&rig.forge, &rig.repo);
         let new = rig.proposal(repo, ODD);
-        assert_eq!(forge.find_pull(repo, repo, ODD).await, Ok(None));
+        assert_eq!(
+            forge.find_pull(repo, Branch::new(repo, ODD)).await,
+            Ok(None)
+        );
         let pull = rig.open(&new).await;
         assert_eq!(
             (pull.head_repo.as_ref(), &*pull.head_branch),
@@ -75,7 +78,11 @@ async fn a_fork_opens_a_draft_beside_a_branch_of_the_same_name() {
             (Some(&fork), true)
         );
         for (head_repo, pull) in [(repo, own), (&fork, theirs)] {
-            let found = rig.forge.find_pull(repo, head_repo, "fix").await.unwrap();
+            let found = rig
+                .forge
+                .find_pull(repo, Branch::new(head_repo, "fix"))
+                .await
+                .unwrap();
             assert_eq!(found.unwrap().number, pull.number);
         }
         if rig.server.is_github() {
@@ -100,7 +107,7 @@ async fn a_merge_is_told_from_a_close() {
         let read = rig.forge.pull(&rig.repo, pull.number).await.unwrap();
         let found = rig
             .forge
-            .find_pull(&rig.repo, &rig.repo, "fix")
+            .find_pull(&rig.repo, Branch::new(&rig.repo, "fix"))
             .await
             .unwrap();
         for pull in [read, found.unwrap()] {

@@ -1,6 +1,6 @@
 //! A repository on a test forge, and clients for it.
 
-use healhost_forge::{Ci, Drafted, Forge, ForgeConfig, ForgeError, NewPull, Pull};
+use healhost_forge::{Branch, Ci, Drafted, Forge, ForgeConfig, ForgeError, NewPull, Pull};
 use healhost_test_forges as servers;
 use healhost_test_forges::{Origin, Request, WORKFLOW_PATH, workflow};
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ pub struct Rig {
     pub server: servers::Forge,
     pub repo: String,
     pub config: ForgeConfig,
-    pub forge: Forge,
+    pub forge: Box<dyn Forge>,
     pub tree: TempDir,
     home: TempDir,
 }
@@ -40,7 +40,7 @@ impl Rig {
         let mut tables: BTreeMap<String, ForgeConfig> =
             toml::from_str(&server.config(home.path())).unwrap();
         let config = tables.remove("forge").unwrap();
-        let forge = Forge::new(&config, Some(&home.path().join("cache")), true).unwrap();
+        let forge = healhost_forge::open(&config, Some(&home.path().join("cache")), true).unwrap();
         let mut rig = Self {
             server,
             repo: String::new(),
@@ -68,8 +68,8 @@ impl Rig {
     }
 
     /// A client as the next process would have it.
-    pub fn next(&self) -> Forge {
-        Forge::new(&self.config, Some(&self.cache()), true).unwrap()
+    pub fn next(&self) -> Box<dyn Forge> {
+        healhost_forge::open(&self.config, Some(&self.cache()), true).unwrap()
     }
 
     fn git(&self, arguments: &str) -> String {
@@ -126,7 +126,10 @@ impl Rig {
     }
 
     pub async fn ci(&self, commit: &str, branch: &str) -> Ci {
-        self.forge.ci(&self.repo, commit, branch).await.unwrap()
+        self.forge
+            .ci(&self.repo, commit, Branch::new(&self.repo, branch))
+            .await
+            .unwrap()
     }
 
     /// The requests to the API since this was last asked.
@@ -149,7 +152,7 @@ impl Rig {
 }
 
 /// Whether the log is there, and what came of it.
-pub async fn log(forge: &Forge, repo: &str, job: u64) -> (Result<bool, ForgeError>, String) {
+pub async fn log(forge: &dyn Forge, repo: &str, job: u64) -> (Result<bool, ForgeError>, String) {
     let mut text = Vec::new();
     let outcome = forge
         .log(repo, job, &mut |chunk| text.extend_from_slice(chunk))

@@ -57,8 +57,8 @@ impl Script {
         }
     }
 
-    pub fn client(&self, kind: Kind) -> Forge {
-        Forge::new(
+    pub fn client(&self, kind: Kind) -> Box<dyn Forge> {
+        healhost_forge::open(
             &self.config(kind),
             Some(&self.home.path().join("cache")),
             true,

@@ -17,17 +17,18 @@ use std::time::Duration;
 
 const MAX_COMMITS: usize = 500;
 const MAX_TAGS: usize = 500;
-/// Of tags and deployments off the first-parent line, each of which costs a process.
-const MAX_FORKS: usize = 30;
-/// Of the paths at the tip, and again of the changed ones.
-const MAX_BYTES: usize = 32 << 20;
-const LONGEST: Duration = Duration::from_secs(60);
+/// How many tags and deployments off the first-parent line are placed. Each costs a git process.
+const MAX_SIDE_COMMITS: usize = 30;
+/// Bounds the list of paths at the tip, and separately the list of changed paths.
+const MAX_LISTING_BYTES: usize = 32 << 20;
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The history that ends at the mirror's commit. A heal by hand has no forge, and may have no table.
+/// The history that ends at the mirror's commit. A heal by hand has no forge, and its repository
+/// may not be configured.
 pub async fn history(
     mirror: &Mirror,
     repo: Option<&Repo>,
-    forge: Option<&Forge>,
+    forge: Option<&dyn Forge>,
 ) -> Result<History> {
     let environment = repo.and_then(|repo| Some((&repo.name, repo.deploy_environment.as_ref()?)));
     let deployed = match forge.zip(environment) {
@@ -35,8 +36,8 @@ pub async fn history(
         None => None,
     };
     let pattern = repo.and_then(|repo| repo.deploy_tags.as_deref());
-    let reading = tokio::time::timeout(LONGEST, read(mirror, pattern, deployed)).await;
-    let late = |_| format!("it took over {} s", LONGEST.as_secs());
+    let reading = tokio::time::timeout(TIMEOUT, read(mirror, pattern, deployed)).await;
+    let late = |_| format!("it took over {} s", TIMEOUT.as_secs());
     let action = format!(
         "read the history of {}",
         healhost_git::command::short(&mirror.commit)
@@ -54,18 +55,23 @@ async fn read(
     let mut paths = Vec::new();
     let listing = ["ls-tree", "-r", "-z", "--name-only", &mirror.commit];
     let keep = |path: &[u8]| paths.extend(String::from_utf8(path.to_vec()));
-    first_fields(Git::at(&mirror.path).args(listing), keep).await?;
+    for_each_field(Git::at(&mirror.path).args(listing), keep).await?;
 
-    let mut line = Line::of(mirror, &commits);
+    let mut line = FirstParentLine::of(mirror, &commits);
     let mut deployments = None;
     if let Some(deployed) = deployed {
         deployments = Some(line.deployments(deployed).await?);
     }
     if let Some(pattern) = pattern {
         let tags = tags(mirror, pattern).await?;
-        let is_cut = tags.len() == MAX_TAGS;
+        let is_truncated = tags.len() == MAX_TAGS;
         let shipped = tags.into_iter().map(|tag| (tag.commit, tag.time)).collect();
-        let tagged = line.deployments(Deployments { shipped, is_cut }).await?;
+        let tagged = line
+            .deployments(Deployments {
+                shipped,
+                is_truncated,
+            })
+            .await?;
         deployments.get_or_insert_default().extend(tagged);
     }
     let mut releases = Vec::new();
@@ -110,8 +116,9 @@ async fn add_changes(mirror: &Mirror, commits: &mut [Commit]) -> Result<()> {
     let mut diff = Git::at(&mirror.path).args(["diff-tree", "--stdin", "-r", "-z", "--no-renames"]);
     diff.command.stdin(input.context("list commits for git")?);
     // A commit's id comes first, and then a field that starts with a colon before each path.
-    let (mut place, mut is_path) = (None, false);
-    first_fields(diff, |field| {
+    let mut place = None;
+    let mut is_path = false;
+    for_each_field(diff, |field| {
         if std::mem::take(&mut is_path) {
             if let Some(commit) = place.and_then(|place: usize| commits.get_mut(place)) {
                 commit.files.extend(String::from_utf8(field.to_vec()));
@@ -125,25 +132,30 @@ async fn add_changes(mirror: &Mirror, commits: &mut [Commit]) -> Result<()> {
     .await
 }
 
-/// Ends git once it has printed [`MAX_BYTES`].
-async fn first_fields(git: Git, mut take: impl FnMut(&[u8])) -> Result<()> {
+/// Passes each field of git's output to `take`, and stops git once it has printed
+/// [`MAX_LISTING_BYTES`].
+async fn for_each_field(git: Git, mut take: impl FnMut(&[u8])) -> Result<()> {
     let mut bytes = 0;
     let outcome = git.each_field(|field| {
         bytes += field.len() + size_of::<String>();
-        if bytes > MAX_BYTES {
+        if bytes > MAX_LISTING_BYTES {
             return Err(Error::Internal("git printed too much".into()));
         }
         take(field);
         Ok(())
     });
     let outcome = outcome.await;
-    if bytes > MAX_BYTES { Ok(()) } else { outcome }
+    if bytes > MAX_LISTING_BYTES {
+        Ok(())
+    } else {
+        outcome
+    }
 }
 
 struct Tag {
     name: String,
     commit: String,
-    /// A tag with no object of its own has only its commit's.
+    /// A lightweight tag has no time of its own, so this is its commit's.
     time: i64,
 }
 
@@ -168,13 +180,13 @@ async fn tags(mirror: &Mirror, pattern: &str) -> Result<Vec<Tag>> {
 }
 
 /// Finds where commits stand on the first-parent line.
-struct Line<'a> {
+struct FirstParentLine<'a> {
     mirror: &'a Mirror,
     commits: &'a [Commit],
     places: HashMap<String, Option<usize>>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> FirstParentLine<'a> {
     fn of(mirror: &'a Mirror, commits: &'a [Commit]) -> Self {
         let places = commits.iter().enumerate();
         let places = places
@@ -187,11 +199,12 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// That of the newest commit of the line which it contains: a release often has a branch.
+    /// The place of the newest commit on the line that `commit` contains. A release is often cut
+    /// on a branch, so `commit` itself may be off the line.
     async fn place(&mut self, commit: &str) -> Result<Option<usize>> {
         if let Some(place) = self.places.get(commit) {
             return Ok(*place);
-        } else if self.places.len() >= self.commits.len() + MAX_FORKS {
+        } else if self.places.len() >= self.commits.len() + MAX_SIDE_COMMITS {
             return Ok(None);
         }
         let count = Git::at(&self.mirror.path)
@@ -211,8 +224,9 @@ impl<'a> Line<'a> {
             let place = self.place(&commit).await?;
             deployments.extend(place.map(|place| Deployment { place, time }));
         }
-        // What the oldest one held may have gone out long before, so it counts from its commit.
-        let oldest = deployments.last().filter(|_| deployed.is_cut);
+        // If the list is truncated, what the oldest deployment holds may have shipped long before
+        // it. Those commits then count from their own times.
+        let oldest = deployments.last().filter(|_| deployed.is_truncated);
         deployments.extend(oldest.map(|&oldest| Deployment { time: 0, ..oldest }));
         Ok(deployments)
     }

@@ -67,12 +67,15 @@ async fn a_matching_tag_ships_what_its_branch_holds_of_the_line() {
 #[tokio::test]
 async fn the_oldest_of_a_cut_list_of_deployments_does_not_make_old_commits_new() {
     let repo = old_change("");
-    for (is_cut, expected) in [(false, 1.0), (true, 0.0)] {
+    for (is_truncated, expected) in [(false, 1.0), (true, 0.0)] {
         let shipped = vec![("1".repeat(40), NOW), (repo.id("main"), NOW - 60)];
         let history = read(
             &repo.at("main"),
             None,
-            Some(Deployments { shipped, is_cut }),
+            Some(Deployments {
+                shipped,
+                is_truncated,
+            }),
         )
         .await;
         assert_eq!(correlate(&history.unwrap(), "").confidence, expected);
@@ -87,8 +90,11 @@ async fn output_without_end_is_cut() {
         "x",
     ]);
     let mut bytes = 0;
-    first_fields(endless, |field| bytes += field.len())
+    for_each_field(endless, |field| bytes += field.len())
         .await
         .unwrap();
-    assert!((MAX_BYTES / 2..MAX_BYTES).contains(&bytes), "{bytes}");
+    assert!(
+        (MAX_LISTING_BYTES / 2..MAX_LISTING_BYTES).contains(&bytes),
+        "{bytes}"
+    );
 }

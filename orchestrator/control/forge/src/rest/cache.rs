@@ -1,5 +1,5 @@
-//! What one process leaves for the next: a file for each key, which starts with a checksum.
-//! The cache only saves requests, so an entry that cannot be read or written is done without.
+//! The cache on disk, which processes share: a file for each key, starting with a checksum.
+//! It only saves requests, so an entry that cannot be read or written is ignored.
 
 use healhost_base::sha256;
 use serde::Serialize;
@@ -12,13 +12,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 /// Entries hold only the fields that are read, so raise this when a cached struct gains one.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MAX_BYTES: u64 = 128 << 20;
-/// What a file takes at the least, which bounds the number of entries too.
+/// Each file counts as at least this large, which also bounds the number of entries.
 const BLOCK: u64 = 4096;
 
 pub struct Cache {
     directory: Option<PathBuf>,
+    /// The server and the account, so that no other shares its entries.
     identity: String,
     may_write: bool,
     max_bytes: u64,
@@ -80,7 +81,7 @@ impl Cache {
         }
     }
 
-    /// Removes the entries that were used longest ago, and with them what a crash left.
+    /// Removes the least recently used entries. A crash's temporary files go the same way.
     fn sweep(&self, directory: &Path) -> io::Result<()> {
         let describe = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
@@ -105,7 +106,7 @@ impl Cache {
     }
 }
 
-/// There is no sync, because the checksum catches what a power cut leaves.
+/// There is no sync, because the checksum detects a file that a power cut damaged.
 fn write(directory: &Path, name: &str, text: &str) -> io::Result<()> {
     DirBuilder::new()
         .recursive(true)

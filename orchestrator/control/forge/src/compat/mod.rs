@@ -1,0 +1,91 @@
+//! The part of GitHub's API that Gitea copies: the same paths, and nearly the same replies.
+//!
+//! These replies have their own types, because octocrab's models do not fit. Its `Run` lacks the
+//! attempt and the workflow's path. Its `Job` and `Repository`, which runs and pull requests embed,
+//! refuse values that GitHub's description allows, so one odd item would fail a whole list. And
+//! Gitea's replies lack fields that the models require.
+
+pub mod ci;
+pub mod probe;
+pub mod publish;
+pub mod pulls;
+
+use crate::error::Result;
+use crate::model::Repository;
+use crate::names::{self, is_branch_name, is_repo_name};
+use crate::rest::{Api, Call};
+use serde::{Deserialize, Serialize};
+
+/// The name of healhost's own check run or commit status.
+pub const CONTEXT: &str = "healhost";
+
+/// Where the replies of the two forges differ.
+pub trait Dialect: Api {
+    /// The path segment before a pull request's number, in its web address.
+    const PULL_SEGMENT: &'static str;
+
+    /// The branch at one side of a pull request.
+    fn branch_of(side: &pulls::Side) -> &str;
+}
+
+#[derive(Serialize, Deserialize)]
+struct RawRepository {
+    default_branch: String,
+    #[serde(default)]
+    archived: bool,
+    private: bool,
+    parent: Option<RepoName>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RepoName {
+    pub full_name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RawBranch {
+    name: String,
+    commit: RawCommit,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RawCommit {
+    #[serde(alias = "id")]
+    sha: String,
+}
+
+/// A GET of `path` beneath the repository.
+pub fn repo_call<'a>(repo: &'a str, path: &str, action: impl Into<String>) -> Result<Call<'a>> {
+    Call::new(repo, format!("/repos/{repo}{path}"), action)
+}
+
+pub async fn repository(api: &impl Api, repo: &str) -> Result<Repository> {
+    let call = repo_call(repo, "", "read the settings")?;
+    let raw: RawRepository = api.get(&call).await?;
+    let parent = raw.parent.map(|parent| parent.full_name);
+    if !is_branch_name(&raw.default_branch) || !parent.as_deref().is_none_or(is_repo_name) {
+        return Err(call.unavailable("its answer holds a malformed name"));
+    }
+    Ok(Repository {
+        default_branch: raw.default_branch,
+        is_archived: raw.archived,
+        is_private: raw.private,
+        parent,
+    })
+}
+
+pub async fn branch_head(api: &impl Api, repo: &str, branch: &str) -> Result<Option<String>> {
+    let path = format!("/branches/{}", names::encode(names::branch(branch)?));
+    let call = repo_call(repo, &path, format!("read the branch {branch}"))?;
+    match api.get::<RawBranch>(&call).await {
+        Ok(raw) if raw.name != branch => Ok(None),
+        Ok(raw) => names::object_id(&raw.commit.sha)
+            .map(Some)
+            .ok_or_else(|| call.unavailable("its answer holds a malformed commit id")),
+        // A missing or renamed repository gets the same status as a missing or renamed branch.
+        Err(failed) if matches!(failed.status, Some(301 | 404)) => {
+            repository(api, repo).await.map(|_| None)
+        }
+        Err(failed) => Err(failed.error),
+    }
+}

@@ -1,0 +1,75 @@
+//! What healhost needs from a forge.
+
+use crate::error::Result;
+use crate::model::{
+    Access, Branch, Ci, Deployments, Drafted, MissingAccess, NewPull, Pull, Repository, Status,
+};
+use async_trait::async_trait;
+use healhost_git::mirror::Source;
+
+/// Receives a log, a chunk at a time.
+pub type LogSink<'a> = dyn FnMut(&[u8]) + Send + 'a;
+
+/// Each `repo` is a name like `owner/name`.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// Every token and key in use. Tokens come and go, so ask each time.
+    fn secrets(&self) -> Vec<String>;
+
+    /// The repository's git URL.
+    fn address(&self, repo: &str) -> String;
+
+    /// The git ref at which a repository keeps a pull request's head, even a fork's.
+    fn pull_head_ref(&self, number: u64) -> String;
+
+    /// The git ref of a pull request's trial merge with its base.
+    fn pull_merge_ref(&self, number: u64) -> String;
+
+    /// The directories whose workflows the forge runs. Each ends with a slash.
+    fn workflow_directories(&self) -> &'static [&'static str];
+
+    /// The repository for git, with credentials that may last only a few minutes.
+    async fn source(&self, repo: &str, access: Access) -> Result<Source>;
+
+    async fn repository(&self, repo: &str) -> Result<Repository>;
+
+    /// `None` if the repository has no such branch.
+    async fn branch_head(&self, repo: &str, branch: &str) -> Result<Option<String>>;
+
+    /// What CI says of `commit` as the head of `branch`. Its runs on other branches do not count.
+    async fn ci(&self, repo: &str, commit: &str, branch: Branch<'_>) -> Result<Ci>;
+
+    /// Gives `sink` the first GiB of a job's log, or returns false if the forge no longer has it.
+    /// After an error, `sink` may have received a part.
+    async fn log(&self, repo: &str, job: u64, sink: &mut LogSink<'_>) -> Result<bool>;
+
+    async fn deployments(&self, repo: &str, environment: &str) -> Result<Deployments>;
+
+    /// Newest first, without those that have a malformed name or id.
+    async fn open_pulls(&self, repo: &str) -> Result<Vec<Pull>>;
+
+    /// The closed and merged pull requests that changed most recently.
+    async fn closed_pulls(&self, repo: &str) -> Result<Vec<Pull>>;
+
+    async fn pull(&self, repo: &str, number: u64) -> Result<Pull>;
+
+    /// The pull request from `head`: an open one if there is any, or else the latest.
+    async fn find_pull(&self, repo: &str, head: Branch<'_>) -> Result<Option<Pull>>;
+
+    /// A branch gets one pull request, however often this is called or interrupted. One that the
+    /// forge opens as ready for review is closed again.
+    async fn create_draft(&self, repo: &str, new: &NewPull) -> Result<Drafted>;
+
+    /// A draft stays a draft, and one that is ready for review stays ready.
+    async fn edit_pull(&self, repo: &str, number: u64, title: &str, body: &str) -> Result<()>;
+
+    /// Creates the labels that do not exist yet.
+    async fn add_labels(&self, repo: &str, number: u64, labels: &[String]) -> Result<()>;
+
+    /// Shows healhost's verdict on a commit. [`Forge::ci`] does not count it.
+    async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()>;
+
+    /// Finds what the forge's key lacks to heal the repository, without changing anything.
+    /// `git` is [`Access::Read`] for a repository whose heals are pushed to a fork.
+    async fn probe(&self, repo: &str, git: Access) -> Result<Vec<MissingAccess>>;
+}

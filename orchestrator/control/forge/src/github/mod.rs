@@ -1,0 +1,335 @@
+//! GitHub and GitHub Enterprise Server, through octocrab, with a token or as an App.
+
+mod app;
+mod deployments;
+mod pages;
+mod session;
+
+use crate::compat::probe::{self, Resource};
+use crate::compat::{self, CONTEXT, Dialect, ci, publish, pulls};
+use crate::config::{DEFAULT_URL, ForgeConfig};
+use crate::error::Result;
+use crate::forge::{Forge, LogSink};
+use crate::model::{
+    Access, Branch, Ci, Deployments, Drafted, MissingAccess, NewPull, Pull, Repository, Status,
+};
+use crate::names;
+use crate::rest::{Api, Call, CallResult, Client, Fields, Page, PageSize, Profile, log};
+use app::{App, Purpose};
+use async_trait::async_trait;
+use healhost_git::mirror::Source;
+use hyper::Method;
+use octocrab::AuthState;
+use octocrab::params::checks::{CheckRunConclusion, CheckRunStatus};
+use reqwest::Response;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use session::Session;
+use std::collections::BTreeMap;
+
+/// A check run's summary may have 65,535 bytes, and a character takes up to four.
+const MAX_SUMMARY_CHARS: usize = 16_000;
+const MAX_PULLS_OF_BRANCH: usize = 100;
+/// GitHub has no error code for this, only a 422 with these words.
+const NO_DRAFTS: &str = "Draft pull requests are not supported";
+
+pub const PROFILE: Profile = Profile {
+    api_url: |config| {
+        if is_github_com(config) {
+            return "https://api.github.com".into();
+        }
+        format!("{}/api/v3", config.web())
+    },
+    validate: |config, web| {
+        if web.host == "github.com" && !is_github_com(config) {
+            return Err("forge.url must be https://github.com, with no port or path");
+        }
+        Ok(())
+    },
+    why_no_deployments: None,
+    open: |client| Ok(Box::new(GitHub::new(client)?)),
+};
+
+fn is_github_com(config: &ForgeConfig) -> bool {
+    config.web().eq_ignore_ascii_case(DEFAULT_URL)
+}
+
+struct GitHub {
+    session: Session,
+    key: Key,
+}
+
+enum Key {
+    Token(String),
+    App(Box<App>),
+}
+
+impl GitHub {
+    fn new(client: Client) -> std::result::Result<Self, String> {
+        let config = &client.config;
+        let Some((id, key_file)) = config.app_id.zip(config.app_key_file.as_deref()) else {
+            return Ok(Self {
+                key: Key::Token(client.secrets.read_token(config)?),
+                session: Session::new(client, AuthState::None),
+            });
+        };
+        let auth = app::read_key(id, key_file, &client.secrets)?;
+        Ok(Self {
+            session: Session::new(client, AuthState::App(auth)),
+            key: Key::App(Box::default()),
+        })
+    }
+
+    async fn token(&self, repo: &str, purpose: Purpose) -> Result<String> {
+        match &self.key {
+            Key::Token(token) => Ok(token.clone()),
+            Key::App(app) => app.token(&self.session, names::repo(repo)?, purpose).await,
+        }
+    }
+
+    /// Whether the App has a permission. `None` with a token, whose permissions are unknown.
+    async fn app_may(&self, repo: &str, permission: &str, access: Access) -> Result<Option<bool>> {
+        let Key::App(app) = &self.key else {
+            return Ok(None);
+        };
+        // Asking for a token is what reveals that a permission has been taken away.
+        let purpose = match access {
+            Access::Read => Purpose::Read,
+            Access::Write => Purpose::Publish,
+        };
+        self.token(repo, purpose).await?;
+        let installation = app.installation(&self.session, repo).await?;
+        Ok(Some(installation.grants(permission, access)))
+    }
+
+    async fn create_check_run(&self, repo: &str, commit: &str, status: &Status) -> Result<()> {
+        let summary: String = status.summary.chars().take(MAX_SUMMARY_CHARS).collect();
+        let conclusion = if status.is_good {
+            CheckRunConclusion::Success
+        } else {
+            CheckRunConclusion::Failure
+        };
+        let mut body = json!({
+            "name": CONTEXT,
+            "head_sha": commit,
+            "status": CheckRunStatus::Completed,
+            "conclusion": conclusion,
+            "output": { "title": publish::description(status), "summary": summary },
+        });
+        if let Some(url) = &status.url {
+            body["details_url"] = url.as_str().into();
+        }
+        let call = compat::repo_call(repo, "/check-runs", format!("report on {commit}"))?;
+        self.call::<IgnoredAny>(&call.post(body)).await?;
+        Ok(())
+    }
+
+    async fn check_access(
+        &self,
+        repo: &str,
+        git: Access,
+        missing: &mut Vec<MissingAccess>,
+    ) -> Result<()> {
+        if let Key::App(app) = &self.key {
+            let installation = app.find_installation(&self.session, repo).await?;
+            missing.extend(installation.missing_permissions(repo, git));
+            return probe::check_repository(self, repo, missing).await.map(drop);
+        }
+        let advice_for = |resource| match resource {
+            Resource::Branches => r#"give the token the permission "Contents""#,
+            Resource::Pulls | Resource::Labels => {
+                r#"give the token the permission "Pull requests""#
+            }
+            Resource::Runs => r#"give the token the permission "Actions""#,
+            Resource::Statuses => r#"give the token the permission "Commit statuses""#,
+        };
+        probe::check_token(self, repo, git, advice_for, missing).await
+    }
+}
+
+#[async_trait]
+impl Api for GitHub {
+    const PAGE_SIZE: PageSize = pages::SIZE;
+
+    fn client(&self) -> &Client {
+        &self.session.client
+    }
+
+    async fn send(&self, call: &Call<'_>, etag: Option<&str>) -> CallResult<Response> {
+        let purpose = match call.method {
+            Method::GET => Purpose::Read,
+            _ => Purpose::Publish,
+        };
+        let token = self.token(call.repo, purpose).await?;
+        match (self.session.send_with(&token, call, etag).await, &self.key) {
+            // A request whose token was rejected had no effect, so even a POST can be sent again.
+            (Err(failed), Key::App(app)) if failed.status == Some(401) => {
+                app.forget_token(&token);
+                let token = self.token(call.repo, purpose).await?;
+                self.session.send_with(&token, call, etag).await
+            }
+            (sent, _) => sent,
+        }
+    }
+
+    async fn page<T: Fields>(&self, call: &Call<'_>) -> CallResult<Page<T>> {
+        pages::read::<T, T>(self, call).await
+    }
+}
+
+impl Dialect for GitHub {
+    const PULL_SEGMENT: &'static str = "pull";
+
+    fn branch_of(side: &pulls::Side) -> &str {
+        &side.r#ref
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    fn secrets(&self) -> Vec<String> {
+        self.client().secrets.list()
+    }
+
+    fn address(&self, repo: &str) -> String {
+        self.client().config.address(repo)
+    }
+
+    fn pull_head_ref(&self, number: u64) -> String {
+        pulls::head_ref(number)
+    }
+
+    fn pull_merge_ref(&self, number: u64) -> String {
+        pulls::merge_ref(number)
+    }
+
+    fn workflow_directories(&self) -> &'static [&'static str] {
+        &[".github/workflows/"]
+    }
+
+    async fn source(&self, repo: &str, access: Access) -> Result<Source> {
+        let purpose = match access {
+            Access::Read => Purpose::Read,
+            Access::Write => Purpose::Push,
+        };
+        let token = self.token(names::repo(repo)?, purpose).await?;
+        Ok(self.client().source(repo, &token))
+    }
+
+    async fn repository(&self, repo: &str) -> Result<Repository> {
+        compat::repository(self, repo).await
+    }
+
+    async fn branch_head(&self, repo: &str, branch: &str) -> Result<Option<String>> {
+        compat::branch_head(self, repo, branch).await
+    }
+
+    async fn ci(&self, repo: &str, commit: &str, branch: Branch<'_>) -> Result<Ci> {
+        let commit = names::commit(commit)?;
+        let statuses = match self.app_may(repo, "statuses", Access::Read).await? {
+            Some(false) => Vec::new(),
+            _ => ci::statuses(self, repo, commit).await?,
+        };
+        // A run's pull requests would change its ETag whenever their base moves.
+        let runs = ci::runs(self, repo, commit, "&exclude_pull_requests=true").await?;
+        let mut latest = BTreeMap::new();
+        for run in runs.iter().filter(|run| is_of_branch(run, branch)) {
+            latest.insert((run.workflow_id, run.file_and_ref().0, &run.event), run);
+        }
+        let mut ci = Ci::default();
+        for run in latest.into_values() {
+            ci.is_pending |= run.is_pending();
+            if run.has_results() {
+                let attempt = format!("/attempts/{}", run.run_attempt.unwrap_or(1));
+                let jobs = ci::jobs(self, repo, run.id, &attempt).await?;
+                // GitHub tests a pull request merged with its base.
+                ci.add_jobs(run, jobs, run.is_of_pull());
+            }
+        }
+        ci.add_statuses(statuses);
+        Ok(ci)
+    }
+
+    async fn log(&self, repo: &str, job: u64, sink: &mut LogSink<'_>) -> Result<bool> {
+        let call = ci::log_call(repo, job)?;
+        match self.send(&call, None).await {
+            Err(failed) if failed.status == Some(410) => Ok(false),
+            response => log::copy(self.client(), &call, response?, sink).await,
+        }
+    }
+
+    async fn deployments(&self, repo: &str, environment: &str) -> Result<Deployments> {
+        deployments::read(self, repo, environment).await
+    }
+
+    async fn open_pulls(&self, repo: &str) -> Result<Vec<Pull>> {
+        pulls::list(self, repo, "state=open", pulls::MAX_OPEN).await
+    }
+
+    async fn closed_pulls(&self, repo: &str) -> Result<Vec<Pull>> {
+        let query = "state=closed&sort=updated&direction=desc";
+        pulls::list(self, repo, query, pulls::MAX_CLOSED).await
+    }
+
+    async fn pull(&self, repo: &str, number: u64) -> Result<Pull> {
+        pulls::read(self, repo, number).await
+    }
+
+    async fn find_pull(&self, repo: &str, head: Branch<'_>) -> Result<Option<Pull>> {
+        let query = format!("state=all&head={}", names::encode(&pulls::qualified(head)?));
+        pulls::search(self, repo, head, &query, MAX_PULLS_OF_BRANCH).await
+    }
+
+    async fn create_draft(&self, repo: &str, new: &NewPull) -> Result<Drafted> {
+        let mut body = publish::pull_body(repo, new)?;
+        body["draft"] = true.into();
+        if !new.head_repo.eq_ignore_ascii_case(repo) {
+            // The owner alone is ambiguous if it owns both repositories.
+            body["head_repo"] = new.head_repo.as_str().into();
+            // The default is refused unless the fork belongs to the user who asks.
+            body["maintainer_can_modify"] = false.into();
+        }
+        match publish::open_once(self, repo, new, body).await {
+            Ok(Drafted::Opened(pull)) if !pull.is_draft => {
+                publish::withdraw(self, repo, &pull, "").await
+            }
+            Err(failed) if failed.status == Some(422) && failed.message.contains(NO_DRAFTS) => {
+                Ok(Drafted::DraftsUnavailable(failed.error.to_string()))
+            }
+            drafted => Ok(drafted?),
+        }
+    }
+
+    async fn edit_pull(&self, repo: &str, number: u64, title: &str, body: &str) -> Result<()> {
+        publish::edit(self, repo, number, title, body).await
+    }
+
+    async fn add_labels(&self, repo: &str, number: u64, labels: &[String]) -> Result<()> {
+        if !labels.is_empty() {
+            let call = publish::label_call(repo, number, labels)?;
+            self.call::<IgnoredAny>(&call).await?;
+        }
+        Ok(())
+    }
+
+    async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()> {
+        let commit = names::commit(commit)?;
+        match self.app_may(repo, "checks", Access::Write).await? {
+            Some(true) => self.create_check_run(repo, commit, status).await,
+            _ => publish::set_status(self, repo, commit, status).await,
+        }
+    }
+
+    async fn probe(&self, repo: &str, git: Access) -> Result<Vec<MissingAccess>> {
+        let mut missing = Vec::new();
+        let ended = self.check_access(repo, git, &mut missing).await;
+        probe::conclude(missing, ended)
+    }
+}
+
+fn is_of_branch(run: &ci::Run, branch: Branch<'_>) -> bool {
+    let repo = run.head_repository.as_ref();
+    !run.tests_other_code()
+        && run.head_branch.as_deref() == Some(branch.name)
+        && repo.is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(branch.repo))
+}

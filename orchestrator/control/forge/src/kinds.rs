@@ -1,0 +1,83 @@
+//! The one place that maps `forge.kind` to an implementation.
+
+use crate::config::{ForgeConfig, Kind};
+use crate::forge::Forge;
+use crate::rest::{Client, Profile};
+use crate::{gitea, github};
+use healhost_base::Error;
+use healhost_net::Endpoint;
+use std::path::Path;
+
+const MAX_TIMEOUT_SECS: u64 = 3600;
+
+impl Kind {
+    pub(crate) fn profile(self) -> &'static Profile {
+        match self {
+            Self::Github => &github::PROFILE,
+            Self::Gitea => &gitea::PROFILE,
+        }
+    }
+}
+
+/// Reads the keys, and sends nothing. Call it inside a Tokio runtime.
+pub fn open(
+    config: &ForgeConfig,
+    cache: Option<&Path>,
+    may_write_cache: bool,
+) -> healhost_base::Result<Box<dyn Forge>> {
+    let profile = config.kind.profile();
+    let open = || {
+        config.validate()?;
+        let api_url = (profile.api_url)(config);
+        (profile.open)(Client::new(config, &api_url, cache, may_write_cache)?)
+    };
+    open().map_err(|why| Error::InvalidInput(format!("cannot use the forge: {why}")))
+}
+
+impl ForgeConfig {
+    pub fn validate(&self) -> Result<(), String> {
+        let web = Endpoint::parse(&self.url).map_err(|why| format!("forge.url: {why}"))?;
+        let (_, version) = web.path.rsplit_once("/api/v").unwrap_or_default();
+        if web.host == "api.github.com" || version.parse::<u8>().is_ok() {
+            return Err("forge.url must be the forge's web address, not its API's".into());
+        }
+        (self.kind.profile().validate)(self, &web)?;
+        let complaint = match (&self.token_file, self.app_id, &self.app_key_file) {
+            _ if !web.is_tls && !web.is_loopback() && !self.allow_http => {
+                "forge.url would carry the token in the clear; use https, or set forge.allow_http"
+            }
+            _ if !(1..=MAX_TIMEOUT_SECS).contains(&self.timeout) => {
+                "forge.timeout must be from 1 to 3600 seconds"
+            }
+            (Some(_), None, None) | (None, Some(_), Some(_)) => return Ok(()),
+            _ => "set either forge.token_file, or both forge.app_id and forge.app_key_file",
+        };
+        Err(complaint.into())
+    }
+
+    /// Fails if this kind of forge keeps no record of deployments.
+    pub fn require_deployments(&self) -> Result<(), String> {
+        let refusal = self.kind.profile().why_no_deployments;
+        refusal.map_or(Ok(()), |why| Err(why.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_api_is_found_from_the_web_address() {
+        for (text, api) in [
+            ("", "https://api.github.com"),
+            ("url = 'https://a.invalid/'", "https://a.invalid/api/v3"),
+            (
+                "url = 'https://a.invalid/git'\nkind = 'gitea'",
+                "https://a.invalid/git/api/v1",
+            ),
+        ] {
+            let config: ForgeConfig = toml::from_str(text).unwrap();
+            assert_eq!((config.kind.profile().api_url)(&config), api);
+        }
+    }
+}

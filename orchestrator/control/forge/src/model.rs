@@ -1,0 +1,138 @@
+//! What every forge's answers are turned into.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Repository {
+    pub default_branch: String,
+    pub is_archived: bool,
+    pub is_private: bool,
+    /// The repository that it is a fork of.
+    pub parent: Option<String>,
+}
+
+/// A branch of a repository, which may be a fork.
+#[derive(Debug, Clone, Copy)]
+pub struct Branch<'a> {
+    pub repo: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> Branch<'a> {
+    pub fn new(repo: &'a str, name: &'a str) -> Self {
+        Self { repo, name }
+    }
+}
+
+/// What CI says of one commit: the forge's own jobs, and the statuses of any other CI.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Ci {
+    pub failures: Vec<Failure>,
+    /// The names of successful jobs and statuses. One may have failed too, for another event.
+    pub passed: Vec<String>,
+    pub is_pending: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub name: String,
+    pub url: Option<String>,
+    /// `None` for a commit status.
+    pub job: Option<u64>,
+    pub description: String,
+    /// Whether the job checked out the commit's merge with its base, and not the commit.
+    pub is_of_merge: bool,
+}
+
+/// The latest successful deployments to an environment, newest first.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Deployments {
+    /// Each commit, and when its rollout began, in seconds since 1970.
+    pub shipped: Vec<(String, i64)>,
+    /// There may be earlier ones.
+    pub is_truncated: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+/// Its ids and names are checked. Its title, body and labels are whatever somebody wrote.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub state: PullState,
+    pub is_draft: bool,
+    pub labels: Vec<String>,
+    pub head_branch: String,
+    pub head: String,
+    /// `None` if it was deleted. If it is the repository that was asked, it has the caller's spelling.
+    pub head_repo: Option<String>,
+    pub base_branch: String,
+    /// What it was merged as. Until then, GitHub gives its latest trial merge.
+    pub merge_commit: Option<String>,
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NewPull {
+    pub head_repo: String,
+    pub head_branch: String,
+    pub base_branch: String,
+    pub title: String,
+    pub body: String,
+}
+
+impl NewPull {
+    pub fn head(&self) -> Branch<'_> {
+        Branch::new(&self.head_repo, &self.head_branch)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Drafted {
+    Opened(Pull),
+    /// The branch already had this one, which may be closed, merged or ready for review by now.
+    Existing(Pull),
+    DraftsUnavailable(String),
+}
+
+/// healhost's verdict on a commit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Status {
+    pub is_good: bool,
+    /// A check run shows it as Markdown.
+    pub summary: String,
+    pub url: Option<String>,
+}
+
+/// Something that the forge's key cannot do, and how the operator can fix that.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MissingAccess {
+    pub problem: String,
+    pub advice: String,
+}
+
+impl MissingAccess {
+    pub fn new(problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self {
+            problem: problem.into(),
+            advice: advice.into(),
+        }
+    }
+}
+
+impl std::fmt::Display for MissingAccess {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}; {}", self.problem, self.advice)
+    }
+}
