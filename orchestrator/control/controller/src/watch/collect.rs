@@ -13,7 +13,8 @@ impl<'a> Watcher<'a> {
 
     /// Returns whether it brought a failure that was not known.
     pub(super) async fn collect_if_due(&self, source: &SignalSource) -> Result<bool> {
-        let (inbox, now) = (self.inbox()?, || jiff::Timestamp::now().as_second());
+        let inbox = self.inbox()?;
+        let now = || jiff::Timestamp::now().as_second();
         if !inbox.take_turn(&source.name, source.every, now())? {
             return Ok(false);
         }

@@ -7,27 +7,37 @@ use healhost_git::candidate::Objects;
 use healhost_git::command::text;
 use healhost_git::mirror::Source;
 
-/// Returns the commit's id and object. An offer that has one gets the same again, signature and
-/// all, so that a push which was cut short is known when it is found.
-pub(super) async fn publishable(
+/// Returns the commit's id and object. An offer that already has a commit gets the same one, with
+/// its signature, so that an interrupted push is recognised on the forge.
+pub(super) async fn of_offer(
     objects: &Objects,
     offer: &Offer,
     patch: &[u8],
     settings: &Publish,
 ) -> Result<(String, String)> {
-    let story = &offer.story;
-    if objects.tree_with(patch).await?.as_ref() != Ok(&story.tree) {
-        let why = format!("the patch does not give the tree {}", story.tree);
+    let details = &offer.story;
+    if objects.tree_with(patch).await?.as_ref() != Ok(&details.tree) {
+        let why = format!("the patch does not give the tree {}", details.tree);
         return Err(Error::InvalidInput(why));
     }
-    let (content, message) = ((&*story.tree, &*story.base), story.commit_message());
-    sealed(objects, content, &message, offer.commit.as_ref(), settings).await
+    let message = details.commit_message();
+    let stored = offer.commit.as_ref();
+    create(
+        objects,
+        &details.tree,
+        &details.base,
+        &message,
+        stored,
+        settings,
+    )
+    .await
 }
 
-/// The commit of a tree on a parent, by the operator's author and key, or else `stored` again.
-pub(super) async fn sealed(
+/// Commits `tree` with the configured author and signing key, or writes the `stored` commit again.
+pub(super) async fn create(
     objects: &Objects,
-    (tree, parent): (&str, &str),
+    tree: &str,
+    parent: &str,
     message: &str,
     stored: Option<&(String, String)>,
     settings: &Publish,
@@ -54,11 +64,12 @@ pub(super) async fn sealed(
 }
 
 /// Moves `branch` to `commit` only if it is at `parent`, or creates it only if it is absent.
-/// The lease is never a force: `commit` is the child of what it expects.
+/// `--force-with-lease` only compares here, and forces nothing: `commit` is a child of `parent`.
 pub(super) async fn push(
     objects: &Objects,
     to: &Source,
-    (commit, parent): (&str, Option<&str>),
+    commit: &str,
+    parent: Option<&str>,
     branch: &str,
 ) -> Result<()> {
     let branch = format!("refs/heads/{branch}");

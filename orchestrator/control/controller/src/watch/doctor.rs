@@ -1,14 +1,12 @@
 //! `doctor`: what stands between this host and a draft pull request.
 
-use super::Watcher;
+use super::{Watcher, mirror};
 use crate::doctor::Finding;
 use healhost_base::Result;
 use healhost_config::{Mode, Repo};
-use healhost_forge::{Access, ForgeError};
+use healhost_forge::{Access, ForgeError, MissingAccess};
 use healhost_git::mirror::tree::Tree;
 use healhost_workflows::exposure::{Route, exposures};
-
-const WORKFLOWS: [&str; 2] = [".github/workflows/", ".gitea/workflows/"];
 
 impl Watcher<'_> {
     pub async fn doctor(&self) -> Vec<Finding> {
@@ -40,33 +38,35 @@ impl Watcher<'_> {
     }
 
     async fn examine_repo(&self, repo: &Repo) -> Result<Vec<Finding>> {
-        let mut lacks = self
+        let mut missing = self
             .forge
-            .probe(repo.fork.as_ref().unwrap_or(&repo.name))
+            .probe(repo.fork.as_ref().unwrap_or(&repo.name), Access::Write)
             .await?;
         if repo.fork.is_some() {
-            lacks.extend(self.forge.probe_for(&repo.name, Access::Read).await?);
+            missing.extend(self.forge.probe(&repo.name, Access::Read).await?);
         }
         let base = self.forge.repository(&repo.name).await?.default_branch;
         if let Some(fork) = &repo.fork {
             let parent = self.forge.repository(fork).await?.parent;
             if !parent.is_some_and(|parent| parent.eq_ignore_ascii_case(&repo.name)) {
-                lacks.push(format!("{fork} is no fork of it; mend `fork`"));
+                let problem = format!("{fork} is no fork of it");
+                missing.push(MissingAccess::new(problem, "mend `fork`"));
             }
         }
+        let failure = |access: &MissingAccess| Finding::failure(&repo.name, access, &access.advice);
+        let mut found: Vec<_> = missing.iter().map(failure).collect();
         let mut is_undeployed = false;
         if let Some(environment) = &repo.deploy_environment {
             match self.forge.deployments(&repo.name, environment).await {
-                Ok(found) => is_undeployed = found.shipped.is_empty(),
-                Err(ForgeError::Refused(why)) => lacks.push(why),
-                Err(fault) => return Err(fault.into()),
+                Ok(deployments) => is_undeployed = deployments.shipped.is_empty(),
+                Err(ForgeError::Refused(why)) => {
+                    let advice =
+                        "let the forge's key read deployments, or unset `deploy_environment`";
+                    found.push(Finding::failure(&repo.name, why, advice));
+                }
+                Err(error) => return Err(error.into()),
             }
         }
-        // Each lack ends in its advice.
-        let failure = |lack: &String| {
-            Finding::failure(&repo.name, lack, lack.rsplit("; ").next().unwrap_or(lack))
-        };
-        let mut found: Vec<_> = lacks.iter().map(failure).collect();
         if found.is_empty() {
             found.push(Finding::ok(
                 &repo.name,
@@ -97,22 +97,25 @@ impl Watcher<'_> {
             Mode::Direct => ("failure", "gate it, or use `publish = \"approval\"`"),
             Mode::Approval => ("warning", "read each patch before you approve it"),
         };
-        let told = exposed
+        let details = exposed
             .iter()
             .map(|one| format!("{}: {}; {advice}", one.workflow, one.why));
-        found.extend(told.map(|detail| Finding::new(level, &repo.name, detail, advice)));
+        found.extend(details.map(|detail| Finding::new(level, &repo.name, detail, advice)));
         Ok(found)
     }
 
     async fn workflows(&self, repo: &Repo, branch: &str) -> Result<Vec<(String, Vec<u8>)>> {
-        let (mirror, _in_use) = self.mirror(repo, &format!("refs/heads/{branch}")).await?;
+        let branch = format!("refs/heads/{branch}");
+        let (mirror, _in_use) =
+            mirror::fetch(&*self.forge, &self.state.store, repo, &branch).await?;
+        let directories = self.forge.workflow_directories();
         Tree::of(&mirror).await?.consult(|base| {
             let paths = base
                 .paths()
                 .iter()
                 .filter_map(|path| str::from_utf8(path).ok());
             let is_workflow = |path: &&str| {
-                let mut names = WORKFLOWS
+                let mut names = directories
                     .iter()
                     .filter_map(|folder| path.strip_prefix(folder));
                 names.any(|name| {

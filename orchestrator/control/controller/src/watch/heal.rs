@@ -86,13 +86,13 @@ impl Watcher<'_> {
             .filter(|_| failure.is_of_merge && first.is_none());
         let watched = Watched {
             layer_from: first.map(|first| first.story.base.clone()),
-            merge: merged.map(|(number, base)| (format!("refs/pull/{number}/merge"), base.clone())),
+            merge: merged.map(|(number, base)| (self.forge.pull_merge_ref(*number), base.clone())),
             ..Watched::default()
         };
         // A fork's commits are in no branch of the repository.
         let revision = match (&head.pull, first) {
             (Some((number, _)), Some(first)) if first.head_repo != repo.name => {
-                format!("refs/pull/{number}/head")
+                self.forge.pull_head_ref(*number)
             }
             _ => head.commit.clone(),
         };

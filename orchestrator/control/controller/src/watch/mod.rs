@@ -1,7 +1,16 @@
 //! Unattended healing: from a red head on the forge to a draft pull request.
 //!
-//! The rules are in [`healhost_domain::watch`]. Here the forge is read before a docket changes, and
-//! written to only after the docket says so, so that any step can be cut short and taken again.
+//! The rules are in [`healhost_domain::watch`]. Here the forge is read before the ledger changes,
+//! and written to only after the ledger says so. Any step can therefore be interrupted and repeated.
+//!
+//! ```text
+//! tick, serve                       decide when each repository is looked at and worked on
+//! survey, reconcile, reverts        read the forge
+//! intake, escalation, sweep         turn reported failures into incidents
+//! heal, proposal                    run a heal, and make its patch an offer
+//! publish, triage_report            write to the forge
+//! records                           the ledger's state of each repository
+//! ```
 
 mod collect;
 mod commit;
@@ -10,18 +19,22 @@ mod escalation;
 mod heal;
 mod intake;
 mod logs;
+mod mirror;
 mod plan;
+mod proposal;
 mod publish;
-mod pull_request;
 mod reconcile;
+mod records;
+mod reload_check;
 mod report;
 mod reverts;
 mod serve;
 mod survey;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod tick;
 mod triage_report;
-mod vet;
 
 pub use serve::WorkerPool;
 pub use tick::Passed;
@@ -32,36 +45,31 @@ use healhost_base::interrupt::Interrupt;
 use healhost_base::text::one_line;
 use healhost_base::{Error, LockedDir, Result, sha256};
 use healhost_config::{Config, Repo};
-use healhost_domain::watch::{Event, Host, RepoState};
-use healhost_forge::{Access, Forge};
-use healhost_git::mirror::Mirror;
+use healhost_domain::watch::{Host, RepoState, Survey};
+use healhost_forge::Forge;
 use healhost_ledger::StateDir;
-use healhost_ledger::layout::MIRRORS;
-use healhost_pipeline::fixer::Chain;
-use healhost_pipeline::heal::excuses;
-use healhost_pipeline::progress::{Level, Progress};
+use healhost_pipeline::progress::Progress;
 use healhost_sandbox::{Driver, Sandbox};
-use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
-use std::fs::File;
+use publish::Publisher;
+use records::Records;
+use std::cell::OnceCell;
 use std::path::Path;
+use survey::Surveyor;
 use tokio::sync::Mutex;
+use tracing::Instrument;
 
-/// Replies of the forge, kept for conditional requests.
+/// The directory, within the state directory, of the forge's cached replies.
 pub const CACHE: &str = "forge";
 
 pub struct Watcher<'a> {
     config: &'a Config,
     state: &'a StateDir,
     progress: &'a Progress,
-    forge: Forge,
+    forge: Box<dyn Forge>,
+    records: Records<'a>,
     notifier: Option<Notifier>,
-    /// The fixers that each list of names stands for. Making one loads the host's trust store.
-    chains: BTreeMap<&'a [String], std::result::Result<Chain, String>>,
-    /// Held while a heal runs, which answers a signal itself.
+    /// Locked while a heal runs. A heal handles signals itself, so [`Watcher::guard`] waits for it.
     healing: Mutex<()>,
-    /// What this process has recorded, until it is taken.
-    events: RefCell<Vec<Event>>,
     inbox: OnceCell<Inbox>,
 }
 
@@ -71,7 +79,7 @@ impl<'a> Watcher<'a> {
         Self::with(forge, config, state, progress)
     }
 
-    /// One that only reads the cache in the state directory `root`.
+    /// A watcher that reads the forge's cache in the state directory `root`, and never writes it.
     pub fn reading(
         root: &Path,
         config: &'a Config,
@@ -83,33 +91,25 @@ impl<'a> Watcher<'a> {
     }
 
     fn with(
-        forge: Forge,
+        forge: Box<dyn Forge>,
         config: &'a Config,
         state: &'a StateDir,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let mut chains = BTreeMap::new();
-        for repo in &config.repos {
-            let make = || {
-                healhost_pipeline::options::unattended_chain(repo, config)
-                    .map_err(|why| why.to_string())
-            };
-            chains.entry(&repo.fixers[..]).or_insert_with(make);
-        }
+        let notifier = Notifier::new(&config.notify)?;
         Ok(Self {
-            chains,
             config,
             state,
             progress,
             forge,
-            notifier: Notifier::new(&config.notify)?,
+            records: Records::new(config, state, notifier.is_some()),
+            notifier,
             healing: Mutex::default(),
-            events: RefCell::default(),
             inbox: OnceCell::new(),
         })
     }
 
-    /// Runs `work` until a signal comes, and any heal in it has recorded that.
+    /// Runs `work`, and stops it at a signal once any running heal has recorded the interruption.
     pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut interrupt = Interrupt::listen()?;
         let signalled = async {
@@ -129,7 +129,6 @@ impl<'a> Watcher<'a> {
         let Some(_lease) = self.lease(repo)? else {
             return Ok(0);
         };
-        self.progress.about(Some(&repo.name), None);
         let mut made = 0;
         let work = async {
             self.reconcile(repo).await?;
@@ -143,11 +142,13 @@ impl<'a> Watcher<'a> {
                 made += 1;
             }
         };
-        let worked: Result<()> = work.await;
+        let worked: Result<()> = work
+            .instrument(tracing::error_span!("work", repo = repo.name))
+            .await;
         self.send_notices(repo).await.and(worked).map(|()| made)
     }
 
-    /// The allowlist.
+    /// The configured repositories that are healed unattended.
     pub fn watched(&self) -> impl Iterator<Item = &'a Repo> {
         (self.config.repos.iter()).filter(|repo| self.why_unwatched(repo).is_none())
     }
@@ -167,13 +168,14 @@ impl<'a> Watcher<'a> {
         repo.why_never_watched().or_else(elsewhere)
     }
 
-    /// Finds now what would otherwise use up a head's only attempt.
+    /// Fails early on a problem that would otherwise fail a heal, and use up its head's attempt.
     pub fn require_readiness(&self) -> Result<()> {
         require_no_fallback(&healhost_pipeline::sandbox::driver(
             self.config,
             &self.state.store,
         )?)?;
-        self.require_fixers().and_then(|()| self.require_counsel())
+        self.require_fixers()?;
+        self.require_queries_and_reviewer()
     }
 
     fn require_fixers(&self) -> Result<()> {
@@ -183,22 +185,22 @@ impl<'a> Watcher<'a> {
                 "no repository is watched; {advice}"
             )));
         }
-        let broken = |repo: &Repo| self.chains[&repo.fixers[..]].as_ref().err().cloned();
+        let broken = |repo: &Repo| self.records.chain(repo).err();
         (self.watched().find_map(broken)).map_or(Ok(()), |why| Err(Error::InvalidInput(why)))
     }
 
     fn sandbox(&self) -> Result<Sandbox> {
-        let (config, store) = (self.config, &self.state.store);
+        let config = self.config;
         let sandbox = healhost_pipeline::sandbox::sandbox(
             config,
-            store,
+            &self.state.store,
             config.sandbox.vmm,
             config.machine(),
         )?;
         require_no_fallback(sandbox.driver()).and(Ok(sandbox))
     }
 
-    /// Brings the docket up to date with the forge.
+    /// Brings the repository's state up to date with the forge.
     async fn look_at(&self, repo: &Repo) -> Result<()> {
         self.reconcile(repo).await?;
         let due = self.due_reports(repo);
@@ -208,13 +210,36 @@ impl<'a> Watcher<'a> {
             repo_state.absorb(survey);
             Ok(())
         })?;
-        // No trouble with reports holds up the healing of what the forge shows.
-        if let Err(fault) = async { self.weigh(repo, due?, &heads).await }.await {
-            self.complain(&repo.name, &fault);
+        // An error with reported failures must not hold up those that the forge shows.
+        if let Err(error) = async { self.assess_reports(repo, due?, &heads).await }.await {
+            self.complain(&repo.name, &error);
         }
         match heads.first() {
-            Some(head) => self.find_reverts(repo, &head.commit).await,
+            Some(head) => reverts::record(&*self.forge, &self.records, repo, &head.commit).await,
             None => Ok(()),
+        }
+    }
+
+    async fn survey(&self, repo: &Repo, only: Option<&str>) -> Result<Survey> {
+        let surveyor = Surveyor {
+            forge: &*self.forge,
+            config: self.config,
+            repo,
+            repo_state: &self.repo_state(repo)?.0,
+        };
+        surveyor.survey(only).await
+    }
+
+    async fn reconcile(&self, repo: &Repo) -> Result<()> {
+        reconcile::after_restore(&*self.forge, self.config, &self.records, repo).await
+    }
+
+    fn publisher<'p>(&'p self, repo: &'p Repo) -> Publisher<'p> {
+        Publisher {
+            forge: &*self.forge,
+            config: self.config,
+            records: &self.records,
+            repo,
         }
     }
 
@@ -226,16 +251,16 @@ impl<'a> Watcher<'a> {
         Ok(self.inbox.get_or_init(|| opened))
     }
 
-    /// A host to which nothing was ever reported has none.
+    /// Opens the inbox without creating it. It exists once something has been reported.
     fn inbox_if_any(&self) -> Result<Option<&Inbox>> {
         (Inbox::exists(self.state.store.root()).then(|| self.inbox())).transpose()
     }
 
-    /// `subject` is a repository's name, or else what the fault was met in.
+    /// Logs an error. `subject` is a repository's name, or else the activity that failed.
     fn complain(&self, subject: &str, error: &Error) {
         let line = one_line(&format!("{subject}: {error}"), 1000);
         let repo = subject.contains('/').then_some(subject);
-        self.progress.report(Level::Error, repo, None, &line);
+        tracing::error!(repo, "{line}");
     }
 
     fn has_work(&self, repo: &Repo) -> Result<bool> {
@@ -245,41 +270,17 @@ impl<'a> Watcher<'a> {
         })
     }
 
-    /// The right to heal and publish for a repository, which ends with its holder.
+    /// The exclusive right to heal and publish for a repository. It ends if its process dies.
     fn lease(&self, repo: &Repo) -> Result<Option<LockedDir>> {
         let lease = self.state.store.try_claim(&lease_name(repo))?;
         if lease.is_none() {
-            (self.progress).say(&format!("{}: another process holds its lease", repo.name));
+            tracing::info!("{}: another process holds its lease", repo.name);
         }
         Ok(lease)
     }
 
-    /// The repository's mirror at `revision`, and a lock that keeps `gc` from it.
-    async fn mirror(&self, repo: &Repo, revision: &str) -> Result<(Mirror, File)> {
-        let (store, source) = (
-            &self.state.store,
-            self.forge.source(&repo.name, Access::Read).await?,
-        );
-        let in_use = store.use_cache(MIRRORS)?;
-        let mirror = Mirror::fetch(&store.directory(MIRRORS)?, &source, revision).await?;
-        Ok((mirror, in_use))
-    }
-
     fn repo_state(&self, repo: &Repo) -> Result<(RepoState, Host)> {
-        let (repo_state, host) = self.state.ledger.repo_state(&repo.name)?;
-        Ok((repo_state, self.with_fixers(repo, &host)?))
-    }
-
-    /// A heal that no fixer may work on would use up its head, and a place among the day's.
-    fn with_fixers(&self, repo: &Repo, host: &Host) -> Result<Host> {
-        let excuse = |off_default| match &self.chains[&repo.fixers[..]] {
-            Ok(chain) => excuses(chain, off_default, &self.state.ledger),
-            Err(why) => Ok(Some(why.clone())),
-        };
-        Ok(Host {
-            no_fixer: [excuse(None)?, excuse(Some("its head"))?],
-            ..host.clone()
-        })
+        self.records.read(repo)
     }
 
     fn amend<T>(
@@ -287,33 +288,7 @@ impl<'a> Watcher<'a> {
         repo: &Repo,
         change: impl FnOnce(&mut RepoState, &Host) -> std::result::Result<T, String>,
     ) -> Result<T> {
-        let (answer, events) = self.state.ledger.amend(&repo.name, |repo_state, host| {
-            let host = self
-                .with_fixers(repo, host)
-                .map_err(|why| why.to_string())?;
-            let answer = change(repo_state, &host)?;
-            if self.notifier.is_none() {
-                repo_state.memo.notices.clear();
-            }
-            Ok((answer, repo_state.events.clone()))
-        })?;
-        for event in &events {
-            let of_heal = event.heal.as_ref().map(|id| format!("heal {id}: "));
-            let line = format!(
-                "{}: {}{}",
-                repo.name,
-                of_heal.unwrap_or_default(),
-                event.detail
-            );
-            let (repo, heal) = (Some(&*repo.name), event.heal.as_deref());
-            self.progress
-                .report(Level::Info, repo, heal, &one_line(&line, 1000));
-        }
-        if events.iter().any(|event| event.kind == "offer") {
-            (self.progress).say(&format!("audit head {}", self.state.ledger.head()?));
-        }
-        self.events.borrow_mut().extend(events);
-        Ok(answer)
+        self.records.amend(repo, change)
     }
 
     /// A notice stays until it has been sent, so a crash may send it twice.
@@ -321,21 +296,20 @@ impl<'a> Watcher<'a> {
         let Some(notifier) = &self.notifier else {
             return Ok(());
         };
-        for kept in self.repo_state(repo)?.0.memo.notices {
+        for pending in self.repo_state(repo)?.0.memo.notices {
             let notice = Notice {
-                event: kept.event.clone(),
+                event: pending.event.clone(),
                 repo: repo.name.clone(),
-                heal: kept.heal.clone(),
-                reason: kept.reason.clone(),
+                heal: pending.heal.clone(),
+                reason: pending.reason.clone(),
             };
             if let Err(why) = notifier.send(&notice).await {
                 let line = one_line(&format!("notice: {why}"), 1000);
-                self.progress
-                    .report(Level::Warning, Some(&repo.name), None, &line);
+                tracing::warn!(repo = repo.name, "{line}");
                 break;
             }
             self.amend(repo, |repo_state, _| {
-                repo_state.memo.notices.retain(|other| *other != kept);
+                repo_state.memo.notices.retain(|other| *other != pending);
                 Ok(())
             })?;
         }
@@ -359,7 +333,7 @@ fn require_no_fallback(driver: &Driver) -> Result<()> {
     })
 }
 
-fn open_forge(config: &Config, cache: Option<&Path>, may_write: bool) -> Result<Forge> {
+fn open_forge(config: &Config, cache: Option<&Path>, may_write: bool) -> Result<Box<dyn Forge>> {
     let none = || Error::InvalidInput("the configuration has no [forge] table".to_owned());
-    Forge::new(config.forge.as_ref().ok_or_else(none)?, cache, may_write)
+    healhost_forge::open(config.forge.as_ref().ok_or_else(none)?, cache, may_write)
 }

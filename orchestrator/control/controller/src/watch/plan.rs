@@ -1,4 +1,4 @@
-//! What a tick would do, and why. It makes the same decisions, on a copy of each docket.
+//! What a tick would do, and why. It makes the same decisions, on a copy of each repository's state.
 
 use super::Watcher;
 use healhost_base::Result;
@@ -7,7 +7,7 @@ use healhost_config::Repo;
 use healhost_domain::watch::{IncidentState, OfferState};
 use serde::Serialize;
 
-/// Scripts depend on these field names.
+/// One line of what `plan` prints.
 #[derive(Serialize)]
 pub struct Planned {
     pub repo: String,
@@ -17,15 +17,16 @@ pub struct Planned {
     pub reason: String,
 }
 
+/// An action, its subject and the reason.
 type Line = (&'static str, String, String);
 
 impl Watcher<'_> {
     pub async fn plan(&self) -> Vec<Planned> {
-        let (mut plan, mut heals) = (Vec::new(), 0);
+        let mut plan = Vec::new();
+        let mut heals = 0;
         if let Err(why) = self.require_readiness() {
             let why = one_line(&why.to_string(), 1000);
-            self.progress
-                .say(&format!("notice: a tick would not start: {why}"));
+            tracing::info!("notice: a tick would not start: {why}");
         }
         for repo in &self.config.repos {
             let whole =
@@ -51,7 +52,8 @@ impl Watcher<'_> {
     }
 
     async fn plan_for(&self, repo: &Repo, heals: &mut u32) -> Result<Vec<Line>> {
-        let (survey, rules) = (self.survey(repo, None).await?, &self.config.admission);
+        let survey = self.survey(repo, None).await?;
+        let rules = &self.config.admission;
         let heads: Vec<_> = survey
             .heads
             .iter()
@@ -67,26 +69,26 @@ impl Watcher<'_> {
         let current = repo_state
             .cases
             .iter()
-            .filter(|case| heads.contains(&case.head.commit));
+            .filter(|incident| heads.contains(&incident.head.commit));
         let shortage =
             crate::capacity::shortage(self.config, &self.state.store, self.largest_machine(repo))?;
-        let cases = current.map(|case| {
-            let (action, reason) = match (case.state, case.heal()) {
+        let incidents = current.map(|incident| {
+            let (action, reason) = match (incident.state, incident.heal()) {
                 (IncidentState::Running, Some("")) if let Some(why) = &shortage => {
                     ("wait", why.clone())
                 }
-                (IncidentState::Running, Some("")) => ("heal", case.failure.cause()),
+                (IncidentState::Running, Some("")) => ("heal", incident.failure.cause()),
                 (IncidentState::Running, heal) => (
                     "wait",
                     format!("heal {} was started", heal.unwrap_or_default()),
                 ),
-                (IncidentState::Waiting, _) => ("wait", case.reason.clone()),
-                (IncidentState::Lapsed, _) => ("skip", case.reason.clone()),
+                (IncidentState::Waiting, _) => ("wait", incident.reason.clone()),
+                (IncidentState::Lapsed, _) => ("skip", incident.reason.clone()),
                 (IncidentState::Done(outcome), _) => {
-                    ("skip", format!("{}: {}", outcome.name(), case.reason))
+                    ("skip", format!("{}: {}", outcome.name(), incident.reason))
                 }
             };
-            (action, case.describe(), reason)
+            (action, incident.describe(), reason)
         });
         let offers = repo_state
             .offers
@@ -105,6 +107,6 @@ impl Watcher<'_> {
             });
         let skips = repo_state.memo.skips.iter();
         let skips = skips.map(|(subject, reason)| ("skip", subject.clone(), reason.clone()));
-        Ok(cases.chain(offers).chain(skips).collect())
+        Ok(incidents.chain(offers).chain(skips).collect())
     }
 }

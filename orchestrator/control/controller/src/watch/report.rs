@@ -1,4 +1,4 @@
-//! What the configuration makes of a report: whether it is wanted, and the failure that it is.
+//! Applies the configuration to a report: whether it may be healed, and as which failure.
 
 use super::Watcher;
 use healhost_base::Result;
@@ -7,20 +7,25 @@ use healhost_domain::intake::{Class, Document};
 use healhost_domain::watch::{Failure, Incident, Reported};
 use healhost_pipeline::heal::{Provenance, Report, reported_log};
 
-/// The source of what is dispatched.
+/// The source id of reports that arrive by dispatch.
 pub const DISPATCH: &str = "dispatch";
 
 impl Watcher<'_> {
-    /// The table of a door, if that is still configured, and for this repository.
-    pub(super) fn source_of(&self, door: &str, repo: &str) -> Option<&SignalSource> {
+    /// The `[[source]]` with this id, if it is still configured for this repository.
+    pub(super) fn source_of(&self, source_id: &str, repo: &str) -> Option<&SignalSource> {
         let mut sources = self.config.sources.iter();
-        sources.find(|it| it.door() == door && it.repo.as_deref() == Some(repo))
+        sources.find(|it| it.door() == source_id && it.repo.as_deref() == Some(repo))
     }
 
-    /// Why nothing of this class from this door is healed, not even by the sweep.
-    pub(super) fn why_unwanted(&self, repo: &Repo, door: &str, class: Class) -> Option<String> {
-        if door != DISPATCH {
-            let source = self.source_of(door, &repo.name);
+    /// Why nothing of this class from this source is healed, not even by the sweep.
+    pub(super) fn why_unwanted(
+        &self,
+        repo: &Repo,
+        source_id: &str,
+        class: Class,
+    ) -> Option<String> {
+        if source_id != DISPATCH {
+            let source = self.source_of(source_id, &repo.name);
             let is_wanted = source.is_some_and(|source| source.escalate || source.sweep);
             return (!is_wanted).then(|| "its source does not have `escalate`".to_owned());
         }
@@ -35,30 +40,30 @@ impl Watcher<'_> {
     pub(super) fn failure_of(
         &self,
         repo: &Repo,
-        (door, fingerprint): (&str, &str),
+        (source_id, fingerprint): (&str, &str),
         title: &str,
         document: &Document,
     ) -> std::result::Result<Failure, String> {
-        let (class, never) = (document.class, document.why_never_healed());
+        let class = document.class;
+        let never = document.why_never_healed();
         (self
-            .why_unwanted(repo, door, class)
+            .why_unwanted(repo, source_id, class)
             .or(never.map(str::to_owned)))
         .map_or(Ok(()), Err)?;
-        let chain = self.chains[&repo.fixers[..]].as_ref();
-        let fixers = &chain.map_err(Clone::clone)?.fixers;
+        let fixers = &self.records.chain(repo)?.fixers;
         if class.needs_a_test() && !fixers.iter().any(|fixer| fixer.can_write_tests()) {
             return Err("none of the repository's fixers can write a regression test".to_owned());
         }
-        let source = self.source_of(door, &repo.name);
+        let source = self.source_of(source_id, &repo.name);
         let preferred = source.and_then(|source| source.check.as_deref());
         let (check, command) = repo.check_for_report(document, preferred)?;
         let name = command.as_ref().map(|command| check.running(command).name);
         let mut failure = Failure {
             check: name.unwrap_or(check.name.clone()),
-            jobs: vec![door.to_owned()],
+            jobs: vec![source_id.to_owned()],
             reported: Some(Reported {
                 class,
-                source: door.to_owned(),
+                source: source_id.to_owned(),
                 fingerprint: fingerprint.to_owned(),
                 title: title.to_owned(),
                 is_unpolled: command.is_some() || check.jobs.is_empty(),
@@ -76,31 +81,31 @@ impl Watcher<'_> {
         Ok(failure)
     }
 
-    /// Why a case that waits can have no heal any more, after a reload or a restore.
-    pub(super) fn why_withdrawn(&self, repo: &Repo, case: &Incident) -> Result<Option<String>> {
-        let Some(reported) = &case.failure.reported else {
+    /// Why a waiting incident may no longer be healed, after a reload or a restore.
+    pub(super) fn why_withdrawn(&self, repo: &Repo, incident: &Incident) -> Result<Option<String>> {
+        let Some(reported) = &incident.failure.reported else {
             return Ok(None);
         };
         let lends = |name: &String| repo.check(name).is_some_and(|it| it.runs_any_command);
         let is_lost = || -> Result<bool> {
             let inbox = self.inbox_if_any()?;
-            let held = inbox.map(|inbox| inbox.held(&reported.fingerprint));
-            Ok(held.transpose()?.flatten().is_none())
+            let stored = inbox.map(|inbox| inbox.held(&reported.fingerprint));
+            Ok(stored.transpose()?.flatten().is_none())
         };
         Ok(match &reported.command {
             Some((_, name)) if !lends(name) => Some(format!(
                 "the check {name:?} no longer has `runs_any_command`"
             )),
-            _ if case.needs_a_test() && case.resume.is_none() && is_lost()? => {
+            _ if incident.needs_a_test() && incident.resume.is_none() && is_lost()? => {
                 Some("its report is no longer held".to_owned())
             }
             _ => self.why_unwanted(repo, &reported.source, reported.class),
         })
     }
 
-    /// What a heal is told of a case's report.
-    pub(super) fn report_of(&self, case: &Incident) -> Result<Option<Report>> {
-        let Some(reported) = &case.failure.reported else {
+    /// An incident's report, as its heal receives it.
+    pub(super) fn report_of(&self, incident: &Incident) -> Result<Option<Report>> {
+        let Some(reported) = &incident.failure.reported else {
             return Ok(None);
         };
         let mut report = Report::bare(Provenance {

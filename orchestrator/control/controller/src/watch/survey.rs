@@ -1,78 +1,74 @@
 //! Discovery: the heads of a repository that may be healed, and what CI says of them. It only reads.
 
-use super::Watcher;
+use super::logs;
 use healhost_base::Result;
-use healhost_config::Repo;
+use healhost_config::{Config, Repo};
 use healhost_domain::watch::{
     Examined, Failure, Fate, Head, OfferState, OwnPull, RepoState, Survey,
 };
-use healhost_forge::{ForgeError, Pull, PullState};
+use healhost_forge::{Branch, Forge, ForgeError, Pull, PullState};
 use std::collections::BTreeMap;
 
-impl Watcher<'_> {
+pub(super) struct Surveyor<'a> {
+    pub forge: &'a dyn Forge,
+    pub config: &'a Config,
+    pub repo: &'a Repo,
+    pub repo_state: &'a RepoState,
+}
+
+impl Surveyor<'_> {
     /// Examines the default branch, and the next pull requests in the rotation or else `only` this
-    /// commit. It fails as a whole, so that no case lacks a log that could be had.
-    pub(super) async fn survey(&self, repo: &Repo, only: Option<&str>) -> Result<Survey> {
-        let (name, (repo_state, _)) = (&repo.name, self.repo_state(repo)?);
+    /// commit. It fails as a whole, so that no incident is opened without an available log.
+    pub async fn survey(&self, only: Option<&str>) -> Result<Survey> {
         let mut survey = Survey {
-            began_at: repo_state.now,
-            cursor: repo_state.memo.cursor,
+            began_at: self.repo_state.now,
+            cursor: self.repo_state.memo.cursor,
             ..Survey::default()
         };
-        let Some(default) = self.default_head(repo).await? else {
+        let Some(default) = default_head(self.forge, self.repo).await? else {
             let reason = "it is archived, or has no commit".to_owned();
             survey.skips.insert("the repository".to_owned(), reason);
             return Ok(survey);
         };
         survey.heads.push(default);
-        let mut pulls = self.forge.open_pulls(name).await?;
+        let mut pulls = self.forge.open_pulls(&self.repo.name).await?;
         pulls.sort_by_key(|pull| pull.number);
-        survey.own = self.own_pulls(&repo_state, &pulls).await?;
-        pulls
-            .iter()
-            .for_each(|pull| self.consider(&repo_state, pull, &mut survey));
+        survey.own = self.own_pulls(&pulls).await?;
+        for pull in &pulls {
+            self.consider(pull, &mut survey);
+        }
 
-        // The rotation goes on from where it stopped, and then starts again.
+        // Other people's pull requests take turns, starting after the last one examined.
         let number = |head: &Head| head.pull.as_ref().map_or(0, |(number, _)| *number);
-        let is_theirs = |head: &&Head| head.pull.is_some() && head.follows.is_none();
-        let (mut turn, mut chosen): (Vec<_>, Vec<_>) = survey.heads.iter().partition(is_theirs);
-        turn.sort_by_key(|head| number(head) <= survey.cursor);
-        let share = self.config.watch.pulls_per_tick as usize;
+        let is_foreign = |head: &&Head| head.pull.is_some() && head.follows.is_none();
+        let (mut rotation, mut chosen): (Vec<_>, Vec<_>) =
+            survey.heads.iter().partition(is_foreign);
+        rotation.sort_by_key(|head| number(head) <= survey.cursor);
+        let per_tick = self.config.watch.pulls_per_tick as usize;
         match only {
-            Some(commit) => turn.retain(|head| head.commit == commit),
-            None if turn.len() > share => {
-                turn.truncate(share);
-                survey.cursor = turn.last().map_or(0, |head| number(head));
+            Some(commit) => rotation.retain(|head| head.commit == commit),
+            None if rotation.len() > per_tick => {
+                rotation.truncate(per_tick);
+                survey.cursor = rotation.last().map_or(0, |head| number(head));
             }
             None => {}
         }
-        chosen.extend(turn);
+        chosen.extend(rotation);
         for head in chosen {
-            let examined = self.examine(repo, &repo_state, head).await?;
+            let examined = self.examine(head).await?;
             survey.examined.push(examined);
         }
         Ok(survey)
     }
 
-    /// Nothing, if the repository is archived or has no commit.
-    pub(super) async fn default_head(&self, repo: &Repo) -> Result<Option<Head>> {
-        let repository = self.forge.repository(&repo.name).await?;
-        let branch = repository.default_branch;
-        let tip = self.forge.branch_head(&repo.name, &branch).await?;
-        Ok(tip.filter(|_| !repository.is_archived).map(|commit| Head {
-            branch,
-            commit,
-            ..Head::default()
-        }))
-    }
-
     /// Adds a pull request's head to the survey, or the reason why it is never healed.
-    fn consider(&self, repo_state: &RepoState, pull: &Pull, survey: &mut Survey) {
-        let offer = repo_state
+    fn consider(&self, pull: &Pull, survey: &mut Survey) {
+        let offer = self
+            .repo_state
             .offers
             .iter()
             .find(|offer| offer.opened(pull.number));
-        let is_here = |repo: &String| repo.eq_ignore_ascii_case(&repo_state.repo);
+        let is_here = |repo: &String| repo.eq_ignore_ascii_case(&self.repo_state.repo);
         let is_known = |head: &Head| head.commit == pull.head;
         let reason = match offer {
             Some(_) => None,
@@ -104,17 +100,18 @@ impl Watcher<'_> {
         }
     }
 
-    async fn own_pulls(&self, repo_state: &RepoState, open: &[Pull]) -> Result<Vec<OwnPull>> {
+    /// The present state of the pull requests that healhost opened.
+    async fn own_pulls(&self, open: &[Pull]) -> Result<Vec<OwnPull>> {
         let mut own = Vec::new();
-        for offer in &repo_state.offers {
+        for offer in &self.repo_state.offers {
             let pull = match (
                 open.iter().find(|pull| offer.opened(pull.number)),
                 &offer.pull,
             ) {
                 (Some(pull), _) => pull.clone(),
                 (None, Some((number, _))) if offer.state == OfferState::Open => {
-                    match self.forge.pull(&repo_state.repo, *number).await {
-                        // It is not among the open ones, and a pull request can be deleted.
+                    match self.forge.pull(&self.repo_state.repo, *number).await {
+                        // It is not open, and cannot be read, so it has been deleted.
                         Err(ForgeError::Refused(_)) => {
                             own.push(OwnPull {
                                 offer: offer.id.clone(),
@@ -134,13 +131,15 @@ impl Watcher<'_> {
     }
 
     /// Folds the jobs that stand for one check, as those of a matrix do, into one failure.
-    async fn examine(&self, repo: &Repo, repo_state: &RepoState, head: &Head) -> Result<Examined> {
-        let first = head.follows.as_ref().and_then(|id| repo_state.offer(id));
-        let from = (
-            first.map_or(&*repo.name, |first| &first.head_repo),
-            &*head.branch,
-        );
-        let ci = self.forge.ci_from(&repo.name, &head.commit, from).await?;
+    async fn examine(&self, head: &Head) -> Result<Examined> {
+        let first = head
+            .follows
+            .as_ref()
+            .and_then(|id| self.repo_state.offer(id));
+        let repo = self.repo;
+        let head_repo = first.map_or(&repo.name, |first| &first.head_repo);
+        let branch = Branch::new(head_repo, &head.branch);
+        let ci = self.forge.ci(&repo.name, &head.commit, branch).await?;
         let check_for = |job: &str| repo.check_for_job(job).map(|check| check.name.clone());
         let mut examined = Examined {
             head: head.clone(),
@@ -162,13 +161,25 @@ impl Watcher<'_> {
             examined.red.push(check.clone());
             let mut job_ids: Vec<_> = jobs.iter().filter_map(|job| job.job).collect();
             job_ids.sort_unstable();
-            if !repo_state.knows(&head.commit, &check, &job_ids) {
-                let failure = self.failure(repo, check, jobs).await?;
+            if !self.repo_state.knows(&head.commit, &check, &job_ids) {
+                let failure = logs::failure(self.forge, repo, check, jobs).await?;
                 examined.new.push(Failure { job_ids, ..failure });
             }
         }
         Ok(examined)
     }
+}
+
+/// The default branch's head. `None` if the repository is archived or has no commit.
+pub(super) async fn default_head(forge: &dyn Forge, repo: &Repo) -> Result<Option<Head>> {
+    let repository = forge.repository(&repo.name).await?;
+    let branch = repository.default_branch;
+    let tip = forge.branch_head(&repo.name, &branch).await?;
+    Ok(tip.filter(|_| !repository.is_archived).map(|commit| Head {
+        branch,
+        commit,
+        ..Head::default()
+    }))
 }
 
 pub(super) fn own_pull(offer: &str, pull: &Pull) -> OwnPull {

@@ -6,7 +6,7 @@ use healhost_base::{Error, Result};
 use healhost_domain::watch::Event;
 use serde::Serialize;
 
-/// What `tick` prints for a repository. Scripts depend on these field names.
+/// What `tick` prints for a repository.
 #[derive(Serialize)]
 pub struct Passed {
     pub repo: String,
@@ -19,38 +19,36 @@ impl Watcher<'_> {
     pub async fn tick(&self) -> Result<Vec<Passed>> {
         self.require_readiness()?;
         for source in self.collectors() {
-            if let Err(fault) = self.collect_if_due(source).await {
-                self.complain(&source.door(), &fault);
+            if let Err(error) = self.collect_if_due(source).await {
+                self.complain(&source.door(), &error);
             }
         }
         let mut passes = Vec::new();
         for repo in self.watched() {
             passes.push((repo, self.look_at(repo).await.err()));
         }
-        if let Err(fault) = self.sweep().await {
-            self.complain("the sweep", &fault);
+        if let Err(error) = self.sweep().await {
+            self.complain("the sweep", &error);
         }
         for (repo, error) in passes.iter_mut().filter(|(_, error)| error.is_none()) {
             if self.has_work(repo)? {
                 *error = self.work(repo, usize::MAX).await.err();
             }
         }
-        self.progress.about(None, None);
-        let mut faults = self.triage().await.unwrap_or_else(|fault| {
-            self.complain("triage", &fault);
+        let mut errors = self.triage().await.unwrap_or_else(|error| {
+            self.complain("triage", &error);
             Vec::new()
         });
-        let (mut events, line) = (self.events.take(), |it: Error| {
-            one_line(&it.to_string(), 1000)
-        });
+        let mut events = self.records.take_events();
+        let line = |error: Error| one_line(&error.to_string(), 1000);
         let passed = passes.into_iter().map(|(repo, error)| {
-            let late = faults
+            let late = errors
                 .extract_if(.., |(its, _)| its.name == repo.name)
                 .next();
             Passed {
                 repo: repo.name.clone(),
                 events: events.extract_if(.., |it| it.repo == repo.name).collect(),
-                error: error.or(late.map(|(_, fault)| fault)).map(line),
+                error: error.or(late.map(|(_, error)| error)).map(line),
             }
         });
         Ok(passed.collect())

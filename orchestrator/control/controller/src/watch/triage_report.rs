@@ -1,7 +1,8 @@
 //! Keeps the day's triage: its file, and the draft pull request of each repository that wants one.
 
-use super::publish::{PublishError, Step};
-use super::{Watcher, lease_name};
+use super::publish::{PublishError, Publisher, Step};
+use super::survey::default_head;
+use super::{Watcher, commit, lease_name, mirror};
 use crate::triage::Triage;
 use healhost_base::{Error, Result, sha256};
 use healhost_config::{Mode, Repo, TriageTo};
@@ -11,28 +12,30 @@ use healhost_forge::{Access, Drafted, NewPull, PullState};
 use healhost_git::candidate::Objects;
 
 impl Watcher<'_> {
-    /// Returns each repository whose pull request met a fault.
+    /// Returns each repository whose pull request could not be brought up to date.
     pub async fn triage(&self) -> Result<Vec<(&Repo, Error)>> {
-        let (now, inbox) = (jiff::Timestamp::now().as_second(), self.inbox_if_any()?);
+        let now = jiff::Timestamp::now().as_second();
+        let inbox = self.inbox_if_any()?;
         let triage = Triage::gather(self.config, self.state, inbox, now)?;
         triage.write(self.config, self.state, now)?;
         if let Some(inbox) = inbox {
             inbox.close_triage(now, &triage.in_use, &self.config.signals)?;
         }
-        let mut faults = Vec::new();
+        let mut errors = Vec::new();
         for repo in self
             .watched()
             .filter(|repo| repo.triage == TriageTo::PullRequest)
         {
-            let posted = self.post(repo, &triage.day, triage.section(&repo.name));
-            let posted = posted.await.and(self.tell_of_triage(repo).await);
-            faults.extend(posted.err().map(|fault| (repo, fault)));
+            let publisher = self.publisher(repo);
+            let posted = publisher.post_triage(&triage.day, triage.section(&repo.name));
+            let posted = posted.await.and(self.send_triage_notices(repo).await);
+            errors.extend(posted.err().map(|error| (repo, error)));
         }
-        Ok(faults)
+        Ok(errors)
     }
 
-    /// Whoever holds the lease sends the notices.
-    async fn tell_of_triage(&self, repo: &Repo) -> Result<()> {
+    /// Does nothing if another process holds the lease, since that one sends them.
+    async fn send_triage_notices(&self, repo: &Repo) -> Result<()> {
         let is_due = !self.repo_state(repo)?.0.memo.notices.is_empty();
         let lease = is_due.then(|| self.state.store.try_claim(&lease_name(repo)));
         match lease.transpose()?.flatten() {
@@ -40,15 +43,18 @@ impl Watcher<'_> {
             None => Ok(()),
         }
     }
+}
 
-    async fn post(&self, repo: &Repo, day: &str, section: Option<&Section>) -> Result<()> {
-        let claim = (self.state.store).try_claim(&format!("triage-{}", lease_name(repo)))?;
+impl Publisher<'_> {
+    async fn post_triage(&self, day: &str, section: Option<&Section>) -> Result<()> {
+        let claim =
+            (self.records.state.store).try_claim(&format!("triage-{}", lease_name(self.repo)))?;
         let Some(claim) = claim else {
             return Ok(());
         };
-        if section.is_some() || self.repo_state(repo)?.0.bulletin(day).is_some() {
-            self.amend(repo, |repo_state, _| {
-                repo_state.post_bulletin(day, repo.publish == Mode::Direct);
+        if section.is_some() || self.records.read(self.repo)?.0.bulletin(day).is_some() {
+            self.records.amend(self.repo, |repo_state, _| {
+                repo_state.post_bulletin(day, self.repo.publish == Mode::Direct);
                 Ok(())
             })?;
         }
@@ -61,45 +67,41 @@ impl Watcher<'_> {
                 .markdown(PULL_REQUEST_BYTES)
         );
         loop {
-            let (repo_state, host) = self.repo_state(repo)?;
+            let (repo_state, host) = self.records.read(self.repo)?;
             let may_write = host.pause.is_none() && repo_state.is_reconciled(&host);
-            let Some(bulletin) = repo_state.bulletin(day).filter(|_| may_write) else {
+            let Some(report) = repo_state.bulletin(day).filter(|_| may_write) else {
                 return Ok(());
             };
-            let step = match bulletin.state {
-                OfferState::Approved => self.push_bulletin(repo, bulletin, claim.path()).await,
-                OfferState::Pushed => self.open_bulletin(repo, bulletin, &body).await,
-                OfferState::Open if bulletin.body_sha256 != sha256(body.as_bytes()) => {
-                    self.update_bulletin(repo, bulletin, &body).await
+            let step = match report.state {
+                OfferState::Approved => self.push_triage(report, claim.path()).await,
+                OfferState::Pushed => self.open_triage(report, &body).await,
+                OfferState::Open if report.body_sha256 != sha256(body.as_bytes()) => {
+                    self.update_triage(report, &body).await
                 }
                 _ => return Ok(()),
             };
             match step {
                 Ok(()) => {}
-                Err(PublishError::Passing(why) | PublishError::Fault(why)) => {
+                Err(PublishError::Temporary(why) | PublishError::AttemptFailed(why)) => {
                     return Err(Error::Internal(format!(
                         "cannot publish the triage report: {why}"
                     )));
                 }
                 Err(PublishError::Final(why)) => {
-                    self.move_bulletin(repo, day, OfferState::Failed, &why)?
+                    self.advance_triage(day, OfferState::Failed, &why)?
                 }
             }
         }
     }
 
-    async fn push_bulletin(
-        &self,
-        repo: &Repo,
-        bulletin: &TriageReport,
-        scratch: &std::path::Path,
-    ) -> Step {
-        let (day, (head_repo, branch)) = (&*bulletin.day, self.branch_of(repo, bulletin));
+    async fn push_triage(&self, report: &TriageReport, scratch: &std::path::Path) -> Step {
+        let day = &*report.day;
+        let (head_repo, branch) = self.branch_of(report);
         let pushed =
-            || Ok(self.move_bulletin(repo, day, OfferState::Pushed, &format!("to {branch}"))?);
+            || Ok(self.advance_triage(day, OfferState::Pushed, &format!("to {branch}"))?);
         match (
             self.forge.branch_head(head_repo, &branch).await?,
-            &bulletin.commit,
+            &report.commit,
         ) {
             (Some(remote), Some((own, _))) if remote == *own => return pushed(),
             (Some(_), _) => {
@@ -114,56 +116,63 @@ impl Watcher<'_> {
             self.config.publish.branch_prefix,
             TriageReport::PREFIX
         );
-        let pulls = self.forge.open_pulls(&repo.name).await?;
+        let pulls = self.forge.open_pulls(&self.repo.name).await?;
         let is_ours = |from: &String| from.eq_ignore_ascii_case(head_repo);
         let unread = (pulls.iter())
             .filter(|it| it.head_branch.starts_with(&prefix) && it.head_repo.iter().any(is_ours));
-        let (unread, most) = (unread.count(), self.config.admission.open_pulls);
-        if unread >= most as usize {
+        let unread = unread.count();
+        if unread >= self.config.admission.open_pulls as usize {
             let why = format!("{unread} earlier reports are open (`admission.open_pulls`)");
             return Err(PublishError::Final(why));
         }
-        let head = self.default_head(repo).await?;
+        let head = default_head(self.forge, self.repo).await?;
         let head = head.ok_or(PublishError::Final(
             "the repository is archived or empty".into(),
         ))?;
-        let (mirror, _in_use) = self.mirror(repo, &head.commit).await?;
+        let (mirror, _in_use) = mirror::fetch(
+            self.forge,
+            &self.records.state.store,
+            self.repo,
+            &head.commit,
+        )
+        .await?;
         let objects = Objects::create(scratch, &mirror).await?;
         let message = format!("Triage of {day}\n\nThe report is the description.\n\n[skip ci]\n");
         let tree = objects.tree_of(&head.commit).await?;
-        let commit = super::commit::sealed(
+        let commit = commit::create(
             &objects,
-            (&tree, &head.commit),
+            &tree,
+            &head.commit,
             &message,
-            bulletin.commit.as_ref(),
+            report.commit.as_ref(),
             &self.config.publish,
         )
         .await?;
         let target = self.forge.source(head_repo, Access::Write).await?;
-        // Until here, a pause or a refusal could still come.
-        let is_committed = self.amend(repo, |repo_state, host| {
-            let bulletin = repo_state.bulletin_mut(day)?;
-            let may = host.pause.is_none() && bulletin.state == OfferState::Approved;
-            bulletin.commit = may.then(|| commit.clone()).or(bulletin.commit.take());
+        // This transaction is the last point at which a pause or a refusal stops the push.
+        let is_committed = self.records.amend(self.repo, |repo_state, host| {
+            let report = repo_state.bulletin_mut(day)?;
+            let may = host.pause.is_none() && report.state == OfferState::Approved;
+            report.commit = may.then(|| commit.clone()).or(report.commit.take());
             Ok(may)
         })?;
         if !is_committed {
             return Ok(());
         }
-        super::commit::push(&objects, &target, (&commit.0, None), &branch).await?;
+        commit::push(&objects, &target, &commit.0, None, &branch).await?;
         pushed()
     }
 
-    async fn open_bulletin(&self, repo: &Repo, bulletin: &TriageReport, body: &str) -> Step {
-        let (head_repo, head_branch) = self.branch_of(repo, bulletin);
+    async fn open_triage(&self, report: &TriageReport, body: &str) -> Step {
+        let (head_repo, head_branch) = self.branch_of(report);
         let new = NewPull {
             head_repo: head_repo.to_owned(),
             head_branch,
-            base_branch: self.forge.repository(&repo.name).await?.default_branch,
-            title: title(bulletin),
+            base_branch: self.forge.repository(&self.repo.name).await?.default_branch,
+            title: title(report),
             body: body.to_owned(),
         };
-        let (pull, body_sha256) = match self.forge.create_draft(&repo.name, &new).await? {
+        let (pull, body_sha256) = match self.forge.create_draft(&self.repo.name, &new).await? {
             Drafted::Opened(pull) => (pull, sha256(body.as_bytes())),
             Drafted::Existing(pull) => (pull, String::new()),
             Drafted::DraftsUnavailable(why) => {
@@ -174,44 +183,49 @@ impl Watcher<'_> {
         };
         // An account that works through a fork may not label.
         let labels = &self.config.publish.labels;
-        drop(self.forge.add_labels(&repo.name, pull.number, labels).await);
-        Ok(self.amend(repo, |repo_state, _| {
-            let own = repo_state.bulletin_mut(&bulletin.day)?;
-            (own.pull, own.body_sha256) = (Some((pull.number, pull.url.clone())), body_sha256);
-            repo_state.move_bulletin(&bulletin.day, OfferState::Open, &pull.url)
+        drop(
+            self.forge
+                .add_labels(&self.repo.name, pull.number, labels)
+                .await,
+        );
+        Ok(self.records.amend(self.repo, |repo_state, _| {
+            let own = repo_state.bulletin_mut(&report.day)?;
+            own.pull = Some((pull.number, pull.url.clone()));
+            own.body_sha256 = body_sha256;
+            repo_state.move_bulletin(&report.day, OfferState::Open, &pull.url)
         })?)
     }
 
-    async fn update_bulletin(&self, repo: &Repo, bulletin: &TriageReport, body: &str) -> Step {
-        let number = bulletin.pull.as_ref().map_or(0, |(number, _)| *number);
-        if self.forge.pull(&repo.name, number).await?.state != PullState::Open {
+    async fn update_triage(&self, report: &TriageReport, body: &str) -> Step {
+        let number = report.pull.as_ref().map_or(0, |(number, _)| *number);
+        if self.forge.pull(&self.repo.name, number).await?.state != PullState::Open {
             let why = "its pull request has ended";
-            return Ok(self.move_bulletin(repo, &bulletin.day, OfferState::Closed, why)?);
+            return Ok(self.advance_triage(&report.day, OfferState::Closed, why)?);
         }
         (self
             .forge
-            .edit_pull(&repo.name, number, &title(bulletin), body))
+            .edit_pull(&self.repo.name, number, &title(report), body))
         .await?;
-        Ok(self.amend(repo, |repo_state, _| {
-            repo_state.bulletin_mut(&bulletin.day)?.body_sha256 = sha256(body.as_bytes());
+        Ok(self.records.amend(self.repo, |repo_state, _| {
+            repo_state.bulletin_mut(&report.day)?.body_sha256 = sha256(body.as_bytes());
             Ok(())
         })?)
     }
 
-    fn move_bulletin(&self, repo: &Repo, day: &str, next: OfferState, why: &str) -> Result<()> {
-        self.amend(repo, |repo_state, _| {
+    fn advance_triage(&self, day: &str, next: OfferState, why: &str) -> Result<()> {
+        self.records.amend(self.repo, |repo_state, _| {
             repo_state.move_bulletin(day, next, why)
         })
     }
 
     /// The repository that its branch is in, and the branch.
-    fn branch_of<'r>(&self, repo: &'r Repo, bulletin: &TriageReport) -> (&'r str, String) {
+    fn branch_of(&self, report: &TriageReport) -> (&str, String) {
         let prefix = &self.config.publish.branch_prefix;
-        let branch = format!("{prefix}{}{}", TriageReport::PREFIX, bulletin.day);
-        (repo.fork.as_ref().unwrap_or(&repo.name), branch)
+        let branch = format!("{prefix}{}{}", TriageReport::PREFIX, report.day);
+        (self.repo.fork.as_ref().unwrap_or(&self.repo.name), branch)
     }
 }
 
-fn title(bulletin: &TriageReport) -> String {
-    format!("Triage of {}", bulletin.day)
+fn title(report: &TriageReport) -> String {
+    format!("Triage of {}", report.day)
 }

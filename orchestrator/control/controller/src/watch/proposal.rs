@@ -1,4 +1,4 @@
-//! Makes what a heal recorded into a patch that can be offered, with the story of it.
+//! Makes what a heal recorded into a patch that can be offered, with its pull request's details.
 
 use super::Watcher;
 use healhost_base::{Context, Error, Result, sha256_of_file};
@@ -16,7 +16,7 @@ impl Watcher<'_> {
     pub(super) fn proposal(
         &self,
         repo: &Repo,
-        case: &Incident,
+        incident: &Incident,
         record: &Record,
     ) -> Result<Option<Proposal>> {
         let is_wanted = record.outcome == Some(Outcome::Unverified) && repo.offer_unverified;
@@ -27,19 +27,19 @@ impl Watcher<'_> {
         let patch = read_patch(self.state.ledger.root(), &kept.file, &kept.sha256)?;
         let mut red = record.runs.iter().filter(|run| !run.green);
         // Each attempt brings a test of its own.
-        let red = match case.needs_a_test() {
+        let red = match incident.needs_a_test() {
             true => red.rfind(|run| run.subject == "added-tests"),
             false => red.next(),
         };
-        let mut story = PullRequestDetails {
+        let mut details = PullRequestDetails {
             heal: id.clone(),
-            check: case.failure.check.clone(),
+            check: incident.failure.check.clone(),
             command: record.check.clone(),
-            base_branch: case.head.branch.clone(),
+            base_branch: incident.head.branch.clone(),
             base: record.base.clone(),
             tree: kept.tree,
-            jobs: case.failure.jobs.clone(),
-            run_url: case.failure.url.clone(),
+            jobs: incident.failure.jobs.clone(),
+            run_url: incident.failure.url.clone(),
             forge_url: self
                 .forge
                 .address(&repo.name)
@@ -55,27 +55,27 @@ impl Watcher<'_> {
             ..PullRequestDetails::default()
         };
         match &record.proof {
-            Some(proof) => self.prove(&mut story, Path::new(proof))?,
-            None => story.unverified.clone_from(&record.reason),
+            Some(proof) => self.prove(&mut details, Path::new(proof))?,
+            None => details.unverified.clone_from(&record.reason),
         }
-        if let Some(reported) = case
+        if let Some(reported) = incident
             .failure
             .reported
             .as_ref()
-            .filter(|_| case.needs_a_test())
+            .filter(|_| incident.needs_a_test())
         {
-            story.failure = format!("Reported: {}\n\n{}", reported.title, story.failure);
+            details.failure = format!("Reported: {}\n\n{}", reported.title, details.failure);
             // A patch that is not verified has no proof to say so.
-            (story.doubts).extend(record.proof.is_none().then(|| OWN_MEASURE.to_owned()));
+            (details.doubts).extend(record.proof.is_none().then(|| OWN_MEASURE.to_owned()));
         }
-        for start in &case.starts {
+        for start in &incident.starts {
             for spent in self.state.ledger.records(&start.heal)? {
-                story.tokens += spent.tokens.unsigned_abs();
-                story.money += spent.money.unsigned_abs();
+                details.tokens += spent.tokens.unsigned_abs();
+                details.money += spent.money.unsigned_abs();
             }
         }
         Ok(Some(Proposal {
-            story,
+            story: details,
             file: kept.file,
             change_id: change_id(&patch),
             head_repo: repo.fork.clone().unwrap_or(repo.name.clone()),
@@ -85,16 +85,17 @@ impl Watcher<'_> {
     }
 
     /// Requires the host's signature on this very patch, tree and base.
-    fn prove(&self, story: &mut PullRequestDetails, path: &Path) -> Result<()> {
+    fn prove(&self, details: &mut PullRequestDetails, path: &Path) -> Result<()> {
         let opened = proof::open(self.state, path)?;
-        let (statement, proven) = (&opened.statement, &opened.statement["predicate"]);
+        let statement = &opened.statement;
+        let proven = &statement["predicate"];
         let claims = [
             (
                 &statement["subject"][0]["digest"]["sha256"],
-                &story.patch_sha256,
+                &details.patch_sha256,
             ),
-            (&proven["tree"], &story.tree),
-            (&proven["base"], &story.base),
+            (&proven["tree"], &details.tree),
+            (&proven["base"], &details.base),
         ];
         if !opened.is_signed || claims.iter().any(|(proven, told)| proven != told) {
             let path = path.display();
@@ -102,9 +103,9 @@ impl Watcher<'_> {
                 "{path} is no signed proof of the heal's patch"
             )));
         }
-        story.doubts =
+        details.doubts =
             serde_json::from_value(proven["doubts"].clone()).context("read the proof")?;
-        story.proof_sha256 = Some(sha256_of_file(path).context("hash the proof")?);
+        details.proof_sha256 = Some(sha256_of_file(path).context("hash the proof")?);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};
 use healhost_config::load_policy;
 use healhost_context::Queries;
-use healhost_forge::{Forge, ForgeError};
+use healhost_forge::ForgeError;
 use healhost_gateway::Rules;
 use healhost_pipeline::options::images_of;
 use healhost_pipeline::review::Reviewer;
@@ -15,13 +15,13 @@ use std::path::Path;
 use std::process::Stdio;
 
 /// How many repositories the forge must refuse before the key is taken to be at fault.
-const OPINIONS: usize = 3;
+const REFUSALS_TO_BLAME_KEY: usize = 3;
 
 impl Watcher<'_> {
     /// Tries now what a heal would only try once it had been admitted.
     pub async fn vet(&self) -> Result<()> {
         self.require_fixers()?;
-        self.require_counsel()?;
+        self.require_queries_and_reviewer()?;
         let config = self.config;
         let checks = self.watched().flat_map(|repo| &repo.checks);
         for policy in checks.filter_map(|check| check.policy.as_deref()) {
@@ -36,13 +36,13 @@ impl Watcher<'_> {
         if let Some(key) = &config.publish.signing_key_file {
             require_signing_key(key).await?;
         }
-        self.require_acceptance().await?;
+        self.require_forge_key().await?;
         (crate::doctor::refusal_of_model_key(config).await)
             .map_or(Ok(()), |why| Err(Error::InvalidInput(why)))
     }
 
-    /// A query's credential and the second opinion's key, without which no heal would start.
-    pub(super) fn require_counsel(&self) -> Result<()> {
+    /// Checks the context queries' credentials and the reviewer's key. No heal starts without them.
+    pub(super) fn require_queries_and_reviewer(&self) -> Result<()> {
         for repo in self.watched() {
             Queries::new(&self.config.context, Some(&repo.name))?;
         }
@@ -56,10 +56,11 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    /// The same that the next start will ask for.
+    /// Provides the images that the next start will ask for.
     async fn require_images(&self, sandbox: &Sandbox) -> Result<()> {
         // Finding a repository's images is slow, and most repositories share their fixers and checks.
-        let (mut seen, repos) = (BTreeSet::new(), self.config.repos.iter());
+        let mut seen = BTreeSet::new();
+        let repos = self.config.repos.iter();
         for repo in repos.filter(|repo| repo.why_never_watched().is_none()) {
             let checks = repo.checks.iter().map(|check| (&check.image, &check.run));
             if seen.insert((&repo.fixers, checks.collect::<Vec<_>>())) {
@@ -71,14 +72,15 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    /// A forge that is down refuses nothing.
-    async fn require_acceptance(&self) -> Result<()> {
+    /// Fails if the forge refuses the key. A forge that is down passes.
+    async fn require_forge_key(&self) -> Result<()> {
         let Some(config) = &self.config.forge else {
             return Ok(());
         };
-        // With no cache, so that nothing which the old key earned speaks for the new one.
-        let (forge, mut refusal) = (Forge::new(config, None, false)?, Ok(()));
-        for repo in self.watched().take(OPINIONS) {
+        // With no cache, so that the old key's replies cannot make the new one look valid.
+        let forge = healhost_forge::open(config, None, false)?;
+        let mut refusal = Ok(());
+        for repo in self.watched().take(REFUSALS_TO_BLAME_KEY) {
             match forge.repository(&repo.name).await {
                 Err(ForgeError::Refused(why)) => refusal = Err(Error::InvalidInput(why)),
                 _ => return Ok(()),

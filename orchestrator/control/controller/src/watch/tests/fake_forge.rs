@@ -1,0 +1,258 @@
+//! A forge in memory, with one repository. A test plays its people and its CI, and makes it fail.
+
+use super::REPO;
+use super::remote::Remote;
+use async_trait::async_trait;
+use healhost_forge::{
+    Access, Branch, Ci, Deployments, Drafted, Failure, Forge, ForgeError, LogSink, MissingAccess,
+    NewPull, Pull, PullState, Repository, Result, Status,
+};
+use healhost_git::mirror::Source;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use tokio::sync::Notify;
+
+pub const TOKEN: &str = "plain-words-of-a-token";
+
+#[derive(Clone)]
+pub struct FakeForge {
+    pub remote: Arc<Remote>,
+    /// Notified when a call meets [`Fault::Hang`].
+    pub hung: Arc<Notify>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Each one's number is its index plus one.
+    pub pulls: Vec<Pull>,
+    /// The commits that healhost has reported on.
+    pub reported: Vec<String>,
+    ci: BTreeMap<String, Ci>,
+    calls: Vec<&'static str>,
+    fault: Option<(&'static str, Fault)>,
+}
+
+pub enum Fault {
+    Down,
+    RateLimited,
+    Refused,
+    Hang,
+}
+
+impl FakeForge {
+    pub fn new() -> Self {
+        Self {
+            remote: Arc::new(Remote::new()),
+            hung: Arc::default(),
+            state: Arc::default(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// Makes the next call of that name fail. A call to get write access to git is named `push`.
+    pub fn fail_once(&self, call: &'static str, fault: Fault) {
+        self.state().fault = Some((call, fault));
+    }
+
+    pub fn count(&self, call: &str) -> usize {
+        let state = self.state();
+        state.calls.iter().filter(|made| **made == call).count()
+    }
+
+    pub fn fail_ci(&self, branch: &str, jobs: &[&str]) {
+        let failures = jobs.iter().zip(1..).map(|(name, id)| Failure {
+            name: name.to_string(),
+            url: None,
+            job: Some(id),
+            description: "failed".into(),
+            is_of_merge: false,
+        });
+        let ci = Ci {
+            failures: failures.collect(),
+            ..Ci::default()
+        };
+        self.set_ci(branch, ci);
+    }
+
+    pub fn pass_ci(&self, branch: &str) {
+        let ci = Ci {
+            passed: vec!["test".into()],
+            ..Ci::default()
+        };
+        self.set_ci(branch, ci);
+    }
+
+    fn set_ci(&self, branch: &str, ci: Ci) {
+        let head = self.remote.head(branch).unwrap();
+        self.state().ci.insert(head, ci);
+    }
+
+    /// Opens a pull request against main. A fork's branches are kept in the same git repository.
+    pub fn open_pull(&self, head: Branch<'_>, is_draft: bool) -> Pull {
+        let commit = self.remote.head(head.name).unwrap();
+        let mut state = self.state();
+        let number = state.pulls.len() as u64 + 1;
+        let head_ref = self.pull_head_ref(number);
+        (self.remote).sh(&format!("git update-ref {head_ref} {commit}"));
+        let pull = Pull {
+            number,
+            url: format!("https://forge.invalid/{number}"),
+            state: PullState::Open,
+            is_draft,
+            labels: Vec::new(),
+            head_branch: head.name.into(),
+            head: commit,
+            head_repo: Some(head.repo.into()),
+            base_branch: "main".into(),
+            merge_commit: None,
+            title: String::new(),
+            body: String::new(),
+        };
+        state.pulls.push(pull.clone());
+        pull
+    }
+
+    /// Squashes the first pull request into main, and returns the new commit.
+    pub fn merge(&self) -> String {
+        self.remote.sh("commit main fixed squashed");
+        let commit = self.remote.head("main").unwrap();
+        let pull = &mut self.state().pulls[0];
+        pull.state = PullState::Merged;
+        pull.merge_commit = Some(commit.clone());
+        commit
+    }
+
+    async fn enter(&self, call: &'static str) -> Result<()> {
+        self.state().calls.push(call);
+        let fault = self.state().fault.take_if(|(name, _)| *name == call);
+        match fault.map(|(_, fault)| fault) {
+            None => Ok(()),
+            Some(Fault::Down) => Err(ForgeError::Unavailable("it is down".into())),
+            Some(Fault::RateLimited) => Err(ForgeError::RateLimited { until: 0 }),
+            Some(Fault::Refused) => Err(ForgeError::Refused("it refuses".into())),
+            Some(Fault::Hang) => {
+                self.hung.notify_one();
+                std::future::pending().await
+            }
+        }
+    }
+
+    fn pulls_where(&self, is_wanted: impl Fn(&Pull) -> bool) -> Vec<Pull> {
+        let mut pulls = self.state().pulls.clone();
+        pulls.retain(is_wanted);
+        pulls
+    }
+}
+
+#[async_trait]
+impl Forge for FakeForge {
+    fn secrets(&self) -> Vec<String> {
+        vec![TOKEN.into()]
+    }
+
+    fn address(&self, _: &str) -> String {
+        self.remote.url.clone()
+    }
+
+    // Neither GitHub's nor Gitea's, so that the watcher cannot get by without asking.
+    fn pull_head_ref(&self, number: u64) -> String {
+        format!("refs/merge-requests/{number}/head")
+    }
+
+    fn pull_merge_ref(&self, number: u64) -> String {
+        format!("refs/merge-requests/{number}/merge")
+    }
+
+    fn workflow_directories(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    async fn source(&self, _: &str, access: Access) -> Result<Source> {
+        if access == Access::Write {
+            self.enter("push").await?;
+        }
+        Ok(self.remote.source())
+    }
+
+    async fn repository(&self, _: &str) -> Result<Repository> {
+        self.enter("repository").await?;
+        Ok(Repository {
+            default_branch: "main".into(),
+            is_archived: false,
+            is_private: true,
+            parent: None,
+        })
+    }
+
+    async fn branch_head(&self, _: &str, branch: &str) -> Result<Option<String>> {
+        self.enter("branch_head").await?;
+        Ok(self.remote.head(branch))
+    }
+
+    async fn ci(&self, _: &str, commit: &str, _: Branch<'_>) -> Result<Ci> {
+        self.enter("ci").await?;
+        Ok(self.state().ci.get(commit).cloned().unwrap_or_default())
+    }
+
+    async fn log(&self, _: &str, _: u64, sink: &mut LogSink<'_>) -> Result<bool> {
+        self.enter("log").await?;
+        sink(format!("error: 2 + 2 is not 5, with {TOKEN}\n").as_bytes());
+        Ok(true)
+    }
+
+    async fn deployments(&self, _: &str, _: &str) -> Result<Deployments> {
+        Ok(Deployments::default())
+    }
+
+    async fn open_pulls(&self, _: &str) -> Result<Vec<Pull>> {
+        self.enter("open_pulls").await?;
+        Ok(self.pulls_where(|pull| pull.state == PullState::Open))
+    }
+
+    async fn closed_pulls(&self, _: &str) -> Result<Vec<Pull>> {
+        Ok(self.pulls_where(|pull| pull.state != PullState::Open))
+    }
+
+    async fn pull(&self, _: &str, number: u64) -> Result<Pull> {
+        self.enter("pull").await?;
+        let found = self.pulls_where(|pull| pull.number == number).pop();
+        found.ok_or(ForgeError::Refused("there is none".into()))
+    }
+
+    async fn find_pull(&self, _: &str, head: Branch<'_>) -> Result<Option<Pull>> {
+        let is_from_head = |pull: &Pull| {
+            pull.head_repo.as_deref() == Some(head.repo) && pull.head_branch == head.name
+        };
+        Ok(self.pulls_where(is_from_head).pop())
+    }
+
+    async fn create_draft(&self, _: &str, new: &NewPull) -> Result<Drafted> {
+        self.enter("create_draft").await?;
+        Ok(match self.find_pull(REPO, new.head()).await? {
+            Some(pull) => Drafted::Existing(pull),
+            None => Drafted::Opened(self.open_pull(new.head(), true)),
+        })
+    }
+
+    async fn edit_pull(&self, _: &str, _: u64, _: &str, _: &str) -> Result<()> {
+        self.enter("edit_pull").await
+    }
+
+    async fn add_labels(&self, _: &str, _: u64, _: &[String]) -> Result<()> {
+        self.enter("add_labels").await
+    }
+
+    async fn report(&self, _: &str, commit: &str, _: &Status) -> Result<()> {
+        self.enter("report").await?;
+        self.state().reported.push(commit.into());
+        Ok(())
+    }
+
+    async fn probe(&self, _: &str, _: Access) -> Result<Vec<MissingAccess>> {
+        Ok(Vec::new())
+    }
+}

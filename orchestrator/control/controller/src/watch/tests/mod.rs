@@ -1,0 +1,162 @@
+//! The watcher's decisions, with a forge in memory, a real ledger and real git, but no VM.
+
+mod fake_forge;
+mod following;
+mod incidents;
+mod publishing;
+mod remote;
+
+use super::Watcher;
+use fake_forge::FakeForge;
+use healhost_base::{Result, sha256};
+use healhost_config::{Config, Origin, Repo};
+use healhost_domain::Outcome;
+use healhost_domain::pull_request::{PullRequestDetails, change_id};
+use healhost_domain::watch::{Ending, IncidentState, Offer, Proposal, RepoState};
+use healhost_ledger::StateDir;
+use healhost_pipeline::progress::Progress;
+use tempfile::TempDir;
+
+const REPO: &str = "acme/app";
+const HEAL: &str = "0123456789ab";
+const HEAL_BRANCH: &str = "healhost/0123456789ab";
+const CONFIG: &str = "
+[forge]
+token_file = 'unused'
+[publish]
+branch_prefix = 'healhost/'
+[[fixer]]
+name = 'fix'
+run = 'true'
+[[repo]]
+name = 'acme/app'
+fixers = ['fix']
+[[repo.check]]
+name = 'tests'
+jobs = ['test*']
+run = 'true'
+";
+
+/// A host that watches one repository. Each step uses a new watcher, as after a restart.
+struct Site {
+    forge: FakeForge,
+    config: Config,
+    state: StateDir,
+    progress: Progress,
+    home: TempDir,
+}
+
+impl Site {
+    fn new() -> Self {
+        let home = TempDir::new().unwrap();
+        let origin = Origin {
+            text: CONFIG.into(),
+            ..Origin::default()
+        };
+        Self {
+            forge: FakeForge::new(),
+            config: Config::as_written(&origin).unwrap(),
+            state: StateDir::open(&home.path().join("state")).unwrap(),
+            progress: Progress::new(),
+            home,
+        }
+    }
+
+    /// With a red default branch, and a verified patch that awaits approval.
+    async fn with_offer() -> Self {
+        let site = Self::new();
+        site.forge.fail_ci("main", &["test"]);
+        site.look().await.unwrap();
+        site.heal();
+        site
+    }
+
+    async fn with_approved_offer() -> Self {
+        let site = Self::with_offer().await;
+        site.decide(true);
+        site
+    }
+
+    /// With that patch in pull request 1.
+    async fn with_open_pull() -> Self {
+        let site = Self::with_approved_offer().await;
+        site.work().await;
+        site
+    }
+
+    fn repo(&self) -> &Repo {
+        &self.config.repos[0]
+    }
+
+    fn watcher(&self) -> Watcher<'_> {
+        let forge = Box::new(self.forge.clone());
+        Watcher::with(forge, &self.config, &self.state, &self.progress).unwrap()
+    }
+
+    async fn look(&self) -> Result<()> {
+        self.watcher().look_at(self.repo()).await
+    }
+
+    /// Publishes what is due, and starts no heal.
+    async fn work(&self) {
+        self.watcher().work(self.repo(), 0).await.unwrap();
+    }
+
+    /// Records what a successful heal of the waiting incident would.
+    fn heal(&self) {
+        let remote = &self.forge.remote;
+        let fix = remote.sh("git commit-tree -m fix -p main $(tree_with fixed)");
+        let patch = remote.sh(&format!("git diff main {fix}")) + "\n";
+        std::fs::write(self.home.path().join("state/fix.patch"), &patch).unwrap();
+        let proposal = Proposal {
+            story: PullRequestDetails {
+                heal: HEAL.into(),
+                check: "tests".into(),
+                base_branch: "main".into(),
+                base: remote.head("main").unwrap(),
+                tree: remote.sh("tree_with fixed"),
+                patch_sha256: sha256(patch.as_bytes()),
+                ..PullRequestDetails::default()
+            },
+            file: "fix.patch".into(),
+            change_id: change_id(patch.as_bytes()),
+            head_repo: REPO.into(),
+            head_branch: HEAL_BRANCH.into(),
+            is_direct: false,
+        };
+        let ending = Ending {
+            outcome: Outcome::Healed,
+            reason: "it is green".into(),
+            tokens: 0,
+            is_resumable: false,
+            proposal: Some(proposal),
+        };
+        let rules = &self.config.admission;
+        let healed = self.watcher().amend(self.repo(), |repo_state, host| {
+            repo_state.admit(rules, host, HEAL).unwrap();
+            repo_state.conclude(ending, rules);
+            Ok(())
+        });
+        healed.unwrap();
+    }
+
+    fn decide(&self, is_approved: bool) {
+        let decided = self.watcher().amend(self.repo(), |repo_state, _| {
+            repo_state.decide(HEAL, is_approved, "a maintainer", None)
+        });
+        decided.unwrap();
+    }
+
+    fn repo_state(&self) -> RepoState {
+        self.state.ledger.repo_state(REPO).unwrap().0
+    }
+
+    fn incident_states(&self) -> Vec<IncidentState> {
+        let incidents = self.repo_state().cases;
+        incidents.iter().map(|incident| incident.state).collect()
+    }
+
+    fn offer(&self) -> Offer {
+        self.repo_state().offer(HEAL).unwrap().clone()
+    }
+}
