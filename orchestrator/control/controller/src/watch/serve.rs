@@ -148,7 +148,7 @@ impl<'a> Watcher<'a> {
             if names[1].is_some() && turns.is_empty() {
                 self.end_round(shared).await;
             }
-            self.events.take();
+            self.records.take_events();
             if names == [None, None] {
                 drop(tokio::time::timeout_at(next_round, shared.hint.notified()).await);
             }
