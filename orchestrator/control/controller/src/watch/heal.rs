@@ -84,14 +84,14 @@ impl Watcher<'_> {
             .as_ref()
             .filter(|_| failure.is_of_merge && first.is_none());
         let watched = Watched {
-            layer_from: first.map(|first| first.details.base.clone()),
-            merge: merged.map(|(number, base)| (format!("refs/pull/{number}/merge"), base.clone())),
+            layer_from: first.map(|first| first.story.base.clone()),
+            merge: merged.map(|(number, base)| (self.forge.pull_merge_ref(*number), base.clone())),
             ..Watched::default()
         };
         // A fork's commits are in no branch of the repository.
         let revision = match (&head.pull, first) {
             (Some((number, _)), Some(first)) if first.head_repo != repo.name => {
-                format!("refs/pull/{number}/head")
+                self.forge.pull_head_ref(*number)
             }
             _ => head.commit.clone(),
         };
