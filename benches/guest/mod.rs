@@ -1,9 +1,11 @@
 //! Real VMs of the default image, through the sandbox's public interface.
 
 use healhost_base::{Result, Store, random_id, require_root};
+use healhost_images::Images;
 use healhost_protocol::{Exec, Limits, User, layout};
+use healhost_sandbox::settings::SandboxSettings;
 use healhost_sandbox::{
-    Baseline, Blank, DEFAULT_IMAGE, Driver, Image, Lookup, Machine, Sandbox, Settings, Vm,
+    Baseline, DEFAULT_IMAGE, EmptyBaseline, Image, Lookup, Machine, PrivateChild, Sandbox, Vm,
 };
 use std::env;
 use std::path::{Path, PathBuf};
@@ -15,19 +17,21 @@ pub struct Guests {
     image: Image,
     baseline: Baseline,
     pub runtime: Runtime,
+    _daemon: PrivateChild,
 }
 
 impl Guests {
     /// Panics with the cause if this host cannot run a VM, so that no run passes by measuring nothing.
     pub fn new() -> Self {
         let runtime = Runtime::new().unwrap();
-        let (sandbox, image, baseline) = (runtime.block_on(prepare()))
+        let (sandbox, image, baseline, _daemon) = (runtime.block_on(prepare()))
             .unwrap_or_else(|why| panic!("cannot measure a guest: {why}"));
         Self {
             sandbox,
             image,
             baseline,
             runtime,
+            _daemon,
         }
     }
 
@@ -64,32 +68,33 @@ pub fn vmm() -> String {
     env::var("HEALHOST_TEST_VMM").unwrap_or("qemu".into())
 }
 
-async fn prepare() -> Result<(Sandbox, Image, Baseline)> {
+async fn prepare() -> Result<(Sandbox, Image, Baseline, PrivateChild)> {
     require_root()?;
     let shared = env::var_os("HEALHOST_TEST_DIR").unwrap_or("/var/tmp/healhost-tests".into());
     let store = Store::open(&PathBuf::from(shared).join("benches"))?;
-    let choice = serde_json::from_value(vmm().into()).expect("HEALHOST_TEST_VMM names a VMM");
-    let settings = Settings {
-        machine: Machine {
-            vcpus: 1,
-            memory_mib: 256,
-            disk_mib: 256,
-        },
-        first_uid: 1_900_000_000,
+    let settings = SandboxSettings {
+        vmm: serde_json::from_value(vmm().into()).expect("HEALHOST_TEST_VMM names a VMM"),
         baselines: 1,
-        programs: Path::new(env!("CARGO_BIN_EXE_healhost")).with_file_name(""),
+        ..SandboxSettings::default()
     };
-    let sandbox = Sandbox::new(&store, Driver::detect(choice)?, settings)?;
-    (sandbox.provide_image(DEFAULT_IMAGE, &|step| eprintln!("{step}"))).await?;
+    let machine = Machine {
+        vcpus: 1,
+        memory_mib: 256,
+        disk_mib: 256,
+    };
+    let images = Images::new(&store)?;
+    (images.build_missing(DEFAULT_IMAGE, &|step| eprintln!("{step}"))).await?;
+    let daemon = PrivateChild::daemon(Path::new(env!("CARGO_BIN_EXE_healhost")), store.root())?;
+    let sandbox = Sandbox::private(&daemon.socket, settings, machine)?;
     let image = sandbox.open_image(DEFAULT_IMAGE).await?;
     let baseline = match sandbox.baseline(&image, "empty").await? {
         Lookup::Cached(baseline) => baseline,
         Lookup::Missing(draft) => {
             draft.seal(&mut draft.boot(&random_id()?).await?).await?;
             let mut template = draft.boot_template(&random_id()?).await?;
-            template.warm_up(Blank::trivial_command()).await?;
+            template.warm_up(EmptyBaseline::trivial_command()).await?;
             draft.snapshot(&mut template, "").await?
         }
     };
-    Ok((sandbox, image, baseline))
+    Ok((sandbox, image, baseline, daemon))
 }

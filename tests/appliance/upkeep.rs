@@ -14,8 +14,9 @@ fn an_upgrade_returns_at_once_and_restarts_both_services_after_the_heal() {
         host.release(&held);
         host.lab.run("within 600 is healhost active");
         host.conclude(&held, "healed");
-        for unit in [MAIN, SANDBOX] {
-            let is_new = format!("[[ /proc/{}/exe -ef /usr/bin/healhost ]]", host.pid(unit));
+        for (unit, name) in [(MAIN, "healhost"), (SANDBOX, "healhost-sandboxd")] {
+            let pid = host.pid(unit);
+            let is_new = format!("[[ /proc/{pid}/exe -ef /usr/libexec/healhost/{name} ]]");
             host.lab.run(&is_new);
         }
     });

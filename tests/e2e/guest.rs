@@ -1,11 +1,10 @@
 //! The sandbox through its library, for what no command line can ask: root in a guest.
 
 use crate::harness::{HEALHOST, Host, processes_naming, shell, vmm};
-use healhost_base::{Error, Store, random_id};
+use healhost_base::{Error, random_id};
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{
-    Baseline, Driver, Image, Images, Lookup, Machine, Pool, Sandbox, Settings, Vm,
-};
+use healhost_sandbox::settings::SandboxSettings;
+use healhost_sandbox::{Baseline, Image, Lookup, Machine, Pool, PrivateChild, Sandbox, Vm};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -14,6 +13,7 @@ struct Bench {
     sandbox: Sandbox,
     image: Arc<Image>,
     baseline: Arc<Baseline>,
+    _daemon: PrivateChild,
     host: Host,
 }
 
@@ -21,20 +21,19 @@ impl Bench {
     /// A baseline whose layer holds `/work/layered`.
     async fn new() -> Self {
         let host = Host::new();
-        let store = Store::open(&host.state).unwrap();
-        let driver = Driver::detect(serde_json::from_value(vmm().into()).unwrap()).unwrap();
-        let settings = Settings {
-            machine: Machine {
-                vcpus: 1,
-                memory_mib: 256,
-                disk_mib: 64,
-            },
-            first_uid: 1_900_000_000,
+        let settings = SandboxSettings {
+            vmm: serde_json::from_value(vmm().into()).unwrap(),
             baselines: 1,
-            programs: Path::new(HEALHOST).with_file_name(""),
+            ..SandboxSettings::default()
         };
-        let sandbox = Sandbox::new(&store, driver, settings).unwrap();
-        let image = Images::new(&store).unwrap().open("default").await.unwrap();
+        let machine = Machine {
+            vcpus: 1,
+            memory_mib: 256,
+            disk_mib: 64,
+        };
+        let daemon = PrivateChild::daemon(Path::new(HEALHOST), &host.state).unwrap();
+        let sandbox = Sandbox::private(&daemon.socket, settings, machine).unwrap();
+        let image = sandbox.open_image("default").await.unwrap();
         let Lookup::Missing(draft) = sandbox.baseline(&image, "layered").await.unwrap() else {
             panic!("a new state directory has no such baseline");
         };
@@ -47,6 +46,7 @@ impl Bench {
             sandbox,
             image: image.into(),
             baseline: baseline.into(),
+            _daemon: daemon,
             host,
         }
     }

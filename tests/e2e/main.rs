@@ -34,6 +34,7 @@ mod layers;
 mod limits;
 mod observe;
 mod pool;
+mod privilege;
 mod promises;
 mod recovery;
 mod replay;

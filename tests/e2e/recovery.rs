@@ -28,6 +28,7 @@ fn promise_9_after_kill_9_in_any_vm_the_next_start_clears_up() {
         wait_for("the VM to die with healhost", || {
             processes_naming(&id).is_empty().then_some(())
         });
+        host.await_no_daemon();
         assert!(!names_in(&host.state.join("run")).is_empty());
         // As if the kill had come just before the ledger named the patch.
         let patch = host.state.join("heals").join(&id).join("fix.patch");

@@ -6,7 +6,7 @@ use crate::harness::{
 };
 use healhost_base::random_id;
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{Baseline, Blank, BundledImage, Image, Lookup, Machine, Sandbox};
+use healhost_sandbox::{Baseline, BundledImage, EmptyBaseline, Image, Lookup, Machine, Sandbox};
 use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;
@@ -79,11 +79,11 @@ fn promise_10_the_sandbox_service_offers_no_floor() {
     let (host, _sandbox) = Host::served();
     as_service(async || {
         let sandbox = Sandbox::connect(&host.path("sandbox.socket"), MACHINE).unwrap();
-        let blank = Blank::build(&sandbox, BundledImage::Default, 1)
+        let empty = EmptyBaseline::build(&sandbox, BundledImage::Default, 1)
             .await
             .unwrap();
-        blank.time_restore().await.unwrap();
-        let refusal = blank.time_floor().await.unwrap_err().to_string();
+        empty.time_restore().await.unwrap();
+        let refusal = empty.time_bare_restore().await.unwrap_err().to_string();
         assert!(refusal.contains("without its jail and rules"), "{refusal}");
     });
     host.await_clean_sandbox();

@@ -10,7 +10,7 @@ pub struct Account {
 }
 
 impl Account {
-    /// An id needs no entry.
+    /// Takes a name or a numeric id. An id need not be in `/etc/passwd`.
     pub fn named(name: &str) -> Option<Self> {
         match name.parse() {
             Ok(uid) => Some(Self::of(uid)),

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 pub const BASELINES: &str = "baselines";
 
-/// What [`Store::shrink`] did. Scripts depend on these field names.
+/// What [`Store::shrink`] did. `gc --json` prints it.
 #[derive(Debug, Default, Serialize, serde::Deserialize)]
 pub struct Shrunk {
     /// Relative to the state directory.
@@ -37,21 +37,14 @@ impl Store {
 
     /// Removes baselines, and entries of the cache `other`, until at most `max_bytes` remain or
     /// all that remain are in use. The least recently used go first.
-    pub fn shrink(&self, other: &str, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
-        self.shrink_with(Some(other), max_bytes, is_dry_run)
-    }
-
-    pub fn shrink_with(
-        &self,
-        other: Option<&str>,
-        max_bytes: u64,
-        is_dry_run: bool,
-    ) -> Result<Shrunk> {
+    pub fn shrink(&self, other: Option<&str>, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
         // It makes no directory, since the disk may be full.
-        let (id, mut bins) = (random_id()?, Vec::new());
+        let id = random_id()?;
+        let mut bins = Vec::new();
         let baselines = self.root().join(BASELINES);
         let mut shrink = || -> io::Result<Shrunk> {
-            let (mut entries, mut locks) = (Vec::new(), Vec::new());
+            let mut entries = Vec::new();
+            let mut locks = Vec::new();
             if baselines.exists() {
                 locks.push(lock(&baselines)?);
                 entries = self::entries(&baselines, BASELINES, false)?;
@@ -154,8 +147,12 @@ mod tests {
                 .unwrap();
         }
         let _busy = mark_in_use(&root.path().join(names[0])).unwrap();
-        let removed =
-            |kib: u64, is_dry| store.shrink("mirrors", kib << 10, is_dry).unwrap().removed;
+        let removed = |kib: u64, is_dry| {
+            store
+                .shrink(Some("mirrors"), kib << 10, is_dry)
+                .unwrap()
+                .removed
+        };
         assert_eq!(removed(2500, true), names[1..3]);
 
         let heal = store.use_cache("mirrors").unwrap();

@@ -1,8 +1,9 @@
 //! Locks, durability and free space.
 
 use crate::{Context, Result};
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::Path;
 
 /// Waits for a directory's lock, which lasts as long as the returned file.
@@ -14,6 +15,14 @@ pub fn lock(directory: &Path) -> io::Result<File> {
 /// Makes a file, or the names in a directory, outlast a power cut.
 pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
+}
+
+/// Gives a finished file to root, with `mode`, and makes it durable.
+pub fn freeze(path: &Path, mode: u32) -> Result<()> {
+    chown(path, Some(0), Some(0))
+        .and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)))
+        .and_then(|()| sync(path))
+        .context(format_args!("store {}", path.display()))
 }
 
 /// A tree that is already gone is no error.

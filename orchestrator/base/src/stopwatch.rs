@@ -13,8 +13,16 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     pub fn start() -> Self {
-        let (began, laps) = (Instant::now(), Vec::new());
-        Self { began, laps }
+        Self::started_ago(Duration::ZERO)
+    }
+
+    /// For work whose first part was timed by another process.
+    pub fn started_ago(time: Duration) -> Self {
+        let now = Instant::now();
+        Self {
+            began: now.checked_sub(time).unwrap_or(now),
+            laps: Vec::new(),
+        }
     }
 
     /// Ends a phase, which began when the last one ended.
@@ -37,9 +45,9 @@ impl Stopwatch {
     }
 }
 
-/// Sleeps before another look at something that gives no signal, and has been awaited since
-/// `began`. The wait grows with the time so far, so little is lost to either sleeping or looking.
-pub async fn pause(began: Instant, longest: Duration) {
-    let time = (began.elapsed() / 32).clamp(Duration::from_micros(500), longest);
+/// Sleeps between two polls of something that has been awaited since `began`. The sleep grows with
+/// the time so far, so a short wait ends promptly and a long one costs few polls.
+pub async fn pause(began: Instant, max: Duration) {
+    let time = (began.elapsed() / 32).clamp(Duration::from_micros(500), max);
     tokio::time::sleep(time).await;
 }

@@ -3,6 +3,7 @@
 use crate::locked_dir::LockedDir;
 use crate::stopwatch::pause;
 use crate::{Context, Error, Result, random_id};
+use std::cell::Cell;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -42,6 +43,21 @@ impl Store {
         private_directories().create(&run).map_err(unusable)?;
         LockedDir::sweep(&run, |name| !name.starts_with(VM_CLAIM)).map_err(unusable)?;
         Ok(Self { root, run })
+    }
+
+    /// Whether [`Store::open`] would create nothing.
+    pub fn exists(root: &Path) -> bool {
+        root.join("run").is_dir()
+    }
+
+    /// Whether [`Store::sweep_vms`] has anything to remove.
+    pub fn has_dead_vms(&self) -> bool {
+        let found = Cell::new(false);
+        let _ = LockedDir::sweep(&self.run, |name| {
+            found.set(found.get() || name.starts_with(VM_CLAIM));
+            false
+        });
+        found.get()
     }
 
     /// Removes the directories of dead VMs, after `release` has freed what else each held.

@@ -4,7 +4,7 @@ use sd_notify::NotifyState;
 use std::convert::Infallible;
 use std::time::Duration;
 
-/// A worker must not speak for the service.
+/// Removed from a worker's environment, so that systemd does not take it for the service.
 pub const VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 pub fn is_supervised() -> bool {
@@ -15,9 +15,9 @@ pub fn ready(status: &str) {
     tell(&[NotifyState::Ready, NotifyState::Status(status)]);
 }
 
-/// Asks for `patience`, if that is more than the unit's own time to stop.
-pub fn stopping(status: &str, patience: Duration) {
-    let micros = patience.as_micros();
+/// Asks for `timeout`, if that is more than the unit's own time to stop.
+pub fn stopping(status: &str, timeout: Duration) {
+    let micros = timeout.as_micros();
     let extension = format!("EXTEND_TIMEOUT_USEC={micros}");
     tell(&[
         NotifyState::Stopping,

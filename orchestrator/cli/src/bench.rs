@@ -12,7 +12,7 @@ use healhost_config::MAX_SECS;
 use healhost_git::patch_file::PatchFile;
 use healhost_pipeline::heal::{Remedy, Request};
 use healhost_pipeline::options;
-use healhost_sandbox::{BundledImage, Driver, Sandbox};
+use healhost_sandbox::BundledImage;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -84,6 +84,13 @@ struct Workload {
     timeout: Option<u64>,
 }
 
+impl BenchOptions {
+    /// Whether it starts VMs, or only shows an earlier report.
+    pub fn measures(&self) -> bool {
+        self.from.is_none()
+    }
+}
+
 impl Program<'_> {
     pub(super) async fn bench(&self, options: BenchOptions) -> Result<()> {
         if options.html && self.json {
@@ -97,16 +104,17 @@ impl Program<'_> {
             None => Interrupt::listen()?.guard(self.measure(&options)).await??,
         };
         self.progress.clear();
-        match options.html {
-            true => write_result(&report.to_html(old.as_ref())),
-            false => self.print(&report.to_json(old.as_ref()), report.to_table(old.as_ref())),
+        if options.html {
+            return write_result(&report.to_html(old.as_ref()));
         }
+        self.print(&report.to_json(old.as_ref()), report.to_table(old.as_ref()))
     }
 
-    /// The sandbox service offers no floor, so the VMs are this process's own, even on a served host.
+    /// The sandbox service starts no bare VMM, so even a served host uses a private daemon.
     async fn measure(&self, options: &BenchOptions) -> Result<Report> {
         require_root()?;
-        let (config, machine) = (&self.config, self.config.machine());
+        let config = &self.config;
+        let machine = config.machine();
         let given = options.workload.target().map(|target| {
             let patch = options.workload.patch.as_deref();
             self.verification(&target, patch.map_or_else(nominal_patch, PatchFile::read)?)
@@ -115,14 +123,16 @@ impl Program<'_> {
         if let Some(request) = &mut given {
             request.source = self.with_forge_key(request.source.clone()).await?;
         }
-        let driver = Driver::detect(options.vmm.map_or(config.sandbox.vmm, Into::into))?;
-        if let Some(why) = &driver.fallback {
+        let vmm = options.vmm.map_or(config.sandbox.vmm, Into::into);
+        let sandbox = healhost_pipeline::sandbox::private(config, vmm, machine)?;
+        if let Some(why) = &sandbox.driver().fallback {
             (self.progress).say(&format!("notice: measuring QEMU's emulation, since {why}"));
         }
         let store = Store::open(config.service.sandbox_root(&self.root))?;
-        let image = match options.minimal_kernel {
-            true => BundledImage::MinimalKernel,
-            false => BundledImage::Default,
+        let image = if options.minimal_kernel {
+            BundledImage::MinimalKernel
+        } else {
+            BundledImage::Default
         };
         let work = match given {
             Some(request) => Work {
@@ -131,10 +141,9 @@ impl Program<'_> {
             },
             None => self.bundled(&store, image).await?,
         };
-        let (settings, rates) = (config.settings(machine)?, config.sandbox.rates());
         let bench = Bench {
             plan: Plan::new(options.quick, options.samples, options.concurrency.clone()),
-            sandbox: Sandbox::limited(&store, driver, settings, rates)?,
+            sandbox,
             image,
             machine,
             store: &store,

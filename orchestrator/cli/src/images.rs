@@ -4,7 +4,8 @@ use super::{Program, report};
 use clap::Subcommand;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, Result, Store, require_root};
-use healhost_sandbox::{DEFAULT_IMAGE, Images, Manifest};
+use healhost_images::Images;
+use healhost_sandbox::{DEFAULT_IMAGE, Manifest};
 use serde_json::json;
 use std::fmt::Display;
 use std::fs::Permissions;
@@ -42,6 +43,9 @@ pub enum ImageCommand {
     },
     /// List the built images
     List,
+    /// Build the images that the healhost which started this asks for
+    #[command(hide = true)]
+    Builder,
 }
 
 impl Program<'_> {
@@ -60,10 +64,11 @@ impl Program<'_> {
                 sha256,
             } => {
                 let images = self.images()?;
-                let work = images.import_pinned(&name, &archive, sha256.as_deref(), &note);
+                let work = images.import(&name, &archive, sha256.as_deref(), &note);
                 self.make_image(&name, work).await
             }
             ImageCommand::List => self.list_images(),
+            ImageCommand::Builder => healhost_images::serve_builds(&self.root).await,
         }
     }
 
@@ -130,8 +135,8 @@ impl Program<'_> {
 
 /// A SHA-256 on the command line, in lower case.
 pub(super) fn sha256_argument(text: &str) -> std::result::Result<String, &'static str> {
-    match text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        true => Ok(text.to_ascii_lowercase()),
-        false => Err("a SHA-256 is 64 hexadecimal digits"),
+    if text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Ok(text.to_ascii_lowercase());
     }
+    Err("a SHA-256 is 64 hexadecimal digits")
 }

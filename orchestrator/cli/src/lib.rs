@@ -16,6 +16,7 @@ mod maintenance;
 mod observe;
 mod offers;
 mod page;
+mod privilege;
 mod proof;
 mod replay;
 mod report;

@@ -1,25 +1,18 @@
 //! Decides which process carries a command out, and as whom. It runs before any second thread.
 
-use super::arguments::{Arguments, Command, Target};
-use super::maintenance::CareCommand;
+use super::arguments::{Arguments, Command};
 use super::observe::ObserveCommand;
 use super::offers::OfferCommand;
-use super::setup::SetupCommand;
 use super::watch::WatchCommand;
-use super::{Program, incident, init};
-use healhost_base::account::Account;
-use healhost_base::interrupt::Interrupt;
-use healhost_base::privilege::{self, Reach};
-use healhost_base::{Context, Error, Result, Store, require_root};
+use super::{Program, incident, privilege};
+use healhost_base::privilege::{Reach, become_account};
+use healhost_base::{Context, Error, Result, require_root};
 use healhost_config::{Config, Origin, Service};
 use healhost_controller::control::{self, Wish};
 use healhost_controller::frozen::{Frozen, Reading};
 use healhost_controller::worker::{ConfigSource, Job, Source, Task};
 use healhost_ledger::StateDir;
-use healhost_pipeline::heal::Remedy;
-use healhost_pipeline::options;
-use healhost_pipeline::progress::{Level, Progress};
-use healhost_sandbox::{DEFAULT_IMAGE, Images};
+use healhost_pipeline::progress::Progress;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -61,25 +54,17 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     if let Command::Worker { .. } = command {
         return work(Job::read()?, progress);
     }
+    if let Command::SandboxService = command {
+        return Err(privilege::exec_sandbox_service(file.as_deref()));
+    }
     let root = std::path::absolute(&state_dir).context("find the state directory")?;
     let caller = healhost_base::account::caller();
     let config = match Config::load(file.as_deref()) {
         Ok(config) => config,
-        // It is restarted by itself, perhaps long after an edit that the main service refused.
-        Err(why) if matches!(command, Command::SandboxService) => {
-            let salvaged =
-                Origin::read(file.as_deref())?.and_then(|origin| Config::salvaged(&origin));
-            let notice = format!("notice: going on with [sandbox] and [service] alone: {why}");
-            let config = salvaged.ok_or(why)?;
-            progress.report(Level::Warning, None, None, &notice);
-            config
-        }
         Err(why) => return despite(file.as_deref(), &root, command, json)?.ok_or(why),
     };
+    let _children = privilege::drop_on_private_host(&command, &config, &root)?;
     match command {
-        Command::SandboxService => {
-            return healhost_pipeline::sandbox::run_sandbox(&config, progress).and(Ok(0));
-        }
         Command::Serve => return serve(config, file, &root, progress).and(Ok(0)),
         Command::Reload => return reload(config, &root),
         _ => {}
@@ -103,7 +88,7 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     }
     let owner = owner.filter(|_| require_root().is_ok());
     if let Some(account) = &owner {
-        leave_root(&command, account, &config, progress)?;
+        privilege::drop_on_served_host(&command, account, &config, progress)?;
     }
     if let Command::Heal {
         target,
@@ -147,68 +132,6 @@ fn despite(file: Option<&Path>, root: &Path, command: Command, json: bool) -> Re
     }
 }
 
-/// On a served directory, root becomes another user before it reads what others wrote.
-fn leave_root(
-    command: &Command,
-    service: &Account,
-    config: &Config,
-    progress: &Progress,
-) -> Result<()> {
-    let (account, reach) = match command {
-        // These build images, start VMMs or install programs.
-        Command::Image(_) | Command::Bench(_) => return Ok(()),
-        Command::Setup(SetupCommand::Firecracker(_)) => return Ok(()),
-        Command::Init { repo, .. } => init::reader_of(repo, service)?,
-        Command::Digest(_) => (Account::nobody(), Reach::Read),
-        Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => {
-            (service.clone(), Reach::Write)
-        }
-        _ => (service.clone(), Reach::Read),
-    };
-    provide_image(command, config, progress)?;
-    privilege::become_account(&account, reach)
-}
-
-/// A command that builds a missing image must do that while it is still root.
-fn provide_image(command: &Command, config: &Config, progress: &Progress) -> Result<()> {
-    let image_of = |target: &Target, remedy| {
-        let request = options::request(
-            &target.repo,
-            (&target.options(), &Default::default()),
-            remedy,
-            config,
-        );
-        // Bad input is reported where it is everywhere else.
-        Some(request.ok().filter(|_| !target.dry_run)?.image)
-    };
-    let name = match command {
-        Command::Demo { .. } => Some(DEFAULT_IMAGE.to_owned()),
-        Command::Heal { target, fixers, .. } => {
-            (options::chain(&fixers.options(), target.timeout, config).ok())
-                .and_then(|chain| image_of(target, Remedy::Fixers(chain)))
-        }
-        Command::Verify { target, .. } | Command::Record { target, .. } => {
-            image_of(target, Remedy::KeepGreen)
-        }
-        _ => None,
-    };
-    let directory = &config.service.sandbox_dir;
-    match name {
-        Some(name) if !Images::is_built(directory, &name)? => block_on(async {
-            progress.begin("image", "building it, once");
-            let (images, note) = (Images::new(&Store::open(directory)?)?, |line: &str| {
-                progress.note(line)
-            });
-            Interrupt::listen()?
-                .guard(images.build_missing(&name, &note))
-                .await??;
-            progress.end(&format!("built the image {name}"));
-            Ok(())
-        }),
-        _ => Ok(()),
-    }
-}
-
 fn serve(
     mut config: Config,
     file: Option<PathBuf>,
@@ -221,7 +144,7 @@ fn serve(
         Some(account) => {
             let reading = Reading::of(&mut config)?;
             if require_root().is_ok() {
-                privilege::become_account(&account, Reach::None)?;
+                become_account(&account, Reach::None)?;
             }
             healhost_controller::seccomp::filter_system_calls()?;
             ConfigSource::Frozen(Frozen::new(reading)?)

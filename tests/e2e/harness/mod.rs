@@ -207,6 +207,18 @@ impl Host {
         wait_for(role, || processes_naming(self.query(&sql).first()?).pop())
     }
 
+    /// The process ids of the private daemons that serve this host's state directory.
+    pub fn daemons(&self) -> Vec<i32> {
+        processes_naming(&format!("--private\0{}\0", self.state.display()))
+    }
+
+    /// A private daemon ends a moment after a healhost that was killed.
+    pub fn await_no_daemon(&self) {
+        wait_for("the daemon to end", || {
+            self.daemons().is_empty().then_some(())
+        });
+    }
+
     /// No working directory, VMM or cgroup of any heal in the ledger remains.
     #[track_caller]
     pub fn assert_clean(&self) {

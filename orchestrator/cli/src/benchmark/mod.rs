@@ -19,7 +19,7 @@ pub struct Bench<'a> {
     pub image: BundledImage,
     pub machine: Machine,
     pub sandbox: Sandbox,
-    /// The sandbox's own.
+    /// The directory that has the sandbox's images and baselines.
     pub store: &'a Store,
     pub progress: &'a Progress,
 }
@@ -29,7 +29,7 @@ impl Bench<'_> {
         let measured_at = format!("{:.0}", jiff::Timestamp::now());
         let (driver, progress) = (self.sandbox.driver(), self.progress);
         let (host, image) = (host::describe(driver)?, self.image.name());
-        host::allow_many_files();
+        healhost_base::privilege::allow_many_files();
         if !self.sandbox.has_image(image)? {
             progress.begin("image", "building it, once");
             let note = |line: &str| progress.note(line);
@@ -58,7 +58,7 @@ impl Bench<'_> {
             cold_boot_ms: starts.cold_boot,
             restore_ms: starts.restore,
             pooled_ms: starts.pooled,
-            floor_restore_ms: starts.floor,
+            floor_restore_ms: starts.bare,
             large_layer_restore_ms: starts.large_layer,
             large_memory_restore_ms: starts.large_memory,
             idle_vm_mib: starts.idle_mib,

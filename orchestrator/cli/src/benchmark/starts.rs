@@ -3,7 +3,7 @@
 use super::report::Spread;
 use super::{Bench, measured, mib};
 use healhost_base::{Error, Lap, Result, Stopwatch, random_id};
-use healhost_sandbox::{Blank, Machine, Pool, Vm};
+use healhost_sandbox::{EmptyBaseline, Machine, Pool, Vm};
 
 /// About a middling checkout.
 const LAYER_MIB: u32 = 16;
@@ -15,7 +15,7 @@ pub struct Starts {
     pub cold_boot: Spread,
     pub restore: Spread,
     pub pooled: Spread,
-    pub floor: Spread,
+    pub bare: Spread,
     pub large_layer: Option<Spread>,
     pub large_memory: Option<Spread>,
     pub idle_mib: Spread,
@@ -23,15 +23,15 @@ pub struct Starts {
 
 #[derive(Clone, Copy)]
 enum Way<'a> {
-    Floor(&'a Blank),
-    Restore(&'a Blank),
+    Bare(&'a EmptyBaseline),
+    Restore(&'a EmptyBaseline),
     Pooled(&'a Pool),
 }
 
 impl Bench<'_> {
     pub(super) async fn starts(&self) -> Result<Starts> {
-        self.progress.begin("baseline", "building blank ones");
-        let blank = Blank::build(&self.sandbox, self.image, LAYER_MIB).await?;
+        self.progress.begin("baseline", "building empty ones");
+        let empty = EmptyBaseline::build(&self.sandbox, self.image, LAYER_MIB).await?;
         let large_layer = self.variant("layer", self.machine, 10 * LAYER_MIB).await;
         let memory_mib = 4 * self.machine.memory_mib;
         let larger = Machine {
@@ -45,25 +45,25 @@ impl Bench<'_> {
         let mut boots = Vec::new();
         for _ in self.plan.boots.rounds() {
             self.sandbox.settle();
-            boots.push(blank.time_boot().await?.laps().to_vec());
+            boots.push(empty.time_boot().await?.laps().to_vec());
         }
         self.progress.end(&format!("timed {}", boots.len()));
 
-        let pool = blank.pool();
+        let pool = empty.pool();
         let ways = [
-            Some(Way::Floor(&blank)),
-            Some(Way::Restore(&blank)),
+            Some(Way::Bare(&empty)),
+            Some(Way::Restore(&empty)),
             Some(Way::Pooled(&pool)),
             large_layer.as_ref().map(Way::Restore),
             large_memory.as_ref().map(Way::Restore),
         ];
-        let [floor, restore, pooled, large_layer, large_memory] = self.interleave(ways).await?;
+        let [bare, restore, pooled, large_layer, large_memory] = self.interleave(ways).await?;
         Ok(Starts {
-            kernel: blank.kernel().to_owned(),
+            kernel: empty.kernel().to_owned(),
             cold_boot: measured(Spread::of_laps(&boots))?,
             restore: measured(restore)?,
             pooled: measured(pooled)?,
-            floor: measured(floor)?,
+            bare: measured(bare)?,
             large_layer,
             large_memory,
             idle_mib: measured(idle_mib(&pool).await?)?,
@@ -71,11 +71,12 @@ impl Bench<'_> {
     }
 
     /// A host may be too small for it, which is no reason to lose the other figures.
-    async fn variant(&self, what: &str, machine: Machine, layer_mib: u32) -> Option<Blank> {
+    async fn variant(&self, what: &str, machine: Machine, layer_mib: u32) -> Option<EmptyBaseline> {
         if self.plan.is_quick {
             return None;
         }
-        let built = Blank::build(&self.sandbox.with_machine(machine), self.image, layer_mib).await;
+        let built =
+            EmptyBaseline::build(&self.sandbox.with_machine(machine), self.image, layer_mib).await;
         let skip = |why: &Error| {
             (self.progress).note(&format!("the larger {what} is not measured: {why}"));
         };
@@ -110,13 +111,13 @@ impl Bench<'_> {
         }
         self.sandbox.settle();
         let stopwatch = match way {
-            Way::Floor(blank) => blank.time_floor().await?,
-            Way::Restore(blank) => blank.time_restore().await?,
+            Way::Bare(empty) => empty.time_bare_restore().await?,
+            Way::Restore(empty) => empty.time_restore().await?,
             Way::Pooled(pool) => {
                 let mut stopwatch = Stopwatch::start();
                 let mut vm = take(pool).await?;
                 stopwatch.lap("take");
-                Blank::finish(&mut vm, stopwatch).await?
+                EmptyBaseline::finish(&mut vm, stopwatch).await?
             }
         };
         Ok(stopwatch.laps().to_vec())
@@ -135,7 +136,10 @@ async fn idle_mib(pool: &Pool) -> Result<Option<Spread>> {
 
 async fn fill(pool: &Pool, count: usize) -> Result<()> {
     for _ in 0..count {
-        pool.order(format!("bench-{}", random_id()?), Blank::trivial_command());
+        pool.order(
+            format!("bench-{}", random_id()?),
+            EmptyBaseline::trivial_command(),
+        );
     }
     pool.filled().await;
     Ok(())

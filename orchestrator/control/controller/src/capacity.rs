@@ -7,7 +7,7 @@ use healhost_sandbox::Machine;
 
 /// What a VMM and its worker take, beyond the guest's memory.
 const OVERHEAD_MIB: u64 = 256;
-/// In a slot's claim: the memory that its heal may come to use.
+/// The file, in a slot's directory, that holds the memory that its heal may come to use.
 const PROMISE: &str = "memory_mib";
 
 /// In MiB.
@@ -15,7 +15,7 @@ const PROMISE: &str = "memory_mib";
 struct Memory {
     total: u64,
     available: u64,
-    /// To running heals. A guest takes its memory only as it touches it.
+    /// Reserved for running heals. A guest takes its memory only as it touches it.
     promised: u64,
 }
 
@@ -33,7 +33,7 @@ pub fn shortage(config: &Config, store: &Store, machine: Machine) -> Result<Opti
     Ok(Memory::now(config, store)?.shortage(needed_by(machine), spare))
 }
 
-/// In MiB, and in words.
+/// How many MiB of disk are lacking, and a sentence that says so.
 fn missing_disk(config: &Config, store: &Store, machine: Machine) -> Result<Option<(u64, String)>> {
     let spare = u64::from(config.watch.spare_disk_mib);
     // A new baseline holds the guest's whole memory.
@@ -52,13 +52,13 @@ fn missing_disk(config: &Config, store: &Store, machine: Machine) -> Result<Opti
     Ok(None)
 }
 
+/// Frees `mib` from the caches.
+///
 /// On a volume smaller than `sandbox.cache_mib`, the caches would otherwise stop heals for good.
 /// They stay if even all of them would not be enough.
 fn evict(config: &Config, store: &Store, mib: u64) -> Result<()> {
-    let (caches, bytes) = (
-        healhost_pipeline::sandbox::shrink(config, store, u64::MAX, true)?,
-        (mib + 1) << 20,
-    );
+    let caches = healhost_pipeline::sandbox::shrink(config, store, u64::MAX, true)?;
+    let bytes = (mib + 1) << 20;
     if caches.kept_bytes - caches.in_use_bytes >= bytes {
         healhost_pipeline::sandbox::shrink(config, store, caches.kept_bytes - bytes, false)?;
     }

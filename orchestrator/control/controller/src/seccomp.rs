@@ -12,7 +12,8 @@ pub fn filter_system_calls() -> Result<()> {
 }
 
 fn compile() -> std::result::Result<BpfProgram, Box<dyn std::error::Error>> {
-    let mut filters = seccompiler::compile_from_json(SECCOMP.as_bytes(), TargetArch::x86_64)?;
+    let target = TargetArch::try_from(std::env::consts::ARCH)?;
+    let mut filters = seccompiler::compile_from_json(SECCOMP.as_bytes(), target)?;
     Ok(filters.remove("main").ok_or("it has no filter `main`")?)
 }
 

@@ -69,6 +69,7 @@ impl ConfigSource {
         let root = root.to_owned();
         let job = serde_json::to_vec(&Job { source, root, task }).context("encode a job")?;
         command.stdin(sealed(&job).context("hand over a job")?);
+        command.envs(healhost_pipeline::sandbox::worker_environment());
         for variable in systemd::VARIABLES {
             command.env_remove(variable);
         }

@@ -1,15 +1,70 @@
-//! Where a state directory's VMs come from, and the program that supplies them to a served one.
+//! Where a state directory's VMs come from: the sandbox service, or this process's private daemon.
 
-use crate::progress::{Level, Progress};
-use healhost_base::account::Account;
-use healhost_base::interrupt::Interrupt;
-use healhost_base::{Context, Error, Result, Shrunk, Store, privilege, require_root, systemd};
+use healhost_base::{Error, Result, Shrunk, Store};
 use healhost_config::Config;
 use healhost_ledger::layout::MIRRORS;
-use healhost_sandbox::{
-    Driver, Machine, Sandbox, Service, ServiceSettings, Vmm, VmmChoice, shrink_baselines,
-};
-use std::time::Duration;
+use healhost_sandbox::settings::SandboxSettings;
+use healhost_sandbox::{Driver, Machine, PrivateSocket, Sandbox, Vmm, VmmChoice, shrink_baselines};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+/// The variables through which `serve` shares its private children with its workers.
+const DAEMON_VARIABLE: &str = "HEALHOST_DAEMON_SOCKET";
+const BUILDER_VARIABLE: &str = "HEALHOST_BUILDER_SOCKET";
+
+/// A process has one pair at most, since it gives up the right to start another.
+static PRIVATE: OnceLock<PrivateSockets> = OnceLock::new();
+
+/// The sockets of the privileged children that this process started before it dropped its own
+/// privileges.
+pub struct PrivateSockets {
+    pub daemon: PrivateSocket,
+    pub image_builder: PrivateSocket,
+}
+
+impl PrivateSockets {
+    /// Makes these the source of this process's VMs.
+    pub fn install(self) {
+        PRIVATE.get_or_init(|| self);
+    }
+
+    /// This process's own, or else those of the `serve` that started it.
+    fn get() -> Result<&'static Self> {
+        if let Some(sockets) = PRIVATE.get() {
+            return Ok(sockets);
+        }
+        let inherit = |variable| match std::env::var_os(variable) {
+            Some(path) => PrivateSocket::open(path.as_ref()),
+            None => Err(Error::Internal("no sandbox daemon was started".into())),
+        };
+        let sockets = Self {
+            daemon: inherit(DAEMON_VARIABLE)?,
+            image_builder: inherit(BUILDER_VARIABLE)?,
+        };
+        Ok(PRIVATE.get_or_init(|| sockets))
+    }
+}
+
+/// What a worker needs in its environment to get VMs from this process's private daemon.
+pub fn worker_environment() -> impl Iterator<Item = (&'static str, PathBuf)> {
+    PRIVATE.get().into_iter().flat_map(|sockets| {
+        [
+            (DAEMON_VARIABLE, sockets.daemon.path_for_children()),
+            (BUILDER_VARIABLE, sockets.image_builder.path_for_children()),
+        ]
+    })
+}
+
+/// The sandbox of this process's private daemon, for guests of that size.
+pub fn private(config: &Config, vmm: VmmChoice, machine: Machine) -> Result<Sandbox> {
+    let sockets = PrivateSockets::get()?;
+    let settings = SandboxSettings {
+        vmm,
+        ..config.sandbox
+    };
+    let sandbox = Sandbox::private(&sockets.daemon, settings, machine)?;
+    Ok(sandbox.with_image_builder(&sockets.image_builder))
+}
 
 /// The sandbox of a state directory, for guests of that size.
 pub fn sandbox(
@@ -19,8 +74,7 @@ pub fn sandbox(
     machine: Machine,
 ) -> Result<Sandbox> {
     if config.service.owner_of(store.root()).is_none() {
-        let (driver, settings) = (Driver::detect(vmm)?, config.settings(machine)?);
-        return Sandbox::limited(store, driver, settings, config.sandbox.rates());
+        return private(config, vmm, machine);
     }
     let sandbox = Sandbox::connect(&config.service.sandbox_socket, machine)?;
     let driver = sandbox.driver();
@@ -50,13 +104,13 @@ pub fn driver(config: &Config, store: &Store) -> Result<Driver> {
 /// Brings the baselines and mirrors of a state directory within a size.
 pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
     if config.service.owner_of(store.root()).is_none() {
-        return store.shrink(MIRRORS, max_bytes, is_dry_run);
+        return store.shrink(Some(MIRRORS), max_bytes, is_dry_run);
     }
     // Two processes own the two caches. Each gets half, and what the other leaves of its half.
     let socket = &config.service.sandbox_socket;
     let baselines = shrink_baselines(socket, u64::MAX, true).map_or(0, |all| all.kept_bytes);
     let mut shrunk = store.shrink(
-        MIRRORS,
+        Some(MIRRORS),
         max_bytes - baselines.min(max_bytes / 2),
         is_dry_run,
     )?;
@@ -70,44 +124,4 @@ pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) 
     shrunk.kept_bytes += more.kept_bytes;
     shrunk.in_use_bytes += more.in_use_bytes;
     Ok(shrunk)
-}
-
-/// `healhost sandbox-service`. It must be called before the process has a second thread.
-pub fn run_sandbox(config: &Config, progress: &Progress) -> Result<()> {
-    require_root()?;
-    let user = &config.service.user;
-    let client = Account::named(user).filter(|account| account.uid != 0);
-    let unfit = || Error::InvalidInput(format!("service.user {user:?} is root, or is no account"));
-    let settings = ServiceSettings {
-        directory: config.service.sandbox_dir.clone(),
-        socket: config.service.sandbox_socket.clone(),
-        client_uid: client.ok_or_else(unfit)?.uid,
-        owns_cgroup: systemd::is_supervised(),
-        vmm: config.sandbox.vmm,
-        settings: config.settings(config.machine())?,
-        rates: config.sandbox.rates(),
-    };
-    privilege::keep_sandbox_capabilities()?;
-    let serving = format!("serving VMs to uid {}", settings.client_uid);
-    let patience = config.service.drain_time(true);
-    let runtime = tokio::runtime::Runtime::new().context("start")?;
-    runtime.block_on(async {
-        let (service, mut interrupt) = (Service::start(settings)?, Interrupt::listen()?);
-        systemd::ready(&serving);
-        progress.say(&serving);
-        let stop = async {
-            let signal = interrupt.next().await;
-            progress.say(&format!("stopping on {signal}, once no VM is lent"));
-            systemd::stopping(
-                "waiting for running heals",
-                patience + Duration::from_secs(30),
-            );
-            drop(tokio::time::timeout(patience, interrupt.guard(service.drain())).await);
-        };
-        tokio::select! {
-            never = service.run(|complaint| progress.report(Level::Warning, None, None, complaint)) => match never {},
-            never = systemd::feed_watchdog() => match never {},
-            () = stop => Ok(()),
-        }
-    })
 }

@@ -1,63 +1,74 @@
 //! Baselines: a prepared layer, and a snapshot of a VM that has it. They are a cache.
 
-use crate::held::Held;
-use crate::local::{Building, Found, Pinned};
-use crate::service::{Answer, Reply, Request};
-use crate::vmm::Start;
-use crate::{Image, Sandbox, Vm};
-use healhost_base::{Result, Stopwatch, sha256};
-use serde::{Deserialize, Serialize};
+use crate::connection::{Answer, Lease};
+use crate::image::Image;
+use crate::vm::{Start, Vm};
+use healhost_base::{Error, Result, Stopwatch};
+use healhost_sandbox_wire::{BaselineInfo, Edition, Reply, Request};
+use std::marker::PhantomData;
 
-/// A baseline that stays whole even if the cache drops it.
+/// A baseline that stays usable even if the cache drops it.
 #[derive(Debug)]
 pub struct Baseline {
-    facts: Facts,
-    pub(crate) held: Held<Pinned>,
+    info: BaselineInfo,
+    pub(crate) lease: Lease,
 }
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Facts {
-    pub key: String,
-    pub label: String,
-    pub edition: Edition,
-    /// Whether its last restore had failed when it was looked up.
-    pub has_failed: bool,
-}
-
-/// Tells a baseline from another that has replaced it under the same key.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edition(pub(crate) u64, pub(crate) i64, pub(crate) i64);
 
 impl Baseline {
-    fn here(pinned: Pinned) -> Self {
-        Self {
-            facts: pinned.facts.clone(),
-            held: Held::Here(pinned),
-        }
-    }
-
-    fn lent(answer: Answer) -> Result<Self> {
+    fn from_answer(answer: Answer) -> Result<Self> {
         match answer.into_lease()? {
-            (Reply::Baseline(facts), lease) => Ok(Self {
-                facts,
-                held: Held::Lent(lease),
-            }),
-            _ => Err(Reply::out_of_turn()),
+            (Reply::Baseline(info), lease) => Ok(Self { info, lease }),
+            _ => Err(Reply::unexpected()),
         }
     }
 
     /// What its builder said of it.
     pub fn label(&self) -> &str {
-        &self.facts.label
+        &self.info.label
     }
 
     pub fn edition(&self) -> Edition {
-        self.facts.edition
+        self.info.edition
     }
 
     /// A SHA-256 over all that the baseline depends on.
     pub fn key(&self) -> &str {
-        &self.facts.key
+        &self.info.key
+    }
+
+    /// Starts a fresh clone, and tells the daemon how that went, so that it can find a bad snapshot.
+    pub(crate) async fn restore(&self, id: &str) -> Result<Vm> {
+        let stopwatch = Stopwatch::start();
+        let (failure, counts) = match self.launch(id).await {
+            // No VMM has read the snapshot yet.
+            Err(failure) => (failure, false),
+            Ok(vmm) => match Vm::start(vmm, id, Start::Restore, stopwatch).await {
+                Ok(vm) if !self.info.has_failed => return Ok(vm),
+                Ok(vm) => return self.lease.ask(Request::RestoreWorked).and(Ok(vm)),
+                // A kill is always the host's doing, never the snapshot's.
+                Err(failure @ Error::Killed(_)) => (failure, false),
+                Err(failure) => (failure, true),
+            },
+        };
+        let is_damaged = self.lease.ask(Request::RestoreFailed { counts });
+        // If even that fails, the first failure is the one to report.
+        if is_damaged.and_then(Answer::into_bool).unwrap_or(false) {
+            return Err(Error::BadSnapshot(format!(
+                "{failure}; its snapshot is damaged, so the next heal rebuilds the baseline"
+            )));
+        }
+        Err(failure)
+    }
+
+    /// As [`Baseline::restore`], but a failure is not held against the baseline.
+    pub(crate) async fn restore_unreported(&self, id: &str) -> Result<Vm> {
+        let stopwatch = Stopwatch::start();
+        Vm::start(self.launch(id).await?, id, Start::Restore, stopwatch).await
+    }
+
+    async fn launch(&self, id: &str) -> Result<Lease> {
+        let answer = self.lease.wait_for(Request::Restore(id.to_owned())).await?;
+        Ok(answer.into_lease()?.1)
     }
 }
 
@@ -66,89 +77,42 @@ pub enum Lookup<'a> {
     Missing(Draft<'a>),
 }
 
-/// The right to build one baseline. Others who want it wait until this is finished or dropped.
-pub struct Draft<'a> {
-    image: &'a Image,
-    held: Held<Building>,
+impl Lookup<'_> {
+    pub(crate) fn from_answer(answer: Answer) -> Result<Self> {
+        match answer.reply {
+            Reply::Done => Ok(Self::Missing(Draft {
+                lease: answer.into_lease()?.1,
+                image: PhantomData,
+            })),
+            _ => Baseline::from_answer(answer).map(Self::Cached),
+        }
+    }
 }
 
-impl Sandbox {
-    /// Looks for a baseline. `content` must identify all that the caller puts in the layer.
-    pub async fn baseline<'a>(&'a self, image: &'a Image, content: &str) -> Result<Lookup<'a>> {
-        self.baseline_other_than(image, content, None).await
-    }
-
-    /// As [`Sandbox::baseline`], but `unfit` counts as missing. It stays until it is replaced.
-    pub async fn baseline_other_than<'a>(
-        &'a self,
-        image: &'a Image,
-        content: &str,
-        unfit: Option<Edition>,
-    ) -> Result<Lookup<'a>> {
-        let (machine, content) = (self.machine, sha256(content.as_bytes()));
-        let held = match &self.held {
-            Held::Here(local) => match local.look_up(image, machine, &content, unfit).await? {
-                Found::Cached(pinned) => return Ok(Lookup::Cached(Baseline::here(pinned))),
-                Found::Missing(building) => Held::Here(building),
-            },
-            Held::Lent(_) => {
-                let request = Request::LookUp {
-                    machine,
-                    content,
-                    unfit,
-                };
-                let answer = image.lease()?.wait_for(request).await?;
-                match answer.reply {
-                    Reply::Done => Held::Lent(answer.into_lease()?.1),
-                    _ => return Baseline::lent(answer).map(Lookup::Cached),
-                }
-            }
-        };
-        Ok(Lookup::Missing(Draft { image, held }))
-    }
-
-    /// Returns whether the baseline was damaged, and so dropped from the cache.
-    pub(crate) fn restore_failed(&self, baseline: &Baseline, counts: bool) -> Result<bool> {
-        match &baseline.held {
-            Held::Here(pinned) => self.held.here()?.restore_failed(pinned, counts),
-            Held::Lent(lease) => match lease.ask(Request::RestoreFailed { counts })?.reply {
-                Reply::Is(is_damaged) => Ok(is_damaged),
-                _ => Err(Reply::out_of_turn()),
-            },
-        }
-    }
-
-    pub(crate) fn restore_worked(&self, baseline: &Baseline) -> Result<()> {
-        match &baseline.held {
-            _ if !baseline.facts.has_failed => Ok(()),
-            Held::Here(pinned) => self.held.here()?.restore_worked(pinned),
-            Held::Lent(lease) => lease.ask(Request::RestoreWorked).map(drop),
-        }
-    }
+/// The right to build one baseline of an image. Others who want the same baseline wait until this
+/// is finished or dropped.
+pub struct Draft<'a> {
+    lease: Lease,
+    image: PhantomData<&'a Image>,
 }
 
 impl Draft<'_> {
     /// Boots the VM whose writes will be the layer.
     pub async fn boot(&self, id: &str) -> Result<Vm> {
-        self.start(id, Start::Prepare).await
+        self.start(id, Request::Boot(id.to_owned())).await
     }
 
     /// Ends the VM from [`Draft::boot`], and makes its disk read-only.
     pub async fn seal(&self, vm: &mut Vm) -> Result<()> {
         vm.unmount().await?;
-        match &self.held {
-            Held::Here(building) => building.seal(vm.shell.here_mut()?),
-            Held::Lent(lease) => {
-                let vm = vm.shell.lease()?.token.clone();
-                lease.wait_for(Request::Seal { vm }).await.map(drop)
-            }
-        }
+        let vm = vm.token();
+        self.lease.wait_for(Request::Seal { vm }).await.map(drop)
     }
 
     /// Boots the VM that every clone will be a copy of. It must run nothing but the
     /// caller's own commands: what they read is then in every clone's memory.
     pub async fn boot_template(&self, id: &str) -> Result<Vm> {
-        self.start(id, Start::Template).await
+        self.start(id, Request::BootTemplate(id.to_owned())).await
     }
 
     /// Ends the VM from [`Draft::boot_template`] with a snapshot, and caches the baseline.
@@ -162,33 +126,20 @@ impl Draft<'_> {
     }
 
     async fn finish(self, template: &mut Vm, label: &str, is_kept: bool) -> Result<Baseline> {
-        // After a command the agent gets ready for the next, which every clone is then spared.
+        // The agent prepares for the next command after each one. Waiting for that here saves
+        // every clone from doing it.
         template.refresh().await?;
-        match &self.held {
-            Held::Here(building) => {
-                let pinned = building.snapshot(template.shell.here_mut()?, label, is_kept);
-                pinned.await.map(Baseline::here)
-            }
-            Held::Lent(lease) => {
-                let request = Request::Snapshot {
-                    vm: template.shell.lease()?.token.clone(),
-                    label: label.to_owned(),
-                    is_kept,
-                };
-                lease.wait_for(request).await.and_then(Baseline::lent)
-            }
-        }
+        let request = Request::Snapshot {
+            vm: template.token(),
+            label: label.to_owned(),
+            is_kept,
+        };
+        Baseline::from_answer(self.lease.wait_for(request).await?)
     }
 
-    async fn start(&self, id: &str, start: Start) -> Result<Vm> {
+    async fn start(&self, id: &str, request: Request) -> Result<Vm> {
         let stopwatch = Stopwatch::start();
-        let shell = match (&self.held, start) {
-            (Held::Here(building), _) => Held::Here(building.boot(self.image, id, start)?),
-            (Held::Lent(lease), Start::Template) => {
-                Vm::borrow(lease, Request::BootTemplate(id.to_owned())).await?
-            }
-            (Held::Lent(lease), _) => Vm::borrow(lease, Request::Boot(id.to_owned())).await?,
-        };
-        Vm::start(shell, id, start, stopwatch).await
+        let (_, vmm) = self.lease.wait_for(request).await?.into_lease()?;
+        Vm::start(vmm, id, Start::Boot, stopwatch).await
     }
 }

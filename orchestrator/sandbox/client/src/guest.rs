@@ -9,7 +9,7 @@ use tokio::net::UnixStream;
 const CHUNK: usize = 64 << 10;
 /// How long a guest may take over a request, beyond a command's own time limit.
 const TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_EXCUSE: usize = 300;
+const MAX_REASON_CHARS: usize = 300;
 
 /// Which of a command's outputs some bytes came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub type Sink<'a> = &'a mut (dyn FnMut(Stream, &[u8]) + Send);
 pub struct Guest {
     stream: UnixStream,
     decoder: Decoder,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Guest {
@@ -32,7 +32,7 @@ impl Guest {
         Self {
             stream,
             decoder: Decoder::default(),
-            patience: TIMEOUT,
+            timeout: TIMEOUT,
         }
     }
 
@@ -58,7 +58,7 @@ impl Guest {
         let allowance = exec.limits.output_bytes;
         match self.exchange(request(exec), None, allowance, sink).await? {
             Reply::Exited(exit) => Ok(exit),
-            other => done(other).and(Err(out_of_turn())),
+            other => done(other).and(Err(unexpected_reply())),
         }
     }
 
@@ -71,7 +71,8 @@ impl Guest {
     }
 
     pub async fn get(&mut self, path: &str, max_bytes: u64) -> Result<Vec<u8>> {
-        let (path, mut content) = (path.to_owned(), Vec::new());
+        let path = path.to_owned();
+        let mut content = Vec::new();
         let mut keep = |_, bytes: &[u8]| content.extend_from_slice(bytes);
         let request = Request::Get { path, max_bytes };
         done(self.exchange(request, None, max_bytes, &mut keep).await?)?;
@@ -85,7 +86,7 @@ impl Guest {
         allowance: u64,
         sink: Sink<'_>,
     ) -> Result<Reply> {
-        let limit = self.patience.saturating_add(match &request {
+        let limit = self.timeout.saturating_add(match &request {
             Request::Exec(exec) | Request::ExecOwn(exec) => {
                 Duration::from_millis(exec.limits.timeout_ms)
             }
@@ -144,12 +145,14 @@ impl Guest {
 fn done(reply: Reply) -> Result<()> {
     match reply {
         Reply::Done => Ok(()),
-        Reply::Failed(why) => Err(Error::Declined(why.chars().take(MAX_EXCUSE).collect())),
-        Reply::Exited(_) => Err(out_of_turn()),
+        Reply::Failed(why) => Err(Error::Declined(
+            why.chars().take(MAX_REASON_CHARS).collect(),
+        )),
+        Reply::Exited(_) => Err(unexpected_reply()),
     }
 }
 
-fn out_of_turn() -> Error {
+fn unexpected_reply() -> Error {
     Error::Internal("the guest's reply does not fit the request".into())
 }
 
@@ -164,7 +167,7 @@ mod tests {
             theirs.write_all(&frame.encode().unwrap()).await.unwrap();
         }
         let mut guest = Guest::new(ours);
-        guest.patience = Duration::from_millis(100);
+        guest.timeout = Duration::from_millis(100);
         guest.get("/file", 10).await.unwrap_err().to_string()
     }
 
@@ -181,8 +184,8 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_guests_excuse_is_cut_short() {
-        let excuse = Frame::Message(Reply::Failed("x".repeat(5000)));
-        assert_eq!(get_from(&[excuse]).await.len(), MAX_EXCUSE);
+    async fn a_guests_reason_is_cut_short() {
+        let reason = Frame::Message(Reply::Failed("x".repeat(5000)));
+        assert_eq!(get_from(&[reason]).await.len(), MAX_REASON_CHARS);
     }
 }

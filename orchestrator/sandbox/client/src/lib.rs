@@ -1,45 +1,37 @@
-//! MicroVMs for running hostile code. This crate knows nothing of heals.
+//! MicroVMs for running hostile code, as a client of the sandbox daemon sees them. This crate
+//! needs no privilege, and knows nothing of heals.
 //!
 //! ```text
-//! Images::open ─▶ Image ─▶ Sandbox::baseline ─┬─ cached ──────────────────────────────┬─▶ Baseline
-//!                                             └─ Draft::boot ─▶ Vm ─▶ Draft::snapshot ┘
+//! Sandbox::open_image ─▶ Image ─▶ Sandbox::baseline ─┬─ cached ─────────────────────────┬─▶ Baseline
+//!                                                    └─ Draft ─▶ Vm ─▶ Draft::snapshot ─┘
 //! Sandbox::restore(Baseline) ─▶ Vm
 //! Pool::order ─▶ Pool::take ─▶ Vm
 //! ```
 //!
-//! [`Sandbox::new`] does the privileged work in this process, and [`Sandbox::connect`] has a
-//! [`Service`] do it. The values are the same either way.
-//!
-//! Dropping a value frees all that it holds. If the process is killed instead, its VMs die with
-//! it, and the next [`Store::open`] removes their files.
+//! The daemon is either the sandbox service or a [`PrivateChild`]. Each value here stands for a
+//! resource in the daemon, which is freed when the value is dropped or this process dies.
+#![forbid(unsafe_code)]
 
-mod agent;
 mod baseline;
-mod blank;
-mod disk;
+mod connection;
+mod empty_baseline;
 mod guest;
-mod held;
 mod image;
-mod initramfs;
-mod lifeline;
-mod local;
-mod memo;
-mod namespace;
 mod pool;
-mod program;
+mod private;
 mod sandbox;
-mod scratch;
-mod service;
-mod uid;
 mod vm;
-mod vmm;
 
-pub use baseline::{Baseline, Draft, Edition, Lookup};
-pub use blank::{Blank, BundledImage};
+pub use baseline::{Baseline, Draft, Lookup};
+pub use empty_baseline::{BundledImage, EmptyBaseline};
 pub use guest::Stream;
-pub use image::{DEFAULT_IMAGE, Image, Images, Manifest};
+pub use healhost_sandbox_host::image::{DEFAULT_IMAGE, Manifest, is_built as is_image_built};
+pub use healhost_sandbox_host::{Driver, Vmm, VmmChoice, arch};
+pub use healhost_sandbox_wire::settings::{self, Machine};
+pub use healhost_sandbox_wire::transport::bind as bind_socket;
+pub use healhost_sandbox_wire::{Confinement, Edition};
+pub use image::Image;
 pub use pool::Pool;
-pub use sandbox::{Machine, Rates, Sandbox, Settings};
-pub use service::{Service, ServiceSettings, bind_socket, shrink_baselines};
+pub use private::{PrivateChild, PrivateSocket, daemon_command};
+pub use sandbox::{Sandbox, shrink_baselines};
 pub use vm::Vm;
-pub use vmm::{Confinement, Driver, Vmm, VmmChoice};

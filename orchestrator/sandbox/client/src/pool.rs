@@ -15,7 +15,7 @@ use tokio::sync::{oneshot, watch};
 #[derive(Debug)]
 pub struct Pool {
     orders: Mutex<VecDeque<Order>>,
-    source: Arc<(Sandbox, Arc<Image>, Arc<Baseline>)>,
+    baseline: Arc<Baseline>,
 }
 
 /// One VM, which a thread of its own restores, since much of that work blocks.
@@ -29,22 +29,24 @@ struct Order {
 }
 
 impl Pool {
-    pub fn new(sandbox: &Sandbox, image: Arc<Image>, baseline: Arc<Baseline>) -> Self {
+    pub fn new(_sandbox: &Sandbox, _image: Arc<Image>, baseline: Arc<Baseline>) -> Self {
         Self {
             orders: Mutex::default(),
-            source: Arc::new((sandbox.clone(), image, baseline)),
+            baseline,
         }
     }
 
     /// Starts to restore one more VM. It then runs `warm_up`, so that its first real command finds
     /// its pages in place. That command must be the caller's own, never the guest's.
     pub fn order(&self, id: String, warm_up: Exec) {
-        let (source, runtime) = (self.source.clone(), Handle::current());
-        let ((wanted, withdrawn), (working, done)) = (oneshot::channel(), watch::channel(()));
+        let baseline = self.baseline.clone();
+        let runtime = Handle::current();
+        let (wanted, withdrawn) = oneshot::channel();
+        let (working, done) = watch::channel(());
         let work = move || {
-            let (_working, (sandbox, image, baseline)) = (working, &*source);
+            let _working = working;
             let restore = async {
-                let mut vm = sandbox.start_clone(image, baseline, &id).await?;
+                let mut vm = baseline.restore_unreported(&id).await?;
                 vm.warm_up(warm_up).await?;
                 vm.refresh().await.and(Ok(vm))
             };
@@ -57,10 +59,9 @@ impl Pool {
             })
         };
         let thread = std::thread::Builder::new().name("pool".into()).spawn(work);
-        let (thread, wanted) = (thread.ok(), Some(wanted));
         self.orders().push_back(Order {
-            thread,
-            wanted,
+            thread: thread.ok(),
+            wanted: Some(wanted),
             done,
         });
     }

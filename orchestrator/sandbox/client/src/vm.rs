@@ -1,80 +1,45 @@
-//! One running VM. Only its owner talks to the guest: the sandbox service reads nothing from one.
+//! One running VM. Only its owner talks to the guest: the daemon reads nothing from one.
 
+use crate::connection::Lease;
 use crate::guest::{Guest, Sink};
-use crate::held::Held;
-use crate::local::{Shell, failure};
-use crate::service::{Lease, Reply, Request};
-use crate::vmm::{Confinement, Start};
 use healhost_base::{Context, Error, Result, Stopwatch};
 use healhost_protocol as protocol;
 use healhost_protocol::{Exec, Exit};
+use healhost_sandbox_wire::transport::in_time;
+use healhost_sandbox_wire::{Confinement, Diagnosis, Reply, Request};
 use std::net::TcpListener;
 use std::time::Duration;
 use tokio::net::UnixStream;
-
-/// How long a boot, restore or snapshot may take, with room for an emulated and busy host.
-const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// A VM whose agent has answered. Dropping it kills the VMM and frees all that it held.
 #[derive(Debug)]
 pub struct Vm {
     guest: Guest,
-    pub(crate) shell: Held<Shell>,
+    vmm: Lease,
     id: String,
     start_times: Stopwatch,
 }
 
-impl Held<Shell> {
-    /// Boots or restores the guest, and returns the stream to its agent.
-    async fn connect(&mut self) -> Result<UnixStream> {
-        let lease = match self {
-            Self::Here(shell) => return shell.connect().await,
-            Self::Lent(lease) => lease,
-        };
-        let file = lease.wait_for(Request::Connect).await?.into_file()?;
-        let stream = std::os::unix::net::UnixStream::from(file);
-        (stream.set_nonblocking(true))
-            .and_then(|()| UnixStream::from_std(stream))
-            .context("take a guest's channel")
-    }
-
-    /// Names the VM in a fault, and prefers its VMM's death to the symptom.
-    async fn explain<T>(&mut self, id: &str, result: Result<T>) -> Result<T> {
-        let Err(symptom @ (Error::Internal(_) | Error::TimedOut(_))) = result else {
-            return result;
-        };
-        let (death, shortage) = match self {
-            Self::Here(shell) => shell.troubles().await,
-            Self::Lent(lease) => match lease.wait_for(Request::Troubles).await {
-                Ok(answer) => match answer.reply {
-                    Reply::Troubles { death, shortage } => (death, shortage),
-                    _ => return Err(Reply::out_of_turn()),
-                },
-                Err(why) => (Some(why), None),
-            },
-        };
-        Err(failure(id, &death.unwrap_or(symptom), shortage))
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    Boot,
+    Restore,
 }
 
 impl Vm {
-    /// Has the service start a VMM.
-    pub(crate) async fn borrow(from: &Lease, request: Request) -> Result<Held<Shell>> {
-        Ok(Held::Lent(from.wait_for(request).await?.into_lease()?.1))
-    }
-
+    /// Boots or restores the guest of a VMM that the daemon has launched.
     pub(crate) async fn start(
-        mut shell: Held<Shell>,
+        vmm: Lease,
         id: &str,
         start: Start,
         mut stopwatch: Stopwatch,
     ) -> Result<Self> {
         stopwatch.lap("host");
         let answered = in_time("start", async {
-            let mut guest = Guest::new(shell.connect().await?);
+            let mut guest = Guest::new(connect(&vmm).await?);
             stopwatch.lap("vmm");
             guest.reset().await?;
-            if start != Start::Restore {
+            if start == Start::Boot {
                 // The first request may have waited through the boot, so its time is stale.
                 guest.reset().await?;
                 guest.ask(protocol::Request::Mount).await?;
@@ -84,10 +49,10 @@ impl Vm {
         })
         .await;
         Ok(Self {
-            guest: shell.explain(id, answered).await?,
+            guest: explain(&vmm, id, answered).await?,
             start_times: stopwatch,
             id: id.to_owned(),
-            shell,
+            vmm,
         })
     }
 
@@ -111,10 +76,13 @@ impl Vm {
         &self.start_times
     }
 
-    /// The bytes of memory that the VMM shares with no other process. The sandbox service does
-    /// not tell this.
+    /// The bytes of memory that the VMM shares with no other process.
+    /// Only a benchmark's daemon has the capability to read this.
     pub fn private_memory(&self) -> Result<u64> {
-        crate::vmm::private_memory(self.shell.here()?.pid()?)
+        match self.vmm.ask(Request::PrivateMemory)?.reply {
+            Reply::Bytes(bytes) => Ok(bytes),
+            _ => Err(Reply::unexpected()),
+        }
     }
 
     /// Runs a command to its end, passing its output to `sink` as it comes.
@@ -157,33 +125,29 @@ impl Vm {
 
     /// A listener that this VM alone can reach, on its gateway's address.
     pub fn open_port(&self, port: u16) -> Result<TcpListener> {
-        match &self.shell {
-            Held::Here(shell) => shell.open_port(port),
-            Held::Lent(lease) => Ok(lease.ask(Request::OpenPort(port))?.into_file()?.into()),
-        }
+        Ok(self.vmm.ask(Request::OpenPort(port))?.into_file()?.into())
     }
 
     /// What the kernel says of the VMM's process.
     pub fn vmm_status(&self) -> Result<Confinement> {
-        match &self.shell {
-            Held::Here(shell) => shell.confinement(),
-            Held::Lent(lease) => match lease.ask(Request::Confinement)?.reply {
-                Reply::Confinement(confinement) => Ok(confinement),
-                _ => Err(Reply::out_of_turn()),
-            },
+        match self.vmm.ask(Request::Confinement)?.reply {
+            Reply::Confinement(confinement) => Ok(confinement),
+            _ => Err(Reply::unexpected()),
         }
     }
 
     /// Kills the VMM, and returns the addresses that the firewall kept the guest from. Its
     /// files are removed in the background, at the latest when its sandbox is dropped.
     pub fn stop(&mut self) -> Result<Vec<String>> {
-        match &mut self.shell {
-            Held::Here(shell) => shell.stop(),
-            Held::Lent(lease) => match lease.ask(Request::Stop)?.reply {
-                Reply::Denied(addresses) => Ok(addresses),
-                _ => Err(Reply::out_of_turn()),
-            },
+        match self.vmm.ask(Request::Stop)?.reply {
+            Reply::Denied(addresses) => Ok(addresses),
+            _ => Err(Reply::unexpected()),
         }
+    }
+
+    /// The name by which the daemon knows this VM.
+    pub(crate) fn token(&self) -> String {
+        self.vmm.token.clone()
     }
 
     /// Has the guest leave its disk clean.
@@ -192,13 +156,33 @@ impl Vm {
         self.explain(result).await
     }
 
-    async fn explain<T>(&mut self, result: Result<T>) -> Result<T> {
-        self.shell.explain(&self.id, result).await
+    async fn explain<T>(&self, result: Result<T>) -> Result<T> {
+        explain(&self.vmm, &self.id, result).await
     }
 }
 
-pub(crate) async fn in_time<T>(what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = || Error::TimedOut(format!("its {what} took over {} s", TIMEOUT.as_secs()));
-    let result = tokio::time::timeout(TIMEOUT, work).await;
-    result.map_err(|_| late())?
+/// Starts the guest, and returns the stream to its agent.
+async fn connect(vmm: &Lease) -> Result<UnixStream> {
+    let file = vmm.wait_for(Request::Connect).await?.into_file()?;
+    let stream = std::os::unix::net::UnixStream::from(file);
+    (stream.set_nonblocking(true))
+        .and_then(|()| UnixStream::from_std(stream))
+        .context("take a guest's channel")
+}
+
+/// Adds to a fault what the daemon knows of its cause.
+async fn explain<T>(vmm: &Lease, id: &str, result: Result<T>) -> Result<T> {
+    let Err(symptom @ (Error::Internal(_) | Error::TimedOut(_))) = result else {
+        return result;
+    };
+    let answer = vmm.wait_for(Request::Diagnose).await;
+    let diagnosis = match answer.map(|answer| answer.reply) {
+        Ok(Reply::Diagnosis(diagnosis)) => diagnosis,
+        Ok(_) => return Err(Reply::unexpected()),
+        Err(why) => Diagnosis {
+            death: Some(why),
+            shortage: None,
+        },
+    };
+    Err(diagnosis.explain(id, symptom))
 }

@@ -103,14 +103,14 @@ impl<'a> Host<'a> {
         let read = |name| self.read(&format!("sys/kernel/mm/ksm/{name}"));
         // Stopping it leaves the pages that it has merged.
         let has_merged = read("pages_shared").is_some_and(|pages| pages != "0");
-        match has_merged || read("run").is_some_and(|run| run == "1") {
-            false => Finding::ok("KSM", "no pages are merged"),
-            true => Finding::warning(
-                "KSM",
-                "equal pages are merged, which lets a guest test what another has in memory",
-                "write 2 to /sys/kernel/mm/ksm/run, and disable ksm.service and ksmtuned.service",
-            ),
+        if !has_merged && read("run").is_none_or(|run| run != "1") {
+            return Finding::ok("KSM", "no pages are merged");
         }
+        Finding::warning(
+            "KSM",
+            "equal pages are merged, which lets a guest test what another has in memory",
+            "write 2 to /sys/kernel/mm/ksm/run, and disable ksm.service and ksmtuned.service",
+        )
     }
 
     fn swap(&self) -> Finding {
@@ -167,20 +167,13 @@ impl<'a> Host<'a> {
             state.to_lowercase().contains("vulnerable") || state.starts_with("Unknown")
         };
         let open: Vec<_> = names.iter().filter(is_open).map(String::as_str).collect();
-        match open.is_empty() {
-            true => Finding::ok(
-                SUBJECT,
-                format!(
-                    "all {} that the kernel knows are absent or mitigated",
-                    names.len()
-                ),
-            ),
-            false => Finding::warning(
-                SUBJECT,
-                format!("not fully mitigated: {}; see /{directory}", open.join(", ")),
-                mend,
-            ),
+        if open.is_empty() {
+            let count = names.len();
+            let all = format!("all {count} that the kernel knows are absent or mitigated");
+            return Finding::ok(SUBJECT, all);
         }
+        let why = format!("not fully mitigated: {}; see /{directory}", open.join(", "));
+        Finding::warning(SUBJECT, why, mend)
     }
 }
 

@@ -4,7 +4,7 @@ use super::finding::{FAILURE, WARNING};
 use super::{Finding, Site};
 use healhost_config::Repo;
 use healhost_pipeline::options::images_of;
-use healhost_sandbox::{DEFAULT_IMAGE, Image, Images, Sandbox};
+use healhost_sandbox::{DEFAULT_IMAGE, Image, Sandbox, is_image_built};
 use std::collections::BTreeSet;
 
 fn needed(site: &Site) -> BTreeSet<String> {
@@ -30,7 +30,7 @@ fn mend(name: &str) -> String {
 
 /// Only for a state directory that has its own images.
 fn absence(site: &Site, name: &str) -> Option<Finding> {
-    let why = match Images::is_built(site.root, name) {
+    let why = match is_image_built(site.root, name) {
         Ok(true) => return None,
         Ok(false) => "it is not built, so the first heal must build it".to_owned(),
         Err(why) => why.to_string(),

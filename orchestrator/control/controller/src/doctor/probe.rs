@@ -30,7 +30,7 @@ const ELSEWHERE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 7);
 const CLOCK_SLACK: i64 = 10;
 
 /// What the guest printed, and what the host saw meanwhile.
-struct Sighting {
+struct Observation {
     output: String,
     word: String,
     denied: Vec<String>,
@@ -66,7 +66,8 @@ pub async fn run(config: &Config, store: &Store, sandbox: &Sandbox, image: &Imag
 }
 
 async fn probe(sandbox: &Sandbox, image: &Image) -> Result<Vec<Finding>> {
-    let (word, began) = (random_id()?, Instant::now());
+    let word = random_id()?;
+    let began = Instant::now();
     let id = |role| format!("probe-{word}-{role}");
     let Lookup::Missing(draft) = sandbox.baseline(image, &id("layer")).await? else {
         return Err(Error::Internal(
@@ -83,8 +84,9 @@ async fn probe(sandbox: &Sandbox, image: &Image) -> Result<Vec<Finding>> {
     drop(template);
 
     let mut vm = sandbox.restore(image, &baseline, &id("clone")).await?;
-    let (restored, confinement) = (vm.ready_after().as_millis(), vm.vmm_status()?);
-    let seen = look_out(&mut vm, image, word.clone()).await?;
+    let restored = vm.ready_after().as_millis();
+    let confinement = vm.vmm_status()?;
+    let seen = observe(&mut vm, image, word.clone()).await?;
     if seen.said("layer") != Some(&word) {
         return Err(Error::Internal(
             "the restored VM lacks what was written to its layer".into(),
@@ -100,7 +102,7 @@ async fn probe(sandbox: &Sandbox, image: &Image) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-async fn look_out(vm: &mut Vm, image: &Image, word: String) -> Result<Sighting> {
+async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation> {
     let listener = vm.open_port(OPEN_PORT)?;
     let listener = (listener.set_nonblocking(true))
         .and_then(|()| TcpListener::from_std(listener))
@@ -129,7 +131,7 @@ async fn look_out(vm: &mut Vm, image: &Image, word: String) -> Result<Sighting> 
         ran = vm.run(exec, &mut keep) => drop(ran?),
         Err(why) = answer(&listener, &word) => return Err(why).context("answer the probe VM"),
     }
-    Ok(Sighting {
+    Ok(Observation {
         during: before..=now(),
         output: String::from_utf8_lossy(&output).into_owned(),
         denied: vm.stop()?,
@@ -144,7 +146,7 @@ async fn answer(listener: &TcpListener, word: &str) -> std::io::Result<Infallibl
     }
 }
 
-impl Sighting {
+impl Observation {
     fn said(&self, name: &str) -> Option<&str> {
         let mut lines = self.output.lines();
         lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
@@ -205,9 +207,9 @@ mod tests {
 
     const SOUND: &str = "clock 100\nanswer w\nport refused\naddress refused\nudp refused\n";
 
-    fn sighting(output: &str) -> Sighting {
+    fn observation(output: &str) -> Observation {
         let denied = ["192.0.2.1:7001", "192.0.2.1:7002", "198.51.100.7:7001"];
-        Sighting {
+        Observation {
             output: output.to_owned(),
             word: "w".to_owned(),
             denied: denied.map(str::to_owned).into(),
@@ -217,12 +219,12 @@ mod tests {
 
     #[test]
     fn each_attempt_must_end_as_the_rules_say_and_be_recorded() {
-        assert_eq!(sighting(SOUND).egress().level, "ok");
+        assert_eq!(observation(SOUND).egress().level, "ok");
         for line in SOUND.lines().skip(1) {
             let reached = line.replace("refused", "reached").replace(" w", " x");
             for instead in ["", &reached] {
                 assert!(
-                    sighting(&SOUND.replace(line, instead))
+                    observation(&SOUND.replace(line, instead))
                         .egress()
                         .is_failure(),
                     "{line}"
@@ -230,7 +232,7 @@ mod tests {
             }
         }
         for lost in 0..3 {
-            let mut seen = sighting(SOUND);
+            let mut seen = observation(SOUND);
             seen.denied.remove(lost);
             assert!(seen.egress().detail.ends_with("was not recorded"));
         }
@@ -238,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_clock_that_is_off_either_way_or_unreadable_fails() {
-        let fails = |time: &str| sighting(&format!("clock {time}")).clock().is_failure();
+        let fails = |time: &str| observation(&format!("clock {time}")).clock().is_failure();
         assert!(!fails("89") && !fails("111"));
         assert!(
             ["88", "112", "", "-9223372036854775808"]

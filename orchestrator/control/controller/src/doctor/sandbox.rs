@@ -16,9 +16,10 @@ pub fn driver(driver: &Driver) -> Finding {
 }
 
 pub fn unusable(site: &Site, why: &Error) -> Finding {
-    let mend = match site.is_served() {
-        true => format!("see `systemctl status healhost-sandbox.socket healhost-sandbox`. {NEEDS}"),
-        false => format!("install what it names. {NEEDS}"),
+    let mend = if site.is_served() {
+        format!("see `systemctl status healhost-sandbox.socket healhost-sandbox`. {NEEDS}")
+    } else {
+        format!("install what it names. {NEEDS}")
     };
     Finding::failure("sandbox", why, mend)
 }
