@@ -38,9 +38,10 @@ impl Cgroup {
     }
 
     pub fn limit_processes(&mut self, processes: u32) -> io::Result<()> {
-        match self.processes.replace(processes) == Some(processes) {
-            true => Ok(()),
-            false => self.write("pids.max", &processes.to_string()),
+        if self.processes.replace(processes) == Some(processes) {
+            Ok(())
+        } else {
+            self.write("pids.max", &processes.to_string())
         }
     }
 

@@ -100,7 +100,8 @@ fn vsock_address(port: u32) -> libc::sockaddr_vm {
 }
 
 fn listen_on_vsock() -> io::Result<OwnedFd> {
-    let (family, kind) = (AddressFamily::VSOCK, SocketType::STREAM);
+    let family = AddressFamily::VSOCK;
+    let kind = SocketType::STREAM;
     let socket = rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC, None)?;
     let address = vsock_address(layout::VSOCK_PORT);
     // SAFETY: `address` outlives the call, and the length is its own.
@@ -121,7 +122,8 @@ fn listen_on_vsock() -> io::Result<OwnedFd> {
 /// Accepts the host alone. With a loopback transport, a command could otherwise ask for root.
 fn accept_host(listener: &OwnedFd) -> io::Result<File> {
     loop {
-        let (mut peer, mut length) = (vsock_address(0), ADDRESS_LENGTH);
+        let mut peer = vsock_address(0);
+        let mut length = ADDRESS_LENGTH;
         let address = (&raw mut peer).cast();
         // SAFETY: `peer` and `length` outlive the call, and `length` is the size of `peer`.
         let accepted = unsafe {

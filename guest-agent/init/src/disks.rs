@@ -24,7 +24,8 @@ pub struct Disks {
 impl Disks {
     /// Mounts the read-only disks. The writable one waits for [`Disks::mount_root`].
     pub fn mount_read_only() -> io::Result<Self> {
-        let (mut writable, mut has_layer) = (None, false);
+        let mut writable = None;
+        let mut has_layer = false;
         for entry in fs::read_dir("/sys/block").context("list the disks")? {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -55,9 +56,10 @@ impl Disks {
             fs::create_dir(format!("{WRITABLE}/{directory}")).context("lay out the disk")?;
         }
         // A scratch disk is never mounted again, so with `volatile` nothing waits for it.
-        let (layer, volatile) = match self.has_layer {
-            true => ("/disk/layer/upper:", ",volatile"),
-            false => ("", ""),
+        let (layer, volatile) = if self.has_layer {
+            ("/disk/layer/upper:", ",volatile")
+        } else {
+            ("", "")
         };
         // Without `redirect_dir`, renaming a directory of the checkout fails with EXDEV.
         let options = format!(

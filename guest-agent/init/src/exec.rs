@@ -3,7 +3,7 @@
 use crate::cgroup::Cgroup;
 use crate::channel::{CHUNK, Channel};
 use crate::disks;
-use crate::launcher::{Child, Launcher, Manner};
+use crate::launcher::{Child, Launcher, StartMode};
 use healhost_protocol::{Exec, Exit, Frame, Limit, Reply};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(200);
 #[derive(Default)]
 pub struct Runner {
     next: Option<Launcher>,
-    /// The last command's, which is removed after the reply.
+    /// The last command's cgroup, which is removed after the reply.
     spent: Option<Cgroup>,
     /// The last command's limit, which the next will probably have too.
     processes: u32,
@@ -33,15 +33,20 @@ impl Runner {
         }
     }
 
-    /// Lets go of the root.
+    /// Ends the waiting launcher, whose chroot would keep the disks from being unmounted.
     pub fn stand_down(&mut self) {
         if let Some(launcher) = self.next.take() {
             launcher.dismiss();
         }
     }
 
-    pub fn run(&mut self, exec: &Exec, manner: Manner, channel: &mut Channel) -> io::Result<Exit> {
-        let child = self.start(exec, manner)?;
+    pub fn run(
+        &mut self,
+        exec: &Exec,
+        start_mode: StartMode,
+        channel: &mut Channel,
+    ) -> io::Result<Exit> {
+        let child = self.start(exec, start_mode)?;
         let pipes: [(_, Wrap); 2] = [(child.stdout, Frame::Data), (child.stderr, Frame::Stderr)];
         let output = Output::new(pipes.into(), exec.limits.output_bytes);
         let exit = follow(
@@ -56,15 +61,15 @@ impl Runner {
 
     pub fn detach(&mut self, exec: &Exec) -> io::Result<()> {
         // Dropping it would end the command.
-        std::mem::forget(self.start(exec, Manner::Detached)?.cgroup);
+        std::mem::forget(self.start(exec, StartMode::Detached)?.cgroup);
         Ok(())
     }
 
-    fn start(&mut self, exec: &Exec, manner: Manner) -> io::Result<Child> {
+    fn start(&mut self, exec: &Exec, start_mode: StartMode) -> io::Result<Child> {
         self.processes = exec.limits.processes;
         let launcher = self.next.take().filter(Launcher::is_waiting);
         let launcher = launcher.map_or_else(|| Launcher::fork(self.processes), Ok)?;
-        launcher.start(exec, manner)
+        launcher.start(exec, start_mode)
     }
 }
 
@@ -76,7 +81,9 @@ fn follow(
 ) -> io::Result<Exit> {
     let started = Instant::now();
     let mut looked = started;
-    let (mut status, mut stopped_by, mut disk_filled) = (None, None, false);
+    let mut status = None;
+    let mut stopped_by = None;
+    let mut disk_filled = false;
     while status.is_none() && stopped_by.is_none() {
         output.forward(channel, Some(exited))?;
         status = reap(child);

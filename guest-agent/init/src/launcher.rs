@@ -22,7 +22,7 @@ const OPEN_FILES: u64 = 65536;
 const READY: u8 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum StartMode {
     Plain,
     /// Its addresses are not randomised.
     Own,
@@ -99,7 +99,7 @@ impl Launcher {
         })
     }
 
-    /// A command that runs as root, or the lack of memory, may have killed it.
+    /// The waiting process can be killed, by a command that runs as root or for lack of memory.
     pub fn is_waiting(&self) -> bool {
         matches!(
             process::waitpid(Some(self.child.pid), WaitOptions::NOHANG),
@@ -107,11 +107,11 @@ impl Launcher {
         )
     }
 
-    pub fn start(mut self, exec: &Exec, manner: Manner) -> io::Result<Child> {
+    pub fn start(mut self, exec: &Exec, start_mode: StartMode) -> io::Result<Child> {
         let program = exec.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
         self.child.cgroup.limit_processes(exec.limits.processes)?;
         let mut order = serde_json::to_vec(exec)?;
-        order.push(manner as u8);
+        order.push(start_mode as u8);
         self.orders.write_all(&order).context("pass a command on")?;
         drop(self.orders);
         match io::read_to_string(self.answers)? {
@@ -135,24 +135,25 @@ impl Ends {
         cgroup.join()?;
         process::setsid()?;
         process::chroot(disks::ROOT)?;
-        let (current, maximum) = (Some(OPEN_FILES), Some(OPEN_FILES));
+        let current = Some(OPEN_FILES);
+        let maximum = Some(OPEN_FILES);
         process::setrlimit(Resource::Nofile, Rlimit { current, maximum })?;
         thread::set_no_new_privs(true)?;
         answer.write_all(&[READY])?;
 
         let mut order = Vec::new();
         self.orders.read_to_end(&mut order)?;
-        let manner = order.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
+        let start_mode = order.pop().ok_or(io::ErrorKind::UnexpectedEof)?;
         let exec: Exec = serde_json::from_slice(&order)?;
         let (program, arguments) = exec.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let (stdout, stderr): (Stdio, Stdio) = if manner == Manner::Detached as u8 {
+        let (stdout, stderr): (Stdio, Stdio) = if start_mode == StartMode::Detached as u8 {
             (nothing.try_clone()?.into(), nothing.try_clone()?.into())
         } else if exec.merge_output {
             (self.stdout.try_clone()?.into(), self.stdout.into())
         } else {
             (self.stdout.into(), self.stderr.into())
         };
-        if manner == Manner::Own as u8 {
+        if start_mode == StartMode::Own as u8 {
             // SAFETY: the call takes a number.
             unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE.cast_unsigned().into()) };
         }

@@ -16,7 +16,7 @@ mod reset;
 use channel::{Channel, Listener};
 use exec::Runner;
 use healhost_protocol::{Frame, Reply, Request};
-use launcher::Manner;
+use launcher::StartMode;
 use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
@@ -38,7 +38,8 @@ fn run(transport: &str) -> io::Result<std::convert::Infallible> {
     boot::start_system()?;
     network::bring_up()?;
     let disks = disks::Disks::mount_read_only()?;
-    let (listener, mut runner) = (Listener::open(transport)?, Runner::default());
+    let listener = Listener::open(transport)?;
+    let mut runner = Runner::default();
     loop {
         // A snapshot cuts the connection, so its end is no error: each clone's host connects anew.
         let Err(_cut) = serve(&mut listener.accept()?, &disks, &mut runner);
@@ -63,10 +64,10 @@ fn serve(
             Request::Reset { unix_ms, entropy } => reset::reset(unix_ms, &entropy).map(done),
             Request::Mount => disks.mount_root().map(done),
             Request::Exec(command) => runner
-                .run(&command, Manner::Plain, channel)
+                .run(&command, StartMode::Plain, channel)
                 .map(Reply::Exited),
             Request::ExecOwn(command) => runner
-                .run(&command, Manner::Own, channel)
+                .run(&command, StartMode::Own, channel)
                 .map(Reply::Exited),
             Request::Detach(command) => runner.detach(&command).map(done),
             Request::Put { path } => files::put(&path, channel).map(done),
