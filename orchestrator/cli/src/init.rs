@@ -1,6 +1,6 @@
 //! `healhost init`: reads a repository as a dry run does, and proposes its checks.
 
-use super::start::block_on;
+use crate::runtime::block_on;
 use super::{Program, write_result};
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;

@@ -1,7 +1,7 @@
 //! `healhost worker`, which only `serve` starts.
 
 use crate::output::write_json;
-use crate::start::block_on;
+use crate::runtime::block_on;
 use healhost_base::Result;
 use healhost_controller::api::{Api, Controller};
 use healhost_controller::control::Call;

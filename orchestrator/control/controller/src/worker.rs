@@ -74,6 +74,7 @@ impl ConfigSource {
         }
         command.args(["worker", "--"]).args(repo);
         command.stdin(sealed(&job).context("hand over a job")?);
+        command.envs(healhost_pipeline::sandbox::worker_environment());
         for variable in systemd::VARIABLES {
             command.env_remove(variable);
         }
