@@ -1,7 +1,7 @@
 //! `healhost init`: reads a repository as a dry run does, and proposes its checks.
 
-use crate::runtime::block_on;
 use super::{Program, write_result};
+use crate::runtime::block_on;
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::privilege::{self, Reach};

@@ -10,10 +10,10 @@
 use super::arguments::{Command, Target};
 use super::init;
 use super::maintenance::CareCommand;
-use super::offers::OfferCommand;
+use super::operator::OperatorCommand;
 use super::setup::SetupCommand;
-use crate::runtime::block_on;
 use super::watch::WatchCommand;
+use crate::runtime::block_on;
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::privilege::{self, Needs, Reach};
@@ -117,12 +117,12 @@ fn starts_vms(command: &Command) -> bool {
         | Command::Record { target, .. } => !target.dry_run,
         Command::Bench(options) => options.measures(),
         // An approval verifies its patch again if the branch has moved.
-        Command::Offer(OfferCommand::Approve { .. }) => true,
+        Command::Operator(OperatorCommand::Approve { .. }) => true,
         Command::Demo { .. }
         | Command::Replay(_)
         | Command::Serve
         | Command::Setup(SetupCommand::Doctor)
-        | Command::Watch(WatchCommand::Tick | WatchCommand::Work { .. }) => true,
+        | Command::Watch(WatchCommand::Tick) => true,
         _ => false,
     }
 }

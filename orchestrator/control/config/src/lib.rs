@@ -11,7 +11,6 @@ mod reported;
 mod review;
 mod sandbox;
 pub mod server;
-mod service;
 mod source;
 mod telemetry;
 mod watch;
@@ -20,8 +19,8 @@ pub use intake::{Signals, TriageTo};
 pub use notify::NotifyConfig;
 pub use repo::{NamedCheck, Repo};
 pub use review::OpinionConfig;
+pub use sandbox::{DEFAULT_PATH, Service};
 pub use server::ServerConfig;
-pub use service::Service;
 pub use source::SignalSource;
 pub use telemetry::TelemetryConfig;
 pub use watch::{Mode, Publish};
@@ -32,10 +31,10 @@ use healhost_base::{Context, Error, Result};
 use healhost_context::ContextConfig;
 use healhost_domain::health::ChainRules;
 use healhost_domain::watch::Rules;
-use healhost_fixer::agent::{Job, Tools};
 use healhost_forge::ForgeConfig;
 use healhost_gate::Policy;
 use healhost_gateway::GatewayConfig;
+use healhost_jobs::agent::{Job, Tools};
 use healhost_ledger::maintenance::RetentionConfig;
 use healhost_model_proxy::{BudgetConfig, ModelConfig};
 use serde::{Deserialize, Serialize};
@@ -47,7 +46,6 @@ pub const AGENT: &str = "agent";
 /// The name of the fixer that `--fixer-cmd` gives.
 pub const COMMAND: &str = "command";
 
-pub const DEFAULT_PATH: &str = "/etc/healhost/healhost.toml";
 const MAX_PROMPT: usize = 64 << 10;
 pub const RUNS: RangeInclusive<u64> = 1..=100;
 /// The longest time limit: a week.
@@ -56,7 +54,7 @@ pub const MAX_SECS: u64 = 7 * 24 * 3600;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    pub sandbox: sandbox::Sandbox,
+    pub sandbox: sandbox::SandboxSettings,
     pub limits: Limits,
     pub evidence: Evidence,
     pub revert: Revert,
@@ -210,20 +208,6 @@ impl Config {
 
     pub fn located(origin: &Origin) -> Result<Self> {
         Ok(Self::as_written(origin)?.relative_to(&origin.path))
-    }
-
-    /// The two tables of the sandbox service, from a file that is broken elsewhere.
-    pub fn salvaged(origin: &Origin) -> Option<Self> {
-        let (mut document, _) = toml::de::DeTable::parse_recoverable(&origin.text);
-        let others: Vec<_> = (document.get_ref().keys())
-            .filter(|key| !matches!(&**key.get_ref(), "sandbox" | "service"))
-            .cloned()
-            .collect();
-        for key in others {
-            document.get_mut().remove(&key);
-        }
-        let config = Self::deserialize(toml::de::Deserializer::from(document)).ok()?;
-        config.validate().ok().map(|()| config)
     }
 
     /// The files that it names are yet to be found.

@@ -6,7 +6,7 @@ use super::journal::{Entry, Journal};
 use super::reply::Cleaner;
 use bytes::Bytes;
 use healhost_base::{Context, Result};
-use healhost_fixer::context::ROUTE;
+use healhost_jobs::context::ROUTE;
 use healhost_net::listener;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;

@@ -25,9 +25,9 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{self, CertificateError};
 
-pub use crate::endpoint::Endpoint;
-pub use crate::proxy::Environment;
-pub use crate::trust::Trust;
+use crate::endpoint::Endpoint;
+use crate::proxy::Environment;
+use crate::trust::Trust;
 
 const MAX_TUNNEL_HEAD: usize = 16 << 10;
 

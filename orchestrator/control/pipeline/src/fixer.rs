@@ -4,7 +4,7 @@ use healhost_base::sha256;
 use healhost_config::presets::Preset;
 use healhost_config::{AGENT, COMMAND, CommandFixer, REVERT};
 use healhost_domain::health::ChainRules;
-use healhost_fixer::agent::Tools;
+use healhost_jobs::agent::Tools;
 use healhost_model_proxy::{Allowance, Backend};
 use std::sync::Arc;
 

@@ -74,7 +74,7 @@ impl Controller<'_> {
                 .collect();
             Ok(OfferList {
                 offers: page.fill(summaries, |offer| Some(offer.id.clone())),
-                problem: state.ledger.check_books().err(),
+                problem: state.ledger.check_records().err(),
             })
         })
     }
@@ -139,7 +139,7 @@ impl Controller<'_> {
     fn summarise(&self, repo: &RepoState, offer: &Offer) -> OfferSummary {
         // A commit that is added to an earlier offer's branch shares that pull request.
         let first = offer.follows.as_ref().and_then(|id| repo.offer(id));
-        let details = &offer.story;
+        let details = &offer.details;
         OfferSummary {
             id: offer.id.clone(),
             repo: repo.repo.clone(),
@@ -150,7 +150,7 @@ impl Controller<'_> {
             base: details.base.clone(),
             tree: details.tree.clone(),
             verified: details.unverified.is_none(),
-            experimental: details.is_self_measured(),
+            experimental: details.is_self_measured,
             patch: match &*offer.patch {
                 // An offer that was adopted after a restore has none.
                 "" => String::new(),
@@ -183,7 +183,7 @@ fn find_incident(state: &StateDir, id: &str) -> Result<(String, Incident)> {
     };
     let mut found = Vec::new();
     for repo in state.ledger.repo_states()? {
-        let own = repo.cases.into_iter().filter(is_meant);
+        let own = repo.incidents.into_iter().filter(is_meant);
         found.extend(own.map(|incident| (repo.repo.clone(), incident)));
     }
     if found.len() > 1 {
@@ -191,7 +191,7 @@ fn find_incident(state: &StateDir, id: &str) -> Result<(String, Incident)> {
         return Err(Error::InvalidInput(why));
     }
     if found.is_empty() {
-        state.ledger.check_books()?;
+        state.ledger.check_records()?;
     }
     found.pop().ok_or_else(|| not_found("incident", id))
 }

@@ -37,13 +37,13 @@ impl Controller<'_> {
             Error::InvalidInput(why)
         };
         let found = state.ledger.repo_states()?.into_iter().find_map(|repo| {
-            let report = repo.bulletin(&day).filter(|report| report.id == id)?;
+            let report = repo.triage_report(&day).filter(|report| report.id == id)?;
             Some((repo.repo.clone(), report.state))
         });
         let (name, before) = found.ok_or_else(none)?;
         if !is_approved || !matches!(before, Approved | Pushed | Open) {
             state.ledger.amend(&name, |repo, _| {
-                repo.decide_bulletin(&day, is_approved, self.caller, reason.as_deref())
+                repo.decide_triage_report(&day, is_approved, self.caller, reason.as_deref())
             })?;
         }
         if is_approved {

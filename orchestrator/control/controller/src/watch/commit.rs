@@ -15,7 +15,7 @@ pub(super) async fn of_offer(
     patch: &[u8],
     settings: &Publish,
 ) -> Result<(String, String)> {
-    let details = &offer.story;
+    let details = &offer.details;
     if objects.tree_with(patch).await?.as_ref() != Ok(&details.tree) {
         let why = format!("the patch does not give the tree {}", details.tree);
         return Err(Error::InvalidInput(why));

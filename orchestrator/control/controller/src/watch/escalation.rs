@@ -164,7 +164,7 @@ impl Watcher<'_> {
     fn withdraw(&self, repo: &Repo) -> Result<()> {
         let (repo_state, _) = self.state.ledger.repo_state(&repo.name)?;
         for incident in repo_state
-            .cases
+            .incidents
             .iter()
             .filter(|it| it.state == IncidentState::Waiting)
         {

@@ -43,15 +43,17 @@ impl Watcher<'_> {
             if crate::live::Live::read(store)?.is_some_and(|serve| serve.is_draining) {
                 return Ok(false);
             }
-            let admitted = self.amend(repo, |repo_state, host| {
-                repo_state.absorb(survey);
-                let is_still_next = repo_state
-                    .next(rules, host)
-                    .is_some_and(|id| id == waiting.id);
-                Ok(is_still_next
-                    .then(|| repo_state.admit(rules, host, &id))
-                    .flatten())
-            })?;
+            let admitted =
+                self.records
+                    .amend_recalling(repo, &survey.recall(), |repo_state, host| {
+                        repo_state.absorb(survey);
+                        let is_still_next = repo_state
+                            .next(rules, host)
+                            .is_some_and(|id| id == waiting.id);
+                        Ok(is_still_next
+                            .then(|| repo_state.admit(rules, host, &id))
+                            .flatten())
+                    })?;
             let Some(case) = admitted else { continue };
             let heal = async {
                 self.run_in(&sandbox, id, &self.request_for(repo, source, &case)?)
@@ -84,7 +86,7 @@ impl Watcher<'_> {
             .as_ref()
             .filter(|_| failure.is_of_merge && first.is_none());
         let watched = Watched {
-            layer_from: first.map(|first| first.story.base.clone()),
+            layer_from: first.map(|first| first.details.base.clone()),
             merge: merged.map(|(number, base)| (self.forge.pull_merge_ref(*number), base.clone())),
             ..Watched::default()
         };
@@ -226,9 +228,10 @@ impl Watcher<'_> {
             }
             proposal => ending.proposal = proposal?,
         }
-        self.amend_recalling(repo, &ending.recall(), |repo_state, _| {
-            repo_state.conclude(ending, &self.config.admission);
-            Ok(())
-        })
+        self.records
+            .amend_recalling(repo, &ending.recall(), |repo_state, _| {
+                repo_state.conclude(ending, &self.config.admission);
+                Ok(())
+            })
     }
 }

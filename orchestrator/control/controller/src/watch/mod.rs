@@ -206,10 +206,11 @@ impl<'a> Watcher<'a> {
         let due = self.due_reports(repo);
         let survey = self.survey(repo, None).await?;
         let heads = survey.heads.clone();
-        self.amend_recalling(repo, &survey.recall(), |repo_state, _| {
-            repo_state.absorb(survey);
-            Ok(())
-        })?;
+        self.records
+            .amend_recalling(repo, &survey.recall(), |repo_state, _| {
+                repo_state.absorb(survey);
+                Ok(())
+            })?;
         // An error with reported failures must not hold up those that the forge shows.
         if let Err(error) = async { self.assess_reports(repo, due?, &heads).await }.await {
             self.complain(&repo.name, &error);
@@ -296,7 +297,7 @@ impl<'a> Watcher<'a> {
         let Some(notifier) = &self.notifier else {
             return Ok(());
         };
-        for pending in self.repo_state(repo)?.0.memo.notices {
+        for pending in self.repo_state(repo)?.0.poll.notices {
             let notice = Notice {
                 event: pending.event.clone(),
                 repo: repo.name.clone(),
@@ -309,7 +310,7 @@ impl<'a> Watcher<'a> {
                 break;
             }
             self.amend(repo, |repo_state, _| {
-                repo_state.memo.notices.retain(|other| *other != pending);
+                repo_state.poll.notices.retain(|other| *other != pending);
                 Ok(())
             })?;
         }

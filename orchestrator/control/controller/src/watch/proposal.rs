@@ -51,7 +51,7 @@ impl Watcher<'_> {
             confidence: kept.origin.claim.and_then(|claim| claim.confidence),
             culprit: kept.origin.culprit,
             evidence: record.evidence.clone(),
-            is_self_measured: case.needs_a_test(),
+            is_self_measured: incident.needs_a_test(),
             patch_sha256: kept.sha256,
             ..PullRequestDetails::default()
         };
@@ -76,7 +76,7 @@ impl Watcher<'_> {
             }
         }
         Ok(Some(Proposal {
-            story: details,
+            details,
             file: kept.file,
             change_id: change_id(&patch),
             head_repo: repo.fork.clone().unwrap_or(repo.name.clone()),

@@ -110,7 +110,7 @@ impl Watcher<'_> {
         let id = &*offer.id;
         let (repo_state, _) = self.repo_state(repo)?;
         let incident = repo_state
-            .case(&offer.case)
+            .incident(&offer.incident)
             .ok_or(PublishError::Final("its incident is gone".into()))?;
         let mut kept = self.kept(id).map_err(final_error)?;
         kept.file.clone_from(&offer.patch);
@@ -126,11 +126,15 @@ impl Watcher<'_> {
         )?;
         let record = self.run(random_id()?, &request).await?;
 
-        let was_verified = offer.story.unverified.is_none();
+        let was_verified = offer.details.unverified.is_none();
         let proposal = self.proposal(repo, incident, &record)?;
-        let proposal = proposal.filter(|new| new.story.unverified.is_none() || !was_verified);
+        let proposal = proposal.filter(|new| new.details.unverified.is_none() || !was_verified);
         let heal = record.id.unwrap_or_default();
         let reason = record.reason.unwrap_or_default();
+        self.amend(repo, |repo_state, _| {
+            repo_state.note_measured(id, &heal);
+            Ok(())
+        })?;
         let why = format!(
             "the base moved to {}, where heal {heal} found: {reason}",
             short(head)
@@ -138,7 +142,7 @@ impl Watcher<'_> {
         let state = match (proposal, record.outcome.unwrap_or(Outcome::Error)) {
             (Some(new), _) => {
                 return Ok(self.amend(repo, |repo_state, _| {
-                    repo_state.carry(id, new.story, new.file)
+                    repo_state.carry(id, new.details, new.file)
                 })?);
             }
             (None, Outcome::AlreadyGreen) => OfferState::Superseded,
@@ -155,7 +159,7 @@ impl Watcher<'_> {
 impl Publisher<'_> {
     async fn push(&self, offer: &Offer) -> Step<PushStep> {
         let id = &*offer.id;
-        let details = &offer.story;
+        let details = &offer.details;
         let branch = &offer.head_branch;
         let advance = |state, why: &str| {
             self.records.amend(self.repo, |repo_state, _| {
@@ -239,7 +243,7 @@ impl Publisher<'_> {
             let new = NewPull {
                 head_repo: offer.head_repo.clone(),
                 head_branch: offer.head_branch.clone(),
-                base_branch: offer.story.base_branch.clone(),
+                base_branch: offer.details.base_branch.clone(),
                 title,
                 body,
             };
@@ -270,7 +274,7 @@ impl Publisher<'_> {
     /// Adds the labels and the status. Returns a note of whichever the forge refused: an account
     /// that works through a fork may set neither.
     async fn add_labels_and_status(&self, offer: &Offer, number: u64, url: &str) -> Step<String> {
-        let is_good = offer.story.unverified.is_none();
+        let is_good = offer.details.unverified.is_none();
         let mut labels = self.config.publish.labels.clone();
         labels.extend((!is_good).then(|| UNVERIFIED_LABEL.to_owned()));
         let status = Status {

@@ -3,10 +3,10 @@
 use healhost_base::Result;
 use healhost_base::text::one_line;
 use healhost_config::{Config, Repo};
-use healhost_domain::watch::{Event, Host, RepoState};
+use healhost_domain::watch::{Event, Host, Recall, RepoState};
 use healhost_ledger::StateDir;
 use healhost_pipeline::fixer::Chain;
-use healhost_pipeline::heal::excuses;
+use healhost_pipeline::heal::skip_reasons;
 use healhost_pipeline::options::unattended_chain;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -52,11 +52,22 @@ impl<'a> Records<'a> {
         repo: &Repo,
         change: impl FnOnce(&mut RepoState, &Host) -> std::result::Result<T, String>,
     ) -> Result<T> {
-        let (answer, events) = self.state.ledger.amend(&repo.name, |repo_state, host| {
+        self.amend_recalling(repo, &Recall::default(), change)
+    }
+
+    /// As [`Records::amend`], where `change` also sees the past offers that `recall` asks for.
+    pub fn amend_recalling<T>(
+        &self,
+        repo: &Repo,
+        recall: &Recall,
+        change: impl FnOnce(&mut RepoState, &Host) -> std::result::Result<T, String>,
+    ) -> Result<T> {
+        let ledger = &self.state.ledger;
+        let (answer, events) = ledger.amend_recalling(&repo.name, recall, |repo_state, host| {
             let host = self.with_fixers(repo, host);
             let answer = change(repo_state, &host.map_err(|why| why.to_string())?)?;
             if !self.keeps_notices {
-                repo_state.memo.notices.clear();
+                repo_state.poll.notices.clear();
             }
             Ok((answer, repo_state.events.clone()))
         })?;
@@ -81,7 +92,7 @@ impl<'a> Records<'a> {
     /// fixer would use up its head's attempt and one of the day's heals.
     fn with_fixers(&self, repo: &Repo, host: &Host) -> Result<Host> {
         let why_no_fixer = |off_default| match self.chain(repo) {
-            Ok(chain) => excuses(chain, off_default, &self.state.ledger),
+            Ok(chain) => skip_reasons(chain, off_default, &self.state.ledger),
             Err(why) => Ok(Some(why)),
         };
         Ok(Host {

@@ -20,7 +20,7 @@ pub(super) async fn record(
         offer.state == OfferState::Merged && offer.changed_at > repo_state.now - MEMORY_SECS
     };
     let merged: Vec<_> = repo_state.offers.iter().filter(is_recent).collect();
-    if merged.is_empty() || repo_state.memo.searched == head {
+    if merged.is_empty() || repo_state.poll.searched == head {
         return Ok(());
     }
     let (mirror, _in_use) = mirror::fetch(forge, &records.state.store, repo, head).await?;
@@ -41,7 +41,7 @@ pub(super) async fn record(
             .args(commits.map(|id| format!("--grep=This reverts commit {id}")))
             .args([head])
             // An adopted pull request's base may be unknown.
-            .args((!offer.story.base.is_empty()).then(|| format!("^{}", offer.story.base)));
+            .args((!offer.details.base.is_empty()).then(|| format!("^{}", offer.details.base)));
         let revert = log.line().await?;
         found.extend(healhost_git::command::is_object_id(&revert).then_some((&offer.id, revert)));
     }
@@ -50,7 +50,7 @@ pub(super) async fn record(
             // Another process may have found it first.
             drop(repo_state.advance(id, OfferState::Reverted, &format!("by {revert}")));
         }
-        repo_state.memo.searched = head.to_owned();
+        repo_state.poll.searched = head.to_owned();
         Ok(())
     })
 }

@@ -22,7 +22,7 @@ impl Surveyor<'_> {
     pub async fn survey(&self, only: Option<&str>) -> Result<Survey> {
         let mut survey = Survey {
             began_at: self.repo_state.now,
-            cursor: self.repo_state.memo.cursor,
+            cursor: self.repo_state.poll.cursor,
             ..Survey::default()
         };
         let Some(default) = default_head(self.forge, self.repo).await? else {

@@ -32,7 +32,7 @@ impl<'a> Watcher<'a> {
         {
             let (repo_state, host) = self.repo_state(repo)?;
             let is_busy = |incident: &Incident| incident.is_open() && incident.needs_a_test();
-            if host.pause.is_none() && !repo_state.cases.iter().any(is_busy) {
+            if host.pause.is_none() && !repo_state.incidents.iter().any(is_busy) {
                 repo_states.push((repo, repo_state));
             }
         }
@@ -44,7 +44,10 @@ impl<'a> Watcher<'a> {
                 continue;
             };
             // A failure that has not recurred since its incident was opened may be over.
-            let incident = stored.incident.as_ref().and_then(|id| repo_state.case(id));
+            let incident = stored
+                .incident
+                .as_ref()
+                .and_then(|id| repo_state.incident(id));
             if incident.is_none_or(|incident| stored.last_at > incident.seen_at)
                 && let Ok(failure) = self.failure_of_stored(repo, inbox, &stored)?
                 && repo_state.obstacle(&failure, rules, per_day).is_none()

@@ -36,7 +36,7 @@ impl Watcher<'_> {
 
     /// Does nothing if another process holds the lease, since that one sends them.
     async fn send_triage_notices(&self, repo: &Repo) -> Result<()> {
-        let is_due = !self.repo_state(repo)?.0.memo.notices.is_empty();
+        let is_due = !self.repo_state(repo)?.0.poll.notices.is_empty();
         let lease = is_due.then(|| self.state.store.try_claim(&lease_name(repo)));
         match lease.transpose()?.flatten() {
             Some(_lease) => self.send_notices(repo).await,
@@ -52,9 +52,9 @@ impl Publisher<'_> {
         let Some(claim) = claim else {
             return Ok(());
         };
-        if section.is_some() || self.records.read(self.repo)?.0.bulletin(day).is_some() {
+        if section.is_some() || self.records.read(self.repo)?.0.triage_report(day).is_some() {
             self.records.amend(self.repo, |repo_state, _| {
-                repo_state.post_bulletin(day, self.repo.publish == Mode::Direct);
+                repo_state.post_triage_report(day, self.repo.publish == Mode::Direct);
                 Ok(())
             })?;
         }
@@ -69,7 +69,7 @@ impl Publisher<'_> {
         loop {
             let (repo_state, host) = self.records.read(self.repo)?;
             let may_write = host.pause.is_none() && repo_state.is_reconciled(&host);
-            let Some(report) = repo_state.bulletin(day).filter(|_| may_write) else {
+            let Some(report) = repo_state.triage_report(day).filter(|_| may_write) else {
                 return Ok(());
             };
             let step = match report.state {
@@ -151,7 +151,7 @@ impl Publisher<'_> {
         let target = self.forge.source(head_repo, Access::Write).await?;
         // This transaction is the last point at which a pause or a refusal stops the push.
         let is_committed = self.records.amend(self.repo, |repo_state, host| {
-            let report = repo_state.bulletin_mut(day)?;
+            let report = repo_state.triage_report_mut(day)?;
             let may = host.pause.is_none() && report.state == OfferState::Approved;
             report.commit = may.then(|| commit.clone()).or(report.commit.take());
             Ok(may)
@@ -189,10 +189,10 @@ impl Publisher<'_> {
                 .await,
         );
         Ok(self.records.amend(self.repo, |repo_state, _| {
-            let own = repo_state.bulletin_mut(&report.day)?;
+            let own = repo_state.triage_report_mut(&report.day)?;
             own.pull = Some((pull.number, pull.url.clone()));
             own.body_sha256 = body_sha256;
-            repo_state.move_bulletin(&report.day, OfferState::Open, &pull.url)
+            repo_state.move_triage_report(&report.day, OfferState::Open, &pull.url)
         })?)
     }
 
@@ -207,14 +207,14 @@ impl Publisher<'_> {
             .edit_pull(&self.repo.name, number, &title(report), body))
         .await?;
         Ok(self.records.amend(self.repo, |repo_state, _| {
-            repo_state.bulletin_mut(&report.day)?.body_sha256 = sha256(body.as_bytes());
+            repo_state.triage_report_mut(&report.day)?.body_sha256 = sha256(body.as_bytes());
             Ok(())
         })?)
     }
 
     fn advance_triage(&self, day: &str, next: OfferState, why: &str) -> Result<()> {
         self.records.amend(self.repo, |repo_state, _| {
-            repo_state.move_bulletin(day, next, why)
+            repo_state.move_triage_report(day, next, why)
         })
     }
 

@@ -47,7 +47,9 @@ impl Transport {
             root: root.to_owned(),
             pooled: build(MAX_IDLE_CONNECTIONS)?,
             unpooled: build(0)?,
-            secrets: healhost_net::transport::Transport::new(endpoint, None, trust, env)?.secrets(),
+            secrets: healhost_net::client::proxy_secret(&endpoint, env)?
+                .into_iter()
+                .collect(),
         })
     }
 

@@ -146,17 +146,15 @@ fn unpacked_size(patch: &[u8]) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-/// Drops a byte order mark, and turns UTF-16 into UTF-8.
+/// Drops a byte order mark, and turns UTF-16 into UTF-8. Any other bytes stay as they are.
 fn decode(bytes: &[u8]) -> Vec<u8> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units).into_bytes()
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest.to_vec(),
-    }
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes);
+    let mut text = Vec::new();
+    (decoder.read_to_end(&mut text)).expect("a slice can always be read");
+    text
 }
 
 /// Git ends a file's header with LF, whatever the file has. If this one ends with CRLF, the whole

@@ -114,9 +114,9 @@ pub fn unpack(input: impl Read, root: &Path, keeps_logs: bool) -> Result<Manifes
         }
         let mut content = Hashed::new(member);
         if keeps_logs || !is_log(&name) {
-            extract(&mut content, &root.join(&name))?
+            extract(&mut content, &root.join(&name))?;
         } else {
-            drop(io::copy(&mut content, &mut io::sink()).map_err(damaged)?)
+            io::copy(&mut content, &mut io::sink()).map_err(damaged)?;
         }
         found.insert(name, content.digest());
     }

@@ -64,7 +64,7 @@ impl Prepared<'_> {
     pub fn measure_job(&self, role: Role) -> Job<Measure> {
         let mut task = Measure::default();
         if self.heal.input.scripts.recordings().next().is_some() {
-            task.fetch = healhost_detector::PICTURES.map(str::to_owned).into();
+            task.fetch = healhost_jobs::detector::PICTURES.map(str::to_owned).into();
         }
         self.job(role, task)
     }

@@ -46,6 +46,7 @@ use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::{Outcome, State};
 use healhost_git::mirror::Mirror;
 use healhost_ledger::StateDir;
+use healhost_ledger::db::Payload;
 use healhost_ledger::layout::{MIRRORS, outputs};
 use job::{Backend, JobError};
 use prepare::Prepared;
@@ -161,14 +162,10 @@ impl Heal<'_> {
         prepared.publish(verified)
     }
 
-    fn enter_with(
-        &self,
-        state: State,
-        activity: &str,
-        payload: &healhost_ledger::db::Payload,
-    ) -> Step<()> {
-        if !self.is_aside {
-            (self.state.ledger).enter_with(&self.id, state, activity, payload)?;
+    /// As [`Heal::enter`], with what statistics and memory need to know of the step.
+    fn enter_with(&self, state: State, activity: &str, payload: &Payload) -> Step<()> {
+        if !self.is_nested {
+            (self.state.ledger).enter_with(self.id, state, activity, payload)?;
             self.progress.begin(state.name(), activity);
         }
         Ok(())

@@ -5,8 +5,9 @@ use super::{Input, Request, fresh_vms};
 use healhost_base::{Context, Result};
 use healhost_domain::{Outcome, Service, State};
 use healhost_git::command::short;
+use healhost_images::Images;
 use healhost_ledger::Record;
-use healhost_sandbox::{Driver, Images};
+use healhost_sandbox::Driver;
 use std::path::Path;
 
 /// Works in a temporary directory, and only reads the images in `root`.
@@ -29,8 +30,13 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan.push(format!("sandbox: fall back to QEMU, since {why}"));
     }
     let advice = input.attachments.advice(&request.submodules);
-    let model_failure = (input.attachments.model_failure.as_ref()).map(|why| format!("stop, since {why}"));
-    plan.extend(advice.or(model_failure).map(|step| format!("mirror: {step}")));
+    let model_failure =
+        (input.attachments.model_failure.as_ref()).map(|why| format!("stop, since {why}"));
+    plan.extend(
+        advice
+            .or(model_failure)
+            .map(|step| format!("mirror: {step}")),
+    );
     let uncommitted = input.mirror.uncommitted_notice(&request.source).await;
     plan.extend(uncommitted.map(|notice| format!("mirror: {notice}")));
     if !is_built {

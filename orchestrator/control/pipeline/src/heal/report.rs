@@ -8,6 +8,7 @@ use healhost_domain::fixer_input::Background;
 use healhost_domain::intake::correlation::Correlation;
 use healhost_domain::intake::{Class, Document};
 use healhost_domain::memory::Memory;
+use healhost_ledger::db::Payload;
 use serde::{Deserialize, Serialize};
 
 /// A failure that someone reported.
@@ -96,7 +97,16 @@ impl Heal<'_> {
         let memory = crate::memory::recall(&self.state.ledger, self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
             tracing::info!("notice: {headline}");
-            self.note("memory", &headline)?;
+            if memory.as_ref().is_some_and(|memory| memory.is_regression) {
+                (self.state.ledger).note_with(
+                    self.id,
+                    "memory",
+                    &headline,
+                    &Payload::Regression,
+                )?;
+            } else {
+                self.note("memory", &headline)?;
+            }
         }
         Ok(memory)
     }

@@ -52,6 +52,7 @@ fn filled(text: &str, options: [bool; 2]) -> PullRequestDetails {
         evidence: vec![own(); 14],
         doubts: vec![own(); 14],
         unverified: options[1].then(own),
+        is_self_measured: options[0] != options[1],
         tokens: u64::MAX,
         money: u64::MAX,
         patch_sha256: own() + "!",

@@ -256,7 +256,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,
-        ..ProptestConfig::with_incidents(200)
+        ..ProptestConfig::with_cases(200)
     })]
 
     #[test]

@@ -74,7 +74,8 @@ impl Manifest {
         serde_json::from_value(json).context("read its manifest")
     }
 
-    pub(super) fn verify(&self, directory: &Path) -> Result<()> {
+    /// Fails unless each file in `directory` has the SHA-256 that the manifest gives.
+    pub fn verify(&self, directory: &Path) -> Result<()> {
         for name in ARTEFACTS {
             let found = sha256_once(&directory.join(name));
             let found = found.context(format_args!("read its {name}"))?;

@@ -15,7 +15,7 @@ async fn a_red_head_opens_one_incident_however_often_it_is_seen() {
         assert_eq!(site.incident_states(), [IncidentState::Waiting]);
     }
     assert_eq!(site.forge.count("log"), 1);
-    let failure = &site.repo_state().cases[0].failure;
+    let failure = &site.repo_state().incidents[0].failure;
     assert_eq!(failure.jobs, ["test (a)", "test (b)"]);
     assert!(failure.log.contains("2 + 2") && !failure.log.contains(TOKEN));
     assert!(site.watcher().has_work(site.repo()).unwrap());
@@ -60,7 +60,7 @@ async fn a_red_pull_request_counts_unless_it_is_a_draft_a_forks_or_named_like_a_
         site.forge.open_pull(Branch::new(repo, branch), is_draft);
     }
     site.look().await.unwrap();
-    let incidents = site.repo_state().cases;
+    let incidents = site.repo_state().incidents;
     let branches: Vec<_> = incidents.iter().map(|it| &it.head.branch).collect();
     assert_eq!(branches, ["topic"]);
 }
@@ -91,5 +91,5 @@ async fn a_look_that_the_forge_fails_records_nothing_and_the_next_misses_nothing
         assert_eq!(site.incident_states(), []);
     }
     site.look().await.unwrap();
-    assert!(site.repo_state().cases[0].failure.log.contains("2 + 2"));
+    assert!(site.repo_state().incidents[0].failure.log.contains("2 + 2"));
 }

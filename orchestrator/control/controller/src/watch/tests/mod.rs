@@ -57,7 +57,7 @@ impl Site {
             forge: FakeForge::new(),
             config: Config::as_written(&origin).unwrap(),
             state: StateDir::open(&home.path().join("state")).unwrap(),
-            progress: Progress::new(),
+            progress: Progress::default(),
             home,
         }
     }
@@ -109,7 +109,7 @@ impl Site {
         let patch = remote.sh(&format!("git diff main {fix}")) + "\n";
         std::fs::write(self.home.path().join("state/fix.patch"), &patch).unwrap();
         let proposal = Proposal {
-            story: PullRequestDetails {
+            details: PullRequestDetails {
                 heal: HEAL.into(),
                 check: "tests".into(),
                 base_branch: "main".into(),
@@ -152,7 +152,7 @@ impl Site {
     }
 
     fn incident_states(&self) -> Vec<IncidentState> {
-        let incidents = self.repo_state().cases;
+        let incidents = self.repo_state().incidents;
         incidents.iter().map(|incident| incident.state).collect()
     }
 

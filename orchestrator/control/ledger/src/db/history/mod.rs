@@ -10,7 +10,7 @@ use healhost_domain::memory::{Attempt, Fate};
 use healhost_domain::watch::{OfferState, RepoState};
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 
 #[derive(Debug, Clone)]
@@ -43,7 +43,7 @@ pub struct HealHistory {
     pub is_repeat: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spend {
     pub tokens: u64,
     /// In millionths of the currency of the model's prices.

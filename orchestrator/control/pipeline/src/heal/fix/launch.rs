@@ -9,7 +9,7 @@ use healhost_ci_logs::digest::Digest;
 use healhost_config::{AGENT, REVERT};
 use healhost_domain::fixer_input::{AttemptFeedback, Brief, Fence, FixerResult, Verdict};
 use healhost_domain::verdict::Purpose;
-use healhost_fixer::{agent, revert};
+use healhost_jobs::{agent, revert};
 use healhost_secrets::scrubbed_line;
 
 /// Time for a built-in fixer to report, once its own limit has stopped its work.

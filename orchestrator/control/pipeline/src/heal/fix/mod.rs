@@ -17,6 +17,7 @@ use healhost_gate::{Entry, Mode, Rejection, check_path};
 use healhost_git::Git;
 use healhost_git::changes::{Edit, Listing};
 use healhost_git::patch_file::Proposal;
+use healhost_ledger::db::Payload;
 use healhost_model_proxy::FailureCause;
 use serde::{Deserialize, Serialize};
 
@@ -83,10 +84,9 @@ impl Attempt<'_> {
     async fn fix(&self, earlier: Option<&AttemptFeedback>) -> Step<Proposed> {
         let heal = self.heal;
         let red = self.red;
-        heal.enter(
-            State::Fix,
-            &format!("running the fixer {}", self.fixer.name()),
-        )?;
+        let fixer = self.fixer.name().to_owned();
+        let activity = format!("running the fixer {fixer}");
+        heal.enter_with(State::Fix, &activity, &Payload::FixerStarted { fixer })?;
         let task = self.task(earlier)?;
         // The verify VM is restored while the fixer works.
         red.prepared.expect(2);
@@ -110,7 +110,9 @@ impl Attempt<'_> {
 
     async fn read_fix(&self, result: FixerRun) -> Step<Proposed> {
         let fixer = self.fixer;
-        let FixerRun { run, model_failure, .. } = result;
+        let FixerRun {
+            run, model_failure, ..
+        } = result;
         let claim = (result.result).and_then(|json| self.read_claim(&json));
         let showing = showing(fixer, &run, model_failure.as_ref());
         let model_failure = model_failure.map(|model_failure| model_failure.to_string());

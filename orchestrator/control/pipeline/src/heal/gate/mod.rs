@@ -11,6 +11,7 @@ use healhost_gate::{Accepted, Hunks, JudgeContext, Leftovers, Policy, Rejection}
 use healhost_git::candidate::Candidate;
 use healhost_git::command::short;
 use healhost_git::patch_file::Proposal;
+use healhost_ledger::db::Payload;
 
 /// The gate's answer, unless the host failed.
 type Judged<T> = Result<std::result::Result<T, Rejection>>;
@@ -26,7 +27,12 @@ pub struct Gated {
 impl Heal<'_> {
     pub async fn gate(&self, proposed: Proposed, red: &Red<'_>) -> Step<Gated> {
         let origin = &proposed.origin;
-        self.enter(State::Gate, &origin.summary)?;
+        let summary = origin.claim.as_ref().and_then(|it| it.summary.clone());
+        self.enter_with(
+            State::Gate,
+            &origin.summary,
+            &Payload::PatchProposed { summary },
+        )?;
         let policy = &self.request.policy;
         let formatter = origin.is_formatter;
         let accepted = (self.input).judge(policy, &red.leftovers, proposed.proposal, formatter)?;

@@ -4,10 +4,10 @@ use crate::destination::Destination;
 use crate::heal::job::{Measure, Role};
 use crate::heal::{Prepared, Step, Stop};
 use healhost_base::{Context, Error, Result, sha256};
-use healhost_detector::{RECORD_VARIABLE, RECORDED};
 use healhost_domain::{Outcome, State};
 use healhost_gate::{Scripts, check_path};
 use healhost_git::mirror::Source;
+use healhost_jobs::detector::{RECORD_VARIABLE, RECORDED};
 use std::path::{Path, PathBuf};
 
 /// Where `healhost record` was told to write.

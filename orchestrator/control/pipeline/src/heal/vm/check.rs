@@ -33,7 +33,7 @@ pub async fn measure(
     };
     let mut files = Vec::new();
     for name in &task.fetch {
-        let content = workspace.file(EXCHANGE, name, healhost_detector::MAX_FILE);
+        let content = workspace.file(EXCHANGE, name, healhost_jobs::detector::MAX_FILE);
         files.extend(content.await?.map(|content| (name.clone(), content)));
     }
     let created = match &task.list_created {
