@@ -11,20 +11,20 @@ SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs s
 	tests/agents tests/appliance tests/kernel tests/lab) \
 	$(wildcard systemd/debian/p*)
 HOOKS := orchestrator/control/pipeline/src/heal/vm/hooks
-PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/sbom tests/test-forges/github_server
+PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/check-root-program scripts/sbom \
+	tests/test-forges/github_server
 
 PROFILE := release
-# Each of these tests builds several layers, or makes several heals.
-LAYERED := layers::a_branchs layers::a_cached layers::a_later layers::a_patch \
-	git::submodules::granted git::lfs::lfs_files checks::a_named_check_runs \
-	pool::a_warm_up bench::a_real_workload offers_no_floor counsel:: incidents::a_regression_fix \
-	incidents::a_regression_test_is_seen layers::setup_ flakes::a_base_that flakes::promise_1 \
-	gateway::another_check heals::a_command_that_cannot honest:: results::a_failing_subtest \
-	results::a_report_over_the_limit_is_a_doubt_that_names_it recovery::an_intact \
-	evidence::a_given_patch evidence::a_test_that_is_renamed sabotage::a_patch_that_hides
 
-.PHONY: demo deb test test-layers test-forge test-agents test-real test-lab test-appliance soak bench lint \
-	test-kernel packages python-tools forges promtool alertmanager schemathesis
+CARGO_TEST := cargo test --locked --workspace
+# The test targets that `cargo test` leaves out, since they need root, VMs or servers.
+SUITES := forges forge e2e evidence layers unattended package appliance real agents kernel
+# The end-to-end suite that `make test-lab` runs.
+SUITE := e2e
+
+.PHONY: demo deb check test test-all test-evidence test-layers test-forge test-package test-agents \
+	test-real test-lab test-kernel test-appliance soak fuzz bench lint packages python-tools forges \
+	promtool alertmanager schemathesis cargo-deny
 
 demo: packages
 	cargo build --locked
@@ -34,48 +34,73 @@ deb:
 	@$(SUDO) scripts/install-packages build-essential python3
 	@scripts/build-deb $(PROFILE)
 
-test: packages python-tools forges promtool
-	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) cargo test --locked --workspace -- \
-		$(addprefix --skip ,$(LAYERED))
-	$(MAKE) test-forge TESTS=becomes_one_draft
-	@echo "SKIPPED, to save time: make test-layers, and the rest of make test-forge"
+# The fast loop. It needs no root and no VM.
+check:
+	cargo fmt --all --check
+	scripts/check-root-program
+	$(CARGO_TEST) --tests --quiet
 
+test: packages python-tools forges promtool check
+	$(AS_ROOT) $(CARGO_TEST) --lib -- --ignored
+	$(CARGO_TEST) --test forges --test forge
+	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) $(CARGO_TEST) --test e2e -- $(TESTS)
+	@echo "SKIPPED, to save time: the other suites of make test-all"
+
+test-all: test test-evidence test-layers test-forge test-package lint soak test-real test-agents \
+	test-kernel test-appliance
+	for suite in e2e evidence layers; do $(MAKE) test-lab SUITE=$$suite || exit; done
+
+# What a verdict rests on: test results, flakes, sabotage and regression tests.
+test-evidence: packages
+	$(AS_ROOT) $(CARGO_TEST) --test evidence -- $(TESTS)
+
+# What a VM starts from: layers, the gateway, submodules, LFS and the pool.
 test-layers: packages
-	$(AS_ROOT) cargo test --locked --workspace --test e2e -- $(LAYERED)
+	$(AS_ROOT) $(CARGO_TEST) --test layers -- $(TESTS)
 
 # Unattended healing, against Gitea and a GitHub test server.
 test-forge: packages python-tools forges promtool alertmanager schemathesis
-	$(AS_ROOT) cargo test --locked --workspace --test unattended -- $(TESTS)
+	$(AS_ROOT) $(CARGO_TEST) --test unattended -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
 test-agents: packages python-tools
-	$(AS_ROOT) cargo test --locked --workspace --test agents -- $(TESTS)
+	$(AS_ROOT) $(CARGO_TEST) --test agents -- $(TESTS)
 
 # Tests that need other images than the default, or are large. The first run builds the images.
 test-real: packages
-	$(AS_ROOT) cargo test --locked --workspace --test real -- $(TESTS)
+	$(AS_ROOT) $(CARGO_TEST) --test real -- $(TESTS)
 
-# The same end-to-end tests, on the firecracker and jailer on PATH, in an emulated host with KVM.
+# An end-to-end suite, on the firecracker and jailer on PATH, in an emulated host with KVM.
 test-lab: packages
 	$(SUDO) tests/lab/e2e "$(TARGET)/debug" \
-		"$$(cargo test --locked --workspace --test e2e --no-run --message-format json | \
-			sed -n 's/.*"executable":"\([^"]*e2e-[^"]*\)".*/\1/p')" $(TESTS)
+		"$$($(CARGO_TEST) --test $(SUITE) --no-run --message-format json | \
+			sed -n 's/.*"executable":"\([^"]*deps\/$(SUITE)-[^"]*\)".*/\1/p')" $(TESTS)
 
 # The minimal kernel, on QEMU and then on Firecracker in that host. The first run compiles it.
 test-kernel: packages
-	$(AS_ROOT) cargo test --locked --workspace --test kernel
+	$(AS_ROOT) $(CARGO_TEST) --test kernel
 	$(SUDO) tests/kernel/lab "$(TARGET)/debug" \
-		"$$(cargo test --locked --workspace --test kernel --no-run --message-format json | \
+		"$$($(CARGO_TEST) --test kernel --no-run --message-format json | \
 			sed -n 's/.*"executable":"\([^"]*deps\/kernel-[^"]*\)".*/\1/p')"
 
-# The package: its files, then installed in that host, under systemd.
-test-appliance: packages python-tools forges
-	@$(SUDO) scripts/install-packages lintian socat
+# The Debian package's files.
+test-package: packages python-tools
+	@$(SUDO) scripts/install-packages lintian
 	package=$$(scripts/build-deb dev) && HEALHOST_TEST_DEB=$$package $(AS_ROOT) \
-		cargo test --locked --workspace --test appliance -- --test-threads 1 $(TESTS)
+		$(CARGO_TEST) --test package -- $(TESTS)
 
+# The package, installed in that host under systemd.
+test-appliance: packages python-tools forges
+	@$(SUDO) scripts/install-packages socat
+	package=$$(scripts/build-deb dev) && HEALHOST_TEST_DEB=$$package $(AS_ROOT) \
+		$(CARGO_TEST) --test appliance -- --test-threads 1 $(TESTS)
+
+# The tests that the other suites ignore, since each takes minutes.
 soak: packages
-	$(AS_ROOT) cargo test --locked --workspace --test e2e -- --ignored
+	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence --test paging -- --ignored
+
+fuzz:
+	scripts/fuzz $(SECONDS)
 
 # BENCH_ARGS go to criterion. Its results are handed back, so that `cargo clean` can remove them.
 bench: packages
@@ -83,12 +108,13 @@ bench: packages
 		$(foreach name,$(or $(BENCHES),'*'),--bench $(name)) -- $(BENCH_ARGS); status=$$?; \
 		[ ! -d "$(BENCH_RESULTS)" ] || $(SUDO) chown -R "$$(id -u):$$(id -g)" "$(BENCH_RESULTS)"; exit $$status
 
-lint: python-tools
+lint: python-tools cargo-deny
 	@$(SUDO) scripts/install-packages rubocop shellcheck
 	@command -v npm >/dev/null || $(SUDO) scripts/install-packages npm
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test agents --test unattended --test real \
-		--test appliance --test kernel --features benches -- -D warnings
+	cargo clippy --locked --workspace --all-targets $(addprefix --test ,$(SUITES)) --features benches \
+		-- -D warnings
+	"$(TARGET)/cargo-deny/bin/cargo-deny" --locked check licenses sources bans
 	shellcheck $(SCRIPTS)
 	rubocop --lint --cache false $(HOOKS)/hook.rb
 	npx --yes oxlint@1.99.0 --deny-warnings $(HOOKS)/hook.cjs
@@ -116,3 +142,7 @@ alertmanager: packages
 schemathesis: python-tools
 	@$(SUDO) scripts/install-packages curl jq
 	@scripts/get-schemathesis "$(TARGET)/schemathesis"
+
+cargo-deny:
+	@[ -x "$(TARGET)/cargo-deny/bin/cargo-deny" ] || \
+		micromamba create --quiet --yes --prefix "$(abspath $(TARGET))/cargo-deny" --channel conda-forge cargo-deny=0.19.0

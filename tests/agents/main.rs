@@ -1,12 +1,11 @@
 //! Other people's programs against healhost, in real VMs: agent CLIs and a model server.
 //!
 //! They need root and the package registries, so `cargo test` leaves them to `make test-agents`.
-//! The variables of `tests/e2e` apply here too.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod addons;
 #[allow(clippy::new_without_default, reason = "it has no other users")]
-#[path = "../e2e/harness/mod.rs"]
+#[path = "../harness/mod.rs"]
 pub mod harness;
 mod llama;
 mod presets;

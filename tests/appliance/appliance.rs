@@ -84,7 +84,7 @@ echo nothing | tee wanted >src/value; git add -A; git commit -qm 'Add CI'",
             workflow(&["test"])
         ));
         let copies = [
-            (package::path(), "healhost.deb"),
+            (&*crate::harness::package(), "healhost.deb"),
             (&image, "image.tar"),
             (&by_root, "by-root"),
         ];

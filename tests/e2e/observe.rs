@@ -1,7 +1,6 @@
 //! Status, metrics, alerts and the journal.
 
-mod promtool;
-
+use crate::harness::promtool;
 use crate::harness::{CHECK, Ended, Host, Started};
 
 use serde_json::json;

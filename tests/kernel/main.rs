@@ -1,12 +1,11 @@
 //! The minimal kernel: how it is built, and what runs on it.
 //!
 //! The first run compiles it, so `cargo test` leaves these to `make test-kernel`.
-//! The variables of `tests/e2e` apply here too.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod building;
 mod guest;
-#[path = "../e2e/harness/mod.rs"]
+#[path = "../harness/mod.rs"]
 pub mod harness;
 
 use harness::{HEALHOST, Host, shell};

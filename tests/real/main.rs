@@ -1,11 +1,10 @@
 //! Tests in real VMs that need other images than the default, or are large.
 //!
 //! They need root and Debian's archive, so `cargo test` leaves them to `make test-real`.
-//! The variables of `tests/e2e` apply here too.
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod copies;
-#[path = "../e2e/harness/mod.rs"]
+#[path = "../harness/mod.rs"]
 pub mod harness;
 pub mod image;
 mod languages;

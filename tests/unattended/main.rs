@@ -8,15 +8,14 @@ mod crashes;
 mod discovery;
 mod dispatch;
 mod flood;
-#[path = "../e2e/harness/mod.rs"]
-#[allow(clippy::new_without_default, reason = "it builds an image")]
+#[path = "../harness/mod.rs"]
 pub mod harness;
 mod load;
 mod memory;
 mod moving;
-mod opinion;
 mod publishing;
 mod restore;
+mod review;
 mod serve;
 mod service;
 mod site;

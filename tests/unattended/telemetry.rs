@@ -1,8 +1,6 @@
 //! What `serve` reports of itself.
 
-#[path = "../e2e/observe/promtool.rs"]
-mod promtool;
-
+use crate::harness::promtool;
 use crate::harness::{FIX, Started, shell, wait_for};
 use crate::site::{Site, table, text};
 use healhost_test_forges::{Forge, send};

@@ -24,7 +24,8 @@ impl Account {
     }
 
     pub fn of(uid: u32) -> Self {
-        let (name, gid) = ("a user".to_owned(), uid);
+        let name = "a user".to_owned();
+        let gid = uid;
         Self::find(|account| account.uid == uid).unwrap_or(Self { name, uid, gid })
     }
 

@@ -149,7 +149,8 @@ pub fn writing<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let read = |set| caps::read(None, set).map_err(io::Error::other);
     let take =
         |held: &CapsHashSet| caps::set(None, CapSet::Effective, held).map_err(io::Error::other);
-    let (usual, all) = (read(CapSet::Effective)?, read(CapSet::Permitted)?);
+    let usual = read(CapSet::Effective)?;
+    let all = read(CapSet::Permitted)?;
     if usual == all {
         return work();
     }

@@ -13,7 +13,8 @@ pub struct NamedFile<'a> {
 
 impl<'a> NamedFile<'a> {
     pub fn secret(key: &'static str, path: &'a mut Option<PathBuf>) -> Option<Self> {
-        let (path, is_secret) = (path.as_mut()?, true);
+        let path = path.as_mut()?;
+        let is_secret = true;
         Some(Self {
             key,
             path,
@@ -31,7 +32,8 @@ impl<'a> NamedFile<'a> {
 pub fn check_ranges(keys: &[(&str, Option<u64>, RangeInclusive<u64>)]) -> Result<(), String> {
     for (key, value, range) in keys {
         if value.is_some_and(|value| !range.contains(&value)) {
-            let (least, most) = (range.start(), range.end());
+            let least = range.start();
+            let most = range.end();
             return Err(format!("{key} must be from {least} to {most}"));
         }
     }

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 /// At most `max` characters on one line, with no colour codes and nothing that steers a terminal.
 pub fn one_line(text: &str, max: usize) -> String {
-    let (mut line, mut length) = (String::new(), 0);
+    let mut line = String::new();
+    let mut length = 0;
     let mut characters = text.trim().chars().peekable();
     while let Some(character) = characters.next() {
         if character == '\u{1b}' && characters.next_if_eq(&'[').is_some() {

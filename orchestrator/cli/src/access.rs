@@ -1,7 +1,7 @@
 //! Lets a command that a person runs read a private repository as the watcher would.
 
-use super::Program;
-use super::arguments::{Evidence, Target};
+use crate::flags::{Evidence, Target};
+use crate::program::Program;
 use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
 use healhost_controller::watch::CACHE;
@@ -12,11 +12,7 @@ use healhost_pipeline::options;
 
 impl Program<'_> {
     /// The key comes first, so that it is among the secrets that a given log is cleared of.
-    pub(super) async fn request(
-        &self,
-        options: (&Target, &Evidence),
-        remedy: Remedy,
-    ) -> Result<Request> {
+    pub async fn request(&self, options: (&Target, &Evidence), remedy: Remedy) -> Result<Request> {
         let (source, repo) = options::source(&options.0.repo, &self.config)?;
         let source = self.with_forge_key(source).await?;
         options::request_from(
@@ -29,7 +25,7 @@ impl Program<'_> {
 
     /// Only for a configured repository on the forge, which has no credentials of its own and cannot
     /// be read without. So a public one never depends on the key.
-    pub(super) async fn with_forge_key(&self, source: Source) -> Result<Source> {
+    pub async fn with_forge_key(&self, source: Source) -> Result<Source> {
         let Some(forge) = (self.config.forge.as_ref()).filter(|_| !source.has_credentials()) else {
             return Ok(source);
         };

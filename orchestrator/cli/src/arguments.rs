@@ -1,22 +1,18 @@
 //! The command line's grammar.
 
-use super::audit::AuditCommand;
-use super::bench::BenchOptions;
-use super::digest::DigestOptions;
-use super::images::ImageCommand;
-use super::maintenance::CareCommand;
-use super::operator::OperatorCommand;
-use super::proof::ProofCommand;
-use super::replay::ReplayOptions;
-use super::setup::SetupCommand;
-use super::watch::WatchCommand;
+use crate::audit::AuditCommand;
+use crate::bench::BenchOptions;
+use crate::digest::DigestOptions;
+use crate::flags::{Evidence, Fixers, Target, Vmm};
+use crate::images::ImageCommand;
+use crate::maintenance::MaintenanceCommand;
+use crate::operator::OperatorCommand;
+use crate::proof::ProofCommand;
+use crate::replay::ReplayOptions;
+use crate::setup::SetupCommand;
+use crate::watch::WatchCommand;
 use clap::builder::ArgPredicate;
-use clap::{Arg, ArgAction, Args, Parser, Subcommand, ValueEnum};
-use healhost_config::{MAX_SECS, RUNS};
-use healhost_model_proxy::Api;
-use healhost_pipeline::heal::Report;
-use healhost_pipeline::options;
-use healhost_sandbox::VmmChoice;
+use clap::{Arg, ArgAction, Parser, Subcommand};
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -135,7 +131,7 @@ pub enum Command {
     #[command(subcommand)]
     Audit(AuditCommand),
     #[command(flatten)]
-    Care(CareCommand),
+    Maintenance(MaintenanceCommand),
     #[command(flatten)]
     Setup(SetupCommand),
     /// Measure how fast this host starts VMs and verifies patches
@@ -145,162 +141,6 @@ pub enum Command {
     Image(ImageCommand),
 }
 
-#[derive(Args, Default)]
-pub struct Target {
-    /// A path, a git URL or a configured repository's name. Only committed history is read
-    pub repo: OsString,
-    /// The shell command that must pass, or a configured check's name [default: the only one]
-    #[arg(long, value_name = "CMD")]
-    pub check: Option<String>,
-    /// Use the configured check that stands for this CI job
-    #[arg(long, value_name = "NAME", conflicts_with = "check")]
-    pub job: Option<String>,
-    /// The commit to heal
-    #[arg(long, default_value = "HEAD")]
-    pub rev: String,
-    /// Run once after the first checkout, and cached (repeatable)
-    #[arg(long, value_name = "CMD")]
-    pub setup: Vec<String>,
-    /// Run before the check, after every checkout (repeatable)
-    #[arg(long, value_name = "CMD")]
-    pub build: Vec<String>,
-    /// A host that setup may download from: NAME, NAME:PORT or *.NAME (repeatable)
-    #[arg(long = "allow-host", value_name = "HOST")]
-    pub allow_hosts: Vec<String>,
-    /// The guest image [default: default, with the add-on of each preset]
-    #[arg(long, value_name = "NAME")]
-    pub image: Option<String>,
-    /// The virtual machine monitor [default: auto]
-    #[arg(long)]
-    pub vmm: Option<Vmm>,
-    /// The time limit of each command [default: 900]
-    #[arg(long, value_name = "SECONDS")]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_SECS))]
-    pub timeout: Option<u64>,
-    /// What a patch may change: default, strict or a file [default: default]
-    #[arg(long, value_name = "FILE")]
-    pub policy: Option<PathBuf>,
-    /// Check the input and print the plan. Starts no VM, stores nothing, needs no root
-    #[arg(long)]
-    pub dry_run: bool,
-    #[arg(skip)]
-    pub report: Option<Report>,
-    /// The report's own, in place of the `run` of the configured check.
-    #[arg(skip)]
-    pub dispatched: Option<String>,
-}
-
-impl Target {
-    pub fn options(&self) -> options::Target {
-        options::Target {
-            check: self.check.clone(),
-            job: self.job.clone(),
-            rev: self.rev.clone(),
-            setup: self.setup.clone(),
-            build: self.build.clone(),
-            allow_hosts: self.allow_hosts.clone(),
-            image: self.image.clone(),
-            timeout: self.timeout,
-            policy: self.policy.clone(),
-            report: self.report.clone(),
-            dispatched: self.dispatched.clone(),
-        }
-    }
-}
-
 fn left_to_the_incident(argument: Arg) -> Arg {
     argument.default_value_if("incident", ArgPredicate::IsPresent, "")
-}
-
-#[derive(Args, Default)]
-pub struct Evidence {
-    /// In how many fresh VMs each result must be seen [default: 2]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=RUNS.end().cast_signed()))]
-    pub runs: Option<u32>,
-    /// The failed job's log. Stop if its cause is not in the code, or is not the one seen here
-    #[arg(long, value_name = "FILE")]
-    pub ci_log: Option<PathBuf>,
-    /// Drop the hunks that the check does not need
-    #[arg(long, alias = "minimize")]
-    pub minimise: bool,
-}
-
-impl Evidence {
-    pub fn options(&self) -> options::Evidence {
-        options::Evidence {
-            runs: self.runs,
-            ci_log: self.ci_log.clone(),
-            minimise: self.minimise,
-        }
-    }
-}
-
-#[derive(Args, Default)]
-pub struct Fixers {
-    /// revert, agent, claude-code, codex, opencode, mini-swe-agent or a configured fixer; tried in
-    /// order (repeatable). Off the default branch, revert runs only if it is named here [default: those configured, agent if a model is set, then revert]
-    #[arg(long = "fixer", value_name = "NAME")]
-    pub names: Vec<String>,
-    /// A shell command that edits the checkout; tried after any --fixer
-    #[arg(long = "fixer-cmd", value_name = "CMD")]
-    pub command: Option<String>,
-    /// Trust --fixer-cmd as a formatter, which may rewrite existing tests
-    #[arg(long, requires = "command")]
-    pub formatter: bool,
-    /// For scripts: skip fixers that are resting, and revert off the default branch
-    #[arg(long)]
-    pub unattended: bool,
-    #[command(flatten)]
-    pub model: ModelOptions,
-}
-
-impl Fixers {
-    pub fn options(&self) -> options::Fixers {
-        options::Fixers {
-            names: self.names.clone(),
-            command: self.command.clone(),
-            formatter: self.formatter,
-            unattended: self.unattended,
-            model: options::ModelOptions {
-                name: self.model.name.clone(),
-                api: self.model.api,
-                url: self.model.url.clone(),
-                token_budget: self.model.token_budget,
-            },
-        }
-    }
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Model options")]
-pub struct ModelOptions {
-    /// The model. Its key is in ANTHROPIC_API_KEY, OPENAI_API_KEY or HEALHOST_MODEL_KEY
-    #[arg(id = "model", long, value_name = "NAME")]
-    pub name: Option<String>,
-    /// The provider's API [default: that of the key's variable, or openai-chat with --model-url]
-    #[arg(long = "model-api", value_name = "API")]
-    pub api: Option<Api>,
-    /// The base URL that the provider's own SDK would take
-    #[arg(long = "model-url", value_name = "URL")]
-    pub url: Option<String>,
-    /// The most tokens that the heal may spend [default: 200000, or 2000000 with a preset]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1 << 40))]
-    pub token_budget: Option<u64>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Vmm {
-    Auto,
-    Firecracker,
-    Qemu,
-}
-
-impl From<Vmm> for VmmChoice {
-    fn from(vmm: Vmm) -> Self {
-        match vmm {
-            Vmm::Auto => Self::Auto,
-            Vmm::Firecracker => Self::Firecracker,
-            Vmm::Qemu => Self::Qemu,
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! `healhost audit`.
 
-use super::Program;
+use crate::program::Program;
 use healhost_base::Result;
 use healhost_base::text::one_line;
 use healhost_ledger::Ledger;
@@ -13,8 +13,7 @@ use serde_json::json;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-pub(super) const NOT_PRUNED: &str =
-    "healhost: nothing was pruned, since that could hide what is wrong";
+pub const NOT_PRUNED: &str = "healhost: nothing was pruned, since that could hide what is wrong";
 
 #[derive(clap::Subcommand)]
 pub enum AuditCommand {
@@ -58,11 +57,12 @@ fn moment(text: &str) -> std::result::Result<Timestamp, &'static str> {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) fn audit(&self, command: AuditCommand) -> Result<u8> {
+    pub fn audit(&self, command: AuditCommand) -> Result<u8> {
         let root = &self.root;
         match command {
             AuditCommand::Verify { file, key, head } => {
-                let (key, head) = (key.as_deref(), head.as_ref());
+                let key = key.as_deref();
+                let head = head.as_ref();
                 let audit = Audit { root, key, head };
                 self.conclude(&match file {
                     Some(file) => audit.export(&file)?,
@@ -89,7 +89,7 @@ impl Program<'_> {
     }
 
     /// Standard error is the log, where a head cannot be taken back.
-    pub(super) fn say_head(&self, ledger: &Ledger) -> Result<()> {
+    pub fn say_head(&self, ledger: &Ledger) -> Result<()> {
         tracing::info!("audit head {}", ledger.head()?);
         Ok(())
     }
@@ -113,7 +113,7 @@ impl Program<'_> {
         }
     }
 
-    pub(super) fn pruning(&self, is_dry_run: bool) -> healhost_ledger::maintenance::Run {
+    pub fn pruning(&self, is_dry_run: bool) -> healhost_ledger::maintenance::Run {
         healhost_ledger::maintenance::Run {
             now: Timestamp::now(),
             budget_hours: self.config.budget.window_hours,
@@ -127,7 +127,9 @@ fn describe(report: &Report) -> String {
         return format!("NOT verified: {}\n", one_line(problem, 1000));
     }
     let all = &report.summary;
-    let (events, heals, files) = (all.events, all.sealed_heals, all.files);
+    let events = all.events;
+    let heals = all.sealed_heals;
+    let files = all.files;
     let lines = [
         Some(format!(
             "verified: {events} events, {heals} finished heals, {files} files"
@@ -160,11 +162,13 @@ fn describe_repair(result: &Repaired) -> String {
 }
 
 fn describe_pruning(pruned: &Pruned) -> String {
-    let verb = match pruned.dry_run {
-        true => "would remove",
-        false => "removed",
+    let verb = if pruned.dry_run {
+        "would remove"
+    } else {
+        "removed"
     };
-    let (events, heals) = (pruned.events, pruned.heals.len());
+    let events = pruned.events;
+    let heals = pruned.heals.len();
     let mut text = format!("{verb} {events} events and {heals} heals\n");
     if let kept @ 1.. = pruned.kept_events {
         text += &format!(

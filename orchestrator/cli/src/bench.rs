@@ -1,10 +1,11 @@
 //! `healhost bench`.
 
-use super::arguments::{Evidence, Target, Vmm};
-use super::{Program, write_result};
 use crate::benchmark::report::Report;
 use crate::benchmark::{Bench, Plan, Work, nominal_patch};
 use crate::demo;
+use crate::flags::{Evidence, Target, Vmm};
+use crate::output::write_result;
+use crate::program::Program;
 use clap::{Args, value_parser};
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, Result, Store, require_root};
@@ -92,7 +93,7 @@ impl BenchOptions {
 }
 
 impl Program<'_> {
-    pub(super) async fn bench(&self, options: BenchOptions) -> Result<()> {
+    pub async fn bench(&self, options: BenchOptions) -> Result<()> {
         if options.html && self.json {
             return Err(Error::InvalidInput(
                 "give --html or --json, not both".into(),

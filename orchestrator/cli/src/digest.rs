@@ -1,6 +1,6 @@
 //! `healhost digest`.
 
-use super::Program;
+use crate::program::Program;
 use healhost_base::{Error, Result, privilege};
 use healhost_ci_logs::digest::{Digester, Environment};
 use healhost_secrets::scrub;
@@ -29,7 +29,7 @@ struct Report<'a> {
 }
 
 impl Program<'_> {
-    pub(super) fn digest(&self, options: &DigestOptions) -> Result<()> {
+    pub fn digest(&self, options: &DigestOptions) -> Result<()> {
         let log = healhost_pipeline::options::log_file::open(&options.log)?;
         privilege::drop_capabilities()?;
         let digest = Digester::new(options.max_chars as usize).read_to_end(log);

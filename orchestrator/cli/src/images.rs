@@ -1,6 +1,7 @@
 //! `healhost image`.
 
-use super::{Program, report};
+use crate::program::Program;
+use crate::report;
 use clap::Subcommand;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, Result, Store, require_root};
@@ -49,7 +50,7 @@ pub enum ImageCommand {
 }
 
 impl Program<'_> {
-    pub(super) async fn image(&self, command: ImageCommand) -> Result<()> {
+    pub async fn image(&self, command: ImageCommand) -> Result<()> {
         let note = |line: &str| self.progress.note(line);
         match command {
             ImageCommand::Build { name, recipe } => {
@@ -134,7 +135,7 @@ impl Program<'_> {
 }
 
 /// A SHA-256 on the command line, in lower case.
-pub(super) fn sha256_argument(text: &str) -> std::result::Result<String, &'static str> {
+pub fn sha256_argument(text: &str) -> std::result::Result<String, &'static str> {
     if text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Ok(text.to_ascii_lowercase());
     }

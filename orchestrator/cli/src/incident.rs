@@ -1,8 +1,8 @@
 //! `heal --incident`: a document supplies what the command line leaves out, as far as the
 //! configuration allows. It never names a place to fetch from or a command of its own.
 
-use super::Program;
-use super::arguments::Target;
+use crate::flags::Target;
+use crate::program::Program;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
@@ -16,7 +16,7 @@ use healhost_pipeline::options;
 use std::io::Read;
 use std::path::Path;
 
-const DOOR: &str = "file";
+const SOURCE_ID: &str = "file";
 /// Above the largest valid document, even with every character escaped.
 const LARGEST: u64 = 8 << 20;
 
@@ -48,8 +48,8 @@ pub fn complete(target: &mut Target, file: &Path, config: &Config) -> Result<()>
     }
     let provenance = Provenance {
         class: document.class,
-        source: DOOR.to_owned(),
-        fingerprint: fingerprint(DOOR, &document.repo, &document),
+        source: SOURCE_ID.to_owned(),
+        fingerprint: fingerprint(SOURCE_ID, &document.repo, &document),
     };
     target.report = Some(Report {
         provenance,
@@ -66,22 +66,25 @@ fn read(file: &Path) -> std::result::Result<Vec<u8>, String> {
         Some("-") => std::io::stdin().take(LARGEST + 1).read_to_end(&mut bytes),
         _ => std::fs::File::open(file).and_then(|it| it.take(LARGEST + 1).read_to_end(&mut bytes)),
     };
-    match read.map_err(|cause| cause.to_string())? as u64 > LARGEST {
-        true => Err(format!("it is over {} MiB", LARGEST >> 20)),
-        false => Ok(bytes),
+    if read.map_err(|cause| cause.to_string())? as u64 > LARGEST {
+        Err(format!("it is over {} MiB", LARGEST >> 20))
+    } else {
+        Ok(bytes)
     }
 }
 
 impl Program<'_> {
     /// A person asked, so the confidence is only passed on to the fixer.
-    pub(super) async fn correlate(&self, request: &mut Request) -> Result<()> {
+    pub async fn correlate(&self, request: &mut Request) -> Result<()> {
         let report = request.report.as_mut();
         let Some(report) = report.filter(|it| it.provenance.class == Class::Application) else {
             return Ok(());
         };
         let store = StateDir::open(&self.root)?.store;
-        let (mirrors, _in_use) = (store.directory(MIRRORS)?, store.use_cache(MIRRORS)?);
-        let (source, revision) = (&request.source, &request.revision);
+        let mirrors = store.directory(MIRRORS)?;
+        let _in_use = store.use_cache(MIRRORS)?;
+        let source = &request.source;
+        let revision = &request.revision;
         let history = async {
             let mirror = Mirror::fetch(&mirrors, source, revision).await?;
             let repo = self.config.repos.iter().find(|repo| repo.is(source));

@@ -1,6 +1,7 @@
 //! `healhost init`: reads a repository as a dry run does, and proposes its checks.
 
-use super::{Program, write_result};
+use crate::output::write_result;
+use crate::program::Program;
 use crate::runtime::block_on;
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
@@ -29,7 +30,7 @@ pub fn reader_of(repo: &OsStr, service: &Account) -> Result<(Account, Reach)> {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) fn init(&self, repo: &OsStr, revision: Option<&str>, left_root: bool) -> Result<u8> {
+    pub fn init(&self, repo: &OsStr, revision: Option<&str>, left_root: bool) -> Result<u8> {
         let source = Source::parse(repo)?;
         let scratch = tempfile::tempdir().context("create a temporary directory")?;
         let mirror = match interruptibly(fetch(scratch.path(), &source, revision)) {

@@ -1,7 +1,8 @@
 //! The commands that look after the state directory.
 
-use super::audit::NOT_PRUNED;
-use super::{Program, report};
+use crate::audit::NOT_PRUNED;
+use crate::program::Program;
+use crate::report;
 use clap::{Args, Subcommand};
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result, Shrunk};
@@ -17,7 +18,7 @@ use std::path::{Path, PathBuf};
 const STREAM: &str = "-";
 
 #[derive(Subcommand)]
-pub enum CareCommand {
+pub enum MaintenanceCommand {
     /// Apply the retention limits, and remove the least recently used layers and mirrors
     Gc {
         /// The size to keep layers and mirrors within [default: sandbox.cache_mib]
@@ -60,7 +61,7 @@ pub struct RestoreOptions {
     spent_tokens: Option<u64>,
 }
 
-/// What `gc` prints. Scripts depend on these field names.
+/// What `gc` prints.
 #[derive(Serialize)]
 struct Collected {
     #[serde(flatten)]
@@ -70,11 +71,11 @@ struct Collected {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) async fn care(&self, command: CareCommand) -> Result<u8> {
+    pub async fn maintain(&self, command: MaintenanceCommand) -> Result<u8> {
         match command {
-            CareCommand::Gc { max_mib, dry_run } => self.gc(max_mib, dry_run),
-            CareCommand::Backup { file, force } => self.backup(&file, force).and(Ok(0)),
-            CareCommand::Restore(options) => self.restore(options).and(Ok(0)),
+            MaintenanceCommand::Gc { max_mib, dry_run } => self.gc(max_mib, dry_run),
+            MaintenanceCommand::Backup { file, force } => self.backup(&file, force).and(Ok(0)),
+            MaintenanceCommand::Restore(options) => self.restore(options).and(Ok(0)),
         }
     }
 
@@ -91,7 +92,8 @@ impl Program<'_> {
             None => Ok(Shrunk::default()),
         };
         let retention = (self.config.retention).apply(&self.root, &self.pruning(is_dry_run));
-        let (shrunk, retention) = (shrunk?, retention?);
+        let shrunk = shrunk?;
+        let retention = retention?;
         let text = describe_expired(&retention, is_dry_run) + &report::shrunk(&shrunk, is_dry_run);
         let collected = Collected { shrunk, retention };
         self.print(&collected, text)?;
@@ -141,7 +143,8 @@ impl Program<'_> {
             spent_tokens: options.spent_tokens,
             caller: self.caller.clone(),
         };
-        let (root, file) = (&self.root, &options.file);
+        let root = &self.root;
+        let file = &options.file;
         let restored = if file == Path::new(STREAM) {
             healhost_ledger::maintenance::restore(root, stdin(), &terms)?
         } else {
@@ -205,8 +208,10 @@ fn describe_expired(expired: &Expired, is_dry_run: bool) -> String {
     } else {
         "removed"
     };
-    let (logs, mib) = (expired.logs.len(), expired.log_bytes >> 20);
-    let (events, heals) = (expired.events, expired.heals.len());
+    let logs = expired.logs.len();
+    let mib = expired.log_bytes >> 20;
+    let events = expired.events;
+    let heals = expired.heals.len();
     let mut gone = expired.strays.clone();
     gone.extend((logs > 0).then(|| format!("the logs of {logs} heals ({mib} MiB)")));
     gone.extend((events > 0).then(|| format!("{events} events and {heals} heals")));

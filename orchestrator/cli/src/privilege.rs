@@ -7,13 +7,14 @@
 //!
 //! All of this must happen before the process has a second thread.
 
-use super::arguments::{Command, Target};
-use super::init;
-use super::maintenance::CareCommand;
-use super::operator::OperatorCommand;
-use super::setup::SetupCommand;
-use super::watch::WatchCommand;
+use crate::arguments::Command;
+use crate::flags::Target;
+use crate::init;
+use crate::maintenance::MaintenanceCommand;
+use crate::operator::OperatorCommand;
 use crate::runtime::block_on;
+use crate::setup::SetupCommand;
+use crate::watch::WatchCommand;
 use healhost_base::account::Account;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::privilege::{self, Needs, Reach};
@@ -42,7 +43,7 @@ pub fn exec_sandbox_service(config_file: Option<&Path>) -> Error {
 }
 
 /// Makes root another user.
-pub fn drop_on_served_host(
+pub fn drop_on_packaged_host(
     command: &Command,
     service: &Account,
     config: &Config,
@@ -105,7 +106,9 @@ fn reach_of(command: &Command) -> Option<Reach> {
     match command {
         // These build images, install programs, or read keys as the service's account would.
         Command::Image(_) | Command::Setup(SetupCommand::Firecracker(_)) | Command::Reload => None,
-        Command::Record { .. } | Command::Care(CareCommand::Backup { .. }) => Some(Reach::Write),
+        Command::Record { .. } | Command::Maintenance(MaintenanceCommand::Backup { .. }) => {
+            Some(Reach::Write)
+        }
         _ => Some(Reach::Read),
     }
 }

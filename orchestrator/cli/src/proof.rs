@@ -1,6 +1,6 @@
 //! `healhost proof`.
 
-use super::Program;
+use crate::program::Program;
 use healhost_base::text::one_line;
 use healhost_base::{Result, Store};
 use healhost_ledger::Ledger;
@@ -35,13 +35,11 @@ pub enum ProofCommand {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) fn proof(&self, command: ProofCommand) -> Result<u8> {
+    pub fn proof(&self, command: ProofCommand) -> Result<u8> {
         match command {
             ProofCommand::Verify { file, key, patch } => {
-                let (keys, none) = (
-                    Keyring::chosen(key.as_deref(), &self.root),
-                    Keyring::default(),
-                );
+                let keys = Keyring::chosen(key.as_deref(), &self.root);
+                let none = Keyring::default();
                 let verdict =
                     proof::verify(&file, patch.as_deref(), keys.as_ref().unwrap_or(&none))?;
                 // It takes no key to say that a proof is unsigned.

@@ -1,6 +1,6 @@
 //! `healhost replay`: makes a request of an earlier heal's proof.
 
-use super::arguments::Vmm;
+use crate::flags::Vmm;
 use healhost_base::{Context, Error, Result};
 use healhost_config::{Config, NamedCheck, load_policy};
 use healhost_domain::Outcome;

@@ -5,7 +5,7 @@ use healhost_base::text::{harmless, one_line};
 use healhost_domain::Outcome;
 use healhost_git::command::short;
 use healhost_ledger::Record;
-use healhost_ledger::db::Standing;
+use healhost_ledger::db::FixerHealth;
 use healhost_sandbox::Manifest;
 
 /// The ending of a heal that just ran.
@@ -22,9 +22,10 @@ pub fn summary(record: &Record) -> String {
     let tokens = (record.tokens > 0).then(|| record.tokens.to_string());
     let fetches = (record.fetches > 0).then(|| record.fetches.to_string());
     let replay = record.replay.as_ref().map(|replay| {
-        let layer = match replay.rebuilt_layer {
-            true => "the layer had to be rebuilt",
-            false => "the same layer was used",
+        let layer = if replay.rebuilt_layer {
+            "the layer had to be rebuilt"
+        } else {
+            "the same layer was used"
         };
         match replay.changed.join(", ") {
             none if none.is_empty() => format!("of {}; {layer}", replay.of),
@@ -73,7 +74,8 @@ pub fn details(record: &Record) -> String {
     let vms = record.vms.iter().map(|vm| {
         let denied = record.denied.iter().filter(|denied| denied.vm == vm.id);
         let denied: Vec<_> = denied.map(|denied| &*denied.to).collect();
-        let (ready, denied) = (format!("{} ms", vm.ready_ms), denied.join(" "));
+        let ready = format!("{} ms", vm.ready_ms);
+        let denied = denied.join(" ");
         [&vm.id, &vm.role, &vm.vmm, &vm.start, &ready, &denied].map(String::clone)
     });
     text += "\n";
@@ -127,14 +129,14 @@ pub fn shrunk(shrunk: &Shrunk, is_dry_run: bool) -> String {
         + &format!("{verb} {freed} MiB, leaving {kept} MiB, of which {busy} MiB are in use\n")
 }
 
-pub fn fixers(standings: &[Standing]) -> String {
-    if standings.is_empty() {
+pub fn fixers(fixers: &[FixerHealth]) -> String {
+    if fixers.is_empty() {
         return "no fixer has broken down or met a rate limit since it last worked\n".to_owned();
     }
-    let rows = standings.iter().map(|standing| {
-        let rest = standing.describe_rest();
-        let state = rest.unwrap_or_else(|| format!("ready, after: {}", standing.cause));
-        [standing.fixer.clone(), standing.failures.to_string(), state]
+    let rows = fixers.iter().map(|health| {
+        let rest = health.describe_rest();
+        let state = rest.unwrap_or_else(|| format!("ready, after: {}", health.cause));
+        [health.fixer.clone(), health.failures.to_string(), state]
     });
     table(["FIXER", "FAILURES", "STATE"], rows)
 }

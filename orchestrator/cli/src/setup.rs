@@ -1,7 +1,8 @@
 //! The commands that set a host up, and check it.
 
-use super::images::sha256_argument;
-use super::{Program, report};
+use crate::images::sha256_argument;
+use crate::program::Program;
+use crate::report;
 use clap::{ArgGroup, Args, Subcommand};
 use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
@@ -45,7 +46,7 @@ pub struct Install {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) async fn setup(&self, command: SetupCommand) -> Result<u8> {
+    pub async fn setup(&self, command: SetupCommand) -> Result<u8> {
         match command {
             SetupCommand::Doctor => {
                 let findings = Interrupt::listen()?.guard(self.examine()).await?;

@@ -2,13 +2,14 @@
 
 use crate::arguments::{Arguments, Command};
 use crate::output::Output;
+use crate::program::Program;
 use crate::runtime::block_on;
-use crate::{Program, incident, operator, privilege, worker};
+use crate::{incident, operator, privilege, worker};
 use healhost_base::privilege::{Reach, become_account};
 use healhost_base::{Context, Error, Result, require_root};
 use healhost_config::{Config, Origin, Service};
+use healhost_controller::config_snapshot::{ConfigFiles, ConfigSnapshot};
 use healhost_controller::control::Client;
-use healhost_controller::frozen::{Frozen, Reading};
 use healhost_controller::startable::out_of_reach;
 use healhost_controller::worker::ConfigSource;
 use healhost_ledger::StateDir;
@@ -54,7 +55,7 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     }
     let owner = (config.service.owner_of(&root)).filter(|_| require_root().is_ok());
     if let Some(account) = &owner {
-        privilege::drop_on_served_host(&command, account, &config, progress)?;
+        privilege::drop_on_packaged_host(&command, account, &config, progress)?;
     }
     if let Command::Heal {
         target,
@@ -89,12 +90,12 @@ fn serve(
     let config_source = match config.service.owner_of(root) {
         None => ConfigSource::File(config, file),
         Some(account) => {
-            let reading = Reading::of(&mut config)?;
+            let files = ConfigFiles::of(&mut config)?;
             if require_root().is_ok() {
                 become_account(&account, Reach::None)?;
             }
             healhost_controller::seccomp::filter_system_calls()?;
-            ConfigSource::Snapshot(Frozen::new(reading)?)
+            ConfigSource::Snapshot(ConfigSnapshot::new(files)?)
         }
     };
     block_on(async {
@@ -121,14 +122,14 @@ fn reload(file: Option<&Path>, root: &Path) -> Result<()> {
     let service = running_service(file, root)?.ok_or_else(none)?;
     let files = match Config::located(&origin) {
         Ok(mut config) => {
-            let mut files = Reading::of(&mut config)?;
+            let mut files = ConfigFiles::of(&mut config)?;
             let account = config.service.owner_of(root);
             let unreadable = account.and_then(|account| out_of_reach(&config, &account));
             files.objection = files.objection.or(unreadable);
             files
         }
         // The service refuses it, and records that.
-        Err(_) => Reading::of_broken(origin),
+        Err(_) => ConfigFiles::of_broken(origin),
     };
     tracing::info!("{}", service.reload(files)?);
     Ok(())

@@ -1,9 +1,10 @@
 //! The commands that look at the forge: `plan` and `tick`.
 
-use super::{Program, report};
+use crate::program::Program;
+use crate::report;
 use clap::Subcommand;
 use healhost_base::{Context, Result};
-use healhost_controller::watch::{Passed, Watcher};
+use healhost_controller::watch::{TickResult, Watcher};
 use healhost_domain::Outcome;
 use healhost_ledger::StateDir;
 
@@ -17,7 +18,7 @@ pub enum WatchCommand {
 
 impl Program<'_> {
     /// Returns the exit status.
-    pub(super) async fn watch(&self, command: WatchCommand) -> Result<u8> {
+    pub async fn watch(&self, command: WatchCommand) -> Result<u8> {
         let fault = |has_failed: bool| {
             if has_failed {
                 Outcome::Error.exit_code()
@@ -37,10 +38,7 @@ impl Program<'_> {
         }
     }
 
-    pub(super) async fn watching<T>(
-        &self,
-        work: impl AsyncFnOnce(&Watcher) -> Result<T>,
-    ) -> Result<T> {
+    pub async fn watching<T>(&self, work: impl AsyncFnOnce(&Watcher) -> Result<T>) -> Result<T> {
         self.require_rights()?;
         let state = StateDir::open(&self.root)?;
         work(&Watcher::new(&self.config, &state, self.progress)?).await
@@ -65,7 +63,7 @@ impl Program<'_> {
 }
 
 /// The events themselves have gone to standard error as they came.
-fn ticked(passed: &[Passed]) -> String {
+fn ticked(passed: &[TickResult]) -> String {
     let failed = passed
         .iter()
         .filter_map(|pass| Some(format!("{}: {}\n", pass.repo, pass.error.as_ref()?)));

@@ -11,15 +11,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use crate::accounts::{FORK_OWNER, OWNER, PERSON};
 use crate::gitea::Gitea;
 use crate::http::{Api, text};
 use crate::runner::Runner;
 use crate::{GitHub, tools};
-
-pub(crate) const OWNER: &str = "acme";
-pub(crate) const FORK_OWNER: &str = "forks";
-pub(crate) const PERSON: &str = "maintainer";
-pub(crate) const BOT: &str = "healhost-bot";
 
 /// A forge, on which the test acts as a person and as the CI. Repositories are private, and are
 /// named by `owner/name`.

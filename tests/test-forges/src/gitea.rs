@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::forge::{BOT, FORK_OWNER, OWNER, PERSON};
+use crate::accounts::{BOT, FORK_OWNER, OWNER, PERSON};
 use crate::http::Api;
 use crate::tools;
 

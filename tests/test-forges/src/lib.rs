@@ -16,20 +16,22 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod accounts;
 mod ci;
 mod faults;
 mod forge;
 mod gitea;
 mod github;
 mod http;
+mod job;
 mod pulls;
 mod runner;
 mod tools;
 
-pub use ci::{Conclusion, Job, Report, Run, WORKFLOW_PATH, workflow};
 pub use faults::{Fault, GIT_PUSH, Hold};
 pub use forge::Forge;
 pub use github::{GitHub, Origin, Request};
 pub use http::{Response, send};
+pub use job::{Conclusion, Job, Report, Run, WORKFLOW_PATH, workflow};
 pub use pulls::{Pull, PullState};
 pub use tools::workflow_run_examples;

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::ci::job_id;
 use crate::gitea::Gitea;
 use crate::http::{self, items, text};
+use crate::job::job_id;
 use crate::{Conclusion, Job, Run, WORKFLOW_PATH};
 
 /// The runner of one repository.

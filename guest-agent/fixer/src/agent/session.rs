@@ -202,7 +202,7 @@ impl Session<'_> {
             } else {
                 match self.perform(call)? {
                     Step::Stop(stop) => return Ok(Some(stop)),
-                    Step::Told(result) => result,
+                    Step::Reply(result) => result,
                 }
             };
             let is_error = result.is_err();
@@ -267,7 +267,7 @@ impl Session<'_> {
             Ok(action) => action,
             Err(why) => {
                 self.reporter.show(&format!("{}: {why}", call.name));
-                return Ok(Step::Told(Err(why)));
+                return Ok(Step::Reply(Err(why)));
             }
         };
         self.reporter.show(&action.title());
@@ -292,7 +292,7 @@ impl Session<'_> {
         } else {
             self.idle_turns = 0;
         }
-        Ok(Step::Told(result))
+        Ok(Step::Reply(result))
     }
 
     fn timeout(&self, asked: Option<usize>) -> Duration {
@@ -343,7 +343,7 @@ impl Session<'_> {
         Ok(
             match self.job.rounds.max(1).saturating_sub(self.verifier.rounds) {
                 0 => Step::Stop(Stop::Limit("the model used all its rounds".to_owned())),
-                left => Step::Told(Err(format!("not finished (rounds left: {left}): {why}"))),
+                left => Step::Reply(Err(format!("not finished (rounds left: {left}): {why}"))),
             },
         )
     }
@@ -403,6 +403,6 @@ impl Session<'_> {
 
 /// What comes of one call.
 enum Step {
-    Told(Result<String, String>),
+    Reply(Result<String, String>),
     Stop(Stop),
 }

@@ -40,7 +40,7 @@ pub fn filter(
 
 fn convert(store: &Store, is_clean: bool, mut content: impl Read) -> io::Result<Box<dyn Read>> {
     let mut start = Vec::new();
-    let enough = Pointer::LONGEST as u64 + 1;
+    let enough = Pointer::MAX_LEN as u64 + 1;
     content.by_ref().take(enough).read_to_end(&mut start)?;
     let pointer = Pointer::parse(&start);
     Ok(match pointer {

@@ -27,8 +27,10 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     pub async fn run(&self, work: &Work) -> Result<Report> {
         let measured_at = format!("{:.0}", jiff::Timestamp::now());
-        let (driver, progress) = (self.sandbox.driver(), self.progress);
-        let (host, image) = (host::describe(driver)?, self.image.name());
+        let driver = self.sandbox.driver();
+        let progress = self.progress;
+        let host = host::describe(driver)?;
+        let image = self.image.name();
         healhost_base::privilege::allow_many_files();
         if !self.sandbox.has_image(image)? {
             progress.begin("image", "building it, once");

@@ -32,9 +32,10 @@ impl Plan {
         };
         let starts = samples.unwrap_or(if is_quick { 15 } else { 100 });
         if sweep.is_empty() {
-            sweep = match is_quick {
-                true => vec![1, 2],
-                false => vec![1, 2, 4, 8, 16, 32],
+            sweep = if is_quick {
+                vec![1, 2]
+            } else {
+                vec![1, 2, 4, 8, 16, 32]
             };
         }
         sweep.sort_unstable();
@@ -50,9 +51,10 @@ impl Plan {
 
     /// Enough to keep every place busy twice over, so that neither start nor end decides the rate.
     pub fn verifies_at(&self, requested: u32) -> u32 {
-        match self.is_quick {
-            true => requested,
-            false => (2 * requested).max(8),
+        if self.is_quick {
+            requested
+        } else {
+            (2 * requested).max(8)
         }
     }
 }

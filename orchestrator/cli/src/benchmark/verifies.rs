@@ -53,7 +53,8 @@ impl Bench<'_> {
     pub(super) async fn verifies(&self, work: &Work) -> Result<Verifies> {
         // Its ledger and mirror go with the claim, so the real ledger hears nothing of this.
         let claim = self.store.claim(&format!("bench-{}", random_id()?))?;
-        let (state, progress) = (StateDir::open(&claim.path().join("state"))?, self.progress);
+        let state = StateDir::open(&claim.path().join("state"))?;
+        let progress = self.progress;
         progress.begin("verify", "preparing, and running the check");
         let own = async |bench: VerifyBench<'_>| {
             let mut verifies = self.one_at_a_time(&bench).await?;
@@ -72,7 +73,9 @@ impl Bench<'_> {
     }
 
     async fn one_at_a_time(&self, bench: &VerifyBench<'_>) -> Result<Verifies> {
-        let (mut pooled, mut checks, mut unpooled) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pooled = Vec::new();
+        let mut checks = Vec::new();
+        let mut unpooled = Vec::new();
         for round in self.plan.verifies.rounds() {
             let Trial { run, laps, .. } = bench.verify_pooled().await?;
             if round == 0 && !run.passed() {
@@ -97,22 +100,25 @@ impl Bench<'_> {
         self.progress.begin("sweep", "running the check alone");
         // It shows what the others should find, and how much memory each will take.
         let alone = bench.verify_with_memory().await?;
-        let (mut loads, mut vm_bytes) = (Vec::new(), alone.private_bytes);
+        let mut loads = Vec::new();
+        let mut vm_bytes = alone.private_bytes;
         for &requested in &self.plan.sweep {
             let at_once = admitted(requested, memory_mib("MemAvailable:")? << 20, vm_bytes);
             let activity = format!("verifying, {at_once} at once");
             self.progress.begin("sweep", &activity);
             self.sandbox.settle();
             host::reset_peak();
-            let (verifies, began) = (self.plan.verifies_at(requested), Instant::now());
+            let verifies = self.plan.verifies_at(requested);
+            let began = Instant::now();
             let trials = stream::iter(0..verifies).map(|_| async {
                 let trial = bench
                     .verify_with_memory()
                     .await
                     .map_err(|why| why.to_string())?;
-                match trial.run.exit == alone.run.exit {
-                    true => Ok((trial.laps, trial.private_bytes)),
-                    false => Err(format!("unlike alone, {}", trial.run.explain())),
+                if trial.run.exit == alone.run.exit {
+                    Ok((trial.laps, trial.private_bytes))
+                } else {
+                    Err(format!("unlike alone, {}", trial.run.explain()))
                 }
             });
             let trials: Vec<_> = trials.buffer_unordered(at_once as usize).collect().await;

@@ -16,10 +16,8 @@ const HISTORY: &str = include_str!("history.txt");
 /// The sample's bare repository. Its commit ids are always the same, so its baseline is cached.
 pub async fn repository(store: &Store) -> Result<PathBuf> {
     let name = format!("shop-{}.git", &sha256(HISTORY.as_bytes())[..6]);
-    let (path, claim) = (
-        store.directory("demo")?.join(&name),
-        store.claim_in_turn("demo").await?,
-    );
+    let path = store.directory("demo")?.join(&name);
+    let claim = store.claim_in_turn("demo").await?;
     if !path.exists() {
         let draft = claim.path().join(name);
         replay(&draft).await?;

@@ -11,7 +11,7 @@ use clap::Subcommand;
 use healhost_base::Result;
 use healhost_base::text::{harmless, one_line};
 use healhost_controller::api::{Api, OfferSummary, Pauses};
-use healhost_controller::triage::Posted;
+use healhost_controller::triage::TriagePull;
 use healhost_domain::Outcome;
 use healhost_domain::watch::{OfferState, TriageReport};
 use lists::Paging;
@@ -159,12 +159,12 @@ fn print_offer(offer: &OfferSummary, output: Output) -> Result<()> {
 }
 
 /// Returns the exit status.
-fn print_posted(posted: &Posted, output: Output) -> Result<u8> {
+fn print_posted(posted: &TriagePull, output: Output) -> Result<u8> {
     output.print(posted, posted_line(posted))?;
     Ok((posted.state == OfferState::Failed.name()).into())
 }
 
-fn posted_line(posted: &Posted) -> String {
+fn posted_line(posted: &TriagePull) -> String {
     let line = format!("{}: {}: {}", posted.repo, posted.state, posted.reason);
     one_line(&line, 1000) + "\n"
 }

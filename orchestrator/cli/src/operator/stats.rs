@@ -48,9 +48,10 @@ fn repo(text: &str) -> Result<String, &'static str> {
 
 pub fn tables(stats: &Stats, options: &Options) -> String {
     if stats.repos.is_empty() {
-        return match options.since.is_some() || options.repo.is_some() {
-            true => "no heal that has ended fits; `healhost list` shows them all\n".to_owned(),
-            false => "no heal has ended yet; try `healhost demo`\n".to_owned(),
+        return if options.since.is_some() || options.repo.is_some() {
+            "no heal that has ended fits; `healhost list` shows them all\n".to_owned()
+        } else {
+            "no heal has ended yet; try `healhost demo`\n".to_owned()
         };
     }
     let titles = |first| {

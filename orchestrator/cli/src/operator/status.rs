@@ -20,9 +20,10 @@ pub fn glance(status: &Status) -> String {
     }
     let line = |(name, text): &Line| format!("{name:9}{}\n", one_line(text, MAX_WIDTH));
     let text: String = lines.iter().map(line).collect();
-    match status.repos.is_empty() || status.ledger_error.is_some() {
-        true => text,
-        false => text + "\n" + &repos(status),
+    if status.repos.is_empty() || status.ledger_error.is_some() {
+        text
+    } else {
+        text + "\n" + &repos(status)
     }
 }
 
@@ -34,13 +35,13 @@ fn host(status: &Status) -> Vec<Line> {
         } else {
             "running"
         };
-        let version = serve
-            .version
-            .iter()
-            .map(|version| match *version == status.version {
-                true => format!("version {version}"),
-                false => format!("version {version} (this is {})", status.version),
-            });
+        let version = serve.version.iter().map(|version| {
+            if *version == status.version {
+                format!("version {version}")
+            } else {
+                format!("version {version} (this is {})", status.version)
+            }
+        });
         let started = (serve.started_at).map(|time| format!("started {}", ago(status, time)));
         let parts = [state.to_owned()].into_iter().chain(version).chain(started);
         lines.push(("serve", parts.collect::<Vec<_>>().join(", ")));
@@ -59,7 +60,8 @@ fn host(status: &Status) -> Vec<Line> {
 }
 
 fn work(status: &Status) -> Vec<Line> {
-    let (today, spend) = (&status.today, &status.spend);
+    let today = &status.today;
+    let spend = &status.spend;
     let outcomes = (today.outcomes.iter()).map(|(outcome, count)| format!("{count} {outcome}"));
     let outcomes = Some(outcomes.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty());
     let cost = match spend.cost_limit {
@@ -92,7 +94,9 @@ fn work(status: &Status) -> Vec<Line> {
         lines.push(("resting", status.resting_fixers.join(", ")));
     }
     lines.extend(status.running.iter().take(MAX_HEALS).map(|running| {
-        let (heal, repo, step) = (&running.heal, &running.repo, &running.step);
+        let heal = &running.heal;
+        let repo = &running.repo;
+        let step = &running.step;
         let started = ago(status, running.started_at);
         (
             "healing",
@@ -110,7 +114,8 @@ fn repos(status: &Status) -> String {
     let mut shown: Vec<_> = status.repos.iter().collect();
     shown.sort_by_key(|repo| Reverse(urgency(status, repo)));
     let is_busy = |repo: &&RepoStatus| urgency(status, repo).contains(&true);
-    let (all, busy) = (shown.len(), shown.iter().copied().filter(is_busy).count());
+    let all = shown.len();
+    let busy = shown.iter().copied().filter(is_busy).count();
     if all > MAX_REPOS {
         shown.truncate(busy.min(MAX_REPOS));
     }

@@ -10,7 +10,8 @@ pub fn diff(text: &str) -> Markup {
     let mut lines = text.split_terminator('\n');
     let mut files: Vec<Vec<(&str, &str)>> = Vec::new();
     // A removed line can look like a header, and a line of binary data like anything.
-    let (mut is_in_hunk, mut is_binary) = (false, false);
+    let mut is_in_hunk = false;
+    let mut is_binary = false;
     for line in lines.by_ref().take(MAX_LINES) {
         if line.starts_with("diff --git ") || files.is_empty() {
             (is_in_hunk, is_binary) = (false, false);

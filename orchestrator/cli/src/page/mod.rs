@@ -62,7 +62,8 @@ fn facts(record: &Record, patch: Option<&VerifiedPatch>) -> Markup {
     });
     let mut spend = format!("{} tokens", record.tokens);
     if record.money > 0 {
-        let (whole, millionths) = (record.money / 1_000_000, record.money % 1_000_000);
+        let whole = record.money / 1_000_000;
+        let millionths = record.money % 1_000_000;
         spend += &format!(", which cost {whole}.{:04}", millionths / 100);
     }
     let failure = (record.class.as_ref().zip(record.fingerprint.as_ref()))

@@ -18,7 +18,7 @@ mod watch;
 pub use intake::{Signals, TriageTo};
 pub use notify::NotifyConfig;
 pub use repo::{NamedCheck, Repo};
-pub use review::OpinionConfig;
+pub use review::ReviewerConfig;
 pub use sandbox::{DEFAULT_PATH, Service};
 pub use server::ServerConfig;
 pub use source::SignalSource;
@@ -74,7 +74,7 @@ pub struct Config {
     pub retention: RetentionConfig,
     pub signals: Signals,
     pub context: ContextConfig,
-    pub second_opinion: Option<OpinionConfig>,
+    pub second_opinion: Option<ReviewerConfig>,
     #[serde(rename = "source")]
     pub sources: Vec<SignalSource>,
     #[serde(rename = "fixer")]
@@ -230,7 +230,8 @@ impl Config {
     }
 
     fn validate(&self) -> std::result::Result<(), String> {
-        let (limits, chain) = (&self.limits, &self.chain);
+        let limits = &self.limits;
+        let chain = &self.chain;
         let small = |number: u32| Some(u64::from(number));
         check_ranges(&[
             ("agent.rounds", small(self.agent.rounds), 1..=100),
@@ -285,7 +286,7 @@ impl Config {
         self.signals.validate()?;
         let names: Vec<_> = self.repos.iter().map(|repo| &*repo.name).collect();
         self.context.validate(&names)?;
-        (self.second_opinion.iter()).try_for_each(OpinionConfig::validate)?;
+        (self.second_opinion.iter()).try_for_each(ReviewerConfig::validate)?;
         self.server.validate_for(&self.sources)?;
         self.notify.validate()?;
         self.model.validate().and(self.budget.validate())

@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]
-pub struct OpinionConfig(ModelConfig);
+pub struct ReviewerConfig(ModelConfig);
 
-impl OpinionConfig {
+impl ReviewerConfig {
     pub fn model(&self) -> &ModelConfig {
         &self.0
     }

@@ -55,7 +55,7 @@ impl Default for SignalSource {
 
 impl SignalSource {
     /// The host's own name for it, which no sender can choose.
-    pub fn door(&self) -> String {
+    pub fn source_id(&self) -> String {
         match self.command {
             Some(_) => format!("collector:{}", self.name),
             None => format!("webhook:{}", self.name),
@@ -134,9 +134,10 @@ impl SignalSource {
         }
         let heals = self.escalate || self.sweep;
         let Some(name) = &self.repo else {
-            return match heals || self.check.is_some() {
-                true => Err("`escalate`, `sweep` and `check` each need a `repo`".into()),
-                false => Ok(()),
+            return if heals || self.check.is_some() {
+                Err("`escalate`, `sweep` and `check` each need a `repo`".into())
+            } else {
+                Ok(())
             };
         };
         let repo = repos.iter().find(|repo| repo.name == *name);

@@ -44,9 +44,10 @@ impl TelemetryConfig {
     pub fn endpoint(&self) -> Result<Option<Endpoint>, String> {
         let has_headers = self.otlp_headers_file.is_some();
         let Some(url) = &self.otlp_url else {
-            return match has_headers || self.otlp_ca_file.is_some() {
-                true => Err("the files of a collector need telemetry.otlp_url".into()),
-                false => Ok(None),
+            return if has_headers || self.otlp_ca_file.is_some() {
+                Err("the files of a collector need telemetry.otlp_url".into())
+            } else {
+                Ok(None)
             };
         };
         let endpoint = Endpoint::parse(url);

@@ -84,7 +84,7 @@ impl Journal {
     }
 
     /// The entries since the last look, once there may be any. Nothing is lost if it is cancelled.
-    pub async fn news(&self) -> Vec<Entry> {
+    pub async fn take_new(&self) -> Vec<Entry> {
         self.written.notified().await;
         std::mem::take(&mut self.lock().entries)
     }

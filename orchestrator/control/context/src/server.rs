@@ -51,11 +51,11 @@ impl Server {
     }
 
     /// Waits for new entries for the ledger.
-    pub async fn news(&self) -> Vec<Entry> {
-        self.handler.journal.news().await
+    pub async fn take_new(&self) -> Vec<Entry> {
+        self.handler.journal.take_new().await
     }
 
-    /// Stops the server, and returns the entries that [`Server::news`] has not.
+    /// Stops the server, and returns the entries that [`Server::take_new`] has not.
     pub fn close(self) -> Vec<Entry> {
         self.handler.journal.close()
     }

@@ -40,7 +40,8 @@ fn missing_disk(config: &Config, store: &Store, machine: Machine) -> Result<Opti
     let snapshot = spare + u64::from(machine.memory_mib);
     let sandbox = config.service.sandbox_root(store.root());
     for (directory, needed) in [(sandbox, snapshot), (store.root(), spare)] {
-        let (free, directory) = (Volume::of(directory)?.free_bytes >> 20, directory.display());
+        let free = Volume::of(directory)?.free_bytes >> 20;
+        let directory = directory.display();
         if free < needed {
             let why = format!(
                 "a heal needs {needed} MiB of disk, and {directory} has {free} free \

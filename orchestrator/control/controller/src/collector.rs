@@ -126,7 +126,7 @@ fn sanitise(signal: Signal, source: &SignalSource, secrets: &[String]) -> Signal
     // A name that holds a secret is dropped, since scrubbing could make two names equal.
     let name = |name: Option<String>| name.filter(|name| scrub(name, secrets) == *name);
     Signal {
-        source: source.door(),
+        source: source.source_id(),
         title: text(signal.title, caps::NAME),
         detail: text(signal.detail, caps::TEXT),
         url: signal.url.map(|url| text(url, caps::URL)),

@@ -9,9 +9,9 @@
 pub mod api;
 pub mod capacity;
 mod collector;
+pub mod config_snapshot;
 pub mod control;
 pub mod doctor;
-pub mod frozen;
 pub mod inbox;
 mod live;
 pub mod notify;

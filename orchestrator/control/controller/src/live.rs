@@ -51,7 +51,8 @@ impl Live {
 
     /// On a full disk the last copy stays.
     pub fn write(&self, claim: &LockedDir) {
-        let (draft, text) = (claim.path().join("draft"), serde_json::json!(self));
+        let draft = claim.path().join("draft");
+        let text = serde_json::json!(self);
         let _ = std::fs::write(&draft, text.to_string())
             .and_then(|()| std::fs::rename(&draft, claim.path().join(FILE)));
     }

@@ -10,7 +10,8 @@ use std::path::Path;
 
 /// Why the service would be unable to read its configuration, or a file that this names.
 pub fn out_of_reach(config: &Config, account: &Account) -> Option<String> {
-    let (file, user) = (&config.origin.path, &account.name);
+    let file = &config.origin.path;
+    let user = &account.name;
     let home = file.parent()?;
     if !is_open_to(account, file) {
         return Some(format!(

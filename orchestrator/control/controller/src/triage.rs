@@ -1,6 +1,6 @@
 //! Gathers the day's triage from the dockets and the inbox, and keeps it as a file.
 
-use crate::inbox::{DAY_SECS, Held, Inbox, day_of};
+use crate::inbox::{DAY_SECS, Inbox, StoredReport, day_of};
 use healhost_base::{Context, Result};
 use healhost_config::{Config, TriageTo};
 use healhost_domain::pull_request::span;
@@ -15,7 +15,6 @@ const DIRECTORY: &str = "triage";
 /// A report names its failures, so it does not stay for ever either.
 const KEPT_DAYS: i64 = 30;
 
-/// Scripts depend on these field names.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Triage {
     /// In UTC.
@@ -24,14 +23,14 @@ pub struct Triage {
     /// The collectors whose last run failed, and why.
     pub collectors: BTreeMap<String, String>,
     /// The day's pull requests.
-    pub pulls: Vec<Posted>,
+    pub pulls: Vec<TriagePull>,
     /// The fingerprints of the reports that a heal may yet read.
     #[serde(skip)]
     pub in_use: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Posted {
+pub struct TriagePull {
     pub id: String,
     pub repo: String,
     pub state: String,
@@ -55,18 +54,25 @@ impl Triage {
         for repo_state in &repo_states {
             let checks = repo_state.unhealed_checks(now - now.rem_euclid(DAY_SECS));
             sections.entry(repo_state.repo.clone()).or_default().entries = checks;
-            let open = repo_state.incidents.iter().filter(|case| case.is_open());
-            let reported = open.filter_map(|case| case.failure.reported.as_ref());
+            let open = repo_state
+                .incidents
+                .iter()
+                .filter(|incident| incident.is_open());
+            let reported = open.filter_map(|incident| incident.failure.reported.as_ref());
             (triage.in_use).extend(reported.map(|it| it.fingerprint.clone()));
-            triage.pulls.extend(Posted::of(repo_state, &triage.day));
+            triage.pulls.extend(TriagePull::of(repo_state, &triage.day));
         }
         if let Some(inbox) = inbox {
-            for held in inbox.of_today(now)? {
+            for stored in inbox.of_today(now)? {
                 let repo_state = repo_states
                     .iter()
-                    .find(|repo_state| repo_state.repo == held.repo);
-                let entry = why_unhealed(&held, repo_state).map(|why| held.entry(why));
-                sections.entry(held.repo).or_default().entries.extend(entry);
+                    .find(|repo_state| repo_state.repo == stored.repo);
+                let entry = why_unhealed(&stored, repo_state).map(|why| stored.entry(why));
+                sections
+                    .entry(stored.repo)
+                    .or_default()
+                    .entries
+                    .extend(entry);
             }
             for (repo, source, count) in inbox.dropped(now)? {
                 let dropped = &mut sections.entry(repo).or_default().dropped;
@@ -116,7 +122,8 @@ impl Triage {
                 std::fs::remove_file(entry.path()).context("remove an old triage report")?;
             }
         }
-        let (path, text) = (directory.join(format!("{}.md", self.day)), self.markdown());
+        let path = directory.join(format!("{}.md", self.day));
+        let text = self.markdown();
         let is_current = match std::fs::read_to_string(&path) {
             Ok(written) => written == text,
             Err(_) => self.sections.is_empty() && self.collectors.is_empty(),
@@ -137,36 +144,37 @@ impl Triage {
     }
 }
 
-impl Posted {
+impl TriagePull {
     pub fn of(repo_state: &RepoState, day: &str) -> Option<Self> {
-        repo_state.triage_report(day).map(|bulletin| Self {
-            id: bulletin.id.clone(),
+        repo_state.triage_report(day).map(|report| Self {
+            id: report.id.clone(),
             repo: repo_state.repo.clone(),
-            state: bulletin.state.name().to_owned(),
-            reason: bulletin.reason.clone(),
-            pull: bulletin.pull.clone().map(|(_, url)| url),
+            state: report.state.name().to_owned(),
+            reason: report.reason.clone(),
+            pull: report.pull.clone().map(|(_, url)| url),
         })
     }
 }
 
-/// Nothing, if it has a fix, or is among its docket's own red checks.
-fn why_unhealed(held: &Held, repo_state: Option<&RepoState>) -> Option<String> {
-    let case = repo_state.zip(held.incident.as_ref());
-    let Some((repo_state, case)) =
-        case.and_then(|(repo_state, id)| Some((repo_state, repo_state.incident(id)?)))
+/// Nothing, if it has a fix, or is among its repository's own red checks.
+fn why_unhealed(stored: &StoredReport, repo_state: Option<&RepoState>) -> Option<String> {
+    let incident = repo_state.zip(stored.incident.as_ref());
+    let Some((repo_state, incident)) =
+        incident.and_then(|(repo_state, id)| Some((repo_state, repo_state.incident(id)?)))
     else {
-        let unweighed = match held.repo.is_empty() {
-            true => "its source names no repository",
-            false => "it has not been weighed yet",
+        let unweighed = if stored.repo.is_empty() {
+            "its source names no repository"
+        } else {
+            "it has not been weighed yet"
         };
-        return Some(held.reason.clone().unwrap_or(unweighed.to_owned()));
+        return Some(stored.reason.clone().unwrap_or(unweighed.to_owned()));
     };
     let has_outlived_its_fix = repo_state.offers.iter().any(|offer| {
-        offer.incident == case.id
+        offer.incident == incident.id
             && offer.state == OfferState::Merged
-            && offer.changed_at < held.last_at
+            && offer.changed_at < stored.last_at
     });
     let outlived =
         has_outlived_its_fix.then(|| "it came again after its fix was merged".to_owned());
-    (repo_state.why_unhealed(case).or(outlived)).filter(|_| case.needs_a_test())
+    (repo_state.why_unhealed(incident).or(outlived)).filter(|_| incident.needs_a_test())
 }

@@ -1,6 +1,6 @@
 //! The processes that `serve` starts: one for each heal, and one for each call of the API.
 
-use crate::frozen::{Frozen, Recipe, sealed};
+use crate::config_snapshot::{ConfigSnapshot, SnapshotHandle, sealed};
 use healhost_base::{Context, Error, Result, systemd};
 use healhost_config::Config;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use tokio::process::Command;
 pub enum ConfigSource {
     /// With the file's name, unless it is the default one. Each worker reads it afresh.
     File(Config, Option<PathBuf>),
-    Snapshot(Frozen),
+    Snapshot(ConfigSnapshot),
 }
 
 /// What a worker reads on its standard input.
@@ -27,13 +27,13 @@ pub struct Job<T> {
 #[derive(Serialize, Deserialize)]
 enum ConfigLocation {
     File(Option<PathBuf>),
-    Snapshot(Recipe),
+    Snapshot(SnapshotHandle),
 }
 
 impl ConfigSource {
     pub fn config(&self) -> &Config {
         match self {
-            Self::File(config, _) | Self::Snapshot(Frozen { config, .. }) => config,
+            Self::File(config, _) | Self::Snapshot(ConfigSnapshot { config, .. }) => config,
         }
     }
 
@@ -60,7 +60,7 @@ impl ConfigSource {
         let job = Job {
             config: match self {
                 Self::File(_, file) => ConfigLocation::File(file.clone()),
-                Self::Snapshot(snapshot) => ConfigLocation::Snapshot(snapshot.recipe.clone()),
+                Self::Snapshot(snapshot) => ConfigLocation::Snapshot(snapshot.handle.clone()),
             },
             root: root.to_owned(),
             input,
@@ -92,7 +92,7 @@ impl<T: DeserializeOwned> Job<T> {
     pub fn config(&self) -> Result<Config> {
         match &self.config {
             ConfigLocation::File(file) => Config::load(file.as_deref()),
-            ConfigLocation::Snapshot(recipe) => recipe.config(),
+            ConfigLocation::Snapshot(handle) => handle.config(),
         }
     }
 }

@@ -98,7 +98,7 @@ impl Meter {
 
 /// All the limits that apply to a call.
 #[derive(Debug, Clone, Copy)]
-pub struct Standing {
+pub struct Balances {
     pub has_requests: bool,
     pub heal_tokens: Meter,
     pub host_tokens: Meter,
@@ -141,7 +141,7 @@ pub enum Decision {
     Refuse(Limit),
 }
 
-impl Standing {
+impl Balances {
     pub fn decide(&self, demand: &Demand, prices: &Prices) -> Decision {
         if !self.has_requests {
             return Decision::Refuse(Limit::Requests);
@@ -230,8 +230,8 @@ mod tests {
         })
     }
 
-    fn standing([heal_tokens, host_tokens, host_money]: [Meter; 3]) -> Standing {
-        Standing {
+    fn balances([heal_tokens, host_tokens, host_money]: [Meter; 3]) -> Balances {
+        Balances {
             has_requests: true,
             heal_tokens,
             host_tokens,
@@ -269,7 +269,7 @@ mod tests {
             meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
             shares in any::<[u64; 2]>(),
         ) {
-            let decision = standing(meters).decide(&demand, &prices);
+            let decision = balances(meters).decide(&demand, &prices);
             if let Decision::Grant(grant) | Decision::Wait(Some(grant)) = decision {
                 prop_assert!(grant.tokens <= meters[0].free().min(meters[1].free()));
                 prop_assert!(grant.money <= meters[2].free());
@@ -287,8 +287,8 @@ mod tests {
         fn reservations_in_flight_can_delay_a_call_but_never_change_its_answer(
             meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
         ) {
-            let idle = standing(meters.map(|meter| Meter { held: 0, ..meter })).decide(&demand, &prices);
-            match standing(meters).decide(&demand, &prices) {
+            let idle = balances(meters.map(|meter| Meter { held: 0, ..meter })).decide(&demand, &prices);
+            match balances(meters).decide(&demand, &prices) {
                 Decision::Wait(_) => prop_assert!(matches!(idle, Decision::Grant(_))),
                 answer => prop_assert_eq!(answer, idle),
             }
@@ -298,8 +298,8 @@ mod tests {
         fn a_cap_is_lowered_no_further_than_it_must_be(
             meters in [meter(), meter(), meter()], demand in demand(), prices in prices(),
         ) {
-            let standing = standing(meters);
-            if let Decision::Grant(grant) = standing.decide(&demand, &prices)
+            let balances = balances(meters);
+            if let Decision::Grant(grant) = balances.decide(&demand, &prices)
                 && grant.output < demand.output
             {
                 let tokens = meters[0].free().min(meters[1].free());

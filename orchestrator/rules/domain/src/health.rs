@@ -34,7 +34,7 @@ impl Default for ChainRules {
 /// Whether a fixer itself worked. Finding no fix is not a fault, since most fixers suit few
 /// failures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Showing {
+pub enum FixerOutcome {
     Worked,
     RateLimited {
         retry_after_secs: Option<u64>,
@@ -63,16 +63,16 @@ pub struct Health {
 impl Health {
     /// The count survives a rest, so the first breakdown after one opens the breaker again.
     #[must_use]
-    pub fn after(mut self, showing: Showing, now: i64, rules: &ChainRules) -> Self {
-        match showing {
-            Showing::Unknown => {}
-            Showing::Worked => self = Self::default(),
-            Showing::RateLimited { retry_after_secs } => {
+    pub fn after(mut self, outcome: FixerOutcome, now: i64, rules: &ChainRules) -> Self {
+        match outcome {
+            FixerOutcome::Unknown => {}
+            FixerOutcome::Worked => self = Self::default(),
+            FixerOutcome::RateLimited { retry_after_secs } => {
                 let asked = retry_after_secs.unwrap_or(0).min(MAX_ASKED_SECS);
                 let until = now.saturating_add_unsigned(asked.max(rules.cooldown));
                 self.cooldown_until = self.cooldown_until.max(until);
             }
-            Showing::BrokeDown => {
+            FixerOutcome::BrokeDown => {
                 self.failures = self.failures.saturating_add(1);
                 if self.failures >= rules.breaker_failures {
                     self.breaker_until = now.saturating_add_unsigned(rules.breaker_rest);

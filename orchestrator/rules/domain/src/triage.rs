@@ -89,7 +89,8 @@ impl RepoState {
             let told = incidents.iter().zip(reasons.collect::<Option<Vec<_>>>()?);
             let (incident, reason) =
                 told.max_by_key(|(incident, _)| !incident.starts.is_empty())?;
-            let (failure, reported) = (&incident.failure, incident.failure.reported.as_ref());
+            let failure = &incident.failure;
+            let reported = incident.failure.reported.as_ref();
             Some(Entry {
                 fingerprint: failure.fingerprint.clone().unwrap_or_default(),
                 source: reported.map_or("forge".to_owned(), |it| it.source.clone()),
@@ -147,7 +148,8 @@ impl Entry {
             let time = jiff::Timestamp::from_second(at).unwrap_or_default();
             time.strftime("%Y-%m-%d %H:%M").to_string()
         };
-        let (title, source) = (span(&self.title, TITLE), span(&self.source, PATH));
+        let title = span(&self.title, TITLE);
+        let source = span(&self.source, PATH);
         let mut lines = vec![
             format!("- **{} ×** {title}", self.count),
             format!(

@@ -1,14 +1,14 @@
 //! Cooldowns and breakers.
 
-use healhost_domain::health::{ChainRules, Health, Rest, Showing};
+use healhost_domain::health::{ChainRules, FixerOutcome, Health, Rest};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-fn after(showings: &[(i64, Showing)]) -> Health {
-    let step = |health: Health, (now, showing): &(i64, Showing)| {
-        health.after(*showing, *now, &ChainRules::default())
+fn after(outcomes: &[(i64, FixerOutcome)]) -> Health {
+    let step = |health: Health, (now, outcome): &(i64, FixerOutcome)| {
+        health.after(*outcome, *now, &ChainRules::default())
     };
-    showings.iter().fold(Health::default(), step)
+    outcomes.iter().fold(Health::default(), step)
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn a_rate_limit_rests_a_fixer_for_as_long_as_is_asked_within_bounds() {
     ] {
         let health = after(&[(
             10,
-            Showing::RateLimited {
+            FixerOutcome::RateLimited {
                 retry_after_secs: asked,
             },
         )]);
@@ -32,7 +32,7 @@ fn a_rate_limit_rests_a_fixer_for_as_long_as_is_asked_within_bounds() {
 
 #[test]
 fn one_breakdown_after_a_rest_opens_the_breaker_again() {
-    let down = [1, 2, 3, 5000].map(|now| (now, Showing::BrokeDown));
+    let down = [1, 2, 3, 5000].map(|now| (now, FixerOutcome::BrokeDown));
     assert_eq!(after(&down[..2]).rest(3), None);
     assert_eq!(after(&down[..3]).rest(4), Some((Rest::Breaker, 1803)));
     assert_eq!(after(&down[..3]).rest(1803), None);
@@ -49,17 +49,17 @@ proptest! {
 
     #[test]
     fn the_breaker_is_open_just_when_three_breakdowns_follow_the_last_success(
-        showings in prop::collection::vec(prop_oneof![
-            1 => Just(Showing::Worked),
-            1 => Just(Showing::Unknown),
-            1 => Just(Showing::RateLimited { retry_after_secs: None }),
-            3 => Just(Showing::BrokeDown),
+        outcomes in prop::collection::vec(prop_oneof![
+            1 => Just(FixerOutcome::Worked),
+            1 => Just(FixerOutcome::Unknown),
+            1 => Just(FixerOutcome::RateLimited { retry_after_secs: None }),
+            3 => Just(FixerOutcome::BrokeDown),
         ], 0..12),
     ) {
-        let health = after(&(1..).zip(showings.iter().copied()).collect::<Vec<_>>());
-        let since = showings.rsplit(|showing| *showing == Showing::Worked).next().unwrap();
-        let breakdowns = since.iter().filter(|showing| **showing == Showing::BrokeDown).count();
-        let was_limited = since.iter().any(|showing| matches!(showing, Showing::RateLimited { .. }));
+        let health = after(&(1..).zip(outcomes.iter().copied()).collect::<Vec<_>>());
+        let since = outcomes.rsplit(|outcome| *outcome == FixerOutcome::Worked).next().unwrap();
+        let breakdowns = since.iter().filter(|outcome| **outcome == FixerOutcome::BrokeDown).count();
+        let was_limited = since.iter().any(|outcome| matches!(outcome, FixerOutcome::RateLimited { .. }));
         let expected = match (breakdowns >= 3, was_limited) {
             (true, _) => Some(Rest::Breaker),
             (false, true) => Some(Rest::Cooldown),

@@ -13,7 +13,7 @@ pub struct Pointer {
 
 impl Pointer {
     /// The most bytes in a pointer.
-    pub const LONGEST: usize = 200;
+    pub const MAX_LEN: usize = 200;
 
     /// `oid` must be a SHA-256 in lower-case hex, which makes it safe as a file's name.
     pub fn new(oid: &str, size: u64) -> Option<Self> {
@@ -65,7 +65,7 @@ mod tests {
         ) {
             let pointer = Pointer::new(&oid, size).unwrap();
             let mut blob = pointer.to_string().into_bytes();
-            prop_assert!(blob.len() <= Pointer::LONGEST);
+            prop_assert!(blob.len() <= Pointer::MAX_LEN);
             prop_assert_eq!(Pointer::parse(&blob), Some(pointer));
 
             let place = place.index(blob.len());

@@ -78,15 +78,16 @@ impl Change {
         let old = older.measure(new.name)?;
         let medians = [old.p50, new.spread.p50];
         let mut change = Self::new(new.name.into(), new.title.into(), new.kind.unit(), medians);
-        let (old, new) = (&old.values, &new.spread.values);
+        let old = &old.values;
+        let new = &new.spread.values;
         if old.len().min(new.len()) >= noise::MIN_SAMPLES {
             let percent = change.percent.unwrap_or(0.0);
             // The ranks must lean the way that the median moved.
             let score = noise::score(old, new) * percent.signum();
-            change.certainty = match score > noise::BEYOND_CHANCE && percent.abs() >= DRIFT_PERCENT
-            {
-                true => Certainty::Clear,
-                false => Certainty::WithinNoise,
+            change.certainty = if score > noise::BEYOND_CHANCE && percent.abs() >= DRIFT_PERCENT {
+                Certainty::Clear
+            } else {
+                Certainty::WithinNoise
             };
         }
         Some(change)
@@ -95,10 +96,8 @@ impl Change {
     fn of_load(old: &Load, new: &Load) -> Vec<Self> {
         let level = new.requested;
         let change = |field: &str, title: &str, unit, figure: fn(&Load) -> f64| {
-            let (name, title) = (
-                format!("sweep.{level}.{field}"),
-                format!("{title} at {level}"),
-            );
+            let name = format!("sweep.{level}.{field}");
+            let title = format!("{title} at {level}");
             Self::new(name, title, unit, [old, new].map(figure))
         };
         let mut rate = change("per_hour", "verifies", "an hour", |load| load.per_hour);
@@ -149,7 +148,9 @@ impl Report {
 
     /// All but healhost's own version that can move a figure, each by its field in the JSON.
     fn conditions(&self) -> [(&'static str, String); 18] {
-        let (host, guest, workload) = (&self.host, &self.guest, &self.workload);
+        let host = &self.host;
+        let guest = &self.guest;
+        let workload = &self.workload;
         let or = |text: &Option<String>, absent: &str| text.as_deref().unwrap_or(absent).to_owned();
         // The kernel keeps back a few MiB more or less at each boot.
         let gib = (host.memory_mib as f64 / 1024.0).round();

@@ -117,7 +117,8 @@ impl Report {
     /// Those that were taken, in the order in which they are shown.
     fn measures(&self) -> Vec<Measure<'_>> {
         use Kind::{Boot, Memory, Restore, Verify};
-        let (layer, memory) = (&self.large_layer_restore_ms, &self.large_memory_restore_ms);
+        let layer = &self.large_layer_restore_ms;
+        let memory = &self.large_memory_restore_ms;
         let unpooled = &self.unpooled_verify_ms;
         #[rustfmt::skip]
         let all = [

@@ -17,13 +17,14 @@ pub fn score(old: &[f64], new: &[f64]) -> f64 {
         let below = all.partition_point(|it| it < value);
         (below + 1 + all.partition_point(|it| it <= value)) as f64 / 2.0
     };
-    let [olds, news, count] = [old.len(), new.len(), all.len()].map(|count| count as f64);
-    let excess = new.iter().map(rank).sum::<f64>() - news * (count + 1.0) / 2.0;
+    let [old_count, new_count, count] = [old.len(), new.len(), all.len()].map(|count| count as f64);
+    let excess = new.iter().map(rank).sum::<f64>() - new_count * (count + 1.0) / 2.0;
     let ties = all.chunk_by(|a, b| a == b).map(|tied| tied.len() as f64);
     let ties: f64 = ties.map(|tied| tied.powi(3) - tied).sum();
-    let variance = olds * news / 12.0 * (count + 1.0 - ties / (count * (count - 1.0)));
-    match variance > 0.0 {
-        true => (excess.abs() - 0.5).max(0.0).copysign(excess) / variance.sqrt(),
-        false => 0.0,
+    let variance = old_count * new_count / 12.0 * (count + 1.0 - ties / (count * (count - 1.0)));
+    if variance > 0.0 {
+        (excess.abs() - 0.5).max(0.0).copysign(excess) / variance.sqrt()
+    } else {
+        0.0
     }
 }

@@ -81,7 +81,8 @@ fn check(report: &Report) -> std::result::Result<(), String> {
 }
 
 fn check_spread(name: &str, spread: &Spread) -> std::result::Result<(), String> {
-    let (samples, values) = (spread.samples, spread.values.len());
+    let samples = spread.samples;
+    let values = spread.values.len();
     if samples == 0 {
         return Err(format!("{name} has no samples"));
     }

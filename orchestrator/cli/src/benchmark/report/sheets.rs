@@ -76,12 +76,15 @@ pub fn warnings(report: &Report) -> Vec<(&'static str, &'static str)> {
 }
 
 pub fn facts(report: &Report) -> Vec<(&'static str, String)> {
-    let (host, guest, workload) = (&report.host, &report.guest, &report.workload);
+    let host = &report.host;
+    let guest = &report.guest;
+    let workload = &report.workload;
     let quick = if report.quick { ", a quick run" } else { "" };
     let emulated = if report.emulated { "" } else { "not " };
     let below = (host.hypervisor.iter()).map(|hypervisor| format!(", in a VM on {hypervisor}"));
     let below: String = below.collect();
-    let (version, at) = (&report.healhost, &report.measured_at);
+    let version = &report.healhost;
+    let at = &report.measured_at;
     let memory = host.memory_mib as f64 / 1024.0;
     let size = format!("{} vCPU, {} MiB", guest.vcpus, guest.memory_mib);
     let repo = workload.repo.as_deref().unwrap_or("the bundled sample");

@@ -82,7 +82,8 @@ impl Report {
     pub fn targets(&self) -> Vec<Target> {
         use Bound::{AtLeast, AtMost};
         let over = |over: &Spread, under: &Spread| ratio(over.p50, under.p50);
-        let (restore, floor) = (&self.restore_ms, &self.floor_restore_ms);
+        let restore = &self.restore_ms;
+        let floor = &self.floor_restore_ms;
         let large = |large: &Option<Spread>| over(large.as_ref()?, restore);
         let is_firecracker = self.vmm == "firecracker";
         let is_bundled = self.workload.repo.is_none();

@@ -64,7 +64,8 @@ fn hang(label: &str, text: &str) -> String {
     let indent = label.chars().count();
     let room = WIDTH.saturating_sub(indent).max(NARROWEST);
     let characters: Vec<_> = text.chars().collect();
-    let (mut rest, mut lines) = (&characters[..], label.to_owned());
+    let mut rest = &characters[..];
+    let mut lines = label.to_owned();
     while rest.len() > room {
         // A phrase stays whole if it can, and a word otherwise.
         let comma = rest[..=room].windows(2).rposition(|it| it == [',', ' ']);

@@ -21,10 +21,10 @@ pub use pauses::Pauses;
 
 use crate::observe::{Metrics, Status};
 use crate::stats::Stats;
-use crate::triage::{Posted, Triage};
+use crate::triage::{Triage, TriagePull};
 use healhost_base::{Error, Result};
 use healhost_config::Config;
-use healhost_ledger::db::Standing;
+use healhost_ledger::db::FixerHealth;
 use healhost_ledger::{Record, StateDir};
 use healhost_pipeline::progress::Progress;
 use serde::{Deserialize, Serialize};
@@ -74,7 +74,7 @@ calls! {
     Status = status() -> Status;
     Metrics = metrics() -> Metrics;
     /// The fixers that have broken down or met a rate limit.
-    Fixers = fixers() -> Vec<Standing>;
+    Fixers = fixers() -> Vec<FixerHealth>;
     /// `since` is in milliseconds since 1970. `repo` is a URL, a path or the end of one.
     Stats = stats(since: Option<i64>, repo: Option<String>) -> Stats;
 
@@ -96,7 +96,7 @@ calls! {
 
     /// Today's report of what was not healed.
     Triage = triage() -> Triage;
-    DecideTriage = decide_triage(id: String, is_approved: bool, reason: Option<String>) -> Posted;
+    DecideTriage = decide_triage(id: String, is_approved: bool, reason: Option<String>) -> TriagePull;
 
     /// Without `repo`, these two are about every repository.
     Pause = pause(repo: Option<String>, reason: Option<String>) -> Pauses;
@@ -121,8 +121,8 @@ impl Controller<'_> {
         Ok(Metrics::of(&self.status().await?))
     }
 
-    async fn fixers(&self) -> Result<Vec<Standing>> {
-        self.read(|state| state.ledger.standings())
+    async fn fixers(&self) -> Result<Vec<FixerHealth>> {
+        self.read(|state| state.ledger.all_fixer_health())
     }
 
     /// Reads the state directory. One that does not exist yet is empty, and is not created.

@@ -2,7 +2,7 @@
 
 use super::Controller;
 use crate::inbox::{Inbox, day_of};
-use crate::triage::{Posted, Triage};
+use crate::triage::{Triage, TriagePull};
 use crate::watch::Watcher;
 use healhost_base::{Error, Result};
 use healhost_domain::watch::OfferState::{Approved, Open, Pushed};
@@ -28,7 +28,7 @@ impl Controller<'_> {
         id: String,
         is_approved: bool,
         reason: Option<String>,
-    ) -> Result<Posted> {
+    ) -> Result<TriagePull> {
         self.config.service.require_rights(self.root)?;
         let state = self.state_with(&id)?;
         let day = day_of(Timestamp::now().as_second());
@@ -53,6 +53,6 @@ impl Controller<'_> {
                 return Err(error);
             }
         }
-        Posted::of(&state.ledger.repo_state(&name)?.0, &day).ok_or_else(none)
+        TriagePull::of(&state.ledger.repo_state(&name)?.0, &day).ok_or_else(none)
     }
 }

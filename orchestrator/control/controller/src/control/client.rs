@@ -2,7 +2,7 @@
 
 use super::{Call, DirectoryId, Message, Reply};
 use crate::api::{Api, Request, Response};
-use crate::frozen::Reading;
+use crate::config_snapshot::ConfigFiles;
 use healhost_base::account::caller;
 use healhost_base::{Context, Error, Result};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
@@ -33,7 +33,7 @@ impl Client {
     }
 
     /// Returns what the operator should know about the new configuration.
-    pub fn reload(&self, files: Reading) -> Result<String> {
+    pub fn reload(&self, files: ConfigFiles) -> Result<String> {
         match self.send(&Message::Reload(files))? {
             Some(Reply::Reloaded(remarks)) => Ok(remarks),
             _ => Err(has_stopped()),

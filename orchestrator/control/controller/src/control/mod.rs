@@ -10,7 +10,7 @@ pub use client::Client;
 pub use server::{Control, Reload};
 
 use crate::api::{Request, Response};
-use crate::frozen::Reading;
+use crate::config_snapshot::ConfigFiles;
 use healhost_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::os::unix::fs::MetadataExt;
@@ -21,7 +21,7 @@ enum Message {
     /// Asks which state directory the service runs on.
     Directory,
     Call(Call),
-    Reload(Reading),
+    Reload(ConfigFiles),
 }
 
 #[derive(Serialize, Deserialize)]

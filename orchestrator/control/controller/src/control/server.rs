@@ -3,7 +3,7 @@
 
 use super::{Call, DirectoryId, Message, Reply};
 use crate::api::Response;
-use crate::frozen::Reading;
+use crate::config_snapshot::ConfigFiles;
 use crate::worker::ConfigSource;
 use healhost_base::account::Account;
 use healhost_base::text::one_line;
@@ -28,7 +28,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A new configuration for `serve` to take up. The answer is what to tell the operator.
 pub struct Reload {
-    pub reading: Reading,
+    pub files: ConfigFiles,
     pub answer: oneshot::Sender<Result<String>>,
 }
 
@@ -102,7 +102,7 @@ impl Handler {
             Message::Reload(_) if uid != 0 => {
                 Err(Error::InvalidInput("only root may reload".into()))
             }
-            Message::Reload(reading) => self.reload(reading).await.map(Reply::Reloaded),
+            Message::Reload(files) => self.reload(files).await.map(Reply::Reloaded),
             Message::Call(Call { request, caller }) => {
                 let caller = match uid {
                     0 => one_line(&caller, 200),
@@ -114,10 +114,10 @@ impl Handler {
         }
     }
 
-    async fn reload(&self, reading: Reading) -> Result<String> {
+    async fn reload(&self, files: ConfigFiles) -> Result<String> {
         let (answer, answered) = oneshot::channel();
         let stopping = || Error::Internal("the service is stopping".into());
-        let sent = self.reloads.send(Reload { reading, answer }).await;
+        let sent = self.reloads.send(Reload { files, answer }).await;
         sent.map_err(|_| stopping())?;
         answered.await.map_err(|_| stopping())?
     }

@@ -8,7 +8,7 @@ pub const OK: &str = "ok";
 pub const WARNING: &str = "warning";
 pub const FAILURE: &str = "failure";
 
-/// Scripts depend on these field names.
+/// One result of one check.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     /// `ok`, `warning` or `failure`.

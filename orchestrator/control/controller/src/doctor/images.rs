@@ -53,7 +53,8 @@ pub async fn open(
 ) -> (Vec<Finding>, Option<Image>) {
     // Opening an image writes links, so a full disk refuses a sound one.
     let level = if is_short { WARNING } else { FAILURE };
-    let (mut findings, mut first) = (Vec::new(), None);
+    let mut findings = Vec::new();
+    let mut first = None;
     for name in needed(site) {
         if !site.is_served()
             && let Some(absent) = absence(site, &name)

@@ -76,7 +76,8 @@ pub fn strays(site: &Site, config_file: &Path) -> Vec<Finding> {
             || real(path).starts_with(&home))
     };
     let warn = |key: &str, path: &Path| {
-        let (path, home) = (path.display(), home.display());
+        let path = path.display();
+        let home = home.display();
         let why = format!(
             "{path} is outside {home}, so it is not hidden from the sandbox service, and the \
              main service may be unable to read it"

@@ -107,8 +107,10 @@ async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation
     let listener = (listener.set_nonblocking(true))
         .and_then(|()| TcpListener::from_std(listener))
         .context("listen to the probe VM")?;
-    let (gateway, elsewhere) = (GATEWAY.to_string(), ELSEWHERE.to_string());
-    let (open, shut) = (OPEN_PORT.to_string(), SHUT_PORT.to_string());
+    let gateway = GATEWAY.to_string();
+    let elsewhere = ELSEWHERE.to_string();
+    let open = OPEN_PORT.to_string();
+    let shut = SHUT_PORT.to_string();
     let argv = [
         "bash", "-c", SCRIPT, "probe", &gateway, &open, &shut, &elsewhere, MARK,
     ];
@@ -125,7 +127,8 @@ async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation
         },
     };
     let now = || jiff::Timestamp::now().as_second();
-    let (before, mut output) = (now(), Vec::new());
+    let before = now();
+    let mut output = Vec::new();
     let mut keep = |_, bytes: &[u8]| output.extend_from_slice(bytes);
     tokio::select! {
         ran = vm.run(exec, &mut keep) => drop(ran?),
@@ -187,7 +190,8 @@ impl Observation {
         let Some(seen) = self.said("clock").and_then(|text| text.parse::<i64>().ok()) else {
             return Finding::failure("guest clock", "the guest did not tell the time", mend);
         };
-        let (start, end) = (*self.during.start(), *self.during.end());
+        let start = *self.during.start();
+        let end = *self.during.end();
         match seen.saturating_sub(end).max(start.saturating_sub(seen)) {
             ..=CLOCK_SLACK => {
                 Finding::ok("guest clock", "after a restore, it agrees with the host's")

@@ -26,7 +26,8 @@ pub fn examine(config: &Config, store: &Store) -> Finding {
             return Ok(Finding::warning(SUBJECT, waiting, MEND));
         }
         let volume = Volume::of(config.service.sandbox_root(store.root()))?;
-        let (free, total) = (volume.free_bytes >> 20, volume.total_bytes >> 20);
+        let free = volume.free_bytes >> 20;
+        let total = volume.total_bytes >> 20;
         let guest = format!("there is room for a guest of {} MiB", machine.memory_mib);
         let detail = format!("{guest}; the disk has {free} of {total} MiB free");
         Ok(Finding::ok(SUBJECT, detail))
@@ -59,9 +60,10 @@ fn judge_mount(directory: &Path, flags: Flags, is_jailed: bool) -> Finding {
         set.join(" and ")
     );
     let mend = "remount it with `dev,exec`, or bind-mount another file system there";
-    match is_jailed {
-        true => Finding::failure("mount", why, mend),
-        false => Finding::warning("mount", why, mend),
+    if is_jailed {
+        Finding::failure("mount", why, mend)
+    } else {
+        Finding::warning("mount", why, mend)
     }
 }
 

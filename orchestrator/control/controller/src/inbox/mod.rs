@@ -4,13 +4,13 @@
 //! none of those, so it stays here, within `[signals]`, until its triage is over. Nothing here can
 //! cause a push, so nothing is signed.
 
-mod held;
-mod keeping;
+mod filing;
+mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use held::Held;
-pub use keeping::{Arrival, Filed};
+pub use filing::{Arrival, Filed};
+pub use stored::StoredReport;
 
 use healhost_base::{Context, Error, Result};
 use healhost_ledger::db::migrate::{Step, migrate};

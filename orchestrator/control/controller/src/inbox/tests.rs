@@ -1,4 +1,4 @@
-use super::keeping::{MAX_DOCUMENT, MAX_RECEIPTS};
+use super::filing::{MAX_DOCUMENT, MAX_RECEIPTS};
 use super::*;
 use healhost_config::Signals;
 use healhost_domain::intake::{Class, Document, Signal};
@@ -107,12 +107,12 @@ fn what_comes_while_it_is_weighed_stays_due() {
     let (_root, inbox) = empty();
     for expected in [1, 0] {
         inbox.file(arrival("s", "1", ""), &CAPS, 0).unwrap();
-        let mut held = inbox.due("a/b", 9).unwrap().remove(0);
+        let mut stored = inbox.due("a/b", 9).unwrap().remove(0);
         if expected == 1 {
             inbox.file(arrival("s", "1", ""), &CAPS, 0).unwrap();
         }
-        held.is_due = false;
-        inbox.settle(&held).unwrap();
+        stored.is_due = false;
+        inbox.settle(&stored).unwrap();
         assert_eq!(inbox.due("a/b", 9).unwrap().len(), expected);
     }
 }

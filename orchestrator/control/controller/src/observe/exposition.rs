@@ -7,7 +7,7 @@ use std::fmt;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PREFIX: &str = "healhost_";
 
-/// `metrics --json` prints these types. Scripts depend on their field names.
+/// `metrics --json` prints these types.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Metrics(Vec<Family>);
 

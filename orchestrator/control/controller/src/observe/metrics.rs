@@ -199,7 +199,8 @@ impl Metrics {
         for (vmm, by_start) in &tally.starts {
             for (start, starts) in by_start {
                 let within = |ms| (seconds(ms), starts.within.get(&ms).copied().unwrap_or(0));
-                let (buckets, sum) = (START_BOUNDS_MS.map(within), seconds(starts.total_ms));
+                let buckets = START_BOUNDS_MS.map(within);
+                let sum = seconds(starts.total_ms);
                 let labels = [("vmm", &**vmm), ("start", start)];
                 times.add_histogram(&labels, &buckets, sum, starts.count);
             }

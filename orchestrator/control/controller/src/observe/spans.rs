@@ -30,7 +30,8 @@ struct Span {
 
 /// An `ExportTraceServiceRequest`. Nothing, for a dry run or a heal that has not ended.
 pub fn trace(record: &Record) -> Option<Value> {
-    let (id, heal) = (record.id.as_ref()?, heal_span(record)?);
+    let id = record.id.as_ref()?;
+    let heal = heal_span(record)?;
     let steps = step_spans(record, &heal);
     let vms = record.vms.iter();
     let vms: Vec<_> = (vms.filter_map(|vm| vm_span(record, vm, &heal, &steps))).collect();
@@ -78,7 +79,8 @@ fn step_spans(record: &Record, heal: &Span) -> Vec<Span> {
     let changes = record.events.iter().filter(|event| event.kind == "state");
     let changes: Vec<_> = changes.collect();
     let step = |place: usize| {
-        let (begun, next) = (changes[place], changes.get(place + 1)?);
+        let begun = changes[place];
+        let next = changes.get(place + 1)?;
         Some(Span {
             key: format!("step {place}"),
             parent: Some(heal.key.clone()),
@@ -93,7 +95,8 @@ fn step_spans(record: &Record, heal: &Span) -> Vec<Span> {
 }
 
 fn vm_span(record: &Record, vm: &VmRecord, heal: &Span, steps: &[Span]) -> Option<Span> {
-    let (start, end) = (time(&vm.started_at)?, time(&vm.ended_at));
+    let start = time(&vm.started_at)?;
+    let end = time(&vm.ended_at);
     // One from the pool starts during an earlier step than its own, so its end tells which that is.
     let has_begun = |step: &&Span| step.start <= start || end.is_some_and(|end| step.start < end);
     let parent = steps.iter().rfind(has_begun);

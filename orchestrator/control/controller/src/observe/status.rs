@@ -1,6 +1,6 @@
 //! The host at one moment. It is read without the network, and records nothing.
 //!
-//! `status --json` prints these types. Scripts depend on their field names.
+//! `status --json` prints these types.
 
 mod repo;
 
@@ -182,9 +182,9 @@ impl Status {
             let (repo_state, host) = ledger.repo_state(&repo.name)?;
             repo.read_docket(repo_state, host, &config.admission, &mut self.running);
         }
-        let standings = ledger.standings()?.into_iter();
-        let resting = standings.filter(|standing| standing.describe_rest().is_some());
-        self.resting_fixers = resting.map(|standing| standing.fixer).collect();
+        let fixers = ledger.all_fixer_health()?.into_iter();
+        let resting = fixers.filter(|health| health.describe_rest().is_some());
+        self.resting_fixers = resting.map(|health| health.fixer).collect();
         self.tally = ledger.tally()?;
         self.last_backup_at = self.tally.last_backup_at.as_deref().and_then(Time::parse);
         Ok(())

@@ -34,7 +34,7 @@ const GRACE: Duration = Duration::from_secs(60);
 struct Serving<'a> {
     state: &'a StateDir,
     progress: &'a Progress,
-    crew: WorkerPool,
+    workers: WorkerPool,
     config_source: watch::Sender<Arc<ConfigSource>>,
     /// Unlike the webhook's listener, it stays open through a drain.
     exporter: RefCell<Option<Rc<Exporter>>>,
@@ -44,7 +44,7 @@ struct Serving<'a> {
 struct Listeners {
     server: Option<Server>,
     deliveries: mpsc::Receiver<Delivery>,
-    letters: mpsc::Receiver<IntakeMessage>,
+    intake: mpsc::Receiver<IntakeMessage>,
     exporter: Option<Exporter>,
 }
 
@@ -82,7 +82,7 @@ pub async fn serve(
             signal = interrupt.next() => Ok(signal),
         };
         drop(reloads);
-        let patience = match &ended {
+        let timeout = match &ended {
             Ok("SIGTERM") | Err(_) => serving
                 .config_source
                 .borrow()
@@ -95,9 +95,9 @@ pub async fn serve(
             tracing::info!("stopping: interrupted by {signal}");
         }
         serving
-            .drain(patience, control.as_ref(), &mut interrupt)
+            .drain(timeout, control.as_ref(), &mut interrupt)
             .await;
-        serving.crew.cancel().await.and(ended.map(drop))
+        serving.workers.cancel().await.and(ended.map(drop))
     };
     let answer_calls = async {
         match &control {
@@ -129,7 +129,7 @@ impl<'a> Serving<'a> {
         Self {
             state,
             progress,
-            crew: WorkerPool::new(RefCell::new(live), claim),
+            workers: WorkerPool::new(RefCell::new(live), claim),
             config_source: watch::Sender::new(config_source.into()),
             exporter: RefCell::default(),
         }
@@ -140,12 +140,13 @@ impl<'a> Serving<'a> {
         let findings = doctor::essentials(config, self.state).await;
         let failures = findings.iter().filter(|finding| finding.is_failure());
         let failures: Vec<_> = failures.map(ToString::to_string).collect();
-        match failures.is_empty() {
-            true => Ok(()),
-            false => Err(Error::InvalidInput(format!(
+        if failures.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::InvalidInput(format!(
                 "cannot start: {}",
                 failures.join("; ")
-            ))),
+            )))
         }
     }
 
@@ -181,7 +182,7 @@ impl<'a> Serving<'a> {
             self.exporter.replace(exporter.map(Rc::new));
             systemd::ready(&status);
             next = Some(tokio::select! {
-                never = watcher.serve(&self.crew, &config_source, &mut listeners.deliveries, &mut listeners.letters) => match never {},
+                never = watcher.serve(&self.workers, &config_source, &mut listeners.deliveries, &mut listeners.intake) => match never {},
                 never = self.export() => match never {},
                 vetted = self.next_vetted(reloads, config) => vetted,
             });
@@ -190,44 +191,37 @@ impl<'a> Serving<'a> {
     }
 
     async fn export(&self) -> Infallible {
-        let (exporter, config_source) = (
-            self.exporter.borrow().clone(),
-            self.config_source.borrow().clone(),
-        );
+        let exporter = self.exporter.borrow().clone();
+        let config_source = self.config_source.borrow().clone();
         match exporter {
             Some(exporter) => {
                 exporter
-                    .serve(config_source.config(), self.state, &self.crew.live)
+                    .serve(config_source.config(), self.state, &self.workers.live)
                     .await
             }
             None => std::future::pending().await,
         }
     }
 
-    /// Lets running work finish, until `patience` is over or another signal comes.
-    async fn drain(
-        &self,
-        patience: Duration,
-        control: Option<&Control>,
-        interrupt: &mut Interrupt,
-    ) {
-        let running = self.crew.running();
+    /// Lets running work finish, until `timeout` is over or another signal comes.
+    async fn drain(&self, timeout: Duration, control: Option<&Control>, interrupt: &mut Interrupt) {
+        let running = self.workers.running();
         let status = format!(
             "waiting up to {} s for {running} running heals",
-            patience.as_secs()
+            timeout.as_secs()
         );
-        systemd::stopping(&status, patience + GRACE);
-        self.crew.update(|live| live.is_draining = true);
-        if running > 0 && !patience.is_zero() {
+        systemd::stopping(&status, timeout + GRACE);
+        self.workers.update(|live| live.is_draining = true);
+        if running > 0 && !timeout.is_zero() {
             tracing::info!("{status}");
         }
         let drained = async {
-            while self.crew.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
+            while self.workers.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
         tokio::select! {
-            _ = tokio::time::timeout(patience, interrupt.guard(drained)) => {}
+            _ = tokio::time::timeout(timeout, interrupt.guard(drained)) => {}
             never = self.export() => match never {},
         }
     }
@@ -237,13 +231,13 @@ impl Listeners {
     async fn open(config: &Config) -> Result<Self> {
         let open = async || {
             let (sender, deliveries) = mpsc::channel(64);
-            let (post, letters) = mpsc::channel(128);
-            let server = Server::open(config, sender, post).await?;
+            let (intake_sender, intake) = mpsc::channel(128);
+            let server = Server::open(config, sender, intake_sender).await?;
             let exporter = Exporter::bind(&config.telemetry).await?;
             Ok(Self {
                 server,
                 deliveries,
-                letters,
+                intake,
                 exporter,
             })
         };

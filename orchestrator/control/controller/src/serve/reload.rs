@@ -1,8 +1,8 @@
 //! Replaces the configuration and keys, or says why not.
 
 use super::{Listeners, Serving};
+use crate::config_snapshot::ConfigSnapshot;
 use crate::control::Reload;
-use crate::frozen::Frozen;
 use crate::watch::Watcher;
 use crate::worker::ConfigSource;
 use healhost_base::text::one_line;
@@ -21,9 +21,9 @@ impl Serving<'_> {
         reloads: &mut mpsc::Receiver<Reload>,
         old: &Config,
     ) -> Vetted {
-        while let Some(Reload { reading, answer }) = reloads.recv().await {
+        while let Some(Reload { files, answer }) = reloads.recv().await {
             let vetted = async {
-                let new = ConfigSource::Snapshot(Frozen::new(reading)?);
+                let new = ConfigSource::Snapshot(ConfigSnapshot::new(files)?);
                 let vetted = self.vet(new.config(), old).await;
                 vetted.map_err(|why| new.with_file_names(why)).and(Ok(new))
             };
@@ -60,13 +60,13 @@ impl Serving<'_> {
         {
             words += "; the changes to [sandbox] need `systemctl restart healhost-sandbox`";
         }
-        if let ConfigSource::Snapshot(Frozen { unread, .. }) = &*new
+        if let ConfigSource::Snapshot(ConfigSnapshot { unread, .. }) = &*new
             && !unread.is_empty()
         {
             let keys = unread.join(", ");
             words += &format!("; but systemd supplies {keys}, which only a restart reads again");
         }
-        self.crew.update(|live| {
+        self.workers.update(|live| {
             (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
         });
         tracing::info!("{words}");
@@ -78,7 +78,7 @@ impl Serving<'_> {
     fn refuse(&self, why: Error, answer: oneshot::Sender<Result<String>>) {
         let why = one_line(&why.to_string(), 1000);
         let words = format!("kept the old configuration and keys: {why}");
-        self.crew.update(|live| live.reload_error = Some(why));
+        self.workers.update(|live| live.reload_error = Some(why));
         tracing::error!("{words}");
         self.record(&words);
         let _ = answer.send(Err(Error::InvalidInput(words)));

@@ -53,7 +53,7 @@ pub fn routes(
     for source in configured {
         if let Some(path) = &source.token_file {
             let loaded = Source {
-                id: source.door(),
+                id: source.source_id(),
                 token_sha256: Sha256::digest(read_secret(path, "source.token_file")?).into(),
                 mapping: source.full_mapping().map_err(Error::InvalidInput)?,
             };

@@ -1,4 +1,4 @@
-//! How heals have fared, by repository, by fixer and by failure. Scripts depend on the field names.
+//! How heals have fared, by repository, by fixer and by failure.
 
 #[cfg(test)]
 mod tests;

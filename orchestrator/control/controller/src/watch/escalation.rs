@@ -2,7 +2,7 @@
 
 use super::report::DISPATCH;
 use super::{Watcher, mirror};
-use crate::inbox::{Held, Inbox};
+use crate::inbox::{Inbox, StoredReport};
 use healhost_base::Result;
 use healhost_config::Repo;
 use healhost_domain::intake::Class;
@@ -18,7 +18,7 @@ type Assessment<'h> = std::result::Result<(Failure, &'h Head), String>;
 
 impl Watcher<'_> {
     /// Call this before the survey, so that no report is newer than the survey's heads.
-    pub(super) fn due_reports(&self, repo: &Repo) -> Result<Vec<Held>> {
+    pub(super) fn due_reports(&self, repo: &Repo) -> Result<Vec<StoredReport>> {
         (self.inbox_if_any()?).map_or(Ok(Vec::new()), |inbox| {
             inbox.due(&repo.name, MAX_REPORTS_PER_LOOK)
         })
@@ -28,7 +28,7 @@ impl Watcher<'_> {
     pub(super) async fn assess_reports(
         &self,
         repo: &Repo,
-        mut due: Vec<Held>,
+        mut due: Vec<StoredReport>,
         heads: &[Head],
     ) -> Result<()> {
         self.withdraw(repo)?;
@@ -66,7 +66,7 @@ impl Watcher<'_> {
     pub(super) fn escalate(
         &self,
         repo: &Repo,
-        stored: &mut Held,
+        stored: &mut StoredReport,
         assessment: Assessment,
     ) -> Result<()> {
         let rules = &self.config.admission;
@@ -90,7 +90,7 @@ impl Watcher<'_> {
         &self,
         repo: &Repo,
         inbox: &Inbox,
-        stored: &Held,
+        stored: &StoredReport,
     ) -> Result<std::result::Result<Failure, String>> {
         let document = inbox.document(&stored.fingerprint)?.unwrap_or_default();
         let origin = (&*stored.source, &*stored.fingerprint);
@@ -100,7 +100,7 @@ impl Watcher<'_> {
     /// The head on which a report may be healed at once, or why it may not be.
     fn head_for<'h>(
         &self,
-        stored: &Held,
+        stored: &StoredReport,
         heads: &'h [Head],
     ) -> std::result::Result<&'h Head, String> {
         let least = match self.source_of(&stored.source, &stored.repo) {
@@ -129,7 +129,7 @@ impl Watcher<'_> {
         &self,
         repo: &Repo,
         inbox: &Inbox,
-        due: &mut [Held],
+        due: &mut [StoredReport],
         head: &Head,
     ) -> Result<Vec<String>> {
         let mut off_branch = Vec::new();
@@ -179,14 +179,14 @@ impl Watcher<'_> {
     }
 }
 
-fn lacks_correlation(stored: &Held) -> bool {
+fn lacks_correlation(stored: &StoredReport) -> bool {
     stored.class == Class::Application && stored.correlation.is_none()
 }
 
-fn needs_history(stored: &Held) -> bool {
+fn needs_history(stored: &StoredReport) -> bool {
     lacks_correlation(stored) || (stored.class.needs_a_test() && names_a_commit(stored))
 }
 
-fn names_a_commit(stored: &Held) -> bool {
+fn names_a_commit(stored: &StoredReport) -> bool {
     stored.sha.len() >= 7 && stored.sha.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

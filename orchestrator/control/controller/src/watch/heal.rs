@@ -1,4 +1,4 @@
-//! Runs the heal of an admitted case, and takes its ending from the ledger.
+//! Runs the heal of an admitted incident, and takes its ending from the ledger.
 
 use super::Watcher;
 use crate::observe;
@@ -24,21 +24,20 @@ impl Watcher<'_> {
             let id = repo_state.next(rules, host);
             Ok(id.and_then(|id| repo_state.incident(&id).cloned()))
         };
-        // A case may have waited for hours, so the forge is asked again just before it costs a VM.
+        // An incident may have waited for hours, so the forge is asked again just before it costs a VM.
         while let Some(waiting) = self.amend(repo, next)? {
             let slot = self.slot().await?;
-            let (store, machine) = (&self.state.store, self.largest_machine(repo));
+            let store = &self.state.store;
+            let machine = self.largest_machine(repo);
             if let Some(why) = crate::capacity::reserve(self.config, store, &slot, machine).await? {
                 let line = format!("{}: waiting, since {why}", repo.name);
                 tracing::warn!(repo = repo.name, "{line}");
                 return Ok(false);
             }
-            // A sandbox that is down must not use up the case's attempt.
+            // A sandbox that is down must not use up the incident's attempt.
             let sandbox = self.sandbox()?;
-            let (survey, id) = (
-                self.survey(repo, Some(&waiting.head.commit)).await?,
-                random_id()?,
-            );
+            let survey = self.survey(repo, Some(&waiting.head.commit)).await?;
+            let id = random_id()?;
             let source = self.forge.source(&repo.name, Access::Read).await?;
             if crate::live::Live::read(store)?.is_some_and(|serve| serve.is_draining) {
                 return Ok(false);
@@ -54,12 +53,13 @@ impl Watcher<'_> {
                             .then(|| repo_state.admit(rules, host, &id))
                             .flatten())
                     })?;
-            let Some(case) = admitted else { continue };
+            let Some(incident) = admitted else { continue };
             let heal = async {
-                self.run_in(&sandbox, id, &self.request_for(repo, source, &case)?)
+                self.run_in(&sandbox, id, &self.request_for(repo, source, &incident)?)
                     .await
             };
-            let (healed, unstarted) = (heal.await, "it did not start");
+            let healed = heal.await;
+            let unstarted = "it did not start";
             let why = healed
                 .as_ref()
                 .err()
@@ -78,8 +78,9 @@ impl Watcher<'_> {
         Ok(false)
     }
 
-    fn request_for(&self, repo: &Repo, source: Source, case: &Incident) -> Result<Request> {
-        let (head, failure, (repo_state, _)) = (&case.head, &case.failure, self.repo_state(repo)?);
+    fn request_for(&self, repo: &Repo, source: Source, incident: &Incident) -> Result<Request> {
+        let (head, failure, (repo_state, _)) =
+            (&incident.head, &incident.failure, self.repo_state(repo)?);
         let first = head.follows.as_ref().and_then(|id| repo_state.offer(id));
         let merged = head
             .pull
@@ -97,28 +98,28 @@ impl Watcher<'_> {
             }
             _ => head.commit.clone(),
         };
-        let carried = case
+        let carried = incident
             .resume
             .as_ref()
             .map(|heal| self.kept(heal)?.carry(self.state.ledger.root()));
-        let target = (source, case, &*revision);
+        let target = (source, incident, &*revision);
         let mut request = self.request(repo, target, carried.transpose()?, watched)?;
         let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
         ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
-        request.ci = Some(ci).filter(|_| !case.needs_a_test());
+        request.ci = Some(ci).filter(|_| !incident.needs_a_test());
         Ok(request)
     }
 
     pub(super) fn request(
         &self,
         repo: &Repo,
-        (source, case, revision): (Source, &Incident, &str),
+        (source, incident, revision): (Source, &Incident, &str),
         carried: Option<Carried>,
         mut watched: Watched,
     ) -> Result<Request> {
-        let reported = case.failure.reported.as_ref();
+        let reported = incident.failure.reported.as_ref();
         let dispatched = reported.and_then(|it| it.command.as_ref());
-        let check = dispatched.map_or(&case.failure.check, |(_, lender)| lender);
+        let check = dispatched.map_or(&incident.failure.check, |(_, lender)| lender);
         let gone = || Error::InvalidInput(format!("the check {check:?} is no longer configured"));
         let mut named = repo.check(check).ok_or_else(gone)?.clone();
         if let Some((command, _)) = dispatched {
@@ -137,7 +138,7 @@ impl Watcher<'_> {
             &watched,
             self.config,
         )?;
-        request.report = self.report_of(case)?;
+        request.report = self.report_of(incident)?;
         Ok(request)
     }
 
@@ -203,13 +204,13 @@ impl Watcher<'_> {
         }
     }
 
-    /// Ends the running case, if there is one. The caller has the lease, so its heal is over.
+    /// Ends the running incident, if there is one. The caller has the lease, so its heal is over.
     /// `unrecorded` is the reason if the ledger has no ending for that heal.
     pub(super) fn conclude(&self, repo: &Repo, unrecorded: &str) -> Result<()> {
         let (repo_state, _) = self.repo_state(repo)?;
-        let Some((case, id)) = repo_state
+        let Some((incident, id)) = repo_state
             .running()
-            .and_then(|case| Some((case, case.heal()?)))
+            .and_then(|incident| Some((incident, incident.heal()?)))
         else {
             return Ok(());
         };
@@ -222,7 +223,7 @@ impl Watcher<'_> {
             is_resumable: SavedPatch::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
             proposal: None,
         };
-        match self.proposal(repo, case, &record) {
+        match self.proposal(repo, incident, &record) {
             Err(Error::InvalidInput(why)) => {
                 (ending.outcome, ending.reason) = (Outcome::Error, why)
             }

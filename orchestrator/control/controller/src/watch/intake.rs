@@ -46,7 +46,7 @@ impl<'a> Watcher<'a> {
         signals: Vec<Signal>,
         now: i64,
     ) -> Result<Vec<(String, Filed)>> {
-        let source_id = source.door();
+        let source_id = source.source_id();
         let repo = source.repo.as_deref().unwrap_or_default();
         let file = |signal| {
             let document = Document {
@@ -77,7 +77,7 @@ impl<'a> Watcher<'a> {
         signals: Vec<Signal>,
         now: i64,
     ) -> Result<Answered<'a>> {
-        let source_id = source.door();
+        let source_id = source.source_id();
         let repo = source.repo.as_deref();
         let sender = (&*source_id, repo.unwrap_or_default());
         let mut accepted = new_acceptance(sender, delivery);
@@ -112,7 +112,8 @@ impl<'a> Watcher<'a> {
         key: Option<String>,
         now: i64,
     ) -> Result<Answered<'a>> {
-        let (sha, mut document) = (dispatch.sha.to_ascii_lowercase(), dispatch.incident);
+        let sha = dispatch.sha.to_ascii_lowercase();
+        let mut document = dispatch.incident;
         let Ok(repo) = self.watched_named(&dispatch.repo) else {
             let why = format!(
                 "{:?} is not a watched repository",
@@ -135,10 +136,13 @@ impl<'a> Watcher<'a> {
             let subject = format!("{sha} {jobs:?} {:?}", document.command());
             document.incident_id = sha256(subject.as_bytes());
         }
-        let (class, fingerprint) = (document.class, fingerprint(DISPATCH, &repo.name, &document));
+        let class = document.class;
+        let fingerprint = fingerprint(DISPATCH, &repo.name, &document);
         let failure = self.failure_of(repo, (DISPATCH, &fingerprint), "", &document);
         let (repo_state, _) = self.state.ledger.repo_state(&repo.name)?;
-        let earlier = inbox.held(&fingerprint)?.and_then(|held| held.incident);
+        let earlier = inbox
+            .report(&fingerprint)?
+            .and_then(|stored| stored.incident);
         let is_in_use =
             earlier.is_some_and(|id| repo_state.incident(&id).is_some_and(Incident::is_open));
         let arrival = Arrival {
@@ -161,8 +165,8 @@ impl<'a> Watcher<'a> {
             accepted.reason = Some(COOLING.to_owned());
         }
         inbox.add_receipt(&accepted.execution_id, sender, &fingerprint, now)?;
-        let Some(mut held) = inbox
-            .held(&fingerprint)?
+        let Some(mut stored) = inbox
+            .report(&fingerprint)?
             .filter(|_| accepted.skipped.is_some())
         else {
             return Ok((IntakeResponse::Accepted(accepted), Some(&repo.name)));
@@ -170,10 +174,10 @@ impl<'a> Watcher<'a> {
         // A skipped dispatch is never healed later: its sender must retry under another key.
         // A failed check's earlier incident is about another commit, so it is not linked to this one.
         let earlier = cooling.filter(|_| class.needs_a_test());
-        held.incident = held.incident.or(earlier.map(|(case, _)| case));
-        (held.is_due, held.reason) = (false, accepted.reason.clone());
+        stored.incident = stored.incident.or(earlier.map(|(incident, _)| incident));
+        (stored.is_due, stored.reason) = (false, accepted.reason.clone());
         inbox
-            .settle(&held)
+            .settle(&stored)
             .and(Ok((IntakeResponse::Accepted(accepted), None)))
     }
 
@@ -183,25 +187,28 @@ impl<'a> Watcher<'a> {
             ..HealStatus::default()
         };
         let Some(receipt) = inbox.receipt(id)? else {
-            let is_it =
-                |case: &&Incident| case.id == id || case.starts.iter().any(|it| it.heal == id);
+            let is_it = |incident: &&Incident| {
+                incident.id == id || incident.starts.iter().any(|it| it.heal == id)
+            };
             for repo_state in self.state.ledger.repo_states()? {
-                if let Some(case) = repo_state.incidents.iter().find(is_it) {
-                    return Ok(status.of(&repo_state, case));
+                if let Some(incident) = repo_state.incidents.iter().find(is_it) {
+                    return Ok(status.of(&repo_state, incident));
                 }
             }
             return Ok(IntakeResponse::Unknown);
         };
-        let held = inbox.held(&receipt.fingerprint)?;
-        let is_due = held.as_ref().is_some_and(|held| held.is_due);
-        let (latest, reason) = held.map(|held| (held.incident, held.reason)).unzip();
+        let stored = inbox.report(&receipt.fingerprint)?;
+        let is_due = stored.as_ref().is_some_and(|stored| stored.is_due);
+        let (latest, reason) = stored
+            .map(|stored| (stored.incident, stored.reason))
+            .unzip();
         status.repo = Some(receipt.repo).filter(|name| !name.is_empty());
         if let Some(repo) = &status.repo
             && let Some(id) = receipt.incident.or(latest.flatten().filter(|_| !is_due))
             && let (repo_state, _) = self.state.ledger.repo_state(repo)?
-            && let Some(case) = repo_state.incident(&id)
+            && let Some(incident) = repo_state.incident(&id)
         {
-            return Ok(status.of(&repo_state, case));
+            return Ok(status.of(&repo_state, incident));
         }
         let is_pending = is_due && status.repo.is_some();
         status.state = if is_pending { "received" } else { "triage" };
@@ -211,14 +218,14 @@ impl<'a> Watcher<'a> {
 }
 
 impl HealStatus {
-    fn of(self, repo_state: &RepoState, case: &Incident) -> IntakeResponse {
+    fn of(self, repo_state: &RepoState, incident: &Incident) -> IntakeResponse {
         let offer = repo_state
             .offers
             .iter()
-            .rfind(|offer| offer.incident == case.id);
+            .rfind(|offer| offer.incident == incident.id);
         let first =
             offer.and_then(|offer| repo_state.offer(offer.follows.as_ref().unwrap_or(&offer.id)));
-        let (state, outcome) = match case.state {
+        let (state, outcome) = match incident.state {
             IncidentState::Waiting => ("waiting", None),
             IncidentState::Running => ("running", None),
             IncidentState::Lapsed => ("triage", None),
@@ -227,9 +234,9 @@ impl HealStatus {
         IntakeResponse::State(Box::new(Self {
             repo: Some(repo_state.repo.clone()),
             state,
-            reason: Some(case.reason.clone()).filter(|reason| !reason.is_empty()),
-            incident: Some(case.id.clone()),
-            heal: case.heal().map(str::to_owned),
+            reason: Some(incident.reason.clone()).filter(|reason| !reason.is_empty()),
+            incident: Some(incident.id.clone()),
+            heal: incident.heal().map(str::to_owned),
             outcome,
             offer: offer.map(|offer| offer.state.name()),
             pull_url: first.and_then(|first| Some(first.pull.clone()?.1)),

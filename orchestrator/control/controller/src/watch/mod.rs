@@ -37,7 +37,7 @@ mod tick;
 mod triage_report;
 
 pub use serve::WorkerPool;
-pub use tick::Passed;
+pub use tick::TickResult;
 
 use crate::inbox::Inbox;
 use crate::notify::{Notice, Notifier};

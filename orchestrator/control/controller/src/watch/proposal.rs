@@ -27,9 +27,10 @@ impl Watcher<'_> {
         let patch = read_patch(self.state.ledger.root(), &kept.file, &kept.sha256)?;
         let mut red = record.runs.iter().filter(|run| !run.green);
         // Each attempt brings a test of its own.
-        let red = match incident.needs_a_test() {
-            true => red.rfind(|run| run.subject == "added-tests"),
-            false => red.next(),
+        let red = if incident.needs_a_test() {
+            red.rfind(|run| run.subject == "added-tests")
+        } else {
+            red.next()
         };
         let mut details = PullRequestDetails {
             heal: id.clone(),

@@ -14,7 +14,7 @@ impl Watcher<'_> {
     /// The `[[source]]` with this id, if it is still configured for this repository.
     pub(super) fn source_of(&self, source_id: &str, repo: &str) -> Option<&SignalSource> {
         let mut sources = self.config.sources.iter();
-        sources.find(|it| it.door() == source_id && it.repo.as_deref() == Some(repo))
+        sources.find(|it| it.source_id() == source_id && it.repo.as_deref() == Some(repo))
     }
 
     /// Why nothing of this class from this source is healed, not even by the sweep.
@@ -89,7 +89,7 @@ impl Watcher<'_> {
         let lends = |name: &String| repo.check(name).is_some_and(|it| it.runs_any_command);
         let is_lost = || -> Result<bool> {
             let inbox = self.inbox_if_any()?;
-            let stored = inbox.map(|inbox| inbox.held(&reported.fingerprint));
+            let stored = inbox.map(|inbox| inbox.report(&reported.fingerprint));
             Ok(stored.transpose()?.flatten().is_none())
         };
         Ok(match &reported.command {
@@ -118,7 +118,8 @@ impl Watcher<'_> {
             && let Some(document) = inbox.document(&reported.fingerprint)?
         {
             report.document = document;
-            report.correlation = (inbox.held(&reported.fingerprint)?).and_then(|it| it.correlation);
+            report.correlation =
+                (inbox.report(&reported.fingerprint)?).and_then(|it| it.correlation);
         }
         Ok(Some(report))
     }

@@ -20,7 +20,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 const REAP_EVERY: Duration = Duration::from_millis(200);
-/// How many letters share one write to the disk.
+/// How many reports share one write to the disk.
 const MAX_AT_ONCE: usize = 128;
 const COLLECT_EVERY: Duration = Duration::from_secs(1);
 
@@ -105,12 +105,12 @@ impl<'a> Watcher<'a> {
     /// It may be dropped at any point.
     pub async fn serve(
         &self,
-        crew: &WorkerPool,
+        workers: &WorkerPool,
         config_source: &Arc<ConfigSource>,
         deliveries: &mut mpsc::Receiver<Delivery>,
-        letters: &mut mpsc::Receiver<IntakeMessage>,
+        intake: &mut mpsc::Receiver<IntakeMessage>,
     ) -> Infallible {
-        crew.update(|live| {
+        workers.update(|live| {
             let mut old = std::mem::take(&mut live.polls);
             let names = self.watched().map(|repo| repo.name.clone());
             let kept = names.map(|name| (name.clone(), old.remove(&name).unwrap_or_default()));
@@ -118,17 +118,18 @@ impl<'a> Watcher<'a> {
         });
         let shared = Shared::default();
         let (never, ..) = tokio::join!(
-            self.poll(&shared, crew),
+            self.poll(&shared, workers),
             self.listen(&shared, deliveries),
-            self.read_letters(&shared, letters),
+            self.answer_intake(&shared, intake),
             self.collect(&shared),
-            self.dispatch(&shared, crew, config_source)
+            self.dispatch(&shared, workers, config_source)
         );
         never
     }
 
-    async fn poll(&self, shared: &Shared<'a>, crew: &WorkerPool) -> Infallible {
-        let (mut turns, mut next_round) = (VecDeque::new(), Instant::now());
+    async fn poll(&self, shared: &Shared<'a>, workers: &WorkerPool) -> Infallible {
+        let mut turns = VecDeque::new();
+        let mut next_round = Instant::now();
         loop {
             if turns.is_empty() && Instant::now() >= next_round {
                 turns.extend(self.watched().map(|repo| &*repo.name));
@@ -143,7 +144,7 @@ impl<'a> Watcher<'a> {
                     Ok(()) => shared.queue(name),
                     Err(error) => self.complain(name, error),
                 }
-                crew.update(|live| live.polls.entry(name.to_owned()).or_default().note(&looked));
+                workers.update(|live| live.polls.entry(name.to_owned()).or_default().note(&looked));
             }
             if names[1].is_some() && turns.is_empty() {
                 self.end_round(shared).await;
@@ -176,28 +177,29 @@ impl<'a> Watcher<'a> {
                 match self.collect_if_due(source).await {
                     Ok(true) => source.repo.iter().for_each(|repo| shared.hint_at(repo)),
                     Ok(false) => {}
-                    Err(fault) => self.complain(&source.door(), &fault),
+                    Err(fault) => self.complain(&source.source_id(), &fault),
                 }
             }
             tokio::time::sleep(COLLECT_EVERY).await;
         }
     }
 
-    /// Nothing is answered before it is on disk. A letter that is dropped tells its sender to retry.
-    async fn read_letters(
+    /// Nothing is answered before it is on disk. A message that is dropped tells its sender to retry.
+    async fn answer_intake(
         &self,
         shared: &Shared<'a>,
-        letters: &mut mpsc::Receiver<IntakeMessage>,
+        intake: &mut mpsc::Receiver<IntakeMessage>,
     ) -> Infallible {
         let mut batch = Vec::new();
-        while letters.recv_many(&mut batch, MAX_AT_ONCE).await > 0 {
-            let letters = batch
+        while intake.recv_many(&mut batch, MAX_AT_ONCE).await > 0 {
+            let messages = batch
                 .drain(..)
-                .map(|letter| (letter.request, letter.respond_to));
-            let (asks, senders): (Vec<_>, Vec<_>) = letters.unzip();
+                .map(|message| (message.request, message.respond_to));
+            let (requests, senders): (Vec<_>, Vec<_>) = messages.unzip();
             let answers = self.inbox().and_then(|inbox| {
                 inbox.together(|| {
-                    asks.into_iter()
+                    requests
+                        .into_iter()
                         .map(|ask| self.answer(inbox, ask))
                         .collect()
                 })
@@ -206,10 +208,12 @@ impl<'a> Watcher<'a> {
                 self.complain("the inbox", &fault);
                 Vec::new()
             });
-            for ((told, news), sender) in answers.into_iter().zip(senders) {
-                news.into_iter().for_each(|repo| shared.hint_at(repo));
+            for ((response, changed_repos), sender) in answers.into_iter().zip(senders) {
+                changed_repos
+                    .into_iter()
+                    .for_each(|repo| shared.hint_at(repo));
                 // The sender may have stopped waiting.
-                drop(sender.send(told));
+                drop(sender.send(response));
             }
             tokio::task::yield_now().await;
         }
@@ -246,18 +250,18 @@ impl<'a> Watcher<'a> {
     async fn dispatch(
         &self,
         shared: &Shared<'a>,
-        crew: &WorkerPool,
+        workers: &WorkerPool,
         config_source: &Arc<ConfigSource>,
     ) -> Infallible {
         loop {
             // After a heal, a repository goes to the back of the queue. Any other's waits for the
             // next poll.
-            crew.reap(|name| {
+            workers.reap(|name| {
                 if let Ok(repo) = self.watched_named(name) {
                     shared.queue(&repo.name);
                 }
             });
-            self.start_workers(shared, crew, config_source);
+            self.start_workers(shared, workers, config_source);
             tokio::time::sleep(REAP_EVERY).await;
         }
     }
@@ -265,10 +269,11 @@ impl<'a> Watcher<'a> {
     fn start_workers(
         &self,
         shared: &Shared<'a>,
-        crew: &WorkerPool,
+        pool: &WorkerPool,
         config_source: &Arc<ConfigSource>,
     ) {
-        let (mut workers, mut due) = (crew.workers.borrow_mut(), shared.due.borrow_mut());
+        let mut workers = pool.workers.borrow_mut();
+        let mut due = shared.due.borrow_mut();
         while workers.len() < self.config.watch.concurrent_vms as usize
             && let Some(place) = due.iter().position(|name| !workers.contains_key(*name))
             && let Some(name) = due.remove(place)

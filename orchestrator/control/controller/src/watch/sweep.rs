@@ -2,7 +2,7 @@
 
 use super::Watcher;
 use super::survey::default_head;
-use crate::inbox::Held;
+use crate::inbox::StoredReport;
 use healhost_base::Result;
 use healhost_config::Repo;
 use healhost_domain::watch::Incident;
@@ -17,7 +17,7 @@ impl<'a> Watcher<'a> {
             return Ok(None);
         };
         let mut left = inbox.of_today(jiff::Timestamp::now().as_second())?;
-        let is_swept = |stored: &Held| {
+        let is_swept = |stored: &StoredReport| {
             self.source_of(&stored.source, &stored.repo)
                 .is_some_and(|source| source.sweep)
         };

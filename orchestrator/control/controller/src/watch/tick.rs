@@ -8,7 +8,7 @@ use serde::Serialize;
 
 /// What `tick` prints for a repository.
 #[derive(Serialize)]
-pub struct Passed {
+pub struct TickResult {
     pub repo: String,
     pub events: Vec<Event>,
     pub error: Option<String>,
@@ -16,11 +16,11 @@ pub struct Passed {
 
 impl Watcher<'_> {
     /// Every repository is looked at before any costs a VM.
-    pub async fn tick(&self) -> Result<Vec<Passed>> {
+    pub async fn tick(&self) -> Result<Vec<TickResult>> {
         self.require_readiness()?;
         for source in self.collectors() {
             if let Err(error) = self.collect_if_due(source).await {
-                self.complain(&source.door(), &error);
+                self.complain(&source.source_id(), &error);
             }
         }
         let mut passes = Vec::new();
@@ -45,7 +45,7 @@ impl Watcher<'_> {
             let late = errors
                 .extract_if(.., |(its, _)| its.name == repo.name)
                 .next();
-            Passed {
+            TickResult {
                 repo: repo.name.clone(),
                 events: events.extract_if(.., |it| it.repo == repo.name).collect(),
                 error: error.or(late.map(|(_, error)| error)).map(line),

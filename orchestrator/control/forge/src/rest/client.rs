@@ -178,7 +178,8 @@ impl Reply {
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|cause| {
-            let (line, column) = (cause.line(), cause.column());
+            let line = cause.line();
+            let column = cause.column();
             self.malformed(&format!("{:?} error at {line}:{column}", cause.classify()))
         })
     }

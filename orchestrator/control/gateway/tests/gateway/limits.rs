@@ -106,13 +106,13 @@ fn a_connection_beyond_the_limit_waits_its_turn() {
         .collect();
     let mut socket = rig.connect();
     write!(socket, "GET http://{}/ HTTP/1.1\r\n\r\n", registry.host).unwrap();
-    let patience = socket.read_timeout().unwrap();
+    let timeout = socket.read_timeout().unwrap();
     socket
         .set_read_timeout(Some(Duration::from_millis(500)))
         .unwrap();
     assert!(socket.read(&mut [0]).is_err());
     drop(held);
-    socket.set_read_timeout(patience).unwrap();
+    socket.set_read_timeout(timeout).unwrap();
     read_until(&mut socket, "hello");
 }
 

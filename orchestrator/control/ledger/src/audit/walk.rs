@@ -113,7 +113,8 @@ impl<'a> Walk<'a> {
     }
 
     fn event(&mut self, event: &Event) -> Checked {
-        let (seq, hash) = (self.expected(), event.hash());
+        let seq = self.expected();
+        let hash = event.hash();
         if event.text("hash") != Some(&hash) {
             return Err(Finding::at(seq, "was altered: its hash does not match"));
         }
@@ -154,7 +155,8 @@ impl<'a> Walk<'a> {
         if let Some(seal) = event.text("seal") {
             let seal = serde_json::from_str(seal)
                 .map_err(|why| Finding::at(seq, format!("has an unreadable seal: {why}")))?;
-            let (heal, rows) = (heal.to_owned(), BTreeMap::new());
+            let heal = heal.to_owned();
+            let rows = BTreeMap::new();
             self.seal = Some(OpenSeal {
                 seq,
                 heal,
@@ -206,7 +208,8 @@ impl<'a> Walk<'a> {
 
     fn head(&mut self, signed: &Signed) -> Checked {
         let tip: Tip = signed.open(self.keys).map_err(Finding::new)?;
-        let (next, end) = (self.expected(), tip.head.seq);
+        let next = self.expected();
+        let end = tip.head.seq;
         if end >= next {
             let what = format!("is missing: the signed head is at event {end}");
             return Err(Finding::at(next, what));

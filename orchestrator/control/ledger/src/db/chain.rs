@@ -169,7 +169,8 @@ impl<'a> Chain<'a> {
     /// `event` has its number and time already.
     pub fn link(&mut self, mut event: Event) -> Fallible<()> {
         event.set("previous", self.tip.head.hash.as_str());
-        let (seq, hash) = (event.seq().ok_or("an event has no number")?, event.hash());
+        let seq = event.seq().ok_or("an event has no number")?;
+        let hash = event.hash();
         let Signature { keyid, sig } = self.key.sign(EVENT_TYPE, hash.as_bytes());
         for (column, value) in [("hash", &hash), ("keyid", &keyid), ("sig", &sig)] {
             event.set(column, value.as_str());

@@ -5,6 +5,7 @@ mod copy;
 mod evidence;
 mod fetches;
 pub mod figures;
+mod fixer_health;
 mod flakes;
 pub mod history;
 mod host;
@@ -19,18 +20,17 @@ mod rows;
 mod schema;
 mod signed;
 pub mod spend;
-mod standing;
 pub(crate) mod swap;
 mod trail;
 mod upgrade;
 mod watch;
 pub(crate) mod witness;
 
+pub use fixer_health::FixerHealth;
 pub use payload::Payload;
 pub use prune::{Pruned, Retention};
 pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};
 pub use repair::Repaired;
-pub use standing::Standing;
 pub use trail::Trail;
 
 use crate::format::{Columns, Event, Head};

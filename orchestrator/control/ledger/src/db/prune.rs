@@ -114,7 +114,8 @@ fn remove(
             .collect::<rusqlite::Result<_>>()?;
         pruned.kept_events = kept.len();
         chain.start_at(&Checkpoint { last, kept })?;
-        let (events, heals) = (pruned.events, pruned.heals.len());
+        let events = pruned.events;
+        let heals = pruned.heals.len();
         let detail = format!("removed {events} events and {heals} heals from before {before}");
         chain.append(host_event("pruned", &detail))
     })

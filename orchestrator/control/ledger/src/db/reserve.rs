@@ -39,7 +39,8 @@ pub fn draw_on(root: &Path, remove_log: impl FnOnce()) {
     if !is_full(root) {
         return;
     }
-    let (next, log) = (root.join(NEXT_LOG), root.join(LOG));
+    let next = root.join(NEXT_LOG);
+    let log = root.join(LOG);
     if room_in(&next) > 0 && room_in(&log) < SPARE_BYTES {
         remove_log();
         let _ = rustix::fs::renameat_with(CWD, &next, CWD, &log, RenameFlags::NOREPLACE);
@@ -49,7 +50,8 @@ pub fn draw_on(root: &Path, remove_log: impl FnOnce()) {
 
 /// Before each write, with the ledger open.
 pub fn tend(root: &Path) {
-    let (free, log) = (free(root), root.join(LOG));
+    let free = free(root);
+    let log = root.join(LOG);
     if free < FULL_BYTES && room_in(&log) < SPARE_BYTES {
         let _ = std::fs::remove_file(root.join(NEXT_LOG));
     }

@@ -125,7 +125,8 @@ pub fn first_difference(connection: &Connection, version: u32) -> Result<Option<
     for migration in SQL_STEPS.iter().take(version as usize) {
         model.execute_batch(migration)?;
     }
-    let (found, wanted) = (definitions(connection)?, definitions(&model)?);
+    let found = definitions(connection)?;
+    let wanted = definitions(&model)?;
     let mut names = found.symmetric_difference(&wanted).map(|(name, ..)| name);
     // ANALYZE adds tables of statistics.
     let is_statistics = |name: &str| matches!(name, "sqlite_stat1" | "sqlite_stat4");

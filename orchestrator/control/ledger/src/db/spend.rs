@@ -3,7 +3,7 @@
 use super::host::HostRecord;
 use super::{FILE, Fallible, Writer, reserve, signed, text_of, write};
 use healhost_base::{Context, Result};
-use healhost_domain::budget::{Decision, Demand, Grant, Limit, Meter, Prices, Standing, Usage};
+use healhost_domain::budget::{Balances, Decision, Demand, Grant, Limit, Meter, Prices, Usage};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 use std::collections::BTreeMap;
@@ -110,14 +110,14 @@ impl Spend {
                 return Ok(Reserved::Refused(Limit::Requests, 0));
             }
             let now = Timestamp::now();
-            let mut standing = standing(transaction, terms, now)?;
-            standing.has_requests |= attempt > 1;
-            let grant = match standing.decide(demand, &terms.prices) {
+            let mut balances = balances(transaction, terms, now)?;
+            balances.has_requests |= attempt > 1;
+            let grant = match balances.decide(demand, &terms.prices) {
                 Decision::Grant(grant) => grant,
                 Decision::Wait(Some(grant)) if !can_wait => grant,
                 Decision::Wait(_) => return Ok(Reserved::Busy),
                 Decision::Refuse(limit) => {
-                    return Ok(Reserved::Refused(limit, standing.heal_tokens.free()));
+                    return Ok(Reserved::Refused(limit, balances.heal_tokens.free()));
                 }
             };
             transaction.execute(
@@ -185,7 +185,7 @@ fn add_to_totals(writer: &Writer, window: Duration, (tokens, money): (u64, u64))
     signed::store(writer, RECORD, &totals)
 }
 
-fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Standing> {
+fn balances(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Balances> {
     let meter = |ceiling: u64, column: &str, filter: &str, key: &str| -> rusqlite::Result<_> {
         let query = format!(
             "SELECT coalesce(sum(calls.{column}), 0), coalesce(sum(calls.{column}) FILTER \
@@ -204,7 +204,7 @@ fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Stan
     let count = "SELECT count(*) FROM calls WHERE heal = ? AND attempt = 1";
     let requests: u32 = connection.query_row(count, [&terms.heal], |row| row.get(0))?;
     let since = text_of(now - terms.window);
-    let mut standing = Standing {
+    let mut balances = Balances {
         has_requests: requests < terms.requests,
         heal_tokens: meter(terms.heal_tokens, "tokens", "heal = ?1", &terms.heal)?,
         host_tokens: meter(terms.host_tokens, "tokens", "at > ?1", &since)?,
@@ -215,8 +215,8 @@ fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Stan
     let recent = totals.range((now - terms.window).as_second() + 1..);
     let tokens = recent.clone().map(|(_, total)| total.0).sum();
     let money = recent.map(|(_, total)| total.1).sum();
-    standing.host_tokens.spent = standing.host_tokens.spent.max(tokens);
-    standing.host_money.spent = standing.host_money.spent.max(money);
+    balances.host_tokens.spent = balances.host_tokens.spent.max(tokens);
+    balances.host_money.spent = balances.host_money.spent.max(money);
     // The ledger that a restore replaced may have spent all that the ceilings allowed.
     let restores = HostRecord::read(&records)?.restores;
     for restore in (restores.iter()).filter(|one| one.at >= (now - terms.window).as_second()) {
@@ -225,10 +225,10 @@ fn standing(connection: &Writer, terms: &Terms, now: Timestamp) -> Fallible<Stan
             output,
             ..Usage::default()
         };
-        standing.host_tokens.spent += output;
-        standing.host_money.spent += terms.prices.cost(&lost).min(MAX_AMOUNT);
+        balances.host_tokens.spent += output;
+        balances.host_money.spent += terms.prices.cost(&lost).min(MAX_AMOUNT);
     }
-    Ok(standing)
+    Ok(balances)
 }
 
 fn stored(number: u64) -> i64 {

@@ -62,7 +62,8 @@ pub fn finish(root: &Path) -> Fallible<Option<PathBuf>> {
         if !exists(&root.join(FILE)) {
             return Err("it has no ledger".into());
         }
-        let (replaced, now) = (pending.join(REPLACED), jiff::Timestamp::now());
+        let replaced = pending.join(REPLACED);
+        let now = jiff::Timestamp::now();
         let name = format!("{REPLACED}-{}-{}", now.strftime("%F"), random_id()?);
         let aside = match std::fs::remove_dir(&replaced) {
             Err(error) if error.kind() != ErrorKind::NotFound => Some(root.join(name)),
@@ -78,7 +79,8 @@ pub fn finish(root: &Path) -> Fallible<Option<PathBuf>> {
 
 /// The renames that remain, in order.
 pub fn moves(root: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let (pending, mut moves) = (root.join(PENDING), Vec::new());
+    let pending = root.join(PENDING);
+    let mut moves = Vec::new();
     for (part, old) in PARTS.iter().filter(|(part, _)| exists(&pending.join(part))) {
         let present = old.iter().filter(|name| exists(&root.join(name)));
         moves.extend(present.map(|name| (root.join(name), pending.join(REPLACED).join(name))));

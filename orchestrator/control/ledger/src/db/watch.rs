@@ -60,7 +60,7 @@ impl Ledger {
         }
     }
 
-    /// Fails if any record, incident, offer or fixer's standing is not what the host last signed.
+    /// Fails if any record, incident, offer or fixer's health is not what the host last signed.
     pub fn check_records(&self) -> Result<()> {
         self.with_records(check_all).context("trust the ledger")
     }

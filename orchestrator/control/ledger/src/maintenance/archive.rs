@@ -174,7 +174,8 @@ struct Hashed<R> {
 
 impl<R> Hashed<R> {
     fn new(inner: R) -> Self {
-        let (hasher, bytes) = (Sha256::new(), 0);
+        let hasher = Sha256::new();
+        let bytes = 0;
         Self {
             inner,
             hasher,

@@ -97,7 +97,8 @@ fn write(state: &StateDir, scratch: &Path, file: &File) -> Result<()> {
     let witnessed = witness::read(state.store.root()).to_string();
     let heals = state.ledger.copy_to(&copy)?;
     let write = || -> io::Result<()> {
-        let (mut archive, ledger) = (Writer::new(BufWriter::new(file))?, File::open(&copy)?);
+        let mut archive = Writer::new(BufWriter::new(file))?;
+        let ledger = File::open(&copy)?;
         archive.add(FILE, ledger.metadata()?.len(), ledger)?;
         std::fs::remove_file(&copy)?;
 

@@ -46,7 +46,8 @@ pub fn open(
 }
 
 fn check(root: &Path, manifest: &Manifest, trust: &Trust) -> Fallible<Contents> {
-    let (key, keys) = (Key::load(root)?.public(), Keyring::of_host(root)?);
+    let key = Key::load(root)?.public();
+    let keys = Keyring::of_host(root)?;
     if let Some(trusted) = &trust.keys
         && let Some(other) = (keys.keys().iter()).find(|key| !trusted.keys().contains(key))
     {

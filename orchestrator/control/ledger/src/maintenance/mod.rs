@@ -1,4 +1,4 @@
-//! Care of the ledger and what goes with it: backup, restore and retention.
+//! Maintenance of the ledger and what goes with it: backup, restore and retention.
 
 mod archive;
 mod backup;

@@ -82,7 +82,9 @@ impl Output {
     }
 
     fn give_name(&self) -> rustix::io::Result<()> {
-        let (directory, draft, name) = (&self.directory, &self.draft, &self.name);
+        let directory = &self.directory;
+        let draft = &self.draft;
+        let name = &self.name;
         let unnamed = format!("/proc/self/fd/{}", self.file.as_raw_fd());
         let link = |name| fs::linkat(CWD, &unnamed, directory, name, AtFlags::SYMLINK_FOLLOW);
         let rename = |flags| fs::renameat_with(directory, draft, directory, name, flags);
@@ -109,7 +111,8 @@ impl Drop for Output {
 }
 
 fn open_directory(path: &Path, follows_links: bool) -> io::Result<File> {
-    let (flags, mode) = (OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let mode = Mode::empty();
     let opened = if follows_links {
         fs::open(path, flags, mode)
     } else {

@@ -95,7 +95,8 @@ fn replace(root: &Path, input: impl Read, terms: &Terms) -> Result<Restored> {
 }
 
 fn require_vacancy(store: &Store, terms: &Terms) -> Result<()> {
-    let (root, run) = (store.root(), store.claim_path(CLAIM).with_file_name(""));
+    let root = store.root();
+    let run = store.claim_path(CLAIM).with_file_name("");
     // A ledger may be too damaged to show that it is open.
     for entry in run
         .read_dir()
@@ -128,7 +129,8 @@ fn in_use(root: &Path, sign: &str) -> Error {
 
 /// Records the restore, pauses, and ends the heals that were running. Returns those.
 fn prepare(staged: &Path, contents: &Contents, terms: &Terms) -> Result<Vec<String>> {
-    let (store, ledger) = (Store::open(staged)?, Ledger::open(staged)?);
+    let store = Store::open(staged)?;
+    let ledger = Ledger::open(staged)?;
     store.directory(HEALS)?;
     let state = StateDir { store, ledger };
     let clause = format!(

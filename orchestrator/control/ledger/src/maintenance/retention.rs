@@ -66,7 +66,8 @@ impl RetentionConfig {
     }
 
     pub fn apply(&self, root: &Path, run: &Run) -> Result<Expired> {
-        let (mut expired, now) = (Expired::default(), run.now);
+        let mut expired = Expired::default();
+        let now = run.now;
         let Some(state) = StateDir::open_existing(root)? else {
             return Ok(expired);
         };
@@ -145,7 +146,8 @@ pub fn prune(
     // Opening signs an old ledger. On a full disk there can be only one connection at a time.
     drop(open()?);
     // Not the files: a heal whose directory was cleared away must still be prunable.
-    let (key, head) = (None, None);
+    let key = None;
+    let head = None;
     let report = Audit { root, key, head }.ledger(false)?;
     if !report.verified {
         return Ok(Err(report));
@@ -176,7 +178,8 @@ pub(super) fn excess(
 
 fn holdings(state: &StateDir) -> Result<Vec<Holding>> {
     // In this order, a heal that ends meanwhile is still seen as its incident's.
-    let (ended, in_use) = (state.ledger.ended()?, state.ledger.heals_in_use()?);
+    let ended = state.ledger.ended()?;
+    let in_use = state.ledger.heals_in_use()?;
     let file = |entry: std::fs::DirEntry| {
         let metadata = entry.metadata().ok().filter(|found| found.is_file())?;
         Some((entry.path(), metadata.len()))
@@ -203,10 +206,8 @@ fn clear_strays(
     let entries = state.store.root().join(HEALS).read_dir();
     let mut strays = Vec::new();
     for entry in entries.into_iter().flatten().flatten() {
-        let (id, path) = (
-            entry.file_name().to_string_lossy().into_owned(),
-            entry.path(),
-        );
+        let id = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
         let directory = entry.metadata().ok().filter(|found| found.is_dir());
         let changed = directory.and_then(|found| Timestamp::try_from(found.modified().ok()?).ok());
         let Some(changed) = changed.filter(|_| is_heal_id(&id)) else {

@@ -99,7 +99,8 @@ impl Keyring {
 /// DSSE's pre-authentication encoding. It binds the type, so that a signature on one kind of
 /// thing never passes for another.
 pub(super) fn message(payload_type: &str, payload: &[u8]) -> Vec<u8> {
-    let (type_length, length) = (payload_type.len(), payload.len());
+    let type_length = payload_type.len();
+    let length = payload.len();
     let prefix = format!("DSSEv1 {type_length} {payload_type} {length} ");
     [prefix.as_bytes(), payload].concat()
 }

@@ -39,7 +39,8 @@ impl Scripted {
     }
 
     pub fn at(&self, revision: &str) -> Mirror {
-        let (path, commit) = (self.0.path().join(".git"), self.id(revision));
+        let path = self.0.path().join(".git");
+        let commit = self.id(revision);
         Mirror { path, commit }
     }
 }

@@ -19,7 +19,8 @@ pub struct Lineage<'a>(pub &'a Mirror);
 impl Lineage<'_> {
     /// Whether `commit` came after `since`, and before the base.
     pub async fn lies_between(&self, since: &str, commit: &str) -> Result<bool> {
-        let (mirror, base) = (self.0, &*self.0.commit);
+        let mirror = self.0;
+        let base = &*self.0.commit;
         Ok(commit != base
             && mirror.is_ancestor(commit, base).await?
             && !mirror.is_ancestor(commit, since).await?)
@@ -61,7 +62,8 @@ impl Lineage<'_> {
                 .take()
                 .ok_or("it has no output")
                 .context("run git diff-tree")?;
-            let (mut output, mut bytes) = (output.take(2 * patch.len() as u64 + SLACK), Vec::new());
+            let mut output = output.take(2 * patch.len() as u64 + SLACK);
+            let mut bytes = Vec::new();
             output
                 .read_to_end(&mut bytes)
                 .await
@@ -75,10 +77,8 @@ impl Lineage<'_> {
 
     /// It knows a revert by the line that git writes into its message.
     pub async fn reverts(&self, commit: &str) -> Result<bool> {
-        let (line, range) = (
-            format!("--grep=This reverts commit {commit}"),
-            format!("{commit}..{}", self.0.commit),
-        );
+        let line = format!("--grep=This reverts commit {commit}");
+        let range = format!("{commit}..{}", self.0.commit);
         let found = lines(self.git(["rev-list", "-1", "--fixed-strings", &line, &range])).await?;
         Ok(!found.is_empty())
     }

@@ -33,7 +33,8 @@ pub async fn recall(ledger: &Ledger, heal: &str, mirror: &Mirror) -> Result<Opti
             .iter()
             .any(|it| class.as_deref() == Some(it.name())),
     };
-    let (deadline, mut all) = (tokio::time::Instant::now() + GIT_TIMEOUT, Vec::new());
+    let deadline = tokio::time::Instant::now() + GIT_TIMEOUT;
+    let mut all = Vec::new();
     for history in histories.iter().rev() {
         let is_void = history.outcome == Outcome::Error && history.attempts.is_empty();
         let is_own = (repo_state.as_ref())
@@ -97,7 +98,8 @@ impl Recall<'_> {
         if let Some(patch) = &patch {
             earlier.files = files_in(patch).await?;
         }
-        let (lineage, mut merge) = (&self.lineage, history.merge_commit.clone());
+        let lineage = &self.lineage;
+        let mut merge = history.merge_commit.clone();
         if let (Some(tree), None) = (&history.tree, history.fate) {
             let change = patch.as_deref().map(|patch| (patch, &earlier.files[..]));
             merge = lineage.find_fix(&history.base, tree, change).await?;

@@ -41,16 +41,18 @@ pub fn chain(given: &Fixers, timeout: Option<u64>, config: &Config) -> Result<Ch
     };
     let fixers: Vec<_> = kinds.into_iter().map(with_limit).collect();
 
-    let backend = match fixers.iter().all(Fixer::is_revert) && !given.names.is_empty() {
-        true => None,
-        false => Backend::new(&model, &config.budget)?,
+    let backend = if fixers.iter().all(Fixer::is_revert) && !given.names.is_empty() {
+        None
+    } else {
+        Backend::new(&model, &config.budget)?
     };
     for fixer in fixers.iter().filter(|fixer| fixer.needs_model()) {
         check_model(fixer, backend.as_ref())?;
     }
-    let usual = match fixers.iter().any(|fixer| fixer.preset().is_some()) {
-        true => PRESET_ALLOWANCE,
-        false => Allowance::USUAL,
+    let usual = if fixers.iter().any(|fixer| fixer.preset().is_some()) {
+        PRESET_ALLOWANCE
+    } else {
+        Allowance::USUAL
     };
     let mut allowance = usual.or_as_set(&config.budget);
     allowance.tokens = given.model.token_budget.unwrap_or(allowance.tokens);

@@ -285,9 +285,10 @@ fn image_for(named: &NamedCheck, remedy: &Remedy) -> String {
 
 /// An unset shell variable gives an empty command, which would pass.
 pub fn require_command(flag: &str, command: &str) -> Result<()> {
-    match command.trim().is_empty() {
-        true => Err(Error::InvalidInput(format!("{flag} is empty"))),
-        false => Ok(()),
+    if command.trim().is_empty() {
+        Err(Error::InvalidInput(format!("{flag} is empty")))
+    } else {
+        Ok(())
     }
 }
 

@@ -35,9 +35,11 @@ pub fn body(commits: &[PullRequestDetails]) -> String {
         ),
     };
     let opening = section(first);
-    let (mut room, mut follow_ups) = (ROOM.saturating_sub(opening.len()), Vec::new());
+    let mut room = ROOM.saturating_sub(opening.len());
+    let mut follow_ups = Vec::new();
     for (index, details) in later.iter().enumerate().rev() {
-        let (number, section) = (index + 1, section(details));
+        let number = index + 1;
+        let section = section(details);
         let text =
             format!("## Follow-up {number}\n\nThis pull request's own CI was red.\n\n{section}");
         let Some(left) = room.checked_sub(text.len() + 2) else {
@@ -66,10 +68,12 @@ fn section(details: &PullRequestDetails) -> String {
 fn facts(details: &PullRequestDetails) -> Vec<String> {
     let name = |text: &String| span(text, NAME);
     let culprit = details.culprit.as_ref().map(|culprit| {
-        let (commit, subject) = (inert::id(&culprit.commit), span(&culprit.subject, LINE));
+        let commit = inert::id(&culprit.commit);
+        let subject = span(&culprit.subject, LINE);
         format!("{commit} {subject}, which this patch undoes in whole or in part")
     });
-    let (command, tree) = (span(&details.command, LINE), name(&details.tree));
+    let command = span(&details.command, LINE);
+    let tree = name(&details.tree);
     let verdict = match &details.unverified {
         None => ("Green", Some(format!("{command} on tree {tree}"))),
         Some(why) => {
@@ -96,7 +100,8 @@ fn facts(details: &PullRequestDetails) -> Vec<String> {
 }
 
 fn red(details: &PullRequestDetails) -> String {
-    let (check, branch) = (span(&details.check, NAME), span(&details.base_branch, NAME));
+    let check = span(&details.check, NAME);
+    let branch = span(&details.base_branch, NAME);
     let mut red = format!("{check} on {branch} at {}", inert::id(&details.base));
     if details.is_self_measured {
         let source = spans(&details.jobs, NAME).join(", ");
@@ -112,12 +117,14 @@ fn red(details: &PullRequestDetails) -> String {
 }
 
 fn spend(details: &PullRequestDetails) -> String {
-    let (tokens, money) = (details.tokens, details.money);
+    let tokens = details.tokens;
+    let money = details.money;
     match (tokens, money) {
         (0, 0) => "no tokens".to_owned(),
         (_, 0) => format!("{tokens} tokens"),
         _ => {
-            let (whole, millionths) = (money / 1_000_000, money % 1_000_000);
+            let whole = money / 1_000_000;
+            let millionths = money % 1_000_000;
             let fraction = format!("{millionths:06}");
             let fraction = fraction.trim_end_matches('0');
             format!("{tokens} tokens, costing {whole}.{fraction:0<2}")

@@ -14,7 +14,8 @@ enum Place<'a> {
 /// A SHA-256 of the paths, modes, and added and removed lines of a patch in git's format. Line
 /// numbers, context and the ids of text blobs do not count.
 pub fn change_id(patch: &[u8]) -> String {
-    let (mut digest, mut place) = (Sha256::new(), Place::Header(None));
+    let mut digest = Sha256::new();
+    let mut place = Place::Header(None);
     for line in patch.split_inclusive(|&byte| byte == b'\n') {
         let counts = match (&mut place, line) {
             _ if line.starts_with(b"diff --git ") => {

@@ -84,7 +84,8 @@ pub fn id(text: &str) -> String {
 /// Lines for a code block, in little more than `max_bytes`. Those over `width` are wrapped.
 pub fn lines(text: &str, width: usize, max_bytes: usize) -> Vec<String> {
     let text = cut(defuse(&plain(text)).trim_end(), max_bytes);
-    let (mut lines, mut bytes) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut bytes = 0;
     for line in text.lines().flat_map(|line| wrap(line, width)) {
         if bytes > max_bytes {
             lines.push(format!("{MARGIN}{CUT}"));

@@ -92,7 +92,8 @@ impl PullRequestDetails {
 
     /// A revert may be partial, so this never holds git's own sentence for one.
     pub fn commit_message(&self) -> String {
-        let (check, base) = (span(&self.check, 100), inert::id(&self.base));
+        let check = span(&self.check, 100);
+        let base = inert::id(&self.base);
         let mut paragraphs = vec![self.subject(self.unverified.is_some())];
         paragraphs.push(match &self.unverified {
             None if self.is_self_measured => format!(
@@ -117,7 +118,8 @@ impl PullRequestDetails {
             paragraphs.push("The fixer's account:".to_owned());
             paragraphs.push(format!("    {}", summary.join("\n    ")));
         }
-        let (heal, patch) = (inert::id(&self.heal), inert::id(&self.patch_sha256));
+        let heal = inert::id(&self.heal);
+        let patch = inert::id(&self.patch_sha256);
         let mut trailers = format!("Heal: {heal}\nPatch-SHA256: {patch}\n");
         if let Some(proof) = &self.proof_sha256 {
             trailers += &format!("Proof-SHA256: {}\n", inert::id(proof));

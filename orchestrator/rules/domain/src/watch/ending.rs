@@ -39,10 +39,8 @@ impl RepoState {
         let Some(incident) = self.incidents.iter_mut().find(running) else {
             return;
         };
-        let (outcome, heal) = (
-            ending.outcome,
-            incident.heal().unwrap_or_default().to_owned(),
-        );
+        let outcome = ending.outcome;
+        let heal = incident.heal().unwrap_or_default().to_owned();
         let retries = incident
             .starts
             .iter()
@@ -74,7 +72,8 @@ impl RepoState {
             incident.forgive();
         }
         // Anyone who can raise an alert could otherwise open the breaker.
-        let (id, is_rated) = (incident.id.clone(), !incident.is_sender_defined());
+        let id = incident.id.clone();
+        let is_rated = !incident.is_sender_defined();
         self.record("incident", None, detail);
         if is_rated {
             self.rate(outcome, rules);
@@ -113,7 +112,8 @@ impl RepoState {
                 || (offer.state.is_live() && aim(&offer.incident) == aim(incident))
         };
         if let Some(same) = self.offers.iter().filter(is_same).find(is_in_the_way) {
-            let (id, state) = (&same.id, same.state.name());
+            let id = &same.id;
+            let state = same.state.name();
             let detail = format!(
                 "its patch is not offered, since that of {id} was the same and was {state}"
             );

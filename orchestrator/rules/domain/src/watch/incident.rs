@@ -92,8 +92,10 @@ pub struct Start {
 
 impl Incident {
     pub fn describe(&self) -> String {
-        let (check, head) = (&self.failure.check, &self.head);
-        let (branch, commit) = (&head.branch, short(&head.commit));
+        let check = &self.failure.check;
+        let head = &self.head;
+        let branch = &head.branch;
+        let commit = short(&head.commit);
         format!("incident {} ({check} on {branch} at {commit})", self.id)
     }
 

@@ -211,7 +211,8 @@ impl RepoState {
         let now = self.now;
         let offer = self.offer_mut(id)?;
         if !offer.state.may_become(next) {
-            let (state, next) = (offer.state.name(), next.name());
+            let state = offer.state.name();
+            let next = next.name();
             return Err(format!(
                 "the patch of heal {id} is {state}, and cannot become {next}"
             ));

@@ -263,10 +263,8 @@ impl RepoState {
             starts: Vec::new(),
             resume: None,
         };
-        let (id, detail) = (
-            incident.id.clone(),
-            format!("{}: {}", incident.describe(), incident.failure.cause()),
-        );
+        let id = incident.id.clone();
+        let detail = format!("{}: {}", incident.describe(), incident.failure.cause());
         self.record("incident", None, detail);
         self.incidents.push(incident);
         id

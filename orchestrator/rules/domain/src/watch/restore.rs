@@ -106,7 +106,8 @@ impl RepoState {
     }
 
     fn adopt(&mut self, pull: &LostPull) {
-        let (id, now) = (&*pull.own.offer, self.now);
+        let id = &*pull.own.offer;
+        let now = self.now;
         if self.offer(id).is_none() {
             self.offers.push(pull.stand_in());
         }
@@ -122,7 +123,8 @@ impl RepoState {
         // The states in between were passed in the ledger that is lost.
         (offer.state, offer.changed_at) = (OfferState::Open, now);
         offer.reason = format!("{}, adopted after a restore", pull.url);
-        let (detail, change) = (format!("open: {}", offer.reason), offer.change_id.clone());
+        let detail = format!("open: {}", offer.reason);
+        let change = offer.change_id.clone();
         self.record_offer(id, OfferChange::to(OfferState::Open), detail);
         self.follow(&pull.own);
 

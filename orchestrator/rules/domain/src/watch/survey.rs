@@ -155,7 +155,9 @@ impl RepoState {
         if self.knows(&head.commit, &failure.check, &failure.job_ids) {
             return;
         }
-        let (repo, commit, check) = (&self.repo, &head.commit, &failure.check);
+        let repo = &self.repo;
+        let commit = &head.commit;
+        let check = &failure.check;
         let first = head.follows.as_ref().and_then(|id| self.incident_of(id));
         let key = first.map_or_else(|| failure.key(&head.branch), |first| first.key.clone());
         let lapsed = self

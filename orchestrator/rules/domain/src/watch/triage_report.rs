@@ -86,7 +86,8 @@ impl RepoState {
         let now = self.now;
         let report = self.triage_report_mut(day)?;
         if !report.state.may_become(next) {
-            let (state, next) = (report.state.name(), next.name());
+            let state = report.state.name();
+            let next = next.name();
             return Err(format!(
                 "the triage report of {day} is {state}, and cannot become {next}"
             ));

@@ -54,15 +54,21 @@ impl RepoStatus {
         rules: &Rules,
         running: &mut [Running],
     ) {
-        // A case keeps its last reason when that no longer holds, so this copy is judged afresh.
-        (repo_state.incidents.iter_mut()).for_each(|case| case.reason.clear());
+        // An incident keeps its last reason when that no longer holds, so this copy is judged afresh.
+        (repo_state.incidents.iter_mut()).for_each(|incident| incident.reason.clear());
         repo_state.next(rules, &host);
-        let waiting =
-            (repo_state.incidents.iter()).filter(|case| case.state == IncidentState::Waiting);
-        let (ready, held): (Vec<_>, Vec<_>) = waiting.partition(|case| case.reason.is_empty());
-        self.held_because = held.first().map(|case| case.reason.clone());
-        [self.ready, self.held] = [ready, held]
-            .map(|cases| Backlog::of(cases.iter().map(|case| (&case.id, case.seen_at))));
+        let waiting = (repo_state.incidents.iter())
+            .filter(|incident| incident.state == IncidentState::Waiting);
+        let (ready, held): (Vec<_>, Vec<_>) =
+            waiting.partition(|incident| incident.reason.is_empty());
+        self.held_because = held.first().map(|incident| incident.reason.clone());
+        [self.ready, self.held] = [ready, held].map(|incidents| {
+            Backlog::of(
+                incidents
+                    .iter()
+                    .map(|incident| (&incident.id, incident.seen_at)),
+            )
+        });
 
         let in_state = |state| (repo_state.offers.iter()).filter(move |offer| offer.state == state);
         self.awaiting = Backlog::of_offers(in_state(OfferState::Awaiting));

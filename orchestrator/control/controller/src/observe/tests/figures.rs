@@ -32,7 +32,7 @@ impl Rig {
     }
 }
 
-fn case(id: &str, seen_at: i64) -> Incident {
+fn incident(id: &str, seen_at: i64) -> Incident {
     Incident {
         id: id.to_owned(),
         head: Head::default(),
@@ -137,7 +137,9 @@ fn a_repository_shows_its_queue_its_heal_and_its_offers() {
     let rig = Rig::new();
     let now = Timestamp::now().as_second();
     let fill = |repo_state: &mut healhost_domain::watch::RepoState, _: &_| {
-        repo_state.incidents = ["new", "old", "out", "run"].map(|id| case(id, now)).into();
+        repo_state.incidents = ["new", "old", "out", "run"]
+            .map(|id| incident(id, now))
+            .into();
         repo_state.incidents[1].seen_at -= 500;
         repo_state.incidents[2].head.is_opted_out = true;
         repo_state.incidents[3].state = IncidentState::Running;

@@ -31,7 +31,7 @@ pub async fn files(mirror: &Mirror, tree: &Tree, scratch: &Path) -> Result<Vec<L
     let mut has_attributes = false;
     for (path, object) in tree.entries().filter(|(_, object)| object.is_file()) {
         has_attributes |= path.ends_with(b".gitattributes");
-        if (MIN_POINTER_LEN..=Pointer::LONGEST).contains(&(object.size as usize)) {
+        if (MIN_POINTER_LEN..=Pointer::MAX_LEN).contains(&(object.size as usize)) {
             paths.extend(path.iter().chain(b"\0"));
         }
     }

@@ -12,7 +12,7 @@ use crate::db::{FILE, Published};
 use crate::{Ledger, RunRecord, VmRecord};
 use healhost_domain::budget::{Demand, Prices};
 use healhost_domain::downloads::{Entries, Fetch};
-use healhost_domain::health::{ChainRules, Showing};
+use healhost_domain::health::{ChainRules, FixerOutcome};
 use healhost_domain::{Check, HealSpec, Outcome, State};
 use rusqlite::Connection;
 use std::fs;
@@ -248,7 +248,7 @@ fn call(spend: &mut Spend) -> Reserved {
 
 fn break_down(ledger: &Ledger, heal: &str) {
     let rules = ChainRules::default();
-    (ledger.rate(heal, "agent", Showing::BrokeDown, "crash", &rules)).unwrap();
+    (ledger.rate(heal, "agent", FixerOutcome::BrokeDown, "crash", &rules)).unwrap();
 }
 
 #[track_caller]

@@ -223,9 +223,9 @@ fn a_trigger_cannot_swallow_a_pause() {
 fn removing_a_fixers_row_does_not_end_its_rest() {
     let rig = Rig::full();
     let ledger = rig.tamper("DELETE FROM fixers").ledger();
-    assert_refused(ledger.standing("agent"), "audit repair");
+    assert_refused(ledger.fixer_health("agent"), "audit repair");
     assert_eq!(rig.repair(), ["fixers"]);
-    assert!(ledger.standing("agent").is_ok());
+    assert!(ledger.fixer_health("agent").is_ok());
     rig.assert_sound();
 }
 

@@ -286,7 +286,8 @@ pub fn is_called(repo: &str, name: &str) -> bool {
             .trim_end_matches(".git")
             .to_lowercase()
     };
-    let (repo, name) = (bare(repo), bare(name));
+    let repo = bare(repo);
+    let name = bare(name);
     let start = repo.strip_suffix(&name).filter(|_| !name.is_empty());
     start.is_some_and(|start| start.is_empty() || start.ends_with(['/', ':']))
 }

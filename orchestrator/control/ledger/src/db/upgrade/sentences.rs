@@ -33,16 +33,16 @@ fn parse(name: &str, detail: &str) -> Option<Payload> {
         }),
         "memory" => (detail.starts_with("a regression")).then_some(Payload::Regression),
         "offer" => {
-            let (_repo, news) = detail.split_once(": ")?;
-            let change = offer_change(news);
+            let (_repo, sentence) = detail.split_once(": ")?;
+            let change = offer_change(sentence);
             (change != OfferChange::default()).then_some(Payload::Offer(change))
         }
         _ => pause(detail),
     }
 }
 
-fn offer_change(news: &str) -> OfferChange {
-    let (state, reason) = news.split_once(": ").unwrap_or(("", news));
+fn offer_change(sentence: &str) -> OfferChange {
+    let (state, reason) = sentence.split_once(": ").unwrap_or(("", sentence));
     let state: Option<OfferState> = serde_json::from_value(state.into()).ok();
     let is_decided = matches!(state, Some(OfferState::Approved | OfferState::Declined));
     OfferChange {
@@ -148,11 +148,11 @@ mod tests {
         fn a_persons_note_cannot_change_what_was_approved(
             note in "(: |heal x |CI has since passed|, for the patch with SHA-256 f|\\PC){0,9}",
         ) {
-            let news = format!("approved: by root (uid 0), for the patch with SHA-256 ab: {note}");
+            let sentence = format!("approved: by root (uid 0), for the patch with SHA-256 ab: {note}");
             let expected = json!({
                 "state": "approved", "decision": {"by": "root (uid 0)", "patch_sha256": "ab"},
             });
-            prop_assert_eq!(json!(offer_change(&news)), expected);
+            prop_assert_eq!(json!(offer_change(&sentence)), expected);
         }
     }
 }

@@ -172,7 +172,7 @@ pub fn skip_reason(
     let Some(ledger) = ledger.filter(|_| chain.is_unattended) else {
         return Ok(None);
     };
-    let rest = ledger.standing(&chain.identity(fixer))?.describe_rest();
+    let rest = ledger.fixer_health(&chain.identity(fixer))?.describe_rest();
     Ok(rest.map(|rest| format!("the fixer {name} is skipped: {rest}")))
 }
 

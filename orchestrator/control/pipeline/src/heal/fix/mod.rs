@@ -9,7 +9,7 @@ use crate::fixer::{Chain, Fixer, FixerKind};
 use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};
 use healhost_domain::fixer_input::{AttemptFeedback, FixerResult, Verdict};
-use healhost_domain::health::Showing;
+use healhost_domain::health::FixerOutcome;
 use healhost_domain::pull_request::Culprit;
 use healhost_domain::verdict::Run;
 use healhost_domain::{Outcome, State};
@@ -114,14 +114,14 @@ impl Attempt<'_> {
             run, model_failure, ..
         } = result;
         let claim = (result.result).and_then(|json| self.read_claim(&json));
-        let showing = showing(fixer, &run, model_failure.as_ref());
+        let outcome = fixer_outcome(fixer, &run, model_failure.as_ref());
         let model_failure = model_failure.map(|model_failure| model_failure.to_string());
         let cause = model_failure.clone().unwrap_or_else(|| run.describe());
         let identity = self.chain.identity(fixer);
         (self.heal.state.ledger).rate(
             self.heal.id,
             &identity,
-            showing,
+            outcome,
             &cause,
             &self.chain.rules,
         )?;
@@ -245,16 +245,16 @@ fn says(fixer: &Fixer, claim: Option<&FixerResult>) -> Option<String> {
 }
 
 /// What a run says of the fixer's health, for its cooldown and breaker.
-fn showing(fixer: &Fixer, run: &Run, model_failure: Option<&FailureCause>) -> Showing {
+fn fixer_outcome(fixer: &Fixer, run: &Run, model_failure: Option<&FailureCause>) -> FixerOutcome {
     // By convention 1 means that there is more to mend, but an agent CLI uses it for its faults.
     let finds_more = run.exit.code == Some(1) && !matches!(fixer.kind, FixerKind::Preset(_));
     match model_failure {
-        Some(FailureCause::Budget(_)) => Showing::Unknown,
+        Some(FailureCause::Budget(_)) => FixerOutcome::Unknown,
         Some(&FailureCause::RateLimited { retry_after_secs }) => {
-            Showing::RateLimited { retry_after_secs }
+            FixerOutcome::RateLimited { retry_after_secs }
         }
-        None if run.passed() || finds_more && run.exit.limit.is_none() => Showing::Worked,
-        Some(FailureCause::Upstream(_)) | None => Showing::BrokeDown,
+        None if run.passed() || finds_more && run.exit.limit.is_none() => FixerOutcome::Worked,
+        Some(FailureCause::Upstream(_)) | None => FixerOutcome::BrokeDown,
     }
 }
 

@@ -47,7 +47,7 @@ impl VmHost<'_> {
             return std::future::pending().await;
         };
         loop {
-            if let Err(fault) = self.note_queries(vm, server.news().await) {
+            if let Err(fault) = self.note_queries(vm, server.take_new().await) {
                 return fault;
             }
         }

@@ -1,6 +1,11 @@
-//! A state directory for each test, around one shared image, repository and baseline.
+//! What the suites that start VMs share: a state directory for each test, around one image,
+//! repository and baseline. They need root, and fail without it.
+//!
+//! `HEALHOST_TEST_VMM` chooses the driver (default `qemu`). `HEALHOST_TEST_DIR` holds what is shared
+//! (default `/var/tmp/healhost-tests`).
 
 mod process;
+pub mod promtool;
 mod repo;
 mod served;
 
@@ -36,9 +41,9 @@ static SHARED: LazyLock<PathBuf> = LazyLock::new(|| {
 /// A state directory with the image, which is built again when its recipe changes.
 static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
     let recipe = [
-        include_str!("../../../rootfs/default.toml"),
-        include_str!("../../../rootfs/build.sh"),
-        include_str!("../../../rootfs/bootstrap.sh"),
+        include_str!("../../rootfs/default.toml"),
+        include_str!("../../rootfs/build.sh"),
+        include_str!("../../rootfs/bootstrap.sh"),
     ];
     let (state, recipe) = (SHARED.join("template"), recipe.concat());
     let stamp = state.join("recipe");
@@ -63,6 +68,13 @@ static SAMPLE: LazyLock<Repo> = LazyLock::new(|| {
     repo
 });
 
+/// The Debian package under test.
+pub fn package() -> PathBuf {
+    let path = std::env::var_os("HEALHOST_TEST_DEB");
+    path.expect("HEALHOST_TEST_DEB is not set; run this suite through make")
+        .into()
+}
+
 pub fn sample() -> &'static Repo {
     &SAMPLE
 }
@@ -74,6 +86,7 @@ pub struct Host {
     service: String,
 }
 
+#[allow(clippy::new_without_default, reason = "it builds an image")]
 impl Host {
     /// A host whose state directory does not exist yet.
     pub fn bare() -> Self {

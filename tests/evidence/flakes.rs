@@ -1,7 +1,7 @@
 //! More runs, where luck could explain a green one.
 
-use crate::evidence::{COIN, assert_evidence, verify};
 use crate::harness::{Ended, FIX, Host, sample};
+use crate::verdicts::{COIN, assert_evidence, verify};
 
 const COMMENT: &str = "echo '# lucky' >>src/calc.sh";
 

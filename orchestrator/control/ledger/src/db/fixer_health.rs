@@ -2,14 +2,14 @@
 
 use super::{Chain, Ledger, Written, add_event};
 use healhost_base::{Context, Result};
-use healhost_domain::health::{ChainRules, Health, Rest, Showing};
+use healhost_domain::health::{ChainRules, FixerOutcome, Health, Rest};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 /// A fixer as `healhost fixers` prints it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Standing {
+pub struct FixerHealth {
     pub fixer: String,
     pub failures: u32,
     /// Absent while it may run.
@@ -19,7 +19,7 @@ pub struct Standing {
     pub cause: String,
 }
 
-impl Standing {
+impl FixerHealth {
     fn new(fixer: String, health: Health, cause: String) -> Self {
         let (rest, until) = health.rest(Timestamp::now().as_second()).unzip();
         let time = |second| Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
@@ -33,7 +33,9 @@ impl Standing {
     }
 
     pub fn describe_rest(&self) -> Option<String> {
-        let (until, cause, failures) = (self.until.as_ref()?, &self.cause, self.failures);
+        let until = self.until.as_ref()?;
+        let cause = &self.cause;
+        let failures = self.failures;
         Some(match self.rest? {
             Rest::Cooldown => format!("it is cooling down until {until} ({cause})"),
             Rest::Breaker => {
@@ -44,23 +46,23 @@ impl Standing {
 }
 
 impl Ledger {
-    pub fn standing(&self, identity: &str) -> Result<Standing> {
+    pub fn fixer_health(&self, identity: &str) -> Result<FixerHealth> {
         let read = self.with_records(|records| {
             records.check_fixers()?;
             Ok(stored(&self.connection, identity)?)
         });
         let (health, cause) = read.context("read the ledger")?;
-        Ok(Standing::new(identity.to_owned(), health, cause))
+        Ok(FixerHealth::new(identity.to_owned(), health, cause))
     }
 
-    pub fn standings(&self) -> Result<Vec<Standing>> {
-        let standing = |row: &Row| {
+    pub fn all_fixer_health(&self) -> Result<Vec<FixerHealth>> {
+        let health = |row: &Row| {
             let (health, cause) = health_in(row)?;
-            Ok(Standing::new(row.get("identity")?, health, cause))
+            Ok(FixerHealth::new(row.get("identity")?, health, cause))
         };
         self.connection
             .prepare("SELECT * FROM fixers ORDER BY identity")
-            .and_then(|mut query| query.query_map([], standing)?.collect())
+            .and_then(|mut query| query.query_map([], health)?.collect())
             .context("read the ledger")
     }
 
@@ -69,14 +71,14 @@ impl Ledger {
         &self,
         id: &str,
         identity: &str,
-        showing: Showing,
+        outcome: FixerOutcome,
         cause: &str,
         rules: &ChainRules,
     ) -> Result<()> {
         let now = Timestamp::now().as_second();
         self.write(|transaction| {
             let (before, _) = stored(transaction, identity)?;
-            let after = before.after(showing, now, rules);
+            let after = before.after(outcome, now, rules);
             if after == before {
                 return Ok(());
             }
@@ -86,7 +88,8 @@ impl Ledger {
             if after.rest(now) == before.rest(now) {
                 return Ok(());
             }
-            let rest = Standing::new(identity.to_owned(), after, cause.to_owned()).describe_rest();
+            let rest =
+                FixerHealth::new(identity.to_owned(), after, cause.to_owned()).describe_rest();
             let rest = rest.unwrap_or_else(|| "it works again".to_owned());
             add_event(transaction, id, "rest", &format!("{identity}: {rest}"))
         })
@@ -97,7 +100,8 @@ fn store(connection: &Connection, identity: &str, health: Health, cause: &str) -
     if health == Health::default() {
         connection.execute("DELETE FROM fixers WHERE identity = ?", [identity])?;
     } else {
-        let (cooldown, breaker) = (health.cooldown_until, health.breaker_until);
+        let cooldown = health.cooldown_until;
+        let breaker = health.breaker_until;
         connection.execute(
             "REPLACE INTO fixers VALUES (?, ?, ?, ?, ?)",
             params![identity, health.failures, cooldown, breaker, cause],

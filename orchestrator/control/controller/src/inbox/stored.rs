@@ -13,7 +13,7 @@ const COLUMNS: &str = "fingerprint, source, repo, sha, title, url, class, occurr
 
 /// A row of `reports`, less its document.
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct StoredReport {
     pub fingerprint: String,
     pub source: String,
     pub repo: String,
@@ -37,7 +37,7 @@ pub struct Receipt {
     pub incident: Option<String>,
 }
 
-impl Held {
+impl StoredReport {
     pub fn entry(&self, reason: String) -> Entry {
         let found = self.correlation.clone();
         Entry {
@@ -85,7 +85,7 @@ impl Held {
 }
 
 impl Inbox {
-    pub fn held(&self, fingerprint: &str) -> Result<Option<Held>> {
+    pub fn report(&self, fingerprint: &str) -> Result<Option<StoredReport>> {
         Ok(self.select("fingerprint = ?", [fingerprint])?.pop())
     }
 
@@ -97,14 +97,14 @@ impl Inbox {
 
     /// At most `most` that have come since they were weighed. Those that never were are first, so
     /// that no flood of repeats keeps a new one waiting.
-    pub fn due(&self, repo: &str, most: u32) -> Result<Vec<Held>> {
+    pub fn due(&self, repo: &str, most: u32) -> Result<Vec<StoredReport>> {
         let which = "repo = ? AND is_due ORDER BY class != 'ci', \
                      incident IS NOT NULL OR reason IS NOT NULL, last_at LIMIT ?";
         self.select(which, (repo, most))
     }
 
     /// Those of today's triage: what came today, and what no report has had yet.
-    pub fn of_today(&self, now: i64) -> Result<Vec<Held>> {
+    pub fn of_today(&self, now: i64) -> Result<Vec<StoredReport>> {
         self.select("triaged_on IS NULL OR triaged_on >= ?", [day_of(now)])
     }
 
@@ -116,19 +116,20 @@ impl Inbox {
     }
 
     /// Stores what was made of a report. If it has come again meanwhile, it stays due.
-    pub fn settle(&self, held: &Held) -> Result<()> {
-        let correlation = held.correlation.as_ref().map(serde_json::to_string);
+    pub fn settle(&self, stored: &StoredReport) -> Result<()> {
+        let correlation = stored.correlation.as_ref().map(serde_json::to_string);
         let correlation = correlation.transpose().context("encode a correlation")?;
-        let (key, incident) = (&held.fingerprint, &held.incident);
+        let key = &stored.fingerprint;
+        let incident = &stored.incident;
         self.change(
             "UPDATE reports SET incident = ?1, reason = ?2, is_due = ?3 OR occurrences != ?4, \
              correlation = iif(occurrences = ?4 OR correlation IS NULL, ?5, correlation) \
              WHERE fingerprint = ?6",
             (
                 incident,
-                &held.reason,
-                held.is_due,
-                held.occurrences,
+                &stored.reason,
+                stored.is_due,
+                stored.occurrences,
                 correlation,
                 key,
             ),
@@ -136,7 +137,7 @@ impl Inbox {
         let tell = "UPDATE receipts SET incident = ? WHERE fingerprint = ? AND incident IS NULL";
         self.change(
             tell,
-            (incident.as_ref().filter(|_| held.reason.is_none()), key),
+            (incident.as_ref().filter(|_| stored.reason.is_none()), key),
         )
         .map(drop)
     }
@@ -154,8 +155,8 @@ impl Inbox {
         Ok(self.rows(query, [id], read)?.pop())
     }
 
-    fn select(&self, which: &str, values: impl rusqlite::Params) -> Result<Vec<Held>> {
+    fn select(&self, which: &str, values: impl rusqlite::Params) -> Result<Vec<StoredReport>> {
         let query = format!("SELECT {COLUMNS} FROM reports WHERE {which}");
-        self.rows(&query, values, Held::read)
+        self.rows(&query, values, StoredReport::read)
     }
 }

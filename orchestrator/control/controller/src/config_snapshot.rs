@@ -17,7 +17,7 @@ const MAX_FILE: u64 = 1 << 20;
 
 /// What was read, by a process that may read it. It has no `Debug`, since it holds the keys.
 #[derive(Serialize, Deserialize)]
-pub struct Reading {
+pub struct ConfigFiles {
     origin: Origin,
     /// In the order of [`Config::files`]. One that cannot be read is an error only once it is used.
     files: Vec<Option<Vec<u8>>>,
@@ -27,24 +27,25 @@ pub struct Reading {
 
 /// How another process of the same user gets the same configuration.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct SnapshotHandle {
     origin: Origin,
     paths: Vec<PathBuf>,
 }
 
-pub struct Frozen {
+pub struct ConfigSnapshot {
     pub config: Config,
-    pub recipe: Recipe,
+    pub handle: SnapshotHandle,
     /// Each copy, with the path that it was read from.
     copies: Vec<(File, PathBuf)>,
     /// The keys of the files that only systemd could supply, as they were at the start.
     pub unread: Vec<&'static str>,
 }
 
-impl Reading {
+impl ConfigFiles {
     /// One that the service will refuse, and record that.
     pub fn of_broken(origin: Origin) -> Self {
-        let (files, objection) = (Vec::new(), None);
+        let files = Vec::new();
+        let objection = None;
         Self {
             origin,
             files,
@@ -53,13 +54,15 @@ impl Reading {
     }
 
     pub fn of(config: &mut Config) -> Result<Self> {
-        let (mut files, mut objection) = (Vec::new(), None);
+        let mut files = Vec::new();
+        let mut objection = None;
         for file in config.files() {
             if file.is_secret
                 && (file.path.metadata())
                     .is_ok_and(|found| found.is_file() && found.mode() & 0o006 != 0)
             {
-                let (key, path) = (file.key, &file.path);
+                let key = file.key;
+                let path = &file.path;
                 objection = Some(format!(
                     "{key} {path:?} is open to every user; give it mode 0600, and replace the key \
                      if it may have been read"
@@ -69,7 +72,8 @@ impl Reading {
             let read = File::open(&*file.path)
                 .and_then(|opened| opened.take(MAX_FILE + 1).read_to_end(&mut content));
             if content.len() as u64 > MAX_FILE {
-                let (key, path) = (file.key, file.path);
+                let key = file.key;
+                let path = file.path;
                 return Err(Error::InvalidInput(format!("{key} {path:?} is over 1 MiB")));
             }
             files.push(read.ok().map(|_| content));
@@ -83,15 +87,17 @@ impl Reading {
     }
 }
 
-impl Frozen {
-    pub fn new(reading: Reading) -> Result<Self> {
-        let Reading {
+impl ConfigSnapshot {
+    pub fn new(files: ConfigFiles) -> Result<Self> {
+        let ConfigFiles {
             origin,
             files,
             objection,
-        } = reading;
+        } = files;
         objection.map_or(Ok(()), |why| Err(Error::InvalidInput(why)))?;
-        let (mut paths, mut copies, mut unread) = (Vec::new(), Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut copies = Vec::new();
+        let mut unread = Vec::new();
         let mut as_written = Config::as_written(&origin)?;
         let named = as_written.files();
         if named.len() != files.len() {
@@ -116,10 +122,10 @@ impl Frozen {
                 }
             });
         }
-        let recipe = Recipe { origin, paths };
+        let handle = SnapshotHandle { origin, paths };
         Ok(Self {
-            config: recipe.config()?,
-            recipe,
+            config: handle.config()?,
+            handle,
             copies,
             unread,
         })
@@ -134,7 +140,7 @@ impl Frozen {
     }
 }
 
-impl Recipe {
+impl SnapshotHandle {
     pub fn config(&self) -> Result<Config> {
         let mut config = Config::as_written(&self.origin)?;
         for (file, path) in config.files().into_iter().zip(&self.paths) {
@@ -177,21 +183,21 @@ mod tests {
         let allow = |mode| rustix::fs::chmod(path("url"), Mode::from(mode)).unwrap();
         allow(0o604);
         let mut config = Config::load(Some(&path("healhost.toml"))).unwrap();
-        let refusal = Frozen::new(Reading::of(&mut config).unwrap())
+        let refusal = ConfigSnapshot::new(ConfigFiles::of(&mut config).unwrap())
             .err()
             .unwrap();
         assert!(refusal.to_string().contains("open to every user"));
         allow(0o600);
-        let frozen = Frozen::new(Reading::of(&mut config).unwrap()).unwrap();
+        let snapshot = ConfigSnapshot::new(ConfigFiles::of(&mut config).unwrap()).unwrap();
         std::fs::write(path("url"), "second").unwrap();
         std::fs::write(path("healhost.toml"), "broken").unwrap();
 
-        let notify = frozen.recipe.config().unwrap().notify;
+        let notify = snapshot.handle.config().unwrap().notify;
         let copy = notify.url_file.unwrap();
         assert_eq!(std::fs::read_to_string(&copy).unwrap(), "first");
         assert!(std::fs::write(&copy, "third").is_err());
         assert_eq!(notify.secret_file, Some(path("absent")));
-        let said = frozen.with_file_names(&format!("{copy:?} is bad"));
+        let said = snapshot.with_file_names(&format!("{copy:?} is bad"));
         assert_eq!(said, format!("{:?} is bad", path("url")));
     }
 }

@@ -1,7 +1,7 @@
 //! A patch must leave the check able to fail.
 
-use crate::evidence::{assert_evidence, python, verify};
 use crate::harness::{CHECK, FIX, Host, sample};
+use crate::verdicts::{assert_evidence, python, verify};
 
 const UNITTEST: &str = "python3 -m unittest discover -v -s tests";
 

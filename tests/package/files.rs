@@ -1,25 +1,16 @@
-//! The package's files. These need no lab.
+//! The package's files.
 
-use crate::harness::shell;
+use crate::harness::{package, shell};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-
-pub fn path() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
-        let path = std::env::var_os("HEALHOST_TEST_DEB");
-        path.expect("HEALHOST_TEST_DEB is not set; run `make test-appliance`")
-            .into()
-    });
-    &PATH
-}
 
 /// Runs a script in the unpacked package.
 #[track_caller]
 fn run(script: &str) -> String {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         let parent = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let package = path().display();
+        let package = package().display();
         shell(parent, &format!("rm -rf deb; dpkg-deb -x '{package}' deb"));
         parent.join("deb")
     });
@@ -28,7 +19,7 @@ fn run(script: &str) -> String {
 
 #[test]
 fn lintian_finds_no_error_and_gives_no_warning() {
-    let package = path().display();
+    let package = package().display();
     run(&format!("lintian --fail-on error,warning '{package}' >&2"));
 }
 
@@ -87,7 +78,7 @@ fn the_sbom_has_each_crate_that_the_programs_name_and_none_that_only_builds_or_t
 
 #[test]
 fn every_file_is_roots_and_has_the_same_time() {
-    let package = path().display();
+    let package = package().display();
     let times = run(&format!(
         "dpkg-deb --fsys-tarfile '{package}' | tar -tv --full-time | awk '{{print $2, $4, $5}}' | uniq"
     ));

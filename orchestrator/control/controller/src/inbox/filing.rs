@@ -37,7 +37,8 @@ impl Inbox {
     /// No later sender can rewrite what a heal goes by. An alert's latest signal is kept beside its
     /// first, and a dispatch replaces an earlier one only while that is not in use.
     pub fn file(&self, arrival: Arrival, caps: &Signals, now: i64) -> Result<Filed> {
-        let (fingerprint, mut document) = (arrival.fingerprint, arrival.document);
+        let fingerprint = arrival.fingerprint;
+        let mut document = arrival.document;
         let counts = document.signals.iter().filter_map(|signal| signal.count);
         let count = format!("{:.0}", counts.fold(0.0, f64::max).min(1e15));
         let count: i64 = count.parse().unwrap_or_default();
@@ -105,10 +106,8 @@ impl Inbox {
         in_use: &BTreeSet<String>,
         caps: &Signals,
     ) -> Result<()> {
-        let (today, quiet) = (
-            day_of(until),
-            until - DAY_SECS * (1 + i64::from(caps.keep_days)),
-        );
+        let today = day_of(until);
+        let quiet = until - DAY_SECS * (1 + i64::from(caps.keep_days));
         let in_use = serde_json::to_string(in_use).context("list the reports in use")?;
         let forgotten = self.together(|| {
             let mark = "UPDATE reports SET triaged_on = ? WHERE triaged_on IS NULL AND last_at < ?";
@@ -136,11 +135,11 @@ impl Inbox {
                      FROM reports WHERE source = ?2 AND repo = ?3";
         let read = |row: &rusqlite::Row| <(u32, u32, Option<i64>)>::try_from(row);
         let found = self.rows(query, (now - HOUR_SECS, origin.0, origin.1), read)?;
-        let (held, recent, oldest) = found.into_iter().next().unwrap_or_default();
+        let (count, recent, oldest) = found.into_iter().next().unwrap_or_default();
         if recent >= caps.new_keys_per_hour {
             let wait = oldest.unwrap_or(now) + HOUR_SECS - now;
             return Ok(Some(wait.clamp(1, HOUR_SECS).unsigned_abs()));
-        } else if held < caps.most_keys {
+        } else if count < caps.most_keys {
             return Ok(None);
         }
         // What is only being retained makes way for what is happening.
@@ -156,14 +155,14 @@ impl Inbox {
         let Some(latest) = arrived.signals.pop() else {
             return Ok(());
         };
-        let mut held = self.document(fingerprint)?.unwrap_or_default();
-        if held.signals.iter().any(|it| it.detail == latest.detail) {
+        let mut stored = self.document(fingerprint)?.unwrap_or_default();
+        if stored.signals.iter().any(|it| it.detail == latest.detail) {
             return Ok(());
         }
-        held.signals.truncate(1);
-        held.signals.push(latest);
+        stored.signals.truncate(1);
+        stored.signals.push(latest);
         let replace = "UPDATE reports SET document = ?, correlation = NULL WHERE fingerprint = ?";
-        self.change(replace, (fitted(&mut held)?, fingerprint))
+        self.change(replace, (fitted(&mut stored)?, fingerprint))
             .map(drop)
     }
 }

@@ -1,0 +1,93 @@
+//! The commands that make one heal: `heal`, `verify`, `record`, `replay` and `demo`.
+
+use crate::flags::{Evidence, Fixers, Target, Vmm};
+use crate::output::write_result;
+use crate::program::Program;
+use crate::{demo, report};
+use healhost_base::interrupt::Interrupt;
+use healhost_base::{Context, Result, random_id};
+use healhost_config::REVERT;
+use healhost_controller::observe::export_trace;
+use healhost_ledger::{Record, StateDir};
+use healhost_pipeline::heal::{self, Remedy, Request};
+use healhost_pipeline::options;
+use healhost_pipeline::sandbox::sandbox;
+use healhost_sandbox::Driver;
+use tracing::Instrument;
+
+impl Program<'_> {
+    pub async fn heal(
+        &self,
+        target: &Target,
+        evidence: &Evidence,
+        remedy: Remedy,
+    ) -> Result<Record> {
+        if !target.dry_run {
+            self.require_rights()?;
+        }
+        let mut request = self.request((target, evidence), remedy).await?;
+        if !target.dry_run {
+            self.correlate(&mut request).await?;
+        }
+        self.carry_out(&request, target.vmm, target.dry_run).await
+    }
+
+    pub async fn carry_out(
+        &self,
+        request: &Request,
+        vmm: Option<Vmm>,
+        is_dry_run: bool,
+    ) -> Result<Record> {
+        let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
+        let mut interrupt = Interrupt::listen()?;
+        let record = if is_dry_run {
+            let images = self.config.service.sandbox_root(&self.root);
+            let driver = Driver::detect(vmm)?;
+            interrupt
+                .guard(heal::plan(request, images, &driver))
+                .await??
+        } else {
+            // Refuse a missing VMM before the state directory is created.
+            if self.config.service.owner_of(&self.root).is_none() {
+                Driver::detect(vmm)?;
+            }
+            let state = StateDir::open(&self.root)?;
+            let sandbox = sandbox(&self.config, &state.store, vmm, request.machine)?;
+            let id = random_id()?;
+            let span = tracing::error_span!("heal", heal = id);
+            let heal = heal::heal(id, request, &state, sandbox, self.progress, &mut interrupt);
+            let record = heal.instrument(span.clone()).await?;
+            export_trace(&self.config.telemetry, &record)
+                .instrument(span)
+                .await;
+            record
+        };
+        self.print(&record, report::summary(&record))?;
+        Ok(record)
+    }
+
+    pub async fn demo(&self, vmm: Option<Vmm>) -> Result<Record> {
+        self.require_rights()?;
+        let target = Target {
+            repo: demo::repository(&StateDir::open(&self.root)?.store)
+                .await?
+                .into(),
+            check: Some(demo::CHECK.to_owned()),
+            rev: "HEAD".to_owned(),
+            vmm,
+            ..Target::default()
+        };
+        tracing::info!("{}", demo::INTRODUCTION);
+        let fixers = Fixers {
+            names: vec![REVERT.to_owned()],
+            ..Fixers::default()
+        };
+        let remedy = Remedy::Fixers(options::chain(&fixers.options(), None, &self.config)?);
+        let record = self.heal(&target, &Evidence::default(), remedy).await?;
+        if let Some(patch) = record.patch.as_ref().filter(|_| !self.json) {
+            let patch = std::fs::read(patch).context("read the patch")?;
+            write_result(&format!("\n{}", report::diff(&patch)))?;
+        }
+        Ok(record)
+    }
+}
