@@ -3,6 +3,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 AS_ROOT := CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER='$(if $(SUDO),sudo --preserve-env,env)'
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 PYTHON_TOOLS := $(abspath $(TARGET))/python
+export HEALHOST_TEST_PYTHON := $(PYTHON_TOOLS)/bin/python
 BENCH_RESULTS := $(abspath $(TARGET))/criterion
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
@@ -17,8 +18,8 @@ PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/check-root
 PROFILE := release
 
 CARGO_TEST := cargo test --locked --workspace
-# The test targets that `cargo test` leaves out, since they need root, VMs or servers.
-SUITES := forges forge e2e evidence layers unattended package appliance real agents kernel
+# The test targets that `cargo test` leaves out, since they need root, VMs, servers or time.
+SUITES := fixers forges forge e2e evidence layers unattended package appliance real agents kernel
 # The end-to-end suite that `make test-lab` runs.
 SUITE := e2e
 
@@ -34,16 +35,16 @@ deb:
 	@$(SUDO) scripts/install-packages build-essential python3
 	@scripts/build-deb $(PROFILE)
 
-# The fast loop. It needs no root and no VM.
+# The fast loop. It needs no root and no VM. Many tests wait for a time-out, so several run at once.
 check:
 	cargo fmt --all --check
 	scripts/check-root-program
-	$(CARGO_TEST) --tests --quiet
+	$(CARGO_TEST) --tests --quiet -- --test-threads 6
 
 test: packages python-tools forges promtool check
-	$(AS_ROOT) $(CARGO_TEST) --lib -- --ignored
-	$(CARGO_TEST) --test forges --test forge
-	HEALHOST_TEST_PYTHON="$(PYTHON_TOOLS)/bin/python" $(AS_ROOT) $(CARGO_TEST) --test e2e -- $(TESTS)
+	$(AS_ROOT) $(CARGO_TEST) --tests --quiet -- --ignored
+	$(CARGO_TEST) --test fixers --test forges --test forge
+	$(AS_ROOT) $(CARGO_TEST) --test e2e -- $(TESTS)
 	@echo "SKIPPED, to save time: the other suites of make test-all"
 
 test-all: test test-evidence test-layers test-forge test-package lint soak test-real test-agents \
@@ -97,7 +98,7 @@ test-appliance: packages python-tools forges
 
 # The tests that the other suites ignore, since each takes minutes.
 soak: packages
-	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence --test paging -- --ignored
+	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence -- --ignored
 
 fuzz:
 	scripts/fuzz $(SECONDS)

@@ -91,6 +91,7 @@ fn assert_agrees(now: &Value, released: &Value, place: &str) {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_released_state_directory_answers_as_it_did_and_its_offer_can_be_approved() {
     let host = Host::with_state();
     host.repeat("state.json");

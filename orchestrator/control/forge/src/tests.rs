@@ -46,6 +46,7 @@ async fn behind_tls(url: &str, ca_file: &Path) -> String {
 }
 
 #[tokio::test]
+#[ignore = "needs the tools of `make test`"]
 async fn git_pushes_with_a_source_that_may_write_to_a_server_that_the_ca_file_vouches_for() {
     for start in [servers::Forge::github_with_app, servers::Forge::gitea] {
         let (server, home) = (start(), tempfile::tempdir().unwrap());

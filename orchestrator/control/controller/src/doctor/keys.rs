@@ -130,6 +130,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs root"]
     fn a_key_that_others_can_reach_is_named_and_stops_only_the_service() {
         let (file, config) = (tempfile::NamedTempFile::new().unwrap(), Config::default());
         let level = |path: &Path, is_served| permission(&site(&config, is_served), "k", path).level;

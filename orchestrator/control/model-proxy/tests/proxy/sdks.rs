@@ -38,6 +38,7 @@ fn play(scenes: &[(&Rig, &str)]) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs the tools of `make test`"]
 fn the_official_clients_hold_a_conversation_with_tools_streamed_and_not() {
     let rigs = APIS.map(|api| {
         Rig::new(api, |request| match request.last_result() {
@@ -60,6 +61,7 @@ fn the_official_clients_hold_a_conversation_with_tools_streamed_and_not() {
 }
 
 #[test]
+#[ignore = "needs the tools of `make test`"]
 fn the_official_clients_give_up_at_the_budget_and_notice_a_cut_stream() {
     let poor = APIS.map(|api| Rig::with(api, |setup| setup.allowance.tokens = 10, hello));
     let cut = APIS.map(|api| Rig::new(api, |request| hello(request).cut_after(2)));

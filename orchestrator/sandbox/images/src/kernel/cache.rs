@@ -59,6 +59,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs root"]
     fn only_the_last_kernel_is_kept_and_only_its_key_finds_it() {
         let root = tempfile::tempdir().unwrap();
         keep(root.path(), "old");
@@ -69,6 +70,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs root"]
     fn a_damaged_kernel_is_not_found_until_it_is_compiled_again() {
         let root = tempfile::tempdir().unwrap();
         let (cache, kept) = keep(root.path(), "key");

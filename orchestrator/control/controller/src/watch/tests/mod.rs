@@ -15,6 +15,7 @@ use healhost_domain::pull_request::{PullRequestDetails, change_id};
 use healhost_domain::watch::{Ending, IncidentState, Offer, Proposal, RepoState};
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
+use healhost_staged_heals::Stage;
 use tempfile::TempDir;
 
 const REPO: &str = "acme/app";
@@ -104,6 +105,9 @@ impl Site {
 
     /// Records what a successful heal of the waiting incident would.
     fn heal(&self) {
+        // An approval is an event of its heal.
+        let staged = self.state.ledger.stage(HEAL, (REPO, "1"), "f");
+        staged.fix("fix", "").keep("fix").heal("t");
         let remote = &self.forge.remote;
         let fix = remote.sh("git commit-tree -m fix -p main $(tree_with fixed)");
         let patch = remote.sh(&format!("git diff main {fix}")) + "\n";

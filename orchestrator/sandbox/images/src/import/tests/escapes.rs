@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 #[test]
+#[ignore = "needs root"]
 fn a_path_that_climbs_is_refused_and_an_absolute_one_stays_inside() {
     let bench = Bench::new();
     let climbing = file("../../canary/passwd", "x");
@@ -39,6 +40,7 @@ fn nothing_is_written_linked_or_deleted_through_a_link_to_outside() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_whiteout_cannot_name_its_directory_or_the_one_above() {
     for name in [".wh.", ".wh..", ".wh..."] {
         assert_refused(Bench::new().layers(&[&[file(name, "")]]), "names no file");
@@ -46,6 +48,7 @@ fn a_whiteout_cannot_name_its_directory_or_the_one_above() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn what_a_guest_needs_is_added_inside_whatever_links_are_there() {
     let bench = Bench::new();
     let outside = bench.canary();
@@ -70,6 +73,7 @@ fn what_a_guest_needs_is_added_inside_whatever_links_are_there() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn no_device_pipe_or_set_user_id_program_is_made() {
     let bench = Bench::new();
     for kind in [EntryType::Char, EntryType::Block, EntryType::Fifo] {
@@ -80,6 +84,7 @@ fn no_device_pipe_or_set_user_id_program_is_made() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn size_depth_and_headers_are_bounded() {
     let bench = Bench::new();
     let large = file("large", vec![0; 5 << 20]);

@@ -35,6 +35,7 @@ impl Layout {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_nested_index_gives_its_amd64_image() {
     let bench = Bench::new();
     let mut layout = Layout::default();
@@ -71,6 +72,7 @@ fn an_archive_with_no_amd64_image_or_several_is_refused() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn a_compressed_docker_archive_with_a_linked_layer_is_read() {
     let mut members = saved(&[], &[programs(), programs()]);
     members[3] = symlink("1/layer.tar", "../0/layer.tar");

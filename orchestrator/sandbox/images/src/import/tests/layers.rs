@@ -3,6 +3,7 @@
 use super::*;
 
 #[test]
+#[ignore = "needs root"]
 fn a_whiteout_hides_older_files_and_never_those_of_its_own_layer() {
     let bench = Bench::new();
     let lower = ["a/old", "a/sub/old", "b/old", "c", "kept"].map(|name| file(name, "1"));
@@ -25,6 +26,7 @@ fn a_whiteout_hides_older_files_and_never_those_of_its_own_layer() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_opaque_directory_in_place_of_a_link_leaves_the_target_whole() {
     let bench = Bench::new();
     let lower = [file("usr/lib/x", "1"), symlink("lib", "usr/lib")];
@@ -38,6 +40,7 @@ fn an_opaque_directory_in_place_of_a_link_leaves_the_target_whole() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn links_and_times_are_kept_and_a_replaced_file_leaves_its_twin_alone() {
     let bench = Bench::new();
     let lower = [
@@ -58,6 +61,7 @@ fn links_and_times_are_kept_and_a_replaced_file_leaves_its_twin_alone() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn an_image_without_the_programs_of_a_guest_is_refused() {
     let bench = Bench::new();
     let without = [file("bin/.wh.git", ""), file("bin/.wh.bash", "")];
@@ -67,6 +71,7 @@ fn an_image_without_the_programs_of_a_guest_is_refused() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn the_environment_and_accounts_are_kept_and_the_toolchain_is_the_workers() {
     let bench = Bench::new();
     let layers = [
