@@ -103,8 +103,7 @@ impl Controller<'_> {
                 repo.decide(&offer.id, true, self.caller, reason.as_deref())
             })?;
         }
-        // Publishing may verify the patch again, and a heal's future is too large for the stack.
-        (watcher.guard(Box::pin(watcher.publish_now(repo, &offer.id)))).await?;
+        watcher.guard(watcher.publish_now(repo, &offer.id)).await?;
         self.decided(&state, &offer.id)
     }
 

@@ -8,6 +8,7 @@ use super::{Finished, Heal, Input, Request, Setting, Step};
 use crate::fixer::Model;
 use crate::progress::Progress;
 use crate::review::Reviewer;
+use futures_util::future::LocalBoxFuture;
 use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
 use healhost_domain::Outcome;
@@ -20,7 +21,23 @@ use std::cell::Cell;
 
 const MAX_REASON: usize = 1000;
 
-pub async fn heal(
+/// Carries out `request` as the heal `id`, and returns its record.
+///
+/// The future is boxed, since it is too large for a thread's stack in an unoptimised build.
+pub fn heal<'a>(
+    id: String,
+    request: &'a Request,
+    state: &'a StateDir,
+    sandbox: Sandbox,
+    progress: &'a Progress,
+    interrupt: &'a mut Interrupt,
+) -> LocalBoxFuture<'a, Result<Record>> {
+    Box::pin(admit_and_run(
+        id, request, state, sandbox, progress, interrupt,
+    ))
+}
+
+async fn admit_and_run(
     id: String,
     request: &Request,
     state: &StateDir,
