@@ -9,7 +9,6 @@ use healhost_test_forges::Forge;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 
 const OPERATOR: u32 = 61_003;

@@ -1,6 +1,6 @@
 //! Static analysis of a patch and of the tests that measure it, on syntax trees from tree-sitter.
 //!
-//! Nothing here reads a file, a socket or the clock. It is apart from `healhost-core` so that the
+//! Nothing here reads a file, a socket or the clock. It is apart from the gate so that the
 //! grammars stay out of the guest's programs.
 #![forbid(unsafe_code)]
 
