@@ -1,9 +1,8 @@
 //! Status, metrics, alerts and the journal.
 
-use crate::harness::promtool;
-use crate::harness::{CHECK, Ended, Host, Started};
-
+use crate::harness::{CHECK, Ended, Host, Started, promtool, sample};
 use serde_json::json;
+use std::collections::BTreeMap;
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
@@ -103,6 +102,69 @@ fn lines_go_to_the_journal_only_from_its_own_stream_and_none_is_lost() {
     assert!(String::from_utf8_lossy(&entry).contains(line));
     drop(journal);
     assert!(show("2").starts_with(line));
+}
+
+/// An entry's fields, in either form that the journal's protocol has.
+fn fields_of(mut entry: &[u8]) -> BTreeMap<String, String> {
+    let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
+    let mut fields = BTreeMap::new();
+    while let Some(end) = entry.iter().position(|byte| *byte == b'\n') {
+        let line = text(&entry[..end]);
+        entry = &entry[end + 1..];
+        let (name, value) = match line.split_once('=') {
+            Some((name, value)) => (name.to_owned(), value.to_owned()),
+            None => {
+                let (length, rest) = entry.split_first_chunk().unwrap();
+                let (value, rest) = rest.split_at(u64::from_le_bytes(*length).try_into().unwrap());
+                entry = &rest[1..];
+                (line, text(value))
+            }
+        };
+        assert_eq!(
+            fields.insert(name.clone(), value),
+            None,
+            "{name} is repeated"
+        );
+    }
+    fields
+}
+
+#[test]
+fn each_step_is_logged_with_its_heal_and_no_output_forges_a_field() {
+    let host = Host::new();
+    std::fs::create_dir_all(host.path("run/systemd/journal")).unwrap();
+    let socket = host.path("run/systemd/journal/socket");
+    let journal = UnixDatagram::bind(&socket).unwrap();
+    let reader = std::thread::spawn(move || {
+        let (mut buffer, mut entries) = (vec![0; 1 << 16], Vec::new());
+        loop {
+            let length = journal.recv(&mut buffer).unwrap();
+            match &buffer[..length] {
+                b"end" => return entries,
+                entry => entries.push(fields_of(entry)),
+            }
+        }
+    });
+    let script = format!(
+        r#"mount --bind run /run; export JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/2)
+        "$@" heal {} --fixer-cmd true --check "printf 'error: \nHEALHOST_REPO=forged'; false""#,
+        sample().name()
+    );
+    let ended = with_own_mounts(&host, &script).expect("no-fix");
+    let sender = UnixDatagram::unbound().unwrap();
+    sender.send_to(b"end", socket).unwrap();
+
+    let mut steps = Vec::new();
+    for fields in reader.join().unwrap() {
+        assert!(!fields.contains_key("HEALHOST_REPO"), "{fields:?}");
+        if let Some(step) = fields.get("HEALHOST_STEP") {
+            assert_eq!(ended.json["id"], fields["HEALHOST_HEAL"]);
+            assert_eq!(fields["PRIORITY"], "6");
+            steps.push(step.clone());
+        }
+    }
+    steps.dedup();
+    assert_eq!(steps, ["mirror", "prepare", "reproduce", "fix"]);
 }
 
 #[test]

@@ -173,6 +173,9 @@ def load(description: Path, ids: Iterable[str]) -> list[Operation]:
     kept = json.loads(cache.read_bytes()) if cache.exists() else {}
     if kept.get("key") != key:
         root = json.loads(description.read_bytes())
+        # A deployment to a protected environment has this status, which the description lacks.
+        status = root["components"]["schemas"]["deployment-status"]
+        status["properties"]["state"]["enum"].append("waiting")
         operations = [
             inline(operation, root) | {"path": path, "method": method.upper()}
             for path, methods in root["paths"].items()

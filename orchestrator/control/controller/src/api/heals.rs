@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::path::Path;
 
+const MAX_HEALS_PER_PAGE: u32 = 1000;
+
 #[derive(Serialize, Deserialize)]
 pub struct HealDetails {
     pub record: Record,
@@ -27,7 +29,8 @@ pub struct VerifiedPatch {
 }
 
 impl Controller<'_> {
-    pub(super) async fn heals(&self, page: Page) -> Result<Paged<Record>> {
+    pub(super) async fn heals(&self, mut page: Page) -> Result<Paged<Record>> {
+        page.limit = page.limit.min(MAX_HEALS_PER_PAGE);
         self.read(|state| {
             let records = (state.ledger).heals(page.after.as_deref(), page.lookahead())?;
             Ok(page.fill(records, |record| record.id.clone()))

@@ -78,7 +78,7 @@ calls! {
     /// `since` is in milliseconds since 1970. `repo` is a URL, a path or the end of one.
     Stats = stats(since: Option<i64>, repo: Option<String>) -> Stats;
 
-    /// Newest first.
+    /// Newest first. A page has at most 1,000.
     Heals = heals(page: Page) -> Paged<Record>;
     /// Here and below, the start of an id is enough.
     Heal = heal(id: String) -> Record;
@@ -86,7 +86,8 @@ calls! {
     HealDetails = heal_details(id: String) -> HealDetails;
     Patch = patch(id: String) -> String;
 
-    /// The most recently changed first.
+    /// The most recently changed first. That order can change between calls, so a page can be of
+    /// any size.
     Offers = offers(page: Page) -> OfferList;
     /// Refused if `sha256` is given, and is not the patch's.
     Approve = approve(id: String, sha256: Option<String>, reason: Option<String>) -> Decided;

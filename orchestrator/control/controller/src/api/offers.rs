@@ -3,7 +3,7 @@
 use super::{Controller, Page, Paged};
 use crate::watch::Watcher;
 use healhost_base::{Error, Result};
-use healhost_domain::watch::{Incident, Offer, OfferState, RepoState};
+use healhost_domain::watch::{Incident, Offer, OfferState};
 use healhost_ledger::StateDir;
 use healhost_pipeline::heal::read_patch;
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,10 @@ impl Controller<'_> {
             let rest = offers.iter().skip(last_seen.map_or(0, |index| index + 1));
             let wanted = rest.take(page.lookahead() as usize);
             let summaries = wanted
-                .map(|(repo, offer)| self.summarise(repo, offer))
+                .map(|(repo, offer)| {
+                    let followed = offer.follows.as_ref().and_then(|id| repo.offer(id));
+                    self.summarise(&repo.repo, offer, followed)
+                })
                 .collect();
             Ok(OfferList {
                 offers: page.fill(summaries, |offer| Some(offer.id.clone())),
@@ -99,9 +102,11 @@ impl Controller<'_> {
         }
         if !is_under_way(offer.state) {
             read_patch(self.root, &offer.patch, &offer.patch_sha256)?;
-            state.ledger.amend(&name, |repo, _| {
-                repo.decide(&offer.id, true, self.caller, reason.as_deref())
-            })?;
+            state
+                .ledger
+                .amend_recalling(&name, &offer.recall(), |repo, _| {
+                    repo.decide(&offer.id, true, self.caller, reason.as_deref())
+                })?;
         }
         watcher.guard(watcher.publish_now(repo, &offer.id)).await?;
         self.decided(&state, &offer.id)
@@ -110,9 +115,11 @@ impl Controller<'_> {
     pub(super) async fn decline(&self, id: String, reason: Option<String>) -> Result<OfferSummary> {
         let state = self.state_with(&id)?;
         let (name, offer) = find_offer(&state, &id)?;
-        state.ledger.amend(&name, |repo, _| {
-            repo.decide(&offer.id, false, self.caller, reason.as_deref())
-        })?;
+        state
+            .ledger
+            .amend_recalling(&name, &offer.recall(), |repo, _| {
+                repo.decide(&offer.id, false, self.caller, reason.as_deref())
+            })?;
         Ok(self.decided(&state, &offer.id)?.offer)
     }
 
@@ -129,20 +136,23 @@ impl Controller<'_> {
 
     fn decided(&self, state: &StateDir, id: &str) -> Result<Decided> {
         let (name, offer) = find_offer(state, id)?;
-        let (repo, _) = state.ledger.repo_state(&name)?;
+        let followed = match &offer.follows {
+            Some(id) => state.ledger.find_offer(id)?.map(|(_, offer)| offer),
+            None => None,
+        };
         Ok(Decided {
-            offer: self.summarise(&repo, &offer),
+            offer: self.summarise(&name, &offer, followed.as_ref()),
             is_under_way: is_under_way(offer.state),
         })
     }
 
-    fn summarise(&self, repo: &RepoState, offer: &Offer) -> OfferSummary {
-        // A commit that is added to an earlier offer's branch shares that pull request.
-        let first = offer.follows.as_ref().and_then(|id| repo.offer(id));
+    /// An offer that adds a commit to the branch of the one that it has `followed` shares that
+    /// one's pull request.
+    fn summarise(&self, repo: &str, offer: &Offer, followed: Option<&Offer>) -> OfferSummary {
         let details = &offer.details;
         OfferSummary {
             id: offer.id.clone(),
-            repo: repo.repo.clone(),
+            repo: repo.to_owned(),
             state: offer.state.name().to_owned(),
             reason: offer.reason.clone(),
             check: details.check.clone(),
@@ -160,7 +170,7 @@ impl Controller<'_> {
             decided_by: offer.decided_by.clone(),
             branch: offer.head_branch.clone(),
             commit: offer.commit_id().map(str::to_owned),
-            pull: first.unwrap_or(offer).pull.clone().map(|(_, url)| url),
+            pull: followed.unwrap_or(offer).pull.clone().map(|(_, url)| url),
         }
     }
 }

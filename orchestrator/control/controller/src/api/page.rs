@@ -1,4 +1,4 @@
-//! Lists come in pages, so that a call's cost does not grow with the ledger.
+//! Lists come in pages, so that a front end need not take more than it shows.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,12 +18,9 @@ pub struct Paged<T> {
 }
 
 impl Page {
-    /// A larger `limit` is lowered to this.
-    pub const MAX_LIMIT: u32 = 1000;
-
     /// How many items to read: one more than fit, to learn whether another page follows.
     pub(super) fn lookahead(&self) -> u32 {
-        self.limit.clamp(1, Self::MAX_LIMIT) + 1
+        self.limit.max(1).saturating_add(1)
     }
 
     /// Makes the page from the items that follow `after`.

@@ -101,6 +101,20 @@ async fn a_decision_and_a_pause_are_recorded_with_their_caller() {
 }
 
 #[tokio::test]
+async fn a_decision_on_an_offer_of_long_ago_is_refused_with_its_state() {
+    let api = OverJson::with_heals(&["a"]);
+    let state = StateDir::open(&api.0.path().join("state")).unwrap();
+    let aged = state.ledger.amend(NAME, |repo, _| {
+        repo.offers[0].state = OfferState::Superseded;
+        repo.offers[0].changed_at = 0;
+        Ok(())
+    });
+    aged.unwrap();
+    let refusal = api.decline("a".into(), None).await.unwrap_err().to_string();
+    assert!(refusal.contains("is superseded"), "{refusal}");
+}
+
+#[tokio::test]
 async fn every_reading_survives_the_socket() {
     let api = OverJson::with_heals(&["a"]);
     let heal = api.heal("a".into()).await.unwrap();

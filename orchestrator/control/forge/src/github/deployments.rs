@@ -6,7 +6,7 @@ use crate::error::{ForgeError, Result};
 use crate::model::Deployments;
 use crate::names;
 use crate::rest::{Api, Call, CallError, CallResult, Fields, Pages};
-use octocrab::models::repos::{self, DeploymentStatusState as State};
+use octocrab::models::repos;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +22,15 @@ struct Deployment {
 
 #[derive(Serialize, Deserialize)]
 struct Status {
-    state: State,
+    state: String,
     at: i64,
+}
+
+/// Not octocrab's model, which refuses `waiting` and any other state that it does not know.
+#[derive(Deserialize)]
+struct StatusReply {
+    state: String,
+    created_at: jiff::Timestamp,
 }
 
 impl From<repos::Deployment> for Deployment {
@@ -35,8 +42,8 @@ impl From<repos::Deployment> for Deployment {
     }
 }
 
-impl From<repos::DeploymentStatus> for Status {
-    fn from(status: repos::DeploymentStatus) -> Self {
+impl From<StatusReply> for Status {
+    fn from(status: StatusReply) -> Self {
         Self {
             state: status.state,
             at: status.created_at.as_second(),
@@ -56,7 +63,7 @@ pub async fn read(api: &impl Api, repo: &str, environment: &str) -> Result<Deplo
     for Deployment { id, commit } in listed {
         let path = format!("/deployments/{id}/statuses");
         let call = repo_call(repo, &path, format!("read the deployment {id}"))?;
-        let statuses = match list::<repos::DeploymentStatus, _>(api, &call, MAX_STATUSES).await {
+        let statuses = match list::<StatusReply, _>(api, &call, MAX_STATUSES).await {
             // It has been deleted since it was listed.
             Err(failed) if failed.status == Some(404) => continue,
             statuses => statuses.map_err(with_advice)?,
@@ -82,12 +89,12 @@ where
 /// When a successful rollout began, since it serves requests before it reports success. The last
 /// status alone is not enough: it turns `inactive` once the next deployment succeeds.
 fn rollout_start(statuses: &[Status]) -> Option<i64> {
-    let times = |state| {
+    let times = |state: &'static str| {
         let statuses = statuses.iter().filter(move |status| status.state == state);
         statuses.map(|status| status.at)
     };
-    let succeeded = times(State::Success).min()?;
-    let began = times(State::InProgress).filter(|at| *at <= succeeded).max();
+    let succeeded = times("success").min()?;
+    let began = times("in_progress").filter(|at| *at <= succeeded).max();
     Some(began.unwrap_or(succeeded))
 }
 

@@ -12,7 +12,12 @@ async fn only_what_succeeded_in_the_environment_counts_from_the_start_of_its_rol
         &rig.repo,
         &b,
         live,
-        &[("queued", 20), ("in_progress", 30), ("success", 40)],
+        &[
+            ("waiting", 15),
+            ("queued", 20),
+            ("in_progress", 30),
+            ("success", 40),
+        ],
     );
     github.deploy(&rig.repo, &c, live, &[("in_progress", 50), ("failure", 60)]);
     github.deploy(&rig.repo, &c, "staging", &[("success", 70)]);

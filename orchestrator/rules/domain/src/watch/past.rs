@@ -24,6 +24,16 @@ impl Survey {
     }
 }
 
+impl Offer {
+    /// What [`RepoState::decide`] needs, to say why a past offer cannot be decided again.
+    pub fn recall(&self) -> Recall {
+        Recall {
+            offers: vec![self.id.clone()],
+            change_id: None,
+        }
+    }
+}
+
 impl Ending {
     /// What [`RepoState::conclude`] needs, since a change that was refused is never offered again.
     pub fn recall(&self) -> Recall {
