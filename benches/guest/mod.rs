@@ -5,7 +5,7 @@ use healhost_images::Images;
 use healhost_protocol::{Exec, Limits, User, layout};
 use healhost_sandbox::settings::SandboxSettings;
 use healhost_sandbox::{
-    Baseline, DEFAULT_IMAGE, EmptyBaseline, Image, Lookup, Machine, PrivateChild, Sandbox, Vm,
+    Baseline, DEFAULT_IMAGE, EmptyBaseline, Lookup, Machine, PrivateChild, Sandbox, Vm,
 };
 use std::env;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,8 @@ use tokio::runtime::Runtime;
 
 /// A baseline with an empty layer. It and the image are built once, and kept for the next run.
 pub struct Guests {
+    #[allow(dead_code, reason = "not every benchmark reads it")]
     pub sandbox: Sandbox,
-    image: Image,
     baseline: Baseline,
     pub runtime: Runtime,
     _daemon: PrivateChild,
@@ -24,11 +24,10 @@ impl Guests {
     /// Panics with the cause if this host cannot run a VM, so that no run passes by measuring nothing.
     pub fn new() -> Self {
         let runtime = Runtime::new().unwrap();
-        let (sandbox, image, baseline, _daemon) = (runtime.block_on(prepare()))
+        let (sandbox, baseline, _daemon) = (runtime.block_on(prepare()))
             .unwrap_or_else(|why| panic!("cannot measure a guest: {why}"));
         Self {
             sandbox,
-            image,
             baseline,
             runtime,
             _daemon,
@@ -37,7 +36,7 @@ impl Guests {
 
     pub fn restore(&self) -> Vm {
         let id = random_id().unwrap();
-        let vm = self.sandbox.restore(&self.image, &self.baseline, &id);
+        let vm = self.baseline.restore(&id);
         self.runtime.block_on(vm).unwrap()
     }
 
@@ -68,7 +67,7 @@ pub fn vmm() -> String {
     env::var("HEALHOST_TEST_VMM").unwrap_or("qemu".into())
 }
 
-async fn prepare() -> Result<(Sandbox, Image, Baseline, PrivateChild)> {
+async fn prepare() -> Result<(Sandbox, Baseline, PrivateChild)> {
     require_root()?;
     let shared = env::var_os("HEALHOST_TEST_DIR").unwrap_or("/var/tmp/healhost-tests".into());
     let store = Store::open(&PathBuf::from(shared).join("benches"))?;
@@ -96,5 +95,5 @@ async fn prepare() -> Result<(Sandbox, Image, Baseline, PrivateChild)> {
             draft.snapshot(&mut template, "").await?
         }
     };
-    Ok((sandbox, image, baseline, daemon))
+    Ok((sandbox, baseline, daemon))
 }

@@ -53,10 +53,7 @@ impl Bench {
 
     async fn restore(&self) -> Vm {
         let id = random_id().unwrap();
-        self.sandbox
-            .restore(&self.image, &self.baseline, &id)
-            .await
-            .unwrap()
+        self.baseline.restore(&id).await.unwrap()
     }
 }
 
@@ -166,7 +163,7 @@ async fn a_clone_has_the_time_its_own_randomness_and_an_unprivileged_user() {
 #[tokio::test]
 async fn promise_2_a_pool_gives_each_vm_once_walled_in_and_unused() {
     let bench = Bench::new().await;
-    let pool = Pool::new(&bench.sandbox, bench.image.clone(), bench.baseline.clone());
+    let pool = Pool::new(bench.baseline.clone());
     let ids = [(); 3].map(|()| random_id().unwrap());
     (ids.iter()).for_each(|id| pool.order(id.clone(), exec(User::Worker, "true")));
     pool.filled().await;

@@ -82,6 +82,16 @@ fn a_state_directory_and_a_backup_may_be_in_another_users_directory() {
 }
 
 #[test]
+fn a_program_that_only_another_user_may_run_still_runs() {
+    let host = Host::bare();
+    let git = shell(&host.path(""), "command -v git");
+    host.shadow("git", &format!(r#"exec {git} "$@""#));
+    shell(&host.path("bin"), "chown 61001 git; chmod 700 git");
+    let ended = host.run(&["heal", sample().name(), "--check", "true", "--dry-run"]);
+    ended.expect("planned");
+}
+
+#[test]
 fn promise_9_the_next_command_removes_what_a_killed_daemon_left() {
     let host = Host::new();
     let heal = host.start("sleep 900", &[]);
@@ -103,14 +113,17 @@ fn promise_9_the_next_command_removes_what_a_killed_daemon_left() {
 }
 
 #[test]
-fn a_missing_image_is_built_by_a_child_that_has_kept_roots_privileges() {
+fn a_missing_image_is_built_by_a_child_with_roots_privileges_and_no_key() {
     let host = Host::bare();
-    host.shadow("unshare", "echo E: $(grep CapEff /proc/$$/status); exit 1");
+    host.shadow(
+        "unshare",
+        "echo E: $(grep CapEff /proc/self/status) key=$HEALHOST_MODEL_KEY.; exit 1",
+    );
     let ended = host.run(&["heal", sample().name(), "--check", "true"]);
     let all = status_of(std::process::id(), "CapEff");
     let stderr = ended.expect_status(3).stderr;
     assert!(
-        stderr.contains(&format!("build image default: CapEff: {all}")),
+        stderr.contains(&format!("build image default: CapEff: {all} key=.")),
         "{stderr}"
     );
     host.assert_clean();

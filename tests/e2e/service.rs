@@ -153,9 +153,9 @@ impl Level {
     }
 }
 
-async fn live_once(sandbox: &Sandbox, image: &Image, baseline: &Baseline) {
+async fn live_once(baseline: &Baseline) {
     let id = random_id().unwrap();
-    let mut vm = sandbox.restore(image, baseline, &id).await.unwrap();
+    let mut vm = baseline.restore(&id).await.unwrap();
     let _listener = vm.open_port(8418).unwrap();
     let exec = Exec {
         argv: ["/bin/cp", "/bin/bash", "/work/copy"]
@@ -198,7 +198,7 @@ fn five_hundred_lifecycles_leave_the_sandbox_service_as_they_found_it() {
                 }
             };
             for _ in 0..times {
-                live_once(&sandbox, &image, &baseline).await;
+                live_once(&baseline).await;
             }
         });
         host.await_clean_sandbox();

@@ -15,6 +15,10 @@ use tracing_subscriber::registry::LookupSpan;
 /// The start of the name of each of the project's crates.
 const OWN_TARGETS: &str = "healhost";
 
+/// The target of lines that no `RUST_LOG` hides: notices that a user must see, such as where their
+/// code is sent, and the heads of the audit trail.
+pub const ALWAYS: &str = "healhost::always";
+
 /// Starts logging. `verbosity` counts `-v`, and `RUST_LOG` can set the level of any crate.
 pub fn init(verbosity: u8, stderr: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     let journal = stderr_is_the_journal().then(journal).flatten();
@@ -39,9 +43,9 @@ fn filter(verbosity: u8, directives: &str) -> Targets {
         _ => Level::TRACE.into(),
     };
     // A bare level is for healhost alone, since a library may log headers and bodies.
-    Targets::new()
-        .with_target(OWN_TARGETS, own.max(Level::ERROR.into()))
-        .with_targets(given)
+    let levels = [(OWN_TARGETS.to_owned(), own)].into_iter().chain(given);
+    let with_errors = levels.map(|(target, level)| (target, level.max(Level::ERROR.into())));
+    Targets::from_iter(with_errors).with_target(ALWAYS, Level::INFO)
 }
 
 /// The variable alone does not tell, since a process inherits it even when its output is sent
@@ -96,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_library_logs_only_when_it_is_named_and_an_error_is_never_hidden() {
+    fn a_library_logs_only_when_it_is_named_and_errors_and_notices_are_never_hidden() {
         for (verbosity, directives, target, level, is_shown) in [
             (0, "", "healhost_git", Level::INFO, true),
             (0, "", "healhost_git", Level::DEBUG, false),
@@ -108,6 +112,10 @@ mod tests {
             (0, "hyper=debug", "healhost_cli", Level::INFO, true),
             (0, "healhost_git=debug", "healhost_git", Level::DEBUG, true),
             (0, "off", "healhost_cli", Level::ERROR, true),
+            (0, "healhost=off", "healhost_cli", Level::ERROR, true),
+            (0, "healhost_cli=off", "healhost_cli", Level::ERROR, true),
+            (0, "warn", "healhost_cli", Level::INFO, false),
+            (0, "off,healhost=off", ALWAYS, Level::INFO, true),
             (0, "a=b=c", "healhost_cli", Level::INFO, true),
         ] {
             let found = filter(verbosity, directives).would_enable(target, &level);

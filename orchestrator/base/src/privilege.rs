@@ -50,7 +50,7 @@ impl Reach {
 /// What a command needs beyond its [`Reach`], because of where the operator has put things.
 #[derive(Clone, Copy)]
 pub struct Needs {
-    /// It must write in a directory, or connect to a socket, that belongs to another user.
+    /// It must write to, connect to or run another user's file.
     pub other_users_files: bool,
     /// It listens on a port below 1024.
     pub low_port: bool,
@@ -113,7 +113,7 @@ pub fn confine_root(reach: Reach, needs: Needs) -> Result<()> {
     caps::set(None, CapSet::Effective, &inherited).context(action)
 }
 
-/// So that root leaves no file in a served directory that the service could not change, and runs
+/// So that root leaves no file in a packaged host that the service could not change, and runs
 /// nothing as root that the service could have planted there.
 pub fn become_account(account: &Account, reach: Reach) -> Result<()> {
     let action = format!("become the user {}", account.name);

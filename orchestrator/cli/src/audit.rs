@@ -2,6 +2,7 @@
 
 use crate::program::Program;
 use healhost_base::Result;
+use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
 use healhost_ledger::Ledger;
 use healhost_ledger::audit::{self, Audit, GivenHead, Head, Report};
@@ -90,7 +91,7 @@ impl Program<'_> {
 
     /// Standard error is the log, where a head cannot be taken back.
     pub fn say_head(&self, ledger: &Ledger) -> Result<()> {
-        tracing::info!("audit head {}", ledger.head()?);
+        tracing::info!(target: ALWAYS, "audit head {}", ledger.head()?);
         Ok(())
     }
 

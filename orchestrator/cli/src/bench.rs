@@ -8,6 +8,7 @@ use crate::output::write_result;
 use crate::program::Program;
 use clap::{Args, value_parser};
 use healhost_base::interrupt::Interrupt;
+use healhost_base::logging::ALWAYS;
 use healhost_base::{Error, Result, Store, require_root};
 use healhost_config::MAX_SECS;
 use healhost_git::patch_file::PatchFile;
@@ -127,7 +128,7 @@ impl Program<'_> {
         let vmm = options.vmm.map_or(config.sandbox.vmm, Into::into);
         let sandbox = healhost_pipeline::sandbox::private(config, vmm, machine)?;
         if let Some(why) = &sandbox.driver().fallback {
-            tracing::info!("notice: measuring QEMU's emulation, since {why}");
+            tracing::info!(target: ALWAYS, "notice: measuring QEMU's emulation, since {why}");
         }
         let store = Store::open(config.service.sandbox_root(&self.root))?;
         let image = if options.minimal_kernel {

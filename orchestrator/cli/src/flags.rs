@@ -123,7 +123,7 @@ impl Fixers {
             unattended: self.unattended,
             model: options::ModelOptions {
                 name: self.model.name.clone(),
-                api: self.model.api,
+                api: self.model.api.map(Into::into),
                 url: self.model.url.clone(),
                 token_budget: self.model.token_budget,
             },
@@ -139,7 +139,7 @@ pub struct ModelOptions {
     pub name: Option<String>,
     /// The provider's API [default: that of the key's variable, or openai-chat with --model-url]
     #[arg(long = "model-api", value_name = "API")]
-    pub api: Option<Api>,
+    pub api: Option<ModelApi>,
     /// The base URL that the provider's own SDK would take
     #[arg(long = "model-url", value_name = "URL")]
     pub url: Option<String>,
@@ -161,6 +161,25 @@ impl From<Vmm> for VmmChoice {
             Vmm::Auto => Self::Auto,
             Vmm::Firecracker => Self::Firecracker,
             Vmm::Qemu => Self::Qemu,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ModelApi {
+    Anthropic,
+    OpenaiChat,
+    OpenaiResponses,
+    Bedrock,
+}
+
+impl From<ModelApi> for Api {
+    fn from(api: ModelApi) -> Self {
+        match api {
+            ModelApi::Anthropic => Self::Anthropic,
+            ModelApi::OpenaiChat => Self::OpenaiChat,
+            ModelApi::OpenaiResponses => Self::OpenaiResponses,
+            ModelApi::Bedrock => Self::Bedrock,
         }
     }
 }

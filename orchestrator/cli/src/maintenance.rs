@@ -4,6 +4,7 @@ use crate::audit::NOT_PRUNED;
 use crate::program::Program;
 use crate::report;
 use clap::{Args, Subcommand};
+use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result, Shrunk};
 use healhost_ledger::StateDir;
@@ -117,7 +118,7 @@ impl Program<'_> {
             Target::Stream(&mut stream)
         };
         let backup = healhost_ledger::maintenance::back_up(&self.root, target, &self.caller)?;
-        tracing::info!("audit head {}", backup.contents.head);
+        tracing::info!(target: ALWAYS, "audit head {}", backup.contents.head);
         let text = format!(
             "verified {} bytes: {}",
             backup.bytes,
@@ -153,7 +154,7 @@ impl Program<'_> {
         };
         if !restored.dry_run && terms.spent_tokens.is_none() {
             tracing::info!(
-                "notice: the spend after the backup is not known, so no model is called for {} \
+                target: ALWAYS, "notice: the spend after the backup is not known, so no model is called for {} \
                  hours; to state it, restore again with --force --spent-tokens N",
                 self.config.budget.window_hours
             );

@@ -2,7 +2,7 @@
 //!
 //! | State directory | VMs come from | Root becomes |
 //! |---|---|---|
-//! | Served: the service's account owns it | The sandbox service | That account |
+//! | Packaged: the service's account owns it | The sandbox service | That account |
 //! | Private: any other | A daemon that it starts first | Root without capabilities |
 //!
 //! All of this must happen before the process has a second thread.
@@ -21,14 +21,18 @@ use healhost_base::privilege::{self, Needs, Reach};
 use healhost_base::{Context, Error, Result, Store, require_root};
 use healhost_config::Config;
 use healhost_images::Images;
+use healhost_model_proxy::KEY_VARIABLES;
 use healhost_pipeline::heal::Remedy;
 use healhost_pipeline::options;
 use healhost_pipeline::progress::Progress;
 use healhost_pipeline::sandbox::PrivateSockets;
-use healhost_sandbox::{DEFAULT_IMAGE, PrivateChild, daemon_command};
+use healhost_sandbox::{DEFAULT_IMAGE, PrivateChild, daemon_command, program};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+
+/// The programs that healhost itself runs, and that a user may have installed.
+const PROGRAMS: [&str; 4] = ["git", "ssh", "firecracker", "jailer"];
 
 /// Replaces this process with `healhost-sandboxd`. It returns only if that fails.
 pub fn exec_sandbox_service(config_file: Option<&Path>) -> Error {
@@ -61,7 +65,7 @@ pub fn drop_on_packaged_host(
 }
 
 /// Starts the privileged children that the command needs, then gives up root's capabilities. The
-/// children end when they are dropped. This does nothing on a served host, or for another user.
+/// children end when they are dropped. This does nothing on a packaged host, or for another user.
 pub fn drop_on_private_host(
     command: &Command,
     config: &Config,
@@ -133,13 +137,20 @@ fn starts_vms(command: &Command) -> bool {
 fn needs_of(config: &Config, root: &Path) -> Needs {
     let ssh_agent = std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from);
     let written = [root.to_owned(), std::env::temp_dir()];
+    let writes_theirs = (written.iter().chain(&ssh_agent)).any(|path| is_foreign(path));
+    let mut programs = (PROGRAMS.into_iter().filter_map(program::find)).chain(own_program());
+    let runs_theirs = programs.any(|path| only_its_owner_may_run(&path));
+    // A collector is a shell command, so what it runs and writes cannot be known.
+    let has_collector = config.sources.iter().any(|source| source.command.is_some());
+    let addresses = [config.server.listen, config.telemetry.listen];
     Needs {
-        other_users_files: written
-            .iter()
-            .chain(&ssh_agent)
-            .any(|path| is_foreign(path)),
-        low_port: (config.server.listen).is_some_and(|it| (1..1024).contains(&it.port())),
+        other_users_files: writes_theirs || runs_theirs || has_collector,
+        low_port: (addresses.iter().flatten()).any(|it| (1..1024).contains(&it.port())),
     }
+}
+
+fn only_its_owner_may_run(program: &Path) -> bool {
+    (program.metadata()).is_ok_and(|file| file.uid() != 0 && file.mode() & 0o001 == 0)
 }
 
 /// Whether `path`, or the directory in which it would be created, belongs to another user.
@@ -156,6 +167,9 @@ fn start_image_builder(healhost: &Path, root: &Path) -> Result<PrivateChild> {
         .args(["--config", "/dev/null", "--state-dir"])
         .arg(root);
     builder.args(["image", "builder"]);
+    for variable in KEY_VARIABLES {
+        builder.env_remove(variable);
+    }
     PrivateChild::start(builder)
 }
 

@@ -4,7 +4,6 @@ use super::report::Host;
 use healhost_base::{Context, Result};
 use healhost_controller::capacity::memory_mib;
 use healhost_sandbox::{Driver, arch};
-use std::fs;
 
 /// The hypervisor's name under QEMU's emulator.
 const EMULATOR: &str = "TCG";
@@ -24,17 +23,4 @@ pub fn describe(driver: &Driver) -> Result<Host> {
 /// Such a host may offer a working `/dev/kvm`, yet its guests are emulated too.
 pub fn is_emulated(host: &Host) -> bool {
     host.hypervisor.as_deref() == Some(EMULATOR)
-}
-
-/// Forgets this process's peak of resident memory. If that fails, the peak only reads too high.
-pub fn reset_peak() {
-    let _ = fs::write("/proc/self/clear_refs", "5");
-}
-
-pub fn peak_bytes() -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status").context("read this process's status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    let kib = peak.unwrap_or_default().trim().trim_end_matches(" kB");
-    let kib: u64 = kib.parse().context("read this process's use of memory")?;
-    Ok(kib << 10)
 }

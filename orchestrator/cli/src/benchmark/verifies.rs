@@ -1,7 +1,7 @@
 //! Whole verify runs, through the pipeline's own code: one at a time, then many at once.
 
 use super::report::{Load, Spread, Workload};
-use super::{Bench, host, measured, mib};
+use super::{Bench, measured, mib};
 use futures_util::{StreamExt, stream};
 use healhost_base::{Result, random_id};
 use healhost_controller::capacity::memory_mib;
@@ -107,7 +107,7 @@ impl Bench<'_> {
             let activity = format!("verifying, {at_once} at once");
             self.progress.begin("sweep", &activity);
             self.sandbox.settle();
-            host::reset_peak();
+            self.sandbox.take_peak_memory()?;
             let verifies = self.plan.verifies_at(requested);
             let began = Instant::now();
             let trials = stream::iter(0..verifies).map(|_| async {
@@ -140,7 +140,7 @@ impl Bench<'_> {
                 per_hour,
                 verify_ms: Spread::of_laps(&laps),
                 vm_mib: mib(largest),
-                orchestrator_mib: mib(host::peak_bytes()?),
+                orchestrator_mib: mib(self.sandbox.take_peak_memory()?),
             });
         }
         Ok(loads)

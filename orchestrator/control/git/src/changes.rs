@@ -53,7 +53,7 @@ impl Listing {
         Some(Self(listing))
     }
 
-    pub fn len(&self) -> usize {
+    pub fn file_count(&self) -> usize {
         self.0.len()
     }
 

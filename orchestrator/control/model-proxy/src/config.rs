@@ -10,7 +10,7 @@ const MAX_TOKENS: u64 = 1_000_000_000_000;
 const MAX_MONEY: f64 = 1e7;
 const DAY_SECS: u64 = 24 * 3600;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Api {
     Anthropic,

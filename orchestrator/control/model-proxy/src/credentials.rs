@@ -11,6 +11,17 @@ pub const OPENAI_HOST: &str = "api.openai.com";
 const ANTHROPIC_KEY: &str = "ANTHROPIC_API_KEY";
 const OPENAI_KEY: &str = "OPENAI_API_KEY";
 
+/// Every variable in which a model's key may be given.
+pub const KEY_VARIABLES: [&str; 7] = [
+    ModelRole::Fixer.key_variable(),
+    ModelRole::Reviewer.key_variable(),
+    ANTHROPIC_KEY,
+    OPENAI_KEY,
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+];
+
 pub enum Credentials {
     None,
     Key {

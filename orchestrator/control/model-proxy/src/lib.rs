@@ -32,6 +32,7 @@ mod usage;
 pub use ask::ask;
 pub use backend::Backend;
 pub use config::{Allowance, Api, BudgetConfig, CapField, ModelConfig, PriceConfig};
+pub use credentials::KEY_VARIABLES;
 pub use dialect::Dialect;
 pub use report::{FailureCause, Report};
 pub use role::ModelRole;

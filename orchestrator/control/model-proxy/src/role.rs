@@ -15,7 +15,7 @@ impl ModelRole {
         }
     }
 
-    pub(super) fn key_variable(self) -> &'static str {
+    pub(super) const fn key_variable(self) -> &'static str {
         match self {
             Self::Fixer => "HEALHOST_MODEL_KEY",
             Self::Reviewer => "HEALHOST_SECOND_OPINION_KEY",

@@ -37,7 +37,10 @@ impl Baseline {
     }
 
     /// Starts a fresh clone, and tells the daemon how that went, so that it can find a bad snapshot.
-    pub(crate) async fn restore(&self, id: &str) -> Result<Vm> {
+    /// `id` is unique, of letters, digits and hyphens.
+    ///
+    /// Only [`Error::BadSnapshot`] means that the baseline has been dropped from the cache.
+    pub async fn restore(&self, id: &str) -> Result<Vm> {
         let stopwatch = Stopwatch::start();
         let (failure, counts) = match self.launch(id).await {
             // No VMM has read the snapshot yet.

@@ -103,11 +103,11 @@ impl EmptyBaseline {
 
     async fn restore(&self) -> Result<Vm> {
         let id = new_id()?;
-        self.sandbox.restore(&self.image, &self.baseline, &id).await
+        self.baseline.restore(&id).await
     }
 
     pub fn pool(&self) -> crate::Pool {
-        crate::Pool::new(&self.sandbox, self.image.clone(), self.baseline.clone())
+        crate::Pool::new(self.baseline.clone())
     }
 }
 

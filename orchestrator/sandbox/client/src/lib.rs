@@ -26,7 +26,7 @@ pub use baseline::{Baseline, Draft, Lookup};
 pub use empty_baseline::{BundledImage, EmptyBaseline};
 pub use guest::Stream;
 pub use healhost_sandbox_host::image::{DEFAULT_IMAGE, Manifest, is_built as is_image_built};
-pub use healhost_sandbox_host::{Driver, Vmm, VmmChoice, arch};
+pub use healhost_sandbox_host::{Driver, Vmm, VmmChoice, arch, program};
 pub use healhost_sandbox_wire::settings::{self, Machine};
 pub use healhost_sandbox_wire::transport::bind as bind_socket;
 pub use healhost_sandbox_wire::{Confinement, Edition};

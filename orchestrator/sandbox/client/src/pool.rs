@@ -2,7 +2,7 @@
 //!
 //! A VM leaves the pool once, and nothing puts one back.
 
-use crate::{Baseline, Image, Sandbox, Vm};
+use crate::{Baseline, Vm};
 use healhost_base::{Error, Result};
 use healhost_protocol::Exec;
 use std::collections::VecDeque;
@@ -29,7 +29,7 @@ struct Order {
 }
 
 impl Pool {
-    pub fn new(_sandbox: &Sandbox, _image: Arc<Image>, baseline: Arc<Baseline>) -> Self {
+    pub fn new(baseline: Arc<Baseline>) -> Self {
         Self {
             orders: Mutex::default(),
             baseline,

@@ -1,13 +1,13 @@
 //! A session with the daemon, from which images, baselines and VMs come.
 
-use crate::baseline::{Baseline, Lookup};
+use crate::baseline::Lookup;
 use crate::connection::{Daemon, Lease};
 use crate::image::{self, Image};
 use crate::private::PrivateSocket;
-use crate::vm::Vm;
 use healhost_base::{Error, Result, Shrunk, sha256};
 use healhost_sandbox_host::Driver;
 use healhost_sandbox_host::image::{BuiltInName, is_storable};
+use healhost_sandbox_host::peak_memory;
 use healhost_sandbox_wire::settings::{Machine, SandboxSettings};
 use healhost_sandbox_wire::{Edition, Reply, Request};
 use std::collections::BTreeMap;
@@ -134,12 +134,12 @@ impl Sandbox {
         Lookup::from_answer(image.lease.wait_for(request).await?)
     }
 
-    /// Starts a fresh clone of a baseline. `id` is unique, of letters, digits and hyphens. The
-    /// daemon uses the image that the baseline was made of.
-    ///
-    /// Only [`Error::BadSnapshot`] means that the baseline has been dropped from the cache.
-    pub async fn restore(&self, _image: &Image, baseline: &Baseline, id: &str) -> Result<Vm> {
-        baseline.restore(id).await
+    /// The most memory that this process and the daemon have used since the last call, in bytes.
+    pub fn take_peak_memory(&self) -> Result<u64> {
+        match self.session.ask(Request::PeakMemory)?.reply {
+            Reply::Bytes(bytes) => Ok(bytes + peak_memory::take()?),
+            _ => Err(Reply::unexpected()),
+        }
     }
 
     /// Waits for the daemon's work in the background, so that a benchmark does not time it.

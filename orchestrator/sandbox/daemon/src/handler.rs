@@ -5,6 +5,7 @@ use crate::session::{Baseline, Draft, Lookup, Session, VmProcess};
 use crate::vmm::{Start, cgroup};
 use healhost_base::{Context, Error, Result, Store};
 use healhost_sandbox_host::image::{self, ImageFiles};
+use healhost_sandbox_host::peak_memory;
 use healhost_sandbox_wire::settings::SandboxSettings;
 use healhost_sandbox_wire::transport::in_time;
 use healhost_sandbox_wire::{Call, Reply, Request};
@@ -234,6 +235,7 @@ impl Handler {
 async fn of_session(session: &Arc<Session>, request: Request) -> Result<Response> {
     Ok(match request {
         Request::Digests => Reply::Digests(session.digests()?).into(),
+        Request::PeakMemory => Reply::Bytes(peak_memory::take()?).into(),
         Request::Settle => {
             session.background.finish();
             Reply::Done.into()

@@ -8,6 +8,7 @@ mod digest_cache;
 mod driver;
 pub mod image;
 pub mod initramfs;
+pub mod peak_memory;
 pub mod pid_namespace;
 pub mod program;
 

@@ -45,6 +45,8 @@ pub enum Request {
     Digests,
     /// Answered once the work in the background is done.
     Settle,
+    /// The daemon's own, since this was last asked.
+    PeakMemory,
     HasImage(String),
     OpenImage(String),
     // Of an image.
@@ -219,6 +221,7 @@ impl Request {
             | Self::Connect
             | Self::Confinement
             | Self::Settle
+            | Self::PeakMemory
             | Self::PrivateMemory
             | Self::Diagnose
             | Self::Stop => None,

@@ -5,7 +5,7 @@ use super::{Report, Spread, ratio, rounded};
 use serde::Serialize;
 
 /// How many VMs at once the targets under load speak of.
-const CROWD: u32 = 32;
+const FULL_LOAD: u32 = 32;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Target {
@@ -133,18 +133,18 @@ impl Report {
                 16.0,
             )
             .only_if(is_firecracker, "only under Firecracker"),
-            self.orchestrator_in_a_crowd(),
+            self.orchestrator_under_load(),
         ]
     }
 
     fn throughput_in_a_crowd(&self) -> Target {
         let best = self.sweep.iter().map(|it| it.per_hour).fold(0.0, f64::max);
         // A sweep of one level is its own best, which shows nothing.
-        let crowd = self.load(CROWD).filter(|_| self.sweep.len() > 1);
+        let full = self.load(FULL_LOAD).filter(|_| self.sweep.len() > 1);
         let mut target = Target::new(
             "throughput_at_32_over_best",
             "rate at 32 over the best",
-            crowd.and_then(|crowd| ratio(crowd.per_hour, best)),
+            full.and_then(|full| ratio(full.per_hour, best)),
             Bound::AtLeast(0.85),
         )
         .only_if(self.vmm == "qemu", "only under QEMU");
@@ -156,9 +156,9 @@ impl Report {
         target
     }
 
-    fn orchestrator_in_a_crowd(&self) -> Target {
-        let crowds = self.sweep.iter().filter(|load| load.at_once >= CROWD);
-        let least = crowds.min_by_key(|load| load.at_once);
+    fn orchestrator_under_load(&self) -> Target {
+        let full_loads = self.sweep.iter().filter(|load| load.at_once >= FULL_LOAD);
+        let least = full_loads.min_by_key(|load| load.at_once);
         let most_at_once = self.sweep.iter().map(|load| load.at_once).max();
         let too_few = most_at_once.filter(|_| least.is_none());
         Target {

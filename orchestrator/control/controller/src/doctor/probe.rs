@@ -83,7 +83,7 @@ async fn probe(sandbox: &Sandbox, image: &Image) -> Result<Vec<Finding>> {
     let baseline = draft.snapshot_uncached(&mut template).await?;
     drop(template);
 
-    let mut vm = sandbox.restore(image, &baseline, &id("clone")).await?;
+    let mut vm = baseline.restore(&id("clone")).await?;
     let restored = vm.ready_after().as_millis();
     let confinement = vm.vmm_status()?;
     let seen = observe(&mut vm, image, word.clone()).await?;

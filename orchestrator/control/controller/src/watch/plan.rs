@@ -2,6 +2,7 @@
 
 use super::Watcher;
 use healhost_base::Result;
+use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
 use healhost_config::Repo;
 use healhost_domain::watch::{IncidentState, OfferState};
@@ -26,7 +27,7 @@ impl Watcher<'_> {
         let mut heals = 0;
         if let Err(why) = self.require_readiness() {
             let why = one_line(&why.to_string(), 1000);
-            tracing::info!("notice: a tick would not start: {why}");
+            tracing::info!(target: ALWAYS, "notice: a tick would not start: {why}");
         }
         for repo in &self.config.repos {
             let whole =

@@ -1,6 +1,7 @@
 //! Each repository's state in the ledger: reads and changes it, and logs every change.
 
 use healhost_base::Result;
+use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
 use healhost_config::{Config, Repo};
 use healhost_domain::watch::{Event, Host, Recall, RepoState};
@@ -78,7 +79,7 @@ impl<'a> Records<'a> {
             tracing::info!(repo = repo.name, heal, "{}", one_line(&line, 1000));
         }
         if events.iter().any(|event| event.kind == "offer") {
-            tracing::info!("audit head {}", self.state.ledger.head()?);
+            tracing::info!(target: ALWAYS, "audit head {}", self.state.ledger.head()?);
         }
         self.events.borrow_mut().extend(events);
         Ok(answer)

@@ -11,6 +11,7 @@ use crate::review::Reviewer;
 use futures_util::future::LocalBoxFuture;
 use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
+use healhost_base::logging::ALWAYS;
 use healhost_domain::Outcome;
 use healhost_git::command::short;
 use healhost_ledger::layout::MIRRORS;
@@ -78,7 +79,7 @@ async fn admit_and_run(
     ];
     let notices = (notices.iter()).filter_map(|(kind, notice)| Some((kind, notice.as_ref()?)));
     for (_, notice) in notices.clone() {
-        tracing::info!("notice: {notice}");
+        tracing::info!(target: ALWAYS, "notice: {notice}");
     }
     if !is_built && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
@@ -106,7 +107,7 @@ async fn admit_and_run(
     let result = interrupt.guard(heal.run()).await;
     heal.finish(result.unwrap_or_else(|interrupted| Err(interrupted.into())))?;
     // Once the head is in a log, cutting the audit trail back to before it can be detected.
-    tracing::info!("audit head {}", state.ledger.head()?);
+    tracing::info!(target: ALWAYS, "audit head {}", state.ledger.head()?);
     state.ledger.record(&id)
 }
 

@@ -1,6 +1,7 @@
 //! What a heal knows beside its check: the report that asked for it, and earlier heals.
 
 use super::{EXCERPT_CHARS, Heal, Request, Step, Stop};
+use healhost_base::logging::ALWAYS;
 use healhost_base::{Context, Result, sha256};
 use healhost_ci_logs::digest::{Digest, Digester};
 use healhost_domain::Outcome;
@@ -96,7 +97,7 @@ impl Heal<'_> {
         }
         let memory = crate::memory::recall(&self.state.ledger, self.id, &self.input.mirror).await?;
         if let Some(headline) = memory.as_ref().map(Memory::headline) {
-            tracing::info!("notice: {headline}");
+            tracing::info!(target: ALWAYS, "notice: {headline}");
             if memory.as_ref().is_some_and(|memory| memory.is_regression) {
                 (self.state.ledger).note_with(
                     self.id,

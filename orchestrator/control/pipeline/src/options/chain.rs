@@ -103,8 +103,8 @@ fn model_config(given: &ModelOptions, configured: &ModelConfig) -> ModelConfig {
     let mut model = configured.clone();
     let moves = given.url.is_some() && given.url != configured.url
         || given.api.is_some() && configured.api.is_some() && given.api != configured.api;
-    // The file's key, prices and allowances are its provider's, and must not follow the flags.
-    // Its limits are the operator's, and must.
+    // Flags that name another provider must not get the configured one's key, prices or
+    // allowances. The operator's limits still apply.
     if moves {
         model = ModelConfig {
             api: model.api,

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub struct Reviewer {
     backend: Arc<Backend>,
-    /// The whole heal's, of which its fixers have had their part.
+    /// The heal's budget. The reviewer can spend what the fixers have left of it.
     allowance: Allowance,
 }
 

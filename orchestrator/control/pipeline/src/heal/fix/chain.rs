@@ -4,6 +4,7 @@ use super::Attempt;
 use crate::fixer::{Chain, Fixer};
 use crate::heal::{Heal, Input, Red, Request, Step, Stop, Verified};
 use healhost_base::Result;
+use healhost_base::logging::ALWAYS;
 use healhost_domain::Outcome;
 use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_git::command::short;
@@ -45,7 +46,7 @@ impl Heal<'_> {
         let mut history = History::default();
         for fixer in &chain.fixers {
             if let Some(reason) = self.skip_reason(chain, fixer)? {
-                tracing::info!("notice: {reason}");
+                tracing::info!(target: ALWAYS, "notice: {reason}");
                 self.note("skipped", &reason)?;
                 history.keep(Stop::new(Outcome::Skipped, reason));
                 continue;

@@ -71,7 +71,7 @@ pub fn keep_fresh(check: &mut Check) {
     }
 }
 
-/// By name, or from a script.
+/// Whether a setup command names pip, or runs a script that could call it.
 fn may_run_pip(check: &Check) -> bool {
     let is_runner = |word: &str| {
         ["bash", "sh", "source", "make", "just"].contains(&word) || word.starts_with("python")

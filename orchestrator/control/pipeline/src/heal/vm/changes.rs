@@ -131,10 +131,10 @@ pub async fn collect(
     let Some(listing) = Listing::parse(&raw) else {
         return Ok(Changes::Listed(raw, Vec::new()));
     };
-    if policy.check_size(listing.len(), 0).is_err() {
-        return Ok(Changes::TooManyFiles(listing.len()));
+    if policy.check_size(listing.file_count(), 0).is_err() {
+        return Ok(Changes::TooManyFiles(listing.file_count()));
     }
-    let max_bytes = (policy.max_bytes()).saturating_add(BATCH_HEADER * listing.len() as u64);
+    let max_bytes = (policy.max_bytes()).saturating_add(BATCH_HEADER * listing.file_count() as u64);
     let wanted = listing.wanted();
     let blobs = ask("git cat-file --batch", wanted.as_bytes(), max_bytes).await?;
     Ok(blobs.map_or(Changes::TooManyBytes, |blobs| Changes::Listed(raw, blobs)))

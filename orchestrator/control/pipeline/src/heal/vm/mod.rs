@@ -149,7 +149,7 @@ impl VmRunner<'_> {
             None => {}
         }
         let id = self.host.next_vm_id();
-        self.sandbox.restore(&self.image, &self.baseline, &id).await
+        self.baseline.restore(&id).await
     }
 
     fn order_vm(&self) {

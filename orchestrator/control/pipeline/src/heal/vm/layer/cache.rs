@@ -27,6 +27,7 @@ pub struct Label {
     pub footprints: Vec<Footprint>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a heal has one, briefly")]
 pub enum Choice<'a> {
     Cached(Baseline, Label, Option<Checkout>),
     Missing(Draft<'a>, Position),

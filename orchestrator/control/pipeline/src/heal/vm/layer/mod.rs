@@ -67,7 +67,7 @@ impl Backend for VmHost<'_> {
         };
         let baseline = Arc::new(baseline);
         let runner: Box<dyn Runner> = Box::new(VmRunner {
-            pool: Pool::new(&sandbox, image.clone(), baseline.clone()),
+            pool: Pool::new(baseline.clone()),
             host: self,
             sandbox,
             image,
