@@ -4,7 +4,6 @@
 #![allow(clippy::unwrap_used, reason = "test helpers may panic")]
 
 mod addons;
-#[allow(clippy::new_without_default, reason = "it has no other users")]
 #[path = "../harness/mod.rs"]
 pub mod harness;
 mod llama;

@@ -30,7 +30,7 @@ impl BundledImage {
 #[derive(Debug)]
 pub struct EmptyBaseline {
     sandbox: Sandbox,
-    image: Arc<Image>,
+    image: Image,
     baseline: Arc<Baseline>,
     kernel: String,
 }
@@ -38,7 +38,7 @@ pub struct EmptyBaseline {
 impl EmptyBaseline {
     /// Builds one with that much filler in its layer. It is not cached.
     pub async fn build(sandbox: &Sandbox, image: BundledImage, layer_mib: u32) -> Result<Self> {
-        let image = Arc::new(sandbox.open_image(image.name()).await?);
+        let image = sandbox.open_image(image.name()).await?;
         let draft = draft(sandbox, &image).await?;
         let mut vm = draft.boot(&new_id()?).await?;
         // Files of 256 KiB, of bytes that no file system would leave out.

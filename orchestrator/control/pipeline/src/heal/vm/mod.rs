@@ -51,7 +51,7 @@ struct VmRunner<'a> {
     host: &'a VmHost<'a>,
     /// The host's, for guests of this check's size.
     sandbox: Sandbox,
-    image: Arc<Image>,
+    image: Image,
     baseline: Arc<Baseline>,
     max_processes: u32,
 }

@@ -38,7 +38,7 @@ impl Backend for VmHost<'_> {
         unfit: Option<Edition>,
     ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
         let sandbox = self.sandbox.with_machine(request.machine);
-        let image = Arc::new(sandbox.open_image(&request.image).await?);
+        let image = sandbox.open_image(&request.image).await?;
         let builder = Builder {
             host: self,
             sandbox: &sandbox,
