@@ -113,8 +113,8 @@ lint: python-tools cargo-deny
 	@$(SUDO) scripts/install-packages rubocop shellcheck
 	@command -v npm >/dev/null || $(SUDO) scripts/install-packages npm
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets $(addprefix --test ,$(SUITES)) --features benches \
-		-- -D warnings
+	cargo clippy --locked --workspace --features benches --all-targets -- -D warnings
+	cargo clippy --locked --workspace --features benches $(addprefix --test ,$(SUITES)) -- -D warnings
 	"$(TARGET)/cargo-deny/bin/cargo-deny" --locked check licenses sources bans
 	shellcheck $(SCRIPTS)
 	rubocop --lint --cache false $(HOOKS)/hook.rb

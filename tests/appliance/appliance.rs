@@ -1,11 +1,11 @@
 //! The one lab that the tests take turns in: the package is installed, and watches a real Gitea.
 
-use crate::harness::{Host, Repo, wait_for};
+use crate::harness::{FIX, Host, Repo, package, shell, wait_for};
 use crate::lab::Lab;
-use crate::package;
 use healhost_test_forges::{Forge, Job, Pull, WORKFLOW_PATH, workflow};
 use serde_json::Value;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 
 pub const MAIN: &str = "healhost.service";
@@ -73,7 +73,7 @@ impl Appliance {
         let (image, by_root) = (host.path("image.tar"), host.path("by-root"));
         host.run(&["image", "export", "default", image.to_str().unwrap()])
             .expect_status(0);
-        crate::adoption::write_as_root(&by_root);
+        write_as_root(&by_root);
 
         let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("appliance");
         let work = Repo::sample(&path);
@@ -84,7 +84,7 @@ echo nothing | tee wanted >src/value; git add -A; git commit -qm 'Add CI'",
             workflow(&["test"])
         ));
         let copies = [
-            (&*crate::harness::package(), "healhost.deb"),
+            (package(), "healhost.deb"),
             (&image, "image.tar"),
             (&by_root, "by-root"),
         ];
@@ -213,4 +213,14 @@ sync"
         self.forge.close(&self.repo, pull.number);
         pull
     }
+}
+
+/// Makes `path` the state directory of a root that has healed once. Its image is cut to the
+/// manifest, since the lab copies slowly.
+fn write_as_root(path: &Path) {
+    let host = Host::new();
+    host.fix_with(FIX).expect("healed");
+    let trim = "rm -r baselines/*; find images -type f ! -name manifest.json -delete";
+    shell(&host.state, trim);
+    std::fs::rename(&host.state, path).unwrap();
 }

@@ -4,14 +4,12 @@ use crate::harness::{HEALHOST, Host, processes_naming, shell, vmm};
 use healhost_base::{Error, random_id};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::settings::SandboxSettings;
-use healhost_sandbox::{Baseline, Image, Lookup, Machine, Pool, PrivateChild, Sandbox, Vm};
+use healhost_sandbox::{Baseline, Lookup, Machine, Pool, PrivateChild, Sandbox, Vm};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 struct Bench {
-    sandbox: Sandbox,
-    image: Arc<Image>,
     baseline: Arc<Baseline>,
     _daemon: PrivateChild,
     host: Host,
@@ -43,8 +41,6 @@ impl Bench {
         let mut template = draft.boot_template(&random_id().unwrap()).await.unwrap();
         let baseline = draft.snapshot(&mut template, "").await.unwrap();
         Self {
-            sandbox,
-            image: image.into(),
             baseline: baseline.into(),
             _daemon: daemon,
             host,

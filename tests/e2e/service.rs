@@ -6,7 +6,7 @@ use crate::harness::{
 };
 use healhost_base::random_id;
 use healhost_protocol::{Exec, Limits, User};
-use healhost_sandbox::{Baseline, BundledImage, EmptyBaseline, Image, Lookup, Machine, Sandbox};
+use healhost_sandbox::{Baseline, BundledImage, EmptyBaseline, Lookup, Machine, Sandbox};
 use rustix::process::Signal;
 use std::collections::BTreeSet;
 use std::fs;

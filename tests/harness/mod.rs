@@ -69,10 +69,13 @@ static SAMPLE: LazyLock<Repo> = LazyLock::new(|| {
 });
 
 /// The Debian package under test.
-pub fn package() -> PathBuf {
-    let path = std::env::var_os("HEALHOST_TEST_DEB");
-    path.expect("HEALHOST_TEST_DEB is not set; run this suite through make")
-        .into()
+pub fn package() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let path = std::env::var_os("HEALHOST_TEST_DEB");
+        path.expect("HEALHOST_TEST_DEB is not set; run this suite through make")
+            .into()
+    });
+    &PATH
 }
 
 pub fn sample() -> &'static Repo {

@@ -1,7 +1,6 @@
-//! The script that hands a state directory of root's to an account. These need no lab.
+//! The script that hands a state directory of root's to an account.
 
-use crate::harness::{Ended, FIX, Host, Started, shell};
-use std::path::Path;
+use crate::harness::{Ended, Started, shell};
 use std::process::Command;
 use tempfile::TempDir;
 
@@ -19,16 +18,6 @@ ln outside/linked state/heals/a
 ln -s ../../outside state/heals/directory
 ln -s ../../outside state/images/link
 ln -s ../outside/named state/file";
-
-/// Makes `path` the state directory of a root that has healed once. Its image is cut to the
-/// manifest, since the lab copies slowly.
-pub fn write_as_root(path: &Path) {
-    let host = Host::new();
-    host.fix_with(FIX).expect("healed");
-    let trim = "rm -r baselines/*; find images -type f ! -name manifest.json -delete";
-    shell(&host.state, trim);
-    std::fs::rename(&host.state, path).unwrap();
-}
 
 struct Scene(TempDir);
 
