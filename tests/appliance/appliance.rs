@@ -15,7 +15,8 @@ pub const INSTALL: &str = "dpkg --install /var/tmp/healhost.deb";
 pub const OPERATOR: &str = "on-call";
 
 /// Each case puts its name in `wanted`, so it has a failure and a patch of its own.
-const CHECK: &str = r#"[ "$(<wanted)" = "$(<src/value)" ] || { echo "FAIL: $(<wanted)"; exit 1; }"#;
+const CHECK: &str =
+    r#"[ "$(<wanted)" = "$(bash src/name.sh)" ] || { echo "FAIL: $(<wanted)"; exit 1; }"#;
 /// It sleeps so that a test can catch it, in steps so that a stall of the lab costs only one.
 /// Afterwards it uses its network, if that is the case. `shell` knows it by its first line.
 const FIXER: &str = r#"echo "fixing $(<wanted)"
@@ -24,7 +25,7 @@ if [ "$(<wanted)" = firewall ]; then
     git ls-remote "$HEALHOST_GIT_URL"
     if : 2>/dev/null >/dev/tcp/192.0.2.1/22; then exit 1; fi
 fi
-cp wanted src/value"#;
+echo "echo $(<wanted)" >src/name.sh"#;
 
 pub struct Appliance {
     pub lab: Lab,
@@ -80,7 +81,8 @@ impl Appliance {
         work.run(&format!(
             "mkdir -p $(dirname {WORKFLOW_PATH}); cat >{WORKFLOW_PATH} <<'END'\n{}\nEND
 cat >check.sh <<'END'\n{CHECK}\nEND
-echo nothing | tee wanted >src/value; git add -A; git commit -qm 'Add CI'",
+echo nothing >wanted; echo 'echo nothing' >src/name.sh
+git add -A; git commit -qm 'Add CI'",
             workflow(&["test"])
         ));
         let copies = [
@@ -194,8 +196,9 @@ sync"
         let pull = wait_for("a draft", || {
             self.forge.pulls(&self.repo).into_iter().nth(before)
         });
-        let value = format!("{}:src/value", pull.head);
-        assert_eq!(self.forge.git(&self.repo, &["show", &value]), held.case);
+        let script = format!("{}:src/name.sh", pull.head);
+        let script = self.forge.git(&self.repo, &["show", &script]);
+        assert_eq!(script, format!("echo {}", held.case));
         assert!(pull.is_draft);
 
         let heals = self.healhost("list");
