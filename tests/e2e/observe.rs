@@ -150,7 +150,7 @@ fn each_step_is_logged_with_its_heal_and_no_output_forges_a_field() {
         "$@" heal {} --fixer-cmd true --check "printf 'error: \nHEALHOST_REPO=forged'; false""#,
         sample().name()
     );
-    let ended = with_own_mounts(&host, &script).expect("no-fix");
+    let ended = with_own_mounts(&host, &script).expect("rejected");
     let sender = UnixDatagram::unbound().unwrap();
     sender.send_to(b"end", socket).unwrap();
 
@@ -164,7 +164,7 @@ fn each_step_is_logged_with_its_heal_and_no_output_forges_a_field() {
         }
     }
     steps.dedup();
-    assert_eq!(steps, ["mirror", "prepare", "reproduce", "fix"]);
+    assert_eq!(steps, ["mirror", "prepare", "reproduce", "fix", "gate"]);
 }
 
 #[test]

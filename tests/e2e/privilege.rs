@@ -13,7 +13,7 @@ const DAC_READ_SEARCH: &str = "0000000000000004";
 const DAEMONS_NINE: &str = "00000000082010eb";
 
 #[test]
-fn a_heal_keeps_only_the_right_to_read_and_its_daemon_has_no_key() {
+fn a_heal_keeps_only_the_right_to_read_and_its_privileged_children_have_no_key() {
     let host = Host::new();
     let heal = host.start("sleep 900", &[]);
     host.await_vm("reproduce");
@@ -34,8 +34,11 @@ fn a_heal_keeps_only_the_right_to_read_and_its_daemon_has_no_key() {
     for set in ["CapPrm", "CapBnd"] {
         assert_eq!(status_of(daemon, set), DAEMONS_NINE);
     }
-    let environment = fs::read_to_string(format!("/proc/{daemon}/environ")).unwrap();
-    assert!(!environment.contains("HEALHOST_MODEL_KEY"));
+    let builder = processes_naming(&format!("{}\0image\0builder", host.state.display()))[0];
+    for child in [daemon, builder.cast_unsigned()] {
+        let environment = fs::read_to_string(format!("/proc/{child}/environ")).unwrap();
+        assert!(!environment.contains("HEALHOST_MODEL_KEY"));
+    }
 
     heal.signal(Signal::INT);
     heal.wait().expect("error").because("SIGINT");
@@ -85,10 +88,12 @@ fn a_state_directory_and_a_backup_may_be_in_another_users_directory() {
 fn a_program_that_only_another_user_may_run_still_runs() {
     let host = Host::bare();
     let git = shell(&host.path(""), "command -v git");
-    host.shadow("git", &format!(r#"exec {git} "$@""#));
+    let ran = host.path("ran");
+    host.shadow("git", &format!(r#": >{ran:?}; exec {git} "$@""#));
     shell(&host.path("bin"), "chown 61001 git; chmod 700 git");
     let ended = host.run(&["heal", sample().name(), "--check", "true", "--dry-run"]);
     ended.expect("planned");
+    assert!(ran.exists());
 }
 
 #[test]
@@ -113,17 +118,17 @@ fn promise_9_the_next_command_removes_what_a_killed_daemon_left() {
 }
 
 #[test]
-fn a_missing_image_is_built_by_a_child_with_roots_privileges_and_no_key() {
+fn a_missing_image_is_built_by_a_child_that_has_kept_roots_privileges() {
     let host = Host::bare();
     host.shadow(
         "unshare",
-        "echo E: $(grep CapEff /proc/self/status) key=$HEALHOST_MODEL_KEY.; exit 1",
+        "echo E: $(grep CapEff /proc/self/status); exit 1",
     );
     let ended = host.run(&["heal", sample().name(), "--check", "true"]);
     let all = status_of(std::process::id(), "CapEff");
     let stderr = ended.expect_status(3).stderr;
     assert!(
-        stderr.contains(&format!("build image default: CapEff: {all} key=.")),
+        stderr.contains(&format!("build image default: CapEff: {all}")),
         "{stderr}"
     );
     host.assert_clean();
