@@ -8,9 +8,8 @@ BENCH_RESULTS := $(abspath $(TARGET))/criterion
 
 PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
-SCRIPTS = $(shell grep -rlE '^\#!.*bash' .ci kernel-config orchestrator rootfs scripts systemd \
-	tests/agents tests/appliance tests/kernel tests/lab) \
-	$(wildcard systemd/debian/p*)
+SCRIPTS = $(shell grep -rlE '^\#!.*/(env )?(ba)?sh' .ci kernel-config orchestrator rootfs scripts systemd \
+	tests/agents tests/appliance tests/kernel tests/lab)
 HOOKS := orchestrator/control/pipeline/src/heal/vm/hooks
 PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/check-root-program scripts/sbom \
 	tests/test-forges/github_server

@@ -213,9 +213,14 @@ impl Ended {
         self.each("vms", "id")[place.unwrap()]
     }
 
-    /// The lines of that VM's log.
+    /// The lines of the log of the first VM in that role. An earlier `verify` VM that only repeated
+    /// setup is passed over.
     pub fn log(&self, role: &str) -> Vec<String> {
-        let path = format!("{}/{}-{role}.log", self.field("logs"), self.vm(role));
+        let path_of = |vm: &str| format!("{}/{vm}-{role}.log", self.field("logs"));
+        let runs = self.json["runs"].as_array().into_iter().flatten();
+        let path = (runs.filter_map(|run| run["vm"].as_str().map(path_of)))
+            .find(|path| fs::exists(path).unwrap())
+            .unwrap_or_else(|| path_of(&self.vm(role)));
         fs::read_to_string(path)
             .unwrap()
             .lines()
