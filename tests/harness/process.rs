@@ -220,7 +220,7 @@ impl Ended {
         let runs = self.json["runs"].as_array().into_iter().flatten();
         let path = (runs.filter_map(|run| run["vm"].as_str().map(path_of)))
             .find(|path| fs::exists(path).unwrap())
-            .unwrap_or_else(|| path_of(&self.vm(role)));
+            .unwrap_or_else(|| path_of(self.vm(role)));
         fs::read_to_string(path)
             .unwrap()
             .lines()
