@@ -108,8 +108,8 @@ pub fn drop_on_private_host(
 /// What root keeps for a command, or `None` if the command needs all of root's privileges.
 fn reach_of(command: &Command) -> Option<Reach> {
     match command {
-        // These build images, install programs, or read keys as the service's account would.
-        Command::Image(_) | Command::Setup(SetupCommand::Firecracker(_)) | Command::Reload => None,
+        // These build images or install programs.
+        Command::Image(_) | Command::Setup(SetupCommand::Firecracker(_)) => None,
         Command::Record { .. } | Command::Maintenance(MaintenanceCommand::Backup { .. }) => {
             Some(Reach::Write)
         }

@@ -62,7 +62,7 @@ macro_rules! calls {
             async fn call(&self, request: Request) -> Result<Response> {
                 Ok(match request {
                     $(Request::$variant { $($name),* } => {
-                        Response::$variant(Box::pin(Controller::$method(self, $($name),*)).await?.into())
+                        Response::$variant(Controller::$method(self, $($name),*).await?.into())
                     })*
                 })
             }
