@@ -6,8 +6,8 @@ PYTHON_TOOLS := $(abspath $(TARGET))/python
 export HEALHOST_TEST_PYTHON := $(PYTHON_TOOLS)/bin/python
 BENCH_RESULTS := $(abspath $(TARGET))/criterion
 
-PACKAGES := build-essential ca-certificates debian-archive-keyring e2fsprogs erofs-utils git \
-	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 xz-utils zstd
+PACKAGES := build-essential ca-certificates curl debian-archive-keyring e2fsprogs erofs-utils git \
+	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 unzip xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*/(env )?(ba)?sh' .ci kernel-config orchestrator rootfs scripts systemd \
 	tests/agents tests/appliance tests/kernel tests/lab)
 HOOKS := orchestrator/control/pipeline/src/heal/vm/hooks

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches the add-on NAME with the host's own npm or pip, and runs none of its code.
+# Fetches the add-on NAME with the host's own npm, pip or conda channel, and runs none of its code.
 #
 # `healhost image build` embeds this script, and runs it in an empty directory with the caller's
 # environment, which holds the registries' addresses and credentials. All that it keeps is checked
@@ -11,6 +11,7 @@
 #   finish     optional: a script to run inside the image
 #
 #   fetch.sh NAME npm PACKAGE VERSION INTEGRITY PROGRAM
+#   fetch.sh NAME conda URL SHA256 PROGRAM
 #   fetch.sh NAME wheels PYTHON_VERSION PROGRAM MODULE:FUNCTION LOCK
 set -euo pipefail
 umask 022
@@ -41,6 +42,16 @@ fetch_npm() {
     [[ -x files/$program ]] || die "$package $version has no program $program"
     ln -s "/opt/$NAME/$program" bin/
     echo "npm:$package $version" >packages
+}
+
+fetch_conda() {
+    local url=$1 sha256=$2 program=$3 package version
+    IFS=- read -r package version _ <<<"${url##*/}"
+    client curl --fail --silent --show-error --location --retry 3 --output tmp/package "$url"
+    [[ $(sha256sum <tmp/package) == "$sha256  -" ]] || die "$package $version does not match the SHA-256 in its recipe"
+    unzip -p tmp/package 'pkg-*' | tar -x --zstd -C files --no-same-owner --no-same-permissions "$program"
+    ln -s "/opt/$NAME/$program" bin/
+    echo "conda:$package $version" >packages
 }
 
 fetch_wheels() {

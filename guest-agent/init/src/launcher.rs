@@ -134,6 +134,7 @@ impl Ends {
         let nothing = File::options().read(true).write(true).open("/dev/null")?;
         cgroup.join()?;
         process::setsid()?;
+        let outside = File::open("/")?;
         process::chroot(disks::ROOT)?;
         let current = Some(OPEN_FILES);
         let maximum = Some(OPEN_FILES);
@@ -157,7 +158,10 @@ impl Ends {
             // SAFETY: the call takes a number.
             unsafe { libc::personality(libc::ADDR_NO_RANDOMIZE.cast_unsigned().into()) };
         }
-        if exec.user == User::Worker {
+        if exec.user == User::WorkerWithNamespaces {
+            leave_chroot_for_mount(&outside)?;
+        }
+        if exec.user != User::Root {
             thread::set_thread_groups(&[])?;
             thread::set_thread_gid(Gid::from_raw(WORKER_ID))?;
             thread::set_thread_uid(Uid::from_raw(WORKER_ID))?;
@@ -167,6 +171,18 @@ impl Ends {
         command.args(arguments).env_clear().envs(&exec.env);
         Err(command.stdin(nothing).stdout(stdout).stderr(stderr).exec())
     }
+}
+
+/// The kernel refuses a user namespace to a process in a chroot. This keeps the same root, but
+/// makes it that of a new mount namespace.
+fn leave_chroot_for_mount(outside: &File) -> io::Result<()> {
+    process::fchdir(outside)?;
+    process::chroot(".")?;
+    // SAFETY: only the mount namespace is unshared, and no descriptor.
+    unsafe { thread::unshare_unsafe(thread::UnshareFlags::NEWNS) }?;
+    process::chdir(disks::ROOT)?;
+    rustix::mount::mount_move(".", "/")?;
+    Ok(process::chroot(".")?)
 }
 
 fn output_pipe() -> io::Result<(PipeReader, PipeWriter)> {

@@ -29,5 +29,7 @@ pub const AGENT: &str = "/opt/healhost";
 pub const AGENT_BIN: &str = "/opt/healhost/bin";
 /// The command there that runs a detector.
 pub const DETECT: &str = "healhost-detect";
+/// The command there that runs a CI job.
+pub const JOB: &str = "healhost-job";
 /// The kernel modules in the initramfs, named so that they sort in load order.
 pub const MODULES: &str = "/modules";

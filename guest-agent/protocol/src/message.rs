@@ -44,6 +44,8 @@ pub struct Exec {
 #[serde(rename_all = "snake_case")]
 pub enum User {
     Worker,
+    /// The worker, who may also make user namespaces, as containers need.
+    WorkerWithNamespaces,
     Root,
 }
 

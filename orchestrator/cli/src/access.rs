@@ -2,8 +2,8 @@
 
 use crate::flags::{Evidence, Target};
 use crate::program::Program;
-use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
+use healhost_base::{Result, Store};
 use healhost_controller::watch::CACHE;
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
@@ -15,6 +15,11 @@ impl Program<'_> {
     pub async fn request(&self, options: (&Target, &Evidence), remedy: Remedy) -> Result<Request> {
         let (source, repo) = options::source(&options.0.repo, &self.config)?;
         let source = self.with_forge_key(source).await?;
+        let target = options.0;
+        let has_checks = repo.is_some_and(|repo| !repo.checks.is_empty());
+        if target.check.is_none() && target.job.is_none() && !has_checks {
+            return Err(self.ask_for_a_job(&source, &target.rev).await?);
+        }
         options::request_from(
             (source, repo),
             (&options.0.options(), &options.1.options()),
@@ -23,24 +28,31 @@ impl Program<'_> {
         )
     }
 
-    /// Only for a configured repository on the forge, which has no credentials of its own and cannot
-    /// be read without. So a public one never depends on the key.
+    /// Only for a configured repository on the forge.
     pub async fn with_forge_key(&self, source: Source) -> Result<Source> {
-        let Some(forge) = (self.config.forge.as_ref()).filter(|_| !source.has_credentials()) else {
+        let Some(forge) = &self.config.forge else {
             return Ok(source);
         };
         let mut repos = self.config.repos.iter();
-        let Some(repo) =
-            repos.find(|repo| repo.is_on(forge) && source.is_at(&forge.address(&repo.name)))
-        else {
+        match repos.find(|repo| repo.is_on(forge) && source.is_at(&forge.address(&repo.name))) {
+            Some(repo) => self.lend_key(source, &repo.name).await,
+            None => Ok(source),
+        }
+    }
+
+    /// Only if `source`, which is the forge's repository `name`, has no credentials of its own and
+    /// cannot be read without. So a public one never depends on the key.
+    pub async fn lend_key(&self, source: Source, name: &str) -> Result<Source> {
+        let Some(forge) = (self.config.forge.as_ref()).filter(|_| !source.has_credentials()) else {
             return Ok(source);
         };
         let lending = async {
             if source.can_be_read().await? {
                 return Ok(source);
             }
-            let forge = healhost_forge::open(forge, Some(&self.root.join(CACHE)), false)?;
-            Ok(forge.source(&repo.name, Access::Read).await?)
+            let cache = Some(self.root.join(CACHE)).filter(|_| Store::exists(&self.root));
+            let forge = healhost_forge::open(forge, cache.as_deref(), false)?;
+            Ok(forge.source(name, Access::Read).await?)
         };
         Interrupt::listen()?.guard(lending).await?
     }

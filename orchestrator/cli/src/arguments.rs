@@ -13,7 +13,6 @@ use crate::setup::SetupCommand;
 use crate::watch::WatchCommand;
 use clap::builder::ArgPredicate;
 use clap::{Arg, ArgAction, Parser, Subcommand};
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 const EXIT_STATUS: &str = "Exit status:
@@ -88,14 +87,8 @@ pub enum Command {
         #[command(flatten)]
         evidence: Evidence,
     },
-    /// Propose a repository's checks, as configuration to review. Runs nothing, needs no root
-    Init {
-        /// A path or a git URL. Only committed history is read
-        repo: OsString,
-        /// The commit to read [default: the tip of the default branch]
-        #[arg(long)]
-        rev: Option<String>,
-    },
+    /// Propose a repository's configuration, and list its jobs. Runs nothing without --try
+    Init(crate::init::InitOptions),
     /// Record what a contract or visual check expects, for you to commit
     Record {
         #[command(flatten)]

@@ -44,6 +44,7 @@ impl Program<'_> {
                 self.heal(&target, &Evidence::default(), Remedy::Record(recording))
                     .await?
             }
+            Command::Init(options) => return self.try_jobs(&options).await,
             Command::Replay(options) => {
                 self.require_rights()?;
                 let mut request =
@@ -69,8 +70,7 @@ impl Program<'_> {
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
-            Command::Init { .. }
-            | Command::Digest(_)
+            Command::Digest(_)
             | Command::Serve
             | Command::Reload
             | Command::SandboxService

@@ -2,11 +2,15 @@
 
 use clap::{Args, ValueEnum};
 use healhost_config::{MAX_SECS, RUNS};
+use healhost_domain::CiRun;
 use healhost_model_proxy::Api;
 use healhost_pipeline::heal::Report;
 use healhost_pipeline::options;
-use healhost_sandbox::VmmChoice;
+use healhost_sandbox::{Machine, VmmChoice};
+use jiff::Timestamp;
+use jiff::tz::Offset;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 #[derive(Args, Default)]
@@ -16,9 +20,19 @@ pub struct Target {
     /// The shell command that must pass, or a configured check's name [default: the only one]
     #[arg(long, value_name = "CMD")]
     pub check: Option<String>,
-    /// Use the configured check that stands for this CI job
+    /// A CI job, as the forge shows it or by its id. It is run from its workflow, unless a
+    /// configured check stands for it
     #[arg(long, value_name = "NAME", conflicts_with = "check")]
     pub job: Option<String>,
+    /// The job's workflow, by its path or its file's name
+    #[arg(long, value_name = "FILE", requires = "job")]
+    pub workflow: Option<String>,
+    /// Hide later releases of the job's packages and toolchains: 2024-01-31, or 2024-01-31T09:00Z
+    #[arg(long, value_name = "TIME", requires = "job", value_parser = time)]
+    pub as_of: Option<Timestamp>,
+    /// A commit on which CI passed the job. What fails here on that one too is set aside
+    #[arg(long, value_name = "REV", requires = "job")]
+    pub last_green: Option<String>,
     /// The commit to heal
     #[arg(long, default_value = "HEAD")]
     pub rev: String,
@@ -31,13 +45,22 @@ pub struct Target {
     /// A host that setup may download from: NAME, NAME:PORT or *.NAME (repeatable)
     #[arg(long = "allow-host", value_name = "HOST")]
     pub allow_hosts: Vec<String>,
-    /// The guest image [default: default, with the add-on of each preset]
+    /// The guest image [default: default, or ci-runner for a job, with the add-on of each preset]
     #[arg(long, value_name = "NAME")]
     pub image: Option<String>,
     /// The virtual machine monitor [default: auto]
     #[arg(long)]
     pub vmm: Option<Vmm>,
-    /// The time limit of each command [default: 900]
+    /// The guest's processors [default: as configured]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(signed(Machine::VCPUS)))]
+    pub vcpus: Option<u8>,
+    /// The guest's memory [default: as configured]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(signed(Machine::MEMORY_MIB)))]
+    pub memory_mib: Option<u32>,
+    /// The guest's disk [default: as configured]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(signed(Machine::DISK_MIB)))]
+    pub disk_mib: Option<u32>,
+    /// The time limit of each command [default: 900, or 7200 for a job]
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_SECS))]
     pub timeout: Option<u64>,
@@ -59,6 +82,15 @@ impl Target {
         options::Target {
             check: self.check.clone(),
             job: self.job.clone(),
+            workflow: self.workflow.clone(),
+            ci_run: CiRun {
+                as_of: self.as_of.map(|time| time.to_string()),
+                last_green: self.last_green.clone(),
+                ..CiRun::default()
+            },
+            vcpus: self.vcpus,
+            memory_mib: self.memory_mib,
+            disk_mib: self.disk_mib,
             rev: self.rev.clone(),
             setup: self.setup.clone(),
             build: self.build.clone(),
@@ -72,10 +104,20 @@ impl Target {
     }
 }
 
+/// A time with no offset is in UTC, and a date stands for its start.
+fn time(text: &str) -> Result<Timestamp, &'static str> {
+    let in_utc = |_| Offset::UTC.to_timestamp(text.trim().parse()?);
+    (text.trim().parse().or_else(in_utc)).map_err(|_| "give a time such as 2024-01-31T09:00:00Z")
+}
+
+fn signed(range: RangeInclusive<u64>) -> RangeInclusive<i64> {
+    range.start().cast_signed()..=range.end().cast_signed()
+}
+
 #[derive(Args, Default)]
 pub struct Evidence {
     /// In how many fresh VMs each result must be seen [default: 2]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=RUNS.end().cast_signed()))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(signed(RUNS)))]
     pub runs: Option<u32>,
     /// The failed job's log. Stop if its cause is not in the code, or is not the one seen here
     #[arg(long, value_name = "FILE")]

@@ -38,31 +38,33 @@ impl Program<'_> {
         vmm: Option<Vmm>,
         is_dry_run: bool,
     ) -> Result<Record> {
-        let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
-        let mut interrupt = Interrupt::listen()?;
         let record = if is_dry_run {
             let images = self.config.service.sandbox_root(&self.root);
-            let driver = Driver::detect(vmm)?;
-            interrupt
-                .guard(heal::plan(request, images, &driver))
-                .await??
+            let driver = Driver::detect(vmm.map_or(self.config.sandbox.vmm, Into::into))?;
+            (Interrupt::listen()?.guard(heal::plan(request, images, &driver))).await??
         } else {
-            // Refuse a missing VMM before the state directory is created.
-            if self.config.service.owner_of(&self.root).is_none() {
-                Driver::detect(vmm)?;
-            }
-            let state = StateDir::open(&self.root)?;
-            let sandbox = sandbox(&self.config, &state.store, vmm, request.machine)?;
-            let id = random_id()?;
-            let span = tracing::error_span!("heal", heal = id);
-            let heal = heal::heal(id, request, &state, sandbox, self.progress, &mut interrupt);
-            let record = heal.instrument(span.clone()).await?;
-            export_trace(&self.config.telemetry, &record)
-                .instrument(span)
-                .await;
-            record
+            self.run_heal(request, vmm).await?
         };
         self.print(&record, report::summary(&record))?;
+        Ok(record)
+    }
+
+    pub async fn run_heal(&self, request: &Request, vmm: Option<Vmm>) -> Result<Record> {
+        let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
+        let mut interrupt = Interrupt::listen()?;
+        // Refuse a missing VMM before the state directory is created.
+        if self.config.service.owner_of(&self.root).is_none() {
+            Driver::detect(vmm)?;
+        }
+        let state = StateDir::open(&self.root)?;
+        let sandbox = sandbox(&self.config, &state.store, vmm, request.machine)?;
+        let id = random_id()?;
+        let span = tracing::error_span!("heal", heal = id);
+        let heal = heal::heal(id, request, &state, sandbox, self.progress, &mut interrupt);
+        let record = heal.instrument(span.clone()).await?;
+        export_trace(&self.config.telemetry, &record)
+            .instrument(span)
+            .await;
         Ok(record)
     }
 

@@ -56,7 +56,7 @@ pub fn drop_on_packaged_host(
     let (account, reach) = match (command, reach_of(command)) {
         // It has had a private daemon, and dropped its capabilities, as on any host.
         (Command::Bench(_), _) | (_, None) => return Ok(()),
-        (Command::Init { repo, .. }, _) => init::reader_of(repo, service)?,
+        (Command::Init(options), _) if !options.tries => init::reader_of(options, config, service)?,
         (Command::Digest(_), Some(reach)) => (Account::nobody(), reach),
         (_, Some(reach)) => (service.clone(), reach),
     };
@@ -122,6 +122,7 @@ fn starts_vms(command: &Command) -> bool {
         Command::Heal { target, .. }
         | Command::Verify { target, .. }
         | Command::Record { target, .. } => !target.dry_run,
+        Command::Init(options) => options.tries,
         Command::Bench(options) => options.measures(),
         // An approval verifies its patch again if the branch has moved.
         Command::Operator(OperatorCommand::Approve { .. }) => true,
@@ -191,6 +192,7 @@ fn provide_image(command: &Command, config: &Config, progress: &Progress) -> Res
     };
     let name = match command {
         Command::Demo { .. } => Some(DEFAULT_IMAGE.to_owned()),
+        Command::Init(options) if options.tries => config.jobs.check(Default::default()).image,
         Command::Heal { target, fixers, .. } => {
             (options::chain(&fixers.options(), target.timeout, config).ok())
                 .and_then(|chain| image_of(target, Remedy::Fixers(chain)))

@@ -83,6 +83,7 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
         limits: config.limits,
         runs: runs.max(config.evidence.runs),
         minimise: None,
+        ci_run: (proven.job.as_ref().map(|job| job.run.clone())).unwrap_or_default(),
         ci: None,
         others: Vec::new(),
         watched: None,

@@ -74,7 +74,7 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     };
     // These two drop privileges part of the way, which they cannot do beside a runtime's threads.
     match command {
-        Command::Init { repo, rev } => program.init(&repo, rev.as_deref(), owner.is_some()),
+        Command::Init(options) if !options.tries => program.init(&options, owner.is_some()),
         Command::Digest(options) => program.digest(&options).and(Ok(0)),
         command => block_on(program.run(command)),
     }

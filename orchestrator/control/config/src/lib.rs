@@ -4,6 +4,7 @@
 pub mod detector;
 mod files;
 mod intake;
+mod jobs;
 mod notify;
 pub mod presets;
 mod repo;
@@ -33,7 +34,7 @@ use healhost_domain::health::ChainRules;
 use healhost_domain::watch::Rules;
 use healhost_forge::ForgeConfig;
 use healhost_gate::Policy;
-use healhost_gateway::GatewayConfig;
+use healhost_gateway::{GatewayConfig, GitConfig};
 use healhost_jobs::agent::{Job, Tools};
 use healhost_ledger::maintenance::RetentionConfig;
 use healhost_model_proxy::{BudgetConfig, ModelConfig};
@@ -60,7 +61,9 @@ pub struct Config {
     pub revert: Revert,
     pub agent: Agent,
     pub chain: ChainRules,
+    pub jobs: jobs::Jobs,
     pub gateway: GatewayConfig,
+    git: GitConfig,
     pub model: ModelConfig,
     pub budget: BudgetConfig,
     pub forge: Option<ForgeConfig>,
@@ -220,6 +223,7 @@ impl Config {
 
     fn parse(text: &str) -> std::result::Result<Self, String> {
         let mut config: Self = parse_toml(text)?;
+        config.gateway.git = config.git.clone();
         for repo in &mut config.repos {
             let is_dispatched_to =
                 config.server.dispatch_secret_file.is_some() && !repo.dispatch.is_empty();
@@ -274,7 +278,8 @@ impl Config {
             }
             taken.push(name);
         }
-        self.gateway.validate()?;
+        self.jobs.validate()?;
+        self.gateway.validate().and(self.git.validate())?;
         self.service.validate()?;
         self.telemetry.validate().and(self.retention.validate())?;
         self.forge.iter().try_for_each(ForgeConfig::validate)?;

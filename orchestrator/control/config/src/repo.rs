@@ -1,5 +1,4 @@
-//! `[[repo]]` tables: a repository's named checks. Every command in a heal comes from here or from
-//! the command line, and none from the repository.
+//! `[[repo]]` tables: a repository, and the checks that the operator has written for it.
 
 use super::{MAX_SECS, Mode, RUNS, TriageTo, check_ranges};
 use crate::detector;
@@ -26,6 +25,9 @@ pub struct Repo {
     pub submodules: Vec<String>,
     /// Whether `tick` and `serve` look at it. They do unless it is false.
     pub watch: Option<bool>,
+    /// Patterns of the CI jobs that are never healed, unless a check stands for them.
+    #[serde(default)]
+    pub skip_jobs: Vec<String>,
     /// The fixers of its unattended heals, in place of the default chain.
     #[serde(default)]
     pub fixers: Vec<String>,
@@ -53,7 +55,7 @@ pub struct Repo {
     pub second_opinion: Option<bool>,
     #[serde(default, rename = "check")]
     pub checks: Vec<NamedCheck>,
-    /// A dispatch or a source may name it, so it is watched even with no `jobs`.
+    /// A dispatch or a source may name it, so it is watched even with no job to watch.
     #[serde(skip)]
     pub takes_reports: bool,
 }
@@ -86,6 +88,9 @@ pub struct NamedCheck {
     pub runs_any_command: bool,
     #[serde(rename = "service")]
     pub services: Vec<Service>,
+    /// Present if it is no table, but a job of the repository's workflows.
+    #[serde(skip)]
+    pub job: Option<healhost_domain::CiJob>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -112,8 +117,18 @@ impl Repo {
             Some("its name is not OWNER/NAME")
         } else {
             let has_jobs = self.checks.iter().any(|check| !check.jobs.is_empty());
-            (!has_jobs && !self.takes_reports).then_some("none of its checks has `jobs`")
+            (!has_jobs && !self.takes_reports && !self.runs_jobs())
+                .then_some("it skips every job, and none of its checks has `jobs`")
         }
+    }
+
+    /// Whether any of its workflows' jobs may be run.
+    pub fn runs_jobs(&self) -> bool {
+        self.skip_jobs.iter().all(|pattern| pattern != "*")
+    }
+
+    pub fn skips_job(&self, job: &str) -> bool {
+        self.skip_jobs.iter().any(|pattern| fits(pattern, job))
     }
 
     /// Whether it is the forge's repository of that name.

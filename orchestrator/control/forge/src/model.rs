@@ -46,6 +46,21 @@ pub struct Failure {
     pub description: String,
     /// Whether the job checked out the commit's merge with its base, and not the commit.
     pub is_of_merge: bool,
+    /// `None` for a commit status.
+    pub run: Option<JobRun>,
+}
+
+/// How the forge ran a job.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct JobRun {
+    /// The workflow's path, or its file's name.
+    pub workflow: String,
+    pub event: String,
+    /// Its `runs-on`.
+    pub labels: Vec<String>,
+    /// As the forge wrote it.
+    pub ended_at: Option<String>,
+    pub timed_out: bool,
 }
 
 /// The latest successful deployments to an environment, newest first.

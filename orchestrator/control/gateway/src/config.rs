@@ -1,7 +1,9 @@
 //! The `[gateway]` table.
 
 use super::environment;
+use super::git_mirrors::GitConfig;
 use super::hosts::Entry;
+use super::request::DownloadRequest;
 use healhost_base::settings::NamedFile;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -11,6 +13,15 @@ use std::path::PathBuf;
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct GatewayConfig {
     pub(super) allow_hosts: Vec<Entry>,
+    /// Allows the registries that the host's own package managers use.
+    pub(super) allow_registries: bool,
+    /// The conda channel that toolchains come from, in place of the host's.
+    pub(super) toolchain_channel: Option<String>,
+    /// For each container registry, the one to pull from in its place.
+    pub(super) image_mirrors: BTreeMap<String, String>,
+    /// The configuration's `[git]` table.
+    #[serde(skip)]
+    pub git: GitConfig,
     pub(super) ca_file: Option<PathBuf>,
     pub(super) file_mib: u32,
     pub(super) total_mib: u32,
@@ -35,6 +46,10 @@ impl Default for GatewayConfig {
     fn default() -> Self {
         Self {
             allow_hosts: Vec::new(),
+            allow_registries: false,
+            toolchain_channel: None,
+            image_mirrors: BTreeMap::new(),
+            git: GitConfig::default(),
             ca_file: None,
             file_mib: 4096,
             total_mib: 16384,
@@ -57,6 +72,9 @@ impl GatewayConfig {
             if !(1..=max).contains(&value) {
                 return Err(format!("gateway.{key} must be from 1 to {max}"));
             }
+        }
+        if let Some(Err(why)) = self.toolchain_channel.as_deref().map(DownloadRequest::get) {
+            return Err(format!("cannot use gateway.toolchain_channel: {why}"));
         }
         self.env.iter().try_for_each(|(name, value)| {
             environment::check(name, value)

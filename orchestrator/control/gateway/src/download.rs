@@ -186,7 +186,6 @@ impl Download {
 
 impl Body for Download {
     type Data = Bytes;
-    /// An error breaks the guest's connection, so a part is never taken for the whole.
     type Error = String;
 
     fn poll_frame(

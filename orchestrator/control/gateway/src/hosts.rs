@@ -177,6 +177,15 @@ impl Entry {
         }
     }
 
+    /// The port, if the entry names one.
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
+    pub fn is_this_machine(&self) -> bool {
+        matches!(&self.hosts, Hosts::One(host) if host.is_this_machine())
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         if let Ok(address) = text.parse::<Ipv6Addr>() {
             return Self::parse(&format!("[{address}]"));

@@ -34,6 +34,7 @@ struct Record {
     /// The last thing that went wrong, other than an unlisted host.
     last_failure: Option<String>,
     fetches: u32,
+    answers: u32,
     bytes: u64,
 }
 
@@ -59,6 +60,20 @@ impl Journal {
             return Err(Refusal::Forbidden(why));
         }
         record.fetches += 1;
+        Ok(())
+    }
+
+    /// Counts one answer of a recording, which need not be a fetch.
+    pub fn reserve_answer(&self) -> Result<(), Refusal> {
+        let mut record = self.record();
+        if record.answers == self.max_fetches {
+            let why = format!(
+                "the job has made {} requests (gateway.fetches)",
+                record.answers
+            );
+            return Err(Refusal::Forbidden(why));
+        }
+        record.answers += 1;
         Ok(())
     }
 

@@ -1,23 +1,26 @@
-//! The package gateway: setup's only way out. It forwards downloads from the hosts that the
-//! operator lists, and nothing else.
+//! The package gateway: the only way out for setup, and for a CI job that is being recorded. It
+//! forwards downloads from the hosts that the operator lists, and nothing else.
 //!
 //! ```text
-//! guest ─▶ server ─▶ request ─▶ upstream ─▶ transport ─▶ registry
-//!          CONNECT,  method,    host, address,              │
-//!          TLS       headers    credential                  │
-//!   ◀────────────── download: count, hash, journal ◀────────┘
+//! guest ─▶ server ─▶ request ─▶ fetcher ─▶ upstream ─▶ transport ─▶ registry
+//!          CONNECT,  method,    git        host, address,              │
+//!          TLS       headers    mirrors    credential                  │
+//!   ◀───── recording ◀───────── download: count, hash, journal ◀───────┘
 //! ```
 #![forbid(unsafe_code)]
 
-mod authority;
 mod config;
 mod credential;
 mod download;
 mod environment;
+mod fetcher;
+mod git_mirrors;
 mod hosts;
 mod journal;
 mod path;
+mod recording;
 mod refusal;
+mod registries;
 mod request;
 mod rules;
 mod server;
@@ -26,6 +29,8 @@ mod upload_pack;
 mod upstream;
 
 pub use config::{CredentialConfig, GatewayConfig};
+pub use git_mirrors::GitConfig;
+pub use recording::{Recorder, Recordings};
 pub use rules::Rules;
 
 use healhost_base::{Context, Result};
@@ -45,14 +50,18 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Call this inside a Tokio runtime.
-    pub fn start(listener: std::net::TcpListener, rules: Arc<Rules>) -> Result<Self> {
+    /// Call this inside a Tokio runtime. With a `recorder`, every answer goes through that.
+    pub fn start(
+        listener: std::net::TcpListener,
+        rules: Arc<Rules>,
+        recorder: Option<Arc<Recorder>>,
+    ) -> Result<Self> {
         let serving = "serve the package gateway";
         let address = listener.local_addr().context(serving)?;
         let socket = healhost_net::listener::adopt(listener).context(serving)?;
         let state = Arc::new(State::new(rules)?);
         let mut listener = JoinSet::new();
-        listener.spawn(server::accept(socket, state.clone()));
+        listener.spawn(server::accept(socket, state.clone(), recorder));
         Ok(Self {
             state,
             address,
@@ -60,14 +69,18 @@ impl Gateway {
         })
     }
 
-    /// The CA's certificate, as PEM.
-    pub fn certificate(&self) -> String {
-        self.state.authority.certificate()
+    /// The files that [`Gateway::env`] names, each with its path in a guest.
+    pub fn trust_files(&self) -> [(&'static str, Vec<u8>); 2] {
+        let authority = &self.state.authority;
+        [
+            (environment::CA_FILE, authority.certificate().into()),
+            (environment::JAVA_STORE, authority.java_store()),
+        ]
     }
 
-    /// The variables that lead clients here, if they find the certificate in `ca_file`.
-    pub fn env(&self, ca_file: &str) -> Vec<(String, String)> {
-        environment::variables(self.address, ca_file, &self.state.rules.config.env)
+    /// The variables that lead clients here.
+    pub async fn env(&self) -> Vec<(String, String)> {
+        environment::variables(self.address, &fetcher::variables(&self.state).await)
     }
 
     /// What has happened since the last call.

@@ -32,6 +32,12 @@ impl Refusal {
     }
 }
 
+impl From<healhost_base::Error> for Refusal {
+    fn from(fault: healhost_base::Error) -> Self {
+        Self::Failed(fault.to_string())
+    }
+}
+
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -6,7 +6,7 @@ use super::{path, upload_pack};
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, UPGRADE};
 use hyper::http::request::Parts;
-use hyper::{HeaderMap, Method};
+use hyper::{HeaderMap, Method, Uri};
 use percent_encoding::percent_decode_str;
 
 /// The headers that go on. Credentials, cookies and method overrides are not among them.
@@ -25,6 +25,7 @@ const FORWARDED: [&str; 10] = [
 const MAX_TARGET: usize = 8 << 10;
 
 /// A request that only downloads. Its host has not been judged.
+#[derive(Clone)]
 pub struct DownloadRequest {
     pub method: Method,
     pub origin: Origin,
@@ -72,6 +73,34 @@ impl DownloadRequest {
             path,
             headers,
         })
+    }
+
+    /// A request of the gateway's own. An error does not quote the URL, which may hold a password.
+    pub fn get(url: &str) -> Result<Self, String> {
+        let uri: Uri = url.parse().map_err(|_| "it is not a URL")?;
+        let authority = uri.authority().map_or("", |it| it.as_str());
+        let is_tls = match uri.scheme_str() {
+            _ if authority.contains('@') => {
+                return Err("it holds a user; give that in a [[gateway.credential]]".into());
+            }
+            Some(scheme @ ("http" | "https")) => scheme == "https",
+            _ => return Err("it is not an http or https URL".into()),
+        };
+        Ok(Self {
+            method: Method::GET,
+            origin: Origin::parse(is_tls, authority)?,
+            path: path::normalise(uri.path()),
+            query: uri.query().map(str::to_owned),
+            headers: HeaderMap::new(),
+        })
+    }
+
+    /// Its path and query.
+    pub fn target(&self) -> String {
+        match &self.query {
+            Some(query) => format!("{}?{query}", self.path),
+            None => self.path.clone(),
+        }
     }
 
     /// With no query, because that is where signed URLs keep their secrets.

@@ -3,10 +3,12 @@
 use super::config::GatewayConfig;
 use super::credential::Credential;
 use super::hosts::{Entry, Grant, Origin};
+use super::registries::Registries;
 use healhost_base::{Error, Result};
 use healhost_net::{Environment, PROXY_VARIABLES, Trust};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
+use tokio::sync::OnceCell;
 
 pub struct Rules {
     pub(super) config: GatewayConfig,
@@ -15,6 +17,8 @@ pub struct Rules {
     /// The host's own proxy settings.
     pub(super) proxies: BTreeMap<String, String>,
     entries: BTreeSet<Entry>,
+    /// The host's own, which are looked for when the first guest needs them.
+    pub(super) registries: OnceCell<Registries>,
 }
 
 impl Rules {
@@ -55,7 +59,10 @@ impl Rules {
         let trust = Trust::new(
             config.ca_file.as_deref(),
             "gateway.ca_file",
-            !entries.is_empty(),
+            !entries.is_empty()
+                || config.allow_registries
+                || config.toolchain_channel.is_some()
+                || !config.git.is_empty(),
         );
         Ok(Self {
             config: config.clone(),
@@ -63,12 +70,21 @@ impl Rules {
             trust: trust.map_err(Error::InvalidInput)?,
             proxies: names.into_iter().flatten().filter_map(set).collect(),
             entries,
+            registries: OnceCell::new(),
         })
     }
 
     /// The line of a heal's plan that says what setup may download.
     pub fn describe(&self) -> String {
-        match self.hosts().join(", ") {
+        let mut sources = self.hosts();
+        let config = &self.config;
+        sources.extend(
+            config
+                .allow_registries
+                .then(|| "the host's registries".into()),
+        );
+        sources.extend((!config.git.is_empty()).then(|| "the git mirrors".into()));
+        match sources.join(", ") {
             none if none.is_empty() => {
                 "let setup download nothing, since no host is allowed".into()
             }
@@ -80,7 +96,16 @@ impl Rules {
     pub fn identity(&self) -> serde_json::Value {
         let credentials = self.config.credentials.iter();
         let prefixes: Vec<_> = credentials.map(|credential| &credential.prefix).collect();
-        serde_json::json!([self.hosts(), self.config.env, prefixes])
+        let config = &self.config;
+        serde_json::json!([
+            self.hosts(),
+            config.env,
+            prefixes,
+            config.allow_registries,
+            config.toolchain_channel,
+            config.image_mirrors,
+            config.git,
+        ])
     }
 
     pub fn secrets(&self) -> Vec<String> {
@@ -89,8 +114,12 @@ impl Rules {
     }
 
     pub(super) fn grant(&self, origin: &Origin) -> Option<Grant> {
-        let entries = self.entries.iter();
-        entries.filter_map(|entry| entry.grant(origin)).min()
+        self.entries().filter_map(|entry| entry.grant(origin)).min()
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let registries = self.registries.get().into_iter();
+        (self.entries.iter()).chain(registries.flat_map(|it| &it.entries))
     }
 
     pub(super) fn timeout(&self) -> Duration {

@@ -1,21 +1,20 @@
 //! Serves one VM as an HTTP proxy. A tunnel ends here too: no byte is relayed unread.
 
-use super::credential::Credential;
-use super::download::{Download, FetchRecorder};
+use super::fetcher::{Fetcher, Reply, refusal_reply, reply};
 use super::hosts::Origin;
+use super::recording::Recorder;
 use super::refusal::Refusal;
 use super::request::{self, DownloadRequest};
 use super::state::State;
 use super::upload_pack;
-use super::upstream::Upstream;
 use bytes::Bytes;
-use http_body_util::{BodyExt, Either, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{CONTENT_TYPE, EXPECT, HeaderValue};
+use hyper::header::EXPECT;
 use hyper::http::request::Parts;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
-use hyper::{Method, Request, Response};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -24,6 +23,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
 /// uv, the most eager client, opens 50. Any more wait their turn.
 const MAX_CONNECTIONS: usize = 128;
@@ -33,34 +33,38 @@ const READ_TIME: Duration = Duration::from_secs(60);
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 const TLS_HANDSHAKE: u8 = 0x16;
 
-type Reply = Response<Either<Full<Bytes>, Download>>;
-
 /// One connection of the guest's.
 struct Session {
     state: Arc<State>,
     tunnel: Option<Origin>,
-    /// Where its last request went.
-    upstream: Option<Upstream>,
+    fetcher: Fetcher,
+    recorder: Option<Arc<Recorder>>,
     /// Set by a CONNECT that was admitted.
-    upgrade: Option<OnUpgrade>,
+    upgrade: Option<(OnUpgrade, Origin)>,
 }
 
-pub async fn accept(listener: TcpListener, state: Arc<State>) {
-    let serve = |socket| serve(socket, state.clone());
+pub async fn accept(listener: TcpListener, state: Arc<State>, recorder: Option<Arc<Recorder>>) {
+    let serve = |socket| serve(socket, state.clone(), recorder.clone());
     healhost_net::listener::accept(listener, MAX_CONNECTIONS, state.closing.notified(), serve)
         .await;
 }
 
-async fn serve(socket: TcpStream, state: Arc<State>) -> Option<()> {
+async fn serve(
+    socket: TcpStream,
+    state: Arc<State>,
+    recorder: Option<Arc<Recorder>>,
+) -> Option<()> {
     let _ = socket.set_nodelay(true);
     let session = Session {
         state: state.clone(),
         tunnel: None,
-        upstream: None,
+        fetcher: Fetcher::new(state.clone()),
+        recorder,
         upgrade: None,
     };
     let mut session = session.serve(socket).await;
-    let upgraded = session.upgrade.take()?.await.ok()?;
+    let (upgrade, mut origin) = session.upgrade.take()?;
+    let upgraded = upgrade.await.ok()?;
     let mut socket = BufReader::new(TokioIo::new(upgraded));
     // Node sends plain HTTP through a tunnel too.
     let first = *timeout(READ_TIME, socket.fill_buf())
@@ -68,16 +72,15 @@ async fn serve(socket: TcpStream, state: Arc<State>) -> Option<()> {
         .ok()?
         .ok()?
         .first()?;
-    let origin = &mut session.upstream.as_mut()?.origin;
     origin.is_tls = first == TLS_HANDSHAKE;
-    let origin = session.tunnel.insert(origin.clone()).clone();
+    session.tunnel = Some(origin.clone());
     if !origin.is_tls {
         session.serve(socket).await;
         return Some(());
     }
     let handshake = async {
-        let acceptor = state.authority.acceptor(&origin.host);
-        let accepting = acceptor.map_err(|why| why.to_string())?.accept(socket);
+        let config = state.authority.server(&origin.host.bare());
+        let accepting = TlsAcceptor::from(config.map_err(|why| why.to_string())?).accept(socket);
         let socket = timeout(READ_TIME, accepting).await;
         let socket = socket.unwrap_or_else(|late| Err(late.into()));
         socket
@@ -132,20 +135,14 @@ impl Session {
     /// The refusal goes to the CONNECT itself, where no client can mistake it for the file.
     async fn connect(&mut self, head: &mut Parts) -> Result<Reply, Refusal> {
         let origin = Origin::parse(true, request::authority(head)).map_err(Refusal::Malformed)?;
-        self.upstream = Some(Upstream::admit(origin, &self.state.rules).await?);
-        self.upgrade = head.extensions.remove();
-        Ok(Response::new(Either::Left(Full::default())))
+        self.fetcher.admit_tunnel(&origin).await?;
+        self.upgrade = head.extensions.remove().map(|upgrade| (upgrade, origin));
+        Ok(reply(StatusCode::OK, "text/plain", ""))
     }
 
     async fn forward(&mut self, head: &Parts, body: &mut Incoming) -> Result<Reply, Refusal> {
         let state = &self.state;
-        let rules = &self.state.rules;
         let checked = DownloadRequest::judge(head, body, self.tunnel.as_ref())?;
-        let upstream = match self.upstream.take() {
-            Some(last) if last.origin == checked.origin => last,
-            _ => Upstream::admit(checked.origin.clone(), rules).await?,
-        };
-        let upstream = self.upstream.insert(upstream);
         let (_permit, body) = if checked.method == Method::POST {
             let permit = state.bodies.acquire().await.ok();
             let body = timeout(READ_TIME, upload_pack::read(&head.headers, body)).await;
@@ -156,30 +153,13 @@ impl Session {
         } else {
             (None, Bytes::new())
         };
-
-        let mut recorder = FetchRecorder::start(&checked, state)?;
-        let credential = Credential::choose(&rules.credentials, &checked.origin, &checked.path);
-        let secrets = credential.map_or_else(Vec::new, |credential| credential.secrets.clone());
-        // From here on, the fetch's own entry tells what went wrong.
-        let download = match upstream.send(&checked, body, credential, rules).await {
-            Ok(response) => Download::begin(response, recorder, secrets),
-            Err(why) => {
-                recorder.end(Err(&why));
-                Err(Refusal::Failed(why))
+        match &self.recorder {
+            None => self.fetcher.fetch(&checked, body).await,
+            Some(recorder) => {
+                recorder
+                    .answer(head, checked, body, &mut self.fetcher)
+                    .await
             }
-        };
-        Ok(match download {
-            Ok(download) => download.map(Either::Right),
-            Err(refusal) => refusal_reply(&refusal),
-        })
+        }
     }
-}
-
-fn refusal_reply(refusal: &Refusal) -> Reply {
-    let text = format!("healhost's package gateway did not serve this: {refusal}\n");
-    let mut reply = Response::new(Either::Left(Full::from(text)));
-    *reply.status_mut() = refusal.status();
-    let kind = HeaderValue::from_static("text/plain; charset=utf-8");
-    reply.headers_mut().insert(CONTENT_TYPE, kind);
-    reply
 }

@@ -1,8 +1,8 @@
 //! What the connections of one VM share.
 
-use crate::authority::Authority;
 use crate::journal::Journal;
 use crate::rules::Rules;
+use healhost_authority::Authority;
 use healhost_base::Result;
 use std::sync::Arc;
 use tokio::sync::{Notify, Semaphore};

@@ -16,7 +16,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use tokio::net::lookup_host;
 use tokio::time::timeout;
 
-/// Only [`Upstream::admit`] makes one, so nothing is sent to a host that was not judged.
+/// Nothing is sent to a host that was neither judged nor named by the operator.
 pub struct Upstream {
     pub origin: Origin,
     /// The addresses that were judged. With none, the host may be anywhere.
@@ -38,6 +38,15 @@ impl Upstream {
             addresses,
             connection: None,
         })
+    }
+
+    /// A host that the operator's own settings lead to. A guest's request must never choose it.
+    pub fn trusted(origin: Origin) -> Self {
+        Self {
+            origin,
+            addresses: None,
+            connection: None,
+        }
     }
 
     /// Returns once the answer's head has come.
@@ -74,11 +83,9 @@ impl Upstream {
         body: Bytes,
         credential: Option<&Credential>,
     ) -> Result<Request<Bytes>, String> {
-        let target = match &checked.query {
-            Some(query) => format!("{}?{query}", checked.path),
-            None => checked.path.clone(),
-        };
-        let request = Request::builder().method(&checked.method).uri(target);
+        let request = Request::builder()
+            .method(&checked.method)
+            .uri(checked.target());
         let request = request.header(HOST, self.origin.authority()).body(body);
         let mut request = request.map_err(|cause| format!("it is malformed: {cause}"))?;
         let headers = request.headers_mut();

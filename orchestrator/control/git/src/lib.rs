@@ -7,5 +7,6 @@ pub mod changes;
 pub mod command;
 pub mod mirror;
 pub mod patch_file;
+pub mod upload;
 
 pub use command::Git;

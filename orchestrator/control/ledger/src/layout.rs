@@ -2,6 +2,7 @@
 
 pub const HEALS: &str = "heals";
 pub const MIRRORS: &str = "mirrors";
+pub const RECORDINGS: &str = "recordings";
 pub const PATCH: &str = "fix.patch";
 pub const PROOF: &str = "proof.json";
 

@@ -8,6 +8,7 @@ pub mod heal;
 mod memory;
 pub mod options;
 pub mod progress;
+pub mod recordings;
 pub mod review;
 pub mod sandbox;
 

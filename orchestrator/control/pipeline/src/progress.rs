@@ -1,12 +1,15 @@
 //! The progress of a long command: one log line for each finished step, and a spinner on a terminal.
 
 use healhost_base::text::one_line;
+use healhost_secrets::scrub;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 const MAX_WIDTH: usize = 400;
+/// A job can print any number of lines that look like the start of a step.
+const MAX_STEPS: usize = 100;
 
 pub struct Progress {
     spinner: ProgressBar,
@@ -61,6 +64,24 @@ impl Progress {
     pub fn note(&self, text: &str) {
         let step = self.step().name;
         tracing::info!(step, "{step:10} {:>8}  {}", "·", one_line(text, MAX_WIDTH));
+    }
+
+    /// Takes a CI job's output, and logs each of its steps as it starts.
+    pub fn step_follower(&self) -> impl FnMut(&[u8]) + Send {
+        let mut left = MAX_STEPS;
+        move |output| {
+            let lines = output.split(|byte| *byte == b'\n');
+            for title in lines
+                .filter_map(|line| line.strip_prefix(b"##[group]Run "))
+                .take(left)
+            {
+                self.note(&format!(
+                    "  {}",
+                    scrub(&String::from_utf8_lossy(title), &[])
+                ));
+                left -= 1;
+            }
+        }
     }
 
     /// Ends the running step, and logs its time and result.

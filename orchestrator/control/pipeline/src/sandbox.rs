@@ -2,7 +2,7 @@
 
 use healhost_base::{Error, Result, Shrunk, Store};
 use healhost_config::Config;
-use healhost_ledger::layout::MIRRORS;
+use healhost_ledger::layout::{MIRRORS, RECORDINGS};
 use healhost_sandbox::settings::SandboxSettings;
 use healhost_sandbox::{Driver, Machine, PrivateSocket, Sandbox, Vmm, VmmChoice, shrink_baselines};
 use std::path::PathBuf;
@@ -101,8 +101,12 @@ pub fn driver(config: &Config, store: &Store) -> Result<Driver> {
     }
 }
 
-/// Brings the baselines and mirrors of a state directory within a size.
+/// Brings the baselines and mirrors of a state directory within a size, and removes its unused
+/// recordings.
 pub fn shrink(config: &Config, store: &Store, max_bytes: u64, is_dry_run: bool) -> Result<Shrunk> {
+    if !is_dry_run && store.root().join(RECORDINGS).exists() {
+        crate::recordings::sweep(store)?;
+    }
     if config.service.owner_of(store.root()).is_none() {
         return store.shrink(Some(MIRRORS), max_bytes, is_dry_run);
     }

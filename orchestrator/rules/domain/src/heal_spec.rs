@@ -4,7 +4,8 @@ use healhost_secrets::{assignment, initdb_password, secret_in, without_password}
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// What must pass, and how to get ready for it. Each is a shell command of the operator's.
+/// What must pass, and how to get ready for it. Each is a shell command of the operator's, or one
+/// that starts a CI job.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     /// Its name in the configuration, if it is from there.
@@ -20,6 +21,32 @@ pub struct Check {
     pub services: Vec<Service>,
     /// The time limit of the check, and of each setup and build command.
     pub timeout_secs: u64,
+    /// Present if `run` starts a job of the repository's own workflows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<CiJob>,
+}
+
+/// One leg of one job.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CiJob {
+    /// As the forge shows it, or its id.
+    pub name: String,
+    /// Its workflow's path or file name, if that was given.
+    pub workflow: Option<String>,
+}
+
+/// What is known of the CI run that a job is to be like.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CiRun {
+    pub event: Option<String>,
+    /// Later releases of packages and toolchains are hidden. It is in RFC 3339's form.
+    pub as_of: Option<String>,
+    /// The last earlier commit on which CI passed the job.
+    pub last_green: Option<String>,
+    /// The branch that a pull request would be merged into.
+    pub base_branch: Option<String>,
+    #[serde(default)]
+    pub timed_out: bool,
 }
 
 /// A server that runs beside the check, inside the guest.

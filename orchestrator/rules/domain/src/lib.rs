@@ -16,7 +16,7 @@ pub mod triage;
 pub mod verdict;
 pub mod watch;
 
-pub use heal_spec::{Check, HealSpec, Service};
+pub use heal_spec::{Check, CiJob, CiRun, HealSpec, Service};
 pub use outcome::Outcome;
 pub use state::State;
 

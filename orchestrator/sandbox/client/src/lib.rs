@@ -25,7 +25,9 @@ mod vm;
 pub use baseline::{Baseline, Draft, Lookup};
 pub use empty_baseline::{BundledImage, EmptyBaseline};
 pub use guest::Stream;
-pub use healhost_sandbox_host::image::{DEFAULT_IMAGE, Manifest, is_built as is_image_built};
+pub use healhost_sandbox_host::image::{
+    DEFAULT_IMAGE, Manifest, RUNNER_IMAGE, is_built as is_image_built,
+};
 pub use healhost_sandbox_host::{Driver, Vmm, VmmChoice, arch, program};
 pub use healhost_sandbox_wire::settings::{self, Machine};
 pub use healhost_sandbox_wire::transport::bind as bind_socket;

@@ -4,7 +4,7 @@
 //! loader and libraries along, so they run whatever libc the image has.
 
 use healhost_base::{Context, Error, Result, sha256};
-use healhost_protocol::layout::{AGENT, AGENT_BIN, DETECT};
+use healhost_protocol::layout::{AGENT, AGENT_BIN, DETECT, JOB};
 use healhost_sandbox_host::initramfs::Archive;
 use healhost_sandbox_host::program;
 use std::collections::BTreeMap;
@@ -83,8 +83,15 @@ fn archive(files: &BTreeMap<String, PathBuf>) -> std::io::Result<Vec<u8>> {
         archive.file(&format!("{AGENT}/{name}"), &std::fs::read(path)?)?;
     }
     let fixer = command(FIXER, files.contains_key(LOADER)).join(" ");
-    let shim = format!("#!/bin/sh\nexec {fixer} detect \"$@\"\n");
     archive.directory(AGENT_BIN)?;
-    archive.file(&format!("{AGENT_BIN}/{DETECT}"), shim.as_bytes())?;
+    for (name, command) in [(DETECT, "detect"), (JOB, "job")] {
+        // Unlike dash, bash passes on variables with a hyphen in their names, as actions' inputs have.
+        let shim = format!(
+            "#!/bin/bash
+exec {fixer} {command} \"$@\"
+"
+        );
+        archive.file(&format!("{AGENT_BIN}/{name}"), shim.as_bytes())?;
+    }
     archive.finish()
 }

@@ -64,6 +64,16 @@ fn fetch(addon: &Addon, directory: &Path) -> Result<Command> {
             program::require("npm", "npm")?;
             command.args(["npm", package, version, integrity, program]);
         }
+        Source::Conda {
+            file,
+            sha256,
+            program,
+        } => {
+            program::require("curl", "curl")?;
+            program::require("unzip", "unzip")?;
+            let url = format!("{}{file}", healhost_toolchains::host_channel());
+            command.args(["conda", &url, sha256, program]);
+        }
         Source::Wheels {
             python,
             program,

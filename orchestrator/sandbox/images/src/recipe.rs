@@ -13,13 +13,14 @@ macro_rules! rootfs {
 }
 
 /// The recipe of each base and add-on.
-const PARTS: [(&str, &str); 14] = [
+const PARTS: [(&str, &str); 15] = [
     ("default", rootfs!("default.toml")),
     ("minimal", rootfs!("minimal.toml")),
     ("python", rootfs!("python.toml")),
     ("node", rootfs!("node.toml")),
     ("rust", rootfs!("rust.toml")),
     ("go", rootfs!("go.toml")),
+    ("ci-runner", rootfs!("ci-runner.toml")),
     ("claude-code", rootfs!("addons/claude-code.toml")),
     ("chromium", rootfs!("addons/chromium.toml")),
     ("codex", rootfs!("addons/codex.toml")),
@@ -96,6 +97,12 @@ pub enum Source {
         integrity: String,
         program: String,
     },
+    /// A file of the conda channel that holds a static program at the path `program`.
+    Conda {
+        file: String,
+        sha256: String,
+        program: String,
+    },
     /// The wheels in the lock file, and a launcher that calls `entry`, a `module:function`.
     Wheels {
         python: String,
@@ -117,14 +124,9 @@ impl Recipe {
             },
         };
         recipe.name = name.base.to_owned();
-        recipe.add(name.base, base, Path::new(""));
+        recipe.add_built_in(name.base, base)?;
         for name in name.addons {
-            let mut part = built_in(name)?;
-            if let Some(source) = part.source.take() {
-                let lock = text_in(&LOCKS, name).unwrap_or_default();
-                recipe.add_program(Addon { name, lock, source })?;
-            }
-            recipe.add(name, part, Path::new(""));
+            recipe.add_built_in(name, built_in(name)?)?;
             recipe.name += &format!("+{name}");
         }
         Ok(recipe)
@@ -153,6 +155,15 @@ impl Recipe {
             action: Action::Run(command),
         });
         self.steps.extend(copies.chain(commands));
+    }
+
+    fn add_built_in(&mut self, name: &'static str, mut part: Part) -> Result<()> {
+        if let Some(source) = part.source.take() {
+            let lock = text_in(&LOCKS, name).unwrap_or_default();
+            self.add_program(Addon { name, lock, source })?;
+        }
+        self.add(name, part, Path::new(""));
+        Ok(())
     }
 
     fn add_program(&mut self, addon: Addon) -> Result<()> {
@@ -235,7 +246,10 @@ mod tests {
 
     #[test]
     fn no_agent_installs_a_python_or_node_that_a_check_would_find() {
-        for (name, _) in PARTS.iter().filter(|addon| addon.1.contains("[source")) {
+        for (name, _) in PARTS[BASES.len()..]
+            .iter()
+            .filter(|addon| addon.1.contains("[source"))
+        {
             let in_base = Recipe::named(DEFAULT_IMAGE).unwrap().packages.len();
             for package in &Recipe::named(name).unwrap().packages[in_base..] {
                 let family = package.split('-').next().unwrap();

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// Raise the last number when this protocol changes, or what the host sends the guest's programs:
 /// those come from the daemon.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
 const MAX_LABEL: usize = 64 << 10;
 const MAX_NAME: usize = 128;
 /// The jailer's limit.

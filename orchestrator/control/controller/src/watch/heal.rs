@@ -7,7 +7,7 @@ use healhost_base::{Error, LockedDir, Result, random_id};
 use healhost_ci_logs::digest::Digest;
 use healhost_config::Repo;
 use healhost_domain::Outcome;
-use healhost_domain::watch::{Ending, Incident, RepoState};
+use healhost_domain::watch::{Ending, Head, Incident, RepoState};
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_ledger::Record;
@@ -55,8 +55,12 @@ impl Watcher<'_> {
                     })?;
             let Some(incident) = admitted else { continue };
             let heal = async {
-                self.run_in(&sandbox, id, &self.request_for(repo, source, &incident)?)
-                    .await
+                self.run_in(
+                    &sandbox,
+                    id,
+                    &self.request_for(repo, source, &incident).await?,
+                )
+                .await
             };
             let healed = heal.await;
             let unstarted = "it did not start";
@@ -78,7 +82,12 @@ impl Watcher<'_> {
         Ok(false)
     }
 
-    fn request_for(&self, repo: &Repo, source: Source, incident: &Incident) -> Result<Request> {
+    async fn request_for(
+        &self,
+        repo: &Repo,
+        source: Source,
+        incident: &Incident,
+    ) -> Result<Request> {
         let (head, failure, (repo_state, _)) =
             (&incident.head, &incident.failure, self.repo_state(repo)?);
         let first = head.follows.as_ref().and_then(|id| repo_state.offer(id));
@@ -107,6 +116,15 @@ impl Watcher<'_> {
         let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
         ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
         request.ci = Some(ci).filter(|_| !incident.needs_a_test());
+        if let Some((job, _)) = &failure.job {
+            let red = first.map(|first| Head {
+                commit: first.details.base.clone(),
+                branch: head.pull.as_ref().map_or(&head.branch, |it| &it.1).clone(),
+                ..Head::default()
+            });
+            let green = self.last_green((repo, &request.source), red.as_ref().unwrap_or(head), job);
+            request.ci_run.last_green = green.await?;
+        }
         Ok(request)
     }
 
@@ -121,7 +139,11 @@ impl Watcher<'_> {
         let dispatched = reported.and_then(|it| it.command.as_ref());
         let check = dispatched.map_or(&incident.failure.check, |(_, lender)| lender);
         let gone = || Error::InvalidInput(format!("the check {check:?} is no longer configured"));
-        let mut named = repo.check(check).ok_or_else(gone)?.clone();
+        let (job, run) = incident.failure.job.clone().unzip();
+        let mut named = match job {
+            Some(job) => self.config.jobs.check(job),
+            None => repo.check(check).ok_or_else(gone)?.clone(),
+        };
         if let Some((command, _)) = dispatched {
             if !named.runs_any_command {
                 let why = format!("the check {check:?} no longer has `runs_any_command`");
@@ -139,6 +161,8 @@ impl Watcher<'_> {
             self.config,
         )?;
         request.report = self.report_of(incident)?;
+        request.ci_run = run.unwrap_or_default();
+        request.ci_run.base_branch = incident.head.pull.as_ref().map(|(_, base)| base.clone());
         Ok(request)
     }
 
@@ -182,7 +206,8 @@ impl Watcher<'_> {
 
     /// A heal also runs the repository's other checks, so the largest decides its room.
     pub(super) fn largest_machine(&self, repo: &Repo) -> Machine {
-        let machines = (repo.checks.iter())
+        let job = (repo.runs_jobs()).then(|| self.config.jobs.check(Default::default()));
+        let machines = (repo.checks.iter().chain(&job))
             .map(|check| healhost_pipeline::options::machine(check, self.config));
         let largest = machines.max_by_key(|machine| machine.memory_mib);
         largest.unwrap_or(self.config.machine())

@@ -23,8 +23,13 @@ pub(super) async fn failure(
     let mut names: Vec<_> = jobs.iter().map(|job| one_line(&job.name, 100)).collect();
     names.dedup();
     names.truncate(MAX_NAMES);
+    let own_job = |job: &healhost_forge::Failure| match repo.check_for_job(&job.name) {
+        Some(_) => None,
+        None => super::jobs::runnable(repo, job),
+    };
     let mut failure = Failure {
         check,
+        job: jobs.first().and_then(own_job),
         jobs: names,
         url: jobs.first().and_then(|job| job.url.clone()),
         is_of_merge: jobs.iter().any(|job| job.is_of_merge),
@@ -47,6 +52,7 @@ pub(super) async fn failure(
         }
         (failure.fingerprint, failure.log) = (Some(digest.fingerprint), digest.text);
         failure.url.clone_from(&job.url);
+        failure.job = own_job(job);
         break;
     }
     // A job whose log is unavailable may have failed for another cause.

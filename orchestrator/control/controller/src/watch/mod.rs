@@ -18,6 +18,7 @@ mod doctor;
 mod escalation;
 mod heal;
 mod intake;
+mod jobs;
 mod logs;
 mod mirror;
 mod plan;

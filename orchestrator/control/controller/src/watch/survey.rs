@@ -1,6 +1,6 @@
 //! Discovery: the heads of a repository that may be healed, and what CI says of them. It only reads.
 
-use super::logs;
+use super::{jobs, logs};
 use healhost_base::Result;
 use healhost_config::{Config, Repo};
 use healhost_domain::watch::{
@@ -141,19 +141,22 @@ impl Surveyor<'_> {
         let branch = Branch::new(head_repo, &head.branch);
         let ci = self.forge.ci(&repo.name, &head.commit, branch).await?;
         let check_for = |job: &str| repo.check_for_job(job).map(|check| check.name.clone());
+        let own_check = |job: &str| jobs::check_name(job).to_owned();
         let mut examined = Examined {
             head: head.clone(),
             ..Examined::default()
         };
         let mut by_check = BTreeMap::<_, Vec<_>>::new();
         for failure in ci.failures {
-            match check_for(&failure.name) {
+            let own = || jobs::runnable(repo, &failure).map(|_| own_check(&failure.name));
+            match check_for(&failure.name).or_else(own) {
                 Some(check) => by_check.entry(check).or_default().push(failure),
                 None => examined.unmapped.push(failure.name),
             }
         }
         let passed = ci.passed.iter().filter(|_| !ci.is_pending);
-        let green = passed.filter_map(|job| check_for(job));
+        let green = passed
+            .filter_map(|job| check_for(job).or((!repo.skips_job(job)).then(|| own_check(job))));
         examined.green = green
             .filter(|check| !by_check.contains_key(check))
             .collect();

@@ -2,7 +2,7 @@
 
 use super::{CONTEXT, RepoName, repo_call};
 use crate::error::Result;
-use crate::model::{Ci, Failure};
+use crate::model::{Ci, Failure, JobRun};
 use crate::names;
 use crate::rest::{Api, Call, Page, Pages};
 use healhost_base::text::one_line;
@@ -40,6 +40,8 @@ pub struct Job {
     pub conclusion: Option<String>,
     html_url: Option<String>,
     pub steps: Option<Vec<Step>>,
+    labels: Option<Vec<String>>,
+    completed_at: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -144,6 +146,13 @@ impl Ci {
                     url: names::link(job.html_url),
                     job: Some(job.id),
                     is_of_merge,
+                    run: Some(JobRun {
+                        workflow: one_line(run.file_and_ref().0, MAX_TEXT_CHARS),
+                        event: one_line(&run.event, MAX_TEXT_CHARS),
+                        labels: job.labels.unwrap_or_default(),
+                        ended_at: job.completed_at,
+                        timed_out: job.conclusion.as_deref() == Some("timed_out"),
+                    }),
                 });
             }
         }
@@ -161,6 +170,7 @@ impl Ci {
                     job: None,
                     description: one_line(&status.description.unwrap_or_default(), MAX_TEXT_CHARS),
                     is_of_merge: false,
+                    run: None,
                 }),
                 _ => {}
             }

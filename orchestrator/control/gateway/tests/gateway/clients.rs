@@ -1,21 +1,21 @@
 //! Real programs, which know of the gateway only through its variables.
 
 use crate::registry::{Registry, ok};
-use crate::rig::{Rig, hello};
+use crate::rig::{RUNTIME, Rig, hello};
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 /// Runs a script as setup would, and returns its output.
-fn setup(rig: &Rig, script: &str) -> String {
+pub fn setup(rig: &Rig, script: &str) -> String {
     let (home, ca) = (rig.directory.path(), rig.directory.path().join("ca.pem"));
-    std::fs::write(&ca, rig.gateway.certificate()).unwrap();
+    let [(in_guest, certificate), _] = rig.gateway.trust_files();
+    std::fs::write(&ca, certificate).unwrap();
+    let variables = RUNTIME.block_on(rig.gateway.env()).into_iter();
+    let variables = variables.map(|(name, it)| (name, it.replace(in_guest, ca.to_str().unwrap())));
     let mut bash = Command::new("bash");
     bash.args(["-ec", script]).current_dir(home).env_clear();
     bash.env("PATH", "/usr/bin:/bin").env("HOME", home);
-    let output = bash
-        .envs(rig.gateway.env(ca.to_str().unwrap()))
-        .output()
-        .unwrap();
+    let output = bash.envs(variables).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }

@@ -5,6 +5,8 @@ mod clients;
 mod credentials;
 mod hosts;
 mod limits;
+mod mirrors;
+mod recording;
 mod registry;
 mod requests;
 mod rig;

@@ -1,11 +1,11 @@
 //! A gateway on loopback, and a client that sends exactly what it is given.
 
 use crate::registry::{CA, Registry, ok};
-use healhost_gateway::{Gateway, GatewayConfig, Rules};
+use healhost_gateway::{Gateway, GatewayConfig, Recorder, Rules};
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -23,11 +23,14 @@ pub fn hello() -> Registry {
     Registry::start(|_, _| ok("", "hello"))
 }
 
-/// Reads a `[gateway]` table, whose files are in `directory`.
+/// Reads a `[gateway]` table, whose files are in `directory`. A `[git]` table may follow it.
 pub fn rules(directory: &Path, table: &str, env: &[(&str, &str)]) -> Result<Rules, String> {
     std::fs::write(directory.join("company.pem"), CA.pem()).unwrap();
     std::fs::write(directory.join("secret"), format!("{SECRET}\r\n")).unwrap();
+    let (table, git) = table.split_once("[git]").unwrap_or((table, ""));
     let mut config: GatewayConfig = toml::from_str(table).map_err(|error| error.to_string())?;
+    config.git = toml::from_str(git).unwrap();
+    config.git.validate()?;
     config
         .named_files()
         .for_each(|file| *file.path = directory.join(&file.path));
@@ -50,13 +53,21 @@ impl Rig {
     }
 
     pub fn new(table: &str, env: &[(&str, &str)]) -> Self {
+        Self::with_recorder(table, env, None)
+    }
+
+    pub fn with_recorder(
+        table: &str,
+        env: &[(&str, &str)],
+        recorder: Option<Arc<Recorder>>,
+    ) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let rules = rules(directory.path(), table, env).unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let _inside = RUNTIME.enter();
         Self {
             address: listener.local_addr().unwrap(),
-            gateway: Gateway::start(listener, rules.into()).unwrap(),
+            gateway: Gateway::start(listener, rules.into(), recorder).unwrap(),
             directory,
         }
     }
@@ -98,7 +109,7 @@ impl Rig {
             Err(refusal) => return refusal,
         };
         let mut roots = RootCertStore::empty();
-        let ca = CertificateDer::from_pem_slice(self.gateway.certificate().as_bytes());
+        let ca = CertificateDer::from_pem_slice(&self.gateway.trust_files()[0].1);
         roots.add(ca.unwrap()).unwrap();
         let config = ClientConfig::builder_with_provider(default_provider().into())
             .with_safe_default_protocol_versions()

@@ -16,11 +16,21 @@ impl Mirror {
         }
         let all = self.branches(&[]).await?;
         let holding = self.branches(&["--contains", &self.commit]).await?;
-        let usual = (USUAL_NAMES.map(str::to_owned).into_iter()).find(|name| all.contains(name));
-        Ok(match origins_default(source).await?.or(usual) {
+        Ok(match self.default_branch(source).await? {
             Some(name) => holding.contains(&name),
             None => !all.is_empty() && all.iter().all(|name| holding.contains(name)),
         })
+    }
+
+    /// The name of the source's default branch, if anything marks one.
+    pub(super) async fn default_branch(&self, source: &Source) -> Result<Option<String>> {
+        if !source.has_work_tree() {
+            let head = Git::at(&self.path).args(["symbolic-ref", "HEAD"]);
+            return Ok((head.line().await?.strip_prefix(PLACES[0])).map(str::to_owned));
+        }
+        let all = self.branches(&[]).await?;
+        let usual = (USUAL_NAMES.map(str::to_owned).into_iter()).find(|name| all.contains(name));
+        Ok(origins_default(source).await?.or(usual))
     }
 
     /// The names of the local branches and of `origin`'s.

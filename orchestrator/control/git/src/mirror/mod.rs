@@ -1,6 +1,7 @@
 //! A bare copy of a repository. It is all that the host and the guests ever read of it.
 
 mod address;
+mod branches;
 pub mod lfs;
 mod local_default;
 mod lock;
@@ -11,6 +12,7 @@ pub mod tree;
 mod work_tree;
 
 pub use address::Address;
+pub use branches::Branches;
 pub use server::{PORT, Server, url};
 pub use source::Source;
 
@@ -130,6 +132,19 @@ impl Mirror {
     pub async fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
         let test = Git::at(&self.path).args(["merge-base", "--is-ancestor", "--end-of-options"]);
         Ok(test.args([older, newer]).attempt(&[]).await?.is_ok())
+    }
+
+    /// The commit that `revision` names here, if there is one.
+    pub async fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        resolve(&self.path, revision).await
+    }
+
+    /// The commits that led to this one on its own branch, the latest first.
+    pub async fn first_parents(&self, count: usize) -> Result<Vec<String>> {
+        let list = ["rev-list", "--first-parent", "--skip=1", "--max-count"];
+        let list = Git::at(&self.path).args(list).args([&count.to_string()]);
+        let commits = list.args([&self.commit]).line().await?;
+        Ok(commits.lines().map(str::to_owned).collect())
     }
 
     /// The last commit of the source's default branch, if it has one.

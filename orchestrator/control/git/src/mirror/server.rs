@@ -3,14 +3,14 @@
 //! A request selects a mirror by number, then one of two fixed commands or an object by digest.
 
 use super::lfs::Cache;
-use crate::Git;
+use crate::upload::{ADVERTISE, UPLOAD, Upload, forward};
 use bytes::Bytes;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Result};
 use healhost_gate::lfs_pointer::Pointer;
 use healhost_net::listener;
 use healhost_protocol::layout::GATEWAY;
-use http_body_util::channel::{Channel, Sender};
+use http_body_util::channel::Channel;
 use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderValue};
@@ -21,13 +21,10 @@ use std::convert::Infallible;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 pub const PORT: u16 = 8418;
-const ADVERTISE: &str = "info/refs?service=git-upload-pack";
-const UPLOAD: &str = "git-upload-pack";
 const MAX_CONNECTIONS: usize = 4;
 const MAX_REQUEST: usize = 8 << 20;
 const MAX_REFUSALS_KEPT: usize = 32;
@@ -104,10 +101,7 @@ async fn respond(
     let (status, kind, body) = match Answer::to(request, &shared.served).await {
         Ok(answer) => {
             let kind = match &answer {
-                Answer::Git(Upload { input: None, .. }, _) => {
-                    "application/x-git-upload-pack-advertisement"
-                }
-                Answer::Git(..) => "application/x-git-upload-pack-result",
+                Answer::Git(upload, _) => upload.content_type(),
                 Answer::Object(_) => "application/octet-stream",
             };
             let (sender, body) = Channel::new(4);
@@ -168,7 +162,7 @@ impl Answer {
             .filter(|_| request.method() == Method::GET)
         {
             None => Ok(Self::Git(
-                Upload::read(request, rest).await?,
+                read_upload(request, rest).await?,
                 cache.mirror.clone(),
             )),
             Some(name) => (open_object(cache, name).await.map(Self::Object)).ok_or((
@@ -190,68 +184,28 @@ async fn open_object(cache: &Cache, name: &str) -> Option<tokio::fs::File> {
     tokio::fs::File::open(cache.path(&pointer)).await.ok()
 }
 
-async fn forward(mut from: impl AsyncRead + Unpin, mut body: Sender<Bytes>) -> io::Result<()> {
-    let mut buffer = vec![0; 64 << 10];
-    while let length @ 1.. = from.read(&mut buffer).await? {
-        let chunk = Bytes::copy_from_slice(&buffer[..length]);
-        body.send_data(chunk).await.map_err(io::Error::other)?;
-    }
-    Ok(())
-}
-
-/// One run of `git upload-pack`.
-struct Upload {
-    is_version_2: bool,
-    /// The client's wants. Without them, git advertises.
-    input: Option<Vec<u8>>,
-}
-
-impl Upload {
-    async fn read(request: Request<Incoming>, target: &str) -> std::result::Result<Self, Refusal> {
-        let (head, body) = request.into_parts();
-        let header_is = |name: &str, value| head.headers.get(name).is_some_and(|v| v == value);
-        let input = match (&head.method, target) {
-            (&Method::GET, ADVERTISE) => None,
-            (&Method::POST, UPLOAD) => {
-                let is_gzip = header_is(CONTENT_ENCODING.as_str(), "gzip");
-                let refusal = (
-                    StatusCode::BAD_REQUEST,
-                    "the request is too large or damaged\n",
-                );
-                Some(read_body(body, is_gzip).await.ok_or(refusal)?)
-            }
-            _ => return Err(NOT_SERVED),
-        };
-        Ok(Self {
-            is_version_2: header_is("git-protocol", "version=2"),
-            input,
-        })
-    }
-
-    async fn stream(self, mirror: PathBuf, mut body: Sender<Bytes>) -> io::Result<()> {
-        // A branch can move on while a heal of its old head is waiting.
-        let settings = ["-c", "uploadpack.allowAnySHA1InWant=true"];
-        let mut git = Git::nowhere()
-            .args(settings)
-            .args(["upload-pack", "--stateless-rpc"]);
-        git.command.stderr(std::process::Stdio::null());
-        if self.is_version_2 {
-            git = git.env("GIT_PROTOCOL", "version=2");
-        } else if self.input.is_none() {
-            let banner = Bytes::from_static(b"001e# service=git-upload-pack\n0000");
-            body.send_data(banner).await.map_err(io::Error::other)?;
+async fn read_upload(
+    request: Request<Incoming>,
+    target: &str,
+) -> std::result::Result<Upload, Refusal> {
+    let (head, body) = request.into_parts();
+    let header_is = |name: &str, value| head.headers.get(name).is_some_and(|v| v == value);
+    let input = match (&head.method, target) {
+        (&Method::GET, ADVERTISE) => None,
+        (&Method::POST, UPLOAD) => {
+            let is_gzip = header_is(CONTENT_ENCODING.as_str(), "gzip");
+            let refusal = (
+                StatusCode::BAD_REQUEST,
+                "the request is too large or damaged\n",
+            );
+            Some(read_body(body, is_gzip).await.ok_or(refusal)?)
         }
-        let advertise = self.input.is_none().then_some("--advertise-refs");
-        let mut git = git
-            .args(advertise)
-            .args([mirror])
-            .spawn()
-            .map_err(io::Error::other)?;
-        let pipes = git.0.stdin.take().zip(git.0.stdout.take());
-        let (mut stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let feed = async move { stdin.write_all(&self.input.unwrap_or_default()).await };
-        tokio::join!(feed, forward(stdout, body)).1
-    }
+        _ => return Err(NOT_SERVED),
+    };
+    Ok(Upload {
+        is_version_2: header_is("git-protocol", "version=2"),
+        input,
+    })
 }
 
 async fn read_body(body: Incoming, is_gzip: bool) -> Option<Vec<u8>> {

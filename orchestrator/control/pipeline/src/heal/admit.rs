@@ -81,7 +81,7 @@ async fn admit_and_run(
     for (_, notice) in notices.clone() {
         tracing::info!(target: ALWAYS, "notice: {notice}");
     }
-    if !is_built && !matches!(input.proposal, Some(Err(_))) {
+    if !is_built && input.skip_reason().is_none() && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
         let building = host.provide_image(&request.image);
         interrupt.guard(building).await??;

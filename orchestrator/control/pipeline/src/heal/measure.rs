@@ -4,11 +4,12 @@ use super::job::{Job, JobError, JobResult, Measure, Role, TestReport};
 use super::{Prepared, Remedy, Step, Stop};
 use healhost_analysis::failure::ends_with_path;
 use healhost_base::{Context, Lap};
-use healhost_ci_logs::digest::{Digest, Digester};
+use healhost_ci_logs::digest::{Digest, Digester, share_a_test};
 use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::verdict::Run;
 use healhost_gate::Base;
 use healhost_git::candidate::Candidate;
+use healhost_jobs::ci::{REPORT, Report};
 use healhost_ledger::RunRecord;
 use sha2::{Digest as _, Sha256};
 use std::time::Instant;
@@ -54,6 +55,8 @@ pub struct Measured {
     pub run: Run,
     /// Its tests include those of the run's reports.
     pub digest: Digest,
+    /// Empty unless the check is a CI job.
+    pub steps: Report,
     pub created: JobResult<Vec<Vec<u8>>>,
     pub private_bytes: u64,
     pub laps: Vec<Lap>,
@@ -66,6 +69,7 @@ impl Prepared<'_> {
         if self.heal.input.scripts.recordings().next().is_some() {
             task.fetch = healhost_jobs::detector::PICTURES.map(str::to_owned).into();
         }
+        (task.fetch).extend(self.layer.recorded.iter().map(|_| REPORT.to_owned()));
         self.job(role, task)
     }
 
@@ -129,6 +133,17 @@ impl Prepared<'_> {
                 TestReport::Unreadable { path, cause } => tests.add_unreadable(path, cause),
             }
         }
+        let set_aside = self.set_aside();
+        let set_aside: Vec<_> =
+            (set_aside.iter().flat_map(|it| &it.tests).map(|it| &**it)).collect();
+        if !set_aside.is_empty() {
+            tests.forget(&|name| share_a_test(&[name], &set_aside));
+        }
+        let report = result
+            .files
+            .extract_if(.., |(name, _)| name == REPORT)
+            .next();
+        let steps = report.and_then(|(_, json)| serde_json::from_slice(&json).ok());
         // These are the pictures that a red visual detector left. The host never decodes them.
         for (name, content) in &result.files {
             let name = format!("{}-{name}", result.vm);
@@ -155,6 +170,7 @@ impl Prepared<'_> {
         Ok(Measured {
             run,
             digest,
+            steps: steps.unwrap_or_default(),
             created: result.created,
             private_bytes: result.private_bytes,
             laps: result.laps,

@@ -12,6 +12,7 @@
 
 mod admit;
 mod benchmark;
+mod ci_job;
 mod fix;
 mod gate;
 mod job;
@@ -30,6 +31,7 @@ mod vm;
 
 pub use admit::heal;
 pub use benchmark::{Trial, VerifyBench, bench_verify};
+pub use ci_job::ProvenJob;
 pub use fix::chain::skip_reasons;
 pub use gate::saved::{Carried, SavedPatch, read_patch};
 pub use measure::EXCERPT_CHARS;
@@ -127,6 +129,7 @@ struct Heal<'a> {
 impl Heal<'_> {
     async fn run(&self) -> Step<Finished> {
         self.refuse_early()?;
+        self.require_a_runnable_job()?;
         self.read_report()?;
         self.read_ci_log()?;
         if let Some(chain) = self.request.remedy.chain() {
@@ -145,6 +148,9 @@ impl Heal<'_> {
             }
             red => red?,
         };
+        if matches!(self.request.remedy, Remedy::Try) {
+            return Err(Stop::new(Outcome::NoFix, red.run.explain()));
+        }
         self.require_no_conflict()?;
         if red.run.passed() && !self.request.needs_a_test() {
             return Err(self.verify_on_green_base(&red).await?);
@@ -160,6 +166,12 @@ impl Heal<'_> {
         self.require_proven_tree(&verified)?;
         let verified = self.review(&red, verified).await?;
         prepared.publish(verified)
+    }
+
+    fn require_a_runnable_job(&self) -> Step<()> {
+        self.input
+            .skip_reason()
+            .map_or(Ok(()), |why| Err(Stop::new(Outcome::Skipped, why)))
     }
 
     /// As [`Heal::enter`], with what statistics and memory need to know of the step.

@@ -23,7 +23,7 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     if let Some(cause) = request.ci.as_ref().and_then(|ci| ci.environment_cause()) {
         plan.push(format!("admit: stop, since in CI {cause}"));
     }
-    if let Some(why) = request.objection() {
+    if let Some(why) = (request.objection().map(str::to_owned)).or(input.skip_reason()) {
         plan.push(format!("admit: stop, since {why}"));
     }
     if let Some(why) = &driver.fallback {
@@ -47,7 +47,10 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
     plan.push(format!(
         "prepare: check out {base} on the image {image}, under {vmm}"
     ));
-    if !check.setup.is_empty() {
+    if let Some(job) = &input.ci_job {
+        plan.push(format!("prepare: record the job from {}", job.workflow));
+    }
+    if !check.setup.is_empty() || input.ci_job.is_some() {
         plan.push(format!("prepare: {}", request.gateway.describe()));
     }
     plan.extend(check.setup.iter().map(|it| format!("prepare: run `{it}`")));

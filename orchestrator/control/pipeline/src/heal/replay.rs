@@ -1,6 +1,6 @@
 //! Replay: an earlier heal's patch, judged and verified again as a heal of its own.
 
-use super::{Heal, Prepared, Provenance, Request, Step, Stop, Verified};
+use super::{Heal, Prepared, ProvenJob, Provenance, Request, Step, Stop, Verified};
 use healhost_base::{Context, Result, sha256};
 use healhost_domain::{Check, Outcome};
 use healhost_git::patch_file::PatchFile;
@@ -22,6 +22,7 @@ pub struct Proven {
     pub base: String,
     pub tree: String,
     pub check: Check,
+    pub job: Option<ProvenJob>,
     pub fixer: Option<String>,
     pub formatter: bool,
     policy_sha256: String,
@@ -75,6 +76,10 @@ impl Heal<'_> {
         let mut changed: Vec<_> = digests.into_keys().collect();
         if sha256(self.request.policy.source().as_bytes()) != proven.policy_sha256 {
             changed.push("policy".to_owned());
+        }
+        let recording = prepared.layer.recorded.as_ref().map(|it| &it.digest);
+        if recording != proven.job.as_ref().map(|job| &job.recording) {
+            changed.push("recording".to_owned());
         }
         let replayed = Replayed {
             of: proven.heal.clone(),

@@ -1,5 +1,6 @@
 //! What a heal is asked to do, and all that can be learned of that without a VM.
 
+use super::ci_job::FoundJob;
 use super::prepare::Attachments;
 use super::{Carried, Recording, Replay, Report};
 use crate::destination::Destination;
@@ -9,12 +10,12 @@ use healhost_base::{Context, Error, Result};
 use healhost_ci_logs::digest::Digest;
 use healhost_config::Limits;
 use healhost_context::Queries;
-use healhost_domain::{Check, HealSpec};
+use healhost_domain::{Check, CiRun, HealSpec};
 use healhost_gate::{LayerInputs, Policy, Scripts};
 use healhost_gateway::Rules;
 use healhost_git::candidate::Objects;
 use healhost_git::mirror::tree::Tree;
-use healhost_git::mirror::{Mirror, Source};
+use healhost_git::mirror::{Branches, Mirror, Source};
 use healhost_git::patch_file::{PatchFile, Proposal};
 use healhost_sandbox::Machine;
 use std::path::Path;
@@ -44,6 +45,7 @@ pub struct Request {
     pub runs: u32,
     /// How many smaller patches may be tried, if any are to be.
     pub minimise: Option<u32>,
+    pub ci_run: CiRun,
     /// The failure as CI saw it.
     pub ci: Option<Digest>,
     /// The repository's other checks.
@@ -87,6 +89,8 @@ pub enum Remedy {
     Record(Recording),
     Replay(Box<Replay>),
     Carried(Box<Carried>),
+    /// No remedy: it is only to be seen whether the check passes.
+    Try,
     /// No remedy: this is one of another request's `others`.
     KeepGreen,
 }
@@ -123,6 +127,9 @@ impl Remedy {
 pub struct Input {
     pub incident: HealSpec,
     pub mirror: Mirror,
+    pub branches: Branches,
+    /// Present if the check is a CI job.
+    pub ci_job: Option<FoundJob>,
     pub is_on_default_branch: bool,
     pub is_on_local_default: bool,
     pub tree: Tree,
@@ -167,6 +174,8 @@ impl Input {
         let check = &request.check;
         let services = check.services.iter().flat_map(|it| [&it.run, &it.ready]);
         let commands = check.build.iter().chain([&check.run]).chain(services);
+        let ci_job = FoundJob::find(request, &mirror, &tree).await?;
+        let commands = commands.chain(ci_job.iter().flat_map(|job| &job.commands));
         let commands: Vec<_> = commands.map(String::as_str).collect();
         let mut proposal = None;
         let mut conflict = None;
@@ -182,6 +191,7 @@ impl Input {
             Remedy::Record(recording) => Some(recording.destination(&request.source, &scripts)?),
             _ => None,
         };
+        let base_branch = request.ci_run.base_branch.as_deref();
         Ok(Self {
             incident: HealSpec {
                 repo: request.source.name(),
@@ -195,6 +205,9 @@ impl Input {
             layer_inputs: (tree
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
             .context("find the layer's inputs")?,
+            ci_job,
+            branches: (mirror.branches_for(&request.source, &request.revision, base_branch))
+                .await?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,
             is_on_local_default: request.is_on_local_default(&mirror).await?,
             attachments: Attachments::survey(request, &mirror, &tree, mirrors, scratch).await?,

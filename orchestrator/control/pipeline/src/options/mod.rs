@@ -20,14 +20,19 @@ use std::path::PathBuf;
 pub struct Target {
     /// A command, or the name of a configured check.
     pub check: Option<String>,
-    /// A CI job that a configured check stands for.
+    /// A CI job. A configured check that stands for it comes first, unless `workflow` is given.
     pub job: Option<String>,
+    pub workflow: Option<String>,
+    pub ci_run: healhost_domain::CiRun,
     pub rev: String,
     pub setup: Vec<String>,
     pub build: Vec<String>,
     /// These are added to the configured ones.
     pub allow_hosts: Vec<String>,
     pub image: Option<String>,
+    pub vcpus: Option<u8>,
+    pub memory_mib: Option<u32>,
+    pub disk_mib: Option<u32>,
     pub timeout: Option<u64>,
     pub policy: Option<PathBuf>,
     pub report: Option<Report>,

@@ -9,10 +9,10 @@ use crate::options::secrets::refuse_secrets;
 use crate::review::Reviewer;
 use healhost_base::toml_file::is_slip;
 use healhost_base::{Error, Result};
-use healhost_ci_logs::digest::Digester;
+use healhost_ci_logs::digest::{Class, Digester};
 use healhost_config::{Config, NamedCheck, Repo, detector, load_policy};
 use healhost_context::Queries;
-use healhost_domain::{Check, Service};
+use healhost_domain::{Check, CiJob, Service};
 use healhost_gateway::Rules;
 use healhost_git::mirror::Source;
 use healhost_sandbox::{DEFAULT_IMAGE, Machine};
@@ -36,7 +36,11 @@ pub fn request_from(
     remedy: Remedy,
     config: &Config,
 ) -> Result<Request> {
-    let mut named = choose(target, repo)?;
+    let mut named = choose(target, repo, config)?;
+    named.vcpus = target.vcpus.or(named.vcpus);
+    named.memory_mib = target.memory_mib.or(named.memory_mib);
+    named.disk_mib = target.disk_mib.or(named.disk_mib);
+    refuse_mixed_options(target, &named)?;
     if let Some(command) = &target.dispatched {
         named = named.running(command);
     }
@@ -83,9 +87,14 @@ pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
 pub fn images_of(repo: &Repo, config: &Config) -> BTreeSet<String> {
     // A chain that cannot be made starts nothing, and has its own error.
     let healing = unattended_chain(repo, config).map_or(Remedy::KeepGreen, Remedy::Fixers);
-    let healed = repo.checks.iter().map(|check| image_for(check, &healing));
+    let job = (repo.runs_jobs()).then(|| config.jobs.check(CiJob::default()));
+    let healed = repo
+        .checks
+        .iter()
+        .chain(&job)
+        .map(|check| image_for(check, &healing));
     let kept_green = (repo.checks.iter())
-        .filter(|check| repo.checks.len() > 1 && check.keep_green != Some(false))
+        .filter(|check| (repo.checks.len() > 1 || job.is_some()) && check.keep_green != Some(false))
         .map(|check| image_for(check, &Remedy::KeepGreen));
     healed.chain(kept_green).collect()
 }
@@ -120,6 +129,7 @@ fn assemble(
             limits: config.limits,
             runs: (evidence.runs.or(named.runs)).unwrap_or(config.evidence.runs),
             minimise: evidence.minimise.then_some(config.evidence.minimise_probes),
+            ci_run: target.ci_run.clone(),
             ci: None,
             others: Vec::new(),
             watched: None,
@@ -148,6 +158,7 @@ fn assemble(
         if digest.text.trim().is_empty() {
             return Err(Error::InvalidInput(format!("the log {log:?} is empty")));
         }
+        request.ci_run.timed_out = digest.class == Class::Timeout;
         request.ci = Some(digest);
     }
     // The command line's commands and image are for its own check, and only its policy judges.
@@ -158,7 +169,7 @@ fn assemble(
         ..Target::default()
     };
     for other in repo.into_iter().flat_map(|repo| &repo.checks) {
-        if other.name != named.name && other.keep_green != Some(false) {
+        if (other.name != named.name || named.job.is_some()) && other.keep_green != Some(false) {
             (request.others).push(of(other, &as_configured, Remedy::KeepGreen)?);
         }
     }
@@ -171,7 +182,11 @@ fn reviewer(config: &Config, repo: Option<&Repo>, remedy: &Remedy) -> Result<Opt
         Remedy::Fixers(_) | Remedy::Carried(_) => {
             Reviewer::new(config, repo, remedy.chain().map(|chain| chain.allowance))
         }
-        Remedy::Patch(_) | Remedy::Record(_) | Remedy::Replay(_) | Remedy::KeepGreen => Ok(None),
+        Remedy::Patch(_)
+        | Remedy::Record(_)
+        | Remedy::Replay(_)
+        | Remedy::Try
+        | Remedy::KeepGreen => Ok(None),
     }
 }
 
@@ -206,7 +221,7 @@ pub fn source<'a>(given: &OsStr, config: &'a Config) -> Result<(Source, Option<&
 }
 
 /// A configured check, or else one made of the command that was given.
-fn choose(target: &Target, repo: Option<&Repo>) -> Result<NamedCheck> {
+fn choose(target: &Target, repo: Option<&Repo>, config: &Config) -> Result<NamedCheck> {
     let checks = repo.map_or(&[][..], |repo| &repo.checks);
     let names: Vec<_> = checks.iter().map(|check| &*check.name).collect();
     let refuse = |why: &str| match names.join(", ") {
@@ -230,13 +245,35 @@ fn choose(target: &Target, repo: Option<&Repo>) -> Result<NamedCheck> {
                 ..NamedCheck::default()
             }))
         }
-        (None, Some(job), _) => (repo.and_then(|repo| repo.check_for_job(job)).cloned())
-            .ok_or_else(|| refuse(&format!("no check stands for the job {job:?}"))),
+        (None, Some(job), _) => {
+            require_command("--job", job)?;
+            let written = repo.and_then(|repo| repo.check_for_job(job));
+            let written = written.filter(|_| target.workflow.is_none()).cloned();
+            Ok(written.unwrap_or_else(|| {
+                config.jobs.check(CiJob {
+                    name: job.trim().to_owned(),
+                    workflow: target.workflow.clone(),
+                })
+            }))
+        }
         (None, None, [only]) => Ok(only.clone()),
         (None, None, _) => Err(refuse(
-            "give --check, with a command or the name of a check",
+            "give --job, or --check with a command or the name of a check",
         )),
     }
+}
+
+fn refuse_mixed_options(target: &Target, named: &NamedCheck) -> Result<()> {
+    let has_commands = !target.setup.is_empty() || !target.build.is_empty();
+    let has_run = target.ci_run.as_of.is_some() || target.ci_run.last_green.is_some();
+    let why = match &named.job {
+        Some(_) if has_commands => {
+            "--setup and --build are for a written check; a job has its steps"
+        }
+        None if has_run => "--as-of and --last-green are for a workflow's job, not a written check",
+        _ => return Ok(()),
+    };
+    Err(Error::InvalidInput(why.to_owned()))
 }
 
 /// Commands on the command line replace the configured ones of their kind.
@@ -265,6 +302,7 @@ pub fn check(target: &Target, named: &NamedCheck, config: &Config) -> Check {
         env: named.env.clone(),
         services: services.collect(),
         timeout_secs: (target.timeout.or(named.timeout)).unwrap_or(config.limits.timeout),
+        job: named.job.clone(),
     };
     copies::keep_fresh(&mut check);
     check

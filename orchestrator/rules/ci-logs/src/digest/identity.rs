@@ -145,7 +145,7 @@ impl Identity {
 }
 
 /// Runners differ in how much of a test's path they print, and in how they join it.
-pub(super) fn share_a_test(ours: &[&str], theirs: &[&str]) -> bool {
+pub fn share_a_test(ours: &[&str], theirs: &[&str]) -> bool {
     fn own_name(test: &str) -> &str {
         let test = test.split(['[', '(']).next().unwrap_or(test);
         let mut parts = test.rsplit([':', '.', '/', '>', '›', '#']).map(str::trim);

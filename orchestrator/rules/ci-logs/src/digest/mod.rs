@@ -27,13 +27,14 @@ mod table;
 
 pub use class::{Class, Environment};
 pub use gist::gist;
+pub use identity::share_a_test;
 
 use crate::results::{self, Results};
 use clean::{KeyBlock, without_annotation};
 use encoding_rs_io::DecodeReaderBytes;
 use evidence::Evidence;
 use healhost_secrets::scrub;
-use identity::{Identity, share_a_test};
+use identity::Identity;
 use lines::Splitter;
 use render::{render, shorten};
 use signal::{Kind, kind_of, may_matter};

@@ -151,6 +151,11 @@ pub enum Comparison {
 }
 
 impl Results {
+    /// Leaves out the tests for which `is_it` holds, as if they had never run.
+    pub fn forget(&mut self, is_it: &dyn Fn(&str) -> bool) {
+        (self.tallies.values_mut()).for_each(|tally| tally.forget(is_it));
+    }
+
     /// The names of the tests that failed, sorted and without their suites. Reports are used only
     /// if the output names none.
     pub fn failed(&self) -> Vec<&str> {

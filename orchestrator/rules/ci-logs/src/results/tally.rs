@@ -180,6 +180,26 @@ impl Tally {
         (self.own_names()).filter_map(|(name, outcomes)| Some((name, outcomes.failed?)))
     }
 
+    /// Leaves out the tests for which `is_it` holds, as if they had never run.
+    pub fn forget(&mut self, is_it: &dyn Fn(&str) -> bool) {
+        let mut gone = Counts::default();
+        self.names.retain(|name, outcomes| {
+            let is_gone = is_it(without_suite(name));
+            if is_gone {
+                gone.passed += u64::from(outcomes.passes);
+                gone.failed += u64::from(outcomes.failed.is_some());
+            }
+            !is_gone
+        });
+        for counts in self.history.iter_mut().chain([&mut self.counts]) {
+            counts.passed = counts.passed.saturating_sub(gone.passed);
+            counts.failed = counts.failed.saturating_sub(gone.failed);
+        }
+        for due in [&mut self.due, &mut self.most_due_in_a_run] {
+            *due = due.saturating_sub(gone.passed + gone.failed);
+        }
+    }
+
     pub fn has_named_a_failure(&self) -> bool {
         self.first_failure.is_some()
     }

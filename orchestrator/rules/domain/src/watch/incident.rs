@@ -63,6 +63,9 @@ pub struct Failure {
     /// Absent if it was found on the forge.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reported: Option<Reported>,
+    /// The leg to run, and the run that it failed in, if no configured check stands for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<(crate::CiJob, crate::CiRun)>,
 }
 
 impl Failure {

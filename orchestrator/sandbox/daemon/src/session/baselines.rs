@@ -22,6 +22,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -269,10 +270,13 @@ impl Draft {
         scratch::pack(&self.directory.join(files::WRITABLE), &list)?;
         freeze(&list, 0o444)?;
         fs::remove_file(self.directory.join(files::INITRAMFS)).context("remove the initramfs")?;
-        freeze(
-            &self.directory.join(files::MEMORY),
-            vmm::memory_mode(driver),
-        )?;
+        let memory = self.directory.join(files::MEMORY);
+        // Firecracker writes every page, and most are empty. Not every file system can have holes.
+        let _ = Command::new("fallocate")
+            .arg("--dig-holes")
+            .arg(&memory)
+            .output();
+        freeze(&memory, vmm::memory_mode(driver))?;
         freeze(&self.directory.join(files::STATE), 0o444)?;
         health::record_checksum(&self.directory).context("take the baseline's checksum")?;
         freeze(&self.directory.join(CHECKSUM), 0o444)?;

@@ -5,7 +5,7 @@ mod manifest;
 mod name;
 
 pub use manifest::{ARTEFACTS, Manifest};
-pub use name::{ADDONS, BASES, BuiltInName, DEFAULT_IMAGE, is_storable, is_word};
+pub use name::{ADDONS, BASES, BuiltInName, DEFAULT_IMAGE, RUNNER_IMAGE, is_storable, is_word};
 
 use healhost_base::fs::lock;
 use healhost_base::{Context, Error, LockedDir, Result, Store};

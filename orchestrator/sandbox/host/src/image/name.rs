@@ -4,7 +4,17 @@ use healhost_base::{Error, Result};
 use std::fmt;
 
 pub const DEFAULT_IMAGE: &str = "default";
-pub const BASES: [&str; 6] = [DEFAULT_IMAGE, "minimal", "python", "node", "rust", "go"];
+/// What CI jobs run on.
+pub const RUNNER_IMAGE: &str = "ci-runner";
+pub const BASES: [&str; 7] = [
+    DEFAULT_IMAGE,
+    "minimal",
+    "python",
+    "node",
+    "rust",
+    "go",
+    RUNNER_IMAGE,
+];
 /// In the order that a stored image's name has them.
 pub const ADDONS: [&str; 8] = [
     "claude-code",

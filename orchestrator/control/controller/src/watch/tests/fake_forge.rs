@@ -65,6 +65,7 @@ impl FakeForge {
 
     pub fn fail_ci(&self, branch: &str, jobs: &[&str]) {
         let failures = jobs.iter().zip(1..).map(|(name, id)| Failure {
+            run: None,
             name: name.to_string(),
             url: None,
             job: Some(id),

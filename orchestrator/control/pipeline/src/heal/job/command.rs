@@ -47,7 +47,13 @@ impl Command {
     }
 }
 
-/// The command line that checks out `commit`, and discards all changes to tracked files.
+/// The command line that moves the checkout and its branch to `commit`, and discards all changes to
+/// tracked files.
 pub fn switch(commit: &str) -> String {
+    format!("git reset --quiet --hard {commit}")
+}
+
+/// As [`switch`], but it leaves every branch where it is.
+pub fn detach(commit: &str) -> String {
     format!("git checkout --quiet --force --detach {commit}")
 }

@@ -4,7 +4,7 @@
 
 mod command;
 
-pub use command::{CHECKOUT, Command, EXCHANGE, RESULT, switch};
+pub use command::{CHECKOUT, Command, EXCHANGE, RESULT, detach, switch};
 
 use super::prepare::Layer;
 use super::{Input, Request, Step};
@@ -94,6 +94,7 @@ pub struct Environment {
     pub variables: Variables,
     pub output_bytes: u64,
     pub processes: u32,
+    pub user: healhost_protocol::User,
 }
 
 /// A move to another commit, with no network.

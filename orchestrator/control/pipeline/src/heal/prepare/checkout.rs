@@ -1,12 +1,13 @@
 //! The commands and files that make a guest's checkout, and the environment that they run in.
 
-use crate::heal::job::{CHECKOUT, Checkout, Command, EXCHANGE, Environment, switch};
+use crate::heal::job::{CHECKOUT, Checkout, Command, EXCHANGE, Environment, detach, switch};
 use crate::heal::{Input, Request};
 use healhost_base::Result;
 use healhost_config::detector;
 use healhost_git::candidate::Candidate;
 use healhost_git::command::{IDENTITY, object_format};
 use healhost_git::mirror;
+use healhost_protocol::User;
 use healhost_protocol::layout::{HOME, WORK};
 use healhost_sandbox::Manifest;
 
@@ -24,11 +25,19 @@ impl Input {
         ];
         variables.extend(fixed.map(|(name, value)| (name.to_owned(), value.to_owned())));
         variables.extend(request.check.env.clone());
+        if self.ci_job.is_some() {
+            let path = variables.entry("PATH".to_owned()).or_default();
+            *path = format!("{}:{path}", healhost_jobs::ci::TOOLS);
+        }
         detector::equip(&mut variables, &self.scripts, CHECKOUT, EXCHANGE);
         Environment {
             variables,
             output_bytes: u64::from(request.limits.output_mib) << 20,
             processes: request.limits.processes,
+            user: match &self.ci_job {
+                Some(job) if job.has_containers => User::WorkerWithNamespaces,
+                _ => User::Worker,
+            },
         }
     }
 
@@ -58,8 +67,8 @@ cp -p .git/index {SAVED_INDEX}",
     pub fn resets(&self, commit: &str) -> Vec<Command> {
         let inner = self.attachments.mirrored().map(|(submodule, _)| {
             let path = quoted(&submodule.path);
-            let switch = switch(&submodule.commit);
-            format!("cd ./{path}\n{switch}\ncp -p .git/index {SAVED_INDEX}")
+            let detach = detach(&submodule.commit);
+            format!("cd ./{path}\n{detach}\ncp -p .git/index {SAVED_INDEX}")
         });
         let scripts = [switch(commit)].into_iter().chain(inner);
         scripts.map(|script| Command::plumbing(&script)).collect()
@@ -103,12 +112,12 @@ printf '[user]\\nname = {name}\\nemail = {email}\\n' >>.git/config
 printf '[filter \"lfs\"]\\nrequired = true\\nprocess = {fixer} lfs {EXCHANGE}/lfs {url}\\n' >>.git/config
 git -c fetch.unpackLimit=1 fetch --quiet --update-shallow --tags {url} {commit}
 {}",
-            switch(commit)
+            detach(commit)
         )
 }
 
 /// Any bytes as one word of bash.
-fn quoted(bytes: &[u8]) -> String {
+pub(super) fn quoted(bytes: &[u8]) -> String {
     let escape = |&byte: &u8| match byte {
         b'/' | b'.' | b'_' | b'-' | b' ' => char::from(byte).to_string(),
         _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),

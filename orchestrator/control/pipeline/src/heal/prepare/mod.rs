@@ -10,6 +10,7 @@ pub use attachments::Attachments;
 pub use catch_up::Position;
 pub use checkout::SAVED_INDEX;
 
+use super::ci_job::Recorded;
 use super::job::{Checkout, Job, Role, Runner};
 use super::{Heal, Step, Stop};
 use healhost_domain::{Outcome, State};
@@ -39,6 +40,8 @@ pub struct Layer {
     pub catch_up: Option<Checkout>,
     /// What each setup command depends on.
     pub footprints: Vec<Footprint>,
+    /// Present if the check is a CI job.
+    pub recorded: Option<Recorded>,
 }
 
 /// A heal that has its layer, and so can run jobs.
@@ -75,10 +78,16 @@ impl Prepared<'_> {
         if let Some((catch_up, loan)) = catch_up.as_mut().zip(self.loan.as_ref()) {
             catch_up.setup = self.setup_to_repeat(&loan.differences, &catch_up.commit);
         }
+        let mut environment = heal.input.environment(heal.request, &self.layer.image);
+        (environment.variables).extend(heal.input.job_settings(
+            heal.request,
+            self.set_aside(),
+            None,
+        ));
         Job {
             role,
             baseline: self.layer.baseline.clone(),
-            environment: heal.input.environment(heal.request, &self.layer.image),
+            environment,
             check: heal.request.check.clone(),
             catch_up,
             checkout: None,
@@ -89,7 +98,9 @@ impl Prepared<'_> {
 
     /// Whether a new layer might not end this way: a cached one can be damaged, or fail to catch up.
     pub fn could_explain(&self, outcome: Outcome) -> bool {
-        let could_differ = self.layer.catch_up.is_some() || !self.layer.footprints.is_empty();
+        let layer = &self.layer;
+        let is_recorded = layer.recorded.is_some() && self.heal.request.remedy.replay().is_none();
+        let could_differ = layer.catch_up.is_some() || !layer.footprints.is_empty() || is_recorded;
         outcome == Outcome::Environment && could_differ && !self.layer.is_new && self.loan.is_none()
     }
 }
@@ -98,6 +109,7 @@ impl Heal<'_> {
     /// `failed` is a cached layer that did not reproduce the failure.
     pub async fn prepare(&self, failed: Option<&Prepared<'_>>) -> Step<Prepared<'_>> {
         let activity = match failed {
+            _ if self.input.ci_job.is_some() => "recording the job, and what it downloads",
             None => "checking out and running setup",
             Some(_) => "running setup again, since the cached layer may be at fault",
         };
@@ -149,7 +161,7 @@ impl Heal<'_> {
         };
         let earlier = self.nested(self.request, mirror, scratch.path()).await?;
         let mut prepared = self.layer_of(&earlier, None).await?;
-        let wanted = Position::of(own).await?;
+        let wanted = Position::of(&self.input).await?;
         prepared.layer.catch_up = prepared.layer.position.catch_up(own, &wanted).await?;
         if prepared.layer.catch_up.is_none() {
             let reason = format!("the layer of {} is too far behind", short(commit));

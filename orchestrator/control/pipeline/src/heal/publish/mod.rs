@@ -42,6 +42,9 @@ impl Prepared<'_> {
             none if none.is_empty() => (Outcome::Healed, measured),
             doubts => (Outcome::NeedsHuman, format!("{measured}, but {doubts}")),
         };
+        if let Some(recorded) = &self.layer.recorded {
+            crate::recordings::open(&heal.state.store)?.pin(heal.id, &recorded.digest)?;
+        }
         let proof = proof::sign(heal.state, &self.statement(&verified, outcome)?)?;
         let candidate = verified.candidate();
         // The ledger names these files next, so they must be on disk by then.

@@ -4,9 +4,11 @@ use crate::heal::gate::Gated;
 use crate::heal::measure::Subject;
 use crate::heal::{Prepared, Verified};
 use healhost_base::{Result, sha256};
-use healhost_domain::Outcome;
+use healhost_domain::{CiRun, Outcome};
+use healhost_jobs::ci::Step;
 use healhost_ledger::RunRecord;
 use healhost_ledger::layout::PATCH;
+use healhost_secrets::scrub;
 use serde_json::{Value, json};
 
 impl Prepared<'_> {
@@ -30,6 +32,22 @@ impl Prepared<'_> {
             Some(tree) => last_runs(Subject::AddedTests, tree),
             None => last_runs(Subject::Base, &heal.input.base_tree),
         };
+        let job = layer.recorded.as_ref().zip(heal.input.ci_job.as_ref());
+        let job = job.map(|(recorded, found)| {
+            let step = |step: &Step| json!({"name": scrub(&step.name, &[]), "result": step.result});
+            json!({
+                "workflow": found.workflow,
+                "run": CiRun {
+                    last_green: found.last_green.clone(),
+                    ..heal.request.ci_run.clone()
+                },
+                "recording": recorded.digest,
+                "toolchains": recorded.toolchains,
+                "images": recorded.images,
+                "set_aside": self.set_aside(),
+                "steps": Vec::from_iter(verified.findings.steps.steps.iter().map(step)),
+            })
+        });
         Ok(json!({
             "_type": "https://in-toto.io/Statement/v1",
             "subject": [
@@ -46,6 +64,7 @@ impl Prepared<'_> {
                 "base": incident.base,
                 "tree": candidate.tree,
                 "check": incident.check,
+                "job": job,
                 "fingerprint": record.fingerprint,
                 "fixer": origin.fixer,
                 "formatter": origin.is_formatter,

@@ -7,7 +7,6 @@ use crate::heal::{Prepared, Step};
 use healhost_analysis::failure::ends_with_path;
 use healhost_domain::verdict::Run;
 use healhost_gate::Mode;
-use healhost_git::Git;
 
 /// How many first parents back a green commit is looked for.
 const DEPTHS: [usize; 6] = [1, 2, 4, 8, 16, 32];
@@ -36,19 +35,17 @@ impl Prepared<'_> {
     /// If the same image passes an earlier commit, then the image lacks nothing that it needed.
     async fn has_green_ancestor(&self) -> Step<bool> {
         let mirror = &self.heal.input.mirror;
-        let count = format!("--max-count={}", DEPTHS[DEPTHS.len() - 1] + 1);
-        let list = Git::at(&mirror.path).args(["rev-list", "--first-parent", &count]);
-        let commits = list.args([&mirror.commit]).line().await?;
-        let commits: Vec<_> = commits.lines().collect();
-        let mut depths = DEPTHS
-            .map(|depth| depth.min(commits.len().saturating_sub(1)))
-            .to_vec();
+        let commits = mirror.first_parents(DEPTHS[DEPTHS.len() - 1]).await?;
+        let mut depths = DEPTHS.map(|depth| depth.min(commits.len())).to_vec();
         depths.dedup();
-        for depth in depths.into_iter().filter(|depth| *depth > 0) {
+        for commit in depths
+            .into_iter()
+            .filter_map(|depth| commits.get(depth.checked_sub(1)?))
+        {
             let mut job = self.measure_job(Role::Reproduce);
-            job.checkout = Some(Checkout::of(commits[depth]));
+            job.checkout = Some(Checkout::of(commit));
             job.orders_next = false;
-            let tree = self.heal.input.objects.tree_of(commits[depth]).await?;
+            let tree = self.heal.input.objects.tree_of(commit).await?;
             match self.measure(&job, Subject::Ancestor, &tree).await {
                 Ok(measured) if measured.run.passed() => return Ok(true),
                 Ok(_) => {}

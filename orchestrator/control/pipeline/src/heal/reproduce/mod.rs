@@ -17,7 +17,7 @@ use healhost_domain::memory::Memory;
 use healhost_domain::verdict::{Reproduction, Run};
 use healhost_domain::{Outcome, State};
 use healhost_gate::Leftovers;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
 /// if a regression test is to make them red, or if a given patch is to keep them green.
@@ -37,6 +37,8 @@ pub struct Red<'a> {
     pub runs: Cell<u32>,
     /// How many patches have been run and not verified. Each was a chance to get lucky.
     pub failed_patches: Cell<u32>,
+    /// The steps of the last green run with a patch, if the check is a CI job.
+    pub green_steps: RefCell<healhost_jobs::ci::Report>,
 }
 
 impl Red<'_> {
@@ -94,6 +96,7 @@ impl Prepared<'_> {
             memory: None,
             runs: Cell::new(runs),
             failed_patches: Cell::new(0),
+            green_steps: RefCell::default(),
         };
         for count in 2..=runs {
             let again = self.reproduce_once(Some(&red.run)).await?;
@@ -158,11 +161,11 @@ impl Prepared<'_> {
 
     /// Why no change to the code would mend a run, or would mend what CI saw. `was_red` says that
     /// an earlier run has been found to be the code's fault.
-    async fn not_the_code(
-        &self,
-        Measured { run, digest, .. }: &Measured,
-        was_red: bool,
-    ) -> Step<Option<String>> {
+    async fn not_the_code(&self, measured: &Measured, was_red: bool) -> Step<Option<String>> {
+        if let Some(fault) = self.fault_of_the_guest(measured) {
+            return Ok(Some(fault));
+        }
+        let Measured { run, digest, .. } = measured;
         match run.reproduction() {
             Reproduction::Green => return Ok(None),
             Reproduction::Red => {}

@@ -67,6 +67,7 @@ impl Backend for Script<'_> {
         _: Option<Edition>,
     ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
         let layer = Layer {
+            recorded: None,
             baseline: "baseline".into(),
             edition: None,
             image: Manifest {
@@ -78,7 +79,7 @@ impl Backend for Script<'_> {
             },
             vmm: "none",
             fixer_command: Vec::new(),
-            position: Position::of(&input.mirror).await?,
+            position: Position::of(input).await?,
             built_at: 0,
             is_new: true,
             catch_up: None,

@@ -8,6 +8,7 @@ mod regression;
 mod review;
 mod sabotage;
 
+use super::ci_job::miss;
 use super::gate::Gated;
 use super::measure::{Measured, Subject};
 use super::{Heal, Red, Step, Stop, fresh_vms};
@@ -36,6 +37,8 @@ pub struct Findings {
     pub doubts: Vec<String>,
     /// The tree that was red, if that was not the base's.
     pub red_tree: Option<String>,
+    /// How each step of a CI job ended with the patch.
+    pub steps: healhost_jobs::ci::Report,
 }
 
 /// The verification of one candidate, while it is under way.
@@ -152,6 +155,8 @@ impl Examination<'_> {
             }
             tests => tests?,
         };
+        self.findings.steps = reference.green_steps.take();
+        (self.findings.evidence).extend(red.prepared.job_evidence(&self.findings.steps));
         if heal.request.needs_a_test() {
             self.findings.add_tests(tests.clone());
         }
@@ -235,7 +240,10 @@ impl Red<'_> {
         let mut comparisons = Vec::new();
         for earlier in runs {
             let measured = self.prepared.run_patch(candidate, subject).await?;
-            if !measured.run.passed() {
+            if let Some(miss) = measured.steps.failures().next().and_then(miss) {
+                let reason = format!("the job could not be finished {with}: {miss}");
+                return Err(refusal(reason));
+            } else if !measured.run.passed() {
                 let failure = measured.run.explain();
                 let reason = match earlier {
                     0 => format!("{with}, in a fresh VM, {failure}"),
@@ -249,6 +257,7 @@ impl Red<'_> {
                 let stop = Stop::new(Outcome::Unverified, reason);
                 return Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }));
             }
+            self.green_steps.replace(measured.steps.clone());
             match self.compare(&measured) {
                 // The gate has seen that no test is removed, so one that is missing was renamed.
                 Comparison::Lost(loss)

@@ -13,7 +13,7 @@ use healhost_jobs::context::URL_VARIABLE;
 use healhost_ledger::{VmRecord, layout::outputs};
 use healhost_model_proxy::{FailureCause, Proxy};
 use healhost_protocol::layout::GATEWAY;
-use healhost_protocol::{Exec, Exit, Limits, User};
+use healhost_protocol::{Exec, Exit, Limits};
 use healhost_sandbox::{Stream, Vm};
 use healhost_secrets::scrub;
 use std::fs::File;
@@ -260,7 +260,7 @@ impl<'a> Workspace<'a> {
             argv: command.argv.clone(),
             env: self.env.variables.clone(),
             cwd: command.cwd.clone(),
-            user: User::Worker,
+            user: self.env.user,
             merge_output,
             limits: Limits {
                 timeout_ms: command.timeout_secs * 1000,

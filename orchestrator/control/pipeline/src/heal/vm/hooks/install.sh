@@ -22,6 +22,13 @@ for site in "${sites[@]}"; do
     cp "$1/healhost_hook.py" "$site" && echo 'import healhost_hook' >"$site/healhost_hook.pth"
 done
 
+# A CI job makes its environments later. Each imports this file of the Python that it is made from,
+# and only there does that belong to the check's user.
+for library in /opt/hostedtoolcache/Python/*/x64/lib/python3.* /usr/lib/python3.*; do
+    [[ -w $library ]] && cp "$1/healhost_hook.py" "$library" &&
+        echo 'import healhost_hook' >>"$library/sitecustomize.py"
+done
+
 type -P cargo >/dev/null && install -D "$1/cargo" "$1/bin/cargo"
 
 settings=${GOENV:-${XDG_CONFIG_HOME:-$HOME/.config}/go/env}

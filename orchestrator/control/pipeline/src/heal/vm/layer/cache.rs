@@ -3,18 +3,20 @@
 //! Setup runs the code of the branch that it is on, so a layer is as trustworthy as that branch.
 
 use super::Builder;
+use crate::heal::ci_job::Recorded;
 use crate::heal::copies;
 use crate::heal::job::Checkout;
 use crate::heal::prepare::Position;
 use healhost_base::{Context, Result, sha256};
 use healhost_gate::layer::{Footprint, Reads};
-use healhost_git::Git;
 use healhost_sandbox::{Baseline, Draft, Edition, Lookup};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Stands for the default branch in a layer's key. No branch can have this name.
 const DEFAULT_BRANCH: &str = "the default branch";
+/// How long a recording of the newest releases counts as that.
+const RECORDING_LIFE_SECS: i64 = 3600;
 /// The most that the sandbox stores with a baseline.
 const MAX_LABEL: usize = 64 << 10;
 
@@ -25,6 +27,7 @@ pub struct Label {
     pub built_at: i64,
     /// One for each setup command.
     pub footprints: Vec<Footprint>,
+    pub recorded: Option<Recorded>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a heal has one, briefly")]
@@ -35,11 +38,12 @@ pub enum Choice<'a> {
 
 impl Label {
     /// For a layer whose setup has just ended.
-    pub fn new(position: Position, footprints: Vec<Footprint>) -> Self {
+    pub fn new(position: Position, footprints: Vec<Footprint>, recorded: Option<Recorded>) -> Self {
         Self {
             position,
             built_at: now(),
             footprints,
+            recorded,
         }
     }
 
@@ -61,8 +65,8 @@ impl Label {
 impl Builder<'_> {
     /// Given a layer that `failed`, only one made since then, at this very commit, will do.
     pub async fn choose(&self, failed: Option<Edition>) -> Result<Choice<'_>> {
-        let wanted = Position::of(&self.input.mirror).await?;
-        let own = self.branch().await?;
+        let wanted = Position::of(self.input).await?;
+        let own = self.branch();
         let own = own.as_deref();
         let identity = self.layer_identity();
         let recipe = self.recipe();
@@ -95,7 +99,7 @@ impl Builder<'_> {
     /// All that is run to build the layer.
     fn recipe(&self) -> Value {
         let base = &self.input.incident.base;
-        let check = &self.request.check;
+        let (check, run) = (&self.request.check, &self.request.ci_run);
         let checkouts = self.input.checkouts(&self.sandbox.fixer_command());
         let plumbing = checkouts.into_iter().chain(self.input.resets(base));
         let plumbing = plumbing.map(|command| command.argv.join(" ").replace(base, "BASE"));
@@ -104,6 +108,12 @@ impl Builder<'_> {
             check.setup,
             copies::finder(check),
             check.env,
+            self.input.ci_job.as_ref().map(|job| (
+                &check.job,
+                &job.last_green,
+                &run.event,
+                &run.as_of
+            )),
             self.request.gateway.identity()
         ])
     }
@@ -112,8 +122,12 @@ impl Builder<'_> {
     fn layer_identity(&self) -> Value {
         let input = &self.input;
         // Git would not convert an unchanged file again when its attributes change.
-        let is_input =
-            |path: &[u8]| path.ends_with(b".gitattributes") || input.layer_inputs.contains(path);
+        let is_input = |path: &[u8]| {
+            let is_workflow = || str::from_utf8(path).is_ok_and(healhost_workflows::is_workflow);
+            path.ends_with(b".gitattributes")
+                || input.layer_inputs.contains(path)
+                || input.ci_job.is_some() && is_workflow()
+        };
         let shallow = std::fs::read(input.mirror.path.join("shallow")).unwrap_or_default();
         json!([
             sha256(self.request.source.identity()),
@@ -124,21 +138,28 @@ impl Builder<'_> {
     }
 
     /// The base's branch, unless that is the default one. A commit on none is a branch of its own.
-    async fn branch(&self) -> Result<Option<String>> {
-        if self.input.is_on_default_branch {
-            return Ok(None);
-        }
-        let mirror = &self.input.mirror;
-        let list = Git::at(&mirror.path).args(["for-each-ref", "--format=%(HEAD)%(refname)"]);
-        let list = list.args(["--contains", &mirror.commit, "refs/heads", "refs/remotes"]);
-        let listing = list.line().await?;
-        let is_asked_for = |line: &&str| match &*self.request.revision {
-            "HEAD" => line.starts_with('*'),
-            name => line.ends_with(&format!("/{name}")),
+    fn branch(&self) -> Option<String> {
+        let input = self.input;
+        let holder = input.branches.holder.as_ref();
+        (!input.is_on_default_branch).then(|| holder.unwrap_or(&input.mirror.commit).clone())
+    }
+
+    /// Whether a layer's recording, if it has one, may serve this heal.
+    fn is_current(&self, label: &Label) -> bool {
+        let Some(recorded) = &label.recorded else {
+            return true;
         };
-        let line = (listing.lines().find(is_asked_for)).or(listing.lines().next());
-        let name = line.map_or(&*mirror.commit, |line| line.trim_start_matches(['*', ' ']));
-        Ok(Some(name.to_owned()))
+        let proven = (self.request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
+        let is_recent = now() - label.built_at < RECORDING_LIFE_SECS;
+        let is_wanted = match proven {
+            Some(proven) => proven.recording == recorded.digest,
+            // A replay's layer has the recording, but not what its runs showed.
+            None => {
+                !recorded.commit.is_empty() && (is_recent || self.request.ci_run.as_of.is_some())
+            }
+        };
+        // The proof will name it, so the host must still have it.
+        is_wanted && self.load(&recorded.digest).is_ok()
     }
 
     async fn fit(
@@ -154,7 +175,9 @@ impl Builder<'_> {
         };
         let setup = self.input.setup(&label.footprints);
         // A replay wants the very layer that the proof names.
-        if setup.has_expired(now() - label.built_at) && self.request.remedy.replay().is_none() {
+        if setup.has_expired(now() - label.built_at) && self.request.remedy.replay().is_none()
+            || !self.is_current(&label)
+        {
             return Ok(None);
         } else if label.position == *wanted {
             return Ok(Some(Choice::Cached(baseline, label, None)));

@@ -1,6 +1,8 @@
 //! Gets a layer from the cache, or builds one: a checkout and setup, in a VM with no fixer in it.
 
 mod cache;
+mod gateway;
+mod recording;
 mod setup;
 
 use super::workspace::Workspace;
@@ -64,6 +66,7 @@ impl Backend for VmHost<'_> {
             is_new,
             catch_up,
             footprints: label.footprints,
+            recorded: label.recorded,
         };
         let baseline = Arc::new(baseline);
         let runner: Box<dyn Runner> = Box::new(VmRunner {
@@ -78,23 +81,23 @@ impl Backend for VmHost<'_> {
     }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     async fn build(&self, draft: Draft<'_>, position: Position) -> Step<(Baseline, Label)> {
         let input = self.input;
         input.attachments.download().await?;
-        let env = input.environment(self.request, &self.image.manifest);
-        let vm = draft.boot(&self.host.next_vm_id()).await?;
-        let mut workspace = Workspace::new(self.host, vm, Role::Prepare, &env)?;
-        workspace.open_mirror(&input.attachments.served)?;
-        let checkouts = input.checkouts(&self.sandbox.fixer_command());
-        self.require(&mut workspace, &checkouts).await?;
+        let recorded = self.recording(&position).await?;
+        let mut workspace = self.check_out(&draft, &position).await?;
+        let env = workspace.env.clone();
+        if let Some(recorded) = &recorded {
+            self.install(&mut workspace, recorded).await?;
+        }
         let mut footprints = Vec::new();
         if !self.request.check.setup.is_empty() {
             footprints = self.run_setup(&mut workspace).await?;
             let resets = input.resets(&position.commit);
             self.require(&mut workspace, &resets).await?;
         }
-        let mut label = Label::new(position, footprints);
+        let mut label = Label::new(position, footprints, recorded);
         draft.seal(&mut workspace.vm).await?;
         workspace.close()?;
         drop(workspace);
@@ -106,6 +109,19 @@ impl Builder<'_> {
         let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
         template.close()?;
         Ok((baseline, label))
+    }
+
+    /// Boots the draft's first VM, and gives it the checkout.
+    async fn check_out(&self, draft: &Draft<'_>, position: &Position) -> Step<Workspace<'a>> {
+        let input = self.input;
+        let env = input.environment(self.request, &self.image.manifest);
+        let vm = draft.boot(&self.host.next_vm_id()).await?;
+        let mut workspace = Workspace::new(self.host, vm, Role::Prepare, &env)?;
+        workspace.open_mirror(&input.attachments.served)?;
+        let mut commands = input.checkouts(&self.sandbox.fixer_command());
+        commands.push(position.name_branches(&healhost_git::mirror::url(0)));
+        self.require(&mut workspace, &commands).await?;
+        Ok(workspace)
     }
 
     /// Runs commands of healhost's own. The first that fails ends the heal.

@@ -1,38 +1,22 @@
 //! Setup commands, and the package gateway that is open only while they run.
 
-use super::{Builder, VmHost, Workspace};
+use super::{Builder, Workspace};
 use crate::heal::job::Command;
 use crate::heal::{Step, Stop, copies};
-use healhost_base::Result;
 use healhost_domain::Outcome;
 use healhost_domain::verdict::Purpose;
 use healhost_gate::layer::Footprint;
-use healhost_gateway::Gateway;
-
-/// On a tmpfs, so that it is in no layer.
-const CA_FILE: &str = "/dev/shm/healhost-gateway-ca.pem";
-
-/// Dropping it still records what it did.
-struct OpenGateway<'a> {
-    host: &'a VmHost<'a>,
-    vm: String,
-    gateway: Gateway,
-}
 
 impl Builder<'_> {
     /// Runs setup with the gateway open, and returns what each of its commands depends on.
     pub async fn run_setup(&self, workspace: &mut Workspace<'_>) -> Step<Vec<Footprint>> {
         let check = &self.request.check;
-        let listener = workspace.vm.open_port(healhost_gateway::PORT)?;
-        let mut open = OpenGateway {
-            host: self.host,
-            vm: workspace.vm.id().to_owned(),
-            gateway: Gateway::start(listener, self.request.gateway.clone())?,
-        };
-        let certificate = open.gateway.certificate();
-        workspace.vm.put(CA_FILE, certificate.as_bytes()).await?;
+        let mut open = self.open_gateway(workspace, None)?;
+        for (path, content) in open.gateway.trust_files() {
+            workspace.vm.put(path, &content).await?;
+        }
         let offline = workspace.env.clone();
-        workspace.env.variables.extend(open.gateway.env(CA_FILE));
+        workspace.env.variables.extend(open.gateway.env().await);
 
         let mut traces = Vec::new();
         let mut has_editable = false;
@@ -71,21 +55,5 @@ impl Builder<'_> {
             Footprint::new(reads, downloaded, install)
         });
         Ok(footprints.collect())
-    }
-}
-
-impl OpenGateway<'_> {
-    /// Returns whether anything was fetched since the last call.
-    fn record(&self) -> Result<bool> {
-        let entries = self.gateway.take_entries();
-        (self.host.state.ledger).add_fetches(self.host.heal, &self.vm, &entries)?;
-        Ok(!entries.fetches.is_empty())
-    }
-}
-
-impl Drop for OpenGateway<'_> {
-    fn drop(&mut self) {
-        // The heal is ending for another reason, which a second fault should not hide.
-        let _ = self.record();
     }
 }

@@ -1,0 +1,86 @@
+//! What the host tells the guest's runner of CI jobs, and what the runner reports.
+
+use serde::{Deserialize, Serialize};
+
+/// Holds the [`Settings`], as JSON.
+pub const SETTINGS_VARIABLE: &str = "HEALHOST_JOB";
+/// The runner's own files.
+pub const HOME: &str = "/work/.healhost/runner";
+/// The programs that a hosted runner has, and that this one installs when they are first used.
+pub const TOOLS: &str = "/work/.healhost/runner/bin";
+/// The name of the [`Report`], among the files that the host exchanges with a guest.
+pub const REPORT: &str = "job.json";
+/// The exit status of a job that could not be run, or not to its end, for a cause outside its code.
+pub const TROUBLE: u8 = 125;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    /// `OWNER/NAME`.
+    pub repository: String,
+    pub branch: String,
+    /// The branch that a pull request would be merged into.
+    pub base_branch: String,
+    /// The event that started CI's run, if it is known.
+    pub event: Option<String>,
+    /// The gateway's address, if this is the run that is recorded. It goes on after a failed step.
+    pub gateway: Option<String>,
+    pub set_aside: Vec<SetAside>,
+}
+
+/// A failure that does not count, since the step also fails here on a commit that CI passed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetAside {
+    pub step: String,
+    /// The tests that may fail. With none, the step as a whole is set aside.
+    pub tests: Vec<String>,
+}
+
+impl SetAside {
+    pub fn covers(&self, step: &str, failed_tests: &[String]) -> bool {
+        self.step == step
+            && self.tests.is_empty() == failed_tests.is_empty()
+            && failed_tests.iter().all(|test| self.tests.contains(test))
+    }
+}
+
+/// The result of one run. It is as untrusted as the job's exit status.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub name: String,
+    /// How a log introduces it.
+    pub title: String,
+    pub result: StepResult,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
+    /// The URLs and hosts that it asked for, and the recording lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missed: Vec<String>,
+    /// The hosts that it asked for, and the operator has not allowed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepResult {
+    Passed,
+    Failed,
+    /// It failed, and the workflow lets it.
+    Tolerated,
+    SetAside,
+    /// Its condition was false, or an earlier step failed.
+    #[default]
+    NotRun,
+}
+
+impl Report {
+    pub fn failures(&self) -> impl Iterator<Item = &Step> {
+        (self.steps.iter()).filter(|step| step.result == StepResult::Failed)
+    }
+}

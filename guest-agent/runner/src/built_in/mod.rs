@@ -1,0 +1,37 @@
+//! The actions that healhost carries out itself. Each runs as a step, in the job's workspace.
+
+mod artifacts;
+mod checkout;
+mod setup;
+mod version_files;
+
+use crate::actions::FAULT_VARIABLE;
+use healhost_base::{Context, Error, Result};
+use healhost_workflows::action::BuiltIn;
+
+/// `kind` is a [`BuiltIn`] as JSON, and `reference` is what follows the `@` of its `uses`.
+pub fn run(kind: &str, reference: &str) -> Result<()> {
+    if let Some(fault) = (std::env::var(FAULT_VARIABLE).ok()).filter(|it| !it.is_empty()) {
+        return Err(Error::Declined(fault));
+    }
+    match serde_json::from_str(kind).context("read an action's name")? {
+        BuiltIn::Checkout => checkout::run(),
+        BuiltIn::UploadArtifact => artifacts::upload(),
+        BuiltIn::DownloadArtifact => artifacts::download(),
+        BuiltIn::Python => setup::python(),
+        BuiltIn::Node => setup::node(),
+        BuiltIn::Go => setup::go(),
+        BuiltIn::Java => setup::java(),
+        BuiltIn::Ruby => setup::ruby(),
+        BuiltIn::Rust => setup::rust(reference),
+        BuiltIn::Uv => setup::uv(reference),
+        BuiltIn::Pnpm => setup::pnpm(),
+        BuiltIn::Poetry => setup::poetry(),
+        BuiltIn::Nothing => Ok(()),
+    }
+}
+
+/// Whether this step is one of the job that was asked for, and not of an earlier one.
+fn is_chosen_job() -> bool {
+    std::env::var_os("GITHUB_JOB") == std::env::var_os(crate::act::JOB_VARIABLE)
+}

@@ -1,0 +1,162 @@
+//! The set-up actions. Each takes the inputs that choose a version, and ignores those for caches.
+
+use super::version_files::version_in;
+use crate::process::{exec, output};
+use crate::toolchain;
+use crate::tools::rustup::{self, Choice};
+use crate::tools::{packages, uv};
+use crate::workflow_files::{add_path, input, is_on, set_output, set_variable};
+use healhost_base::{Context, Error, Result};
+use healhost_jobs::recording::Toolchain;
+use healhost_protocol::layout::HOME;
+use std::process::Command;
+use std::{env, fs};
+
+pub fn python() -> Result<()> {
+    let Some(python) = set_up("python", &[".python-version"])? else {
+        return Ok(());
+    };
+    for name in ["pythonLocation", "Python_ROOT_DIR", "Python3_ROOT_DIR"] {
+        set_variable(name, &python.prefix)?;
+    }
+    set_output("python-path", format!("{}/bin/python", python.prefix))
+}
+
+pub fn node() -> Result<()> {
+    set_up("node", &[]).map(drop)
+}
+
+pub fn go() -> Result<()> {
+    set_up("go", &[])?;
+    add_path(format!("{HOME}/go/bin"))
+}
+
+pub fn java() -> Result<()> {
+    let Some(java) = set_up("java", &[".java-version"])? else {
+        return Ok(());
+    };
+    let home = toolchain::java_home(&java);
+    set_output("path", &home)?;
+    set_variable("JAVA_HOME", &home)
+}
+
+pub fn ruby() -> Result<()> {
+    let directory = input("working-directory").unwrap_or_else(|| ".".to_owned());
+    env::set_current_dir(directory).context("enter the working directory")?;
+    let ruby = set_up("ruby", &[".ruby-version", ".tool-versions", "mise.toml"])?;
+    let Some(ruby) = ruby.filter(|_| is_on("bundler-cache")) else {
+        return Ok(());
+    };
+    let path = format!(
+        "{}/bin:{}",
+        ruby.prefix,
+        env::var("PATH").unwrap_or_default()
+    );
+    exec(Command::new("bundle").env("PATH", path).arg("install"))
+}
+
+/// One action takes the toolchain's name as its own reference.
+pub fn rust(reference: &str) -> Result<()> {
+    let is_toolchain = ["stable", "beta", "nightly", "1."]
+        .iter()
+        .any(|it| reference.starts_with(it));
+    let named = (input("toolchain").or(input("rust-version")))
+        .or(is_toolchain.then(|| reference.to_owned()));
+    let name = named.clone().unwrap_or_else(rustup::active);
+    // Of several, the last is the one to use.
+    let name = name.rsplit(',').next().unwrap_or_default().trim();
+    let targets = ["target", "targets"].map(|it| input(it).unwrap_or_default());
+    let rust = rustup::install(name, &targets.join(","))?;
+    if named.is_some() {
+        Choice::Default.set(name)?;
+    }
+    if is_on("override") {
+        Choice::Override.set(name)?;
+    }
+    announce(&rust);
+    set_output("name", name)?;
+    (["cachekey", "rustc_hash"].iter()).try_for_each(|it| set_output(it, &rust.version))
+}
+
+pub fn uv(reference: &str) -> Result<()> {
+    let programs = uv::install(input("version").or(input("uv-version")).as_deref())?;
+    add_path(&programs)?;
+    let python = input("python-version");
+    if let Some(version) = &python {
+        announce(&toolchain::provide("python", version)?);
+        set_variable("UV_PYTHON", version)?;
+    }
+    // Version 5 of the action did this for any job that named a Python.
+    if is_on("activate-environment") || python.is_some() && reference.starts_with("v5") {
+        let mut uv = Command::new(programs.join("uv"));
+        output(uv.arg("venv").envs(python.map(|it| ("UV_PYTHON", it))))?;
+        let environment = std::path::absolute(".venv").context("find the environment")?;
+        set_variable("VIRTUAL_ENV", &environment)?;
+        add_path(environment.join("bin"))?;
+    }
+    Ok(())
+}
+
+pub fn pnpm() -> Result<()> {
+    let manifest = input("package_json_file").unwrap_or_else(|| "package.json".to_owned());
+    let declared = || {
+        let text = fs::read_to_string(manifest).ok()?;
+        let package: serde_json::Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        let version = package["packageManager"].as_str()?.strip_prefix("pnpm@")?;
+        Some(version.split('+').next()?.to_owned())
+    };
+    let version = input("version").or_else(declared);
+    let programs = packages::from_npm("pnpm", version.as_deref().unwrap_or("latest"))?;
+    add_path(&programs)?;
+    set_variable("PNPM_HOME", &programs)?;
+    match input("run_install").as_deref() {
+        None | Some("false" | "null") => Ok(()),
+        Some(_) => exec(Command::new(programs.join("pnpm")).args(["install", "--recursive"])),
+    }
+}
+
+pub fn poetry() -> Result<()> {
+    let version = input("version").or(input("poetry-version"));
+    add_path(packages::from_pypi("poetry", version.as_deref())?)?;
+    for setting in ["virtualenvs-create", "virtualenvs-in-project"] {
+        if let Some(value) = input(setting) {
+            let name = setting.to_uppercase().replace('-', "_");
+            set_variable(&format!("POETRY_{name}"), value)?;
+        }
+    }
+    set_variable("VENV", ".venv/bin/activate")
+}
+
+/// Puts each version that the step names on `PATH`, and returns the last, which comes first there.
+/// With no version, the job keeps the one that it has.
+fn set_up(name: &str, usual_files: &[&str]) -> Result<Option<Toolchain>> {
+    let read = |file: &str| version_in(file, &fs::read_to_string(file).ok()?, name);
+    let given = input(&format!("{name}-version")).filter(|version| version != "default");
+    let (given, file) = match given {
+        Some(file) if usual_files.contains(&&*file) => (None, Some(file)),
+        given => (given, input(&format!("{name}-version-file"))),
+    };
+    let versions = match (given, file) {
+        (Some(versions), _) => Some(versions),
+        (None, Some(file)) => {
+            let missing = || Error::Declined(format!("{file} names no version of {name}"));
+            Some(read(&file).ok_or_else(missing)?)
+        }
+        (None, None) => usual_files.iter().find_map(|file| read(file)),
+    };
+    let mut last = None;
+    for version in versions.unwrap_or_default().lines() {
+        let version = version.trim().trim_start_matches("ruby-");
+        let toolchain = toolchain::provide(name, version)?;
+        announce(&toolchain);
+        add_path(format!("{}/bin", toolchain.prefix))?;
+        set_output(&format!("{name}-version"), &toolchain.version)?;
+        last = Some(toolchain);
+    }
+    Ok(last)
+}
+
+fn announce(Toolchain { name, version, .. }: &Toolchain) {
+    println!("Set up {name} {version}");
+}

@@ -1,0 +1,249 @@
+//! Turns act's log into one like CI's, and finds each step's result in it.
+
+use crate::network::Notes;
+use healhost_base::text::{one_line, plain};
+use healhost_ci_logs::digest::Digester;
+use healhost_jobs::ci::{Report, SetAside, Step, StepResult, TROUBLE};
+use healhost_workflows::plan::Plan;
+use serde::Deserialize;
+use std::io::Write;
+
+/// act's words for a failure that `continue-on-error` allows.
+const GOES_ON: &str = "Failed but continue next step";
+const EXIT_STATUS: &str = "exit status ";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    msg: String,
+    level: String,
+    #[serde(rename = "jobID")]
+    job: String,
+    /// A step's id, and then the ids of the composite actions' steps inside it.
+    #[serde(rename = "stepID")]
+    steps: Vec<String>,
+    stage: String,
+    step_result: Option<String>,
+    job_result: Option<String>,
+    #[serde(rename = "raw_output")]
+    is_output: bool,
+    /// A workflow command that the step printed, such as `error`, and its text.
+    command: String,
+    arg: String,
+}
+
+/// What only the guest knows of the step that has just ended.
+pub trait Surroundings {
+    fn take_notes(&self) -> Notes;
+    fn take_trouble(&self) -> Option<String>;
+}
+
+pub struct Log<'a> {
+    plan: &'a Plan,
+    set_aside: &'a [SetAside],
+    surroundings: &'a dyn Surroundings,
+    out: &'a mut dyn Write,
+    report: Report,
+    current: Option<Running>,
+    /// The job's first failure: its exit status, and the line that explains it.
+    failure: Option<(u8, String)>,
+    /// act gives a step's exit status only after its result.
+    awaits_status: bool,
+    has_ended: bool,
+    /// act's last complaint, unless a step explains it.
+    complaint: Option<String>,
+    is_cleaning_up: bool,
+}
+
+struct Running {
+    index: usize,
+    /// Present if the names of its failed tests may matter.
+    digester: Option<Digester>,
+    last_line: String,
+    goes_on: bool,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        set_aside: &'a [SetAside],
+        surroundings: &'a dyn Surroundings,
+        out: &'a mut dyn Write,
+    ) -> Self {
+        let steps = plan.steps.iter().map(|step| Step {
+            name: step.name.clone(),
+            title: step.title.clone(),
+            ..Step::default()
+        });
+        Self {
+            plan,
+            set_aside,
+            surroundings,
+            out,
+            report: Report {
+                steps: steps.collect(),
+            },
+            current: None,
+            failure: None,
+            awaits_status: false,
+            has_ended: false,
+            complaint: None,
+            is_cleaning_up: false,
+        }
+    }
+
+    pub fn read(&mut self, line: &[u8]) {
+        let Ok(entry) = serde_json::from_slice::<Entry>(line) else {
+            let text = String::from_utf8_lossy(line);
+            // Its last words repeat that the job failed.
+            if !text.starts_with("Error: Job '") && !text.trim().is_empty() {
+                self.complain(text.trim_start_matches("Error: "));
+            }
+            return;
+        };
+        let is_own = entry.job == self.plan.job;
+        self.is_cleaning_up =
+            entry.stage == "Post" || self.is_cleaning_up && entry.stage.is_empty();
+        let index = entry
+            .steps
+            .first()
+            .filter(|_| is_own && entry.stage == "Main");
+        let index = index.and_then(|id| self.plan.steps.iter().position(|it| it.id == *id));
+        let is_new = |index: &usize| self.report.steps[*index].result == StepResult::NotRun;
+        if let Some(index) = index.filter(is_new).filter(|_| self.current.is_none()) {
+            self.begin(index);
+        }
+        let is_outermost = entry.steps.len() == 1;
+        if self.is_cleaning_up {
+            // What an action does after the job, such as saving a cache, cannot work or matter.
+        } else if entry.is_output {
+            self.output(entry.msg.trim_end_matches(['\r', '\n']));
+        } else if ["error", "warning"].contains(&&*entry.command) {
+            self.output(&format!("##[{}]{}", entry.command, entry.arg));
+        } else if let (Some(result), true) = (&entry.step_result, is_outermost && index.is_some()) {
+            self.end(result == "success");
+        } else if let (Some(step), true) = (&mut self.current, entry.msg == GOES_ON) {
+            step.goes_on |= is_outermost;
+        } else if entry.level == "error" && entry.command.is_empty() {
+            self.error(&entry.msg);
+        }
+        match entry.job_result.as_deref() {
+            Some("failure") if !is_own && self.failure.is_none() => {
+                let why = format!("the earlier job {:?} failed", entry.job);
+                self.failure = Some((TROUBLE, why));
+            }
+            Some(_) => self.has_ended |= is_own,
+            None => {}
+        }
+    }
+
+    /// Prints the verdict, and returns the exit status.
+    pub fn finish(mut self) -> (u8, Report) {
+        // act began it, and then could not evaluate its condition or start it.
+        if let Some(step) = self.current.take() {
+            self.complaint.get_or_insert(step.last_line);
+        }
+        let unfinished = (!self.has_ended).then(|| "the job did not run to its end".to_owned());
+        let complaint = self.complaint.take().or(unfinished);
+        let trouble = complaint.map(|why| (TROUBLE, format!("act cannot run the job: {why}")));
+        let (status, verdict) = (self.failure.take().or(trouble)).unwrap_or_default();
+        if status != 0 {
+            self.print(&verdict);
+        }
+        (status, self.report)
+    }
+
+    fn begin(&mut self, index: usize) {
+        let step = &self.plan.steps[index];
+        self.print(&format!("##[group]{}", step.title));
+        if step.is_script {
+            self.print(step.title.trim_start_matches("Run "));
+            self.print("shell: bash");
+        }
+        self.print("##[endgroup]");
+        self.awaits_status = false;
+        self.current = Some(Running {
+            index,
+            digester: step.is_forced_on.then(|| Digester::new(0)),
+            last_line: String::new(),
+            goes_on: false,
+        });
+    }
+
+    fn output(&mut self, line: &str) {
+        self.print(line);
+        let Some(step) = &mut self.current else {
+            return;
+        };
+        if let Some(digester) = &mut step.digester {
+            digester.push(line.as_bytes());
+            digester.push(b"\n");
+        }
+        if !line.trim().is_empty() {
+            line.clone_into(&mut step.last_line);
+        }
+    }
+
+    fn end(&mut self, has_passed: bool) {
+        let Some(running) = self.current.take() else {
+            return;
+        };
+        let notes = self.surroundings.take_notes();
+        let trouble = self.surroundings.take_trouble();
+        let step = &mut self.report.steps[running.index];
+        (step.missed, step.denied) = (Vec::from_iter(notes.missed), Vec::from_iter(notes.denied));
+        if let Some(digester) = running.digester.filter(|_| !has_passed) {
+            let tests = digester.finish().tests;
+            step.failed_tests = tests.failed().into_iter().map(str::to_owned).collect();
+        }
+        let is_covered = |it: &SetAside| it.covers(&step.name, &step.failed_tests);
+        step.result = match self.plan.steps[running.index].is_forced_on {
+            _ if has_passed => StepResult::Passed,
+            false if running.goes_on => StepResult::Tolerated,
+            true if self.set_aside.iter().any(is_covered) => StepResult::SetAside,
+            _ => StepResult::Failed,
+        };
+        let (name, result) = (step.name.clone(), step.result);
+        if result == StepResult::SetAside {
+            self.print("healhost sets this failure aside, since a green commit has it too");
+        } else if result == StepResult::Failed {
+            self.print("##[error]Process completed with exit code 1.");
+            self.awaits_status = self.failure.is_none() && trouble.is_none();
+            let last_line = plain(&running.last_line);
+            self.failure.get_or_insert(match trouble {
+                Some(why) => (TROUBLE, why),
+                None => (
+                    1,
+                    one_line(
+                        &format!("in {name:?}: {}", last_line.trim_matches(['=', ' '])),
+                        300,
+                    ),
+                ),
+            });
+        }
+    }
+
+    fn error(&mut self, message: &str) {
+        let status = message
+            .strip_prefix(EXIT_STATUS)
+            .and_then(|it| it.parse().ok());
+        match (status, &mut self.failure) {
+            (Some(status @ 1..), Some(failure)) if self.awaits_status => failure.0 = status,
+            (Some(_), _) => {}
+            // Inside a step, that step's result decides.
+            (None, _) if self.current.is_some() => self.output(message),
+            (None, None) => self.complain(message),
+            (None, Some(_)) => self.print(message),
+        }
+    }
+
+    fn complain(&mut self, message: &str) {
+        self.print(message);
+        (self.complaint).get_or_insert_with(|| one_line(message, 300));
+    }
+
+    fn print(&mut self, line: &str) {
+        // If nobody reads, the exit status still counts.
+        let _ = writeln!(self.out, "{line}");
+    }
+}

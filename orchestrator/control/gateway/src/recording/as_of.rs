@@ -1,0 +1,167 @@
+//! Hides the releases that came after a time, in the indexes of Python, npm and Cargo.
+//!
+//! An index is known by its form, so this works for any mirror. A release with no date stays.
+
+use crate::fetcher::{Reply, reply};
+use crate::request::DownloadRequest;
+use http_body_util::{BodyExt, Limited};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, USER_AGENT};
+use hyper::{HeaderMap, Method, StatusCode};
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+const PYTHON_JSON: &str = "application/vnd.pypi.simple.v1+json";
+const NPM_SHORT: &str = "application/vnd.npm.install-v1+json";
+const MAX_INDEX: usize = 256 << 20;
+/// No installer reads these, and they are most of a package's document.
+const NPM_PROSE: [&str; 6] = [
+    "contributors",
+    "description",
+    "keywords",
+    "maintainers",
+    "readme",
+    "users",
+];
+
+pub struct Filter {
+    time: Timestamp,
+    is_get: bool,
+    /// The client is an old pip, which reads only the form that has no dates.
+    wants_html: bool,
+    may_be_cargos: bool,
+}
+
+impl Filter {
+    /// Changes `request` to ask for the form of an index that has dates.
+    pub fn new(request: &mut DownloadRequest, time: Timestamp) -> Self {
+        let accept = header(&request.headers, &ACCEPT).to_owned();
+        let wants_html = request.path.ends_with('/') && accept == "text/html";
+        if wants_html {
+            let dated = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
+            (request.headers).insert(ACCEPT, HeaderValue::from_static(dated));
+        } else if accept.contains(NPM_SHORT) {
+            (request.headers).insert(ACCEPT, HeaderValue::from_static("application/json"));
+        }
+        Self {
+            time,
+            is_get: request.method == Method::GET,
+            wants_html,
+            may_be_cargos: header(&request.headers, &USER_AGENT).starts_with("cargo")
+                && is_cargo_index_path(&request.path),
+        }
+    }
+
+    pub async fn apply(&self, answer: Reply) -> Result<Reply, String> {
+        let kind = header(answer.headers(), &CONTENT_TYPE).to_owned();
+        let may_be_index = self.may_be_cargos || kind.contains("json");
+        if !self.is_get || answer.status() != StatusCode::OK || !may_be_index {
+            return Ok(answer);
+        }
+        let (head, body) = answer.into_parts();
+        let body = Limited::new(body, MAX_INDEX).collect().await;
+        let body = body.map_err(|why| why.to_string())?.to_bytes();
+        let (kind, body) = match self.rewrite(&kind, &body) {
+            Some(rewritten) => rewritten,
+            None => {
+                return Ok(Reply::from_parts(
+                    head,
+                    reply(StatusCode::OK, "", body).into_body(),
+                ));
+            }
+        };
+        Ok(reply(StatusCode::OK, kind, body))
+    }
+
+    /// Nothing, if it is no index.
+    fn rewrite(&self, kind: &str, body: &[u8]) -> Option<(&'static str, String)> {
+        if self.may_be_cargos {
+            return Some(("text/plain", self.cargo(str::from_utf8(body).ok()?)?));
+        }
+        let mut index: Value = serde_json::from_slice(body).ok()?;
+        if !kind.starts_with(PYTHON_JSON) {
+            self.npm(index.as_object_mut()?)?;
+            return Some(("application/json", index.to_string()));
+        }
+        let files = index.get_mut("files")?.as_array_mut()?;
+        files.retain(|file| self.existed(&file["upload-time"]));
+        if self.wants_html {
+            return Some(("text/html", python_page(files)));
+        }
+        Some((PYTHON_JSON, index.to_string()))
+    }
+
+    fn cargo(&self, index: &str) -> Option<String> {
+        let mut kept = String::new();
+        for line in index.lines().filter(|line| !line.is_empty()) {
+            let release: Value = serde_json::from_str(line).ok()?;
+            if self.existed(&release["pubtime"]) {
+                kept.extend([line, "\n"]);
+            }
+        }
+        Some(kept)
+    }
+
+    fn npm(&self, package: &mut Map<String, Value>) -> Option<()> {
+        let times = package.get("time")?.clone();
+        let versions = package.get_mut("versions")?.as_object_mut()?;
+        versions.retain(|version, _| self.existed(&times[version]));
+        for version in versions.values_mut().filter_map(Value::as_object_mut) {
+            version.retain(|key, _| !NPM_PROSE.contains(&&**key));
+        }
+        let kept: Vec<_> = versions.keys().cloned().collect();
+        let tags = package.get_mut("dist-tags")?.as_object_mut()?;
+        // The registry does not say where a tag was then. This is how `npm --before` guesses.
+        for tagged in tags.values_mut() {
+            let now = semver::Version::parse(tagged.as_str()?).ok()?;
+            let earlier = kept.iter().filter_map(|it| semver::Version::parse(it).ok());
+            let earlier =
+                earlier.filter(|it| *it <= now && (it.pre.is_empty() || !now.pre.is_empty()));
+            *tagged = earlier
+                .max()
+                .map_or(Value::Null, |it| it.to_string().into());
+        }
+        tags.retain(|_, tagged| !tagged.is_null());
+        package.retain(|key, _| !NPM_PROSE.contains(&&**key));
+        Some(())
+    }
+
+    fn existed(&self, published: &Value) -> bool {
+        let published = published
+            .as_str()
+            .and_then(|it| it.parse::<Timestamp>().ok());
+        published.is_none_or(|published| published <= self.time)
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> &'a str {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.unwrap_or_default()
+}
+
+/// A crate's entry is in a directory that is named by its length, or by its letters.
+fn is_cargo_index_path(path: &str) -> bool {
+    let Some((directory, name)) = path.rsplit_once('/').filter(|_| path.is_ascii()) else {
+        return false;
+    };
+    directory.ends_with(&match name.len() {
+        length @ 0..3 => format!("/{length}"),
+        3 => format!("/3/{}", &name[..1]),
+        _ => format!("/{}/{}", &name[..2], &name[2..4]),
+    })
+}
+
+fn python_page(files: &[Value]) -> String {
+    let page = maud::html! {
+        (maud::DOCTYPE)
+        @for file in files {
+            @let text = |key: &str| file[key].as_str();
+            @let hash = file["hashes"]["sha256"].as_str().map(|it| format!("#sha256={it}"));
+            @let is_yanked = file["yanked"] == true || file["yanked"].is_string();
+            a href={ (text("url").unwrap_or_default()) (hash.unwrap_or_default()) }
+                data-requires-python=[text("requires-python")]
+                data-yanked=[is_yanked.then_some("")]
+            { (text("filename").unwrap_or_default()) }
+        }
+    };
+    page.into_string()
+}

@@ -1,0 +1,143 @@
+//! Records every answer that a CI job gets, and serves the job what a hosted runner would have had.
+
+mod as_of;
+mod images;
+mod services;
+mod store;
+mod toolchains;
+
+pub use store::Recordings;
+
+use crate::fetcher::{Fetcher, Reply, refusal_reply};
+use crate::refusal::Refusal;
+use crate::request::DownloadRequest;
+use bytes::Bytes;
+use healhost_jobs::recording::{self, Exchange, Recording, SERVICES, VARYING};
+use healhost_toolchains::Index;
+use hyper::Method;
+use hyper::http::request::Parts;
+use jiff::Timestamp;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tokio::sync::OnceCell;
+
+/// What a request needs to be answered. With any other, the answer could be a part, a compressed
+/// copy or "not modified", which would not serve the same request in another run.
+const SENT: [&str; 4] = ["accept", "content-type", "git-protocol", "user-agent"];
+/// The others would invite caching or partial requests.
+const KEPT: [&str; 7] = [
+    "content-disposition",
+    "content-encoding",
+    "content-type",
+    "last-modified",
+    "link",
+    "location",
+    "x-checksum-sha1",
+];
+
+/// One recording in the making. Several VMs may add to it, one after another.
+pub struct Recorder {
+    store: Recordings,
+    as_of: Option<Timestamp>,
+    recording: Mutex<Recording>,
+    channel: OnceCell<Arc<Index>>,
+}
+
+impl Recorder {
+    /// Releases after `as_of` are hidden.
+    pub fn new(store: Recordings, as_of: Option<Timestamp>) -> Self {
+        let recording = Recording {
+            as_of: as_of.map(|time| time.to_string()),
+            ..Recording::default()
+        };
+        Self {
+            store,
+            as_of,
+            recording: Mutex::new(recording),
+            channel: OnceCell::new(),
+        }
+    }
+
+    /// Stores what has been recorded, and returns its digest.
+    pub fn finish(&self) -> healhost_base::Result<String> {
+        self.store.save(&self.recording())
+    }
+
+    /// A request is sent on once. From then on it has that answer, as it will with no network.
+    pub(crate) async fn answer(
+        &self,
+        head: &Parts,
+        request: DownloadRequest,
+        body: Bytes,
+        fetcher: &mut Fetcher,
+    ) -> Result<Reply, Refusal> {
+        let varying = VARYING.map(|it| head.headers.get(it).map_or(&[][..], |it| it.as_bytes()));
+        let key = recording::key(head.method.as_str(), &head.uri.to_string(), varying, &body);
+        let known = self.recording().exchanges.get(&key).cloned();
+        let exchange = match known {
+            Some(exchange) => exchange,
+            None => {
+                fetcher.state.journal.reserve_answer()?;
+                let new = self.ask(request, body, fetcher).await?;
+                // Clients try again after these, and should then be sent on again.
+                if new.status >= 500 || new.status == 429 {
+                    new
+                } else {
+                    let exchanges = &mut self.recording().exchanges;
+                    exchanges.entry(key).or_insert(new).clone()
+                }
+            }
+        };
+        Ok(self.store.reply(&exchange).await?)
+    }
+
+    async fn ask(
+        &self,
+        mut request: DownloadRequest,
+        body: Bytes,
+        fetcher: &mut Fetcher,
+    ) -> Result<Exchange, Refusal> {
+        if request.origin.to_string() == SERVICES {
+            return self.serve(&request, &fetcher.state).await;
+        }
+        let sent = SENT.iter().filter_map(|name| {
+            let value = request.headers.get(*name)?.clone();
+            Some((name.parse().ok()?, value))
+        });
+        request.headers = sent.collect();
+        let filter = self
+            .as_of
+            .map(|time| as_of::Filter::new(&mut request, time));
+        let reply = fetcher
+            .fetch(&request, body)
+            .await
+            .unwrap_or_else(|refusal| {
+                let described = format!("{} {}", request.method, request.url());
+                fetcher.state.journal.refused(&described, &refusal);
+                refusal_reply(&refusal)
+            });
+        let reply = match filter {
+            Some(filter) => filter.apply(reply).await.map_err(Refusal::Failed)?,
+            None => reply,
+        };
+        self.keep(&request, reply).await
+    }
+
+    async fn keep(&self, request: &DownloadRequest, reply: Reply) -> Result<Exchange, Refusal> {
+        let (head, body) = reply.into_parts();
+        let length = (request.method == Method::HEAD).then_some("content-length");
+        let headers = KEPT.into_iter().chain(length).filter_map(|name| {
+            let value = head.headers.get(name)?.to_str().ok()?;
+            Some((name.to_owned(), value.to_owned()))
+        });
+        Ok(Exchange {
+            url: request.url(),
+            status: head.status.as_u16(),
+            headers: headers.collect(),
+            body: self.store.add_body(body).await?,
+        })
+    }
+
+    fn recording(&self) -> MutexGuard<'_, Recording> {
+        (self.recording.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+}

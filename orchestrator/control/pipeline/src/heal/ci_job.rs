@@ -1,0 +1,286 @@
+//! The rules for a check that is a job of the repository's own workflows.
+
+use super::job::Variables;
+use super::measure::Measured;
+use super::{Input, Prepared, Request};
+use healhost_base::text::one_line;
+use healhost_base::{Error, Result};
+use healhost_ci_logs::digest::{Class, Digest, share_a_test};
+use healhost_git::command::short;
+use healhost_git::mirror::Mirror;
+use healhost_git::mirror::tree::Tree;
+use healhost_jobs::ci::{Report, SETTINGS_VARIABLE, SetAside, Settings, Step, StepResult, TROUBLE};
+use healhost_jobs::recording::{Image, Toolchain};
+use healhost_proposals::Files;
+use healhost_workflows::{Catalogue, Outputs};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+/// With more, the step is broken here in some other way, and is not set aside.
+const MAX_SET_ASIDE_BYTES: usize = 32 << 10;
+const MAX_CLAUSE: usize = 600;
+
+/// What a commit says of the job that a request names.
+#[derive(Default)]
+pub struct FoundJob {
+    pub workflow: String,
+    pub skip_reason: Option<String>,
+    pub has_containers: bool,
+    /// What it executes, for the policy.
+    pub commands: Vec<String>,
+    /// CI's last green commit, if that is known and comes before this one.
+    pub last_green: Option<String>,
+}
+
+/// What a layer's recording holds, and what the runs that made it showed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Recorded {
+    pub digest: String,
+    pub toolchains: Vec<Toolchain>,
+    pub images: Vec<Image>,
+    /// The commit that was recorded, and the steps that failed on it then.
+    pub commit: String,
+    pub failed_steps: Vec<String>,
+    /// What failed on CI's last green commit, each with its step's title.
+    pub green_failures: Vec<(String, SetAside)>,
+}
+
+/// What a replay takes from a proof's `job`.
+#[derive(Deserialize)]
+pub struct ProvenJob {
+    pub recording: String,
+    pub run: healhost_domain::CiRun,
+    pub set_aside: Vec<SetAside>,
+}
+
+impl FoundJob {
+    /// Nothing, if the request's check is a written one.
+    pub async fn find(request: &Request, mirror: &Mirror, tree: &Tree) -> Result<Option<Self>> {
+        let Some(wanted) = &request.check.job else {
+            return Ok(None);
+        };
+        let size = |path: &str| tree.size(path);
+        let found = tree.consult(|base| {
+            let files = Files::new(base, &size);
+            let catalogue = Catalogue::read(&files, wanted.workflow.as_deref(), &Outputs::new());
+            catalogue.find(&wanted.name).map(|job| Self {
+                workflow: job.workflow().to_owned(),
+                skip_reason: job.skip_reason(),
+                has_containers: job.may_have_containers(),
+                commands: job.commands(&files),
+                last_green: None,
+            })
+        })?;
+        let mut found = match found {
+            Ok(found) => found,
+            Err(why) if request.watched.is_some() => Self {
+                skip_reason: Some(why.to_string()),
+                ..Self::default()
+            },
+            Err(why) => return Err(Error::InvalidInput(why.to_string())),
+        };
+        if let Some(revision) = &request.ci_run.last_green {
+            // It is run with the gateway open, so it must be as trusted as the commit itself.
+            found.last_green = match mirror.resolve(revision).await? {
+                Some(green)
+                    if green != mirror.commit
+                        && mirror.is_ancestor(&green, &mirror.commit).await? =>
+                {
+                    Some(green)
+                }
+                _ if request.watched.is_some() => None,
+                _ => {
+                    let commit = short(&mirror.commit);
+                    let why = format!("--last-green {revision:?} is no commit before {commit}");
+                    return Err(Error::InvalidInput(why));
+                }
+            };
+        }
+        Ok(Some(found))
+    }
+}
+
+impl Recorded {
+    /// Takes what failed from the report of a run on CI's last green commit.
+    pub fn add_green_run(&mut self, report: &Report) {
+        let mut room = MAX_SET_ASIDE_BYTES;
+        for step in report.failures() {
+            let failure = SetAside {
+                step: step.name.clone(),
+                tests: step.failed_tests.clone(),
+            };
+            let failure = (step.title.clone(), failure);
+            if let Some(left) = room.checked_sub(json!(failure).to_string().len()) {
+                room = left;
+                self.green_failures.push(failure);
+            }
+        }
+    }
+
+    /// What failed on the green commit, less what CI saw fail, which always counts.
+    fn set_aside(&self, ci: Option<&Digest>) -> Vec<SetAside> {
+        let seen_tests = ci.map(|ci| ci.tests.failed()).unwrap_or_default();
+        let seen_step = ci.and_then(|ci| ci.failed_step.as_ref());
+        let unseen = |(title, failure): &(String, SetAside)| {
+            let mut rest = failure.clone();
+            (rest.tests).retain(|test| !share_a_test(&[test], &seen_tests));
+            let is_whole_step = failure.tests.is_empty() && seen_step != Some(title);
+            (is_whole_step || !rest.tests.is_empty()).then_some(rest)
+        };
+        self.green_failures.iter().filter_map(unseen).collect()
+    }
+}
+
+impl Input {
+    /// Why the check is a job that cannot run here.
+    pub fn skip_reason(&self) -> Option<String> {
+        let why = self.ci_job.as_ref()?.skip_reason.as_ref()?;
+        Some(format!("the job cannot run here: {why}"))
+    }
+
+    /// The runner's variable, if the check is a CI job. With a `gateway`, the run is recorded.
+    pub fn job_settings(
+        &self,
+        request: &Request,
+        set_aside: Vec<SetAside>,
+        gateway: Option<String>,
+    ) -> Variables {
+        let name = self.incident.short_name();
+        let settings = Settings {
+            repository: if name.contains('/') {
+                name
+            } else {
+                format!("local/{name}")
+            },
+            branch: self.branches.own.clone(),
+            base_branch: self.branches.base.clone(),
+            event: request.ci_run.event.clone(),
+            gateway,
+            set_aside,
+        };
+        let variable = (SETTINGS_VARIABLE.to_owned(), json!(settings).to_string());
+        self.ci_job.iter().map(|_| variable.clone()).collect()
+    }
+}
+
+impl Prepared<'_> {
+    pub fn set_aside(&self) -> Vec<SetAside> {
+        let request = self.heal.request;
+        let proven = (request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
+        match (proven, &self.layer.recorded) {
+            (Some(proven), _) => proven.set_aside.clone(),
+            (None, Some(recorded)) => recorded.set_aside(request.ci.as_ref()),
+            (None, None) => Vec::new(),
+        }
+    }
+
+    /// Why a job's run on the base shows nothing of the code, if it does not.
+    pub fn fault_of_the_guest(&self, measured: &Measured) -> Option<String> {
+        let recorded = self.layer.recorded.as_ref()?;
+        let Measured {
+            run, digest, steps, ..
+        } = measured;
+        let request = self.heal.request;
+        if run.passed() {
+            // With no word from CI, one of these may be the very failure that is to be healed.
+            let names = names_with(steps, StepResult::SetAside).filter(|_| request.ci.is_none())?;
+            let is_asked_to_heal = request.remedy.chain().is_some();
+            return is_asked_to_heal.then(|| {
+                format!("only {names} failed, as it does here on CI's last green commit")
+            });
+        } else if run.timed_out() {
+            return (!request.ci_run.timed_out).then(|| {
+                let limit = run.describe();
+                format!(
+                    "{limit}, and CI's job is not known to have; raise --timeout or jobs.timeout"
+                )
+            });
+        }
+        let step = steps.failures().next();
+        let failed_when_recorded = |step: &&Step| {
+            recorded.commit == self.heal.input.incident.base
+                && recorded.failed_steps.contains(&step.name)
+        };
+        if let Some(miss) = step.filter(|it| !failed_when_recorded(it)).and_then(miss) {
+            return Some(miss);
+        }
+        let denied = step.map(|step| step.denied.join(", ")).unwrap_or_default();
+        let blames_nothing = matches!(
+            digest.class,
+            Class::Environment(_) | Class::Dependency | Class::Unknown
+        );
+        if !denied.is_empty() && blames_nothing && digest.tests.failed().is_empty() {
+            return Some(one_line(
+                &format!(
+                    "the job may not reach {denied}; allow that with gateway.allow_registries, \
+                     [git.mirrors] or --allow-host; {}",
+                    run.explain()
+                ),
+                MAX_CLAUSE,
+            ));
+        }
+        (run.exit.code == Some(TROUBLE.into())).then(|| run.explain())
+    }
+
+    /// What a reviewer should know of how a job was run, given its steps with the patch.
+    pub fn job_evidence(&self, steps: &Report) -> Vec<String> {
+        let Some(recorded) = &self.layer.recorded else {
+            return Vec::new();
+        };
+        let passed = steps
+            .steps
+            .iter()
+            .filter(|it| it.result == StepResult::Passed);
+        let (passed, all) = (passed.count(), steps.steps.len());
+        let mut clauses = vec![format!("{passed} of the job's {all} steps passed")];
+        let not_run = names_with(steps, StepResult::NotRun);
+        clauses.extend(not_run.map(|names| format!("its conditions left out {names}")));
+        let tolerated = names_with(steps, StepResult::Tolerated);
+        clauses.extend(tolerated.map(|names| format!("{names} failed, which the workflow allows")));
+        for step in steps
+            .steps
+            .iter()
+            .filter(|it| it.result == StepResult::SetAside)
+        {
+            let what = match step.failed_tests.join(", ") {
+                none if none.is_empty() => format!("the step {:?}", step.name),
+                tests => format!("in the step {:?}, {tests}", step.name),
+            };
+            clauses.push(format!(
+                "set aside, since CI's last green commit fails it here too: {what}"
+            ));
+        }
+        for toolchain in &recorded.toolchains {
+            let Toolchain {
+                name,
+                wanted,
+                version,
+                ..
+            } = toolchain;
+            let differs = toolchain.differs.iter();
+            clauses.extend(
+                differs.map(|why| format!("{name} {version} stood in for {wanted}: {why}")),
+            );
+        }
+        clauses
+            .iter()
+            .map(|it| one_line(it, 4 * MAX_CLAUSE))
+            .collect()
+    }
+}
+
+/// Says so if a failed step asked for something that the recording lacks.
+pub fn miss(step: &Step) -> Option<String> {
+    let missed = Some(step.missed.join(", ")).filter(|missed| !missed.is_empty())?;
+    let clause = format!(
+        "the step {:?} asked for {missed}, which was not recorded",
+        step.name
+    );
+    Some(one_line(&clause, MAX_CLAUSE))
+}
+
+fn names_with(report: &Report, result: StepResult) -> Option<String> {
+    let steps = report.steps.iter().filter(|step| step.result == result);
+    let names: Vec<_> = steps.map(|step| format!("{:?}", step.name)).collect();
+    (!names.is_empty()).then(|| one_line(&names.join(", "), MAX_CLAUSE))
+}

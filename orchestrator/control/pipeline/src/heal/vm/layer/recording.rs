@@ -1,0 +1,168 @@
+//! Records a CI job in a VM that is then thrown away, and puts the recording into a layer.
+//!
+//! So nothing that the job did with a network is in any later VM, but what it downloaded.
+
+use super::{Builder, Workspace};
+use crate::heal::ci_job::Recorded;
+use crate::heal::job::{Command, EXCHANGE, switch};
+use crate::heal::prepare::Position;
+use crate::heal::{Step, Stop};
+use crate::recordings;
+use healhost_base::{Context, Error, Result};
+use healhost_domain::Outcome;
+use healhost_domain::verdict::{Purpose, Run};
+use healhost_gateway::Recorder;
+use healhost_git::command::short;
+use healhost_jobs::ci::{REPORT, Report, TROUBLE};
+use healhost_jobs::recording::{DIRECTORY, INDEX, Recording};
+use healhost_protocol::layout::{GATEWAY, JOB};
+use healhost_sandbox::Lookup;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+const MAX_REPORT: u64 = 4 << 20;
+/// The most of a file that is held in memory and sent at once.
+const PIECE: u64 = 16 << 20;
+
+impl Builder<'_> {
+    /// The recording for this layer, if the check is a CI job. A replay has its proof's, unless
+    /// that is gone.
+    pub async fn recording(&self, position: &Position) -> Step<Option<Recorded>> {
+        let Some(job) = &self.input.ci_job else {
+            return Ok(None);
+        };
+        let mut recorded = Recorded::default();
+        let proven = (self.request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
+        match proven.filter(|proven| self.load(&proven.recording).is_ok()) {
+            Some(proven) => recorded.digest.clone_from(&proven.recording),
+            None => {
+                self.record(&mut recorded, position, job.last_green.as_deref())
+                    .await?
+            }
+        }
+        let recording = self.load(&recorded.digest)?;
+        (recorded.toolchains, recorded.images) = (recording.toolchains, recording.images);
+        Ok(Some(recorded))
+    }
+
+    async fn record(
+        &self,
+        recorded: &mut Recorded,
+        position: &Position,
+        last_green: Option<&str>,
+    ) -> Step<()> {
+        let store = &self.host.state.store;
+        recordings::sweep(store)?;
+        let as_of = self.request.ci_run.as_of.as_deref().map(str::parse);
+        let as_of = as_of.transpose().context("read the time of the run")?;
+        let recorder = Arc::new(Recorder::new(recordings::open(store)?, as_of));
+        let (run, report) = self.record_run(&recorder, position, None).await?;
+        let has_trouble = run.exit.code == Some(TROUBLE.into()) && last_green.is_none();
+        if has_trouble || run.exit.limit.is_some() && !self.request.ci_run.timed_out {
+            self.host.progress.end(&run.describe());
+            return Err(Stop::new(Outcome::Environment, run.explain()));
+        }
+        recorded.commit.clone_from(&position.commit);
+        recorded.failed_steps = report
+            .failures()
+            .map(|it| it.name.clone())
+            .take(32)
+            .collect();
+        // It also downloads what the base did not get as far as asking for.
+        if let Some(green) = last_green.filter(|_| !run.passed()) {
+            let (_, report) = self.record_run(&recorder, position, Some(green)).await?;
+            recorded.add_green_run(&report);
+        }
+        recorded.digest = recorder.finish()?;
+        Ok(())
+    }
+
+    /// Runs the job on the base, or on an `earlier` commit.
+    async fn record_run(
+        &self,
+        recorder: &Arc<Recorder>,
+        position: &Position,
+        earlier: Option<&str>,
+    ) -> Step<(Run, Report)> {
+        let commit = short(earlier.unwrap_or(&position.commit));
+        (self.host.progress).note(&format!(
+            "running the job on {commit}, with the gateway open"
+        ));
+        // No baseline is ever kept under this key.
+        let key = format!("a recording for {} of {commit}", self.host.heal);
+        let lookup = self.sandbox.baseline_other_than(self.image, &key, None);
+        let Lookup::Missing(draft) = lookup.await? else {
+            return Err(Error::Internal("a recording's VM was cached".into()).into());
+        };
+        let mut workspace = self.check_out(&draft, position).await?;
+        let back = Vec::from_iter(earlier.map(|commit| Command::plumbing(&switch(commit))));
+        self.require(&mut workspace, &back).await?;
+        let mut open = self.open_gateway(&workspace, Some(recorder.clone()))?;
+        let gateway = Some(format!("{GATEWAY}:{}", healhost_gateway::PORT));
+        let settings = self.input.job_settings(self.request, Vec::new(), gateway);
+        workspace.env.variables.extend(settings);
+        let check = &self.request.check;
+        let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
+        let mut follow = self.host.progress.step_follower();
+        let run = workspace.run_watching(&command, &mut follow).await?;
+        open.gateway.close().await;
+        open.record()?;
+        let report = workspace.file(EXCHANGE, REPORT, MAX_REPORT).await?;
+        workspace.close()?;
+        let report = report.and_then(|json| serde_json::from_slice(&json).ok());
+        Ok((run, report.unwrap_or_default()))
+    }
+
+    /// Sends a VM the recording, and has it unpack the toolchains and actions there.
+    pub async fn install(&self, workspace: &mut Workspace<'_>, recorded: &Recorded) -> Step<()> {
+        self.host.progress.note("putting the recording in a layer");
+        let store = recordings::open(&self.host.state.store)?;
+        let recording = self.load(&recorded.digest)?;
+        let make = Command::plain(&format!("mkdir {DIRECTORY}"));
+        self.require(workspace, &[make]).await?;
+        self.send(workspace, &store.verified(&recorded.digest)?, INDEX)
+            .await?;
+        for body in BTreeSet::from_iter(recording.exchanges.values().map(|it| &it.body)) {
+            self.send(workspace, &store.verified(body)?, body).await?;
+        }
+        let name = self.request.check.job.iter().map(|job| &*job.name);
+        let workflow = self.input.ci_job.iter().map(|job| &*job.workflow);
+        let words: Vec<_> = [JOB, "install"]
+            .into_iter()
+            .chain(name)
+            .chain(workflow)
+            .collect();
+        let install = Command::new(Purpose::Setup, &words, self.request.check.timeout_secs);
+        let settings = self.input.job_settings(self.request, Vec::new(), None);
+        workspace.env.variables.extend(settings);
+        self.require(workspace, &[install]).await
+    }
+
+    pub fn load(&self, digest: &str) -> Result<Recording> {
+        let recording = recordings::open(&self.host.state.store)?.load(digest);
+        recording.ok_or("it is gone").context("read the recording")
+    }
+
+    async fn send(&self, workspace: &mut Workspace<'_>, path: &Path, name: &str) -> Step<()> {
+        let file = File::open(path).context("read the recording")?;
+        let read = || -> Result<_> {
+            let mut piece = Vec::new();
+            let read = (&file).take(PIECE).read_to_end(&mut piece);
+            read.map(|_| piece).context("read the recording")
+        };
+        let whole = format!("{DIRECTORY}/{name}");
+        workspace.vm.put(&whole, &read()?).await?;
+        loop {
+            let piece = read()?;
+            if piece.is_empty() {
+                return Ok(());
+            }
+            workspace.vm.put("/dev/shm/piece", &piece).await?;
+            let append = Command::plumbing(&format!("cat /dev/shm/piece >>{whole}"));
+            self.require(workspace, &[append]).await?;
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! What a step's `uses` names, and the actions that healhost carries out itself.
+
+use crate::yaml::Node;
+use serde::{Deserialize, Serialize};
+
+pub use crate::workflow::parse_file as parse_description;
+
+/// Where a `uses` with no host is from.
+pub const DEFAULT_SERVER: &str = "https://github.com";
+/// The names that an action's description may have.
+pub const DESCRIPTIONS: [&str; 2] = ["action.yml", "action.yaml"];
+
+/// An action or a workflow in another repository.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Remote {
+    pub server: String,
+    /// `OWNER/NAME`.
+    pub repository: String,
+    pub directory: String,
+    pub reference: String,
+}
+
+impl Remote {
+    /// Nothing, for a local action, an image, or text that is no `uses`.
+    pub fn parse(uses: &str) -> Option<Self> {
+        let (place, reference) = uses.trim().rsplit_once('@')?;
+        // Gitea takes a whole URL.
+        let (server, path) = match place.split_once("://") {
+            Some((scheme @ ("http" | "https"), rest)) => {
+                let (host, path) = rest.split_once('/')?;
+                (format!("{scheme}://{host}"), path)
+            }
+            Some(_) => return None,
+            None => (DEFAULT_SERVER.to_owned(), place),
+        };
+        let names: Vec<_> = path.trim_end_matches('/').split('/').collect();
+        let is_plain = |name: &str| {
+            !["", ".", ".."].contains(&name)
+                && !name.starts_with('-')
+                && (name.chars()).all(|c| c.is_alphanumeric() || "._-+".contains(c))
+        };
+        let (repository, directory) = names.split_at_checked(2)?;
+        let mut all = names.iter().copied().chain(reference.split('/'));
+        all.all(is_plain).then(|| Self {
+            server,
+            repository: repository.join("/"),
+            directory: directory.join("/"),
+            reference: reference.to_owned(),
+        })
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}/{}", self.server, self.repository)
+    }
+
+    /// The `uses` that names it without its server.
+    pub fn short(&self) -> String {
+        let path = format!("{}/{}", self.repository, self.directory);
+        format!("{}@{}", path.trim_end_matches('/'), self.reference)
+    }
+
+    pub fn built_in(&self) -> Option<BuiltIn> {
+        let repository = self.repository.to_lowercase();
+        let is_it = |name: &&str| match name.strip_suffix('*') {
+            Some(start) => repository.starts_with(start),
+            None => repository == *name,
+        };
+        let found = BUILT_IN.iter().find(|(_, names)| names.iter().any(is_it));
+        found.map(|(action, _)| *action)
+    }
+}
+
+/// The real ones would ask the forge's API or a vendor's download site, or would upload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BuiltIn {
+    Checkout,
+    UploadArtifact,
+    DownloadArtifact,
+    Python,
+    Node,
+    Go,
+    Java,
+    Ruby,
+    Rust,
+    Uv,
+    Pnpm,
+    Poetry,
+    Nothing,
+}
+
+impl BuiltIn {
+    pub fn of(step: &Node) -> Option<Self> {
+        Remote::parse(step.get("uses").text())?.built_in()
+    }
+}
+
+const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
+    (BuiltIn::Checkout, &["actions/checkout"]),
+    (BuiltIn::UploadArtifact, &["actions/upload-artifact"]),
+    (BuiltIn::DownloadArtifact, &["actions/download-artifact"]),
+    (
+        BuiltIn::Python,
+        &["actions/setup-python", "deadsnakes/action"],
+    ),
+    (BuiltIn::Node, &["actions/setup-node"]),
+    (BuiltIn::Go, &["actions/setup-go"]),
+    (BuiltIn::Java, &["actions/setup-java"]),
+    (BuiltIn::Ruby, &["ruby/setup-ruby", "actions/setup-ruby"]),
+    (
+        BuiltIn::Rust,
+        &[
+            "actions-rs/toolchain",
+            "actions-rust-lang/setup-rust-toolchain",
+            "dtolnay/rust-toolchain",
+            "hecrj/setup-rust-action",
+        ],
+    ),
+    (
+        BuiltIn::Uv,
+        &[
+            "astral-sh/setup-uv",
+            "hynek/setup-cached-uv",
+            "yezz123/setup-uv",
+        ],
+    ),
+    (BuiltIn::Pnpm, &["pnpm/action-setup"]),
+    (
+        BuiltIn::Poetry,
+        &[
+            "abatilo/actions-poetry",
+            "gr1n/setup-poetry",
+            "snok/install-poetry",
+        ],
+    ),
+    (
+        BuiltIn::Nothing,
+        &[
+            // Caches.
+            "actions/cache",
+            "buildjet/cache",
+            "gradle/actions",
+            "gradle/wrapper-validation-action",
+            "hendrikmuhs/ccache-action",
+            "mozilla-actions/sccache-action",
+            "swatinem/rust-cache",
+            "useblacksmith/cache",
+            // Uploads and reports.
+            "actions/upload-pages-artifact",
+            "andremiras/coveralls-python-action",
+            "codacy/*",
+            "codecov/*",
+            "coverallsapp/*",
+            "dorny/test-reporter",
+            "enricomi/publish-unit-test-result-action",
+            "marocchino/sticky-pull-request-comment",
+            "mikepenz/action-junit-report",
+            "paambaati/codeclimate-action",
+            "shogo82148/actions-goveralls",
+            "slackapi/*",
+            "sonarsource/*",
+            "test-summary/action",
+            // They manage the runner or the run.
+            "jlumbroso/free-disk-space",
+            "mxschmitt/action-tmate",
+            "rokroskar/workflow-run-cleanup-action",
+            "step-security/harden-runner",
+            "styfle/cancel-workflow-action",
+        ],
+    ),
+];

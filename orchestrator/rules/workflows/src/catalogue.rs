@@ -1,0 +1,235 @@
+//! Every job of a commit, and the one that a name stands for.
+
+use crate::expression::Scope;
+use crate::job::{Job, Level, fits};
+use crate::matrix;
+use crate::workflow::{Repository, Workflow};
+use crate::yaml::Node;
+use healhost_base::text::one_line;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+
+const MAX_WORKFLOWS: usize = 128;
+/// GitHub's own limit.
+const MAX_CALL_DEPTH: usize = 10;
+/// The most text that all legs may hold together. Each leg also counts as [`LEG_BYTES`], and each
+/// call as [`CALL_BYTES`].
+const BUDGET: usize = 32 << 20;
+const LEG_BYTES: usize = 8 << 10;
+const CALL_BYTES: usize = 32 << 10;
+const MAX_SUGGESTIONS: usize = 12;
+
+/// The `needs` context of jobs whose earlier ones have run, by workflow and id.
+pub type Outputs = BTreeMap<(String, String), Node>;
+
+#[derive(Default)]
+pub struct Catalogue {
+    pub jobs: Vec<Job>,
+    /// Each workflow that cannot be used, and why.
+    pub faults: Vec<(String, String)>,
+}
+
+/// Why a name stands for no single job. Its text is one line, and safe to show.
+#[derive(Debug, PartialEq, Eq)]
+pub struct NotFound(String);
+
+impl Display for NotFound {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&one_line(&self.0, 900))
+    }
+}
+
+struct Reader<'a> {
+    repository: &'a dyn Repository,
+    outputs: &'a Outputs,
+    jobs: Vec<Job>,
+    room: usize,
+}
+
+impl Catalogue {
+    /// Reads every workflow, or `only` the one with that path or file name.
+    pub fn read(repository: &dyn Repository, only: Option<&str>, outputs: &Outputs) -> Self {
+        let only = only.map(|path| path.trim_start_matches("./"));
+        let mut paths = repository.workflows();
+        paths.retain(|path| only.is_none_or(|it| path == it || path.ends_with(&format!("/{it}"))));
+        paths.sort();
+        let mut faults = Vec::new();
+        if let (Some(only), true) = (only, paths.is_empty()) {
+            faults.push((only.to_owned(), "there is no such workflow".to_owned()));
+        }
+        let mut reader = Reader {
+            repository,
+            outputs,
+            jobs: Vec::new(),
+            room: BUDGET,
+        };
+        for (index, path) in paths.into_iter().enumerate() {
+            if index == MAX_WORKFLOWS {
+                faults.push((path, format!("{MAX_WORKFLOWS} workflows come before it")));
+                break;
+            } else if let Err(why) = reader.add_file(&path) {
+                faults.push((path, one_line(&why, 300)));
+            }
+        }
+        let jobs = reader.jobs;
+        Self { jobs, faults }
+    }
+
+    /// The job that a forge shows as `name`, or else the one with that id. If that has several
+    /// legs, it is the first that can run.
+    pub fn find(&self, name: &str) -> Result<&Job, NotFound> {
+        let name = name.trim();
+        let is_shown = |job: &Job, test: fn(&str, &str) -> bool| {
+            let wanted = [Some(name), job.within_context(name)];
+            let names = job.names();
+            (wanted.into_iter().flatten()).any(|it| names.iter().any(|own| test(own, it)))
+        };
+        let tests: [&dyn Fn(&Job) -> bool; 3] = [
+            &|job| is_shown(job, |own, wanted| own == wanted),
+            &|job| job.is_known_as(name),
+            &|job| is_shown(job, fits),
+        ];
+        let passing = |test: &dyn Fn(&Job) -> bool| {
+            let found: Vec<_> = self.jobs.iter().filter(|job| test(job)).collect();
+            (!found.is_empty()).then_some(found)
+        };
+        let mut found = (tests.into_iter().find_map(passing)).ok_or_else(|| self.missing(name))?;
+        prefer(&mut found, |job| job.skip_reason().is_none());
+        prefer(&mut found, |job| {
+            ["push", "pull_request"].contains(&job.event())
+        });
+        let workflows = BTreeSet::from_iter(found.iter().map(|job| job.workflow()));
+        if workflows.len() > 1 {
+            let workflows = Vec::from_iter(workflows).join(", ");
+            return Err(NotFound(format!(
+                "several workflows have a job {name:?}; give --workflow one of {workflows}"
+            )));
+        }
+        Ok(found[0])
+    }
+
+    fn missing(&self, name: &str) -> NotFound {
+        let mut text = format!("there is no job {name:?}");
+        for (path, why) in self.faults.iter().take(2) {
+            text += &format!("; {path} cannot be used: {why}");
+        }
+        let mut names = self.jobs.iter().map(|job| format!("{:?}", job.name()));
+        let some: Vec<_> = names.by_ref().take(MAX_SUGGESTIONS).collect();
+        if !some.is_empty() {
+            let more = names.next().map_or("", |_| " and more");
+            text += &format!("; the jobs are {}{more}", some.join(", "));
+        } else if self.faults.is_empty() {
+            text += "; the commit has no workflow with a job";
+        }
+        NotFound(text)
+    }
+}
+
+/// Keeps only those that pass `test`, if any does.
+fn prefer(jobs: &mut Vec<&Job>, test: impl Fn(&Job) -> bool) {
+    if jobs.iter().any(|job| test(job)) {
+        jobs.retain(|job| test(job));
+    }
+}
+
+impl Reader<'_> {
+    fn add_file(&mut self, path: &str) -> Result<(), String> {
+        self.spend(CALL_BYTES)?;
+        let workflow = Workflow::parse(path, &self.repository.read(path)?)?;
+        let only_is_called = workflow.has_event("workflow_call")
+            && workflow.events().all(|event| event == "workflow_dispatch");
+        if only_is_called {
+            return Ok(());
+        }
+        for (id, job) in workflow.root.get("jobs").entries() {
+            let scope = |event| Scope {
+                event,
+                inputs: workflow.default_inputs(event),
+                ..Scope::default()
+            };
+            let mut scopes = workflow.events().map(scope);
+            let scope = scopes.find(|scope| scope.may_hold(&job.get("if")));
+            self.add_job(&[], &workflow, id, scope.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+
+    fn add_job(
+        &mut self,
+        callers: &[Level],
+        workflow: &Workflow,
+        id: &str,
+        mut scope: Scope,
+    ) -> Result<(), String> {
+        let job = workflow.job(id);
+        let size = |node: &Node| node.scalars().iter().map(|it| it.len() + 8).sum::<usize>();
+        let price = LEG_BYTES + size(&job) + size(&workflow.root.get("env"));
+        scope.needs = (self.outputs.get(&(workflow.path.clone(), id.to_owned()))).cloned();
+        let strategy = scope.resolve(&job.get("strategy"));
+        let computed = Node::from("${{ computed }}");
+        let matrix = match strategy {
+            Node::Text(_) => computed.clone(),
+            _ => strategy.get("matrix"),
+        };
+        let legs = match matrix::legs(&matrix) {
+            Ok(legs) => legs.into_iter().map(Some).collect(),
+            Err(_) => vec![None],
+        };
+        for leg in legs {
+            self.spend(price)?;
+            let mut scope = scope.clone();
+            scope.matrix = (leg.as_ref()).map_or(computed.clone(), |leg| leg.values.clone());
+            let variables = [workflow.root.get("env"), job.get("env")];
+            let variables = Node::map(variables.iter().flat_map(Node::entries).cloned());
+            scope.env = scope.resolve(&variables);
+            let level = Level {
+                workflow: workflow.clone(),
+                id: id.to_owned(),
+                leg,
+                scope,
+            };
+            self.add_leg([callers, &[level]].concat())?;
+        }
+        Ok(())
+    }
+
+    fn add_leg(&mut self, levels: Vec<Level>) -> Result<(), String> {
+        let level = &levels[levels.len() - 1];
+        let job = level.job();
+        let called = match job.find("uses") {
+            None => None,
+            Some(_) if levels.len() == MAX_CALL_DEPTH => Some(Err(format!(
+                "its calls are nested over {MAX_CALL_DEPTH} deep"
+            ))),
+            Some(uses) => {
+                self.spend(CALL_BYTES)?;
+                level.workflow.called(uses.text(), self.repository)
+            }
+        };
+        let Some(Ok(called)) = called else {
+            let fault = called.and_then(Result::err);
+            self.jobs.push(Job { levels, fault });
+            return Ok(());
+        };
+        self.spend(called.root.scalars().iter().map(|it| it.len() + 8).sum())?;
+        let inputs = [
+            called.default_inputs("workflow_call"),
+            level.scope.resolve(&job.get("with")),
+        ];
+        let scope = Scope {
+            event: level.scope.event,
+            inputs: Node::map(inputs.iter().flat_map(Node::entries).cloned()),
+            ..Scope::default()
+        };
+        for (id, _) in called.root.get("jobs").entries() {
+            self.add_job(&levels, &called, id, scope.clone())?;
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        let room = self.room.checked_sub(bytes);
+        self.room = room.unwrap_or(0);
+        (room.map(drop)).ok_or_else(|| "there are too many jobs to read them all".to_owned())
+    }
+}

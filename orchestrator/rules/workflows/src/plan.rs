@@ -1,0 +1,347 @@
+//! Writes the workflows that make act run one leg of one job, and as little else as it needs.
+//!
+//! They are JSON, which is also YAML. Each keeps only the keys that act acts on.
+
+use crate::action::{BuiltIn, Remote};
+use crate::container::Container;
+use crate::job::{Job, Level};
+use crate::matrix;
+use crate::skip::only_reports;
+use crate::workflow::{Repository, Workflow};
+use crate::yaml::Node;
+use healhost_base::text::one_line;
+use regex::{Captures, Regex};
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+/// The `runs-on` of every planned job.
+pub const LABEL: &str = "healhost";
+/// The variable that names the file to which a [`probe`] writes.
+pub const PROBE_VARIABLE: &str = "HEALHOST_NEEDS";
+/// The most earlier jobs, and the most workflows that they may call.
+const MAX_EARLIER: usize = 64;
+const STEP_KEYS: [&str; 10] = [
+    "id",
+    "if",
+    "name",
+    "uses",
+    "run",
+    "shell",
+    "working-directory",
+    "with",
+    "env",
+    "continue-on-error",
+];
+
+static SERVICE_PORT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"job\.services\.([A-Za-z0-9_-]+)\.ports\[['"]?([0-9]+)['"]?\]"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+#[derive(Default)]
+pub struct Plan {
+    /// Each workflow's name and text. act is given the last, which calls the others.
+    pub files: Vec<(String, String)>,
+    /// The id of the job to start there.
+    pub entry: String,
+    /// The id of the job that has `steps`: that one, or one that it calls.
+    pub job: String,
+    pub steps: Vec<Step>,
+    /// Every step with a `uses`, in that job or an earlier one.
+    pub uses: Vec<Node>,
+}
+
+pub struct Step {
+    pub id: String,
+    /// Unique in its job, and the same on other commits.
+    pub name: String,
+    /// How CI's log introduces it: its action, or the first line of its script.
+    pub title: String,
+    pub is_script: bool,
+    /// The job goes on after it fails, although the workflow may not say so.
+    pub is_forced_on: bool,
+}
+
+pub struct Options<'a> {
+    pub repository: &'a dyn Repository,
+    /// Where the files will be, as a `uses` would name that directory.
+    pub directory: &'a str,
+    /// Whether the job is to go on after the step of that name fails.
+    pub goes_on_after: &'a dyn Fn(&str) -> bool,
+}
+
+struct Planner<'a> {
+    options: &'a Options<'a>,
+    services: Vec<Container>,
+    is_probe: bool,
+    calls: usize,
+    plan: Plan,
+}
+
+pub fn plan(job: &Job, options: &Options) -> Result<Plan, String> {
+    Planner::run(job, &job.levels, false, options)
+}
+
+/// A plan that only runs the earlier jobs of one whose matrix is unknown, and writes their outputs
+/// as JSON. It comes with the key under which [`crate::Outputs`] takes them.
+pub fn probe(job: &Job, options: &Options) -> Result<(Plan, (String, String)), String> {
+    let is_waiting = |it: &Level| it.scope.needs.is_none() && it.job().find("needs").is_some();
+    let depth = job.levels.iter().position(is_waiting);
+    let depth = depth.ok_or("its matrix depends on something that only CI knows")?;
+    let Level { workflow, id, .. } = &job.levels[depth];
+    let plan = Planner::run(job, &job.levels[..=depth], true, options)?;
+    Ok((plan, (workflow.path.clone(), id.clone())))
+}
+
+impl Planner<'_> {
+    fn run(job: &Job, levels: &[Level], is_probe: bool, options: &Options) -> Result<Plan, String> {
+        let mut planner = Planner {
+            options,
+            services: job.services(),
+            is_probe,
+            calls: 0,
+            plan: Plan::default(),
+        };
+        planner.add_levels(levels)?;
+        planner.plan.entry = job.levels[0].id.clone();
+        Ok(planner.plan)
+    }
+
+    /// Writes the workflow of the first level, and returns the `uses` that calls it.
+    fn add_levels(&mut self, levels: &[Level]) -> Result<Node, String> {
+        let (level, deeper) = levels.split_first().ok_or("there is no job")?;
+        let workflow = &level.workflow;
+        let job = level.job();
+        let mut own = if !deeper.is_empty() {
+            call(&job, self.add_levels(deeper)?)
+        } else if self.is_probe {
+            self.plan.job = level.id.clone();
+            let write = format!("printenv NEEDS >\"${PROBE_VARIABLE}\"");
+            let needs = Node::map([("NEEDS", "${{ toJSON(needs) }}".into())]);
+            script_job(&write).with("env", needs)
+        } else {
+            self.plan.job = level.id.clone();
+            let steps = self.name_steps(level);
+            self.runnable(&job.with("steps", steps))
+        };
+        if let Some(leg) = level.leg.as_ref().filter(|leg| leg.own > 0) {
+            own = own.with("strategy", strategy([leg.values.clone()]));
+        }
+        let mut jobs = vec![(level.id.clone(), own)];
+        let needed = earlier_jobs(workflow, &level.id);
+        for id in ancestors(workflow, &level.id) {
+            let job = if needed.contains(&id) {
+                self.earlier_job(level, workflow, &id)?
+            } else {
+                script_job("true")
+            };
+            jobs.push((id, job));
+        }
+        Ok(self.add_file(workflow, jobs, false))
+    }
+
+    /// A job that runs only for what it leaves, on those of its legs that can run here.
+    fn earlier_job(&mut self, at: &Level, workflow: &Workflow, id: &str) -> Result<Node, String> {
+        let job = workflow.job(id);
+        let own = match job.find("uses") {
+            None => self.runnable(&job),
+            Some(uses) => call(&job, self.add_called(at, workflow, uses.text())?),
+        };
+        let matrix = job.get("strategy").get("matrix");
+        let Ok(legs) = matrix::legs(&matrix) else {
+            let strategy = strategy([]).with("matrix", matrix);
+            return Ok(own.with("strategy", strategy));
+        };
+        let can_run = |values: &Node| {
+            let mut level = at.clone();
+            (level.workflow, level.id) = (workflow.clone(), id.to_owned());
+            level.scope.matrix = values.clone();
+            level.wrong_machine().is_none()
+        };
+        let legs = legs.into_iter().map(|leg| leg.values);
+        Ok(match &legs.filter(can_run).collect::<Vec<_>>()[..] {
+            [] => script_job("true"),
+            [Node::Null] => own,
+            legs => own.with("strategy", strategy(legs.to_vec())),
+        })
+    }
+
+    /// Writes the whole of a workflow that an earlier job calls.
+    fn add_called(&mut self, at: &Level, caller: &Workflow, uses: &str) -> Result<Node, String> {
+        self.calls += 1;
+        if self.calls > MAX_EARLIER {
+            return Err(format!(
+                "its earlier jobs call over {MAX_EARLIER} workflows"
+            ));
+        }
+        let called = caller.called(uses, self.options.repository);
+        let called = called.unwrap_or_else(|| Err(format!("{uses} cannot be fetched")))?;
+        let mut jobs = Vec::new();
+        for (id, _) in called.root.get("jobs").entries() {
+            jobs.push((id.clone(), self.earlier_job(at, &called, id)?));
+        }
+        Ok(self.add_file(&called, jobs, true))
+    }
+
+    fn add_file(&mut self, workflow: &Workflow, jobs: Vec<(String, Node)>, is_whole: bool) -> Node {
+        let jobs = jobs.into_iter().map(|(id, job)| {
+            let needs = Node::List(workflow.job(&id).get("needs").items().into());
+            (id, job.with("needs", needs))
+        });
+        let on = workflow.root.get("on");
+        // Outputs could name a job that is left out.
+        let keys = &["inputs", "secrets", "outputs"][..2 + usize::from(is_whole)];
+        let on = Node::map([
+            ("workflow_call", on.get("workflow_call").only(keys)),
+            (
+                "workflow_dispatch",
+                on.get("workflow_dispatch").only(&keys[..1]),
+            ),
+        ]);
+        let root = workflow.root.only(&["name", "env", "defaults"]);
+        let root = root.with("on", on).with("jobs", Node::map(jobs));
+        let root = root.map_texts(&|text| self.with_ports(text.text()));
+        let name = format!("workflow-{}.yml", self.plan.files.len());
+        let uses = format!("{}/{name}", self.options.directory);
+        self.plan.files.push((name, root.to_json().to_string()));
+        uses.as_str().into()
+    }
+
+    /// act knows no port of a service that it did not start.
+    fn with_ports(&self, text: &str) -> Node {
+        let port = |found: &Captures| {
+            let service = self.services.iter().find(|it| it.name == found[1]);
+            let mut ports = service.into_iter().flat_map(|it| &it.ports);
+            let mapped = ports.find(|(_, inner)| inner.to_string() == found[2]);
+            mapped.map_or(found[2].to_owned(), |(outer, _)| outer.to_string())
+        };
+        (*SERVICE_PORT.replace_all(text, port)).into()
+    }
+
+    /// Gives each of the chosen job's steps an id, by which act's log names it.
+    fn name_steps(&mut self, level: &Level) -> Node {
+        let mut steps = Vec::new();
+        for (index, step) in level.job().get("steps").items().iter().enumerate() {
+            let what = step
+                .find("run")
+                .or(step.find("uses"))
+                .map_or("", Node::text);
+            let title = what.trim_start().lines().next().unwrap_or_default();
+            let title = format!("Run {}", level.scope.text_or(&title.into(), "…"));
+            let given = step.find("name").map(|it| level.scope.text_or(it, "…"));
+            let mut name = one_line(given.as_ref().unwrap_or(&title), 150);
+            if self.plan.steps.iter().any(|it| it.name == name) {
+                name += &format!(" (step {})", index + 1);
+            }
+            let id = (step.find("id").map(|id| id.text().to_owned()))
+                .unwrap_or_else(|| format!("healhost-{index}"));
+            let may_fail = level.scope.resolve(&step.get("continue-on-error"));
+            let is_forced_on = may_fail != Node::Bool(true) && (self.options.goes_on_after)(&name);
+            let step = step.with("id", &*id);
+            self.plan.steps.push(Step {
+                id,
+                name,
+                title: one_line(&title, 300),
+                is_script: step.find("run").is_some(),
+                is_forced_on,
+            });
+            steps.push(if is_forced_on {
+                step.with("continue-on-error", Node::Bool(true))
+            } else {
+                step
+            });
+        }
+        Node::List(steps.into())
+    }
+
+    /// A job with no condition, container or time limit: the guest's speed is not CI's.
+    fn runnable(&mut self, job: &Node) -> Node {
+        let steps = job.get("steps");
+        let steps = steps.items().iter().map(|step| self.step(step)).collect();
+        let job = job.only(&["env", "defaults", "outputs"]);
+        job.with("runs-on", LABEL).with("steps", Node::List(steps))
+    }
+
+    fn step(&mut self, step: &Node) -> Node {
+        if only_reports(step) {
+            let note = "echo 'healhost leaves out this step, which only reports'";
+            return step.only(&["id", "if"]).with("run", note);
+        }
+        if step.get("uses").text().starts_with("docker://") {
+            let refusal = "echo 'healhost cannot run a Docker action'; exit 125";
+            return step
+                .only(&["id", "if", "continue-on-error"])
+                .with("run", refusal);
+        }
+        let step = step.only(&STEP_KEYS);
+        if let Some(script) = step.find("run") {
+            // The checkout has its whole history, for which git refuses this option.
+            return step.with("run", &*script.text().replace(" --unshallow", ""));
+        }
+        self.plan.uses.push(step.clone());
+        match Remote::parse(step.get("uses").text()) {
+            Some(remote) => step.with("uses", &*remote.short()),
+            None => step,
+        }
+    }
+}
+
+fn call(job: &Node, uses: Node) -> Node {
+    job.only(&["with", "secrets"]).with("uses", uses)
+}
+
+fn script_job(script: &str) -> Node {
+    let step = Node::map([("run", script.into()), ("shell", "sh".into())]);
+    let step = step.with("working-directory", "/");
+    Node::map([("runs-on", LABEL.into())]).with("steps", Node::List([step].into()))
+}
+
+fn strategy(legs: impl IntoIterator<Item = Node>) -> Node {
+    let matrix = Node::map([("include", Node::List(legs.into_iter().collect()))]);
+    Node::map([("max-parallel", Node::Number("1".into()))]).with("matrix", matrix)
+}
+
+/// The jobs that `id` needs, directly or not.
+fn ancestors(workflow: &Workflow, id: &str) -> BTreeSet<String> {
+    closure(id, |id| {
+        let needs = workflow.job(id).get("needs");
+        needs.items().iter().map(|it| it.text().into()).collect()
+    })
+}
+
+/// Those of them whose outputs or artifacts it depends on. The others are taken to have passed.
+pub(crate) fn earlier_jobs(workflow: &Workflow, id: &str) -> BTreeSet<String> {
+    let has = |id: &str, action| {
+        let steps = workflow.job(id).get("steps");
+        (steps.items().iter()).any(|step| BuiltIn::of(step) == Some(action))
+    };
+    closure(id, |id| {
+        let job = workflow.job(id).with("if", Node::Null);
+        let texts = job.scalars();
+        let downloads = has(id, BuiltIn::DownloadArtifact);
+        let is_used = |other: &String| {
+            let outputs = [
+                format!("needs.{other}.outputs"),
+                format!("needs['{other}']"),
+            ];
+            let may_upload =
+                has(other, BuiltIn::UploadArtifact) || workflow.job(other).find("uses").is_some();
+            downloads && may_upload
+                || (texts.iter()).any(|text| outputs.iter().any(|it| text.contains(it)))
+        };
+        let ancestors = ancestors(workflow, id).into_iter();
+        ancestors.filter(is_used).collect()
+    })
+}
+
+/// All that `next` leads to from `start`, up to a number that no real workflow has.
+fn closure(start: &str, next: impl Fn(&str) -> Vec<String>) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    let mut waiting = next(start);
+    while let Some(id) = waiting.pop().filter(|_| found.len() < MAX_EARLIER) {
+        if id != start && found.insert(id.clone()) {
+            waiting.extend(next(&id).into_iter().take(MAX_EARLIER));
+        }
+    }
+    found
+}

@@ -1,0 +1,102 @@
+use super::*;
+use crate::plan::{Options, Plan, plan, probe};
+use crate::yaml;
+use serde_json::{Value, json};
+
+const OPTIONS: Options = Options {
+    repository: &Memory(&[]),
+    directory: "./plan",
+    goes_on_after: &|step| step == "Flaky",
+};
+
+fn jobs_of(plan: &Plan) -> Value {
+    let (_, text) = plan.files.last().unwrap();
+    serde_json::from_str::<Value>(text).unwrap()["jobs"].take()
+}
+
+#[test]
+fn one_leg_runs_after_only_those_earlier_jobs_that_it_uses() {
+    let jobs = "lint: {steps: [{run: lint}]},
+        version: {needs: lint, steps: [{run: version}]},
+        wheel: {runs-on: '${{ matrix.os }}', strategy: {matrix: {os: [macos, linux]}},
+                steps: [{uses: actions/upload-artifact@v4}]},
+        other: {steps: [{run: other}]},
+        test: {needs: [version, wheel], if: needs.lint.outputs.go, timeout-minutes: 1,
+               strategy: {matrix: {v: [1, 2]}},
+               steps: [{uses: actions/download-artifact@v4}, {run: 'a ${{ needs.version.outputs.v }}'}]}";
+    let jobs = jobs_of(&plan(&find(jobs, "test (2)"), &OPTIONS).unwrap());
+    let script = |id: &str| jobs[id]["steps"][0]["run"].as_str();
+    let scripts = ["lint", "version", "other"].map(script);
+    assert_eq!(scripts, [Some("true"), Some("version"), None]);
+    let legs = |id: &str| &jobs[id]["strategy"]["matrix"]["include"];
+    assert_eq!(legs("wheel"), &json!([{"os": "linux"}]));
+    assert_eq!(legs("test"), &json!([{"v": 2}]));
+    assert!(jobs["test"]["if"].is_null() && jobs["test"]["timeout-minutes"].is_null());
+}
+
+#[test]
+fn a_computed_matrix_is_resolved_by_the_earlier_jobs_outputs() {
+    let text = workflow(
+        "config: {steps: [{run: list}]},
+         ci: {needs: config, steps: [{uses: actions/checkout@v4}],
+              strategy: {matrix: {v: '${{ fromJson(needs.config.outputs.all).active }}'}}}",
+    );
+    let files = [(CI, &*text)];
+    let job = catalogue(&files).find("ci (3.11)").unwrap().clone();
+    assert!(!job.is_resolved());
+    let (plan, key) = probe(&job, &OPTIONS).unwrap();
+    assert_eq!(jobs_of(&plan)["config"]["steps"][0]["run"], "list");
+    let needs = json!({"config": {"outputs": {"all": r#"{"active": ["3.10", "3.11"]}"#}}});
+    let outputs = Outputs::from([(key, yaml::parse(&needs.to_string()).unwrap())]);
+    let catalogue = Catalogue::read(&Memory(&files), None, &outputs);
+    assert!(catalogue.find("ci (3.11)").unwrap().is_resolved());
+    assert!(catalogue.find("ci (3.9)").is_err());
+}
+
+#[test]
+fn steps_have_names_of_their_own_and_only_the_chosen_ones_may_fail() {
+    let job = "t: {steps: [{run: make}, {run: make}, {name: Flaky, id: f, run: b}]}";
+    let plan = plan(&find(job, "t"), &OPTIONS).unwrap();
+    let steps: Vec<_> = plan.steps.iter().map(|it| (&*it.id, &*it.name)).collect();
+    let second = ("healhost-1", "Run make (step 2)");
+    assert_eq!(steps, [("healhost-0", "Run make"), second, ("f", "Flaky")]);
+    let steps = &jobs_of(&plan)["t"]["steps"];
+    let may_fail = [0, 1, 2].map(|index| steps[index]["continue-on-error"] == true);
+    assert_eq!(may_fail, [false, false, true]);
+}
+
+#[test]
+fn a_services_settings_and_port_are_read() {
+    let job = r#"t: {services: {db: {image: 'pg:${{ matrix.v }}', ports: ['5433:5432'],
+            options: '--health-cmd "pg_isready -q" -e A=b'}, off: {image: ''}},
+        strategy: {matrix: {v: [16]}},
+        steps: [{run: 'psql -p ${{ job.services.db.ports[5432] }}'}]}"#;
+    let job = find(job, "t");
+    let [service] = &job.services()[..] else {
+        panic!("there is not one service");
+    };
+    assert_eq!((&*service.image, service.ports[0]), ("pg:16", (5433, 5432)));
+    assert_eq!(service.health_command.as_deref(), Some("pg_isready -q"));
+    assert_eq!(service.env, [("A".into(), "b".into())]);
+    let jobs = jobs_of(&plan(&job, &OPTIONS).unwrap());
+    assert_eq!(jobs["t"]["steps"][0]["run"], "psql -p ${{ 5433 }}");
+}
+
+#[test]
+fn the_policy_is_told_of_every_script_and_local_action() {
+    let text = workflow(
+        "t: {defaults: {run: {working-directory: api}}, strategy: {matrix: {s: [lint]}},
+             steps: [{run: 'ci/${{ matrix.s }}.sh ${{ github.sha }}'}, {uses: ./ci/setup}]}",
+    );
+    let action = "runs: {steps: [{run: '${{ github.action_path }}/go.sh'}, {uses: ./ci/setup}]}";
+    let files = [(CI, &*text), ("ci/setup/action.yml", action)];
+    assert_eq!(
+        catalogue(&files).jobs[0].commands(&Memory(&files)),
+        [
+            "cd ./api\nci/lint.sh ${HEALHOST_UNKNOWN}",
+            "node ./ci/setup/action.yml",
+            "cd ./\n./ci/setup/go.sh",
+            "node ./ci/setup/action.yaml",
+        ]
+    );
+}

@@ -1,0 +1,56 @@
+use super::*;
+use crate::skip::only_reports;
+use crate::yaml::Node;
+
+fn reason(keys: &str) -> String {
+    let job = find(&format!("first: {{}}, job: {{{keys}}}"), "job");
+    job.skip_reason().unwrap_or_default()
+}
+
+#[test]
+fn a_job_that_cannot_run_here_says_why() {
+    for (keys, why) in [
+        ("name: Publish to the index", "publishes"),
+        ("runs-on: [self-hosted, gpu]", "needs a GPU"),
+        ("runs-on: ubuntu-24.04-arm", "not on x86-64 Linux"),
+        ("env: {KEY: '${{ secrets.API_KEY }}'}", "secret API_KEY"),
+        ("steps: [{run: 'a ${{ secrets.B }}'}]", "secret B"),
+        ("if: github.event_name == 'release'", "neither branches"),
+        ("needs: first, steps: [{run: a}]", "only follows other jobs"),
+        ("uses: ./.github/workflows/gone.yml", "does not exist"),
+    ] {
+        assert!(reason(keys).contains(why), "{keys}: {}", reason(keys));
+    }
+}
+
+#[test]
+fn a_secret_that_the_work_does_not_need_skips_nothing() {
+    for keys in [
+        "name: Test the release build",
+        "env: {A: '${{ secrets.GITHUB_TOKEN }}', B: '${{ secrets.CODECOV_TOKEN }}'}",
+        "steps: [{uses: actions/checkout@v4, with: {token: '${{ secrets.PAT }}'}}]",
+        "steps: [{run: coveralls, env: {A: '${{ secrets.TOKEN }}'}}]",
+        "steps: [{if: github.event_name == 'release', run: 'a ${{ secrets.B }}'}]",
+        "env: {KEY: '${{ secrets.KEY }}'}, steps: [{if: env.KEY != '', run: a}]",
+        "steps: [{run: python secrets.py}]",
+    ] {
+        assert_eq!(reason(keys), "", "{keys}");
+    }
+}
+
+#[test]
+fn a_step_that_also_tests_or_installs_is_not_taken_for_a_report() {
+    let reports = |script: &str| only_reports(&Node::map([("run", script.into())]));
+    assert!(reports("pip install codecov\ncoverage xml && codecov"));
+    assert!(reports("bash <(curl -s https://codecov.example/bash)"));
+    for script in [
+        "pytest && codecov",
+        "pip install -r requirements.txt coveralls",
+        "cargo llvm-cov --codecov",
+        "pip install flake8; coveralls",
+        "npm run coveralls",
+        "",
+    ] {
+        assert!(!reports(script), "{script}");
+    }
+}
