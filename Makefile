@@ -9,7 +9,7 @@ BENCH_RESULTS := $(abspath $(TARGET))/criterion
 PACKAGES := build-essential ca-certificates curl debian-archive-keyring e2fsprogs erofs-utils git \
 	mmdebstrap nftables openssh-client openssl procps qemu-system-x86 unzip xz-utils zstd
 SCRIPTS = $(shell grep -rlE '^\#!.*/(env )?(ba)?sh' .ci kernel-config orchestrator rootfs scripts systemd \
-	tests/agents tests/appliance tests/kernel tests/lab)
+	tests/agents tests/appliance tests/kernel tests/lab tests/native-job)
 HOOKS := orchestrator/control/pipeline/src/heal/vm/hooks
 PYTHON := $(HOOKS)/healhost_hook.py rootfs/addons/lock-wheels scripts/check-root-program scripts/sbom \
 	tests/test-forges/github_server
@@ -18,13 +18,13 @@ PROFILE := release
 
 CARGO_TEST := cargo test --locked --workspace
 # The test targets that `cargo test` leaves out, since they need root, VMs, servers or time.
-SUITES := fixers forges forge e2e evidence layers unattended package appliance real agents kernel
+SUITES := fixers forges forge e2e evidence jobs layers unattended package appliance real agents kernel
 # The end-to-end suite that `make test-lab` runs.
 SUITE := e2e
 
-.PHONY: demo deb check test test-all test-evidence test-layers test-forge test-package test-agents \
+.PHONY: demo deb check test test-all test-evidence test-jobs test-layers test-forge test-package test-agents \
 	test-real test-lab test-kernel test-appliance soak fuzz bench lint packages python-tools forges \
-	promtool alertmanager schemathesis cargo-deny
+	promtool alertmanager schemathesis docker-registry cargo-deny
 
 demo: packages
 	cargo build --locked
@@ -46,13 +46,18 @@ test: packages python-tools forges promtool check
 	$(AS_ROOT) $(CARGO_TEST) --test e2e -- $(TESTS)
 	@echo "SKIPPED, to save time: the other suites of make test-all"
 
-test-all: test test-evidence test-layers test-forge test-package lint soak test-real test-agents \
+test-all: test test-evidence test-jobs test-layers test-forge test-package lint soak test-real test-agents \
 	test-kernel test-appliance
 	for suite in e2e evidence layers; do $(MAKE) test-lab SUITE=$$suite || exit; done
 
 # What a verdict rests on: test results, flakes, sabotage and regression tests.
 test-evidence: packages
 	$(AS_ROOT) $(CARGO_TEST) --test evidence -- $(TESTS)
+
+# CI jobs: workflows, verdicts, toolchains and containers.
+test-jobs: packages docker-registry
+	@$(SUDO) scripts/install-packages skopeo umoci
+	$(AS_ROOT) $(CARGO_TEST) --test jobs -- $(TESTS)
 
 # What a VM starts from: layers, the gateway, submodules, LFS and the pool.
 test-layers: packages
@@ -97,7 +102,7 @@ test-appliance: packages python-tools forges
 
 # The tests that the other suites ignore, since each takes minutes.
 soak: packages
-	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence -- --ignored
+	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence --test jobs -- --ignored
 
 fuzz:
 	scripts/fuzz $(SECONDS)
@@ -142,6 +147,11 @@ alertmanager: packages
 schemathesis: python-tools
 	@$(SUDO) scripts/install-packages curl jq
 	@scripts/get-schemathesis "$(TARGET)/schemathesis"
+
+# It is only unpacked, since installing it would start a registry that is open to the network.
+docker-registry: packages
+	@[ -d "$(TARGET)/docker-registry/usr" ] || { mkdir -p "$(TARGET)/docker-registry" && \
+		cd "$(TARGET)/docker-registry" && apt-get download -qq docker-registry && dpkg-deb -x ./*.deb .; }
 
 cargo-deny:
 	@[ -x "$(TARGET)/cargo-deny/bin/cargo-deny" ] || \

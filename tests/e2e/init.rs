@@ -30,8 +30,9 @@ fn a_proposal_is_a_configuration_that_heal_takes() {
     host.configure(&Started::new(init).wait().expect_status(0).stdout);
     let planned = host.run(&["heal", "repo", "--job", "unit", "--dry-run"]);
     let plan = planned.expect("planned").json["plan"].to_string();
+    let expected = "record the job from .github/workflows/ci.yml";
     assert!(
-        plan.contains("`./bootstrap`") && plan.contains("`make test`"),
+        plan.contains(expected) && plan.contains("ci-runner"),
         "{plan}"
     );
     assert!(!host.state.exists());
@@ -48,9 +49,29 @@ fn only_the_default_branch_is_read_unless_another_is_named() {
     let topic = host
         .run(&["init", "repo", "--rev", "topic"])
         .expect_status(0);
-    assert_eq!(topic.json["checks"][0]["run"], "make test");
+    assert_eq!(topic.json["jobs"][0]["name"], "unit");
     host.run(&["init", "nowhere"])
         .expect_refusal("No such file");
+}
+
+#[test]
+fn a_heal_with_no_check_lists_the_jobs_and_a_bad_job_gets_one_line() {
+    let host = Host::bare();
+    let repo = Repo::sample(&host.path("repo"));
+    repo.run(ADD_WORKFLOW);
+    let heal = |more: &[&str]| host.run(&[&["heal", "repo", "--dry-run"], more].concat());
+    let listing = heal(&[]).expect_status(2).stderr;
+    assert!(
+        listing.contains(".github/workflows/ci.yml: unit\n"),
+        "{listing}"
+    );
+    heal(&["--job", "unti"]).expect_refusal("the jobs are \"unit\"");
+    heal(&["--job", "unit", "--workflow", "cd.yml"]).expect_refusal("no such workflow");
+    heal(&["--job", "unit", "--setup", "make"]).expect_refusal("for a written check");
+    heal(&["--job", "unit", "--last-green", "HEAD"]).expect_refusal("no commit before");
+    heal(&["--job", "unit", "--as-of", "2024-01-31"]).expect("planned");
+    repo.run("echo 'jobs: [' >.github/workflows/ci.yml; git commit -qam Break");
+    heal(&["--job", "unit"]).expect_refusal("ci.yml cannot be used: it is not YAML");
 }
 
 const SERVICE_UID: u32 = 61_005;

@@ -18,6 +18,7 @@ mod heals;
 mod images;
 mod init;
 mod input;
+mod job;
 mod keys;
 mod limits;
 mod observe;

@@ -4,11 +4,15 @@
 //! `HEALHOST_TEST_VMM` chooses the driver (default `qemu`). `HEALHOST_TEST_DIR` holds what is shared
 //! (default `/var/tmp/healhost-tests`).
 
+mod image;
+mod jobs;
 mod process;
 pub mod promtool;
 mod repo;
 mod served;
 
+pub use image::{host_with, link_image};
+pub use jobs::JOB_GUESTS;
 pub use process::{Ended, Started, listen_in, processes_naming, wait_for};
 pub use repo::{CHECK, FIX, Repo, shell};
 pub use served::{OPERATORS_GID, SERVICE_UID, as_user, status_of};

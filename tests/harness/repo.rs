@@ -46,6 +46,18 @@ impl Repo {
         }
     }
 
+    /// Commits a workflow for pushes. `jobs` is the YAML below that key, indented by two spaces.
+    pub fn add_jobs(&self, jobs: &str) {
+        let directory = self.path.join(".github/workflows");
+        std::fs::create_dir_all(&directory).unwrap();
+        std::fs::write(
+            directory.join("ci.yml"),
+            format!("name: ci\non: push\njobs:{jobs}"),
+        )
+        .unwrap();
+        self.run("git add -A; git commit -qm 'Set up CI'");
+    }
+
     pub fn name(&self) -> &str {
         self.path.to_str().unwrap()
     }

@@ -99,7 +99,7 @@ fn a_check_is_chosen_by_name_or_job_and_flags_win() {
     );
     assert_eq!(plan(&["other", "--check", "unit"]).field("check"), "unit");
     plan(&["api"]).expect_refusal("the checks are: unit, lint");
-    plan(&["api", "--job", "deploy"]).expect_refusal("no check stands for");
+    plan(&["api", "--job", "deploy"]).expect_refusal("there is no job");
     plan(&["api", "--check", "lint"]).expect_refusal("missing.toml");
     plan(&["other"]).expect_refusal("give --check");
     plan(&["api", "--check", "units"]).expect_refusal("did you mean");

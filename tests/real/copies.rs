@@ -1,7 +1,7 @@
 //! A Python project that setup installs as a copy.
 
 use crate::harness::Repo;
-use crate::image::host_with;
+use crate::harness::host_with;
 
 const PROJECT: &str = r#"
 mkdir -p 'my app/src/sums'; cd 'my app'

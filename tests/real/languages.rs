@@ -1,7 +1,7 @@
 //! One small offline heal on each language's image, and an image from an operator's recipe.
 
+use crate::harness::host_with;
 use crate::harness::{CHECK, Ended, FIX, Host, Repo, shell};
-use crate::image::host_with;
 
 /// Commits what `project` writes, in which `a - b` should be `a + b`, and heals that.
 fn heal(image: &str, project: &str, check: &str, more: &[&str]) -> (Host, Ended) {

@@ -6,7 +6,6 @@
 mod copies;
 #[path = "../harness/mod.rs"]
 pub mod harness;
-pub mod image;
 mod languages;
 mod large;
 mod postgresql;

@@ -1,7 +1,7 @@
 //! PostgreSQL as a service, configured as the manual shows it.
 
+use crate::harness::host_with;
 use crate::harness::{Repo, shell};
-use crate::image::host_with;
 
 const PROJECT: &str = r#"
 mkdir sql

@@ -1,7 +1,7 @@
 //! The visual detector, with a real Chromium. It is slow under emulation, so it runs three times.
 
 use crate::harness::Repo;
-use crate::image::host_with;
+use crate::harness::host_with;
 use std::fs;
 
 const PAGE: &str = r#"

@@ -10,6 +10,7 @@ mod dispatch;
 mod flood;
 #[path = "../harness/mod.rs"]
 pub mod harness;
+mod jobs;
 mod load;
 mod memory;
 mod moving;

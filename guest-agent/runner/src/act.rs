@@ -43,7 +43,6 @@ pub fn arguments(
     let mut arguments = vec![
         event.to_owned(),
         "--json".to_owned(),
-        "--no-cache-server".to_owned(),
         "--no-skip-checkout".to_owned(),
         "--action-offline-mode".to_owned(),
         "--concurrent-jobs=1".to_owned(),
@@ -55,6 +54,9 @@ pub fn arguments(
         format!("--job={}", plan.entry),
         format!("--eventpath={payload}"),
         format!("--action-cache-path={HOME}/act"),
+        // Some actions fail without a cache service. This one starts empty in every run.
+        "--cache-server-addr=127.0.0.1".to_owned(),
+        format!("--cache-server-path={SCRATCH}/cache"),
         format!("--env=GITHUB_REPOSITORY={}", settings.repository),
         format!("--env=GITHUB_REF={reference}"),
         format!("--env=SHA_REF={commit}"),

@@ -1,6 +1,7 @@
 //! The programs that a hosted runner has ready. Here each is a launcher, which installs the real
 //! one when it is first used.
 
+mod old_cargo;
 pub mod packages;
 pub mod rustup;
 mod system;
@@ -74,6 +75,8 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<u8> {
             println!("{TOOLS}/{ACTION_NODE}");
             return Ok(0);
         }
+        // pip asks any rustc for its version, only to tell the index. That is not worth a toolchain.
+        "rustc" if arguments == ["--version"] && is_started_by("pip") => return Ok(1),
         "sudo" => return system::sudo(arguments),
         "apt" | "apt-get" => system::apt(name, arguments)?,
         "uv" | "uvx" => return uv::run(name, arguments),
@@ -94,6 +97,14 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<u8> {
         _ => default_program(name)?,
     };
     exec(command.args(arguments))
+}
+
+fn is_started_by(program: &str) -> bool {
+    let parent = std::fs::read(format!(
+        "/proc/{}/cmdline",
+        std::os::unix::process::parent_id()
+    ));
+    String::from_utf8_lossy(&parent.unwrap_or_default()).contains(program)
 }
 
 /// The program on `PATH` that the job or its image has installed.

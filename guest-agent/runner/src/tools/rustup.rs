@@ -1,6 +1,6 @@
 //! As much of `rustup` as jobs use, over toolchains from the tool cache.
 
-use super::path_with;
+use super::{old_cargo, path_with};
 use crate::act::SCRATCH;
 use crate::process::{exec, write};
 use crate::toolchain;
@@ -121,7 +121,11 @@ pub fn run(arguments: &[OsString]) -> Result<u8> {
 
 fn run_with(name: &str, program: &str, arguments: &[OsString]) -> Result<u8> {
     let mut command = Command::new(program);
-    command.env("PATH", path_with(&install(name, "")?.prefix));
+    let rust = install(name, "")?;
+    command.env("PATH", path_with(&rust.prefix));
+    if program == "cargo" && old_cargo::is_old(&rust.version) {
+        old_cargo::prepare(&mut command, arguments)?;
+    }
     if name.starts_with("nightly") {
         // A release stands in for it, and this lets that take unstable features.
         command.env("RUSTC_BOOTSTRAP", "1");

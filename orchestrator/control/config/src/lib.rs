@@ -63,7 +63,7 @@ pub struct Config {
     pub chain: ChainRules,
     pub jobs: jobs::Jobs,
     pub gateway: GatewayConfig,
-    git: GitConfig,
+    pub git: GitConfig,
     pub model: ModelConfig,
     pub budget: BudgetConfig,
     pub forge: Option<ForgeConfig>,

@@ -47,6 +47,9 @@ pub struct CiRun {
     pub base_branch: Option<String>,
     #[serde(default)]
     pub timed_out: bool,
+    /// The version of each toolchain that its log announced, by name.
+    #[serde(default)]
+    pub toolchains: BTreeMap<String, String>,
 }
 
 /// A server that runs beside the check, inside the guest.

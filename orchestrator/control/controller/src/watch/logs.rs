@@ -2,7 +2,7 @@
 
 use healhost_base::Result;
 use healhost_base::text::one_line;
-use healhost_ci_logs::digest::Digester;
+use healhost_ci_logs::digest::{Class, Digester};
 use healhost_config::Repo;
 use healhost_domain::watch::Failure;
 use healhost_forge::Forge;
@@ -53,6 +53,10 @@ pub(super) async fn failure(
         (failure.fingerprint, failure.log) = (Some(digest.fingerprint), digest.text);
         failure.url.clone_from(&job.url);
         failure.job = own_job(job);
+        if let Some((_, run)) = &mut failure.job {
+            run.toolchains = digest.toolchains;
+            run.timed_out |= digest.class == Class::Timeout;
+        }
         break;
     }
     // A job whose log is unavailable may have failed for another cause.

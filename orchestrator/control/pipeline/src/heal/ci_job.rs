@@ -205,11 +205,11 @@ impl Prepared<'_> {
             return Some(miss);
         }
         let denied = step.map(|step| step.denied.join(", ")).unwrap_or_default();
-        let blames_nothing = matches!(
-            digest.class,
-            Class::Environment(_) | Class::Dependency | Class::Unknown
-        );
-        if !denied.is_empty() && blames_nothing && digest.tests.failed().is_empty() {
+        let blames_nothing = matches!(digest.class, Class::Dependency | Class::Unknown);
+        let is_named = |host: &String| run.output.contains(host);
+        let blames_a_host = digest.class.environment().is_some()
+            || blames_nothing && step.is_some_and(|step| step.denied.iter().any(is_named));
+        if !denied.is_empty() && blames_a_host && digest.tests.failed().is_empty() {
             return Some(one_line(
                 &format!(
                     "the job may not reach {denied}; allow that with gateway.allow_registries, \
@@ -261,6 +261,16 @@ impl Prepared<'_> {
             clauses.extend(
                 differs.map(|why| format!("{name} {version} stood in for {wanted}: {why}")),
             );
+        }
+        for (name, theirs) in &self.heal.request.ci_run.toolchains {
+            let ours = recorded.toolchains.iter().filter(|it| it.name == *name);
+            let ours: Vec<_> = ours.map(|it| &*it.version).collect();
+            if !ours.is_empty() && !ours.contains(&&**theirs) {
+                clauses.push(format!(
+                    "CI had {name} {theirs}, and this run had {}",
+                    ours.join(" and ")
+                ));
+            }
         }
         clauses
             .iter()

@@ -159,6 +159,7 @@ fn assemble(
             return Err(Error::InvalidInput(format!("the log {log:?} is empty")));
         }
         request.ci_run.timed_out = digest.class == Class::Timeout;
+        request.ci_run.toolchains.clone_from(&digest.toolchains);
         request.ci = Some(digest);
     }
     // The command line's commands and image are for its own check, and only its policy judges.

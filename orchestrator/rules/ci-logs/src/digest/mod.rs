@@ -24,6 +24,7 @@ mod steps;
 mod store;
 mod suspects;
 mod table;
+mod toolchains;
 
 pub use class::{Class, Environment};
 pub use gist::gist;
@@ -38,6 +39,7 @@ use identity::Identity;
 use lines::Splitter;
 use render::{render, shorten};
 use signal::{Kind, kind_of, may_matter};
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use steps::{Role, Steps};
 use store::{Line, Store};
@@ -115,6 +117,8 @@ pub struct Digest {
     pub suspect_files: Vec<String>,
     pub class: Class,
     pub fingerprint: String,
+    /// The version of each toolchain that the job set up, by name.
+    pub toolchains: BTreeMap<String, String>,
     /// The line that shows a fault of the environment.
     fault: Option<String>,
     identity: Identity,
@@ -169,6 +173,7 @@ struct LogState {
     /// The other steps that failed. A log does not say which of them had `continue-on-error`.
     other_failures: Vec<Identity>,
     another_step_faults_code: bool,
+    toolchains: BTreeMap<String, String>,
 }
 
 impl LogState {
@@ -180,6 +185,9 @@ impl LogState {
         };
         let message = without_annotation(line);
         self.tests.line(message);
+        if let Some((name, version)) = toolchains::announced(line) {
+            (self.toolchains.entry(name.to_owned())).or_insert_with(|| version.to_owned());
+        }
         // A character has at most four bytes.
         (self.whole).take_if(|whole| (whole.len() + line.len()) / 4 > self.max_chars);
         if let Some(whole) = &mut self.whole {
@@ -273,6 +281,7 @@ impl LogState {
             fault: fault.map(|(_, line)| quote(&line)),
             identity,
             other_failures: self.other_failures,
+            toolchains: self.toolchains,
             tests,
         }
     }

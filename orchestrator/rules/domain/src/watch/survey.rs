@@ -58,7 +58,11 @@ impl RepoState {
         for Examined { head, unmapped, .. } in &survey.examined {
             survey.skips.extend(unmapped.iter().map(|job| {
                 let subject = format!("the job {job:?} at {}", head.commit);
-                (subject, "no configured check stands for it".to_owned())
+                (
+                    subject,
+                    "it cannot run here or is in `skip_jobs`, and no check stands for it"
+                        .to_owned(),
+                )
             }));
         }
         self.note_skips(survey.skips, &survey.heads);

@@ -1,5 +1,8 @@
 //! Turns act's log into one like CI's, and finds each step's result in it.
 
+#[cfg(test)]
+mod tests;
+
 use crate::network::Notes;
 use healhost_base::text::{one_line, plain};
 use healhost_ci_logs::digest::Digester;
@@ -53,6 +56,8 @@ pub struct Log<'a> {
     /// act's last complaint, unless a step explains it.
     complaint: Option<String>,
     is_cleaning_up: bool,
+    /// An action failed in its clean-up, which fails the job in act.
+    clean_up_failed: bool,
 }
 
 struct Running {
@@ -89,6 +94,7 @@ impl<'a> Log<'a> {
             has_ended: false,
             complaint: None,
             is_cleaning_up: false,
+            clean_up_failed: false,
         }
     }
 
@@ -116,6 +122,7 @@ impl<'a> Log<'a> {
         let is_outermost = entry.steps.len() == 1;
         if self.is_cleaning_up {
             // What an action does after the job, such as saving a cache, cannot work or matter.
+            self.clean_up_failed |= entry.step_result.as_deref() == Some("failure");
         } else if entry.is_output {
             self.output(entry.msg.trim_end_matches(['\r', '\n']));
         } else if ["error", "warning"].contains(&&*entry.command) {
@@ -131,6 +138,10 @@ impl<'a> Log<'a> {
             Some("failure") if !is_own && self.failure.is_none() => {
                 let why = format!("the earlier job {:?} failed", entry.job);
                 self.failure = Some((TROUBLE, why));
+            }
+            // Whatever failed it must have been seen, as a step's result or in the clean-up.
+            Some("failure") if self.failure.is_none() && !self.clean_up_failed => {
+                (self.complaint).get_or_insert_with(|| "it failed outside any step".to_owned());
             }
             Some(_) => self.has_ended |= is_own,
             None => {}

@@ -1,6 +1,6 @@
 //! Images that are built once, and shared by every test that names them.
 
-use crate::harness::{HEALHOST, Host, shell, vmm};
+use super::{HEALHOST, Host, shell, vmm};
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
@@ -12,6 +12,12 @@ pub fn host_with(name: &str) -> Host {
     let host = Host::bare();
     let config = format!("[sandbox]\nvmm = '{}'\nbaselines = 1\n", vmm());
     fs::write(host.path("config.toml"), config).unwrap();
+    link_image(&host, name);
+    host
+}
+
+/// Gives a host one more image.
+pub fn link_image(host: &Host, name: &str) {
     let shared = host.state.ancestors().nth(2).unwrap();
     let template = shared.join("real-template");
     build_if_stale(&template, name);
@@ -20,7 +26,6 @@ pub fn host_with(name: &str) -> Host {
         template.display()
     );
     shell(&host.path(""), &link);
-    host
 }
 
 /// An image is stale once the build script or a recipe that it is made from has changed.
@@ -28,7 +33,7 @@ fn build_if_stale(template: &Path, name: &str) {
     let rootfs = Path::new(env!("CARGO_MANIFEST_DIR")).join("rootfs");
     let read = |file: String| fs::read_to_string(rootfs.join(file)).unwrap_or_default();
     let mut recipe = read("build.sh".into()) + &read("bootstrap.sh".into());
-    for part in name.split('+').chain(["minimal"]) {
+    for part in name.split('+').chain(["minimal", "default"]) {
         recipe += &read(format!("{part}.toml"));
         recipe += &read(format!("addons/{part}.toml"));
     }

@@ -1,0 +1,44 @@
+//! One small CI job, from its recording to its replay. `tests/jobs` has the rest.
+
+#[path = "../../orchestrator/control/gateway/tests/gateway/registry.rs"]
+#[expect(dead_code, reason = "the gateway's own tests use the rest")]
+mod registry;
+
+use crate::harness::{FIX, Host, JOB_GUESTS};
+use registry::{Registry, ok};
+
+#[test]
+fn a_job_is_recorded_once_and_then_healed_and_replayed_with_no_network() {
+    let registry = Registry::start(|_, _| ok("", "a dependency"));
+    let address = &registry.host;
+    let host = Host::for_jobs(&format!("[gateway]\nallow_hosts = ['{address}']"));
+    let repo = host.sample_with(&format!(
+        r#"
+  test:
+    name: Тест
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        script: [absent.sh, check.sh]
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          ! test -t 1 && test "$PWD" = /work/repo && test "$(id -u)" = 1000
+          curl -fsS http://{address}/early | grep -q dependency
+          bash ${{{{ matrix.script }}}}
+      - run: curl -fsS http://{address}/late
+      - uses: codecov/codecov-action@v5
+"#
+    ));
+    let healed = host.heal_job(&repo, "Тест (check.sh)", &["--fixer-cmd", FIX]);
+    let healed = healed
+        .expect("healed")
+        .with_evidence("4 of the job's 4 steps passed");
+    assert_eq!(registry.heads().len(), 2);
+
+    host.configure(JOB_GUESTS);
+    std::fs::remove_dir_all(host.state.join("baselines")).unwrap();
+    let replayed = host.run(&["replay", healed.field("id")]).expect("healed");
+    assert_eq!(replayed.field("tree"), healed.field("tree"));
+    assert_eq!(registry.heads().len(), 2);
+}

@@ -1,0 +1,41 @@
+//! Hosts that run CI jobs.
+
+use super::{Ended, Host, Repo, link_image};
+
+/// Small guests. The lab can run no more processors.
+pub const JOB_GUESTS: &str = "[jobs]\nvcpus = 1\nmemory_mib = 1024\n";
+
+impl Host {
+    /// A host with the image for jobs, and with `more` in its configuration.
+    pub fn for_jobs(more: &str) -> Self {
+        let host = Self::bare();
+        host.configure(&format!("{JOB_GUESTS}{more}"));
+        link_image(&host, "ci-runner");
+        host
+    }
+
+    /// The sample, with those jobs in its workflow.
+    pub fn sample_with(&self, jobs: &str) -> Repo {
+        let repo = Repo::sample(&self.path("repo"));
+        repo.add_jobs(jobs);
+        repo
+    }
+
+    pub fn heal_job(&self, repo: &Repo, job: &str, more: &[&str]) -> Ended {
+        let ended = self.run(&[&["heal", repo.name(), "--job", job], more].concat());
+        self.assert_clean();
+        ended
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn with_evidence(self, words: &str) -> Self {
+        let evidence = self.json["evidence"].as_array().unwrap();
+        let has_it = evidence
+            .iter()
+            .any(|it| it.as_str().unwrap().contains(words));
+        assert!(has_it, "{evidence:#?}");
+        self
+    }
+}

@@ -1,0 +1,9 @@
+//! CI jobs in real VMs: workflows, verdicts, toolchains and containers.
+#![allow(clippy::unwrap_used, reason = "test helpers may panic")]
+
+mod containers;
+#[path = "../harness/mod.rs"]
+pub mod harness;
+mod toolchains;
+mod verdicts;
+mod workflows;

@@ -1,0 +1,123 @@
+//! What a workflow may use.
+
+use crate::harness::{FIX, Host, JOB_GUESTS};
+
+/// A composite action and a reusable workflow in the repository, and a composite action elsewhere.
+const PARTS: &str = r#"
+mkdir -p ci/greet .github/workflows
+cat >ci/greet/action.yml <<'END'
+inputs: {to-whom: {default: nobody}}
+runs:
+  using: composite
+  steps:
+    - uses: actions/cache@v4
+      with: {path: a, key: b}
+    - uses: acme/actions/export@v1
+      with: {greeting-text: "hello ${{ inputs.to-whom }}"}
+END
+cat >.github/workflows/called.yml <<'END'
+on: {workflow_call: {inputs: {who: {type: string}}}}
+jobs:
+  unit:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with: {name: built, path: /tmp/built}
+      - uses: ./ci/greet
+        with: {to-whom: "${{ inputs.who }}"}
+      - run: python3 -m http.server --bind 127.0.0.1 --directory /tmp/built 8000 &
+      - run: |
+          test "$GREETING" = "hello you" && test ! -e out && test -z "$ACT"
+          curl -fsS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000/deep/file
+          git fetch -q origin main && test "$(git branch --show-current)" = main
+          bash check.sh
+      - if: failure()
+        run: echo never
+END
+git init -q ../action; mkdir ../action/export; cd ../action
+cat >export/action.yml <<'END'
+inputs: {greeting-text: {}}
+runs:
+  using: composite
+  steps: [{shell: bash, run: 'echo "GREETING=${{ inputs.greeting-text }}" >>"$GITHUB_ENV"'}]
+END
+git add -A; git commit -qm Export; git tag v1; git clone -q --bare . ../mirror/acme/actions.git
+"#;
+
+const JOBS: &str = r#"
+  unrelated:
+    runs-on: ubuntu-latest
+    steps: [{run: exit 1}]
+  plan:
+    runs-on: ubuntu-latest
+    outputs: {people: "${{ steps.list.outputs.people }}"}
+    steps:
+      - uses: actions/checkout@v4
+      - id: list
+        run: |
+          echo 'people=["me", "you"]' >>"$GITHUB_OUTPUT"
+          mkdir -p out/deep; echo built >out/deep/file
+      - uses: actions/upload-artifact@v4
+        with: {name: built, path: out/}
+  call:
+    needs: [plan, unrelated]
+    strategy: {matrix: {who: "${{ fromJSON(needs.plan.outputs.people) }}"}}
+    uses: ./.github/workflows/called.yml
+    with: {who: "${{ matrix.who }}"}
+"#;
+
+#[test]
+fn a_leg_of_a_called_workflow_gets_its_actions_and_what_earlier_jobs_left() {
+    let host = Host::for_jobs("");
+    let mirror = host.path("mirror");
+    let mirrors = format!("[git.mirrors]\n'https://github.com/' = {mirror:?}");
+    host.configure(&format!("{JOB_GUESTS}{mirrors}"));
+    let repo = host.sample_with(JOBS);
+    repo.run(PARTS);
+    repo.run("git add -A; git commit -qm 'Add parts'");
+    let ended = host.heal_job(&repo, "call (you) / unit", &["--fixer-cmd", FIX]);
+    let ended = ended.expect("healed");
+    ended.with_evidence(r#"its conditions left out "Run echo never""#);
+}
+
+#[test]
+fn sudo_changes_the_guests_system_and_gives_no_real_root() {
+    let host = Host::for_jobs("[gateway]\nallow_registries = true");
+    let repo = host.sample_with(
+        r#"
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - run: sudo apt-get install -y hello && hello
+      - run: |
+          test "$(sudo id -u)" = 0
+          sudo -E grep -q '^Uid:.1000' /proc/self/status
+          if sudo unshare --user true || sudo cat /dev/vda; then exit 1; fi
+"#,
+    );
+    let ended = host.heal_job(&repo, "test", &[]).expect("already-green");
+    ended.assert_logged("reproduce", "Hello, world!");
+}
+
+#[test]
+fn init_tries_each_job_and_says_why_one_does_not_work() {
+    let host = Host::for_jobs("");
+    host.sample_with(
+        "
+  works: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
+  lacks: {runs-on: ubuntu-latest, steps: [{uses: acme/gone@v1}]}
+  deploy: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
+",
+    );
+    let trials = host.run(&["init", "repo", "--try"]).expect_status(1);
+    let works = [0, 1].map(|job| trials.json["jobs"][job]["works"] == true);
+    assert_eq!(works, [true, false], "{}", trials.stdout);
+    let reason = trials.each("jobs", "reason")[1];
+    assert!(
+        reason.contains("cannot use the action acme/gone@v1"),
+        "{reason}"
+    );
+    assert_eq!(trials.each("skipped", "reason").len(), 1);
+    assert!(trials.stderr.contains("acme/gone@v1"), "{}", trials.stderr);
+}

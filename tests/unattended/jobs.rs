@@ -1,0 +1,41 @@
+//! A watched repository that has only its name.
+
+use crate::harness::{JOB_GUESTS, link_image};
+use crate::site::Site;
+use healhost_test_forges::{Forge, Job};
+
+const WORKFLOW: &str = r#"
+cat >.github/workflows/ci.yml <<'END'
+name: ci
+on: [push, pull_request]
+jobs:
+  sums:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: curl -fsS https://outside.test
+      - run: bash check.sh
+END
+git checkout -q HEAD~3 -- src"#;
+const LOG: &str = "##[group]Run bash check.sh\n##[endgroup]\nFAIL: add
+##[error]Process completed with exit code 1.\n";
+
+#[test]
+fn a_red_job_is_run_from_its_workflow_and_judged_beside_cis_last_green_commit() {
+    let site = Site::new(Forge::gitea());
+    link_image(&site.host, "ci-runner");
+    let forge = site.forge.config(&site.host.path(""));
+    let repo = &site.repo;
+    (site.host).configure(&format!("{JOB_GUESTS}{forge}\n[[repo]]\nname = '{repo}'"));
+    site.commit("main", "main", WORKFLOW);
+    site.ci("main", "push", &[Job::passed("sums")]);
+    site.commit("main", "main", "sed -i 's/$1 + $2/$1 - $2/' src/calc.sh");
+    site.ci("main", "push", &[Job::failed("sums", LOG)]);
+    site.tick();
+    assert_eq!(site.outcomes(), ["healed"], "{:#?}", site.heals());
+    let heal = site.heals()[0]["id"].as_str().unwrap().to_owned();
+    let heal = site.host.run(&["show", &heal]);
+    heal.with_evidence("set aside, since CI's last green commit fails it here too");
+    site.approve(&site.offer(), "open");
+    assert!(site.only_pull().body.contains("sums"));
+}
