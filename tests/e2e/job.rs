@@ -1,14 +1,13 @@
 //! One small CI job, from its recording to its replay. `tests/jobs` has the rest.
 
 #[path = "../../orchestrator/control/gateway/tests/gateway/registry.rs"]
-#[expect(dead_code, reason = "the gateway's own tests use the rest")]
 mod registry;
 
 use crate::harness::{FIX, Host, JOB_GUESTS};
 use registry::{Registry, ok};
 
 #[test]
-fn a_job_is_recorded_once_and_then_healed_and_replayed_with_no_network() {
+fn promise_5_only_a_recording_downloads_and_the_job_is_healed_and_replayed_from_it() {
     let registry = Registry::start(|_, _| ok("", "a dependency"));
     let address = &registry.host;
     let host = Host::for_jobs(&format!("[gateway]\nallow_hosts = ['{address}']"));

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 /// An image that starts PostgreSQL as the usual one does when it is not root.
 const BUILD: &str = r#"
-[ ! -e layout/complete ] || exit 0
+[ "$(cat recipe)" != "${BASH_EXECUTION_STRING%?}" ] || exit 0
 rm -rf layout root; umoci init --layout layout; umoci new --image layout:pg
 mmdebstrap --quiet --variant=essential --include=postgresql bookworm root "$(
     apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)"
@@ -16,12 +16,12 @@ cat >root/start <<'END'
 #!/bin/bash -e
 PATH=$(echo /usr/lib/postgresql/*/bin):$PATH
 initdb -D /data/db -U postgres -A password --no-sync --pwfile <(echo "$POSTGRES_PASSWORD")
-exec postgres -D /data/db -F
+exec postgres -D /data/db -k /tmp -F
 END
 chmod +x root/start
 umoci insert --image layout:pg root /
 umoci config --image layout:pg --config.cmd /start --config.volume /data --config.env PATH=/usr/bin
-rm -rf root; touch layout/complete
+rm -rf root; printf %s "${BASH_EXECUTION_STRING%?}" >recipe
 "#;
 
 struct Registry(Child);

@@ -106,7 +106,7 @@ fn init_tries_each_job_and_says_why_one_does_not_work() {
     host.sample_with(
         "
   works: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
-  lacks: {runs-on: ubuntu-latest, steps: [{uses: acme/gone@v1}]}
+  lacks: {runs-on: ubuntu-latest, steps: [{run: 'true'}, {uses: acme/gone@v1}]}
   deploy: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
 ",
     );

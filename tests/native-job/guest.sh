@@ -30,3 +30,5 @@ chroot --userspec=1000:1000 "$ROOT" env -i -C /work/repo HEALHOST_JOB="$HEALHOST
     HOME=/home/heal USER=heal CI=true LANG=C.UTF-8 PIP_BREAK_SYSTEM_PACKAGES=1 \
     PIP_DISABLE_PIP_VERSION_CHECK=1 PATH="$tools:/usr/local/bin:/usr/sbin:/usr/bin" \
     healhost-job run "$6" "$7"
+# As the namespace's first process, this shell takes the job with it if it is killed.
+exit

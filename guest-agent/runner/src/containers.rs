@@ -3,9 +3,8 @@
 
 use crate::act::SCRATCH;
 use crate::network::Network;
-use crate::process::{empty_directory, output, write};
+use crate::process::{empty_directory, last_lines, output, write};
 use crate::services;
-use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};
 use healhost_jobs::ci::{HOME, TOOLS};
 use healhost_jobs::recording::{Image, service};
@@ -173,8 +172,7 @@ impl Services {
             && service.health_command.iter().all(is_healthy))
         {
             if began.elapsed() > READY_WITHIN || !matches!(child.try_wait(), Ok(None)) {
-                let log = fs::read_to_string(&log).unwrap_or_default();
-                let last = one_line(log.lines().last().unwrap_or_default(), 300);
+                let last = last_lines(&fs::read(&log).unwrap_or_default());
                 return Err(Error::Declined(format!("it was never ready ({last})")));
             }
             std::thread::sleep(Duration::from_millis(500));

@@ -13,12 +13,16 @@ pub fn output(command: &mut Command) -> Result<String> {
     let action = format!("run {}", command.get_program().display());
     let output = command.stdin(Stdio::null()).output().context(&action)?;
     if !output.status.success() {
-        let errors = String::from_utf8_lossy(&output.stderr);
-        let last: Vec<_> = errors.lines().rev().take(3).collect();
-        let last: Vec<_> = last.into_iter().rev().collect();
-        return Err(one_line(&last.join(" "), 400)).context(action);
+        return Err(last_lines(&output.stderr)).context(action);
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// The end of a program's output, as one line.
+pub fn last_lines(output: &[u8]) -> String {
+    let output = String::from_utf8_lossy(output);
+    let lines: Vec<_> = output.lines().collect();
+    one_line(&lines[lines.len().saturating_sub(3)..].join(" "), 400)
 }
 
 pub fn git(directory: impl AsRef<Path>, arguments: &[&str]) -> Result<String> {

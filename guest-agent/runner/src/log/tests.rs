@@ -14,7 +14,8 @@ impl Surroundings for Guest {
     }
 }
 
-const UNITTEST: &str = "FAIL: test_net (a.T.test_net)\nRan 2 tests in 0.1s\nFAILED (failures=1)";
+const ONE_FAILS: &str = "running 2 tests\ntest a::sums ... ok\ntest a::net ... FAILED
+test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s";
 
 /// What act logs of one step.
 fn step(id: &str, output: &str, result: &str) -> Vec<Value> {
@@ -80,12 +81,11 @@ fn a_job_is_green_only_if_it_ran_to_its_end() {
 
 #[test]
 fn only_the_named_tests_or_a_failure_with_no_tests_is_set_aside() {
-    let name = Digester::new(0).read_to_end(UNITTEST.as_bytes()).unwrap();
-    let name = name.tests.failed()[0];
+    let name = "a::net";
     for (output, tests, status) in [
-        (UNITTEST, &[name][..], 0),
-        (UNITTEST, &["another"], 1),
-        (UNITTEST, &[], 1),
+        (ONE_FAILS, &[name][..], 0),
+        (ONE_FAILS, &["another"], 1),
+        (ONE_FAILS, &[], 1),
         ("it does not compile", &[name], 1),
         ("no GPU", &[], 0),
     ] {

@@ -122,7 +122,7 @@ impl Planner<'_> {
         } else {
             self.plan.job = level.id.clone();
             let steps = self.name_steps(level);
-            self.runnable(&job.with("steps", steps))
+            self.runnable(&with_env_map(&job, level).with("steps", steps))
         };
         if let Some(leg) = level.leg.as_ref().filter(|leg| leg.own > 0) {
             own = own.with("strategy", strategy([leg.values.clone()]));
@@ -237,7 +237,7 @@ impl Planner<'_> {
                 .unwrap_or_else(|| format!("healhost-{index}"));
             let may_fail = level.scope.resolve(&step.get("continue-on-error"));
             let is_forced_on = may_fail != Node::Bool(true) && (self.options.goes_on_after)(&name);
-            let step = step.with("id", &*id);
+            let step = with_env_map(step, level).with("id", &*id);
             self.plan.steps.push(Step {
                 id,
                 name,
@@ -283,6 +283,14 @@ impl Planner<'_> {
             Some(remote) => step.with("uses", &*remote.short()),
             None => step,
         }
+    }
+}
+
+/// act ignores an `env` that is one expression, such as `${{ matrix.env }}`, so it gets the map.
+fn with_env_map(node: &Node, level: &Level) -> Node {
+    match node.get("env") {
+        env @ Node::Text(_) => node.with("env", level.scope.resolve(&env)),
+        _ => node.clone(),
     }
 }
 

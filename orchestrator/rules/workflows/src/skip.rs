@@ -34,6 +34,11 @@ const OPTIONAL_SERVICES: &[&str] = &[
     "sonar",
     "turbo",
 ];
+const SCANS: [&str; 3] = [
+    "actions/dependency-review-action@",
+    "github/codeql-action/analyze@",
+    "ossf/scorecard-action@",
+];
 const UPLOADERS: &[&str] = &["codecov", "coveralls", "goveralls"];
 
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
@@ -61,16 +66,24 @@ impl Level {
         let steps = self.steps();
         let names = format!("{} {}", self.id, self.scope.text_or(&job.get("name"), ""));
         let uses = |action| steps.iter().any(|step| BuiltIn::of(step) == Some(action));
-        let is_gate = job.find("needs").is_some()
-            && job.find("uses").is_none()
+        let has_no_code = job.find("uses").is_none()
             && !uses(BuiltIn::Checkout)
             && !uses(BuiltIn::DownloadArtifact);
+        let actions = steps
+            .iter()
+            .map(|step| step.get("uses").text().to_lowercase());
+        let actions: Vec<_> = actions.collect();
+        let is_scan = |action: &String| SCANS.iter().any(|it| action.starts_with(it));
         if mentions(&names, PUBLISHING) && !mentions(&names, CHECKING) {
             Some("it deploys, releases or publishes".to_owned())
         } else if let Some(reason) = self.wrong_machine() {
             Some(reason)
-        } else if is_gate {
+        } else if has_no_code && job.find("needs").is_some() {
             Some("it only follows other jobs, and checks out no code".to_owned())
+        } else if has_no_code && !steps.is_empty() && actions.iter().all(|it| !it.is_empty()) {
+            Some("it checks out no code, and runs no script".to_owned())
+        } else if actions.iter().any(is_scan) {
+            Some("it is a scan that needs the forge's own services".to_owned())
         } else {
             let secret = self.secret(&job, &steps)?;
             Some(format!("it needs the secret {secret}"))

@@ -6,6 +6,7 @@ use super::{Input, Prepared, Request};
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_ci_logs::digest::{Class, Digest, share_a_test};
+use healhost_domain::verdict::Run;
 use healhost_git::command::short;
 use healhost_git::mirror::Mirror;
 use healhost_git::mirror::tree::Tree;
@@ -219,7 +220,7 @@ impl Prepared<'_> {
                 MAX_CLAUSE,
             ));
         }
-        (run.exit.code == Some(TROUBLE.into())).then(|| run.explain())
+        trouble(run)
     }
 
     /// What a reviewer should know of how a job was run, given its steps with the patch.
@@ -277,6 +278,13 @@ impl Prepared<'_> {
             .map(|it| one_line(it, 4 * MAX_CLAUSE))
             .collect()
     }
+}
+
+/// What the runner says kept it from running the job, if anything did.
+pub fn trouble(run: &Run) -> Option<String> {
+    let last = run.output.lines().next_back().unwrap_or_default();
+    let why = one_line(last.trim_start_matches("healhost: "), MAX_CLAUSE);
+    (run.exit.code == Some(TROUBLE.into())).then(|| format!("the job could not be run: {why}"))
 }
 
 /// Says so if a failed step asked for something that the recording lacks.

@@ -66,6 +66,14 @@ fn steps_have_names_of_their_own_and_only_the_chosen_ones_may_fail() {
 }
 
 #[test]
+fn variables_that_come_from_the_matrix_are_written_out() {
+    let job =
+        "t: {strategy: {matrix: {env: [{A: b}]}}, steps: [{run: a, env: '${{ matrix.env }}'}]}";
+    let jobs = jobs_of(&plan(&find(job, "t"), &OPTIONS).unwrap());
+    assert_eq!(jobs["t"]["steps"][0]["env"], json!({"A": "b"}));
+}
+
+#[test]
 fn a_services_settings_and_port_are_read() {
     let job = r#"t: {services: {db: {image: 'pg:${{ matrix.v }}', ports: ['5433:5432'],
             options: '--health-cmd "pg_isready -q" -e A=b'}, off: {image: ''}},

@@ -17,6 +17,11 @@ fn a_job_that_cannot_run_here_says_why() {
         ("steps: [{run: 'a ${{ secrets.B }}'}]", "secret B"),
         ("if: github.event_name == 'release'", "neither branches"),
         ("needs: first, steps: [{run: a}]", "only follows other jobs"),
+        ("steps: [{uses: actions/stale@v9}]", "checks out no code"),
+        (
+            "steps: [{run: make}, {uses: github/codeql-action/analyze@v3}]",
+            "a scan",
+        ),
         ("uses: ./.github/workflows/gone.yml", "does not exist"),
     ] {
         assert!(reason(keys).contains(why), "{keys}: {}", reason(keys));

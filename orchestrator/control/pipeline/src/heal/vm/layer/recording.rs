@@ -3,7 +3,7 @@
 //! So nothing that the job did with a network is in any later VM, but what it downloaded.
 
 use super::{Builder, Workspace};
-use crate::heal::ci_job::Recorded;
+use crate::heal::ci_job::{Recorded, trouble};
 use crate::heal::job::{Command, EXCHANGE, switch};
 use crate::heal::prepare::Position;
 use crate::heal::{Step, Stop};
@@ -13,7 +13,7 @@ use healhost_domain::Outcome;
 use healhost_domain::verdict::{Purpose, Run};
 use healhost_gateway::Recorder;
 use healhost_git::command::short;
-use healhost_jobs::ci::{REPORT, Report, TROUBLE};
+use healhost_jobs::ci::{REPORT, Report};
 use healhost_jobs::recording::{DIRECTORY, INDEX, Recording};
 use healhost_protocol::layout::{GATEWAY, JOB};
 use healhost_sandbox::Lookup;
@@ -60,10 +60,12 @@ impl Builder<'_> {
         let as_of = as_of.transpose().context("read the time of the run")?;
         let recorder = Arc::new(Recorder::new(recordings::open(store)?, as_of));
         let (run, report) = self.record_run(&recorder, position, None).await?;
-        let has_trouble = run.exit.code == Some(TROUBLE.into()) && last_green.is_none();
-        if has_trouble || run.exit.limit.is_some() && !self.request.ci_run.timed_out {
+        // With a green commit, the step that has trouble may yet be set aside.
+        let trouble = trouble(&run).filter(|_| last_green.is_none());
+        let is_cut_short = run.exit.limit.is_some() && !self.request.ci_run.timed_out;
+        if let Some(why) = trouble.or(is_cut_short.then(|| run.explain())) {
             self.host.progress.end(&run.describe());
-            return Err(Stop::new(Outcome::Environment, run.explain()));
+            return Err(Stop::new(Outcome::Environment, why));
         }
         recorded.commit.clone_from(&position.commit);
         recorded.failed_steps = report
