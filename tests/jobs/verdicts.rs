@@ -70,6 +70,15 @@ fn a_patch_may_not_edit_what_the_job_runs_and_gets_no_download_that_was_not_reco
 }
 
 #[test]
+fn a_patch_that_only_keeps_the_red_step_from_running_is_unverified() {
+    let host = Host::for_jobs("");
+    let condition = "{run: bash check.sh, if: \"hashFiles('docs/off') == ''\"}";
+    let repo = host.sample_with(&ONE_STEP.replace("{run: bash check.sh}", condition));
+    let ended = host.heal_job(&repo, "test", &["--fixer-cmd", "echo 1 >docs/off"]);
+    ended.expect("unverified").because("did not run and pass");
+}
+
+#[test]
 fn a_time_out_a_denied_host_and_another_system_are_not_the_codes_fault() {
     let host = Host::for_jobs("");
     let repo = host.sample_with(

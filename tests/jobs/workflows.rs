@@ -78,7 +78,7 @@ fn a_leg_of_a_called_workflow_gets_its_actions_and_what_earlier_jobs_left() {
     repo.run("git add -A; git commit -qm 'Add parts'");
     let ended = host.heal_job(&repo, "call (you) / unit", &["--fixer-cmd", FIX]);
     let ended = ended.expect("healed");
-    ended.with_evidence(r#"its conditions left out "Run echo never""#);
+    ended.with_evidence(r#"these did not run: "Run echo never""#);
 }
 
 #[test]

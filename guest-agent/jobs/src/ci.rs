@@ -33,13 +33,15 @@ pub struct SetAside {
     pub step: String,
     /// The tests that may fail. With none, the step as a whole is set aside.
     pub tests: Vec<String>,
+    /// As in [`Step`]. The step must not fail for any other.
+    pub cause: String,
 }
 
 impl SetAside {
-    pub fn covers(&self, step: &str, failed_tests: &[String]) -> bool {
-        self.step == step
-            && self.tests.is_empty() == failed_tests.is_empty()
-            && failed_tests.iter().all(|test| self.tests.contains(test))
+    pub fn covers(&self, step: &Step) -> bool {
+        (&self.step, &self.cause) == (&step.name, &step.cause)
+            && self.tests.is_empty() == step.failed_tests.is_empty()
+            && (step.failed_tests.iter()).all(|test| self.tests.contains(test))
     }
 }
 
@@ -58,6 +60,8 @@ pub struct Step {
     pub result: StepResult,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_tests: Vec<String>,
+    /// The class of its failure if it named failed tests, and otherwise the failure's fingerprint.
+    pub cause: String,
     /// The URLs and hosts that it asked for, and the recording lacks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missed: Vec<String>,
@@ -74,13 +78,17 @@ pub enum StepResult {
     /// It failed, and the workflow lets it.
     Tolerated,
     SetAside,
-    /// Its condition was false, or an earlier step failed.
+    /// Its condition was false, an earlier step failed, or it only sends a report.
     #[default]
     NotRun,
 }
 
 impl Report {
+    pub fn with(&self, result: StepResult) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.result == result)
+    }
+
     pub fn failures(&self) -> impl Iterator<Item = &Step> {
-        (self.steps.iter()).filter(|step| step.result == StepResult::Failed)
+        self.with(StepResult::Failed)
     }
 }

@@ -88,6 +88,11 @@ pub struct Image {
     pub archive: String,
 }
 
+/// Whether an answer with this status is recorded. Clients try again after the others.
+pub fn is_lasting(status: u16) -> bool {
+    status < 500 && status != 429
+}
+
 /// What identifies a request. `varying` has the first value of each of [`VARYING`].
 pub fn key(method: &str, url: &str, varying: [&[u8]; 2], body: &[u8]) -> String {
     let mut hasher = Sha256::new();

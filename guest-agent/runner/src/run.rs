@@ -12,11 +12,16 @@ use healhost_jobs::ci::{HOME, REPORT, Report, SETTINGS_VARIABLE, Settings, TOOLS
 use healhost_jobs::recording::DIRECTORY;
 use healhost_workflows::container::Container;
 use healhost_workflows::plan::{self, Options, PROBE_VARIABLE, Plan};
-use healhost_workflows::{Catalogue, Job, Outputs, yaml};
+use healhost_workflows::{Catalogue, Job, Query, yaml};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+/// A step that is recorded after a failed one may wait for ever for what that one did not make.
+const SILENCE: Duration = Duration::from_secs(20 * 60);
 
 struct Runner {
     settings: Settings,
@@ -60,17 +65,16 @@ pub fn install(name: &str, workflow: &str) -> Result<()> {
     for archive in archives {
         let _ = fs::remove_file(format!("{DIRECTORY}/{archive}"));
     }
-    let job = find(name, Some(workflow), &Outputs::new());
+    let job = find(name, &runner.query(Some(workflow)));
     if let Ok(plan) = job.and_then(|job| runner.plan(|options| plan::plan(&job, options))) {
         actions::provide(&plan.uses, SCRATCH.as_ref())?;
     }
     Ok(())
 }
 
-fn find(name: &str, workflow: Option<&str>, outputs: &Outputs) -> Result<Job> {
-    let catalogue = Catalogue::read(&Checkout, workflow, outputs);
-    let job = catalogue.find(name);
-    (job.cloned()).map_err(|why| Error::InvalidInput(why.to_string()))
+fn find(name: &str, query: &Query) -> Result<Job> {
+    let catalogue = Catalogue::read(&Checkout, query);
+    (catalogue.find(name).cloned()).map_err(|why| Error::InvalidInput(why.to_string()))
 }
 
 impl Runner {
@@ -85,11 +89,19 @@ impl Runner {
         Ok(Self { settings, network })
     }
 
+    fn query<'a>(&'a self, workflow: Option<&'a str>) -> Query<'a> {
+        Query {
+            workflow,
+            event: self.settings.event.as_deref(),
+            ..Query::default()
+        }
+    }
+
     /// Finds the job. If earlier jobs compute its matrix, they are run to learn that.
     fn resolve(&self, name: &str, workflow: Option<&str>) -> Result<Job> {
-        let mut outputs = Outputs::new();
+        let mut query = self.query(workflow);
         loop {
-            let job = find(name, workflow, &outputs)?;
+            let job = find(name, &query)?;
             if job.is_resolved() {
                 return Ok(job);
             }
@@ -98,7 +110,7 @@ impl Runner {
             let needs = fs::read_to_string(probe_file()).ok();
             let needs = needs.and_then(|json| yaml::parse(&json).ok());
             let missing = || Error::Declined("the jobs that compute its matrix failed".into());
-            outputs.insert(key, needs.ok_or_else(missing)?);
+            query.outputs.insert(key, needs.ok_or_else(missing)?);
             fs::remove_file(probe_file()).context("remove a file")?;
         }
     }
@@ -140,8 +152,21 @@ impl Runner {
             drop(command);
             let out = &mut io::stdout();
             let mut log = Log::new(plan, &self.settings.set_aside, self, out);
-            for line in BufReader::new(reader).split(b'\n') {
-                log.read(&line?);
+            let (sender, lines) = mpsc::sync_channel(64);
+            thread::spawn(move || {
+                (BufReader::new(reader).split(b'\n')).try_for_each(|line| sender.send(line))
+            });
+            loop {
+                let is_past_failure = self.settings.gateway.is_some() && log.has_failed();
+                match lines.recv_timeout(if is_past_failure {
+                    SILENCE
+                } else {
+                    Duration::MAX
+                }) {
+                    Ok(line) => log.read(&line?),
+                    Err(RecvTimeoutError::Timeout) => break act.kill()?,
+                    Err(RecvTimeoutError::Disconnected) => break,
+                }
             }
             act.wait()?;
             Ok(log.finish())

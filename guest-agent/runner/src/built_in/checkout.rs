@@ -7,19 +7,32 @@ use healhost_base::{Context, Result};
 use healhost_protocol::layout::CHECKOUT;
 use healhost_workflows::action::DEFAULT_SERVER;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 pub fn run() -> Result<()> {
+    let place = check_out()?;
+    // Those that the host has mirrored are there already.
+    let update = ["submodule", "update", "--quiet", "--init", "--depth=1"];
+    let update = match input("submodules").as_deref() {
+        Some("true") => &update[..],
+        Some("recursive") => &[&update[..], &["--recursive"]].concat(),
+        _ => return Ok(()),
+    };
+    git(place, update).map(drop).context("fetch the submodules")
+}
+
+/// Returns the directory of the files.
+fn check_out() -> Result<PathBuf> {
     let workspace = env::current_dir().context("find the workspace")?;
     let place = workspace.join(input("path").unwrap_or_default());
-    let place: std::path::PathBuf = place.components().collect();
+    let place: PathBuf = place.components().collect();
     let own = env::var("GITHUB_REPOSITORY").unwrap_or_default();
     if let Some(other) = input("repository").filter(|name| !name.eq_ignore_ascii_case(&own)) {
-        return fetch(&other, &place);
+        return fetch(&other, &place).and(Ok(place));
     } else if place == Path::new(CHECKOUT) {
-        return Ok(());
+        return Ok(place);
     }
     fs::create_dir_all(&place).context("create the checkout's directory")?;
     // An earlier job gets a copy, since the chosen one must not find what it leaves. So does a
@@ -29,11 +42,14 @@ pub fn run() -> Result<()> {
         let staging = format!("{}/checkout", crate::act::SCRATCH);
         output(copy.args(["-aT", CHECKOUT, &staging]))?;
         output(Command::new("cp").args(["-aT", &staging]).arg(&place))?;
-        return fs::remove_dir_all(staging).context("copy the checkout");
+        return fs::remove_dir_all(staging)
+            .context("copy the checkout")
+            .and(Ok(place));
     }
     // Like the real action, this clears what was there.
     (fs::remove_dir_all(&place).and_then(|()| symlink(CHECKOUT, &place)))
-        .context("link the checkout")
+        .context("link the checkout")?;
+    Ok(CHECKOUT.into())
 }
 
 fn fetch(repository: &str, place: &Path) -> Result<()> {

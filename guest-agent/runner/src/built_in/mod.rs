@@ -6,8 +6,11 @@ mod setup;
 mod version_files;
 
 use crate::actions::FAULT_VARIABLE;
+use crate::process::exec;
+use crate::workflow_files::{input, is_on};
 use healhost_base::{Context, Error, Result};
 use healhost_workflows::action::BuiltIn;
+use std::process::Command;
 
 /// `kind` is a [`BuiltIn`] as JSON, and `reference` is what follows the `@` of its `uses`.
 pub fn run(kind: &str, reference: &str) -> Result<()> {
@@ -24,11 +27,23 @@ pub fn run(kind: &str, reference: &str) -> Result<()> {
         BuiltIn::Java => setup::java(),
         BuiltIn::Ruby => setup::ruby(),
         BuiltIn::Rust => setup::rust(reference),
+        BuiltIn::StrictRust => setup::strict_rust(),
+        BuiltIn::Gradle => setup::gradle(),
+        BuiltIn::CodeClimate => input("coverageCommand").map_or(Ok(()), |it| run_script(&it)),
+        BuiltIn::Goveralls if input("path-to-profile").is_some() || is_on("parallel-finished") => {
+            Ok(())
+        }
+        BuiltIn::Goveralls => run_script("go test ./..."),
         BuiltIn::Uv => setup::uv(reference),
         BuiltIn::Pnpm => setup::pnpm(),
         BuiltIn::Poetry => setup::poetry(),
         BuiltIn::Nothing => Ok(()),
     }
+}
+
+/// Its exit status is the step's.
+fn run_script(script: &str) -> Result<()> {
+    exec(Command::new("/bin/bash").args(["-ec", script]))
 }
 
 /// Whether this step is one of the job that was asked for, and not of an earlier one.

@@ -37,6 +37,8 @@ pub fn java() -> Result<()> {
     };
     let home = toolchain::java_home(&java);
     set_output("path", &home)?;
+    let major = java.version.split('.').next().unwrap_or_default();
+    set_variable(&format!("JAVA_HOME_{major}_X64"), &home)?;
     set_variable("JAVA_HOME", &home)
 }
 
@@ -76,6 +78,35 @@ pub fn rust(reference: &str) -> Result<()> {
     announce(&rust);
     set_output("name", name)?;
     (["cachekey", "rustc_hash"].iter()).try_for_each(|it| set_output(it, &rust.version))
+}
+
+pub fn strict_rust() -> Result<()> {
+    // An empty input, unlike a missing one, leaves the flags alone.
+    let flags = env::var("INPUT_RUSTFLAGS").unwrap_or_else(|_| "-D warnings".to_owned());
+    if env::var_os("RUSTFLAGS").is_none() && !flags.is_empty() {
+        set_variable("RUSTFLAGS", flags)?;
+    }
+    rust("")?;
+    let named = input("toolchain").filter(|_| input("override").is_none());
+    let last = named.as_ref().and_then(|names| names.rsplit(',').next());
+    last.map_or(Ok(()), |name| Choice::Override.set(name.trim()))
+}
+
+pub fn gradle() -> Result<()> {
+    let gradle = match input("gradle-version").filter(|version| version != "wrapper") {
+        Some(version) => {
+            let programs = toolchain::provide("gradle", &version)?.prefix + "/bin";
+            add_path(&programs)?;
+            programs + "/gradle"
+        }
+        None => "./gradlew".to_owned(),
+    };
+    let Some(arguments) = input("arguments") else {
+        return Ok(());
+    };
+    let directory = input("build-root-directory").unwrap_or_else(|| ".".to_owned());
+    env::set_current_dir(directory).context("enter the build's directory")?;
+    super::run_script(&format!("{gradle} {}", arguments.replace('\n', " ")))
 }
 
 pub fn uv(reference: &str) -> Result<()> {

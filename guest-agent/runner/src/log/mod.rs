@@ -148,6 +148,10 @@ impl<'a> Log<'a> {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
     /// Prints the verdict, and returns the exit status.
     pub fn finish(mut self) -> (u8, Report) {
         // act began it, and then could not evaluate its condition or start it.
@@ -204,10 +208,14 @@ impl<'a> Log<'a> {
         let step = &mut self.report.steps[running.index];
         (step.missed, step.denied) = (Vec::from_iter(notes.missed), Vec::from_iter(notes.denied));
         if let Some(digester) = running.digester.filter(|_| !has_passed) {
-            let tests = digester.finish().tests;
-            step.failed_tests = tests.failed().into_iter().map(str::to_owned).collect();
+            let digest = digester.finish();
+            step.failed_tests = Vec::from_iter(digest.tests.failed().into_iter().map(Into::into));
+            step.cause = match step.failed_tests.is_empty() {
+                true => digest.fingerprint,
+                false => digest.class.name().to_owned(),
+            };
         }
-        let is_covered = |it: &SetAside| it.covers(&step.name, &step.failed_tests);
+        let is_covered = |it: &SetAside| it.covers(step);
         step.result = match self.plan.steps[running.index].is_forced_on {
             _ if has_passed => StepResult::Passed,
             false if running.goes_on => StepResult::Tolerated,

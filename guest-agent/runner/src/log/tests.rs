@@ -35,8 +35,8 @@ fn ended(result: &str) -> Vec<Value> {
     vec![json!({"jobID": "job", "jobResult": result})]
 }
 
-/// The job has the steps `a` and `b`, and goes on after `a` if anything is set aside.
-fn judge(entries: &[Vec<Value>], aside: Option<&[&str]>, guest: Guest) -> (u8, Vec<StepResult>) {
+/// The job has the steps `a` and `b`, and goes on after `a` if `aside` is given.
+fn run(entries: &[Vec<Value>], aside: Option<&[SetAside]>, guest: Guest) -> (u8, Report) {
     let steps = ["a", "b"].map(|name| plan::Step {
         id: name.into(),
         name: name.into(),
@@ -49,14 +49,14 @@ fn judge(entries: &[Vec<Value>], aside: Option<&[&str]>, guest: Guest) -> (u8, V
         steps: steps.into(),
         ..Plan::default()
     };
-    let aside = Vec::from_iter(aside.map(|tests| SetAside {
-        step: "a".into(),
-        tests: tests.iter().map(|it| it.to_string()).collect(),
-    }));
     let mut out = Vec::new();
-    let mut log = Log::new(&plan, &aside, &guest, &mut out);
+    let mut log = Log::new(&plan, aside.unwrap_or_default(), &guest, &mut out);
     (entries.concat().iter()).for_each(|entry| log.read(entry.to_string().as_bytes()));
-    let (status, report) = log.finish();
+    log.finish()
+}
+
+fn judge(entries: &[Vec<Value>], guest: Guest) -> (u8, Vec<StepResult>) {
+    let (status, report) = run(entries, None, guest);
     (status, report.steps.iter().map(|it| it.result).collect())
 }
 
@@ -65,14 +65,14 @@ fn a_failed_step_gives_the_job_its_exit_status_and_later_ones_are_not_run() {
     let status = vec![json!({"jobID": "job", "level": "error", "msg": "exit status 127"})];
     let log = [step("a", "no", "failure"), status, ended("failure")];
     let results = vec![StepResult::Failed, StepResult::NotRun];
-    assert_eq!(judge(&log, None, Guest(None)), (127, results.clone()));
-    assert_eq!(judge(&log, None, Guest(Some("no go"))), (TROUBLE, results));
+    assert_eq!(judge(&log, Guest(None)), (127, results.clone()));
+    assert_eq!(judge(&log, Guest(Some("no go"))), (TROUBLE, results));
 }
 
 #[test]
 fn a_job_is_green_only_if_it_ran_to_its_end() {
     let steps = [step("a", "", "tolerated"), step("b", "", "success")].concat();
-    let judge = |rest| judge(&[steps.clone(), rest], None, Guest(None));
+    let judge = |rest| judge(&[steps.clone(), rest], Guest(None));
     let results = vec![StepResult::Tolerated, StepResult::Passed];
     assert_eq!(judge(ended("success")), (0, results));
     assert_eq!(judge(Vec::new()).0, TROUBLE);
@@ -80,24 +80,39 @@ fn a_job_is_green_only_if_it_ran_to_its_end() {
 }
 
 #[test]
-fn only_the_named_tests_or_a_failure_with_no_tests_is_set_aside() {
-    let name = "a::net";
-    for (output, tests, status) in [
-        (ONE_FAILS, &[name][..], 0),
-        (ONE_FAILS, &["another"], 1),
-        (ONE_FAILS, &[], 1),
-        ("it does not compile", &[name], 1),
-        ("no GPU", &[], 0),
+fn a_step_is_set_aside_only_if_it_fails_as_it_did_on_the_green_commit() {
+    let two_fail = ONE_FAILS.replace("sums ... ok", "sums ... FAILED");
+    let and_lint = format!(
+        "src/a.py:1:1: F401 'os' imported but unused
+{ONE_FAILS}"
+    );
+    for (green, now, status) in [
+        (ONE_FAILS, ONE_FAILS, 0),
+        (&two_fail, ONE_FAILS, 0),
+        (ONE_FAILS, &two_fail, 1),
+        (ONE_FAILS, &and_lint, 1),
+        (ONE_FAILS, "it does not compile", 1),
+        ("no GPU", "no GPU", 0),
+        ("no GPU", "a.go is not formatted", 1),
+        ("no GPU", ONE_FAILS, 1),
     ] {
-        let log = [
-            step("a", output, "tolerated"),
-            step("b", "", "success"),
-            ended("success"),
-        ];
+        let log = |output| {
+            [
+                step("a", output, "tolerated"),
+                step("b", "", "success"),
+                ended("success"),
+            ]
+        };
+        let failed = run(&log(green), Some(&[]), Guest(None)).1.steps.remove(0);
+        let aside = SetAside {
+            step: failed.name,
+            tests: failed.failed_tests,
+            cause: failed.cause,
+        };
         assert_eq!(
-            judge(&log, Some(tests), Guest(None)).0,
+            run(&log(now), Some(&[aside]), Guest(None)).0,
             status,
-            "{output} {tests:?}"
+            "{green}, {now}"
         );
     }
 }

@@ -97,10 +97,13 @@ impl Source {
 
     /// `head` has the whole URL.
     pub(super) async fn answer(&self, head: Parts, body: Bytes, via: &mut Connection) -> Reply {
-        self.find(&head, body, via).await.unwrap_or_else(|| {
+        let reply = self.find(&head, body, via).await;
+        if !(reply.as_ref()).is_some_and(|it| recording::is_lasting(it.status().as_u16())) {
             let url = head.uri.to_string();
             let url = url.split('?').next().unwrap_or_default();
             note(&mut self.notes().missed, url.trim_start_matches(SERVICES));
+        }
+        reply.unwrap_or_else(|| {
             // A client gives up at once on this status, and cannot take it for "no such package".
             let why = "healhost did not record this when it ran the job with a network";
             text_reply(StatusCode::FAILED_DEPENDENCY, why)

@@ -18,11 +18,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Each toolchain, the version that a job gets if it names none, and its programs.
-const DEFAULTS: [(&str, &str, &[&str]); 6] = [
+const DEFAULTS: [(&str, &str, &[&str]); 7] = [
     ("node", "lts/*", &["node", "npm", "npx", "corepack"]),
     ("go", "stable", &["go", "gofmt"]),
     ("java", "17", &["java", "javac", "jar"]),
     ("maven", "3", &["mvn"]),
+    ("gradle", "latest", &["gradle"]),
     ("ruby", "3.2", &["ruby", "gem", "bundle", "rake"]),
     ("cmake", "3", &["cmake", "ctest"]),
 ];
@@ -129,7 +130,7 @@ fn default_program(name: &str) -> Result<Command> {
     let local = format!("{}/.local", layout::HOME);
     match *toolchain {
         "node" => drop(command.env("npm_config_prefix", local)),
-        "maven" if env::var_os("JAVA_HOME").is_none() => {
+        "maven" | "gradle" if env::var_os("JAVA_HOME").is_none() => {
             let java = toolchain::provide("java", DEFAULTS[2].1)?;
             command.env("JAVA_HOME", toolchain::java_home(&java));
         }

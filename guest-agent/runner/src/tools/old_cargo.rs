@@ -1,8 +1,8 @@
 //! Before version 1.68, Cargo can read an index only by cloning all of it with git. So a newer Cargo
-//! fetches the project's crates, and the old one reads them from a directory.
+//! fetches the entries that the project needs, and the old one clones a repository of just those.
 
 use crate::act::SCRATCH;
-use crate::process::{exec, output, write};
+use crate::process::{git, output, write};
 use crate::toolchain;
 use healhost_base::{Context, Result};
 use healhost_protocol::layout::HOME;
@@ -11,60 +11,71 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+/// Its cache has a file for each crate, in which the index's lines are set apart by NULs.
 const NEWER: &str = "1.68.2";
-/// The commands that read no crate.
+/// The commands that read no index.
 const OFFLINE: [&str; 4] = ["fmt", "version", "-V", "--version"];
-/// The commands that need the whole index, and write what any Cargo reads.
-const FOR_THE_NEWER: [&str; 3] = ["fetch", "generate-lockfile", "update"];
 
 pub fn is_old(version: &str) -> bool {
-    let minor = version
-        .split('.')
-        .nth(1)
-        .and_then(|it| it.parse::<u32>().ok());
-    minor.is_some_and(|minor| minor < 68)
+    let minor = version.split('.').nth(1);
+    (minor.and_then(|it| it.parse::<u32>().ok())).is_some_and(|minor| minor < 68)
 }
 
 /// Sets the old `cargo` up to run with `arguments`.
 pub fn prepare(cargo: &mut Command, arguments: &[OsString]) -> Result<()> {
-    let subcommand = arguments
+    if arguments
         .first()
-        .and_then(|it| it.to_str())
-        .unwrap_or_default();
-    if OFFLINE.contains(&subcommand) {
+        .is_none_or(|first| OFFLINE.iter().any(|it| first == it))
+    {
         return Ok(());
     }
     let prefix = toolchain::provide("rust", NEWER)?.prefix;
-    let newer = || {
-        let mut command = Command::new(format!("{prefix}/bin/cargo"));
-        command.env("RUSTC", format!("{prefix}/bin/rustc"));
-        command.env("CARGO_REGISTRIES_CRATES_IO_PROTOCOL", "sparse");
-        command
-    };
-    if FOR_THE_NEWER.contains(&subcommand) {
-        return exec(newer().args(arguments));
+    // For the locked versions, then the newest. A failure is for the job's own Cargo to report.
+    for scope in [Some("--workspace"), None] {
+        let mut newer = Command::new(format!("{prefix}/bin/cargo"));
+        newer.env("RUSTC", format!("{prefix}/bin/rustc"));
+        newer.env("CARGO_REGISTRIES_CRATES_IO_PROTOCOL", "sparse");
+        let _ = output(newer.args(["update", "--dry-run"]).args(scope));
     }
-    // If the manifest is missing or broken, that is for the job's own Cargo to say.
-    let locate = ["locate-project", "--workspace", "--message-format=plain"];
-    let Ok(manifest) = output(newer().args(locate)) else {
+    let home = format!("{SCRATCH}/old-cargo");
+    let index = Path::new(&home).join("index");
+    let caches = Path::new(HOME).join(".cargo/registry/index").read_dir();
+    let mut caches = caches.into_iter().flatten().flatten().map(|it| it.path());
+    let Some(cache) = caches.find(|cache| cache.join("config.json").exists()) else {
         return Ok(());
     };
-    let home = format!("{SCRATCH}/old-cargo");
-    // Whether the lockfile is up to date is for that one to judge, too.
-    let lockfile = Path::new(&manifest).with_file_name("Cargo.lock");
-    let locked = fs::read(&lockfile).ok();
-    let vendor = [
-        "vendor",
-        "--respect-source-config",
-        &format!("{home}/crates"),
+    let settings = fs::read(cache.join("config.json")).context("read Cargo's cache")?;
+    write(index.join("config.json"), settings)?;
+    copy_entries(&cache.join(".cache"), &index)?;
+    git(&index, &["init", "--quiet", "--initial-branch=master"])?;
+    git(&index, &["add", "--all"])?;
+    let author = [
+        "-c",
+        "user.name=healhost",
+        "-c",
+        "user.email=healhost@localhost",
     ];
-    let settings = output(newer().args(vendor));
-    match locked {
-        Some(content) => fs::write(&lockfile, content).context("restore the lockfile")?,
-        None => drop(fs::remove_file(&lockfile)),
-    }
-    write(format!("{home}/config"), settings?)?;
+    git(
+        &index,
+        &[&author[..], &["commit", "--allow-empty", "-qm", "Index"]].concat(),
+    )?;
+    let settings = format!(
+        "[source.crates-io]\nreplace-with = 'part'\n[source.part]\nregistry = 'file://{home}/index'\n"
+    );
+    write(format!("{home}/config"), settings)?;
     cargo.env("CARGO_HOME", home);
     cargo.env("CARGO_INSTALL_ROOT", format!("{HOME}/.cargo"));
     Ok(())
+}
+
+fn copy_entries(from: &Path, to: &Path) -> Result<()> {
+    if from.is_file() {
+        let cached = fs::read(from).context("read Cargo's cache")?;
+        let lines = cached
+            .split(|byte| *byte == 0)
+            .filter(|it| it.starts_with(b"{"));
+        return write(to, lines.collect::<Vec<_>>().join(&b'\n'));
+    }
+    let mut entries = from.read_dir().into_iter().flatten().flatten();
+    entries.try_for_each(|entry| copy_entries(&entry.path(), &to.join(entry.file_name())))
 }

@@ -55,14 +55,7 @@ impl Program<'_> {
         job: &'a Job,
     ) -> Result<Trial<'a>> {
         let target = Target {
-            job: Some(
-                if job.name.contains('*') {
-                    &job.id
-                } else {
-                    &job.name
-                }
-                .clone(),
-            ),
+            job: Some(job.id.clone()),
             workflow: Some(job.workflow.clone()),
             rev: commit.to_owned(),
             ..Target::default()

@@ -17,6 +17,8 @@ pub struct GatewayConfig {
     pub(super) allow_registries: bool,
     /// The conda channel that toolchains come from, in place of the host's.
     pub(super) toolchain_channel: Option<String>,
+    /// The container registries that a job's images may come from.
+    pub(super) image_registries: Vec<String>,
     /// For each container registry, the one to pull from in its place.
     pub(super) image_mirrors: BTreeMap<String, String>,
     /// The configuration's `[git]` table.
@@ -48,6 +50,7 @@ impl Default for GatewayConfig {
             allow_hosts: Vec::new(),
             allow_registries: false,
             toolchain_channel: None,
+            image_registries: Vec::new(),
             image_mirrors: BTreeMap::new(),
             git: GitConfig::default(),
             ca_file: None,

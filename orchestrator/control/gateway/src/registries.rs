@@ -40,7 +40,7 @@ impl Registries {
         found.add_npm(probe).await;
         found.add_cargo(probe).await;
         found.add_apt().await;
-        found.conda_channel = found.allow(&healhost_toolchains::host_channel());
+        found.conda_channel = found.offer(&healhost_toolchains::host_channel());
         found
     }
 
@@ -51,13 +51,13 @@ impl Registries {
         // The help hides a password, and may break a long line.
         let configured = setting(&settings, ".index-url=");
         let default: String = rest.split(')').next()?.split_whitespace().collect();
-        let index = self.allow(configured.unwrap_or(&default))?;
+        let index = self.offer(configured.unwrap_or(&default))?;
         if configured.is_some() {
             self.set(&["PIP_INDEX_URL", "UV_DEFAULT_INDEX"], &index);
         }
         let extra = setting(&settings, ".extra-index-url=").unwrap_or_default();
         let extra = extra.replace("\\n", " ");
-        let extra: Vec<_> = (extra.split_whitespace().filter_map(|it| self.allow(it))).collect();
+        let extra: Vec<_> = (extra.split_whitespace().filter_map(|it| self.offer(it))).collect();
         if !extra.is_empty() {
             self.set(&["PIP_EXTRA_INDEX_URL", "UV_INDEX"], &extra.join(" "));
         }
@@ -72,7 +72,7 @@ impl Registries {
 
     async fn add_npm(&mut self, probe: &impl Probe) -> Option<()> {
         let registry = output("npm", &["config", "get", "registry"]).await?;
-        let registry = self.allow(registry.trim())?;
+        let registry = self.offer(registry.trim())?;
         // A project's own setting must win over a mere default.
         if setting(&output("npm", &["config", "list"]).await?, "registry = ").is_some() {
             self.set(&["npm_config_registry"], &registry);
@@ -93,7 +93,7 @@ impl Registries {
         let home = home.or_else(|| Some(std::env::home_dir()?.join(".cargo")))?;
         let settings = std::fs::read_to_string(home.join("config.toml")).unwrap_or_default();
         let indexes = if let Some(mirror) = cargo_mirror(&settings) {
-            self.cargo_mirror = self.allow(&mirror);
+            self.cargo_mirror = self.offer(&mirror);
             Vec::from_iter(self.cargo_mirror.clone())
         } else {
             // Cargo cannot print its default, but names the cache of an index `HOST-HASH`.
@@ -118,10 +118,22 @@ impl Registries {
         ] {
             let query = ["indextargets", "--format", "$(REPO_URI)", label];
             let listing = output("apt-get", &query).await?;
-            let archive = self.allow(listing.lines().next()?)?;
+            let archive = self.offer(listing.lines().next()?)?;
             self.apt_archives.push((archive, suffix.to_owned()));
         }
         Some(())
+    }
+
+    /// As [`Registries::allow`], for a URL that guests will be told. Some registries put a token in
+    /// the path, where the gateway cannot keep it from them.
+    fn offer(&mut self, url: &str) -> Option<String> {
+        let parsed = Url::parse(url).ok()?;
+        if parsed.path_segments()?.any(looks_like_a_token) {
+            let host = parsed.host_str()?;
+            tracing::warn!("not using the registry at {host}, since its path may hold a token");
+            return None;
+        }
+        self.allow(url)
     }
 
     /// Allows the host of `url`. Returns the URL as a directory, with no user or password.
@@ -146,6 +158,17 @@ impl Registries {
     fn set(&mut self, names: &[&str], value: &str) {
         (self.variables).extend(names.iter().map(|name| ((*name).into(), value.into())));
     }
+}
+
+/// Names of feeds are words or lower-case ids. A token is long, and mixes digits and both cases.
+fn looks_like_a_token(segment: &str) -> bool {
+    let kinds = [
+        char::is_ascii_digit,
+        char::is_ascii_lowercase,
+        char::is_ascii_uppercase,
+    ];
+    let is_hex = segment.len() >= 32 && segment.chars().all(|c| c.is_ascii_hexdigit());
+    is_hex || segment.len() >= 16 && kinds.iter().all(|kind| segment.chars().any(|c| kind(&c)))
 }
 
 /// The quoted value on the last line of a listing whose key ends as `key` does.
@@ -174,4 +197,34 @@ async fn output(program: &str, arguments: &[&str]) -> Option<String> {
     let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
     let output = tokio::time::timeout(PATIENCE, running).await.ok()?.ok()?;
     (output.status.success()).then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guest_is_told_no_password_or_token_of_the_hosts() {
+        let offered = |url| Registries::default().offer(url);
+        let plain = "https://index.test/python-remote-cache/simple/";
+        assert_eq!(offered(plain).unwrap(), plain);
+        assert_eq!(
+            offered("https://me:hush@index.test").unwrap(),
+            "https://index.test/"
+        );
+        assert_eq!(offered("https://index.test/x7Kq2mPz9LwR4tYb/simple"), None);
+    }
+
+    #[test]
+    fn a_managers_own_listing_gives_its_registry() {
+        let pip = "global.extra-index-url='https://b.test'\nglobal.index-url='https://a.test'";
+        assert_eq!(setting(pip, ".index-url="), Some("https://a.test"));
+        assert_eq!(
+            setting("@acme:registry = \"https://a.test\"", "registry = "),
+            None
+        );
+        let cargo =
+            "source.crates-io.replace-with = 'm'\nregistries.m.index = 'sparse+https://a.test/'";
+        assert_eq!(cargo_mirror(cargo).unwrap(), "https://a.test/");
+    }
 }

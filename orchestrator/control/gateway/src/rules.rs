@@ -103,6 +103,7 @@ impl Rules {
             prefixes,
             config.allow_registries,
             config.toolchain_channel,
+            config.image_registries,
             config.image_mirrors,
             config.git,
         ])

@@ -17,7 +17,7 @@ pub use files::Files;
 
 use healhost_base::text::one_line;
 use healhost_secrets::scrub;
-use healhost_workflows::{Catalogue, Outputs};
+use healhost_workflows::{Catalogue, Query};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -84,7 +84,7 @@ impl Proposal {
             hosts: hosts::named_in(files),
             ..Self::default()
         };
-        let catalogue = Catalogue::read(files, None, &Outputs::new());
+        let catalogue = Catalogue::read(files, &Query::default());
         for (path, why) in &catalogue.faults {
             proposal.skip(path, why);
         }

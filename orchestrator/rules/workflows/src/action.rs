@@ -82,6 +82,12 @@ pub enum BuiltIn {
     Java,
     Ruby,
     Rust,
+    /// As `Rust`, but warnings are errors unless the step says otherwise.
+    StrictRust,
+    Gradle,
+    /// These two report, but may run the tests first.
+    CodeClimate,
+    Goveralls,
     Uv,
     Pnpm,
     Poetry,
@@ -94,7 +100,7 @@ impl BuiltIn {
     }
 }
 
-const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
+const BUILT_IN: [(BuiltIn, &[&str]); 17] = [
     (BuiltIn::Checkout, &["actions/checkout"]),
     (BuiltIn::UploadArtifact, &["actions/upload-artifact"]),
     (BuiltIn::DownloadArtifact, &["actions/download-artifact"]),
@@ -110,7 +116,6 @@ const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
         BuiltIn::Rust,
         &[
             "actions-rs/toolchain",
-            "actions-rust-lang/setup-rust-toolchain",
             "dtolnay/rust-toolchain",
             "hecrj/setup-rust-action",
         ],
@@ -123,6 +128,16 @@ const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
             "yezz123/setup-uv",
         ],
     ),
+    (
+        BuiltIn::StrictRust,
+        &["actions-rust-lang/setup-rust-toolchain"],
+    ),
+    (
+        BuiltIn::Gradle,
+        &["gradle/actions", "gradle/gradle-build-action"],
+    ),
+    (BuiltIn::CodeClimate, &["paambaati/codeclimate-action"]),
+    (BuiltIn::Goveralls, &["shogo82148/actions-goveralls"]),
     (BuiltIn::Pnpm, &["pnpm/action-setup"]),
     (
         BuiltIn::Poetry,
@@ -138,7 +153,6 @@ const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
             // Caches.
             "actions/cache",
             "buildjet/cache",
-            "gradle/actions",
             "gradle/wrapper-validation-action",
             "hendrikmuhs/ccache-action",
             "mozilla-actions/sccache-action",
@@ -154,8 +168,6 @@ const BUILT_IN: [(BuiltIn, &[&str]); 13] = [
             "enricomi/publish-unit-test-result-action",
             "marocchino/sticky-pull-request-comment",
             "mikepenz/action-junit-report",
-            "paambaati/codeclimate-action",
-            "shogo82148/actions-goveralls",
             "slackapi/*",
             "sonarsource/*",
             "test-summary/action",

@@ -22,6 +22,15 @@ const MAX_SUGGESTIONS: usize = 12;
 /// The `needs` context of jobs whose earlier ones have run, by workflow and id.
 pub type Outputs = BTreeMap<(String, String), Node>;
 
+/// What is known of the run whose jobs are wanted.
+#[derive(Default)]
+pub struct Query<'a> {
+    /// A path or a file's name. Without it, every workflow is read.
+    pub workflow: Option<&'a str>,
+    pub event: Option<&'a str>,
+    pub outputs: Outputs,
+}
+
 #[derive(Default)]
 pub struct Catalogue {
     pub jobs: Vec<Job>,
@@ -41,15 +50,14 @@ impl Display for NotFound {
 
 struct Reader<'a> {
     repository: &'a dyn Repository,
-    outputs: &'a Outputs,
+    query: &'a Query<'a>,
     jobs: Vec<Job>,
     room: usize,
 }
 
 impl Catalogue {
-    /// Reads every workflow, or `only` the one with that path or file name.
-    pub fn read(repository: &dyn Repository, only: Option<&str>, outputs: &Outputs) -> Self {
-        let only = only.map(|path| path.trim_start_matches("./"));
+    pub fn read(repository: &dyn Repository, query: &Query) -> Self {
+        let only = query.workflow.map(|path| path.trim_start_matches("./"));
         let mut paths = repository.workflows();
         paths.retain(|path| only.is_none_or(|it| path == it || path.ends_with(&format!("/{it}"))));
         paths.sort();
@@ -59,7 +67,7 @@ impl Catalogue {
         }
         let mut reader = Reader {
             repository,
-            outputs,
+            query,
             jobs: Vec::new(),
             room: BUDGET,
         };
@@ -105,6 +113,19 @@ impl Catalogue {
                 "several workflows have a job {name:?}; give --workflow one of {workflows}"
             )));
         }
+        // An id asks for any leg, but a name that is shown means one of them.
+        let differs = |job: &&&Job| job.id() == found[0].id() && !job.is_like(found[0]);
+        if let Some(other) = found
+            .iter()
+            .find(differs)
+            .filter(|it| !it.is_known_as(name))
+        {
+            let [one, other] = [found[0], other].map(Job::unique_name);
+            return Err(NotFound(format!(
+                "several legs are named {name:?}; choose one by its id and values, such as {one:?} \
+                 or {other:?}"
+            )));
+        }
         Ok(found[0])
     }
 
@@ -147,7 +168,9 @@ impl Reader<'_> {
                 inputs: workflow.default_inputs(event),
                 ..Scope::default()
             };
-            let mut scopes = workflow.events().map(scope);
+            let mut events: Vec<_> = workflow.events().collect();
+            events.sort_by_key(|event| Some(*event) != self.query.event);
+            let mut scopes = events.into_iter().map(scope);
             let scope = scopes.find(|scope| scope.may_hold(&job.get("if")));
             self.add_job(&[], &workflow, id, scope.unwrap_or_default())?;
         }
@@ -164,7 +187,11 @@ impl Reader<'_> {
         let job = workflow.job(id);
         let size = |node: &Node| node.scalars().iter().map(|it| it.len() + 8).sum::<usize>();
         let price = LEG_BYTES + size(&job) + size(&workflow.root.get("env"));
-        scope.needs = (self.outputs.get(&(workflow.path.clone(), id.to_owned()))).cloned();
+        scope.needs = (self
+            .query
+            .outputs
+            .get(&(workflow.path.clone(), id.to_owned())))
+        .cloned();
         let strategy = scope.resolve(&job.get("strategy"));
         let computed = Node::from("${{ computed }}");
         let matrix = match strategy {

@@ -1,13 +1,20 @@
 //! The `${{ … }}` language, as far as naming and choosing a job needs it. act evaluates the rest.
 
 use crate::yaml::{self, Node};
+use regex::Regex;
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
 const MAX_EXPRESSION: usize = 2048;
 const MAX_DEPTH: usize = 16;
 const MAX_TEXT: usize = 32 << 10;
 /// From the loosest to the tightest.
 const OPERATORS: [&[&str]; 3] = [&["||"], &["&&"], &["==", "!=", "<=", ">=", "<", ">"]];
+
+static IS_TAG: LazyLock<Regex> = LazyLock::new(|| {
+    let test = r"(?:startsWith|contains)\( *github\.(?:event\.)?ref, *'/?refs/tags[^']*' *\)";
+    Regex::new(&format!(r"{test}|github\.ref_type *== *'tag'")).expect("the pattern is valid")
+});
 
 /// Only a run would show the value.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,10 +62,10 @@ impl Scope {
         })
     }
 
-    /// Whether an `if` could hold in a run that is going well.
+    /// Whether an `if` could hold in a run for a branch that is going well.
     pub fn may_hold(&self, condition: &Node) -> bool {
-        let text = condition.text().trim();
-        let value = self.evaluate(sole_expression(text).unwrap_or(text));
+        let text = IS_TAG.replace_all(condition.text().trim(), "false");
+        let value = self.evaluate(sole_expression(&text).unwrap_or(&text));
         !value.is_ok_and(|value| !is_true(&value))
     }
 

@@ -58,6 +58,22 @@ impl Job {
         &self.levels[self.levels.len() - 1]
     }
 
+    /// Its id and its leg's values, which no other job of the workflow has.
+    pub(crate) fn unique_name(&self) -> String {
+        self.names().swap_remove(SPELLINGS.len() - 1)
+    }
+
+    /// Whether two legs differ at most in the machine that they run on.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let values = |level: &Level| {
+            let machine = level.job().get("runs-on").scalars().concat();
+            let mut values = level.scope.matrix.entries().to_vec();
+            values.retain(|(key, _)| !machine.contains(&format!("matrix.{key}")));
+            values
+        };
+        (self.levels.iter().map(values)).eq(other.levels.iter().map(values))
+    }
+
     /// Its name as each forge spells it.
     pub(crate) fn names(&self) -> Vec<String> {
         let spell = |spelling| {
@@ -95,9 +111,16 @@ enum Spelling {
     GitHub,
     WithIncluded,
     Gitea,
+    /// All of them, after the id in place of the title.
+    Unique,
 }
 
-const SPELLINGS: [Spelling; 3] = [Spelling::GitHub, Spelling::WithIncluded, Spelling::Gitea];
+const SPELLINGS: [Spelling; 4] = [
+    Spelling::GitHub,
+    Spelling::WithIncluded,
+    Spelling::Gitea,
+    Spelling::Unique,
+];
 
 impl Level {
     pub fn job(&self) -> Node {
@@ -120,11 +143,15 @@ impl Level {
     }
 
     fn name(&self, spelling: Spelling) -> String {
-        let title = self.title();
+        let title = match spelling {
+            Spelling::Unique => self.id.clone(),
+            _ => self.title(),
+        };
         let template = self.job().get("name");
         let names_its_leg = match spelling {
             Spelling::WithIncluded => template.text().contains("matrix"),
             Spelling::GitHub | Spelling::Gitea => true,
+            Spelling::Unique => false,
         };
         if template.has_expression() && names_its_leg {
             return title;
@@ -135,7 +162,7 @@ impl Level {
         let mut entries = leg.values.entries().to_vec();
         match spelling {
             Spelling::GitHub => entries.truncate(leg.own),
-            Spelling::WithIncluded => {}
+            Spelling::WithIncluded | Spelling::Unique => {}
             Spelling::Gitea => entries.sort_by(|a, b| a.0.cmp(&b.0)),
         }
         let entries = Node::map(entries);

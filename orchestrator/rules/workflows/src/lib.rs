@@ -25,7 +25,7 @@ mod tests;
 mod workflow;
 pub mod yaml;
 
-pub use catalogue::{Catalogue, NotFound, Outputs};
+pub use catalogue::{Catalogue, NotFound, Outputs, Query};
 pub use job::Job;
 pub use skip::wrong_machine;
 pub use workflow::{MAX_FILE_BYTES, Repository, WORKFLOW_DIRECTORIES, is_workflow};

@@ -264,8 +264,8 @@ impl Planner<'_> {
 
     fn step(&mut self, step: &Node) -> Node {
         if only_reports(step) {
-            let note = "echo 'healhost leaves out this step, which only reports'";
-            return step.only(&["id", "if"]).with("run", note);
+            let nothing = step.only(&["id"]).with("run", "true");
+            return nothing.with("if", "${{ false }}");
         }
         if step.get("uses").text().starts_with("docker://") {
             let refusal = "echo 'healhost cannot run a Docker action'; exit 125";

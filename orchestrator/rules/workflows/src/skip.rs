@@ -42,7 +42,7 @@ const SCANS: [&str; 3] = [
 const UPLOADERS: &[&str] = &["codecov", "coveralls", "goveralls"];
 
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\$\{\{[^}]{0,200}?(?-u:\b)secrets(?:\.|\[')([A-Za-z0-9_]+)";
+    let pattern = r"\$\{\{[^}]{0,200}?(?-u:\b)secrets(?:\.|\[')([A-Za-z0-9_]+)( *\|\|)?";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -64,7 +64,10 @@ impl Level {
     pub(crate) fn skip_reason(&self) -> Option<String> {
         let job = self.job();
         let steps = self.steps();
-        let names = format!("{} {}", self.id, self.scope.text_or(&job.get("name"), ""));
+        // A leg may be named for a build's profile, as in "cargo (release)".
+        let title = job.get("name");
+        let title = title.text().split(['(', '$']).next().unwrap_or_default();
+        let names = format!("{} {title}", self.id);
         let uses = |action| steps.iter().any(|step| BuiltIn::of(step) == Some(action));
         let has_no_code = job.find("uses").is_none()
             && !uses(BuiltIn::Checkout)
@@ -95,7 +98,8 @@ impl Level {
         wrong_machine(&runner.scalars())
     }
 
-    /// The first secret that its work depends on. A step that tests for its secret can do without.
+    /// The first secret that its work depends on. A step that tests for its secret, or has a
+    /// fallback for it, can do without.
     fn secret(&self, job: &Node, steps: &[Node]) -> Option<String> {
         let conditions: Vec<_> = steps.iter().map(|step| step.get("if")).collect();
         let is_tested = |name: &str| conditions.iter().any(|it| it.text().contains(name));
@@ -110,6 +114,7 @@ impl Level {
         places.extend(steps.iter().filter(|step| !needs_none(step)).cloned());
         let texts = places.iter().flat_map(Node::scalars);
         let found = texts.flat_map(|text| SECRET.captures_iter(text));
+        let found = found.filter(|found| found.get(2).is_none());
         found.map(|found| found[1].to_owned()).find(|name| {
             !["GITHUB_TOKEN", "GITEA_TOKEN"].contains(&&*name.to_uppercase())
                 && !mentions(name, OPTIONAL_SERVICES)
@@ -136,22 +141,42 @@ pub fn only_reports(step: &Node) -> bool {
         return remote.directory == "upload-sarif";
     }
     let script = step.get("run").text().replace("\\\n", " ");
-    let commands = script.split(['\n', ';', '&']).map(str::trim);
-    let commands = commands.filter(|it| !it.is_empty() && !it.starts_with('#'));
-    let (preparations, rest): (Vec<_>, Vec<_>) = commands.partition(|command| {
-        mentions(command, &["install"]) || command.starts_with("coverage xml")
-    });
-    // A step that installs more than the uploader is needed by later ones.
-    let is_for_uploader = |it: &&str| mentions(it, UPLOADERS) || it.starts_with("coverage");
-    let uploads = |it: &&str| mentions(it, UPLOADERS) && !mentions(it, RUNS_TESTS);
-    !rest.is_empty() && rest.iter().all(uploads) && preparations.iter().all(is_for_uploader)
+    let commands = script.split(['\n', ';', '&', '|']).map(str::trim);
+    let commands: Vec<_> = commands
+        .filter(|it| !it.is_empty() && !it.starts_with('#'))
+        .collect();
+    let is_for_it = |command: &&str| is_upload(command) || is_preparation(command);
+    commands.iter().any(|it| is_upload(it)) && commands.iter().all(is_for_it)
 }
 
-/// An uploader's name beside one of these is only an option, such as an output format.
-const RUNS_TESTS: &[&str] = &[
-    "test", "tests", "pytest", "tox", "nox", "jest", "mocha", "cargo", "mvn", "mvnw", "gradlew",
-    "make", "mix", "npm", "pnpm", "yarn",
-];
+fn is_upload(command: &str) -> bool {
+    let launchers = [
+        "npx", "uvx", "python", "python3", "-m", "poetry", "uv", "run",
+    ];
+    let mut words = command.split_whitespace();
+    match words.find(|word| !launchers.contains(word)) {
+        Some("codecov" | "./codecov" | "codecovcli" | "coveralls") => true,
+        // Without a profile, it runs the tests itself.
+        Some("goveralls") => command.contains("-coverprofile"),
+        Some("bash") => command.contains("<(curl") && mentions(command, UPLOADERS),
+        _ => false,
+    }
+}
+
+/// It installs an uploader and nothing else, or prints coverage for one.
+fn is_preparation(command: &str) -> bool {
+    match command.split_once(" install ") {
+        Some((_, packages)) => {
+            let mut packages = packages
+                .split_whitespace()
+                .filter(|it| !it.starts_with('-'));
+            packages.all(|package| mentions(package, UPLOADERS))
+        }
+        None => ["coverage xml", "cat "]
+            .iter()
+            .any(|it| command.starts_with(it)),
+    }
+}
 
 fn mentions(text: &str, wanted: &[&str]) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());

@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Where a hosted runner keeps its toolchains.
 const TOOL_CACHE: &str = "/opt/hostedtoolcache";
 /// Each toolchain's name, its package, and its directory in the tool cache.
-const TOOLCHAINS: [(&str, &str, &str); 8] = [
+const TOOLCHAINS: [(&str, &str, &str); 9] = [
     ("python", "python", "Python"),
     ("node", "nodejs", "node"),
     ("go", "go", "go"),
@@ -19,12 +19,13 @@ const TOOLCHAINS: [(&str, &str, &str); 8] = [
     ("java", "openjdk", "java"),
     ("ruby", "ruby", "Ruby"),
     ("maven", "maven", "maven"),
+    ("gradle", "gradle", "gradle"),
     ("cmake", "cmake", "cmake"),
 ];
 /// With a target after it, the package that adds that target to Rust.
 const RUST_TARGET: &str = "rust-std-";
 /// The starts of dependencies that are left out. The image has compilers, pip comes with Python,
-/// and Maven must use the job's own JDK.
+/// and Maven and Gradle must use the job's own JDK.
 const PROVIDED: [&str; 10] = [
     "binutils",
     "compilers",

@@ -2,6 +2,7 @@
 //!
 //! An index is known by its form, so this works for any mirror. A release with no date stays.
 
+use super::in_background;
 use crate::fetcher::{Reply, reply};
 use crate::request::DownloadRequest;
 use http_body_util::{BodyExt, Limited};
@@ -12,7 +13,7 @@ use serde_json::{Map, Value};
 
 const PYTHON_JSON: &str = "application/vnd.pypi.simple.v1+json";
 const NPM_SHORT: &str = "application/vnd.npm.install-v1+json";
-const MAX_INDEX: usize = 256 << 20;
+const MAX_INDEX: usize = 128 << 20;
 /// No installer reads these, and they are most of a package's document.
 const NPM_PROSE: [&str; 6] = [
     "contributors",
@@ -51,25 +52,25 @@ impl Filter {
         }
     }
 
-    pub async fn apply(&self, answer: Reply) -> Result<Reply, String> {
-        let kind = header(answer.headers(), &CONTENT_TYPE).to_owned();
-        let may_be_index = self.may_be_cargos || kind.contains("json");
-        if !self.is_get || answer.status() != StatusCode::OK || !may_be_index {
-            return Ok(answer);
-        }
+    pub fn may_apply(&self, answer: &Reply) -> bool {
+        let is_json = header(answer.headers(), &CONTENT_TYPE).contains("json");
+        self.is_get && answer.status() == StatusCode::OK && (self.may_be_cargos || is_json)
+    }
+
+    /// It holds the whole answer in memory.
+    pub async fn apply(self, answer: Reply) -> Result<Reply, String> {
         let (head, body) = answer.into_parts();
         let body = Limited::new(body, MAX_INDEX).collect().await;
         let body = body.map_err(|why| why.to_string())?.to_bytes();
-        let (kind, body) = match self.rewrite(&kind, &body) {
-            Some(rewritten) => rewritten,
-            None => {
-                return Ok(Reply::from_parts(
-                    head,
-                    reply(StatusCode::OK, "", body).into_body(),
-                ));
-            }
-        };
-        Ok(reply(StatusCode::OK, kind, body))
+        in_background(move || {
+            Ok(
+                match self.rewrite(header(&head.headers, &CONTENT_TYPE), &body) {
+                    Some((kind, index)) => reply(StatusCode::OK, kind, index),
+                    None => Reply::from_parts(head, reply(StatusCode::OK, "", body).into_body()),
+                },
+            )
+        })
+        .await
     }
 
     /// Nothing, if it is no index.

@@ -1,10 +1,7 @@
 //! Pulls a container image, and stores it as a tar file of an OCI layout. No layer is opened.
 
-use super::Recorder;
-use super::toolchains::in_background;
-use crate::fetcher;
-use crate::hosts::{Grant, Origin};
-use crate::refusal::Refusal;
+use super::{Recorder, in_background};
+use crate::hosts::Origin;
 use crate::state::State;
 use futures_util::TryStreamExt;
 use healhost_base::sha256;
@@ -35,13 +32,11 @@ impl Recorder {
             reference.set_mirror_registry(mirror.clone());
         }
         let origin = Origin::parse(true, reference.resolve_registry())?;
-        fetcher::registries(state).await;
-        // A registry sends its client on for tokens and layers, so a wildcard must not choose it.
-        let grant = state.rules.grant(&origin);
-        if mirror.is_none() && !matches!(grant, Some(Grant::Exact | Grant::ThisMachine)) {
-            let refusal = Refusal::Unlisted(origin);
-            state.journal.refused(name, &refusal);
-            return Err(refusal.to_string());
+        // A registry sends its client on to any host for tokens and layers, so it must be one that
+        // the operator trusts with that.
+        let registry = reference.registry();
+        if mirror.is_none() && !config.image_registries.iter().any(|it| it == registry) {
+            return Err(format!("{registry} is not in gateway.image_registries"));
         }
         let client = client(&origin, state)?;
         let pulled = client.pull_image_manifest(&reference, &RegistryAuth::Anonymous);

@@ -17,6 +17,8 @@ use healhost_toolchains::Index;
 use hyper::Method;
 use hyper::http::request::Parts;
 use jiff::Timestamp;
+use std::io;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::OnceCell;
 
@@ -40,6 +42,8 @@ pub struct Recorder {
     as_of: Option<Timestamp>,
     recording: Mutex<Recording>,
     channel: OnceCell<Arc<Index>>,
+    /// How many toolchains and images have been asked for.
+    orders: AtomicUsize,
 }
 
 impl Recorder {
@@ -54,6 +58,7 @@ impl Recorder {
             as_of,
             recording: Mutex::new(recording),
             channel: OnceCell::new(),
+            orders: AtomicUsize::new(0),
         }
     }
 
@@ -78,12 +83,11 @@ impl Recorder {
             None => {
                 fetcher.state.journal.reserve_answer()?;
                 let new = self.ask(request, body, fetcher).await?;
-                // Clients try again after these, and should then be sent on again.
-                if new.status >= 500 || new.status == 429 {
-                    new
-                } else {
+                if recording::is_lasting(new.status) {
                     let exchanges = &mut self.recording().exchanges;
                     exchanges.entry(key).or_insert(new).clone()
+                } else {
+                    new
                 }
             }
         };
@@ -116,8 +120,11 @@ impl Recorder {
                 refusal_reply(&refusal)
             });
         let reply = match filter {
-            Some(filter) => filter.apply(reply).await.map_err(Refusal::Failed)?,
-            None => reply,
+            Some(filter) if filter.may_apply(&reply) => {
+                let _turn = fetcher.state.bodies.acquire().await;
+                filter.apply(reply).await.map_err(Refusal::Failed)?
+            }
+            _ => reply,
         };
         self.keep(&request, reply).await
     }
@@ -140,4 +147,13 @@ impl Recorder {
     fn recording(&self) -> MutexGuard<'_, Recording> {
         (self.recording.lock()).unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, String> {
+    let done = tokio::task::spawn_blocking(work)
+        .await
+        .map_err(io::Error::other);
+    done.flatten().map_err(|why| why.to_string())
 }

@@ -13,9 +13,11 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-/// No job needs more toolchains, or more images, and each costs the host time and space.
-const MAX_ARCHIVES: usize = 48;
+/// No job needs more toolchains and images, and each costs the host time and space.
+const MAX_ORDERS: usize = 48;
+const MAX_PATH: usize = 300;
 
 impl Recorder {
     pub(super) async fn serve(
@@ -24,9 +26,8 @@ impl Recorder {
         state: &Arc<State>,
     ) -> Result<Exchange, Refusal> {
         let path = percent_decode_str(&request.path).decode_utf8_lossy();
-        let archives = self.archives();
         let answer = if let Some(digest) = path.strip_prefix(service::ARCHIVE)
-            && archives.contains(digest)
+            && self.archives().contains(digest)
         {
             return Ok(Exchange {
                 url: request.url(),
@@ -38,9 +39,10 @@ impl Recorder {
             json(&network(state).await)
         } else if let Some(name) = path.strip_prefix(service::HOST) {
             admit(name, state).await.and_then(|()| json(&true))
-        } else if archives.len() >= MAX_ARCHIVES {
+        } else if path.len() > MAX_PATH || self.orders.fetch_add(1, Ordering::Relaxed) >= MAX_ORDERS
+        {
             Err(format!(
-                "the job has {MAX_ARCHIVES} toolchains and images already"
+                "a job may ask for {MAX_ORDERS} toolchains and images, with short names"
             ))
         } else if let Some((name, wanted)) =
             (path.strip_prefix(service::TOOLCHAIN)).and_then(|it| it.split_once('/'))

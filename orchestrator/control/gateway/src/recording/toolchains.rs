@@ -1,6 +1,6 @@
 //! Gets a toolchain's packages from the conda channel, and stores them as one archive.
 
-use super::Recorder;
+use super::{Recorder, in_background};
 use crate::fetcher;
 use crate::state::State;
 use healhost_jobs::recording::Toolchain;
@@ -8,7 +8,6 @@ use healhost_toolchains::{INDEX_FILES, Index, Packer, Solution};
 use std::io;
 use std::sync::Arc;
 use tempfile::NamedTempFile;
-use tokio::task::spawn_blocking;
 
 const NO_CHANNEL: &str = "no source of toolchains is allowed; set gateway.allow_registries or \
                           gateway.toolchain_channel";
@@ -106,11 +105,4 @@ impl Recorder {
         let (body, _) = fetcher::follow(state, url).await?;
         (self.store.download(body).await).map_err(|why| why.to_string())
     }
-}
-
-pub(super) async fn in_background<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T, String> {
-    let done = spawn_blocking(work).await.map_err(io::Error::other);
-    done.flatten().map_err(|why| why.to_string())
 }

@@ -149,7 +149,7 @@ fn a_job_learns_which_hosts_are_allowed_and_gets_no_other_recordings_file() {
     expect(
         &ask("/image/a.wild.test%2Fpg"),
         404,
-        "--allow-host a.wild.test",
+        "not in gateway.image_registries",
     );
     expect(&ask("/toolchain/python/3"), 404, "no source of toolchains");
     session.body("/a", "");

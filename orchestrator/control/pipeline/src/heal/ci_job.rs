@@ -13,7 +13,7 @@ use healhost_git::mirror::tree::Tree;
 use healhost_jobs::ci::{Report, SETTINGS_VARIABLE, SetAside, Settings, Step, StepResult, TROUBLE};
 use healhost_jobs::recording::{Image, Toolchain};
 use healhost_proposals::Files;
-use healhost_workflows::{Catalogue, Outputs};
+use healhost_workflows::{Catalogue, Query};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ pub struct Recorded {
     pub digest: String,
     pub toolchains: Vec<Toolchain>,
     pub images: Vec<Image>,
-    /// The commit that was recorded, and the steps that failed on it then.
+    /// The commit that was recorded, and the steps that failed on it with every download served.
     pub commit: String,
     pub failed_steps: Vec<String>,
     /// What failed on CI's last green commit, each with its step's title.
@@ -63,22 +63,30 @@ impl FoundJob {
         let size = |path: &str| tree.size(path);
         let found = tree.consult(|base| {
             let files = Files::new(base, &size);
-            let catalogue = Catalogue::read(&files, wanted.workflow.as_deref(), &Outputs::new());
-            catalogue.find(&wanted.name).map(|job| Self {
+            let query = Query {
+                workflow: wanted.workflow.as_deref(),
+                event: request.ci_run.event.as_deref(),
+                ..Query::default()
+            };
+            let catalogue = Catalogue::read(&files, &query);
+            let job = catalogue
+                .find(&wanted.name)
+                .map_err(|why| why.to_string())?;
+            Ok::<_, String>(Self {
                 workflow: job.workflow().to_owned(),
                 skip_reason: job.skip_reason(),
                 has_containers: job.may_have_containers(),
-                commands: job.commands(&files),
+                commands: job.commands(&files)?,
                 last_green: None,
             })
         })?;
         let mut found = match found {
             Ok(found) => found,
             Err(why) if request.watched.is_some() => Self {
-                skip_reason: Some(why.to_string()),
+                skip_reason: Some(why),
                 ..Self::default()
             },
-            Err(why) => return Err(Error::InvalidInput(why.to_string())),
+            Err(why) => return Err(Error::InvalidInput(why)),
         };
         if let Some(revision) = &request.ci_run.last_green {
             // It is run with the gateway open, so it must be as trusted as the commit itself.
@@ -109,6 +117,7 @@ impl Recorded {
             let failure = SetAside {
                 step: step.name.clone(),
                 tests: step.failed_tests.clone(),
+                cause: step.cause.clone(),
             };
             let failure = (step.title.clone(), failure);
             if let Some(left) = room.checked_sub(json!(failure).to_string().len()) {
@@ -183,10 +192,9 @@ impl Prepared<'_> {
         } = measured;
         let request = self.heal.request;
         if run.passed() {
-            // With no word from CI, one of these may be the very failure that is to be healed.
-            let names = names_with(steps, StepResult::SetAside).filter(|_| request.ci.is_none())?;
-            let is_asked_to_heal = request.remedy.chain().is_some();
-            return is_asked_to_heal.then(|| {
+            // One of these may be the very failure that is to be healed.
+            let names = names_with(steps, StepResult::SetAside)?;
+            return (request.remedy.chain()).map(|_| {
                 format!("only {names} failed, as it does here on CI's last green commit")
             });
         } else if run.timed_out() {
@@ -228,29 +236,10 @@ impl Prepared<'_> {
         let Some(recorded) = &self.layer.recorded else {
             return Vec::new();
         };
-        let passed = steps
-            .steps
-            .iter()
-            .filter(|it| it.result == StepResult::Passed);
+        let passed = steps.with(StepResult::Passed);
         let (passed, all) = (passed.count(), steps.steps.len());
         let mut clauses = vec![format!("{passed} of the job's {all} steps passed")];
-        let not_run = names_with(steps, StepResult::NotRun);
-        clauses.extend(not_run.map(|names| format!("its conditions left out {names}")));
-        let tolerated = names_with(steps, StepResult::Tolerated);
-        clauses.extend(tolerated.map(|names| format!("{names} failed, which the workflow allows")));
-        for step in steps
-            .steps
-            .iter()
-            .filter(|it| it.result == StepResult::SetAside)
-        {
-            let what = match step.failed_tests.join(", ") {
-                none if none.is_empty() => format!("the step {:?}", step.name),
-                tests => format!("in the step {:?}, {tests}", step.name),
-            };
-            clauses.push(format!(
-                "set aside, since CI's last green commit fails it here too: {what}"
-            ));
-        }
+        clauses.extend(gaps(steps));
         for toolchain in &recorded.toolchains {
             let Toolchain {
                 name,
@@ -280,6 +269,36 @@ impl Prepared<'_> {
     }
 }
 
+/// A clause for each way in which a green run falls short of every step passing.
+pub fn gaps(steps: &Report) -> Vec<String> {
+    let not_run = names_with(steps, StepResult::NotRun);
+    let mut clauses = Vec::from_iter(not_run.map(|names| format!("these did not run: {names}")));
+    let tolerated = names_with(steps, StepResult::Tolerated);
+    clauses.extend(tolerated.map(|names| format!("{names} failed, which the workflow allows")));
+    for step in steps.with(StepResult::SetAside) {
+        let what = match step.failed_tests.join(", ") {
+            none if none.is_empty() => format!("the step {:?}", step.name),
+            tests => format!("in the step {:?}, {tests}", step.name),
+        };
+        clauses.push(format!(
+            "set aside, since CI's last green commit fails it here too: {what}"
+        ));
+    }
+    clauses
+}
+
+/// A step that failed in `red`, and that `green` got past without passing it. A patch could do that
+/// by making the step's condition false.
+pub fn unmended_step<'a>(red: &'a Report, green: &Report) -> Option<&'a str> {
+    let is_mended = |name: &&str| {
+        let mut ran = (green.with(StepResult::Passed)).chain(green.with(StepResult::SetAside));
+        ran.any(|step| step.name == *name)
+    };
+    red.failures()
+        .map(|step| &*step.name)
+        .find(|name| !is_mended(name))
+}
+
 /// What the runner says kept it from running the job, if anything did.
 pub fn trouble(run: &Run) -> Option<String> {
     let last = run.output.lines().next_back().unwrap_or_default();
@@ -298,7 +317,7 @@ pub fn miss(step: &Step) -> Option<String> {
 }
 
 fn names_with(report: &Report, result: StepResult) -> Option<String> {
-    let steps = report.steps.iter().filter(|step| step.result == result);
+    let steps = report.with(result);
     let names: Vec<_> = steps.map(|step| format!("{:?}", step.name)).collect();
     (!names.is_empty()).then(|| one_line(&names.join(", "), MAX_CLAUSE))
 }

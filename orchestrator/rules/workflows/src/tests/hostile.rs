@@ -38,10 +38,23 @@ fn no_expansion_is_endless() {
         let files = [(CI, &*text)];
         let catalogue = catalogue(&files);
         let job = catalogue.find("j0").unwrap();
-        job.commands(&Memory(&files));
+        job.commands(&Memory(&files)).unwrap();
         assert!(catalogue.jobs.len() <= 4096 && job.name().len() < 1 << 20);
         assert!(began.elapsed() < Duration::from_secs(60), "{jobs:.80}");
     }
+}
+
+#[test]
+fn scripts_that_expand_without_end_are_refused() {
+    let steps = "{run: '${{ env.A }}'},".repeat(200);
+    let job = find(
+        &format!(
+            "t: {{env: {{A: {}}}, steps: [{steps}]}}",
+            "x".repeat(30_000)
+        ),
+        "t",
+    );
+    assert!(job.commands(&Memory(&[])).unwrap_err().contains("too long"));
 }
 
 #[test]

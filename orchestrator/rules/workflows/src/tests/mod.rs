@@ -5,7 +5,7 @@ mod names;
 mod plans;
 mod skips;
 
-use crate::{Catalogue, Job, Outputs, Repository, is_workflow};
+use crate::{Catalogue, Job, Outputs, Query, Repository, is_workflow};
 
 const CI: &str = ".github/workflows/ci.yml";
 
@@ -24,7 +24,7 @@ impl Repository for Memory<'_> {
 }
 
 fn catalogue(files: &[(&str, &str)]) -> Catalogue {
-    Catalogue::read(&Memory(files), None, &Outputs::new())
+    Catalogue::read(&Memory(files), &Query::default())
 }
 
 /// A workflow for pushes that has these jobs, in flow style.

@@ -60,6 +60,42 @@ fn a_name_that_stands_for_no_job_or_for_several_says_what_to_give() {
     let why = |name| catalogue(&files).find(name).err().unwrap().to_string();
     assert!(why("tset").ends_with(r#"no job "tset"; the jobs are "test", "test""#));
     assert!(why("test").contains("give --workflow one of .gitea/workflows/b.yaml, "));
-    let only = Catalogue::read(&Memory(&files), Some("ci.yml"), &Outputs::new());
+    let only = Catalogue::read(
+        &Memory(&files),
+        &Query {
+            workflow: Some("ci.yml"),
+            ..Query::default()
+        },
+    );
     assert_eq!(only.find("test").unwrap().workflow(), CI);
+}
+
+#[test]
+fn legs_that_share_a_name_must_be_told_apart_unless_only_their_machines_differ() {
+    let jobs = |axis| {
+        workflow(&format!(
+            "t: {{name: 'py ${{{{ matrix.v }}}}', runs-on: '${{{{ matrix.os }}}}', strategy: {{matrix: {{v: [3], {axis}: [a, b]}}}}}}"
+        ))
+    };
+    assert!(catalogue(&[(CI, &jobs("os"))]).find("py 3").is_ok());
+    let databases = catalogue(&[(CI, &jobs("db"))]);
+    let why = databases.find("py 3").err().unwrap().to_string();
+    assert!(why.ends_with(r#""t (3, a)" or "t (3, b)""#), "{why}");
+    assert_eq!(
+        databases.find("t (3, b)").unwrap().unique_name(),
+        "t (3, b)"
+    );
+}
+
+#[test]
+fn a_matrix_is_that_of_the_event_that_started_the_run() {
+    let text = "{on: [push, pull_request], jobs: {t: {strategy: {matrix: {on: ['${{ github.event_name }}']}}}}}";
+    let query = Query {
+        event: Some("pull_request"),
+        ..Query::default()
+    };
+    assert_eq!(
+        Catalogue::read(&Memory(&[(CI, text)]), &query).jobs[0].name(),
+        "t (pull_request)"
+    );
 }

@@ -48,7 +48,13 @@ fn a_computed_matrix_is_resolved_by_the_earlier_jobs_outputs() {
     assert_eq!(jobs_of(&plan)["config"]["steps"][0]["run"], "list");
     let needs = json!({"config": {"outputs": {"all": r#"{"active": ["3.10", "3.11"]}"#}}});
     let outputs = Outputs::from([(key, yaml::parse(&needs.to_string()).unwrap())]);
-    let catalogue = Catalogue::read(&Memory(&files), None, &outputs);
+    let catalogue = Catalogue::read(
+        &Memory(&files),
+        &Query {
+            outputs,
+            ..Query::default()
+        },
+    );
     assert!(catalogue.find("ci (3.11)").unwrap().is_resolved());
     assert!(catalogue.find("ci (3.9)").is_err());
 }
@@ -99,12 +105,31 @@ fn the_policy_is_told_of_every_script_and_local_action() {
     let action = "runs: {steps: [{run: '${{ github.action_path }}/go.sh'}, {uses: ./ci/setup}]}";
     let files = [(CI, &*text), ("ci/setup/action.yml", action)];
     assert_eq!(
-        catalogue(&files).jobs[0].commands(&Memory(&files)),
+        catalogue(&files).jobs[0].commands(&Memory(&files)).unwrap(),
         [
             "cd ./api\nci/lint.sh ${HEALHOST_UNKNOWN}",
             "node ./ci/setup/action.yml",
             "cd ./\n./ci/setup/go.sh",
             "node ./ci/setup/action.yaml",
         ]
+    );
+}
+
+#[test]
+fn the_policy_is_told_of_the_scripts_of_a_workflow_that_an_earlier_job_calls() {
+    let text = workflow(
+        "t: {needs: build, steps: [{uses: actions/download-artifact@v4}]},
+         build: {uses: ./ci/build.yml, with: {script: make.sh}}",
+    );
+    let files = [
+        (CI, &*text),
+        (
+            "ci/build.yml",
+            "jobs: {b: {steps: [{run: './${{ inputs.script }}'}]}}",
+        ),
+    ];
+    assert_eq!(
+        catalogue(&files).jobs[0].commands(&Memory(&files)).unwrap(),
+        ["cd ./\n./make.sh"]
     );
 }

@@ -16,6 +16,10 @@ fn a_job_that_cannot_run_here_says_why() {
         ("env: {KEY: '${{ secrets.API_KEY }}'}", "secret API_KEY"),
         ("steps: [{run: 'a ${{ secrets.B }}'}]", "secret B"),
         ("if: github.event_name == 'release'", "neither branches"),
+        (
+            "if: \"startsWith(github.ref, 'refs/tags/v')\"",
+            "neither branches",
+        ),
         ("needs: first, steps: [{run: a}]", "only follows other jobs"),
         ("steps: [{uses: actions/stale@v9}]", "checks out no code"),
         (
@@ -32,6 +36,8 @@ fn a_job_that_cannot_run_here_says_why() {
 fn a_secret_that_the_work_does_not_need_skips_nothing() {
     for keys in [
         "name: Test the release build",
+        "name: cargo (release)",
+        "env: {A: '${{ secrets.PAT || github.token }}'}",
         "env: {A: '${{ secrets.GITHUB_TOKEN }}', B: '${{ secrets.CODECOV_TOKEN }}'}",
         "steps: [{uses: actions/checkout@v4, with: {token: '${{ secrets.PAT }}'}}]",
         "steps: [{run: coveralls, env: {A: '${{ secrets.TOKEN }}'}}]",
@@ -54,6 +60,10 @@ fn a_step_that_also_tests_or_installs_is_not_taken_for_a_report() {
         "cargo llvm-cov --codecov",
         "pip install flake8; coveralls",
         "npm run coveralls",
+        "goveralls -service=github",
+        "npx c8 ava | npx coveralls",
+        "yamllint codecov.yml",
+        "./ci/codecov.sh",
         "",
     ] {
         assert!(!reports(script), "{script}");

@@ -6,6 +6,7 @@ mod merge;
 mod missing_command;
 pub mod record;
 
+use super::ci_job::gaps;
 use super::job::{JobError, Role};
 use super::measure::{Measured, Subject};
 use super::{Heal, Prepared, Remedy, Step, Stop, fresh_vms};
@@ -17,6 +18,7 @@ use healhost_domain::memory::Memory;
 use healhost_domain::verdict::{Reproduction, Run};
 use healhost_domain::{Outcome, State};
 use healhost_gate::Leftovers;
+use healhost_jobs::ci::Report;
 use std::cell::{Cell, RefCell};
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
@@ -27,6 +29,8 @@ pub struct Red<'a> {
     /// The first of the runs.
     pub run: Run,
     pub digest: Digest,
+    /// Its steps, if the check is a CI job.
+    pub steps: Report,
     /// The tests of each run.
     pub tests: Vec<Results>,
     /// The untracked paths after the first run.
@@ -38,7 +42,7 @@ pub struct Red<'a> {
     /// How many patches have been run and not verified. Each was a chance to get lucky.
     pub failed_patches: Cell<u32>,
     /// The steps of the last green run with a patch, if the check is a CI job.
-    pub green_steps: RefCell<healhost_jobs::ci::Report>,
+    pub green_steps: RefCell<Report>,
 }
 
 impl Red<'_> {
@@ -92,6 +96,7 @@ impl Prepared<'_> {
             run,
             tests: vec![digest.tests.clone()],
             digest,
+            steps: first.steps,
             created,
             memory: None,
             runs: Cell::new(runs),
@@ -115,7 +120,7 @@ impl Prepared<'_> {
             heal.try_the_merge().await?;
             // A given patch is still tested, since its caller may apply it on a status of 0.
             if !matches!(heal.request.remedy, Remedy::Patch(_)) || heal.request.ci.is_some() {
-                return Err(self.nothing_to_heal());
+                return Err(self.nothing_to_heal(&red.steps));
             }
         }
         Ok(red)
@@ -186,19 +191,20 @@ impl Prepared<'_> {
         Ok(differs.then(|| format!("{}, which shares nothing with CI's failure", run.explain())))
     }
 
-    fn nothing_to_heal(&self) -> Stop {
+    fn nothing_to_heal(&self, steps: &Report) -> Stop {
         let heal = self.heal;
         let base = healhost_git::command::short(&heal.input.incident.base);
         let vms = fresh_vms(heal.request.runs);
+        let gaps = String::from_iter(gaps(steps).iter().map(|gap| format!("; {gap}")));
         if heal.request.ci.is_some() {
-            let reason = format!("CI saw the check fail on {base}, but it passed in {vms}");
+            let reason = format!("CI saw the check fail on {base}, but it passed in {vms}{gaps}");
             return Stop::new(Outcome::Flaky, reason);
         }
         let consequence = match heal.input.proposal {
             None => "there is nothing to heal",
             Some(_) => "the patch was neither judged nor tested",
         };
-        let reason = format!("the check passes on {base}, so {consequence}");
+        let reason = format!("the check passes on {base}, so {consequence}{gaps}");
         Stop::new(Outcome::AlreadyGreen, reason)
     }
 }

@@ -8,7 +8,7 @@ mod regression;
 mod review;
 mod sabotage;
 
-use super::ci_job::miss;
+use super::ci_job::{miss, unmended_step};
 use super::gate::Gated;
 use super::measure::{Measured, Subject};
 use super::{Heal, Red, Step, Stop, fresh_vms};
@@ -256,6 +256,11 @@ impl Red<'_> {
                 let run = measured.run;
                 let stop = Stop::new(Outcome::Unverified, reason);
                 return Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }));
+            }
+            if let Some(step) = unmended_step(&self.steps, &measured.steps) {
+                let reason =
+                    format!("{with}, the step {step:?}, which was red, did not run and pass");
+                return Err(refusal(reason));
             }
             self.green_steps.replace(measured.steps.clone());
             match self.compare(&measured) {

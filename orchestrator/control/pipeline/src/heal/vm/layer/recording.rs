@@ -68,11 +68,8 @@ impl Builder<'_> {
             return Err(Stop::new(Outcome::Environment, why));
         }
         recorded.commit.clone_from(&position.commit);
-        recorded.failed_steps = report
-            .failures()
-            .map(|it| it.name.clone())
-            .take(32)
-            .collect();
+        let own_failures = report.failures().filter(|step| step.missed.is_empty());
+        recorded.failed_steps = own_failures.map(|it| it.name.clone()).take(32).collect();
         // It also downloads what the base did not get as far as asking for.
         if let Some(green) = last_green.filter(|_| !run.passed()) {
             let (_, report) = self.record_run(&recorder, position, Some(green)).await?;
