@@ -212,7 +212,7 @@ impl<'a> Log<'a> {
             step.failed_tests = Vec::from_iter(digest.tests.failed().into_iter().map(Into::into));
             step.cause = match step.failed_tests.is_empty() {
                 true => digest.fingerprint,
-                false => digest.class.name().to_owned(),
+                false => digest.class_of_lines.name().to_owned(),
             };
         }
         let is_covered = |it: &SetAside| it.covers(step);

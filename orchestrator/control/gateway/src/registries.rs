@@ -194,6 +194,8 @@ async fn output(program: &str, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
     // In a repository, its own settings would choose the registry.
     command.args(arguments).current_dir("/");
+    // The packaged service may not make memory executable, as Node's compiler would.
+    command.env("NODE_OPTIONS", "--jitless");
     let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
     let output = tokio::time::timeout(PATIENCE, running).await.ok()?.ok()?;
     (output.status.success()).then(|| String::from_utf8_lossy(&output.stdout).into_owned())

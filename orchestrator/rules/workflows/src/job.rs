@@ -101,7 +101,8 @@ impl Job {
 
     /// What a person may call it: its id, or its name without the leg's values.
     pub(crate) fn is_known_as(&self, name: &str) -> bool {
-        self.id() == name || self.levels[0].id == name || self.levels[0].title() == name
+        let first = &self.levels[0];
+        self.id() == name || first.id == name || first.job().get("name").text().trim() == name
     }
 }
 

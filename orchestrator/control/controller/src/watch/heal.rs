@@ -28,7 +28,7 @@ impl Watcher<'_> {
         while let Some(waiting) = self.amend(repo, next)? {
             let slot = self.slot().await?;
             let store = &self.state.store;
-            let machine = self.largest_machine(repo);
+            let machine = self.largest_machine(repo, Some(&waiting));
             if let Some(why) = crate::capacity::reserve(self.config, store, &slot, machine).await? {
                 let line = format!("{}: waiting, since {why}", repo.name);
                 tracing::warn!(repo = repo.name, "{line}");
@@ -205,8 +205,9 @@ impl Watcher<'_> {
     }
 
     /// A heal also runs the repository's other checks, so the largest decides its room.
-    pub(super) fn largest_machine(&self, repo: &Repo) -> Machine {
-        let job = (repo.runs_jobs()).then(|| self.config.jobs.check(Default::default()));
+    pub(super) fn largest_machine(&self, repo: &Repo, incident: Option<&Incident>) -> Machine {
+        let job = incident.and_then(|it| it.failure.job.as_ref());
+        let job = job.map(|(job, _)| self.config.jobs.check(job.clone()));
         let machines = (repo.checks.iter().chain(&job))
             .map(|check| healhost_pipeline::options::machine(check, self.config));
         let largest = machines.max_by_key(|machine| machine.memory_mib);

@@ -71,8 +71,9 @@ impl Watcher<'_> {
             .incidents
             .iter()
             .filter(|incident| heads.contains(&incident.head.commit));
-        let shortage =
-            crate::capacity::shortage(self.config, &self.state.store, self.largest_machine(repo))?;
+        let of_a_job = current.clone().find(|it| it.failure.job.is_some());
+        let machine = self.largest_machine(repo, of_a_job);
+        let shortage = crate::capacity::shortage(self.config, &self.state.store, machine)?;
         let incidents = current.map(|incident| {
             let (action, reason) = match (incident.state, incident.heal()) {
                 (IncidentState::Running, Some("")) if let Some(why) = &shortage => {

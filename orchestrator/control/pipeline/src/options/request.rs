@@ -83,18 +83,19 @@ pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
     chain::chain(&fixers, None, config)
 }
 
-/// The images that unattended heals of `repo` start.
+/// The images that unattended heals of `repo` start. If it has written checks, they may stand for
+/// all its jobs, so the image for jobs is not among them.
 pub fn images_of(repo: &Repo, config: &Config) -> BTreeSet<String> {
     // A chain that cannot be made starts nothing, and has its own error.
     let healing = unattended_chain(repo, config).map_or(Remedy::KeepGreen, Remedy::Fixers);
-    let job = (repo.runs_jobs()).then(|| config.jobs.check(CiJob::default()));
+    let job = (repo.runs_jobs() && repo.checks.is_empty()).then(|| config.jobs.check(CiJob::default()));
     let healed = repo
         .checks
         .iter()
         .chain(&job)
         .map(|check| image_for(check, &healing));
     let kept_green = (repo.checks.iter())
-        .filter(|check| (repo.checks.len() > 1 || job.is_some()) && check.keep_green != Some(false))
+        .filter(|check| repo.checks.len() > 1 && check.keep_green != Some(false))
         .map(|check| image_for(check, &Remedy::KeepGreen));
     healed.chain(kept_green).collect()
 }
@@ -259,7 +260,7 @@ fn choose(target: &Target, repo: Option<&Repo>, config: &Config) -> Result<Named
         }
         (None, None, [only]) => Ok(only.clone()),
         (None, None, _) => Err(refuse(
-            "give --job, or --check with a command or the name of a check",
+            "give --check with a command or the name of a check, or --job",
         )),
     }
 }

@@ -116,6 +116,8 @@ pub struct Digest {
     pub tests: Results,
     pub suspect_files: Vec<String>,
     pub class: Class,
+    /// The class that its lines point to, even if tests failed too.
+    pub class_of_lines: Class,
     pub fingerprint: String,
     /// The version of each toolchain that the job set up, by name.
     pub toolchains: BTreeMap<String, String>,
@@ -266,7 +268,7 @@ impl LogState {
 
         let names = tests.failed();
         let failures = (tests.counts().map_or(0, |counts| counts.failed)).max(names.len() as u64);
-        let class = evidence.class(failures > 0);
+        let (class, class_of_lines) = (evidence.class(failures > 0), evidence.class(false));
         let fault = evidence.faults.verdict(failures, evidence.end);
         let fault = fault.filter(|_| !self.another_step_faults_code);
         let ending = last_lines(&lines, evidence.end);
@@ -277,6 +279,7 @@ impl LogState {
             failed_step: (self.steps.failed.first()).and_then(|s| s.name.as_deref().map(quote)),
             suspect_files: suspects::suspects(&lines, &scores, secrets),
             class: fault.as_ref().map_or(class, |f| Class::Environment(f.0)),
+            class_of_lines,
             fingerprint: identity.fingerprint(&names, &ending),
             fault: fault.map(|(_, line)| quote(&line)),
             identity,

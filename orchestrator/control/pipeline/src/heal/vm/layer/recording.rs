@@ -6,6 +6,7 @@ use super::{Builder, Workspace};
 use crate::heal::ci_job::{Recorded, trouble};
 use crate::heal::job::{Command, EXCHANGE, switch};
 use crate::heal::prepare::Position;
+use crate::heal::vm::test_reports;
 use crate::heal::{Step, Stop};
 use crate::recordings;
 use healhost_base::{Context, Error, Result};
@@ -103,6 +104,8 @@ impl Builder<'_> {
         let gateway = Some(format!("{GATEWAY}:{}", healhost_gateway::PORT));
         let settings = self.input.job_settings(self.request, Vec::new(), gateway);
         workspace.env.variables.extend(settings);
+        // The hooks make some runners print more, and failures here are compared with later ones.
+        test_reports::install_hooks(&mut workspace).await?;
         let check = &self.request.check;
         let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
         let mut follow = self.host.progress.step_follower();
