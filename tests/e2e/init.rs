@@ -108,7 +108,7 @@ fn on_a_served_host_roots_private_checkout_is_parsed_by_nobody_without_the_keys(
     let repo = Repo::sample(&host.path("repo"));
     repo.run(&format!("{ADD_WORKFLOW}; chmod -R go= ."));
     let proposal = host.run(&["init", "repo"]).expect_status(0);
-    assert_eq!(proposal.json["checks"][0]["run"], "make test");
+    assert_eq!(proposal.json["jobs"][0]["name"], "unit");
     let seen = seen(&host);
     assert!(seen.iter().all(|it| it.starts_with("65534 ")), "{seen:?}");
     let reads: Vec<_> = seen.iter().filter(|it| it.contains("ls-tree")).collect();

@@ -7,6 +7,13 @@ use crate::harness::{FIX, Host, JOB_GUESTS};
 use registry::{Registry, ok};
 
 #[test]
+fn the_image_for_jobs_has_a_pinned_act() {
+    let host = Host::for_jobs("");
+    let packages = std::fs::read_to_string(host.state.join("images/ci-runner/packages"));
+    assert!(packages.unwrap().contains("conda:act 0.2.87\n"));
+}
+
+#[test]
 fn promise_5_only_a_recording_downloads_and_the_job_is_healed_and_replayed_from_it() {
     let registry = Registry::start(|_, _| ok("", "a dependency"));
     let address = &registry.host;

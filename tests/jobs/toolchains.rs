@@ -9,6 +9,7 @@ cat >pyproject.toml <<'END'
 [project]
 name = "sums"
 version = "1"
+description = "Adds"
 requires-python = ">=3.10"
 dependencies = ["six"]
 [build-system]
@@ -76,8 +77,9 @@ fn poetry_tests_the_patched_copy() {
       - uses: actions/setup-python@v5
       - uses: snok/install-poetry@v1
       - run: |
-          printf '[tool.poetry]\\nname=\"sums\"\\nversion=\"1\"\\ndescription=\"\"\\nauthors=[]\\n' >>pyproject.toml
-          poetry build -f wheel -o /tmp/dist && pip install /tmp/dist/*.whl
+          printf '[tool.poetry]\\nname=\"sums\"\\nversion=\"1\"\\ndescription=\"\"\\nauthors=[]\\ndependencies.python=\"^3.10\"\\n' >>pyproject.toml
+          poetry add six && poetry build -f wheel -o /tmp/dist
+          pip install /tmp/dist/*.whl
           python -m unittest discover -s tests",
     );
 }

@@ -32,10 +32,12 @@ fn a_red_job_is_run_from_its_workflow_and_judged_beside_cis_last_green_commit() 
     site.commit("main", "main", "sed -i 's/$1 + $2/$1 - $2/' src/calc.sh");
     site.ci("main", "push", &[Job::failed("sums", LOG)]);
     site.tick();
-    assert_eq!(site.outcomes(), ["healed"], "{:#?}", site.heals());
+    // The fix undoes the whole commit, which a person must judge.
+    assert_eq!(site.outcomes(), ["needs-human"], "{:#?}", site.heals());
     let heal = site.heals()[0]["id"].as_str().unwrap().to_owned();
     let heal = site.host.run(&["show", &heal]);
-    heal.with_evidence("set aside, since CI's last green commit fails it here too");
+    heal.with_evidence("passed in a fresh VM with the patch")
+        .with_evidence("set aside, since CI's last green commit fails it here too");
     site.approve(&site.offer(), "open");
     assert!(site.only_pull().body.contains("sums"));
 }

@@ -88,7 +88,8 @@ pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
 pub fn images_of(repo: &Repo, config: &Config) -> BTreeSet<String> {
     // A chain that cannot be made starts nothing, and has its own error.
     let healing = unattended_chain(repo, config).map_or(Remedy::KeepGreen, Remedy::Fixers);
-    let job = (repo.runs_jobs() && repo.checks.is_empty()).then(|| config.jobs.check(CiJob::default()));
+    let job =
+        (repo.runs_jobs() && repo.checks.is_empty()).then(|| config.jobs.check(CiJob::default()));
     let healed = repo
         .checks
         .iter()
