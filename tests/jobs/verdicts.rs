@@ -72,7 +72,8 @@ fn a_patch_may_not_edit_what_the_job_runs_and_gets_no_download_that_was_not_reco
 #[test]
 fn a_patch_that_only_keeps_the_red_step_from_running_is_unverified() {
     let host = Host::for_jobs("");
-    let condition = "{run: bash check.sh, if: \"hashFiles('docs/off') == ''\"}";
+    let condition = r#"{id: look, run: 'echo "found=$(find -name off)" >>$GITHUB_OUTPUT'},
+      {run: bash check.sh, if: steps.look.outputs.found == ''}"#;
     let repo = host.sample_with(&ONE_STEP.replace("{run: bash check.sh}", condition));
     let ended = host.heal_job(&repo, "test", &["--fixer-cmd", "echo 1 >docs/off"]);
     ended.expect("unverified").because("did not run and pass");
