@@ -61,6 +61,7 @@ fn scripts_that_expand_without_end_are_refused() {
 fn an_actions_name_is_no_option_path_or_command() {
     for uses in [
         "a/b@--upload-pack=x",
+        "a/b@--force",
         "a/../b@v1",
         "a/b@v1'; x",
         "a@v1",
