@@ -1,6 +1,10 @@
 //! Hosts that run CI jobs.
 
-use super::{Ended, Host, Repo, link_image};
+use super::{Ended, Host, Repo, Started, link_image};
+use std::time::Duration;
+
+/// A job installs its packages again in each VM.
+const TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// Small guests. The lab can run no more processors.
 pub const JOB_GUESTS: &str = "[jobs]\nvcpus = 1\nmemory_mib = 1024\n";
@@ -22,7 +26,8 @@ impl Host {
     }
 
     pub fn heal_job(&self, repo: &Repo, job: &str, more: &[&str]) -> Ended {
-        let ended = self.run(&[&["heal", repo.name(), "--job", job], more].concat());
+        let command = self.command(&[&["heal", repo.name(), "--job", job], more].concat());
+        let ended = Started::new(command).wait_within(TIMEOUT);
         self.assert_clean();
         ended
     }

@@ -15,13 +15,18 @@ use std::time::{Duration, Instant};
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    wait_within(TIMEOUT, what, probe)
+}
+
+#[track_caller]
+fn wait_within<T>(timeout: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(began.elapsed() < TIMEOUT, "gave up waiting for {what}");
+        assert!(began.elapsed() < timeout, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
 }
@@ -82,9 +87,13 @@ impl Started {
         wait_for(text, || text_of(&self.stderr).contains(text).then_some(()));
     }
 
-    pub fn wait(mut self) -> Ended {
+    pub fn wait(self) -> Ended {
+        self.wait_within(TIMEOUT)
+    }
+
+    pub fn wait_within(mut self, timeout: Duration) -> Ended {
         let mut peak_kib = 0;
-        let status = wait_for("healhost to end", || {
+        let status = wait_within(timeout, "healhost to end", || {
             let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()));
             let status = status.unwrap_or_default();
             let peak = status

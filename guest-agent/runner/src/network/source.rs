@@ -9,7 +9,7 @@ use hyper::body::Frame;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, USER_AGENT};
 use hyper::http::request::Parts;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -117,10 +117,7 @@ impl Source {
                 sent.unwrap_or_else(|why| text_reply(StatusCode::BAD_GATEWAY, &why.to_string())),
             );
         }
-        let varying = recording::VARYING;
-        let varying = varying.map(|it| head.headers.get(it).map_or(&[][..], |it| it.as_bytes()));
-        let key = recording::key(head.method.as_str(), &head.uri.to_string(), varying, &body);
-        replay(self.recording.exchanges.get(&key)?)
+        replay(look_up(&self.recording, head, &body)?)
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -161,6 +158,18 @@ fn note(notes: &mut BTreeSet<String>, text: &str) {
     }
 }
 
+/// A recorded GET also answers a HEAD. Which files uv sends a HEAD for first varies from run to run.
+fn look_up<'a>(recording: &'a Recording, head: &Parts, body: &[u8]) -> Option<&'a Exchange> {
+    let varying = recording::VARYING;
+    let varying = varying.map(|it| head.headers.get(it).map_or(&[][..], |it| it.as_bytes()));
+    let recorded = |method: &Method| {
+        let key = recording::key(method.as_str(), &head.uri.to_string(), varying, body);
+        recording.exchanges.get(&key)
+    };
+    recorded(&head.method)
+        .or_else(|| recorded(&Method::GET).filter(|_| head.method == Method::HEAD))
+}
+
 fn replay(exchange: &Exchange) -> Option<Reply> {
     let file = File::open(format!("{DIRECTORY}/{}", exchange.body)).ok()?;
     let mut reply = Response::builder().status(exchange.status);
@@ -186,4 +195,32 @@ pub fn text_reply(status: StatusCode, text: &str) -> Reply {
     let mut reply = Response::new(body.boxed_unsync());
     *reply.status_mut() = status;
     reply
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recorded_get_answers_a_head_and_no_other_method() {
+        let url = "https://files.test/a.whl";
+        let exchange = Exchange {
+            url: url.to_owned(),
+            status: 200,
+            headers: Vec::new(),
+            body: String::new(),
+        };
+        let recording = Recording {
+            exchanges: [(recording::key("GET", url, [b"", b""], b""), exchange)].into(),
+            ..Recording::default()
+        };
+        let is_answered = |method| {
+            let request = Request::builder().method(method).uri(url).body(());
+            look_up(&recording, &request.unwrap().into_parts().0, b"").is_some()
+        };
+        assert_eq!(
+            ["GET", "HEAD", "POST"].map(is_answered),
+            [true, true, false]
+        );
+    }
 }
