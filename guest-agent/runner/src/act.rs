@@ -78,7 +78,7 @@ pub fn arguments(
 pub fn variables() -> BTreeMap<String, String> {
     let variables = [
         ("ACT_DISABLE_VERSION_CHECK", "1"),
-        ("AGENT_TOOLSDIRECTORY", "/opt/hostedtoolcache"),
+        ("AGENT_TOOLSDIRECTORY", crate::toolchain::TOOL_CACHE),
         ("DEBIAN_FRONTEND", "noninteractive"),
         ("RUNNER_ENVIRONMENT", "github-hosted"),
         ("RUNNER_NAME", "healhost"),

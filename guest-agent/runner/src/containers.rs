@@ -2,9 +2,10 @@
 //! the guest's own network.
 
 use crate::act::SCRATCH;
-use crate::network::Network;
+use crate::network::{CA_FILE, Network};
 use crate::process::{empty_directory, last_lines, output, write};
 use crate::services;
+use crate::toolchain::TOOL_CACHE;
 use healhost_base::{Context, Error, Result};
 use healhost_jobs::ci::{HOME, TOOLS};
 use healhost_jobs::recording::{Image, service};
@@ -22,20 +23,14 @@ use std::time::{Duration, Instant};
 pub const INSIDE_VARIABLE: &str = "HEALHOST_IN_CONTAINER";
 const READY_WITHIN: Duration = Duration::from_secs(600);
 /// What every container shares with the guest.
-const SHARED: [&str; 5] = [
-    "/dev",
-    "/etc/hosts",
-    "/etc/resolv.conf",
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/sys",
-];
+const SHARED: [&str; 5] = ["/dev", "/etc/hosts", "/etc/resolv.conf", CA_FILE, "/sys"];
 /// What a job's own container shares as well.
 const SHARED_WITH_JOB: [&str; 5] = [
     layout::AGENT,
     layout::HOME,
     layout::WORK,
     "/opt/ci-runner",
-    "/opt/hostedtoolcache",
+    TOOL_CACHE,
 ];
 
 /// The part of an image's configuration that says how to start it.
@@ -95,7 +90,7 @@ pub fn enter(container: &Container, program: &str) -> Result<Command> {
     // Only one user exists in the namespace, so apt cannot become another.
     let apt = root.path.join("etc/apt/apt.conf.d/healhost");
     fs::copy("/etc/apt/apt.conf.d/healhost", apt).ok();
-    fs::create_dir_all(SHARED_WITH_JOB[4]).context("create the tool cache")?;
+    fs::create_dir_all(TOOL_CACHE).context("create the tool cache")?;
     let mut command = root.command();
     command.args(["--uid", "0", "--gid", "0"]);
     command.args(

@@ -1,6 +1,6 @@
 //! Installs the toolchain that a job asks for, in the tool cache.
 
-use crate::network::JAVA_STORE;
+use crate::network::{CA_FILE, JAVA_STORE};
 use crate::process::output;
 use crate::services;
 use healhost_base::{Context, Result};
@@ -10,6 +10,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+pub const TOOL_CACHE: &str = "/opt/hostedtoolcache";
 
 /// Returns the toolchain, once it is ready to use.
 pub fn provide(name: &str, wanted: &str) -> Result<Toolchain> {
@@ -36,7 +38,7 @@ pub fn install(toolchain: &Toolchain) -> Result<()> {
     // conda's OpenSSL has its own list of authorities.
     for name in ["ssl/cacert.pem", "ssl/cert.pem"].map(|name| prefix.join(name)) {
         if fs::remove_file(&name).is_ok() {
-            symlink("/etc/ssl/certs/ca-certificates.crt", name).context("link a file")?;
+            symlink(CA_FILE, name).context("link a file")?;
         }
     }
     match &*toolchain.name {
@@ -74,11 +76,7 @@ fn add_pip(prefix: &Path) -> Result<()> {
         "--retries=0",
         "pip",
     ];
-    let _ = output(
-        python()
-            .args(upgrade)
-            .env("PIP_CERT", "/etc/ssl/certs/ca-certificates.crt"),
-    );
+    let _ = output(python().args(upgrade).env("PIP_CERT", CA_FILE));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use super::version_files::version_in;
 use crate::process::{exec, output};
 use crate::toolchain;
 use crate::tools::rustup::{self, Choice};
-use crate::tools::{packages, uv};
+use crate::tools::{packages, path_with, uv};
 use crate::workflow_files::{add_path, input, is_on, set_output, set_variable};
 use healhost_base::{Context, Error, Result};
 use healhost_jobs::recording::Toolchain;
@@ -49,11 +49,7 @@ pub fn ruby() -> Result<()> {
     let Some(ruby) = ruby.filter(|_| is_on("bundler-cache")) else {
         return Ok(());
     };
-    let path = format!(
-        "{}/bin:{}",
-        ruby.prefix,
-        env::var("PATH").unwrap_or_default()
-    );
+    let path = path_with(&ruby.prefix);
     exec(Command::new("bundle").env("PATH", path).arg("install"))
 }
 

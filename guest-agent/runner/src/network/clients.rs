@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 pub const JAVA_STORE: &str = "/etc/ssl/certs/healhost.jks";
-const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub const CA_FILE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// The gateway has all of a file before it sends any, and a guest may be emulated.
 const PATIENCE: [&str; 4] = [
     "CARGO_HTTP_TIMEOUT",

@@ -7,7 +7,7 @@ mod dns;
 mod server;
 mod source;
 
-pub use clients::JAVA_STORE;
+pub use clients::{CA_FILE, JAVA_STORE};
 pub use source::{Notes, Source};
 
 use crate::services::{self, ADDRESS};

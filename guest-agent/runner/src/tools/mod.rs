@@ -21,12 +21,13 @@ use std::process::Command;
 const DEFAULTS: [(&str, &str, &[&str]); 7] = [
     ("node", "lts/*", &["node", "npm", "npx", "corepack"]),
     ("go", "stable", &["go", "gofmt"]),
-    ("java", "17", &["java", "javac", "jar"]),
+    ("java", DEFAULT_JAVA, &["java", "javac", "jar"]),
     ("maven", "3", &["mvn"]),
     ("gradle", "latest", &["gradle"]),
     ("ruby", "3.2", &["ruby", "gem", "bundle", "rake"]),
     ("cmake", "3", &["cmake", "ctest"]),
 ];
+const DEFAULT_JAVA: &str = "17";
 const OTHERS: [&str; 7] = [
     "apt",
     "apt-get",
@@ -131,7 +132,7 @@ fn default_program(name: &str) -> Result<Command> {
     match *toolchain {
         "node" => drop(command.env("npm_config_prefix", local)),
         "maven" | "gradle" if env::var_os("JAVA_HOME").is_none() => {
-            let java = toolchain::provide("java", DEFAULTS[2].1)?;
+            let java = toolchain::provide("java", DEFAULT_JAVA)?;
             command.env("JAVA_HOME", toolchain::java_home(&java));
         }
         _ => {}
@@ -143,6 +144,6 @@ fn default_program(name: &str) -> Result<Command> {
 }
 
 /// `PATH`, with a toolchain's programs first.
-fn path_with(prefix: &str) -> String {
+pub fn path_with(prefix: &str) -> String {
     format!("{prefix}/bin:{}", env::var("PATH").unwrap_or_default())
 }

@@ -141,6 +141,13 @@ impl Recorded {
     }
 }
 
+impl Request {
+    /// What the proof says of its job, if this is the replay of one.
+    pub(super) fn proven_job(&self) -> Option<&ProvenJob> {
+        self.remedy.replay()?.proven.job.as_ref()
+    }
+}
+
 impl Input {
     /// Why the check is a job that cannot run here.
     pub fn skip_reason(&self) -> Option<String> {
@@ -176,8 +183,7 @@ impl Input {
 impl Prepared<'_> {
     pub fn set_aside(&self) -> Vec<SetAside> {
         let request = self.heal.request;
-        let proven = (request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
-        match (proven, &self.layer.recorded) {
+        match (request.proven_job(), &self.layer.recorded) {
             (Some(proven), _) => proven.set_aside.clone(),
             (None, Some(recorded)) => recorded.set_aside(request.ci.as_ref()),
             (None, None) => Vec::new(),

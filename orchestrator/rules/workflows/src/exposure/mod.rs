@@ -7,7 +7,8 @@ mod reach;
 mod tests;
 mod trigger;
 
-use crate::yaml::{self, Node};
+use crate::workflow::parse_file;
+use crate::yaml::Node;
 use healhost_base::text::one_line;
 use reach::Reach;
 use serde::Serialize;
@@ -80,8 +81,7 @@ fn parse(index: usize, bytes: &[u8]) -> Result<Node, String> {
     } else if bytes.len() > MAX_WORKFLOW_BYTES {
         return Err("it is too large".into());
     }
-    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8")?;
-    let root = yaml::parse(text)?;
+    let root = parse_file(bytes)?;
     // A file of comments is how a workflow is often switched off.
     if root == Node::Null || root.find("on").is_some() {
         Ok(root)

@@ -149,7 +149,7 @@ impl Builder<'_> {
         let Some(recorded) = &label.recorded else {
             return true;
         };
-        let proven = (self.request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
+        let proven = self.request.proven_job();
         let is_recent = now() - label.built_at < RECORDING_LIFE_SECS;
         let is_wanted = match proven {
             Some(proven) => proven.recording == recorded.digest,

@@ -36,7 +36,7 @@ impl Builder<'_> {
             return Ok(None);
         };
         let mut recorded = Recorded::default();
-        let proven = (self.request.remedy.replay()).and_then(|it| it.proven.job.as_ref());
+        let proven = self.request.proven_job();
         match proven.filter(|proven| self.load(&proven.recording).is_ok()) {
             Some(proven) => recorded.digest.clone_from(&proven.recording),
             None => {
