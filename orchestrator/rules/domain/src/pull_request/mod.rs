@@ -6,11 +6,13 @@ mod body;
 mod change_id;
 mod inert;
 mod style;
+mod suggestion;
 
 pub use body::body;
 pub use change_id::change_id;
 pub use inert::span;
 pub use style::CommitStyle;
+pub use suggestion::{Suggestion, suggestions};
 
 use serde::{Deserialize, Serialize};
 
