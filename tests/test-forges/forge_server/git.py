@@ -65,12 +65,33 @@ class BareRepository:
             return name
         return self.try_git("rev-parse", "--verify", f"{name}^{{commit}}")
 
+    def diffs(self, base: str, head: str) -> dict[str, str]:
+        """The hunks of each file that `head` has changed since it left `base`."""
+        diff = self.output("diff", "--no-renames", f"{base}...{head}")
+        file = r"^\+\+\+ b/([^\n]+)\n(@@.*?)(?=^diff --git |\Z)"
+        return dict(re.findall(file, diff, re.MULTILINE | re.DOTALL))
+
+    def shown_lines(self, base: str, head: str, path: str) -> dict[int, int | None]:
+        """The new lines in a file's diff, each with its old number unless it was added."""
+        shown: dict[int, int | None] = {}
+        old = new = 0
+        for line in self.diffs(base, head).get(path, "").splitlines():
+            if header := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
+                old, new = map(int, header.groups())
+            elif line[0] in " +":
+                shown[new] = old if line[0] == " " else None
+            old, new = old + (line[0] in " -"), new + (line[0] in " +")
+        return shown
+
     def git(self, *arguments: str) -> str:
+        return self.output(*arguments).strip()
+
+    def output(self, *arguments: str) -> str:
         command = ["git", "--git-dir", str(self.path), *arguments]
         done = subprocess.run(
             command, env=GIT_ENVIRONMENT, capture_output=True, check=True
         )
-        return done.stdout.decode(errors="replace").strip()
+        return done.stdout.decode(errors="replace")
 
     def try_git(self, *arguments: str) -> str | None:
         try:

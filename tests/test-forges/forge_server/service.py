@@ -46,6 +46,10 @@ class Service(ABC, Generic[Repository]):
     @abstractmethod
     def after_push(self, repository: Repository) -> None: ...
 
+    def is_person(self, secret: str | None) -> bool:
+        """Whether the test itself made a request. Each of its people's tokens starts alike."""
+        return bool(self.person and secret and secret.startswith(self.person))
+
     def answer(self, request: Request) -> Reply:
         if request.path.startswith("/_control/"):
             name = request.path.removeprefix("/_control/")
@@ -78,7 +82,7 @@ class Service(ABC, Generic[Repository]):
             "credential": secret,
             "status": None,
         }
-        if secret != self.person:
+        if not self.is_person(secret):
             with self.lock:
                 self.records.entries.append(entry)
         try:
@@ -106,7 +110,7 @@ class Service(ABC, Generic[Repository]):
 
     def perform(self, request: Request, effect: Callable[[], Reply]) -> Reply:
         fault = NO_FAULT
-        if credential(request) != self.person:
+        if not self.is_person(credential(request)):
             with self.lock:
                 faults = self.records.faults
                 fault = next((f for f in faults if f.matches(request)), NO_FAULT)

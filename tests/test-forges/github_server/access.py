@@ -22,7 +22,7 @@ LEVELS = [None, "read", "write"]
 @dataclass
 class Grant:
     kind: str
-    """`person`, `token`, `jwt` or `installation`."""
+    """`person`, `token`, `sign-in`, `jwt` or `installation`."""
     login: str
     expires: float = math.inf
     owner: str | None = None
@@ -30,6 +30,8 @@ class Grant:
     permissions: dict[str, str] = field(default_factory=dict)
 
     def sees(self, repository: Repository) -> bool:
+        if self.kind not in ("installation", "jwt"):
+            return not repository.is_private or self.login in repository.collaborators
         return self.owner in (None, repository.owner) and (
             self.repositories is None or repository.short_name in self.repositories
         )
@@ -37,7 +39,7 @@ class Grant:
     def require(self, needs: str) -> None:
         """`needs` is like `issues|pull_requests:write`, of which either name will do."""
         names, level = needs.split(":")
-        if self.kind == "installation" and not any(
+        if self.kind in ("installation", "sign-in") and not any(
             covers(self.permissions, name, level) for name in names.split("|")
         ):
             raise Refusal(403, "Resource not accessible by integration")
@@ -56,6 +58,7 @@ class Access:
         self.grants: dict[str, Grant] = {}
         self.person = self.issue("ghp_", Grant("person", "maintainer"))
         self.bot = self.issue("ghp_", Grant("token", "healhost-bot"))
+        self.logins = {"maintainer", "healhost-bot", "healhost[bot]"}
         self.permissions = {
             "actions": "read",
             "checks": "write",

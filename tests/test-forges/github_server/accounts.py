@@ -7,7 +7,6 @@ from .messages import Json, Refusal, Reply, timestamp
 from .state import Call, State, operation, user
 
 APP = {"id": APP_ID, "slug": "healhost", "name": "healhost", "owner": user("acme")}
-BOT_ID = 9001
 QUOTA = 15_000
 
 
@@ -29,10 +28,28 @@ def get_user(call: Call) -> Reply:
     return Reply(200, user(call.grant.login) | {"user_view_type": "private"})
 
 
+def named_user(call: Call) -> Json:
+    if call.arguments["username"] not in call.state.access.logins:
+        raise Refusal(404, "Not Found")
+    return user(call.arguments["username"])
+
+
 @operation("users/get-by-username", "metadata:read")
 def get_named_user(call: Call) -> Reply:
-    named = user(call.arguments["username"])
-    return Reply(200, named | {"id": BOT_ID, "user_view_type": "private"})
+    return Reply(200, named_user(call) | {"user_view_type": "private"})
+
+
+@operation("repos/get-collaborator-permission-level", "metadata:read")
+def get_permission(call: Call) -> Reply:
+    levels, named = call.repository.collaborators, named_user(call)
+    if call.grant.kind != "installation" and levels.get(call.grant.login) in (
+        None,
+        "read",
+    ):
+        raise Refusal(403, "Must have push access to view collaborator permission.")
+    anybody = "none" if call.repository.is_private else "read"
+    level = levels.get(named["login"], anybody)
+    return Reply(200, {"permission": level, "role_name": level, "user": named})
 
 
 @operation("apps/get-authenticated", "jwt")
@@ -126,6 +143,17 @@ def list_commits(call: Call) -> Reply:
             for id, *parents in map(str.split, lines)
         ]
     )
+
+
+@operation("repos/get-commit", "contents:read")
+def get_commit(call: Call) -> Reply:
+    sha = call.repository.commit(call.arguments["ref"])
+    if sha is None:
+        raise Refusal(422, "No commit found for SHA")
+    addresses = call.repository.git("log", "-1", "--format=%ae%n%ce", sha).split("\n")
+    owners = {f"{it}@example.invalid": user(it) for it in call.state.access.logins}
+    author, committer = map(owners.get, addresses)
+    return Reply(200, {"sha": sha, "author": author, "committer": committer})
 
 
 @operation("git/get-ref", "contents:read")

@@ -2,10 +2,11 @@
 
 import zlib
 
-from . import ci, deployments
+from . import ci, conversation, deployments
+from .access import Grant
 from .messages import Json, timestamp
 from .repository import Repository
-from .state import State
+from .state import State, user
 
 
 class Control:
@@ -61,6 +62,36 @@ class Control:
         for pull in self.state.pulls:
             if (pull.repository.name, pull.number) == (repo, number):
                 pull.author, pull.updated_at = author, timestamp(updated_at)
+
+    def add_user(self, login: str) -> Json:
+        access = self.state.access
+        access.logins.add(login)
+        signed_in = Grant("sign-in", login, permissions={"user": "read"})
+        return {
+            "id": user(login)["id"],
+            "token": access.issue("ghu_", signed_in),
+            "full_token": access.issue(access.person, Grant("person", login)),
+        }
+
+    def grant(self, repo: str, login: str, access: str | None) -> None:
+        collaborators = self.state.repositories[repo].collaborators
+        collaborators.pop(login, None)
+        if access:
+            collaborators[login] = access
+
+    def block(self, login: str) -> None:
+        for grant in self.state.access.grants.values():
+            if grant.login == login:
+                grant.expires = 0
+
+    def make_public(self, repo: str) -> None:
+        self.state.repositories[repo].is_private = False
+
+    def flood(self, repo: str, number: int, login: str, count: int) -> None:
+        for pull in self.state.pulls:
+            if (pull.repository.name, pull.number) == (repo, number):
+                for text in map(str, range(count)):
+                    pull.comments.append(conversation.written(self.state, login, text))
 
     def add_rule(self, repo: str, branches: str, rule: Json) -> None:
         self.state.repositories[repo].rules.append((branches, rule))

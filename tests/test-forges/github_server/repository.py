@@ -14,6 +14,8 @@ class Repository(BareRepository):
         self.owner, self.short_name = name.split("/")
         self.id = id
         self.parent: Repository | None = None
+        self.is_private = True
+        self.collaborators = {"maintainer": "admin", "healhost-bot": "write"}
         self.labels: dict[str, Json] = {}
         self.runs: list[Json] = []
         self.jobs: list[Json] = []

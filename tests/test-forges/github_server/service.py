@@ -6,7 +6,7 @@ from pathlib import Path
 from forge_server import service
 from forge_server.messages import Violation, credential
 
-from . import accounts, description, objects, pulls, reruns, rules  # noqa: F401 (each registers its operations)
+from . import accounts, conversation, description, objects, pulls, reruns, rules  # noqa: F401 (each registers its operations)
 from .control import Control
 from .description import Operation
 from .messages import Json, Refusal, Reply, Request, error
@@ -77,7 +77,7 @@ class Service(service.Service[Repository]):
         secret = credential(request)
         reply = service.with_etag(request, reply, salt=secret or "")
         with self.state.lock:
-            is_free = reply.status == 304 or needs == "jwt" or secret == self.person
+            is_free = reply.status == 304 or needs == "jwt" or self.is_person(secret)
             self.state.quota_used += not is_free
             for name, value in accounts.quota(self.state).items():
                 reply.headers.setdefault(f"x-ratelimit-{name}", str(value))

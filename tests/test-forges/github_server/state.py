@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from urllib.parse import parse_qsl, urlencode
 from .access import Access, Grant
 from .messages import Json, Refusal, Reply, Request, timestamp
 from .repository import Repository
+
+BOT_ID = 9001
 
 
 @dataclass
@@ -31,6 +34,10 @@ class Pull:
     created_at: str = field(default_factory=timestamp)
     updated_at: str = field(default_factory=timestamp)
     labels: list[str] = field(default_factory=list)
+    comments: list[Json] = field(default_factory=list)
+    reviews: list[Json] = field(default_factory=list)
+    review_comments: list[Json] = field(default_factory=list)
+    reviewers: list[str] = field(default_factory=list)
 
     @property
     def state(self) -> str:
@@ -66,7 +73,7 @@ class State:
             "name": repository.short_name,
             "full_name": repository.name,
             "owner": user(repository.owner),
-            "private": True,
+            "private": repository.is_private,
             "fork": repository.parent is not None,
             "default_branch": "main",
             "url": f"{self.url}/api/v3/repos/{repository.name}",
@@ -76,7 +83,9 @@ class State:
 
 
 def user(login: str) -> Json:
-    return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+    id = BOT_ID if login == "healhost[bot]" else zlib.crc32(login.encode())
+    kind = "Bot" if login.endswith("[bot]") else "User"
+    return {"id": id, "login": login, "type": kind}
 
 
 @dataclass

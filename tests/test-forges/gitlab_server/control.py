@@ -2,8 +2,17 @@
 
 from forge_server.messages import Json
 
-from . import merge_requests, pipelines
-from .state import Job, Pipeline, Project, State
+from . import merge_requests, notes, pipelines
+from .state import (
+    DEVELOPER,
+    REPORTER,
+    Account,
+    Job,
+    MergeRequest,
+    Pipeline,
+    Project,
+    State,
+)
 
 
 class Control:
@@ -68,6 +77,42 @@ class Control:
 
     def set_bot(self, fields: Json) -> None:
         vars(self.state.bot).update(fields)
+
+    def add_user(self, login: str) -> Json:
+        token = f"{self.state.person.token}-{login}"
+        account = Account(next(self.state.ids), login, 0, token=token)
+        self.state.accounts.append(account)
+        return {"id": account.id, "token": account.sign_in_token, "full_token": token}
+
+    def set_user(self, login: str, fields: Json) -> None:
+        vars(self.state.account(login)).update(fields)
+
+    def grant(self, repo: str, login: str, access: str | None) -> None:
+        roles = {None: 0, "read": REPORTER, "write": DEVELOPER}
+        self.state.account(login).roles[repo] = roles[access]
+
+    def block(self, login: str) -> None:
+        self.state.account(login).state = "blocked"
+
+    def request_changes(
+        self, repo: str, iid: int, login: str, body: str, remarks: list[Json]
+    ) -> None:
+        """A review is its notes, and then a system note."""
+        where = self.state, self._numbered(repo, iid), self.state.account(login)
+        for path, line, text in remarks:
+            position = {"new_path": path, "new_line": line}
+            notes.add(*where, text, type="DiffNote", position=position)
+        if body:
+            notes.add(*where, body)
+        notes.add(*where, "requested changes", system=True)
+
+    def flood(self, repo: str, number: int, login: str, count: int) -> None:
+        request, author = self._numbered(repo, number), self.state.account(login)
+        for text in map(str, range(count)):
+            notes.add(self.state, request, author, text)
+
+    def _numbered(self, repo: str, iid: int) -> MergeRequest:
+        return merge_requests.of_project(self.state, self.state.project(repo))[iid - 1]
 
     def set_page_size(self, size: int) -> None:
         self.state.page_size = size

@@ -61,6 +61,7 @@ def show(state: State, request: MergeRequest) -> Json:
         "draft": bool(DRAFT.match(request.title)),
         "labels": sorted(request.labels),
         "author": request.author.show(),
+        "reviewers": [account.show() for account in request.reviewers],
         "sha": request.sha,
         "merge_commit_sha": request.merge_commit_sha,
         "squash_commit_sha": None,
@@ -68,6 +69,12 @@ def show(state: State, request: MergeRequest) -> Json:
         "updated_at": request.updated_at,
         "web_url": f"{state.url}/{request.project.name}/-/merge_requests/{request.iid}",
     }
+
+
+def diff_refs(request: MergeRequest) -> Json:
+    start = request.project.head(request.target_branch)
+    base = request.project.try_git("merge-base", str(start), str(request.sha))
+    return {"base_sha": base, "start_sha": start, "head_sha": request.sha}
 
 
 def of_project(state: State, project: Project) -> list[MergeRequest]:
@@ -97,6 +104,12 @@ def change(call: Call, request: MergeRequest) -> None:
         for value in (given.get("labels") or [], given.get("add_labels") or []):
             names = value.split(",") if isinstance(value, str) else value
             request.labels |= {name.strip() for name in names}
+        if "reviewer_ids" in given:
+            # So is a reviewer who may not read it.
+            path, accounts = request.project.name, call.state.accounts
+            readers = {it.id: it for it in accounts if it.role_in(path) >= REPORTER}
+            ids = given["reviewer_ids"]
+            request.reviewers = [readers[id] for id in ids if id in readers]
     for name, argument in [*commands, (given.get("state_event"), "")]:
         if name in ("close", "reopen") and request.state != "merged":
             request.state = "closed" if name == "close" else "opened"
@@ -155,10 +168,11 @@ def create(call: Call) -> Reply:
     "render_html include_diverged_commits_count include_rebase_in_progress",
 )
 def read(call: Call) -> Reply:
-    return Reply(200, show(call.state, numbered(call)))
+    request = numbered(call)
+    return Reply(200, show(call.state, request) | {"diff_refs": diff_refs(request)})
 
 
-@route(f"PUT {ONE}", f"state_event {EDITABLE}")
+@route(f"PUT {ONE}", f"state_event reviewer_ids {EDITABLE}")
 def update(call: Call) -> Reply:
     request = numbered(call)
     call.choice("state_event", None, "close reopen")

@@ -22,11 +22,12 @@ def summary(state: State, project: Project) -> Json:
 
 
 def history(project: Project, *arguments: str) -> list[Json]:
-    lines = project.try_git("log", "--format=%H:%P:%s", *arguments, "--") or ""
-    fields = (line.split(":", 2) for line in lines.splitlines())
+    lines = project.try_git("log", "--format=%H:%P:%ae:%ce:%s", *arguments, "--") or ""
+    fields = (line.split(":", 4) for line in lines.splitlines())
     return [
         {"id": id, "short_id": id[:8], "parent_ids": parents.split(), "title": title}
-        for id, parents, title in fields
+        | {"author_email": author, "committer_email": committer}
+        for id, parents, author, committer, title in fields
     ]
 
 
@@ -38,7 +39,25 @@ def commit_of(call: Call, project: Project) -> str:
 
 @route("GET /user")
 def user(call: Call) -> Reply:
-    return Reply(200, call.account.show())
+    return Reply(200, call.account.show_whole())
+
+
+@route("GET /users", f"username search exclude_external {PAGED}")
+def users(call: Call) -> Reply:
+    """A search also finds names that are like its text."""
+    text, accounts = call.arguments.get("search", ""), call.state.accounts
+    if call.is_set("exclude_external"):
+        accounts = [it for it in accounts if not it.is_external]
+    found = [it.show() for it in accounts if text.partition("@")[0] in it.username]
+    return call.page(call.matching(found, "username"))
+
+
+@route("GET /users/{id}")
+def read_user(call: Call) -> Reply:
+    for account in call.state.accounts:
+        if str(account.id) == call["id"]:
+            return Reply(200, account.show_whole())
+    raise refuse(404, "404 User Not Found")
 
 
 @route("GET /personal_access_tokens/self")
@@ -60,9 +79,12 @@ def read_project(call: Call) -> Reply:
 @route("GET members/all/{user_id}")
 def member(call: Call) -> Reply:
     name = call.project(0).name
-    for account in (call.state.person, call.state.bot):
+    for account in call.state.accounts:
         if str(account.id) == call["user_id"] and account.role_in(name):
-            return Reply(200, account.show() | {"access_level": account.role_in(name)})
+            role, end = account.role_in(name), account.membership_ends
+            return Reply(
+                200, account.show() | {"access_level": role, "expires_at": end}
+            )
     raise refuse(404, "404 Not found")
 
 

@@ -58,6 +58,8 @@ class Service(service.Service[Project]):
             with self.lock:
                 account = self.state.identify(credential(request))
                 enough = {"api", "read_api"} if request.method == "GET" else {"api"}
+                if route.path == "/user":
+                    enough.add("read_user")
                 if not enough & set(account.scopes) and "tokens" not in route.path:
                     raise Refused(Reply(403, {"error": "insufficient_scope"}))
                 return route.handler(Call(self.state, request, account, arguments))

@@ -3,7 +3,7 @@
 import itertools
 import secrets
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -31,12 +31,24 @@ class Account:
     scopes: list[str] = field(default_factory=lambda: ["api"])
     expires_at: str | None = None
     token: str = field(default_factory=lambda: f"glpat-{secrets.token_hex(10)}")
+    sign_in_token: str = field(default_factory=lambda: secrets.token_hex(32))
+    """It has only the scope `read_user`."""
+    state: str = "active"
+    is_bot: bool = False
+    is_external: bool = False
+    membership_ends: str | None = None
 
     def role_in(self, name: str) -> int:
         return self.roles.get(name, self.role)
 
     def show(self) -> Json:
-        return {"id": self.id, "username": self.username, "name": self.username}
+        names = {"username": self.username, "name": self.username}
+        return {"id": self.id, "state": self.state} | names
+
+    def show_whole(self) -> Json:
+        """Lists and notes lack these fields."""
+        address = f"{self.username}@example.invalid"
+        return self.show() | {"bot": self.is_bot, "public_email": address}
 
 
 class Project(BareRepository):
@@ -49,6 +61,7 @@ class Project(BareRepository):
             "archived": False,
             "visibility": "private",
             "ci_config_path": "",
+            "repository_access_level": "enabled",
             "builds_access_level": "enabled",
         }
         self.comments: dict[str, list[Json]] = {}
@@ -124,6 +137,8 @@ class MergeRequest:
     description: str | None = None
     state: str = "opened"
     labels: set[str] = field(default_factory=set)
+    reviewers: list[Account] = field(default_factory=list)
+    notes: list[Json] = field(default_factory=list)
     sha: str | None = None
     trial_merge: str | None = None
     merge_commit_sha: str | None = None
@@ -140,6 +155,7 @@ class State:
         self.ids = itertools.count(1000)
         self.person = Account(1, "maintainer", OWNER)
         self.bot = Account(2, "healhost-bot", DEVELOPER)
+        self.accounts = [self.person, self.bot]
         self.projects: list[Project] = []
         self.pipelines: list[Pipeline] = []
         self.merge_requests: list[MergeRequest] = []
@@ -150,10 +166,16 @@ class State:
         self.page_size = 100
 
     def identify(self, token: str | None) -> Account:
-        for account in (self.person, self.bot):
-            if account.token == token:
-                return account
+        for account in self.accounts:
+            if token in (account.token, account.sign_in_token):
+                if account.state != "active":
+                    raise refuse(403, "403 Forbidden - Your account has been blocked.")
+                is_whole = token == account.token
+                return account if is_whole else replace(account, scopes=["read_user"])
         raise refuse(401, "401 Unauthorized")
+
+    def account(self, username: str) -> Account:
+        return next(it for it in self.accounts if it.username == username)
 
     def project(self, name: str, account: Account | None = None) -> Project:
         """By its id or its path. A private one is not found by somebody who is no member."""

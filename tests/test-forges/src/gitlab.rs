@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::accounts::BOT;
 use crate::http::text;
-use crate::{Conclusion, Forge, Job, Report, Run, TestServer, tools};
+use crate::{Conclusion, Forge, Job, Report, Run, TestServer, User, tools};
 
 /// Dropping it fails the test if a request had a route or a parameter that the server lacks.
 pub struct GitLab(TestServer);
@@ -80,6 +80,11 @@ impl GitLab {
     /// first it is a Developer everywhere, with the scope `api`.
     pub fn set_bot(&self, fields: Value) {
         self.control("set_bot", json!({"fields": fields}));
+    }
+
+    /// Sets a person's `roles` by project, `membership_ends`, `is_external` or `is_bot`.
+    pub fn set_user(&self, user: &User, fields: Value) {
+        self.control("set_user", json!({"login": user.login, "fields": fields}));
     }
 
     /// The most items on a page, whatever is asked for.

@@ -95,7 +95,7 @@ pub(crate) fn items(value: &Value) -> &[Value] {
 }
 
 /// A forge's REST API, as a person who may do anything there.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Api {
     pub(crate) url: String,
     pub(crate) token: String,

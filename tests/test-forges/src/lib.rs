@@ -18,6 +18,7 @@
 
 mod accounts;
 mod ci;
+mod conversation;
 mod faults;
 mod forge;
 mod gitea;
@@ -27,6 +28,7 @@ mod gitlab;
 mod http;
 mod job;
 mod merge_requests;
+mod people;
 mod pulls;
 mod runner;
 mod server;
@@ -38,6 +40,7 @@ pub use github::GitHub;
 pub use gitlab::GitLab;
 pub use http::{Response, send};
 pub use job::{Conclusion, Job, Report, Run, WORKFLOW_PATH, workflow};
+pub use people::User;
 pub use pulls::{Pull, PullState};
 pub use server::{Origin, Request, TestServer};
 pub use tools::workflow_run_examples;
