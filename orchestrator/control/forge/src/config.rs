@@ -62,7 +62,7 @@ impl ForgeConfig {
     }
 
     /// The web address, with no slash at its end.
-    pub(crate) fn web(&self) -> &str {
+    pub fn web(&self) -> &str {
         self.url.trim_end_matches('/')
     }
 

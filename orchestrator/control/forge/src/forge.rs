@@ -5,8 +5,10 @@ use crate::model::{
     Access, Activity, Author, Branch, Ci, Concern, Deployments, Drafted, MissingAccess, NewCommit,
     NewPull, Pull, RedHead, Repository, Status,
 };
+use crate::people::{Account, Comment};
 use crate::rules::Rule;
 use async_trait::async_trait;
+use healhost_domain::pull_request::Suggestion;
 use healhost_git::mirror::Source;
 
 /// Receives a log, a chunk at a time.
@@ -119,7 +121,48 @@ pub trait Forge: Send + Sync {
     /// Creates the labels that do not exist yet.
     async fn add_labels(&self, repo: &str, number: u64, labels: &[String]) -> Result<()>;
 
-    /// Shows healhost's verdict on a commit. [`Forge::ci`] does not count it.
+    /// A pull request's newest 1,000 comments, and its reviews that request changes, oldest first.
+    /// It leaves out those of deleted accounts, and those that were imported from another forge.
+    async fn comments(&self, repo: &str, number: u64) -> Result<Vec<Comment>>;
+
+    /// Returns its id. It is sent once, so after an error the comment may be there.
+    async fn post_comment(&self, repo: &str, number: u64, body: &str) -> Result<u64>;
+
+    /// Returns false if the comment is gone.
+    async fn edit_comment(&self, repo: &str, number: u64, id: u64, body: &str) -> Result<bool>;
+
+    /// What the account may do with the repository's code. `None` also if its login is now
+    /// another's. It is refused if the forge's key may not ask.
+    async fn permission(&self, repo: &str, account: &Account) -> Result<Option<Access>>;
+
+    /// Who has this login. `repo` is any repository that the key reaches.
+    async fn account(&self, repo: &str, login: &str) -> Result<Option<Account>>;
+
+    /// Who owns this OAuth access token. `None` if the forge refuses it. It is asked each time,
+    /// without healhost's key and outside its rate limit.
+    async fn signed_in_account(&self, token: &str) -> Result<Option<Account>>;
+
+    /// The accounts of a commit's author, and of its committer if that is a person. They are found
+    /// by addresses that anybody can put in a commit, and GitLab hides those that are not public.
+    async fn commit_authors(&self, repo: &str, commit: &str) -> Result<Vec<Account>>;
+
+    /// Adds a reviewer to those that it has. The forge may refuse one, such as its own author.
+    async fn request_review(&self, repo: &str, number: u64, reviewer: &Account) -> Result<()>;
+
+    /// Offers all of `suggestions` on the pull request's `head`, or returns false and offers none.
+    /// A second call with the same `head` and `note` posts only what an error left out.
+    async fn suggest(
+        &self,
+        _repo: &str,
+        _number: u64,
+        _head: &str,
+        _suggestions: &[Suggestion],
+        _note: &str,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Shows a status on a commit, under healhost's name. [`Forge::ci`] does not count it.
     async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()>;
 
     /// Finds what the forge's key lacks to heal the repository, without changing anything.

@@ -3,6 +3,7 @@
 use crate::config::{ForgeConfig, Kind};
 use crate::forge::Forge;
 use crate::names::is_repo_name;
+use crate::people::OAuthEndpoints;
 use crate::rest::{Client, Profile};
 use crate::{gitea, github, gitlab};
 use healhost_base::Error;
@@ -62,6 +63,15 @@ impl ForgeConfig {
         is_repo_name(repo) && (self.kind.profile().has_subgroups || repo.split('/').count() == 2)
     }
 
+    pub fn oauth(&self) -> OAuthEndpoints {
+        let oauth = &self.kind.profile().oauth;
+        OAuthEndpoints {
+            authorize: format!("{}{}", self.web(), oauth.authorize),
+            token: format!("{}{}", self.web(), oauth.token),
+            scopes: oauth.scopes,
+        }
+    }
+
     /// Fails if this kind of forge keeps no record of deployments.
     pub fn require_deployments(&self) -> Result<(), String> {
         let refusal = self.kind.profile().why_no_deployments;
@@ -84,6 +94,14 @@ mod tests {
             let config: ForgeConfig = toml::from_str(&text).unwrap();
             assert_eq!(config.validate().is_ok(), is_valid, "{url}");
         }
+    }
+
+    #[test]
+    fn people_sign_in_beneath_the_web_address() {
+        let config: ForgeConfig = toml::from_str("url = 'https://a/b/'\nkind = 'gitlab'").unwrap();
+        assert_eq!(config.oauth().authorize, "https://a/b/oauth/authorize");
+        let token = ForgeConfig::default().oauth().token;
+        assert_eq!(token, "https://github.com/login/oauth/access_token");
     }
 
     #[test]

@@ -7,6 +7,8 @@
 //!   compat          the part of GitHub's API that Gitea copies
 //!   rest            what any forge needs: retries, rate limits, the cache, pages and logs
 //! forge, model      the trait, and what it takes and returns
+//! people            accounts and comments
+//! suggestions       the Markdown of a suggested change, and the lines that can take one
 //! rules             what a forge demands of a push
 //! ```
 //!
@@ -23,21 +25,25 @@ mod gitlab;
 mod kinds;
 mod model;
 mod names;
+mod people;
 mod rest;
 mod rules;
 mod secrets;
+mod suggestions;
 #[cfg(test)]
 mod tests;
 
 pub use config::{ForgeConfig, Kind};
 pub use error::{ForgeError, Result};
 pub use forge::{Forge, LogSink};
+pub use healhost_domain::pull_request::Suggestion;
 pub use kinds::open;
 pub use model::{
     Access, Activity, Author, Branch, ChangedFile, Ci, Concern, Deployments, Drafted, Failure,
     JobRun, MissingAccess, NewCommit, NewPull, Pull, PullState, RedHead, Repository, Status,
 };
 pub use names::is_repo_name;
+pub use people::{Account, Comment, CommentKind, OAuthEndpoints};
 pub use rules::{Field, Pattern, Rule};
 
 /// Seconds since 1970.

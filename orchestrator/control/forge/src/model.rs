@@ -1,6 +1,10 @@
 //! What every forge's answers are turned into.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use crate::people::Account;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Access {
     Read,
     Write,
@@ -110,6 +114,8 @@ pub struct Pull {
     pub state: PullState,
     pub is_draft: bool,
     pub labels: Vec<String>,
+    /// `None` if the account was deleted.
+    pub author: Option<Account>,
     /// Its author's login, if that is a bot, such as Dependabot.
     pub bot: Option<String>,
     /// When it was last pushed to, edited or commented on, in seconds since 1970.
@@ -172,7 +178,7 @@ pub struct ChangedFile {
     pub content: Option<Vec<u8>>,
 }
 
-/// healhost's verdict on a commit.
+/// What healhost says of a commit: its verdict on a patch, or that a fix waits.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Status {
     pub is_good: bool,

@@ -16,13 +16,18 @@ const MAX_NAME_PARTS: usize = 22;
 
 /// Whether it is `owner/name`, where the owner may be a group within groups.
 pub fn is_repo_name(text: &str) -> bool {
-    let is_part = |part: &str| {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-        (1..=255).contains(&part.len()) && part.bytes().all(is_plain) && !matches!(part, "." | "..")
-    };
     (2..=MAX_NAME_PARTS).contains(&text.split('/').count())
-        && text.split('/').all(is_part)
+        && text.split('/').all(is_segment)
         && !text.ends_with(".git")
+}
+
+pub fn is_login(text: &str) -> bool {
+    is_segment(text.strip_suffix("[bot]").unwrap_or(text))
+}
+
+fn is_segment(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    (1..=255).contains(&text.len()) && text.bytes().all(is_plain) && !matches!(text, "." | "..")
 }
 
 /// The login, if it is a bot's. Only GitHub's Apps are marked as such, so this goes by the name.
@@ -48,6 +53,10 @@ pub fn is_branch_name(text: &str) -> bool {
 
 pub fn repo(text: &str) -> Result<&str> {
     require(text, is_repo_name, "a repository's owner/name")
+}
+
+pub fn login(text: &str) -> Result<&str> {
+    require(text, is_login, "a login")
 }
 
 pub fn branch(text: &str) -> Result<&str> {

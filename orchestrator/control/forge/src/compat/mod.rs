@@ -5,7 +5,9 @@
 //! refuse values that GitHub's description allows, so one odd item would fail a whole list. And
 //! Gitea's replies lack fields that the models require.
 
+pub mod accounts;
 pub mod ci;
+pub mod comments;
 pub mod jobs;
 pub mod probe;
 pub mod publish;

@@ -1,5 +1,6 @@
 //! Reads pull requests, and checks their names and ids.
 
+use super::accounts::User;
 use super::{Dialect, RepoName, repo_call};
 use crate::error::Result;
 use crate::model::{Branch, Pull, PullState};
@@ -25,11 +26,6 @@ pub struct RawPull {
     body: Option<String>,
     user: Option<User>,
     updated_at: Option<jiff::Timestamp>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct User {
-    login: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,6 +135,7 @@ impl RawPull {
             },
             is_draft: self.draft == Some(true),
             labels: labels.map(|label| label.name).collect(),
+            author: self.user.as_ref().and_then(User::account),
             bot: self.user.and_then(|user| names::bot(&user.login)),
             updated_at: self.updated_at.map(jiff::Timestamp::as_second),
             head_branch,

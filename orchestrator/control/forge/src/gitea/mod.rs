@@ -1,13 +1,15 @@
 //! Gitea and Forgejo, with a token.
 
+mod access;
 mod ci;
+mod conversation;
 mod forgejo;
 mod protection;
 mod rerun;
 
 use crate::compat::probe::{self, Resource};
 use crate::compat::pulls::{self, Label};
-use crate::compat::{self, Dialect, jobs, publish, runs};
+use crate::compat::{self, Dialect, accounts, comments, jobs, publish, runs};
 use crate::error::{ForgeError, Result};
 use crate::forge::{Forge, LogSink};
 use crate::model::{
@@ -15,7 +17,8 @@ use crate::model::{
     RedHead, Repository, Status,
 };
 use crate::names;
-use crate::rest::{Api, Call, CallResult, Client, PageSize, Profile};
+use crate::people::{Account, Comment};
+use crate::rest::{Api, Call, CallResult, Client, OAuth, PageSize, Profile};
 use crate::rules::Rule;
 use async_trait::async_trait;
 use healhost_git::mirror::Source;
@@ -39,6 +42,12 @@ pub const PROFILE: Profile = Profile {
         _ if web.host == "github.com" => Err("Gitea needs its address in forge.url"),
         (None, Some(_), Some(_)) => Err("Gitea has no Apps; set forge.token_file"),
         _ => Ok(()),
+    },
+    // With no scope of the API, a token would get all of them.
+    oauth: OAuth {
+        authorize: "/login/oauth/authorize",
+        token: "/login/oauth/access_token",
+        scopes: &["read:user"],
     },
     has_subgroups: false,
     why_no_deployments: Some(NO_DEPLOYMENTS),
@@ -222,6 +231,40 @@ impl Forge for Gitea {
         }
     }
 
+    async fn comments(&self, repo: &str, number: u64) -> Result<Vec<Comment>> {
+        conversation::read(self, repo, number).await
+    }
+
+    async fn post_comment(&self, repo: &str, number: u64, body: &str) -> Result<u64> {
+        comments::post(self, repo, number, body).await
+    }
+
+    async fn edit_comment(&self, repo: &str, _: u64, id: u64, body: &str) -> Result<bool> {
+        comments::edit(self, repo, id, body).await
+    }
+
+    async fn permission(&self, repo: &str, account: &Account) -> Result<Option<Access>> {
+        access::permission(self, repo, account).await
+    }
+
+    async fn account(&self, repo: &str, login: &str) -> Result<Option<Account>> {
+        access::account(self, repo, login).await
+    }
+
+    async fn signed_in_account(&self, token: &str) -> Result<Option<Account>> {
+        accounts::signed_in(self, token).await
+    }
+
+    async fn commit_authors(&self, repo: &str, commit: &str) -> Result<Vec<Account>> {
+        let commit = names::commit(commit)?;
+        let path = format!("/git/commits/{commit}?stat=false&verification=false&files=false");
+        accounts::commit_authors(self, repo, &path).await
+    }
+
+    async fn request_review(&self, repo: &str, number: u64, reviewer: &Account) -> Result<()> {
+        accounts::request_review(self, repo, number, reviewer).await
+    }
+
     async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()> {
         publish::set_status(self, repo, commit, status).await
     }
@@ -229,14 +272,15 @@ impl Forge for Gitea {
     async fn probe(&self, repo: &str, git: Access) -> Result<Vec<MissingAccess>> {
         let advice_for = |resource| match resource {
             // Gitea 1.25 lists runs to nobody less, not even a collaborator who is an administrator.
-            Resource::Runs => {
-                "put the token's account in a team with administrator access to the repository"
-            }
+            Resource::Runs => access::ADMIN_ADVICE,
             Resource::Labels => "give the token the scope write:issue",
             _ => "give the token the scope write:repository",
         };
         let mut missing = Vec::new();
-        let ended = probe::check_token(self, repo, git, advice_for, &mut missing).await;
+        let mut ended = probe::check_token(self, repo, git, advice_for, &mut missing).await;
+        if ended.is_ok() {
+            ended = access::check(self, repo, &mut missing).await;
+        }
         probe::conclude(missing, ended)
     }
 }

@@ -4,13 +4,16 @@ mod app;
 mod checks;
 mod ci;
 mod commits;
+mod conversation;
 mod deployments;
 mod pages;
 mod rulesets;
 mod session;
 
 use crate::compat::probe::{self, Resource};
-use crate::compat::{self, CONTEXT, Dialect, jobs, publish, pulls, rerun, runs};
+use crate::compat::{
+    self, CONTEXT, Dialect, accounts, comments, jobs, publish, pulls, rerun, runs,
+};
 use crate::config::{DEFAULT_URL, ForgeConfig};
 use crate::error::Result;
 use crate::forge::{Forge, LogSink};
@@ -19,10 +22,12 @@ use crate::model::{
     Pull, RedHead, Repository, Status,
 };
 use crate::names;
-use crate::rest::{Api, Call, CallResult, Client, Fields, Page, PageSize, Profile};
+use crate::people::{Account, Comment};
+use crate::rest::{Api, Call, CallResult, Client, Fields, OAuth, Page, PageSize, Profile};
 use crate::rules::Rule;
 use app::{App, Purpose};
 use async_trait::async_trait;
+use healhost_domain::pull_request::Suggestion;
 use healhost_git::mirror::Source;
 use hyper::Method;
 use octocrab::AuthState;
@@ -59,6 +64,11 @@ pub const PROFILE: Profile = Profile {
             return Err("forge.url must be https://SUBDOMAIN.ghe.com, with no port or path");
         }
         Ok(())
+    },
+    oauth: OAuth {
+        authorize: "/login/oauth/authorize",
+        token: "/login/oauth/access_token",
+        scopes: &[],
     },
     has_subgroups: false,
     why_no_deployments: None,
@@ -366,6 +376,59 @@ impl Forge for GitHub {
             self.call::<IgnoredAny>(&call).await?;
         }
         Ok(())
+    }
+
+    async fn comments(&self, repo: &str, number: u64) -> Result<Vec<Comment>> {
+        conversation::read(self, repo, number).await
+    }
+
+    async fn post_comment(&self, repo: &str, number: u64, body: &str) -> Result<u64> {
+        comments::post(self, repo, number, body).await
+    }
+
+    async fn edit_comment(&self, repo: &str, _: u64, id: u64, body: &str) -> Result<bool> {
+        comments::edit(self, repo, id, body).await
+    }
+
+    async fn permission(&self, repo: &str, account: &Account) -> Result<Option<Access>> {
+        let advice = "give the key's account write access to the repository";
+        let answer = accounts::permission(self, repo, &account.login, advice).await?;
+        let Some(answer) = answer.filter(|answer| answer.is_of(account)) else {
+            return Ok(None);
+        };
+        match accounts::access(&answer.permission) {
+            None if !self.repository(repo).await?.is_private => Ok(Some(Access::Read)),
+            access => Ok(access),
+        }
+    }
+
+    async fn account(&self, repo: &str, login: &str) -> Result<Option<Account>> {
+        accounts::named(self, repo, login).await
+    }
+
+    async fn signed_in_account(&self, token: &str) -> Result<Option<Account>> {
+        accounts::signed_in(self, token).await
+    }
+
+    async fn commit_authors(&self, repo: &str, commit: &str) -> Result<Vec<Account>> {
+        // The pages are of its files.
+        let path = format!("/commits/{}?per_page=1", names::commit(commit)?);
+        accounts::commit_authors(self, repo, &path).await
+    }
+
+    async fn request_review(&self, repo: &str, number: u64, reviewer: &Account) -> Result<()> {
+        accounts::request_review(self, repo, number, reviewer).await
+    }
+
+    async fn suggest(
+        &self,
+        repo: &str,
+        number: u64,
+        head: &str,
+        suggestions: &[Suggestion],
+        note: &str,
+    ) -> Result<bool> {
+        conversation::suggest(self, repo, number, head, suggestions, note).await
     }
 
     async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()> {

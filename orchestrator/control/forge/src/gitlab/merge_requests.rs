@@ -1,11 +1,13 @@
 //! Reads merge requests, and checks their names and ids.
 
+use super::accounts::User;
 use super::{GitLab, project, project_call};
 use crate::compat::pulls::{MAX_CLOSED, MAX_OPEN};
 use crate::error::Result;
 use crate::model::{Branch, Pull, PullState};
 use crate::names::{self, is_branch_name};
 use crate::rest::{Api, Call};
+use healhost_base::text::one_line;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -17,7 +19,8 @@ pub struct MergeRequest {
     state: String,
     draft: Option<bool>,
     pub labels: Option<Vec<String>>,
-    author: Option<Author>,
+    author: Option<User>,
+    pub reviewers: Option<Vec<User>>,
     updated_at: Option<jiff::Timestamp>,
     /// Absent once the fork is deleted.
     source_project_id: Option<u64>,
@@ -29,12 +32,6 @@ pub struct MergeRequest {
     squash_commit_sha: Option<String>,
     title: String,
     description: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Author {
-    username: String,
-    bot: Option<bool>,
 }
 
 pub async fn open(api: &GitLab, repo: &str) -> Result<Vec<Pull>> {
@@ -54,10 +51,14 @@ pub async fn ended(api: &GitLab, repo: &str) -> Result<Vec<Pull>> {
 }
 
 pub async fn read(api: &GitLab, repo: &str, number: u64) -> Result<Pull> {
-    let path = format!("/merge_requests/{number}");
-    let call = project_call(repo, &path, format!("read merge request !{number}"))?;
+    let call = read_call(repo, number)?;
     let request: MergeRequest = api.get(&call).await?;
     request.required(api, repo, &call).await
+}
+
+pub fn read_call(repo: &str, number: u64) -> Result<Call<'_>> {
+    let path = format!("/merge_requests/{number}");
+    project_call(repo, &path, format!("read merge request !{number}"))
 }
 
 pub async fn find(api: &GitLab, repo: &str, head: Branch<'_>) -> Result<Option<Pull>> {
@@ -143,7 +144,11 @@ impl MergeRequest {
             state,
             is_draft: self.draft == Some(true),
             labels: self.labels.unwrap_or_default(),
-            bot: self.author.and_then(Author::bot),
+            author: self.author.as_ref().and_then(User::account),
+            bot: self
+                .author
+                .filter(User::is_bot)
+                .map(|it| one_line(&it.username, 100)),
             updated_at: self.updated_at.map(jiff::Timestamp::as_second),
             head_branch: self.source_branch,
             head,
@@ -153,15 +158,5 @@ impl MergeRequest {
             title: self.title,
             body: self.description.unwrap_or_default(),
         }))
-    }
-}
-
-impl Author {
-    /// Older servers do not mark bots, but name the accounts of tokens and services in fixed ways.
-    fn bot(self) -> Option<String> {
-        match self.bot == Some(true) || self.username.starts_with("service_account_") {
-            true => Some(healhost_base::text::one_line(&self.username, 100)),
-            false => names::bot(&self.username),
-        }
     }
 }

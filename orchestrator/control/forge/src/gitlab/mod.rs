@@ -1,15 +1,18 @@
 //! GitLab, hosted or self-managed, with an access token.
 
+mod accounts;
 mod ci;
 mod deployments;
 mod exposure;
 mod jobs;
 mod merge_requests;
+mod notes;
 mod pipelines;
 mod probe;
 mod project;
 mod publish;
 mod push_rules;
+mod suggestions;
 mod text;
 
 use crate::error::Result;
@@ -19,9 +22,11 @@ use crate::model::{
     RedHead, Repository, Status,
 };
 use crate::names;
-use crate::rest::{Api, Call, CallResult, Client, Fields, Page, PageSize, Profile};
+use crate::people::{Account, Comment};
+use crate::rest::{Api, Call, CallResult, Client, Fields, OAuth, Page, PageSize, Profile};
 use crate::rules::Rule;
 use async_trait::async_trait;
+use healhost_domain::pull_request::Suggestion;
 use healhost_git::mirror::Source;
 use hyper::Request;
 use hyper::header::HeaderValue;
@@ -35,6 +40,11 @@ pub const PROFILE: Profile = Profile {
         }
         (None, Some(_), Some(_)) => Err("GitLab has no Apps; set forge.token_file"),
         _ => Ok(()),
+    },
+    oauth: OAuth {
+        authorize: "/oauth/authorize",
+        token: "/oauth/token",
+        scopes: &["read_user"],
     },
     has_subgroups: true,
     why_no_deployments: None,
@@ -184,6 +194,49 @@ impl Forge for GitLab {
 
     async fn add_labels(&self, repo: &str, number: u64, labels: &[String]) -> Result<()> {
         publish::add_labels(self, repo, number, labels).await
+    }
+
+    async fn comments(&self, repo: &str, number: u64) -> Result<Vec<Comment>> {
+        notes::conversation(self, repo, number).await
+    }
+
+    async fn post_comment(&self, repo: &str, number: u64, body: &str) -> Result<u64> {
+        notes::post(self, repo, number, body).await
+    }
+
+    async fn edit_comment(&self, repo: &str, number: u64, id: u64, body: &str) -> Result<bool> {
+        notes::edit(self, repo, number, id, body).await
+    }
+
+    async fn permission(&self, repo: &str, account: &Account) -> Result<Option<Access>> {
+        accounts::permission(self, repo, account).await
+    }
+
+    async fn account(&self, repo: &str, login: &str) -> Result<Option<Account>> {
+        accounts::named(self, repo, login).await
+    }
+
+    async fn signed_in_account(&self, token: &str) -> Result<Option<Account>> {
+        accounts::signed_in(self, token).await
+    }
+
+    async fn commit_authors(&self, repo: &str, commit: &str) -> Result<Vec<Account>> {
+        accounts::commit_authors(self, repo, names::commit(commit)?).await
+    }
+
+    async fn request_review(&self, repo: &str, number: u64, reviewer: &Account) -> Result<()> {
+        publish::request_review(self, repo, number, reviewer).await
+    }
+
+    async fn suggest(
+        &self,
+        repo: &str,
+        number: u64,
+        head: &str,
+        suggestions: &[Suggestion],
+        note: &str,
+    ) -> Result<bool> {
+        suggestions::suggest(self, repo, number, head, suggestions, note).await
     }
 
     async fn report(&self, repo: &str, commit: &str, status: &Status) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Finds what the token lacks. What it may do is its scopes and its account's role together.
 
+use super::accounts::DEVELOPER;
 use super::{GitLab, project, project_call};
 use crate::compat::probe::conclude;
 use crate::error::{ForgeError, Result};
@@ -7,9 +8,6 @@ use crate::model::{Access, MissingAccess};
 use crate::rest::{Api, Call};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
-/// The access level of the role Developer.
-const DEVELOPER: u32 = 30;
 
 #[derive(Deserialize)]
 pub struct Token {

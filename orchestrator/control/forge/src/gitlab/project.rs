@@ -19,7 +19,9 @@ pub struct Project {
     /// Absent while the repository is empty.
     default_branch: Option<String>,
     pub archived: Option<bool>,
-    visibility: Option<String>,
+    pub visibility: Option<String>,
+    /// `private` keeps the code to members, whatever the visibility.
+    pub repository_access_level: Option<String>,
     forked_from_project: Option<Named>,
     ci_config_path: Option<String>,
     builds_access_level: Option<String>,

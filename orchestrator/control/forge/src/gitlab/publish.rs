@@ -1,4 +1,4 @@
-//! The calls that change something: merge requests, their labels, and comments on commits.
+//! The calls that change something: merge requests, their labels and reviewers, and commits' comments.
 
 use super::merge_requests::{self, MergeRequest};
 use super::text::{self, without_quick_actions};
@@ -7,6 +7,7 @@ use crate::compat::publish::find_after_failure;
 use crate::error::Result;
 use crate::model::{Drafted, NewPull, Pull, PullState, Status};
 use crate::names;
+use crate::people::Account;
 use crate::rest::{Api, Call};
 use healhost_base::text::one_line;
 use hyper::Method;
@@ -90,6 +91,32 @@ pub async fn add_labels(api: &GitLab, repo: &str, number: u64, labels: &[String]
     match labels.iter().find(|name| !is_attached(name)) {
         Some(name) => Err(call.refused(format!("the forge left out {name}"))),
         None => Ok(()),
+    }
+}
+
+/// GitLab replaces the whole list, and silently drops whom it will not take. On the free tier,
+/// that is any reviewer but the first.
+pub async fn request_review(
+    api: &GitLab,
+    repo: &str,
+    number: u64,
+    reviewer: &Account,
+) -> Result<()> {
+    let ids = |request: MergeRequest| -> Vec<_> {
+        let reviewers = request.reviewers.into_iter().flatten();
+        reviewers.map(|user| user.id).collect()
+    };
+    let mut wanted = ids(api.get(&merge_requests::read_call(repo, number)?).await?);
+    if wanted.contains(&reviewer.id) {
+        return Ok(());
+    }
+    wanted.push(reviewer.id);
+    let login = names::login(&reviewer.login)?;
+    let change = json!({ "reviewer_ids": wanted });
+    let call = update(repo, number, &format!("ask {login} to review"), change)?;
+    match ids(api.call(&call).await?).contains(&reviewer.id) {
+        true => Ok(()),
+        false => Err(call.refused("the forge left that reviewer out")),
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 /// Entries hold only the fields that are read, so raise this when a cached struct gains one.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 const MAX_BYTES: u64 = 128 << 20;
 /// Each file counts as at least this large, which also bounds the number of entries.
 const BLOCK: u64 = 4096;

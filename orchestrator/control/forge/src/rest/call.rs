@@ -73,6 +73,18 @@ pub struct CallError {
     pub error: ForgeError,
 }
 
+impl CallError {
+    /// Adds `advice` if the key was not allowed to make the call.
+    pub fn advise(self, advice: &str) -> ForgeError {
+        match (self.status, self.error) {
+            (Some(403), ForgeError::Refused(why)) => {
+                ForgeError::Refused(format!("{why}; {advice}"))
+            }
+            (_, error) => error,
+        }
+    }
+}
+
 pub type CallResult<T> = std::result::Result<T, CallError>;
 
 impl From<ForgeError> for CallError {

@@ -21,6 +21,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 /// A page of 100 pull requests, each with the longest body, is about half of this.
@@ -34,6 +35,8 @@ pub struct Client {
     pub api: Endpoint,
     pub transport: Transport,
     pub secrets: Secrets,
+    /// The id of the token's account, once it has been read.
+    pub(super) own_id: OnceLock<u64>,
     cache: Cache,
     rate_limit: RateLimit,
 }
@@ -67,6 +70,7 @@ impl Client {
             api: Endpoint::parse(api_url)?,
             transport,
             secrets,
+            own_id: OnceLock::new(),
             cache: Cache::new(cache, &identity, may_write_cache),
             rate_limit: RateLimit::default(),
         })
@@ -218,7 +222,7 @@ fn root_cause(mut error: &dyn std::error::Error) -> String {
 }
 
 /// An error reply's `message`, and what its `errors` add.
-fn explanation(body: &[u8]) -> String {
+pub(super) fn explanation(body: &[u8]) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let details = body["errors"].as_array().into_iter().flatten().take(5);
     let details = details.filter_map(|error| match error.as_str().or(error["message"].as_str()) {

@@ -6,11 +6,13 @@ mod client;
 pub mod log;
 mod pages;
 mod rate_limit;
+mod sign_in;
 mod transport;
 
 pub use call::{Call, CallError, CallResult};
 pub use client::{Client, Reply};
 pub use pages::{Page, PageSize, Pages};
+pub use sign_in::OAuth;
 pub use transport::{BoxError, Transport};
 
 use crate::config::ForgeConfig;
@@ -24,12 +26,15 @@ use serde::{Deserialize, Serialize};
 use std::result::Result as StdResult;
 
 const MAX_ETAG_BYTES: usize = 256;
+/// The longest list that is read through to find its end.
+const MAX_PASSED_ITEMS: usize = 10_000;
 
 /// What is known of a kind of forge before it is opened.
 pub struct Profile {
     pub api_url: fn(&ForgeConfig) -> String,
     /// Checks the settings that are particular to it. The endpoint is `forge.url`.
     pub validate: fn(&ForgeConfig, &Endpoint) -> StdResult<(), &'static str>,
+    pub oauth: OAuth,
     pub has_subgroups: bool,
     pub why_no_deployments: Option<&'static str>,
     pub open: fn(Client) -> StdResult<Box<dyn Forge>, String>,
@@ -44,6 +49,11 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Fields for T {}
 struct Cached<T> {
     etag: String,
     value: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Identified {
+    id: u64,
 }
 
 /// A forge says how a call is authorised, and gets conditional requests and lists from that.
@@ -104,6 +114,32 @@ pub trait Api: Sync {
             pages.add(self.page(&call).await?);
         }
         Ok(pages.items)
+    }
+
+    /// The last `max` items of a list that the forge cannot reverse.
+    async fn list_last<T: Fields>(&self, call: &Call<'_>, max: usize) -> CallResult<Vec<T>> {
+        let mut pages = Pages::new(call, Self::PAGE_SIZE, MAX_PASSED_ITEMS);
+        while let Some(call) = pages.next_call() {
+            pages.add(self.page(&call).await?);
+            pages.items.drain(..pages.items.len().saturating_sub(max));
+        }
+        if pages.is_full() {
+            let why = format!("there are {MAX_PASSED_ITEMS} or more");
+            return Err(call.refused(why).into());
+        }
+        Ok(pages.items)
+    }
+
+    /// The id of the token's account. A GitHub App has none.
+    async fn own_id(&self, repo: &str) -> Result<u64> {
+        let known = &self.client().own_id;
+        if let Some(id) = known.get() {
+            return Ok(*id);
+        }
+        let call = Call::new(repo, "/user".into(), "read the token's account")?;
+        let own = self.get::<Identified>(&call).await;
+        let own = own.map_err(|failed| failed.advise("`healhost doctor` names what it lacks"))?;
+        Ok(*known.get_or_init(|| own.id))
     }
 
     /// Like [`Api::list`], for a reply whose shape the forge's own [`Api::page`] does not know.

@@ -60,6 +60,8 @@ pub struct Pages<'a, T> {
     call: Call<'a>,
     next_path: Option<String>,
     pages_read: usize,
+    /// The items read so far, with those that the caller has taken out.
+    items_read: usize,
     page_items: usize,
     max_items: usize,
 }
@@ -74,6 +76,7 @@ impl<'a, T> Pages<'a, T> {
             next_path: Some(format!("{}1", call.path)),
             call,
             pages_read: 0,
+            items_read: 0,
             page_items: size.items,
             max_items,
         }
@@ -85,18 +88,23 @@ impl<'a, T> Pages<'a, T> {
         Some(call)
     }
 
+    pub fn is_full(&self) -> bool {
+        self.items_read == self.max_items
+    }
+
     pub fn add(&mut self, page: Page<T>) {
         let count = page.items.len();
-        self.items.extend(page.items);
-        self.items.truncate(self.max_items);
+        let wanted = count.min(self.max_items - self.items_read);
+        self.items.extend(page.items.into_iter().take(wanted));
+        self.items_read += wanted;
         self.pages_read += 1;
         let max_pages = self.max_items.div_ceil(MIN_PAGE_ITEMS);
-        if count == 0 || self.items.len() == self.max_items || self.pages_read >= max_pages {
+        if count == 0 || self.is_full() || self.pages_read >= max_pages {
             return;
         }
         // A full page keeps its ETag when a page is added after it, so its cached link may be stale.
         let may_go_on =
-            count >= self.page_items || page.total.is_some_and(|total| self.items.len() < total);
+            count >= self.page_items || page.total.is_some_and(|total| self.items_read < total);
         let numbered = || format!("{}{}", self.call.path, self.pages_read + 1);
         self.next_path = page.next.or_else(|| may_go_on.then(numbered));
     }

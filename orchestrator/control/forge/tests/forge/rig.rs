@@ -1,8 +1,8 @@
 //! A repository on a test forge, and clients for it.
 
-use healhost_forge::{Branch, Ci, Drafted, Forge, ForgeConfig, ForgeError, NewPull, Pull};
+use healhost_forge::{Account, Branch, Ci, Drafted, Forge, ForgeConfig, ForgeError, NewPull, Pull};
 use healhost_test_forges as servers;
-use healhost_test_forges::{Origin, Request, WORKFLOW_PATH, workflow};
+use healhost_test_forges::{Origin, Request, User, WORKFLOW_PATH, workflow};
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
@@ -39,6 +39,11 @@ impl Rig {
         [Self::app, Self::gitea, Self::gitlab]
             .into_iter()
             .map(|start| start())
+    }
+
+    /// Also GitHub with a token, where it matters whom the key acts as.
+    pub fn each_key() -> impl Iterator<Item = Self> {
+        Self::each().chain(std::iter::once_with(Self::github))
     }
 
     pub fn on(server: servers::Forge) -> Self {
@@ -108,6 +113,34 @@ impl Rig {
         commit
     }
 
+    /// Pushes a commit of `file` with this text, and returns its id.
+    pub fn push_text(&self, branch: &str, text: &str) -> String {
+        let commit = self.commit(text);
+        let refspec = format!("HEAD:refs/heads/{branch}");
+        self.server.push(&self.repo, self.tree.path(), &refspec);
+        commit
+    }
+
+    /// Pushes a commit by these addresses to `main`, and returns its id.
+    pub fn push_as(&self, author: &str, committer: &str) -> String {
+        let people = format!("-c author.email={author} -c committer.email={committer}");
+        self.git(&format!("{people} commit --allow-empty --message=change"));
+        self.server.push(&self.repo, self.tree.path(), "HEAD:main");
+        self.git("rev-parse HEAD")
+    }
+
+    /// The number of a new pull request by the maintainer.
+    pub fn topic(&self) -> u64 {
+        self.advance(&self.repo, "topic");
+        self.server.open_pull(&self.repo, "topic", "main", false)
+    }
+
+    pub fn member(&self, stem: &str, access: &str) -> User {
+        let user = self.server.add_user(stem);
+        self.server.grant(&self.repo, &user, Some(access));
+        user
+    }
+
     pub fn main(&self) -> String {
         self.server.head(&self.repo, "main").unwrap()
     }
@@ -154,6 +187,14 @@ impl Rig {
             .iter()
             .filter(is_meant)
             .count()
+    }
+}
+
+pub fn account(user: &User) -> Account {
+    Account {
+        id: user.id,
+        login: user.login.clone(),
+        is_bot: false,
     }
 }
 
