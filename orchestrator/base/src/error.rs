@@ -11,6 +11,12 @@ pub enum Error {
     /// The request cannot work as it was made: bad input, missing rights or a missing program.
     #[error("{0}")]
     InvalidInput(String),
+    /// There is no such thing, or the caller may not know of it.
+    #[error("{0}")]
+    NotFound(String),
+    /// The caller may not do that.
+    #[error("{0}")]
+    Forbidden(String),
     /// A guest declined a request, and can take another. The text is the guest's: untrusted.
     #[error("{0}")]
     Declined(String),

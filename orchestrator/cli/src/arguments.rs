@@ -117,6 +117,8 @@ pub enum Command {
     Watch(WatchCommand),
     /// Do what `tick` does, until stopped
     Serve,
+    /// Open the web console on loopback, with a link that works once
+    Console(crate::console::ConsoleOptions),
     /// Have the service read its configuration and keys again. It keeps the old if the new are bad
     Reload,
     /// Supply VMs to the service, as healhost-sandbox.service does

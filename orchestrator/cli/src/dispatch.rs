@@ -6,7 +6,7 @@ use crate::flags::Evidence;
 use crate::program::Program;
 use crate::{operator, replay};
 use healhost_base::{Error, Result};
-use healhost_controller::api::Controller;
+use healhost_controller::api::{Caller, Controller};
 use healhost_domain::Outcome;
 use healhost_git::patch_file::PatchFile;
 use healhost_pipeline::heal::{Recording, Remedy};
@@ -63,7 +63,7 @@ impl Program<'_> {
                 let controller = Controller {
                     config: &self.config,
                     root: &self.root,
-                    caller: &self.caller,
+                    caller: &Caller::operator(&self.caller),
                     progress: self.progress,
                 };
                 return operator::run(command, &controller, self.output()).await;
@@ -77,6 +77,7 @@ impl Program<'_> {
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
             Command::Digest(_)
             | Command::Serve
+            | Command::Console(_)
             | Command::Reload
             | Command::SandboxService
             | Command::Worker { .. } => {

@@ -6,6 +6,7 @@ mod arguments;
 mod audit;
 mod bench;
 mod benchmark;
+mod console;
 mod demo;
 mod digest;
 mod dispatch;
@@ -19,7 +20,6 @@ mod init;
 mod maintenance;
 mod operator;
 mod output;
-mod page;
 mod privilege;
 mod program;
 mod proof;
@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
         let line = format!("healhost: {}", one_line(&error.to_string(), 2000));
         tracing::error!("{line}");
         match error {
-            Error::InvalidInput(_) => BAD_INPUT,
+            Error::InvalidInput(_) | Error::NotFound(_) | Error::Forbidden(_) => BAD_INPUT,
             _ => Outcome::Error.exit_code(),
         }
     }))

@@ -126,7 +126,7 @@ fn starts_vms(command: &Command) -> bool {
         Command::Eval(options) => options.starts_vms(),
         Command::Bench(options) => options.measures(),
         // An approval verifies its patch again if the branch has moved.
-        Command::Operator(OperatorCommand::Approve { .. }) => true,
+        Command::Operator(OperatorCommand::Approve { .. }) | Command::Console(_) => true,
         Command::Demo { .. }
         | Command::Replay(_)
         | Command::Serve
@@ -144,7 +144,11 @@ fn needs_of(config: &Config, root: &Path) -> Needs {
     let runs_theirs = programs.any(|path| only_its_owner_may_run(&path));
     // A collector is a shell command, so what it runs and writes cannot be known.
     let has_collector = config.sources.iter().any(|source| source.command.is_some());
-    let addresses = [config.server.listen, config.telemetry.listen];
+    let addresses = [
+        config.server.listen,
+        config.telemetry.listen,
+        config.console.listen,
+    ];
     Needs {
         other_users_files: writes_theirs || runs_theirs || has_collector,
         low_port: (addresses.iter().flatten()).any(|it| (1..1024).contains(&it.port())),

@@ -104,6 +104,7 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
 fn configured(named: &NamedCheck) -> Result<Setting> {
     let policy = load_policy(named.policy.as_deref().unwrap_or(Path::new("default")))?;
     Ok(Setting {
+        is_for_readers: false,
         directory: named.subdirectory().map(str::to_owned),
         inputs: named.inputs.clone(),
         allow_hosts: named.allow_hosts.clone(),

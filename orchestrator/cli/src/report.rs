@@ -52,7 +52,7 @@ pub fn summary(record: &Record) -> String {
     lines.join("\n") + "\n"
 }
 
-pub fn fixer(record: &Record) -> Option<String> {
+fn fixer(record: &Record) -> Option<String> {
     record.fixer.as_ref().map(|name| match record.confidence {
         Some(share) => format!("{name}, with a confidence of {share}"),
         None => name.clone(),

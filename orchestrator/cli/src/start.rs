@@ -1,6 +1,7 @@
 //! Decides which process carries a command out, and as whom. It runs before any second thread.
 
 use crate::arguments::{Arguments, Command};
+use crate::console::{self, Answerer};
 use crate::output::Output;
 use crate::program::Program;
 use crate::runtime::block_on;
@@ -48,6 +49,13 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         command = Command::Operator(operation);
     }
     let caller = healhost_base::account::caller();
+    let output = Output { json, progress };
+    if let Command::Console(options) = &command
+        && let Some(service) = running_service(file.as_deref(), &root)?
+    {
+        let console = console::run(options, Answerer::Service(service), (root, caller), output);
+        return block_on(console).and(Ok(0));
+    }
     let mut config = Config::load(file.as_deref())?;
     // The sample is healhost's own code, and its flag's help says that it downloads.
     config.gateway.allow_registries |= matches!(command, Command::Demo { ci: true, .. });
@@ -58,6 +66,10 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
     let owner = (config.service.owner_of(&root)).filter(|_| require_root().is_ok());
     if let Some(account) = &owner {
         privilege::drop_on_packaged_host(&command, account, &config, progress)?;
+    }
+    if let Command::Console(options) = &command {
+        let workers = Answerer::Workers(ConfigSource::File(config, file).into());
+        return block_on(console::run(options, workers, (root, caller), output)).and(Ok(0));
     }
     if let Command::Heal {
         target,
@@ -101,7 +113,9 @@ fn serve(
         }
     };
     block_on(async {
-        healhost_controller::serve::serve(config_source, &StateDir::open(root)?, progress).await
+        let state = StateDir::open(root)?;
+        healhost_controller::serve::serve(config_source, &state, progress, healhost_console::open)
+            .await
     })
 }
 

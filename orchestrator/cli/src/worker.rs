@@ -1,12 +1,11 @@
-//! `healhost worker`, which only `serve` starts.
+//! `healhost worker`, which only `serve` and `console` start.
 
 use crate::output::write_json;
 use crate::runtime::block_on;
 use healhost_base::Result;
 use healhost_controller::api::{Api, Controller};
-use healhost_controller::control::Call;
 use healhost_controller::watch::Watcher;
-use healhost_controller::worker::Job;
+use healhost_controller::worker::{Call, Job};
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
 
@@ -22,7 +21,7 @@ pub fn heal(repo: &str, progress: &Progress) -> Result<u8> {
     })
 }
 
-/// Answers one call from the control socket, and prints the result for `serve`.
+/// Answers one call from the control socket or the console, and prints the result.
 pub fn answer(progress: &Progress) -> Result<u8> {
     let job = Job::<Call>::read()?;
     let result = job.config().and_then(|config| {

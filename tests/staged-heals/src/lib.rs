@@ -22,6 +22,9 @@ pub trait Stage {
 
     /// Makes copies of a heal, with its events, attempts and calls, which no signature covers.
     fn multiply(&self, id: &str, copies: u32);
+
+    /// Moves the heals and their calls into the past, so that each day up to now has `per_day`.
+    fn spread(&self, per_day: u32);
 }
 
 fn connect(ledger: &Ledger) -> Connection {
@@ -59,7 +62,8 @@ impl Stage for Ledger {
                  (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {copies}) SELECT i FROM n;
              INSERT INTO heals (id, repo, base, command, incident, state, outcome, tree, started_at, \
                  request, fingerprint) SELECT i, repo, i, command, incident, state, outcome, tree, \
-                 started_at, hex(zeroblob(1500)), i % 1000 FROM n, heals WHERE id = '{id}';
+                 started_at, json_set(coalesce(request, '{{}}'), '$.policy', hex(zeroblob(1500))), \
+                 i % 1000 FROM n, heals WHERE id = '{id}';
              INSERT INTO events (seq, heal, at, kind, state, detail, payload, previous, hash, keyid, sig) \
                  SELECT seq - 1000 * i, i, at, kind, state, detail, payload, previous, hash, keyid, sig FROM n, events \
                  WHERE heal = '{id}' ORDER BY i, seq;
@@ -68,6 +72,15 @@ impl Stage for Ledger {
              INSERT INTO calls (heal, at, deadline, model, attempt, state, reserved, tokens, money) \
                  SELECT i, at, deadline, model, attempt, state, reserved, tokens, money FROM n, calls \
                  WHERE heal = '{id}';"
+        );
+        connect(self).execute_batch(&script).unwrap();
+    }
+
+    fn spread(&self, per_day: u32) {
+        let script = format!(
+            "UPDATE heals SET started_at = strftime('%Y-%m-%dT%H:%M:%fZ', \
+                 julianday() - ((SELECT max(rowid) FROM heals) - rowid) / {per_day}.0);
+             UPDATE calls SET at = (SELECT started_at FROM heals WHERE id = heal);"
         );
         connect(self).execute_batch(&script).unwrap();
     }

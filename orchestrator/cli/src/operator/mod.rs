@@ -6,7 +6,7 @@ mod stats;
 mod status;
 
 use crate::output::{Output, write_result};
-use crate::{page, report};
+use crate::report;
 use clap::Subcommand;
 use healhost_base::Result;
 use healhost_base::text::{harmless, one_line};
@@ -41,6 +41,19 @@ pub enum OperatorCommand {
         /// Words for the record
         #[arg(long)]
         reason: Option<String>,
+    },
+    /// Have a heal's failure healed again. A patch that waits for approval is withdrawn
+    Retry {
+        /// A heal's id, or the start of it
+        id: String,
+        /// Words for the fixers
+        #[arg(long)]
+        hint: Option<String>,
+    },
+    /// Stop a running heal
+    Cancel {
+        /// A heal's id, or the start of it
+        id: String,
     },
     /// Reopen an incident that ended in an error
     Reset {
@@ -114,6 +127,14 @@ pub async fn run(command: OperatorCommand, api: &impl Api, output: Output<'_>) -
             return Ok((!decided.is_under_way).into());
         }
         Decline { id, reason } => print_offer(&api.decline(id, reason).await?, output)?,
+        Retry { id, hint } => {
+            let retried = api.retry(id, hint).await?;
+            output.print(&retried, "its failure waits for the next tick\n".to_owned())?;
+        }
+        Cancel { id } => {
+            let cancelled = api.cancel(id).await?;
+            output.print(&cancelled, format!("heal {} is stopping\n", cancelled.heal))?;
+        }
         Reset { id } => {
             let reopened = api.reset(id).await?;
             let line = format!("{} waits for the next tick", reopened.description);
@@ -144,7 +165,9 @@ pub async fn run(command: OperatorCommand, api: &impl Api, output: Output<'_>) -
             let diff = harmless(&api.patch(id).await?);
             output.print(&json!({"diff": diff}), diff)?;
         }
-        Show { id, html: true, .. } => write_result(&page::page(&api.heal_details(id).await?))?,
+        Show { id, html: true, .. } => {
+            write_result(&healhost_console::heal_page(&api.heal_details(id).await?))?;
+        }
         Show { id, .. } => {
             let record = api.heal(id).await?;
             output.print(&record, report::details(&record))?;

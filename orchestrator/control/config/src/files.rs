@@ -1,6 +1,6 @@
 //! The files that the configuration names.
 
-use super::Config;
+use super::{Config, Repo};
 use healhost_base::settings::NamedFile;
 use std::path::Path;
 
@@ -16,14 +16,12 @@ impl Config {
                 &mut self.publish.signing_key_file,
             ),
         ];
-        let checks = self.repos.iter_mut().flat_map(|repo| &mut repo.checks);
-        let policies = checks
-            .filter_map(|check| NamedFile::public("repo.check.policy", &mut check.policy))
-            .filter(|policy| !matches!(policy.path.to_str(), Some("default" | "strict")));
-        (own.into_iter().flatten().chain(policies))
+        (own.into_iter().flatten())
+            .chain(self.repos.iter_mut().flat_map(Repo::files))
             .chain(self.gateway.named_files())
             .chain(self.forges.values_mut().flat_map(|forge| forge.files()))
             .chain(self.server.files())
+            .chain(self.console.files())
             .chain(self.notify.files())
             .chain(self.telemetry.files())
             .chain(self.sources.iter_mut().flat_map(|source| source.files()))

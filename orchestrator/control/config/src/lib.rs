@@ -1,6 +1,7 @@
 //! The configuration file. Every key has a default.
 #![forbid(unsafe_code)]
 
+pub mod console;
 pub mod detector;
 mod files;
 mod forges;
@@ -84,6 +85,7 @@ pub struct Config {
     pub admission: Rules,
     pub publish: Publish,
     pub server: ServerConfig,
+    pub console: console::ConsoleConfig,
     pub notify: NotifyConfig,
     pub service: Service,
     pub telemetry: TelemetryConfig,
@@ -311,6 +313,7 @@ impl Config {
         self.context.validate(&names)?;
         (self.second_opinion.iter()).try_for_each(ReviewerConfig::validate)?;
         self.server.validate_for(&self.sources)?;
+        self.console.validate(self)?;
         self.notify.validate()?;
         self.model.validate().and(self.budget.validate())
     }

@@ -1,7 +1,8 @@
 //! `[[repo]]` tables: a repository, and the checks that the operator has written for it.
 
-use super::{MAX_SECS, Mode, RUNS, TriageTo, check_ranges};
+use super::{MAX_SECS, Mode, NotifyConfig, RUNS, TriageTo, check_ranges};
 use crate::detector;
+use healhost_base::settings::NamedFile;
 use healhost_domain::fixer_input::MAX_NOTES;
 use healhost_domain::intake::Class;
 use healhost_forge::is_repo_name;
@@ -39,6 +40,14 @@ pub struct Repo {
     pub fixers: Vec<String>,
     #[serde(default)]
     pub publish: Mode,
+    /// How many people must approve a patch: one or two.
+    #[serde(default = "Repo::default_approvers")]
+    pub approvers: u8,
+    /// Whether healhost comments on its pull requests and reads commands there. It does unless
+    /// this is false.
+    pub comments: Option<bool>,
+    /// Where its notices go, in place of `[notify]`.
+    pub notify: Option<NotifyConfig>,
     /// The operator's word, without which nothing is pushed unapproved.
     #[serde(default)]
     pub branches_reach_no_secrets: bool,
@@ -115,6 +124,17 @@ impl Repo {
         vec![Class::Ci, Class::Demo]
     }
 
+    fn default_approvers() -> u8 {
+        1
+    }
+
+    pub(super) fn files(&mut self) -> impl Iterator<Item = NamedFile<'_>> {
+        let policies = (self.checks.iter_mut())
+            .filter_map(|check| NamedFile::public("repo.check.policy", &mut check.policy))
+            .filter(|policy| !matches!(policy.path.to_str(), Some("default" | "strict")));
+        policies.chain(self.notify.iter_mut().flat_map(NotifyConfig::files))
+    }
+
     /// Why no forge could make it a watched one.
     pub fn why_never_watched(&self) -> Option<&'static str> {
         if self.watch == Some(false) {
@@ -186,6 +206,14 @@ impl Repo {
                     "in the repo {name:?}, `publish = \"direct\"` runs CI on unreviewed code, so it \
                      needs `branches_reach_no_secrets = true`; `healhost doctor` checks that"
                 ));
+            } else if !(1..=2).contains(&repo.approvers) {
+                return Err(format!("in the repo {name:?}, `approvers` must be 1 or 2"));
+            } else if repo.approvers > 1 && repo.publish == Mode::Direct {
+                return Err(format!(
+                    "in the repo {name:?}, `publish = \"direct\"` would bypass `approvers`"
+                ));
+            } else if let Some(Err(why)) = repo.notify.as_ref().map(NotifyConfig::validate) {
+                return Err(format!("in the repo {name:?}, {why}"));
             } else if repo.fork.as_ref().is_some_and(|fork| !is_repo_name(fork)) {
                 return Err(format!("in the repo {name:?}, `fork` must be OWNER/NAME"));
             } else if (repo.deploy_tags.iter().chain(&repo.deploy_environment)).any(String::is_empty) {

@@ -83,23 +83,32 @@ impl ServerConfig {
     }
 
     pub fn tls(&self) -> Result<Option<TlsAcceptor>, String> {
-        const KEY: &str = "server.tls_key_file";
-        let (Some(cert_file), Some(key_file)) = (&self.tls_cert_file, &self.tls_key_file) else {
-            return Ok(None);
-        };
-        let chain = CertificateDer::pem_file_iter(cert_file)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .map_err(|cause| format!("cannot read server.tls_cert_file {cert_file:?}: {cause}"))?;
-        // The parser's own error may quote a line of the key.
-        let key = PrivateKeyDer::from_pem_slice(secret_file::read(key_file, KEY)?.as_bytes())
-            .map_err(|_| format!("{KEY} {key_file:?} holds no unencrypted PEM key"))?;
-        let provider = aws_lc_rs::default_provider().into();
-        let config = tokio_rustls::rustls::ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .and_then(|tls| tls.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|cause| format!("cannot use {cert_file:?} with {key_file:?}: {cause}"))?;
-        Ok(Some(Arc::new(config).into()))
+        tls("server", &self.tls_cert_file, &self.tls_key_file)
     }
+}
+
+/// The TLS that the listener of the configuration's `table` asks for.
+pub fn tls(
+    table: &str,
+    cert_file: &Option<PathBuf>,
+    key_file: &Option<PathBuf>,
+) -> Result<Option<TlsAcceptor>, String> {
+    let (Some(cert_file), Some(key_file)) = (cert_file, key_file) else {
+        return Ok(None);
+    };
+    let chain = CertificateDer::pem_file_iter(cert_file)
+        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+        .map_err(|cause| format!("cannot read {table}.tls_cert_file {cert_file:?}: {cause}"))?;
+    let name = format!("{table}.tls_key_file");
+    // The parser's own error may quote a line of the key.
+    let key = PrivateKeyDer::from_pem_slice(secret_file::read(key_file, &name)?.as_bytes())
+        .map_err(|_| format!("{name} {key_file:?} holds no unencrypted PEM key"))?;
+    let provider = aws_lc_rs::default_provider().into();
+    let config = tokio_rustls::rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .and_then(|tls| tls.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|cause| format!("cannot use {cert_file:?} with {key_file:?}: {cause}"))?;
+    Ok(Some(Arc::new(config).into()))
 }
 
 /// A secret that senders prove that they have. The configuration calls its file `key`.

@@ -27,6 +27,8 @@ pub struct Notice {
     pub repo: String,
     pub heal: Option<String>,
     pub reason: String,
+    /// Where to act on it. healhost builds this from its configuration.
+    pub url: String,
 }
 
 pub struct Notifier {
@@ -125,14 +127,16 @@ fn payload(notice: &Notice, secrets: &[String]) -> String {
     let heal = notice.heal.as_ref().map(|heal| clear(heal, MAX_NAME));
     let reason = clear(&notice.reason, MAX_REASON);
     let of_heal = heal.iter().map(|heal| format!(", heal {}", quoted(heal)));
+    let url = &notice.url;
     let text = format!(
-        "healhost: {} in {}{}: {}",
+        "healhost: {} in {}{}: {} {url}",
         quoted(&event),
         quoted(&repo),
         of_heal.collect::<String>(),
         quoted(&reason)
     );
-    json!({"event": event, "repo": repo, "heal": heal, "reason": reason, "text": text}).to_string()
+    json!({"event": event, "repo": repo, "heal": heal, "reason": reason, "url": url, "text": text})
+        .to_string()
 }
 
 /// Wraps untrusted text as inline code. Slack acts on `<!channel>` and links a bare domain even in

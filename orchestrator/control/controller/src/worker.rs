@@ -1,11 +1,13 @@
 //! The processes that `serve` starts: one for each heal, and one for each call of the API.
 
+use crate::api::{Caller, Request, Response};
 use crate::config_snapshot::{ConfigSnapshot, SnapshotHandle, sealed};
 use healhost_base::{Context, Error, Result, systemd};
 use healhost_config::Config;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use tokio::process::Command;
 
 /// The configuration that `serve` works from. A worker keeps it alive, and its keys with it,
@@ -22,6 +24,13 @@ pub struct Job<T> {
     config: ConfigLocation,
     pub root: PathBuf,
     pub input: T,
+}
+
+/// The input of a worker that answers one call of the API.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub caller: Caller,
+    pub request: Request,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +57,20 @@ impl ConfigSource {
             }
             (_, error) => error,
         }
+    }
+
+    /// Has a worker answer `call`, so that a slow or failing one cannot hold up this process. The
+    /// worker logs where this process does, and prints its result.
+    pub async fn call(&self, root: &Path, call: Call) -> Result<Response> {
+        let mut worker = self.worker(root, None, call)?;
+        let worker = worker.stdout(Stdio::piped()).kill_on_drop(true).spawn();
+        let ended = worker.context("start a worker")?.wait_with_output().await;
+        let ended = ended.context("wait for a worker")?;
+        let result = serde_json::from_slice::<Result<Response>>(&ended.stdout);
+        let result = result
+            .map_err(|_| ended.status)
+            .context("finish the call")?;
+        result.map_err(|error| self.with_file_names(error))
     }
 
     /// A worker that heals and publishes for `repo`. Without one, it answers the call in `input`.

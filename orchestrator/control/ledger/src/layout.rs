@@ -11,6 +11,11 @@ pub fn outputs(id: &str) -> String {
     format!("{HEALS}/{id}")
 }
 
+/// Where all that a VM prints goes, below the state directory.
+pub fn vm_log(heal: &str, vm: &str, role: &str) -> String {
+    format!("{}/{vm}-{role}.log", outputs(heal))
+}
+
 /// Whether a path below the state directory is that of a file in some heal's directory.
 pub fn is_output(path: &str) -> bool {
     let steps: Vec<_> = path.split('/').collect();

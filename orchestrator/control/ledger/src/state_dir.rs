@@ -9,6 +9,9 @@ use healhost_domain::Outcome;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+/// The file, in a running heal's claim, that asks it to stop.
+const CANCEL: &str = "cancel";
+
 pub struct StateDir {
     pub store: Store,
     pub ledger: Ledger,
@@ -62,6 +65,27 @@ impl StateDir {
     /// Whether a live process has claimed the heal.
     pub fn is_running(&self, id: &str) -> Result<bool> {
         self.store.is_claimed(&claim_name(id))
+    }
+
+    /// Asks a running heal to stop. Returns false if it is not running.
+    pub fn cancel(&self, id: &str, who: &str) -> Result<bool> {
+        if !self.is_running(id)? || self.ledger.record(id)?.outcome.is_some() {
+            return Ok(false);
+        }
+        self.ledger
+            .note(id, "cancel", &format!("asked for by {who}"))?;
+        let request = self.store.claim_path(&claim_name(id)).join(CANCEL);
+        match std::fs::write(request, who) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            written => written.context("cancel the heal").and(Ok(true)),
+        }
+    }
+
+    /// Who has asked for the running heal to stop.
+    pub fn cancelled_by(&self, id: &str) -> Option<String> {
+        let request = self.store.claim_path(&claim_name(id)).join(CANCEL);
+        // It is empty for a moment while it is written.
+        (std::fs::read_to_string(request).ok()).filter(|who| !who.is_empty())
     }
 
     /// The ledger will name files in it, so it must outlast a power cut.

@@ -7,6 +7,7 @@
 
 pub mod address;
 pub mod client;
+mod connection_limit;
 mod endpoint;
 pub mod listener;
 mod proxy;

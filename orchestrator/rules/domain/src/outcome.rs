@@ -23,7 +23,7 @@ pub enum Outcome {
     Rejected,
     /// The check is still red on the patched commit, or has lost tests.
     Unverified,
-    /// No fixer was allowed to run.
+    /// No fixer was allowed to run, or a person cancelled the heal.
     Skipped,
     /// A fault of the host.
     Error,

@@ -67,10 +67,11 @@ impl State {
         use {Outcome::*, State::*};
         match (self, next) {
             (Done(_), _) => false,
-            (_, Done(Error))
-            | (Admitted, Prepare | Done(Skipped | Environment | Rejected))
+            // A person can cancel a heal at any step.
+            (_, Done(Error | Skipped))
+            | (Admitted, Prepare | Done(Environment | Rejected))
             | (Prepare, Reproduce | Done(Environment))
-            | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment | Skipped))
+            | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment))
             | (Reproduce, Done(Recorded | Flaky | NoFix | NeedsHuman))
             | (Fix, Gate)
             | (Gate, Verify)

@@ -2,30 +2,23 @@
 
 use super::{Controller, Page, Paged};
 use crate::stats::{Stats, TestHistory};
-use healhost_base::{Context, Error, Result, sha256};
+use healhost_base::{Context, Error, Result};
+use healhost_domain::Outcome;
+use healhost_ledger::Record;
 use healhost_ledger::db::history::is_called;
-use healhost_ledger::proof::{self, Opened};
-use healhost_ledger::{Record, StateDir};
+use healhost_ledger::db::search::{HealSearch, HealSummary};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use std::path::Path;
 
 const MAX_HEALS_PER_PAGE: u32 = 1000;
 
-#[derive(Serialize, Deserialize)]
-pub struct HealDetails {
-    pub record: Record,
-    pub patch: Option<VerifiedPatch>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct VerifiedPatch {
-    /// For reading. Bytes that are not UTF-8 are replaced.
-    pub text: String,
-    pub sha256: String,
-    /// Why the patch must not be trusted: its proof does not hold, or differs from the ledger.
-    pub problem: Option<String>,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct HealFilter {
+    /// The name of a watched repository.
+    pub repo: Option<String>,
+    pub outcome: Option<Outcome>,
+    /// The start of a heal's id or of its commit's, or else words in its check or its reason.
+    pub text: Option<String>,
 }
 
 impl Controller<'_> {
@@ -41,11 +34,34 @@ impl Controller<'_> {
         self.state_with(&id)?.ledger.record(&id)
     }
 
-    pub(super) async fn heal_details(&self, id: String) -> Result<HealDetails> {
-        let state = self.state_with(&id)?;
-        let record = state.ledger.record(&id)?;
-        let patch = VerifiedPatch::of(&state, &record);
-        Ok(HealDetails { record, patch })
+    pub(super) async fn find_heals(
+        &self,
+        filter: HealFilter,
+        page: Page,
+    ) -> Result<Paged<HealSummary>> {
+        let visible = match &filter.repo {
+            Some(name) => Some(self.visible_in([self.visible_repo(name)?])),
+            None if self.caller.sees_host() => None,
+            None => Some(self.visible_in(self.visible_repos())),
+        };
+        // A page after a hidden heal would tell that it exists.
+        let before = page.after.map(|id| self.visible_heal(&id).map(|it| it.id));
+        let before = before.transpose()?;
+        self.read(|state| {
+            let (mut items, next) = state.ledger.search_heals(&HealSearch {
+                visible: visible.as_ref(),
+                outcome: filter.outcome,
+                text: filter.text.as_deref().map(str::trim),
+                before: before.as_deref(),
+                limit: page.limit,
+            })?;
+            for heal in &mut items {
+                if let Some(repo) = self.watched_at(&heal.repo) {
+                    heal.repo.clone_from(&repo.name);
+                }
+            }
+            Ok(Paged { items, next })
+        })
     }
 
     pub(super) async fn patch(&self, id: String) -> Result<String> {
@@ -65,40 +81,4 @@ impl Controller<'_> {
             ..Stats::of(&histories)
         })
     }
-}
-
-impl VerifiedPatch {
-    fn of(state: &StateDir, record: &Record) -> Option<Self> {
-        // A missing patch is reported by the check of its proof.
-        let patch = std::fs::read(record.patch.as_ref()?).unwrap_or_default();
-        let problem = match proof::open(state, Path::new(record.proof.as_ref()?)) {
-            Ok(opened) => disagreement(&opened, record),
-            Err(why) => Some(why.to_string()),
-        };
-        Some(Self {
-            text: String::from_utf8_lossy(&patch).into_owned(),
-            sha256: sha256(&patch),
-            problem,
-        })
-    }
-}
-
-/// What is shown comes from the ledger, so the proof must say the same.
-fn disagreement(opened: &Opened, record: &Record) -> Option<String> {
-    if !opened.is_signed {
-        let why = "its proof is unsigned, as early ones are; `healhost replay` makes a signed one";
-        return Some(why.to_owned());
-    }
-    let proven = &opened.statement["predicate"];
-    let shown = [
-        ("heal", json!(record.id)),
-        ("outcome", json!(record.outcome)),
-        ("base", json!(record.base)),
-        ("tree", json!(record.tree)),
-        ("evidence", json!(record.evidence)),
-    ];
-    let (field, _) = shown
-        .iter()
-        .find(|(field, value)| proven[field] != *value)?;
-    Some(format!("its proof and the ledger differ in the {field}"))
 }

@@ -102,10 +102,11 @@ impl Controller<'_> {
         }
         if !is_under_way(offer.state) {
             read_patch(self.root, &offer.patch, &offer.patch_sha256)?;
+            let quorum = watcher.quorum(repo, &offer).await?;
             state
                 .ledger
                 .amend_recalling(&name, &offer.recall(), |repo, _| {
-                    repo.decide(&offer.id, true, self.caller, reason.as_deref())
+                    repo.approve(&offer.id, &self.caller.person, reason.as_deref(), &quorum)
                 })?;
         }
         watcher.guard(watcher.publish_now(repo, &offer.id)).await?;
@@ -118,7 +119,7 @@ impl Controller<'_> {
         state
             .ledger
             .amend_recalling(&name, &offer.recall(), |repo, _| {
-                repo.decide(&offer.id, false, self.caller, reason.as_deref())
+                repo.decline(&offer.id, &self.caller.person, reason.as_deref())
             })?;
         Ok(self.decided(&state, &offer.id)?.offer)
     }
@@ -126,7 +127,9 @@ impl Controller<'_> {
     pub(super) async fn reset(&self, id: String) -> Result<Reopened> {
         let state = self.state_with(&id)?;
         let (name, incident) = find_incident(&state, &id)?;
-        (state.ledger).amend(&name, |repo, _| repo.reset(&incident.id, self.caller))?;
+        (state.ledger).amend(&name, |repo, _| {
+            repo.reset(&incident.id, &self.caller.person.to_string())
+        })?;
         Ok(Reopened {
             description: incident.describe(),
             incident: incident.id,

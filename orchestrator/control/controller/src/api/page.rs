@@ -1,5 +1,6 @@
 //! Lists come in pages, so that a front end need not take more than it shows.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Which part of a list is wanted.
@@ -10,7 +11,8 @@ pub struct Page {
     pub limit: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PageOf{T}")]
 pub struct Paged<T> {
     pub items: Vec<T>,
     /// The next page's `after`. The last page has none.

@@ -4,10 +4,11 @@ use super::Controller;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_ledger::StateDir;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Pauses {
     /// Who paused each repository, and why. The empty name stands for all of them.
     pub pauses: BTreeMap<String, String>,
@@ -21,7 +22,11 @@ impl Controller<'_> {
     ) -> Result<Pauses> {
         let repo = repo.map(|name| self.configured_name(&name)).transpose()?;
         let reason = reason.map(|words| format!(": {}", one_line(&words, 200)));
-        let clause = format!("paused by {}{}", self.caller, reason.unwrap_or_default());
+        let clause = format!(
+            "paused by {}{}",
+            self.caller.person,
+            reason.unwrap_or_default()
+        );
         let pauses = (StateDir::open(self.root)?.ledger).set_pause(repo, true, &clause)?;
         Ok(Pauses { pauses })
     }
@@ -30,7 +35,8 @@ impl Controller<'_> {
     pub(super) async fn resume(&self, repo: Option<String>) -> Result<Pauses> {
         let repo = repo.map(|name| self.configured_name(&name)).transpose()?;
         let ledger = StateDir::open(self.root)?.ledger;
-        let pauses = ledger.set_pause(repo, false, &format!("resumed by {}", self.caller))?;
+        let pauses =
+            ledger.set_pause(repo, false, &format!("resumed by {}", self.caller.person))?;
         for state in ledger.repo_states()? {
             if repo.is_none_or(|name| name == state.repo) {
                 ledger.amend(&state.repo, |state, _| {

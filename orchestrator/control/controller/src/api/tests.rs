@@ -13,7 +13,7 @@ impl Api for OverJson {
         let controller = Controller {
             config: &toml::from_str(&format!("repo = [{{name = '{NAME}'}}]")).unwrap(),
             root: &self.0.path().join("state"),
-            caller: "an operator",
+            caller: &Caller::operator("an operator"),
             progress: &Progress::default(),
         };
         let response = controller.call(from_value(json!(request)).unwrap()).await;

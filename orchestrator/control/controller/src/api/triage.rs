@@ -43,7 +43,12 @@ impl Controller<'_> {
         let (name, before) = found.ok_or_else(none)?;
         if !is_approved || !matches!(before, Approved | Pushed | Open) {
             state.ledger.amend(&name, |repo, _| {
-                repo.decide_triage_report(&day, is_approved, self.caller, reason.as_deref())
+                repo.decide_triage_report(
+                    &day,
+                    is_approved,
+                    &self.caller.person.to_string(),
+                    reason.as_deref(),
+                )
             })?;
         }
         if is_approved {

@@ -1,6 +1,6 @@
 //! The command line's end of the control socket. It blocks, so that it needs no second thread.
 
-use super::{Call, DirectoryId, Message, Reply};
+use super::{DirectoryId, Message, Reply};
 use crate::api::{Api, Request, Response};
 use crate::config_snapshot::ConfigFiles;
 use healhost_base::account::caller;
@@ -11,6 +11,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 /// A running service.
+#[derive(Clone)]
 pub struct Client {
     socket: PathBuf,
     /// The owner of the state directory.
@@ -36,6 +37,14 @@ impl Client {
     pub fn reload(&self, files: ConfigFiles) -> Result<String> {
         match self.send(&Message::Reload(files))? {
             Some(Reply::Reloaded(remarks)) => Ok(remarks),
+            _ => Err(has_stopped()),
+        }
+    }
+
+    pub fn call_blocking(&self, request: Request) -> Result<Response> {
+        let caller = caller();
+        match self.send(&Message::Call { request, caller })? {
+            Some(Reply::Call(response)) => Ok(response),
             _ => Err(has_stopped()),
         }
     }
@@ -78,11 +87,7 @@ impl Client {
 
 impl Api for Client {
     async fn call(&self, request: Request) -> Result<Response> {
-        let caller = caller();
-        match self.send(&Message::Call(Call { request, caller }))? {
-            Some(Reply::Call(response)) => Ok(response),
-            _ => Err(has_stopped()),
-        }
+        self.call_blocking(request)
     }
 }
 

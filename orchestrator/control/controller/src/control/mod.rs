@@ -20,7 +20,11 @@ use std::path::Path;
 enum Message {
     /// Asks which state directory the service runs on.
     Directory,
-    Call(Call),
+    Call {
+        request: Request,
+        /// Only root is believed, since it knows who ran `sudo`. The service names anyone else.
+        caller: String,
+    },
     Reload(ConfigFiles),
 }
 
@@ -30,14 +34,6 @@ enum Reply {
     Call(Response),
     /// What the operator should know about the new configuration.
     Reloaded(String),
-}
-
-/// A request of the API, and who makes it.
-#[derive(Serialize, Deserialize)]
-pub struct Call {
-    pub request: Request,
-    /// Only root is believed, since it knows who ran `sudo`. For anyone else the service fills it in.
-    pub caller: String,
 }
 
 /// The same for every path that leads to one directory.

@@ -1,17 +1,16 @@
 //! The service's end of the control socket. Each call runs in a worker process, so that a slow or
 //! failing one cannot hold up polling.
 
-use super::{Call, DirectoryId, Message, Reply};
-use crate::api::Response;
+use super::{DirectoryId, Message, Reply};
+use crate::api::Caller;
 use crate::config_snapshot::ConfigFiles;
-use crate::worker::ConfigSource;
+use crate::worker::{Call, ConfigSource};
 use healhost_base::account::Account;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};
 use healhost_sandbox::bind_socket;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -103,13 +102,16 @@ impl Handler {
                 Err(Error::InvalidInput("only root may reload".into()))
             }
             Message::Reload(files) => self.reload(files).await.map(Reply::Reloaded),
-            Message::Call(Call { request, caller }) => {
+            Message::Call { request, caller } => {
                 let caller = match uid {
                     0 => one_line(&caller, 200),
                     _ => Account::of(uid).to_string(),
                 };
                 tracing::debug!(caller, ?request, "a call on the control socket");
-                self.call(Call { request, caller }).await.map(Reply::Call)
+                let caller = Caller::operator(caller);
+                let config_source = self.config_source.borrow().clone();
+                let call = config_source.call(&self.root, Call { caller, request });
+                call.await.map(Reply::Call)
             }
         }
     }
@@ -120,20 +122,6 @@ impl Handler {
         let sent = self.reloads.send(Reload { files, answer }).await;
         sent.map_err(|_| stopping())?;
         answered.await.map_err(|_| stopping())?
-    }
-
-    /// The worker logs where the service does, and prints its result.
-    async fn call(&self, call: Call) -> Result<Response> {
-        let config_source = self.config_source.borrow().clone();
-        let mut worker = config_source.worker(&self.root, None, call)?;
-        let worker = worker.stdout(Stdio::piped()).kill_on_drop(true).spawn();
-        let ended = worker.context("start a worker")?.wait_with_output().await;
-        let ended = ended.context("wait for a worker")?;
-        let result = serde_json::from_slice::<Result<Response>>(&ended.stdout);
-        let result = result
-            .map_err(|_| ended.status)
-            .context("finish the call")?;
-        result.map_err(|error| config_source.with_file_names(error))
     }
 }
 

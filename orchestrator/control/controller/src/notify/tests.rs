@@ -45,6 +45,7 @@ async fn a_notice_is_posted_as_signed_json_to_the_exact_url() {
         repo: "acme/app".into(),
         heal: Some("3f2a".into()),
         reason: "it saw a shared secret".into(),
+        url: "https://heal.test/heals/3f2a".into(),
     };
     let (request, sent) = exchange(&notice, 200).await;
     sent.unwrap();
@@ -56,7 +57,8 @@ async fn a_notice_is_posted_as_signed_json_to_the_exact_url() {
     let expected = json!({
         "event": "approval-needed", "repo": "acme/app", "heal": "3f2a",
         "reason": "it saw [redacted]",
-        "text": "healhost: `approval-needed` in `acme/app`, heal `3f2a`: `it saw [redacted]`",
+        "text": "healhost: `approval-needed` in `acme/app`, heal `3f2a`: `it saw [redacted]` https://heal.test/heals/3f2a",
+        "url": "https://heal.test/heals/3f2a",
     });
     assert_eq!(serde_json::from_str::<Value>(body).unwrap(), expected);
 }
@@ -69,6 +71,7 @@ fn untrusted_words_cannot_mention_link_or_leave_their_code() {
         repo: hostile.clone(),
         heal: Some(hostile.clone()),
         reason: hostile,
+        url: String::new(),
     };
     let payload: Value = serde_json::from_str(&payload(&notice, &[])).unwrap();
     let text = payload["text"].as_str().unwrap();

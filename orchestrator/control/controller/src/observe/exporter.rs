@@ -13,7 +13,9 @@ use healhost_base::{Error, Result};
 use healhost_config::{Config, TelemetryConfig};
 use healhost_ledger::StateDir;
 use healhost_net::listener;
-use healhost_net::server::{NO_ROUTE, TextResponse, method_not_allowed, serve_one};
+use healhost_net::server::{
+    MAX_SENDER_TIME, NO_ROUTE, TextResponse, method_not_allowed, serve_one,
+};
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::future::pending;
@@ -57,7 +59,8 @@ impl Exporter {
             )
             .fallback(NO_ROUTE)
             .with_state(sender);
-        let serve = move |socket| serve_one(socket, Instant::now(), router.clone());
+        let serve =
+            move |socket| serve_one(socket, Instant::now(), router.clone(), MAX_SENDER_TIME);
         Ok(Some(Self {
             address,
             scrapes: Mutex::new(scrapes),

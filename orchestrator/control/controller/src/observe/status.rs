@@ -18,6 +18,7 @@ use healhost_ledger::db::Trail;
 use healhost_ledger::db::figures::Tally;
 use healhost_ledger::{Ledger, StateDir};
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -25,10 +26,11 @@ use std::path::Path;
 const MAX_CAUSE: usize = 1000;
 
 /// Seconds since 1970, which JSON shows in RFC 3339.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Time(pub i64);
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     /// That of the program that reports.
     pub version: String,
@@ -56,7 +58,7 @@ pub struct Status {
 }
 
 /// One that has found no room to write what it knows has no version and no times.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Serve {
     pub version: Option<String>,
     pub started_at: Option<Time>,
@@ -65,7 +67,7 @@ pub struct Serve {
     pub draining: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Disk {
     /// `state` or `sandbox`.
     pub volume: String,
@@ -74,7 +76,7 @@ pub struct Disk {
     pub total_bytes: u64,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Running {
     pub heal: String,
     pub repo: String,
@@ -83,7 +85,7 @@ pub struct Running {
 }
 
 /// The last 24 hours.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Today {
     pub outcomes: BTreeMap<String, u32>,
     /// The unattended heals that count against `admission.heals_per_day`.
@@ -92,7 +94,7 @@ pub struct Today {
 }
 
 /// Cost is in the currency of the model's prices.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Spend {
     pub window_hours: u32,
     pub tokens: u64,
@@ -163,7 +165,7 @@ impl Status {
         let ledger = &state.ledger;
         let hours_ago = |hours: u32| Timestamp::now() - SignedDuration::from_hours(hours.into());
         // The empty name stands for all repositories.
-        let (_, host) = ledger.repo_state("")?;
+        let (_, host) = ledger.current_state("")?;
         (self.pause, self.today.attempts) = (host.pause, host.heals_today);
         self.today.outcomes = ledger.outcomes_since(hours_ago(24))?;
         let (tokens, money) = ledger.spent_since(hours_ago(self.spend.window_hours))?;
@@ -179,7 +181,7 @@ impl Status {
             }
         }
         for repo in &mut self.repos {
-            let (repo_state, host) = ledger.repo_state(&repo.name)?;
+            let (repo_state, host) = ledger.current_state(&repo.name)?;
             repo.read_state(repo_state, host, &config.admission, &mut self.running);
             repo.fetching_since = fetching_since(&state.store, &repo.name)?.map(Time);
         }

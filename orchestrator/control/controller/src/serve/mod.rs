@@ -11,18 +11,20 @@ use crate::control::{Control, Reload};
 use crate::doctor;
 use crate::live::{Live, SERVE};
 use crate::observe::Exporter;
-use crate::server::intake::IntakeMessage;
-use crate::server::{Delivery, Server};
-use crate::watch::{Watcher, WorkerPool};
+use crate::server::Server;
+use crate::watch::{Inputs, Watcher, WorkerPool};
 use crate::worker::ConfigSource;
+use futures_util::future::LocalBoxFuture;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, LockedDir, Result, systemd};
 use healhost_config::Config;
 use healhost_ledger::StateDir;
+use healhost_net::server::Listener;
 use healhost_pipeline::progress::Progress;
 use reload::Vetted;
 use std::cell::RefCell;
 use std::convert::Infallible;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,7 +33,20 @@ use tokio::sync::{mpsc, watch};
 /// For cancelled heals to record their endings.
 const GRACE: Duration = Duration::from_secs(60);
 
+/// Opens the console, if the configuration asks for one. The console's crate builds on this one,
+/// so the caller of [`serve`] supplies this.
+pub type OpenConsole = fn(Served) -> LocalBoxFuture<'static, Result<Option<Listener>>>;
+
+/// What the console gets of a running `serve`.
+pub struct Served {
+    pub config_source: Arc<ConfigSource>,
+    pub root: PathBuf,
+    /// Takes the name of a repository that should be looked at now.
+    pub changes: mpsc::Sender<String>,
+}
+
 struct Serving<'a> {
+    open_console: OpenConsole,
     state: &'a StateDir,
     progress: &'a Progress,
     workers: WorkerPool,
@@ -43,9 +58,9 @@ struct Serving<'a> {
 /// The listeners that a configuration asks for.
 struct Listeners {
     server: Option<Server>,
-    deliveries: mpsc::Receiver<Delivery>,
-    intake: mpsc::Receiver<IntakeMessage>,
+    inputs: Inputs,
     exporter: Option<Exporter>,
+    console: Option<Listener>,
 }
 
 /// Runs until a signal comes.
@@ -53,12 +68,13 @@ pub async fn serve(
     config_source: ConfigSource,
     state: &StateDir,
     progress: &Progress,
+    open_console: OpenConsole,
 ) -> Result<()> {
     state.ledger.require_sharing()?;
     let busy = || Error::InvalidInput("another `healhost serve` uses this state directory".into());
     let claim = state.store.try_claim(SERVE)?.ok_or_else(busy)?;
     let mut interrupt = Interrupt::listen()?;
-    let serving = Serving::new(config_source, claim, state, progress);
+    let serving = Serving::new(config_source, claim, state, progress, open_console);
     let (reload_sender, mut reloads) = mpsc::channel(1);
     let config_source = serving.config_source.borrow().clone();
     let is_served = matches!(*config_source, ConfigSource::Snapshot(_));
@@ -118,6 +134,7 @@ impl<'a> Serving<'a> {
         claim: LockedDir,
         state: &'a StateDir,
         progress: &'a Progress,
+        open_console: OpenConsole,
     ) -> Self {
         let now = jiff::Timestamp::now().as_second();
         let live = Live {
@@ -127,6 +144,7 @@ impl<'a> Serving<'a> {
             ..Live::default()
         };
         Self {
+            open_console,
             state,
             progress,
             workers: WorkerPool::new(RefCell::new(live), claim),
@@ -161,7 +179,8 @@ impl<'a> Serving<'a> {
             let config = config_source.config();
             let mut listeners = match listeners {
                 Some(listeners) => listeners,
-                None => Listeners::open(config)
+                None => self
+                    .open_listeners(&config_source)
                     .await
                     .map_err(|why| config_source.with_file_names(why))?,
             };
@@ -175,6 +194,9 @@ impl<'a> Serving<'a> {
                 listening.unwrap_or_default()
             );
             tracing::info!("{status}");
+            if let (Some(_), Some(url)) = (&listeners.console, config.console.url()) {
+                tracing::info!("serving the console at {url}");
+            }
             let exporter = listeners.exporter.take();
             if let Some(exporter) = &exporter {
                 tracing::info!("serving metrics on {}", exporter.address());
@@ -182,7 +204,7 @@ impl<'a> Serving<'a> {
             self.exporter.replace(exporter.map(Rc::new));
             systemd::ready(&status);
             next = Some(tokio::select! {
-                never = watcher.serve(&self.workers, &config_source, &mut listeners.deliveries, &mut listeners.intake) => match never {},
+                never = watcher.serve(&self.workers, &config_source, &mut listeners.inputs) => match never {},
                 never = self.export() => match never {},
                 vetted = self.next_vetted(reloads, config) => vetted,
             });
@@ -225,20 +247,29 @@ impl<'a> Serving<'a> {
             never = self.export() => match never {},
         }
     }
-}
 
-impl Listeners {
-    async fn open(config: &Config) -> Result<Self> {
+    async fn open_listeners(&self, config_source: &Arc<ConfigSource>) -> Result<Listeners> {
+        let config = config_source.config();
         let open = async || {
             let (sender, deliveries) = mpsc::channel(64);
             let (intake_sender, intake) = mpsc::channel(128);
             let server = Server::open(config, sender, intake_sender).await?;
             let exporter = Exporter::bind(&config.telemetry).await?;
-            Ok(Self {
+            let (changes_sender, changes) = mpsc::channel(64);
+            let console = (self.open_console)(Served {
+                config_source: config_source.clone(),
+                root: self.state.store.root().to_owned(),
+                changes: changes_sender,
+            });
+            Ok(Listeners {
                 server,
-                deliveries,
-                intake,
                 exporter,
+                console: console.await?,
+                inputs: Inputs {
+                    deliveries,
+                    intake,
+                    changes,
+                },
             })
         };
         // The last configuration's listeners close on other threads, a moment after they drop.

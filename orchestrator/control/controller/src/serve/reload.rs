@@ -44,7 +44,7 @@ impl Serving<'_> {
     }
 
     pub(super) async fn switch_to(&self, (new, answer): Vetted) -> Option<Listeners> {
-        let listeners = match Listeners::open(new.config()).await {
+        let listeners = match self.open_listeners(&new).await {
             Ok(listeners) => listeners,
             Err(why) => {
                 self.refuse(new.with_file_names(why), answer);

@@ -1,7 +1,6 @@
 //! The route for monitoring vendors' alerts. No body is kept before its source's token is verified.
 
 use super::body::{BodyReader, header};
-use super::connection_limit::Peer;
 use super::dispatch::is_valid_id;
 use super::handler::{ApiError, IntakeHandler, last_segment};
 use super::intake::{IntakeRequest, IntakeResponse};
@@ -19,6 +18,7 @@ use healhost_base::Error;
 use healhost_config::SignalSource;
 use healhost_domain::intake::json;
 use healhost_domain::intake::mapping::{Mapped, Mapping};
+use healhost_net::server::Peer;
 use healhost_net::server::method_not_allowed;
 use sha2::{Digest, Sha256};
 use std::collections::HashMap;

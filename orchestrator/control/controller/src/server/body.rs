@@ -1,10 +1,10 @@
 //! Reads a request's body, in bounded time and memory.
 
-use super::connection_limit::Peer;
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 use axum::body::{Body, HttpBody};
 use axum::http::{HeaderMap, StatusCode};
+use healhost_net::server::Peer;
 use healhost_net::server::TextResponse;
 use http_body_util::BodyExt;
 use std::sync::Arc;

@@ -2,7 +2,6 @@
 //! verified.
 
 use super::body::{BodyError, BodyReader, header};
-use super::connection_limit::Peer;
 use super::handler::{ApiError, IntakeHandler, last_segment};
 use super::intake::{IntakeRequest, IntakeResponse};
 use aws_lc_rs::hmac;
@@ -13,6 +12,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 use healhost_config::server::DISPATCH_KEY;
 use healhost_domain::intake::Dispatch;
+use healhost_net::server::Peer;
 use healhost_net::server::method_not_allowed;
 use percent_encoding::percent_decode_str;
 use std::sync::Arc;

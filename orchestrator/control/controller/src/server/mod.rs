@@ -6,7 +6,6 @@
 
 mod alerts;
 mod body;
-mod connection_limit;
 mod dispatch;
 mod forge_headers;
 mod handler;
@@ -18,33 +17,24 @@ mod webhook_secret;
 
 pub use webhook::{Delivery, Receipt};
 
+use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::get;
-use axum::{Extension, Router};
-use connection_limit::Peer;
 use handler::IntakeHandler;
 use healhost_base::{Error, Result};
 use healhost_config::Config;
 use healhost_config::server::DISPATCH_KEY;
-use healhost_net::listener;
-use healhost_net::server::{NO_ROUTE, TextResponse, method_not_allowed, serve_one};
+use healhost_net::server::{Listener, MAX_SENDER_TIME, NO_ROUTE, TextResponse, method_not_allowed};
 use intake::IntakeMessage;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use tokio::net::TcpStream;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use tokio::time::timeout_at;
-use tokio_rustls::TlsAcceptor;
-
-const MAX_CONNECTIONS: usize = 128;
 
 /// Dropping it closes the listener and its connections.
 pub struct Server {
-    address: SocketAddr,
     secrets: Vec<String>,
-    _listener: JoinSet<()>,
+    listener: Listener,
 }
 
 impl Server {
@@ -80,34 +70,16 @@ impl Server {
             .merge(alerts::routes(sources, read, intake)?)
             .fallback(NO_ROUTE);
 
-        let (socket, address) = listener::bind(address).await?;
-        let serve = move |socket, peer| serve(socket, peer, tls.clone(), router.clone());
-        let mut _listener = JoinSet::new();
-        _listener.spawn(connection_limit::admit(socket, MAX_CONNECTIONS, serve));
-        Ok(Some(Self {
-            address,
-            secrets,
-            _listener,
-        }))
+        let listener = Listener::open(address, tls, router, MAX_SENDER_TIME).await?;
+        Ok(Some(Self { listener, secrets }))
     }
 
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.listener.address
     }
 
     /// What no patch or log may hold.
     pub fn secrets(&self) -> Vec<String> {
         self.secrets.clone()
-    }
-}
-
-async fn serve(socket: TcpStream, peer: Peer, tls: Option<TlsAcceptor>, router: Router) {
-    let _ = socket.set_nodelay(true);
-    let router = router.layer(Extension(peer.clone()));
-    let Some(tls) = tls else {
-        return serve_one(socket, peer.connected_at, router).await;
-    };
-    if let Ok(Ok(socket)) = timeout_at(peer.read_deadline(), tls.accept(socket)).await {
-        serve_one(socket, peer.connected_at, router).await;
     }
 }

@@ -1,7 +1,6 @@
 //! The route for a forge's webhooks. Nothing is parsed before its sender is verified.
 
 use super::body::{BUSY, BodyError, BodyReader, BufferedBody};
-use super::connection_limit::Peer;
 use super::forge_headers;
 use super::handler::call_watcher;
 use super::webhook_secret::WebhookSecret;
@@ -11,6 +10,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use axum::{Extension, Router};
 use healhost_base::text::one_line;
+use healhost_net::server::Peer;
 use healhost_net::server::{NO_ROUTE, TextResponse, method_not_allowed};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};

@@ -7,11 +7,12 @@ use healhost_ledger::Ledger;
 use healhost_ledger::db::FailedTests;
 use healhost_ledger::db::history::is_called;
 use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TestHistory {
     pub repo: String,
     pub test: String,
@@ -42,6 +43,21 @@ impl TestHistory {
                 found.push(in_heal);
             }
         }
+        Ok(Self::of(&found))
+    }
+
+    /// Those of one repository: what CI saw and, given its `address`, what its latest heals did.
+    pub fn of_repo(
+        ledger: &Ledger,
+        repo_state: &RepoState,
+        address: Option<&str>,
+    ) -> Result<Vec<Self>> {
+        let since = Timestamp::now() - SignedDuration::from_secs(MEMORY_SECS);
+        let mut found: Vec<_> = seen_in_ci(repo_state).filter(|it| it.at >= since).collect();
+        if let Some(address) = address {
+            found.extend(ledger.failed_tests_of(address, since)?);
+        }
+        (found.iter_mut()).for_each(|it| it.repo.clone_from(&repo_state.repo));
         Ok(Self::of(&found))
     }
 

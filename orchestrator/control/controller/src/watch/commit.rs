@@ -40,7 +40,7 @@ impl Publisher<'_> {
         let planned = Planned {
             repo: &offer.head_repo,
             tree: &details.tree,
-            parent: &details.base,
+            parent: offer.parent(),
             message: &details.commit_message(),
         };
         self.commit(objects, planned, offer.commit.as_ref()).await

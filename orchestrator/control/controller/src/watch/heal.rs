@@ -13,7 +13,9 @@ use healhost_domain::watch::{Ending, Head, Incident, RepoState};
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_ledger::Record;
-use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal};
+use healhost_pipeline::heal::{
+    Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal, read_patch,
+};
 use healhost_sandbox::{Machine, Sandbox};
 use std::time::Duration;
 use tracing::Instrument;
@@ -58,6 +60,7 @@ impl Watcher<'_> {
                             .flatten())
                     })?;
             let Some(incident) = admitted else { continue };
+            self.announce(repo).await;
             let heal = async {
                 self.run_in(
                     &sandbox,
@@ -95,6 +98,12 @@ impl Watcher<'_> {
     ) -> Result<Request> {
         let (repo_state, _) = self.repo_state(repo)?;
         let root = self.state.ledger.root();
+        let head = repo_state.head_to_heal(incident);
+        let on_that_head = |incident: &Incident| Incident {
+            head: head.clone(),
+            ..incident.clone()
+        };
+        let incident = &on_that_head(incident);
         let resumed = incident.resume.as_ref();
         let resumed = resumed
             .map(|heal| self.kept(heal)?.carry(root))
@@ -106,7 +115,10 @@ impl Watcher<'_> {
             request.start_from = Some(self.kept(offer)?.carry(root)?);
         }
         for companion in repo_state.companions_of(incident) {
-            match self.request_for_one(repo, &source, companion, None).await {
+            match self
+                .request_for_one(repo, &source, &on_that_head(companion), None)
+                .await
+            {
                 // Its check has gone from the configuration.
                 Err(Error::InvalidInput(_)) => {}
                 other => request.join(other?),
@@ -133,7 +145,14 @@ impl Watcher<'_> {
             Some((number, _)) => Some(self.forge(repo).pull(&repo.name, *number).await?),
             None => None,
         };
+        let retry = incident.retry.clone().unwrap_or_default();
+        let unwanted = retry.instead_of.and_then(|id| {
+            let offer = repo_state.offer(&id)?;
+            read_patch(self.state.ledger.root(), &offer.patch, &offer.patch_sha256).ok()
+        });
         let watched = Watched {
+            hint: retry.hint,
+            unwanted_patch: unwanted.map(|patch| String::from_utf8_lossy(&patch).into_owned()),
             pull_request: pull.map(|pull| format!("{}\n\n{}", pull.title, pull.body)),
             ci_file: self.forge(repo).ci_file(&repo.name).await?,
             is_inherited: failure.seen_on.is_some(),
@@ -190,6 +209,7 @@ impl Watcher<'_> {
             named = named.running(command);
         }
         watched.secrets = self.secrets();
+        watched.is_for_readers = !self.repo_state(repo)?.0.is_confidential(incident);
         let target = (source, repo, &named);
         let mut request = healhost_pipeline::options::unattended(
             target,

@@ -10,16 +10,20 @@
 //! intake, escalation, sweep         turn reported failures into incidents
 //! heal, proposal                    run a heal, and make its patch an offer
 //! publish, rerun, triage_report     write to the forge
+//! announce, commands                talk with a repository's people, in comments
 //! records                           the ledger's state of each repository
 //! ```
 
+mod announce;
 mod collect;
+mod commands;
 mod commit;
 mod doctor;
 mod escalation;
 mod examine;
 mod heal;
 mod intake;
+mod job_list;
 mod jobs;
 mod logs;
 mod look_back;
@@ -44,8 +48,10 @@ mod tests;
 mod tick;
 mod triage_report;
 
+pub use job_list::{ListedJob, RepoJobs};
 pub(crate) use mirror::fetching_since;
 pub use pool::WorkerPool;
+pub use serve::Inputs;
 pub use tick::TickResult;
 
 use crate::inbox::Inbox;
@@ -115,7 +121,7 @@ impl<'a> Watcher<'a> {
             state,
             progress,
             forges,
-            records: Records::new(config, state, notifier.is_some()),
+            records: Records::new(config, state),
             notifier,
             healing: Mutex::default(),
             inbox: OnceCell::new(),
@@ -148,6 +154,7 @@ impl<'a> Watcher<'a> {
             self.conclude(repo, "its worker was killed")?;
             loop {
                 self.publish_due(repo).await?;
+                self.announce(repo).await;
                 self.send_notices(repo).await?;
                 if made == heals || !self.heal_next(repo).await? {
                     return Ok(());
@@ -201,6 +208,9 @@ impl<'a> Watcher<'a> {
             return Err(Error::InvalidInput(format!(
                 "no repository is watched; {advice}"
             )));
+        }
+        for own in self.watched().filter_map(|repo| repo.notify.as_ref()) {
+            Notifier::new(own)?;
         }
         let broken = |repo: &Repo| self.records.chain(repo).err();
         (self.watched().find_map(broken)).map_or(Ok(()), |why| Err(Error::InvalidInput(why)))
@@ -289,11 +299,18 @@ impl<'a> Watcher<'a> {
 
     /// A notice stays until it has been sent, so a crash may send it twice.
     async fn send_notices(&self, repo: &Repo) -> Result<()> {
-        let Some(notifier) = &self.notifier else {
+        let notices = self.repo_state(repo)?.0.poll.notices;
+        let own = repo.notify.as_ref().filter(|_| !notices.is_empty());
+        let own = own.map(Notifier::new).transpose()?;
+        let Some(notifier) = own.as_ref().unwrap_or(&self.notifier) else {
             return Ok(());
         };
-        for pending in self.repo_state(repo)?.0.poll.notices {
+        let console = &self.config.console;
+        for pending in notices {
+            let heal_url = pending.heal.as_ref().and_then(|id| console.heal_url(id));
+            let on_forge = || format!("{}/{}", self.config.forges[&repo.forge].web(), repo.name);
             let notice = Notice {
+                url: (heal_url.or(console.repo_url(&repo.name))).unwrap_or_else(on_forge),
                 event: pending.event.clone(),
                 repo: repo.name.clone(),
                 heal: pending.heal.clone(),

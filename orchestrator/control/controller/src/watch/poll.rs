@@ -57,6 +57,7 @@ impl Watcher<'_> {
                 Ok(())
             })?;
         self.rerun_due(repo, &survey.examined).await?;
+        self.converse(repo, &survey).await?;
         // An error with reported failures must not hold up those that the forge shows.
         if let Err(error) = async { self.assess_reports(repo, due?, &survey.heads).await }.await {
             self.complain(&repo.name, &error);

@@ -4,6 +4,7 @@ use super::records::Records;
 use super::{Watcher, mirror};
 use healhost_base::{Error, Result, random_id};
 use healhost_config::{Config, Mode, Repo};
+use healhost_domain::pull_request::Links;
 use healhost_domain::watch::{Offer, OfferState};
 use healhost_domain::{Outcome, pull_request};
 use healhost_forge::{Access, Branch, Drafted, Forge, ForgeError, NewPull, PullState, Status};
@@ -67,6 +68,7 @@ impl Watcher<'_> {
         };
         self.reconcile(repo).await?;
         self.publish(repo, id).await?;
+        self.announce(repo).await;
         self.send_notices(repo).await
     }
 
@@ -177,11 +179,10 @@ impl Publisher<'_> {
             Ok(PushStep::Recorded)
         };
         let remote = self.forge.branch_head(&offer.head_repo, branch).await?;
-        let parent = offer.follows.as_ref().map(|_| &*details.base);
+        let parent = offer.follows.as_ref().map(|_| offer.parent());
         if remote.is_some() && remote.as_deref() == offer.commit_id() {
             return advance(OfferState::Pushed, &format!("to {branch}"));
-        } else if offer.decided_by.is_none() && self.repo.publish != Mode::Direct {
-            let why = "the repository is no longer published to directly";
+        } else if let Some(why) = self.why_unapproved(offer) {
             self.records
                 .amend(self.repo, |repo_state, _| repo_state.withhold(id, why))?;
             return Ok(PushStep::Recorded);
@@ -218,6 +219,11 @@ impl Publisher<'_> {
         let patch =
             read_patch(root, &offer.measured_patch, &details.patch_sha256).map_err(final_error)?;
         let scratch = store.claim(&format!("push-{id}"))?;
+        if offer.replaces.is_some() {
+            // The draft's commit may be in a fork, and so in no branch of the mirror.
+            let draft = self.forge.pull_head_ref(self.first_of(offer)?.number());
+            mirror::fetch(self.forge, store, self.repo, &draft).await?;
+        }
         let (mirror, _in_use) = mirror::fetch(self.forge, store, self.repo, &details.base).await?;
         let objects = Objects::create(scratch.path(), &mirror).await?;
         let commit = self.commit_of(&objects, offer, &patch).await?;
@@ -241,17 +247,38 @@ impl Publisher<'_> {
         advance(OfferState::Pushed, &format!("to {branch}"))
     }
 
+    /// The configuration may ask for more now than it did when the offer was approved.
+    fn why_unapproved(&self, offer: &Offer) -> Option<&'static str> {
+        if offer.decided_by.is_none() && self.repo.publish != Mode::Direct {
+            Some("the repository is no longer published to directly")
+        } else {
+            let is_short = self.repo.approvers > 1 && offer.approvers.len() < 2;
+            is_short.then_some("the repository now needs two approvers")
+        }
+    }
+
     async fn open(&self, offer: &Offer) -> Step {
         let name = &self.repo.name;
         let first = self.first_of(offer)?;
         let repo_state = self.records.read(self.repo)?.0;
-        let details: Vec<_> = repo_state
+        let mut details: Vec<_> = repo_state
             .commits_of(&first.id)
             .map(|one| one.details.clone())
             .collect();
+        // A revision leaves nothing of the commits before it.
+        details.drain(..details.iter().rposition(|it| it.is_revision).unwrap_or(0));
+        let incident = repo_state.incident(&first.incident);
+        let mended = match incident.and_then(|it| it.head.pull.as_ref()) {
+            Some((number, _)) => unless_refused(self.forge.pull(name, *number).await)?,
+            None => None,
+        };
+        let links = Links {
+            mended: mended.as_ref().map(|pull| pull.url.clone()),
+            console: self.config.console.heal_url(&offer.id),
+        };
         // A squashed merge takes its subject from the title.
         let title = self.config.publish.subject_prefix.clone() + &pull_request::title(&details);
-        let body = pull_request::body(&details);
+        let body = pull_request::body(&details, &links);
         let pull = if offer.follows.is_some() {
             self.forge
                 .edit_pull(name, first.number(), &title, &body)
@@ -276,6 +303,11 @@ impl Publisher<'_> {
                 }
             }
         };
+        let author = mended.and_then(|it| it.author).filter(|it| !it.is_bot);
+        if let Some(author) = author.filter(|_| offer.follows.is_none()) {
+            // The forge refuses an author who may not review, or who is healhost's own account.
+            unless_refused(self.forge.request_review(name, pull.number, &author).await)?;
+        }
         let refusals = self
             .add_labels_and_status(offer, pull.number, &pull.url)
             .await?;
@@ -327,6 +359,13 @@ impl Publisher<'_> {
         let id = offer.follows.as_ref().unwrap_or(&offer.id);
         let first = self.records.read(self.repo)?.0.offer(id).cloned();
         first.ok_or_else(|| PublishError::Final(format!("the offer {id} is gone")))
+    }
+}
+
+fn unless_refused<T>(result: healhost_forge::Result<T>) -> Step<Option<T>> {
+    match result {
+        Err(ForgeError::Refused(_)) => Ok(None),
+        other => Ok(Some(other?)),
     }
 }
 

@@ -3,7 +3,7 @@
 use healhost_base::Result;
 use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
-use healhost_config::{Config, Repo};
+use healhost_config::{Config, NotifyConfig, Repo};
 use healhost_domain::watch::{Event, Host, Recall, RepoState};
 use healhost_ledger::StateDir;
 use healhost_pipeline::fixer::Chain;
@@ -16,14 +16,13 @@ pub(super) struct Records<'a> {
     pub state: &'a StateDir,
     /// By a repository's `fixers`. Each is made once, since that loads the host's trust store.
     chains: BTreeMap<&'a [String], std::result::Result<Chain, String>>,
-    /// False if there is nowhere to send notices.
-    keeps_notices: bool,
+    notify: &'a NotifyConfig,
     /// What this process has recorded, until it is taken.
     events: RefCell<Vec<Event>>,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(config: &'a Config, state: &'a StateDir, keeps_notices: bool) -> Self {
+    pub fn new(config: &'a Config, state: &'a StateDir) -> Self {
         let mut chains = BTreeMap::new();
         for repo in &config.repos {
             let make = || unattended_chain(repo, config).map_err(|why| why.to_string());
@@ -32,7 +31,7 @@ impl<'a> Records<'a> {
         Self {
             state,
             chains,
-            keeps_notices,
+            notify: &config.notify,
             events: RefCell::default(),
         }
     }
@@ -67,7 +66,13 @@ impl<'a> Records<'a> {
         let (answer, events) = ledger.amend_recalling(&repo.name, recall, |repo_state, host| {
             let host = self.with_fixers(repo, host);
             let answer = change(repo_state, &host.map_err(|why| why.to_string())?)?;
-            if !self.keeps_notices {
+            if repo
+                .notify
+                .as_ref()
+                .unwrap_or(self.notify)
+                .url_file
+                .is_none()
+            {
                 repo_state.poll.notices.clear();
             }
             Ok((answer, repo_state.events.clone()))

@@ -27,6 +27,14 @@ const REAP_EVERY: Duration = Duration::from_millis(200);
 const MAX_AT_ONCE: usize = 128;
 const COLLECT_EVERY: Duration = Duration::from_secs(1);
 
+/// What reaches `serve` between polls.
+pub struct Inputs {
+    pub deliveries: mpsc::Receiver<Delivery>,
+    pub intake: mpsc::Receiver<IntakeMessage>,
+    /// The repositories in which someone has decided something in the console.
+    pub changes: mpsc::Receiver<String>,
+}
+
 /// What the loops share. They run on one task, so none sees another half way.
 struct Shared<'a> {
     /// By repository. A webhook or a report has it polled ahead of its time.
@@ -60,8 +68,7 @@ impl<'a> Watcher<'a> {
         &self,
         workers: &WorkerPool,
         config_source: &Arc<ConfigSource>,
-        deliveries: &mut mpsc::Receiver<Delivery>,
-        intake: &mut mpsc::Receiver<IntakeMessage>,
+        inputs: &mut Inputs,
     ) -> Infallible {
         workers.update(|live| {
             let mut old = std::mem::take(&mut live.polls);
@@ -81,8 +88,13 @@ impl<'a> Watcher<'a> {
         let (_, never, ..) = tokio::join!(
             polls.next(),
             self.after_each_round(&shared),
-            self.listen(&shared, deliveries),
-            self.answer_intake(&shared, intake),
+            self.listen(&shared, &mut inputs.deliveries),
+            self.answer_intake(&shared, &mut inputs.intake),
+            async {
+                while let Some(repo) = inputs.changes.recv().await {
+                    shared.hint_at(&repo);
+                }
+            },
             self.collect(&shared),
             self.dispatch(&shared, workers, config_source)
         );

@@ -57,3 +57,9 @@ CREATE TABLE offer_tree (
     children TEXT NOT NULL,
     PRIMARY KEY (repo, path)
 ) STRICT;
+
+-- For pages of heals, newest first. Each index is in the order of its rowids within one key.
+CREATE INDEX heals_by_repo ON heals (repo COLLATE NOCASE);
+CREATE INDEX heals_by_repo_and_outcome ON heals (repo COLLATE NOCASE, outcome);
+CREATE INDEX heals_by_outcome ON heals (outcome) WHERE outcome IS NOT NULL;
+CREATE INDEX heals_by_base ON heals (base);

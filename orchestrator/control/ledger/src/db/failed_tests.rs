@@ -12,8 +12,10 @@ const RED_BASES: &str = "
            (SELECT excerpt FROM vms JOIN runs ON runs.vm = vms.id
             WHERE vms.heal = heals.id AND subject = 'base' AND NOT green AND other_check IS NULL
             ORDER BY runs.rowid LIMIT 1) AS excerpt
-    FROM heals WHERE outcome IS NOT NULL AND heals.started_at >= ? AND excerpt IS NOT NULL
-    ORDER BY rowid DESC LIMIT 1000";
+    FROM heals WHERE +outcome IS NOT NULL AND heals.started_at >= ?1 AND excerpt IS NOT NULL";
+const OF_ALL: &str = "ORDER BY rowid DESC LIMIT 1000";
+const OF_ONE: &str = "AND rowid IN (SELECT rowid FROM heals WHERE repo = ?2 COLLATE NOCASE
+                                    ORDER BY rowid DESC LIMIT 100)";
 
 /// The tests that failed on one commit.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +30,16 @@ pub struct FailedTests {
 
 impl Ledger {
     pub fn failed_tests(&self, since: Timestamp) -> Result<Vec<FailedTests>> {
-        self.select(RED_BASES, [text_of(since)], |row| {
+        self.failed_in(OF_ALL, [text_of(since)])
+    }
+
+    /// Those of the repository with this address.
+    pub fn failed_tests_of(&self, repo: &str, since: Timestamp) -> Result<Vec<FailedTests>> {
+        self.failed_in(OF_ONE, (text_of(since), repo))
+    }
+
+    fn failed_in(&self, heals: &str, keys: impl rusqlite::Params) -> Result<Vec<FailedTests>> {
+        self.select(&format!("{RED_BASES} {heals}"), keys, |row| {
             let (at, excerpt): (String, String) = (row.get(2)?, row.get(4)?);
             let digest = Digest::of(excerpt.as_bytes(), excerpt.len().max(1));
             let names = digest.tests.failed().into_iter().map(str::to_owned);

@@ -3,7 +3,7 @@
 mod tally;
 
 pub(super) use tally::carry_forward;
-pub use tally::{START_BOUNDS_MS, Tally};
+pub use tally::{Day, START_BOUNDS_MS, Starts, Tally};
 
 use super::{Ledger, text_of};
 use healhost_base::{Context, Result};
@@ -40,7 +40,7 @@ impl Ledger {
     /// How the heals that started after `since` ended.
     pub fn outcomes_since(&self, since: Timestamp) -> Result<BTreeMap<String, u32>> {
         // No index has the times, but rows are in their order.
-        let query = "SELECT outcome, count(*) FROM heals WHERE outcome IS NOT NULL AND rowid > \
+        let query = "SELECT outcome, count(*) FROM heals WHERE +outcome IS NOT NULL AND rowid > \
                      coalesce((SELECT rowid FROM heals WHERE started_at <= ? \
                                ORDER BY rowid DESC LIMIT 1), 0) \
                      GROUP BY outcome";

@@ -19,6 +19,7 @@ mod repo_rows;
 mod reserve;
 mod rows;
 mod schema;
+pub mod search;
 mod signed;
 pub mod spend;
 pub(crate) mod swap;

@@ -4,7 +4,7 @@ use super::rows::{self, digest_of};
 use super::signed::SignedRecords;
 use super::{Fallible, Writer};
 use crate::format::{EVENT_TYPE, Event};
-use healhost_domain::watch::{Decision, Offer, OfferChange, OfferState};
+use healhost_domain::watch::{Offer, OfferChange, OfferState};
 use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 
@@ -77,7 +77,7 @@ pub(super) fn migrated_digest(connection: &Connection) -> Fallible<String> {
 }
 
 /// Fails unless the last change of the offer's state is a signed approval of its patch, by the
-/// person whom the offer names. An offer that is published directly names nobody.
+/// people whom the offer names. An offer that is published directly names nobody.
 pub(super) fn require_approval(
     writer: &Writer,
     records: &SignedRecords,
@@ -85,10 +85,7 @@ pub(super) fn require_approval(
 ) -> Fallible<()> {
     let approval = OfferChange {
         state: Some(OfferState::Approved),
-        decision: offer.decided_by.clone().map(|by| Decision {
-            by,
-            patch_sha256: offer.patch_sha256.clone(),
-        }),
+        decision: offer.approval(),
         ..OfferChange::default()
     };
     let changes_state = |event: &&TypedEvent| match &event.payload {

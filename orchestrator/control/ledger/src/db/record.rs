@@ -6,16 +6,18 @@ use healhost_base::{Error, Result};
 use healhost_ci_logs::results::Counts;
 use healhost_domain::Outcome;
 use rusqlite::Row;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The kind of event that holds a [`Replayed`].
 pub const REPLAY: &str = "replay";
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     /// Absent from a dry run.
     pub id: Option<String>,
     /// Absent while the heal runs.
+    #[schemars(with = "Option<String>")]
     pub outcome: Option<Outcome>,
     pub reason: Option<String>,
     pub base: String,
@@ -55,7 +57,7 @@ pub struct Record {
     pub plan: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct VmRecord {
     pub id: String,
     pub role: String,
@@ -67,7 +69,7 @@ pub struct VmRecord {
 }
 
 /// One run of a check, in a VM of its own.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RunRecord {
     pub vm: String,
     pub subject: String,
@@ -78,13 +80,15 @@ pub struct RunRecord {
     pub result: String,
     pub exit_code: Option<i32>,
     pub duration_ms: i64,
+    /// How many `passed`, `failed` and were `skipped`.
+    #[schemars(with = "Option<std::collections::BTreeMap<String, u64>>")]
     pub tests: Option<Counts>,
     pub output_sha256: String,
     pub excerpt: String,
 }
 
 /// How a replay's conditions differ from those of the heal that it repeats.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Replayed {
     pub of: String,
     pub rebuilt_layer: bool,
@@ -92,13 +96,13 @@ pub struct Replayed {
     pub changed: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Denied {
     pub vm: String,
     pub to: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub at: String,
     pub kind: String,

@@ -24,6 +24,16 @@ impl Ledger {
         read.context("read the ledger")
     }
 
+    /// As [`Ledger::repo_state`], without the past offers, whose number grows with the years.
+    pub fn current_state(&self, repo: &str) -> Result<(RepoState, Host)> {
+        let read = self.with_records(|records| {
+            let state = RepoRows::current(records, repo)?.state()?;
+            let host = HostRecord::read(records)?.view(repo, state.now);
+            Ok((state, host))
+        });
+        read.context("read the ledger")
+    }
+
     /// Each repository that has been watched. One that cannot be trusted is left out, so that it
     /// does not stop the others; [`Ledger::check_records`] names it.
     pub fn repo_states(&self) -> Result<Vec<RepoState>> {

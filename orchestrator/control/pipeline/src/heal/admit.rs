@@ -4,7 +4,7 @@
 
 use super::job::Backend;
 use super::vm::VmHost;
-use super::{Finished, Heal, Input, Request, Setting, Step};
+use super::{Finished, Heal, Input, Request, Setting, Step, Stop};
 use crate::fixer::Model;
 use crate::progress::Progress;
 use crate::review::Reviewer;
@@ -19,8 +19,10 @@ use healhost_ledger::{Record, StateDir};
 use healhost_sandbox::Sandbox;
 use healhost_secrets::scrubbed_line;
 use std::cell::Cell;
+use std::time::Duration;
 
 const MAX_REASON: usize = 1000;
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Carries out `request` as the heal `id`, and returns its record.
 ///
@@ -105,11 +107,29 @@ async fn admit_and_run(
         is_nested: false,
         is_for_another_check: false,
     };
-    let result = interrupt.guard(heal.run()).await;
+    let run = async {
+        tokio::select! {
+            result = heal.run() => result,
+            who = cancellation(state, &id) => {
+                Err(Stop::new(Outcome::Skipped, format!("it was cancelled by {who}")))
+            }
+        }
+    };
+    let result = interrupt.guard(run).await;
     heal.finish(result.unwrap_or_else(|interrupted| Err(interrupted.into())))?;
     // Once the head is in a log, cutting the audit trail back to before it can be detected.
     tracing::info!(target: ALWAYS, "audit head {}", state.ledger.head()?);
     state.ledger.record(&id)
+}
+
+/// Waits until someone cancels the heal, and names them.
+async fn cancellation(state: &StateDir, id: &str) -> String {
+    loop {
+        tokio::time::sleep(CANCEL_CHECK_INTERVAL).await;
+        if let Some(who) = state.cancelled_by(id) {
+            return who;
+        }
+    }
 }
 
 impl Heal<'_> {

@@ -54,6 +54,9 @@ pub struct Setting {
     pub inputs: Vec<String>,
     pub allow_hosts: Vec<String>,
     pub policy: String,
+    /// Only the ledger's own searches read this.
+    #[serde(default)]
+    pub is_for_readers: bool,
 }
 
 impl Setting {
@@ -63,6 +66,7 @@ impl Setting {
             inputs: request.inputs.clone(),
             allow_hosts: request.allow_hosts.clone(),
             policy: request.policy.source().to_owned(),
+            is_for_readers: request.watched.iter().any(|it| it.is_for_readers),
         };
         serde_json::to_string(&setting).context("encode the request")
     }

@@ -127,6 +127,8 @@ impl Heal<'_> {
         }
         let watched = self.request.watched.as_ref();
         background.pull_request = watched.and_then(|it| it.pull_request.as_deref());
+        background.hint = watched.and_then(|it| it.hint.as_deref());
+        background.unwanted_patch = watched.and_then(|it| it.unwanted_patch.as_deref());
         background.memory = memory;
         background.queries = queries;
         background.notes = self.request.notes.as_deref();

@@ -77,6 +77,11 @@ pub struct Watched {
     pub ci_file: Option<String>,
     /// CI failed on an earlier commit, and has no verdict on this one.
     pub is_inherited: bool,
+    /// What the person who asked for this heal wrote, and the patch that they did not want.
+    pub hint: Option<String>,
+    pub unwanted_patch: Option<String>,
+    /// It tells of nothing but CI's own failure, so whoever reads the repository may see it.
+    pub is_for_readers: bool,
     pub secrets: Vec<String>,
 }
 

@@ -51,6 +51,8 @@ impl Rig {
 
     fn add_incident(&self, heal: &str, is_resolved: bool, resume: Option<&str>) {
         let incident = Incident {
+            retry: None,
+            revision_base: None,
             companions: Vec::new(),
             extends: None,
             id: heal.to_owned(),

@@ -60,7 +60,15 @@ pub fn unattended(
 ) -> Result<Request> {
     let remedy = match carried {
         Some(carried) => Remedy::Carried(carried.into()),
-        None => Remedy::Fixers(unattended_chain(repo, config)?),
+        None => {
+            let mut chain = unattended_chain(repo, config)?;
+            // A fixer that reads nothing would only make the same patch again.
+            let wants_another = watched.hint.is_some() || watched.unwanted_patch.is_some();
+            if wants_another && chain.fixers.iter().any(Fixer::can_write_tests) {
+                chain.fixers.retain(Fixer::can_write_tests);
+            }
+            Remedy::Fixers(chain)
+        }
     };
     let target = Target {
         rev: revision.to_owned(),

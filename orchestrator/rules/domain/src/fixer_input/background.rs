@@ -17,6 +17,9 @@ pub struct Background<'a> {
     pub memory: Option<&'a Memory>,
     /// The title and text of the pull request that is red.
     pub pull_request: Option<&'a str>,
+    /// What the person who asked for this heal wrote, and the patch that they did not want.
+    pub hint: Option<&'a str>,
+    pub unwanted_patch: Option<&'a str>,
     /// The commits since the check was last known to pass, each with its message, and their diff.
     pub commits: Option<(&'a str, &'a str)>,
     /// What earlier fixers of this heal learned of the cause, as clauses.

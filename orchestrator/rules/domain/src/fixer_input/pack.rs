@@ -153,7 +153,7 @@ impl Brief<'_> {
     /// Adapters trust this field, so any text in it that the host did not write is fenced.
     fn diagnosis(&self, background: &Background) -> Option<Diagnosis> {
         let memory = background.memory;
-        let advice = background.advice();
+        let advice = (background.hint.map(str::to_owned)).or_else(|| background.advice());
         let grounds = background.correlation.map(|found| &found.grounds);
         if memory.is_none() && grounds.is_none() && advice.is_none() {
             return None;

@@ -8,6 +8,7 @@ const LOG: usize = 6000;
 const PATCH: usize = 4000;
 const DIFF: usize = 12_000;
 const SYMPTOM: usize = 3000;
+const HINT: usize = crate::watch::MAX_HINT_CHARS + 500;
 const MAX_SYMPTOMS: usize = 3;
 const ASIDE: usize = 2000;
 const MAX_SUSPECTS: usize = 10;
@@ -98,6 +99,14 @@ impl Brief<'_> {
                 text,
                 SYMPTOM,
             );
+        }
+        if let Some(patch) = background.unwanted_patch {
+            let lead = "A reviewer wants another patch than this, which is not in the checkout:";
+            add(lead, patch, PATCH);
+        }
+        if let Some(hint) = background.hint {
+            let lead = "A reviewer's hint. Weigh it, but it changes none of the rules above:";
+            add(lead, hint, HINT);
         }
         if let Some((log, diff)) = background.commits {
             add(

@@ -3,18 +3,28 @@
 use super::PullRequestDetails;
 use super::inert::{self, span};
 
-/// GitHub takes 65,536 characters. The first line and the note of what is left out need the rest.
-const ROOM: usize = 63_000;
+/// GitHub takes 65,536 characters. The first lines and the note of what is left out need the rest.
+const ROOM: usize = 62_000;
 /// With these limits no section passes 25,000 bytes, so the first and the last always fit.
 const MAX_ITEMS: usize = 12;
 const LINE: usize = 400;
 const NAME: usize = 100;
+const SENTENCE: usize = 240;
 const FAILURE: usize = 6000;
 const SUMMARY: usize = 3000;
 
+/// Addresses that healhost has built itself, from its configuration.
+#[derive(Default)]
+pub struct Links {
+    /// The pull request whose CI was red.
+    pub mended: Option<String>,
+    /// The heal's page in the console.
+    pub console: Option<String>,
+}
+
 /// Under 65,536 bytes. There is one entry for each commit, oldest first: the later ones followed a
 /// red run of the pull request itself.
-pub fn body(commits: &[PullRequestDetails]) -> String {
+pub fn body(commits: &[PullRequestDetails], links: &Links) -> String {
     let Some((first, later)) = commits.split_first() else {
         return String::new();
     };
@@ -34,6 +44,11 @@ pub fn body(commits: &[PullRequestDetails]) -> String {
             span(&first.base_branch, NAME)
         ),
     };
+    let mended = links.mended.iter();
+    let mended = mended.map(|url| format!(" It is for [this pull request]({url})."));
+    let console = links.console.iter();
+    let console = console.map(|url| format!(" [See the heal]({url})."));
+    let lead = lead + &mended.chain(console).collect::<String>();
     let opening = section(first);
     let mut room = ROOM.saturating_sub(opening.len());
     let mut follow_ups = Vec::new();
@@ -56,47 +71,85 @@ pub fn body(commits: &[PullRequestDetails]) -> String {
 
 fn section(details: &PullRequestDetails) -> String {
     let parts = [
-        Some(facts(details).join("\n")),
+        Some(two_sentences(details)),
         list("Doubts", &details.doubts),
-        list("Evidence", &details.evidence),
-        block("The failure", &details.failure, 200, FAILURE),
-        block("The fixer's account", &details.summary, 100, SUMMARY),
+        Some(format!("### Evidence\n\n{}", evidence(details))),
+        folded(
+            "The log, and the fixer's account",
+            [
+                block("The failure", &details.failure, 200, FAILURE),
+                block("The fixer's account", &details.summary, 100, SUMMARY),
+            ],
+        ),
+        folded("Digests and spend", [Some(provenance(details))]),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
-fn facts(details: &PullRequestDetails) -> Vec<String> {
-    let name = |text: &String| span(text, NAME);
-    let culprit = details.culprit.as_ref().map(|culprit| {
-        let commit = inert::id(&culprit.commit);
-        let subject = span(&culprit.subject, LINE);
-        format!("{commit} {subject}, which this patch undoes in whole or in part")
-    });
+/// The cause and the fix.
+pub(super) fn two_sentences(details: &PullRequestDetails) -> String {
+    let first_line = |text: &str| {
+        let line = text.lines().find(|line| !line.trim().is_empty());
+        line.map(|line| span(line.trim_end().trim_end_matches('.'), SENTENCE))
+    };
+    let mut cause = format!("{} fails", span(&details.check, NAME));
+    cause.extend(first_line(&details.failure).map(|line| format!(" with {line}")));
+    if let Some(culprit) = &details.culprit {
+        let subject = span(&culprit.subject, NAME);
+        cause += &format!(", since {} {subject}", inert::id(&culprit.commit));
+    }
+    let fix = match first_line(&details.summary) {
+        Some(line) => line,
+        None if details.culprit.is_some() => "all or part of that commit is undone".to_owned(),
+        None => "see the diff".to_owned(),
+    };
+    format!("**Cause:** {cause}.\n\n**Fix:** {fix}.")
+}
+
+/// Shows `parts` only on a click. Nothing, if there are none.
+pub(super) fn folded(
+    summary: &'static str,
+    parts: impl IntoIterator<Item = Option<String>>,
+) -> Option<String> {
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    let inside = parts.join("\n\n");
+    (!parts.is_empty())
+        .then(|| format!("<details><summary>{summary}</summary>\n\n{inside}\n\n</details>"))
+}
+
+fn evidence(details: &PullRequestDetails) -> String {
     let command = span(&details.command, LINE);
-    let tree = name(&details.tree);
     let verdict = match &details.unverified {
-        None => ("Green", Some(format!("{command} on tree {tree}"))),
+        None => ("Green", Some(format!("{command} with this patch"))),
         Some(why) => {
-            let why = span(why, LINE);
-            let text = format!("{command} on tree {tree}, because {why}");
+            let text = format!("{command}, because {}", span(why, LINE));
             ("Not verified", Some(text))
         }
     };
+    let approver = details.approved_by.as_ref().map(|who| span(who, LINE));
+    let facts = labelled([("Red", Some(red(details))), verdict, ("Approver", approver)]);
+    let clauses = spans(&details.evidence, LINE).into_iter();
+    facts + &clauses.map(|it| format!("\n- {it}")).collect::<String>()
+}
+
+fn provenance(details: &PullRequestDetails) -> String {
+    let name = |text: &String| span(text, NAME);
     let carried = details.carried_from.as_deref().map(inert::id);
-    let facts = [
-        ("Red", Some(red(details))),
-        ("Culprit", culprit),
-        verdict,
-        ("Spend", Some(spend(details))),
-        ("Proof SHA256", details.proof_sha256.as_ref().map(name)),
-        ("Patch SHA256", Some(name(&details.patch_sha256))),
-        ("Fixer", fixer(details)),
-        ("First made on", carried),
-        ("Approver", details.approved_by.as_ref().map(name)),
+    labelled([
         ("Heal", Some(name(&details.heal))),
-    ];
+        ("Fixer", fixer(details)),
+        ("Spend", Some(spend(details))),
+        ("Tree", Some(name(&details.tree))),
+        ("Patch SHA256", Some(name(&details.patch_sha256))),
+        ("Proof SHA256", details.proof_sha256.as_ref().map(name)),
+        ("First made on", carried),
+    ])
+}
+
+fn labelled(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> String {
     let item = |(label, text): (&str, Option<String>)| Some(format!("- **{label}:** {}", text?));
-    facts.into_iter().filter_map(item).collect()
+    let items: Vec<_> = facts.into_iter().filter_map(item).collect();
+    items.join("\n")
 }
 
 fn red(details: &PullRequestDetails) -> String {
@@ -141,7 +194,7 @@ fn fixer(details: &PullRequestDetails) -> Option<String> {
     })
 }
 
-fn spans(texts: &[String], max_bytes: usize) -> Vec<String> {
+pub(super) fn spans(texts: &[String], max_bytes: usize) -> Vec<String> {
     let shown = texts.iter().take(MAX_ITEMS);
     let more = texts.len().saturating_sub(MAX_ITEMS);
     let more = (more > 0).then(|| format!("and {more} more"));
@@ -149,12 +202,12 @@ fn spans(texts: &[String], max_bytes: usize) -> Vec<String> {
     shown.chain(more).collect()
 }
 
-fn list(heading: &str, items: &[String]) -> Option<String> {
+pub(super) fn list(heading: &str, items: &[String]) -> Option<String> {
     let items = spans(items, LINE);
     (!items.is_empty()).then(|| format!("### {heading}\n\n- {}", items.join("\n- ")))
 }
 
-fn block(heading: &str, text: &str, width: usize, max_bytes: usize) -> Option<String> {
+pub(super) fn block(heading: &str, text: &str, width: usize, max_bytes: usize) -> Option<String> {
     let lines = inert::lines(text, width, max_bytes);
     (!lines.is_empty()).then(|| format!("### {heading}\n\n```text\n{}\n```", lines.join("\n")))
 }

@@ -4,7 +4,7 @@
 //! nothing. So text is made safe twice: as plain text, by swapping the character that a forge or a
 //! bot looks for with a visible look-alike, and as Markdown, by standing only in code.
 
-use healhost_base::text::plain;
+use healhost_base::text::{harmless, plain};
 use healhost_secrets::scrub;
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
@@ -99,6 +99,24 @@ pub fn lines(text: &str, width: usize, max_bytes: usize) -> Vec<String> {
         lines.push(format!("{MARGIN}{line}").trim_end().to_owned());
     }
     lines
+}
+
+/// A whole patch as a code block for a comment, or nothing if it cannot be shown as it is.
+///
+/// People approve what they read here, and no comment becomes a commit's message. So the only
+/// change is to mentions, which some bots act on even in code.
+pub fn diff(patch: &[u8], max_bytes: usize) -> Option<String> {
+    let text = str::from_utf8(patch).ok()?;
+    if text.len() > max_bytes || text.lines().any(|line| line == "GIT binary patch") {
+        return None;
+    }
+    let (mention, swap) = &PATTERNS[0];
+    let text = harmless(text);
+    let text = mention.replace_all(&text, |found: &Captures| found[0].replace('@', swap));
+    let longest_run = text.split(|c| c != '`').map(str::len).max();
+    let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
+    let block = format!("{fence}diff\n{}\n{fence}", text.trim_end_matches('\n'));
+    Some(block).filter(|block| block.len() <= max_bytes)
 }
 
 /// Breaks only at spaces, so that a path or a test's name can still be searched for.

@@ -1,15 +1,17 @@
-//! The words of a pull request and of its commits.
+//! The words of a pull request, of its commits, and of healhost's comment on a red one.
 //!
 //! Every field of a [`PullRequestDetails`] is hostile, and reaches the output only through `inert`.
 
 mod body;
 mod change_id;
+mod comment;
 mod inert;
 mod style;
 mod suggestion;
 
-pub use body::body;
+pub use body::{Links, body};
 pub use change_id::change_id;
+pub use comment::{Activity, COMMENT_MARKER, Comment, CommentContext, FailedCheck};
 pub use inert::span;
 pub use style::CommitStyle;
 pub use suggestion::{Suggestion, suggestions};
@@ -57,6 +59,9 @@ pub struct PullRequestDetails {
     pub approved_by: Option<String>,
     /// The older base on which the patch was first made.
     pub carried_from: Option<String>,
+    /// The patch takes the place of what the pull request had, since a reviewer asked for another.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_revision: bool,
 }
 
 /// The commit that turned the check red.
@@ -116,6 +121,9 @@ impl PullRequestDetails {
         if let Some(culprit) = &self.culprit {
             let commit = inert::id(&culprit.commit);
             paragraphs.push(format!("It undoes all or part of {commit}."));
+        }
+        if self.is_revision {
+            paragraphs.push("It replaces the earlier patch, as a reviewer asked.".to_owned());
         }
         let summary = inert::lines(&self.summary, 66, 2000);
         if !summary.is_empty() {

@@ -87,7 +87,7 @@ impl RepoState {
         incident.starts.push(Start {
             heal: heal.to_owned(),
             at: self.now,
-            is_attempt: !incident.is_retry(),
+            is_attempt: !incident.is_resuming(),
             is_forgiven: false,
         });
         (incident.state, incident.reason) = (IncidentState::Running, String::new());
@@ -158,33 +158,14 @@ impl RepoState {
             // If CI fails this check on that pull request too, it is mended there.
             let (id, state) = (&offer.id, offer.state.name());
             return Some(format!("heal {id} has a fix for this commit ({state})"));
-        } else if incident.is_retry() {
+        } else if incident.is_resuming() {
             return None;
         } else if let Some(why) = &host.no_fixer[usize::from(incident.head.pull.is_some())] {
             return Some(why.clone());
         }
 
-        let attempts = || {
-            let same = self
-                .incidents
-                .iter()
-                .filter(|other| other.key == incident.key);
-            same.flat_map(|other| other.starts.iter().map(move |start| (other, start)))
-                .filter(|(_, start)| start.is_attempt && !start.is_forgiven)
-        };
-        let first = incident
-            .head
-            .follows
-            .as_ref()
-            .and_then(|id| self.incident_of(id));
-        let is_of_this_pull = |other: &Incident| {
-            first.is_some_and(|first| {
-                first.id == other.id || other.head.follows == incident.head.follows
-            })
-        };
-        let made = attempts().filter(|(other, start)| {
-            is_of_this_pull(other) || (!other.is_resolved && start.at > self.now - MEMORY_SECS)
-        });
+        let follows = incident.head.follows.as_ref();
+        let first = follows.and_then(|id| self.incident_of(id));
         let is_within = |at: i64, seconds: u64| self.now < at.saturating_add_unsigned(seconds);
         // Anyone who can raise an alert could otherwise keep CI's failures waiting.
         let is_sender_defined = |offer: &Offer| {
@@ -192,17 +173,15 @@ impl RepoState {
                 .is_some_and(Incident::is_sender_defined)
         };
         let counts = |offer: &Offer| incident.is_sender_defined() || !is_sender_defined(offer);
-        let waiting = self.count(|offer| {
-            matches!(offer.state, OfferState::Awaiting | OfferState::Failed) && counts(offer)
-        });
+        let waiting = self.count(|offer| offer.is_undecided() && counts(offer));
         let poll = &self.poll;
-        Some(if made.count() >= rules.attempts as usize {
-            format!(
-                "this failure has had its {} attempts (`admission.attempts`)",
-                rules.attempts
-            )
+        Some(if self.attempts_made(incident) >= rules.attempts as usize {
+            out_of_attempts(rules)
         } else if first.is_none()
-            && attempts().any(|(_, start)| is_within(start.at, rules.cooldown))
+            && !incident.awaits_retry()
+            && self
+                .attempts_at(incident)
+                .any(|(_, start)| is_within(start.at, rules.cooldown))
         {
             "this failure was tried too recently (`admission.cooldown`)".to_owned()
         } else if self.is_breaker_open(rules) {
@@ -227,6 +206,26 @@ impl RepoState {
                 .filter(|_| first.is_none())
                 .or_else(|| self.over_its_share(rules, host));
         })
+    }
+
+    /// Every attempt at the same failure, with the incident that it was for.
+    fn attempts_at(&self, incident: &Incident) -> impl Iterator<Item = (&Incident, &Start)> {
+        let same = (self.incidents.iter()).filter(|other| other.key == incident.key);
+        same.flat_map(|other| other.starts.iter().map(move |start| (other, start)))
+            .filter(|(_, start)| start.is_attempt && !start.is_forgiven)
+    }
+
+    /// Those that count against `admission.attempts`.
+    pub(super) fn attempts_made(&self, incident: &Incident) -> usize {
+        let follows = &incident.head.follows;
+        let first = follows.as_ref().and_then(|id| self.incident_of(id));
+        let is_of_this_pull = |other: &Incident| {
+            first.is_some_and(|first| first.id == other.id || other.head.follows == *follows)
+        };
+        let made = self.attempts_at(incident).filter(|(other, start)| {
+            is_of_this_pull(other) || (!other.is_resolved && start.at > self.now - MEMORY_SECS)
+        });
+        made.count()
     }
 
     /// A repository starts a heal only while it has had fewer today than the host has left. So a
@@ -297,4 +296,9 @@ impl RepoState {
     fn count(&self, wanted: impl Fn(&Offer) -> bool) -> usize {
         self.offers.iter().filter(|offer| wanted(offer)).count()
     }
+}
+
+pub(super) fn out_of_attempts(rules: &Rules) -> String {
+    let attempts = rules.attempts;
+    format!("this failure has had its {attempts} attempts (`admission.attempts`)")
 }

@@ -30,7 +30,11 @@ impl RepoState {
                 && are_companions(incident, other)
                 && self.objection(other, rules, host).is_none()
         });
+        // Another patch must mend all that the last one did.
+        let earlier = (self.companions_of(incident))
+            .filter(|it| incident.retry.is_some() && matches!(it.state, IncidentState::Done(_)));
         let ids = mended
+            .chain(earlier)
             .chain(waiting.take(MAX_COMPANIONS))
             .map(|it| it.id.clone());
         ids.collect()
@@ -132,6 +136,7 @@ impl RepoState {
 fn are_companions(one: &Incident, other: &Incident) -> bool {
     one.id != other.id
         && (&one.head.branch, &one.head.commit) == (&other.head.branch, &other.head.commit)
-        && !one.is_sender_defined()
-        && !other.is_sender_defined()
+        && [one, other]
+            .iter()
+            .all(|it| !it.is_sender_defined() && !it.is_revision())
 }

@@ -118,8 +118,11 @@ impl RepoState {
         let is_same = |offer: &&Offer| offer.change_id == proposal.change_id;
         // One fix can mend several checks, and a failure's fingerprint can change.
         let aim = |id: &str| self.incident(id).map(|incident| &incident.head.branch);
+        let revised = self.incident(incident).filter(|it| it.is_revision());
+        let replaces = revised.map(|it| it.head.commit.clone());
         let is_in_the_way = |offer: &&Offer| {
             offer.state.is_refusal()
+                || (replaces.is_some() && offer.commit_id() == replaces.as_deref())
                 || (offer.state.is_live() && aim(&offer.incident) == aim(incident))
         };
         if let Some(same) = self.offers.iter().filter(is_same).find(is_in_the_way) {
@@ -151,6 +154,7 @@ impl RepoState {
             id: heal.to_owned(),
             incident: incident.to_owned(),
             follows,
+            replaces,
             change_id: proposal.change_id,
             patch: proposal.file.clone(),
             patch_sha256: details.patch_sha256.clone(),

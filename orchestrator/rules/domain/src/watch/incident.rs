@@ -1,6 +1,6 @@
 //! One check that CI saw fail on one head, or one failure that was reported.
 
-use super::{RepoState, Reported, is_false, short};
+use super::{RepoState, Reported, Retry, is_false, short};
 use crate::Outcome;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,12 @@ pub struct Incident {
     /// CI later passed the check on the very commit that it failed on.
     #[serde(default, skip_serializing_if = "is_false")]
     pub passed_unchanged: bool,
+    /// What a person last asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+    /// The red commit, if its head is healhost's draft and a reviewer wants another patch there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision_base: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -201,12 +207,12 @@ impl Incident {
 
     /// It has had no heal, so a later run of CI on its commit may take its place.
     pub(super) fn is_untried(&self) -> bool {
-        self.state == IncidentState::Done(Outcome::Environment) && !self.is_retry()
+        self.state == IncidentState::Done(Outcome::Environment) && !self.is_resuming()
     }
 
     /// Whether it waits to go on with an attempt that has been counted.
-    pub(super) fn is_retry(&self) -> bool {
-        self.starts.last().is_some_and(|start| !start.is_forgiven)
+    pub(super) fn is_resuming(&self) -> bool {
+        self.starts.last().is_some_and(|start| !start.is_forgiven) && !self.awaits_retry()
     }
 
     pub(super) fn forgive(&mut self) {
@@ -251,6 +257,7 @@ impl RepoState {
             incident.head.commit == commit
                 && incident.failure.check == check
                 && !incident.needs_a_test()
+                && !incident.is_revision()
         };
         self.incidents.iter().position(is_it)
     }

@@ -9,7 +9,10 @@
 //! its stored name.
 
 mod admission;
+mod announcement;
+mod command;
 mod companions;
+mod decision;
 mod ending;
 mod incident;
 mod lineage;
@@ -19,19 +22,26 @@ mod reported;
 mod rerun;
 mod rest;
 mod restore;
+mod retry;
 mod survey;
+mod thread;
 mod triage_report;
 
 pub use admission::{Host, Rules};
+pub use announcement::BranchStatus;
+pub use command::Command;
+pub use decision::{Decision, Person, Quorum};
 pub use ending::{Ending, Proposal};
 pub use incident::{Failure, Head, Incident, IncidentState, Start};
 pub use lineage::{Ancestor, Lineage, Unsettled};
-pub use offer::{Decision, Offer, OfferChange, OfferState};
+pub use offer::{Offer, OfferChange, OfferState};
 pub use past::Recall;
 pub use reported::{Placing, Reported};
 pub use rest::{Activity, Rest};
 pub use restore::{LostPull, Reconciliation, Restore};
+pub use retry::{MAX_HINT_CHARS, Retry};
 pub use survey::{Examined, Fate, OwnPull, Survey};
+pub use thread::Thread;
 pub use triage_report::TriageReport;
 
 use serde::{Deserialize, Serialize};
@@ -86,6 +96,12 @@ pub struct PollState {
     /// Why the last fetch for a heal failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fetch_error: Option<String>,
+    /// By the number of each pull request.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub threads: BTreeMap<u64, Thread>,
+    /// What was last posted on each red commit of the default branch.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub statuses: BTreeMap<String, BranchStatus>,
 }
 
 /// Something for the audit trail.

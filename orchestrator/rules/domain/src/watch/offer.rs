@@ -7,7 +7,7 @@
 //!    └─────────┴─▶ declined, superseded, conflict
 //! ```
 
-use super::{Event, Fate, Incident, OwnPull, RepoState};
+use super::{Decision, Event, Fate, Incident, OwnPull, Person, RepoState};
 use crate::pull_request::PullRequestDetails;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,12 @@ pub struct Offer {
     #[serde(rename = "story")]
     pub details: PullRequestDetails,
     pub decided_by: Option<String>,
+    /// Those who have approved it. With one of two, it is still `Awaiting`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approvers: Vec<Person>,
+    /// The draft's commit, if this patch takes the place of what the draft has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
     pub head_repo: String,
     pub head_branch: String,
     /// The commit's id and its object, which are stored before it is pushed.
@@ -72,7 +78,7 @@ pub struct OfferChange {
     /// The state that it enters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<OfferState>,
-    /// Set if a person approved or declined it.
+    /// Set if a person approved or declined it. The first of two approvals changes no state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
     /// It is superseded because CI has passed on its branch.
@@ -84,13 +90,6 @@ pub struct OfferChange {
     /// The commit that is about to be pushed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
-}
-
-/// Who answered, and about which patch.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Decision {
-    pub by: String,
-    pub patch_sha256: String,
 }
 
 impl OfferChange {
@@ -152,6 +151,11 @@ impl Offer {
         self.commit.as_ref().map(|(id, _)| &**id)
     }
 
+    /// The parent of its commit.
+    pub fn parent(&self) -> &str {
+        self.replaces.as_ref().unwrap_or(&self.details.base)
+    }
+
     pub fn opened(&self, number: u64) -> bool {
         self.pull.as_ref().is_some_and(|(own, _)| *own == number)
     }
@@ -206,7 +210,7 @@ impl RepoState {
     }
 
     /// `cause` has what the event records beside the new state.
-    fn advance_with(
+    pub(super) fn advance_with(
         &mut self,
         id: &str,
         next: OfferState,
@@ -253,44 +257,6 @@ impl RepoState {
             }
             _ => {}
         }
-        Ok(())
-    }
-
-    /// Records a person's answer. It is about the patch with this digest, and no other.
-    pub fn decide(
-        &mut self,
-        id: &str,
-        is_approved: bool,
-        who: &str,
-        note: Option<&str>,
-    ) -> Result<(), String> {
-        let offer = self.offer_mut(id)?;
-        if !is_approved && offer.is_on_the_forge() {
-            return Err(format!(
-                "the patch of heal {id} is pushed; close its pull request instead"
-            ));
-        }
-        let note = note.map(|note| format!(": {note}")).unwrap_or_default();
-        let reason = format!(
-            "by {who}, for the patch with SHA-256 {}{note}",
-            offer.patch_sha256
-        );
-        let cause = OfferChange {
-            decision: Some(Decision {
-                by: who.to_owned(),
-                patch_sha256: offer.patch_sha256.clone(),
-            }),
-            ..OfferChange::default()
-        };
-        let next = if is_approved {
-            OfferState::Approved
-        } else {
-            OfferState::Declined
-        };
-        self.advance_with(id, next, &reason, cause)?;
-        let offer = self.offer_mut(id)?;
-        offer.decided_by = Some(who.to_owned());
-        offer.details.approved_by = is_approved.then(|| who.to_owned());
         Ok(())
     }
 
@@ -364,6 +330,7 @@ impl RepoState {
         self.advance(id, OfferState::Awaiting, why)?;
         let offer = self.offer_mut(id)?;
         (offer.commit, offer.decided_by, offer.details.approved_by) = (None, None, None);
+        offer.approvers.clear();
         self.await_approval(id);
         Ok(())
     }

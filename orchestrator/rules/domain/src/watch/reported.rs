@@ -124,10 +124,7 @@ impl RepoState {
         if let Some(incident) = same().find(is_open) {
             Some(Placing::Incident(incident.id.clone()))
         } else if attempts.count() >= rules.attempts as usize {
-            let attempts = rules.attempts;
-            let why =
-                format!("this failure has had its {attempts} attempts (`admission.attempts`)");
-            Some(Placing::Refused(why))
+            Some(Placing::Refused(super::admission::out_of_attempts(rules)))
         } else if let Some((incident, seconds)) = self.cooling(failure, rules) {
             Some(Placing::Cooling(incident, seconds))
         } else {

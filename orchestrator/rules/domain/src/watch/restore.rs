@@ -57,6 +57,8 @@ impl RepoState {
     /// Takes back each approval that had not led to a commit. The others wait for the forge's word.
     pub fn doubt_approvals(&mut self) {
         self.withhold_where(|offer| offer.commit.is_none());
+        let waiting = self.offers.iter_mut();
+        (waiting.filter(|it| it.state == OfferState::Awaiting)).for_each(|it| it.approvers.clear());
         // The next look offers a triage report afresh.
         let is_settled =
             |one: &TriageReport| one.state != OfferState::Approved || one.commit.is_some();
@@ -71,6 +73,8 @@ impl RepoState {
         self.withhold_where(|offer| offer.commit.is_some() && !found.pushed.contains(&offer.id));
         self.poll.restores = host.restores.len();
         self.poll.inherited = found.heads;
+        // The commands since the backup were carried out in the ledger that is lost.
+        self.poll.threads.clear();
         self.poll.no_budget_until = found.no_budget_until;
         let detail = format!(
             "reconciled with the forge; pull requests adopted: {}",

@@ -28,6 +28,8 @@ pub struct Survey {
     pub faults: Vec<String>,
     /// Absent if the default branch's earlier commits could not be read.
     pub lineage: Option<Lineage>,
+    /// When each open pull request last changed, by the forge's clock.
+    pub updated_at: BTreeMap<u64, i64>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -96,7 +98,9 @@ impl RepoState {
             match survey.heads.iter().find(is_it) {
                 _ if incident.state != IncidentState::Waiting
                     || incident.seen_at > survey.began_at => {}
-                _ if incident.needs_a_test() => self.follow_default(place, survey.heads.first()),
+                _ if incident.needs_a_test() && !incident.is_revision() => {
+                    self.follow_default(place, survey.heads.first())
+                }
                 Some(head) => incident.head = head.clone(),
                 None => {
                     let reason = "it is no longer the head of a branch that may be healed";
@@ -161,7 +165,7 @@ impl RepoState {
         } = &examined;
         for place in 0..self.incidents.len() {
             let incident = &mut self.incidents[place];
-            if incident.seen_at > began_at || incident.needs_a_test() {
+            if incident.seen_at > began_at || incident.needs_a_test() || incident.is_revision() {
                 continue;
             }
             let check = &incident.failure.check;
@@ -195,18 +199,19 @@ impl RepoState {
         if self.knows(&head.commit, &failure) {
             return;
         }
-        let repo = &self.repo;
+        let repo = self.repo.clone();
         let commit = &head.commit;
         let check = &failure.check;
         let first = head.follows.as_ref().and_then(|id| self.incident_of(id));
         let key = first.map_or_else(|| failure.key(&head.branch), |first| first.key.clone());
+        let retry = self.take_unstarted_retry(&head.branch, &key);
         let replaced = self.place_of(commit, check);
         let mut replaced = replaced.map_or_else(Incident::default, |at| self.incidents.remove(at));
         if matches!(replaced.state, IncidentState::Done(_)) {
             // Its heal found nothing, so the next is no retry of that.
             replaced.forgive();
         }
-        let incident = Incident {
+        let mut incident = Incident {
             id: hex::encode(&Sha256::digest(format!("{repo}\0{commit}\0{check}"))[..6]),
             head: head.clone(),
             key,
@@ -217,6 +222,9 @@ impl RepoState {
             failure,
             ..Incident::default()
         };
+        if let Some(retry) = retry {
+            incident.take_over(retry);
+        }
         let detail = format!("{}: {}", incident.describe(), incident.failure.cause());
         let cause = incident.failure.environment.clone();
         self.record("incident", None, detail);

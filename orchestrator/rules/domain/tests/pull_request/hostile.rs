@@ -2,9 +2,13 @@
 
 use std::sync::LazyLock;
 
+use crate::body;
 use comrak::nodes::NodeValue;
 use comrak::{Arena, Options, parse_document};
-use healhost_domain::pull_request::{Culprit, PullRequestDetails, body, title};
+use healhost_domain::Outcome;
+use healhost_domain::pull_request::{
+    Activity, Comment, CommentContext, Culprit, FailedCheck, PullRequestDetails, title,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -29,6 +33,11 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
         | \s:evil: | :gitea:\s | \[(skip\ ci|ci\ skip|no\ ci|actions\ skip)\] | \*NO_CI | -by: | skip-checks:
         | ^\s*/ | ^Heal:\ evil. | reverts\ commit | Zq7 | [\x00-\x08\x0b-\x1f\u{2028}\u{202e}]";
     Regex::new(active).expect("the pattern is fixed")
+});
+
+static OWN_HTML: LazyLock<Regex> = LazyLock::new(|| {
+    let own = r"\A(<!-- healhost -->|<details><summary>[A-Z][a-z ,']+</summary>|</details>)\n\z";
+    Regex::new(own).expect("the pattern is fixed")
 });
 
 fn filled(text: &str, options: [bool; 2]) -> PullRequestDetails {
@@ -61,7 +70,49 @@ fn filled(text: &str, options: [bool; 2]) -> PullRequestDetails {
         proof_sha256: Some(own() + "!"),
         approved_by: Some(own()),
         carried_from: Some(own() + "!"),
+        is_revision: options[0],
     }
+}
+
+/// A comment with each of these checks `copies` times, in which every text is `details.check`.
+fn comment(details: &PullRequestDetails, patch: Option<&str>, copies: usize) -> String {
+    let (text, texts) = (&*details.check, &details.jobs);
+    let activities = || {
+        let offered = Activity::Offered {
+            details,
+            sha256: &details.patch_sha256,
+            approvers: vec![text],
+        };
+        [
+            offered,
+            Activity::Waiting(text),
+            Activity::Ended(Outcome::NoFix, text),
+        ]
+    };
+    let checks = (0..copies)
+        .flat_map(|_| activities())
+        .map(|activity| FailedCheck {
+            name: text,
+            is_revision: false,
+            tests: texts,
+            run_url: Some(text),
+            heal: Some(text),
+            activity,
+        });
+    let comment = Comment {
+        head: &details.base,
+        checks: checks.collect(),
+        unmapped: texts,
+        replies: &vec![(text.to_owned(), text.to_owned()); 3],
+    };
+    let context = CommentContext {
+        forge_url: text,
+        console_url: None,
+        needs_two_approvers: true,
+        suggested: None,
+        patch: &|_| patch.map(Vec::from),
+    };
+    comment.render(&context).0
 }
 
 fn assert_inert(details: PullRequestDetails) {
@@ -71,12 +122,21 @@ fn assert_inert(details: PullRequestDetails) {
     (on.tasklist, on.footnotes, on.math_dollars) = (true, true, true);
     let (message, status) = (details.commit_message(), details.status_summary());
     assert_eq!(message.matches("\nHeal: ").count(), 1, "{message}");
+    let patch = format!("diff --git a/a b/a\n+{}\n", details.check);
+    let (without_diff, with_diff) = (
+        comment(&details, None, 1),
+        comment(&details, Some(&patch), 1),
+    );
+    assert!(!with_diff.contains("@e") && !with_diff.contains(['\u{1b}', '\u{202e}']));
     let commits = [details.clone(), details];
     let title = title(&commits);
     let starts = ["Fix ", "Revert ", "Unverified: "];
     assert!(starts.iter().any(|start| title.starts_with(start)) && !title.contains('\n'));
-    for text in [title, body(&commits), message, status] {
-        assert_eq!(ACTIVE.find(&text), None, "{text}");
+    let texts = [title, body(&commits), message, status, without_diff];
+    for text in &texts {
+        assert_eq!(ACTIVE.find(text), None, "{text}");
+    }
+    for text in texts.into_iter().chain([with_diff]) {
         let arena = Arena::new();
         for node in parse_document(&arena, &text, &options).descendants() {
             use NodeValue::*;
@@ -84,6 +144,7 @@ fn assert_inert(details: PullRequestDetails) {
                 Text(words) => assert!(!words.contains("evil"), "{words} in {text}"),
                 Document | Paragraph | Heading(_) | List(_) | Item(_) | Strong(_) | SoftBreak => {}
                 Code(_) | CodeBlock(_) => {}
+                HtmlBlock(html) => assert!(OWN_HTML.is_match(&html.literal), "{text}"),
                 other => panic!("{other:?} in {text}"),
             }
         }
@@ -107,6 +168,8 @@ fn every_limit_holds_and_the_first_and_last_commits_are_told() {
             assert!(details.commit_message().len() < 5000);
             let status = details.status_summary();
             assert!(status.chars().count() <= 140 && !status.contains('🦀'));
+            let comment = comment(&details, Some(&unit.repeat(5900)), 5);
+            assert!(comment.len() < 65_536 && comment.contains("```diff"));
             let commits = vec![details; 5];
             assert!(title(&commits).len() < 195);
             let body = body(&commits);

@@ -3,7 +3,11 @@
 mod change_id;
 mod hostile;
 
-use healhost_domain::pull_request::{Culprit, PullRequestDetails, body, title};
+use healhost_domain::pull_request::{self, Culprit, Links, PullRequestDetails, title};
+
+fn body(commits: &[PullRequestDetails]) -> String {
+    pull_request::body(commits, &Links::default())
+}
 
 fn details() -> PullRequestDetails {
     PullRequestDetails {
@@ -30,18 +34,27 @@ fn details() -> PullRequestDetails {
 }
 
 #[test]
-fn the_body_leads_with_the_evidence() {
-    let PullRequestDetails { base, tree, .. } = details();
+fn the_body_has_the_cause_and_the_fix_and_then_the_evidence_and_folds_the_rest() {
+    let base = details().base;
     let expected = format!(
-        "**Verified:** `unit` fails on `main` and passes with this patch.\n\n\
+        "**Verified:** `unit` fails on `main` and passes with this patch. \
+         It is for [this pull request](https://forge.test/7).\n\n\
+         **Cause:** `unit` fails with `FAILED test_add`.\n\n\
+         **Fix:** `'add' subtracted`.\n\n\
+         ### Evidence\n\n\
          - **Red:** `unit` on `main` at {base}, in `test (3.12)` \
            ([the run](https://forge.test/acme/ABC-1/actions/runs/7))\n\
-         - **Green:** `pytest -q` on tree `{tree}`\n\
-         - **Spend:** 1200 tokens, costing 1.50\n\
-         - **Proof SHA256:** `eeee"
+         - **Green:** `pytest -q` with this patch\n\
+         - `test_add passed 3 of 3 runs`\n\n\
+         <details>"
     );
-    let body = body(&[details()]);
+    let links = Links {
+        mended: Some("https://forge.test/7".into()),
+        console: None,
+    };
+    let body = pull_request::body(&[details()], &links);
     assert!(body.starts_with(&expected), "{body}");
+    assert!(body.contains("- **Spend:** 1200 tokens, costing 1.50\n"));
     assert!(body.contains("│ FAILED test_add\n│     assert add(1, 2) == 3\n```"));
     assert_eq!(title(&[details()]), "Fix `unit` on `main`");
 }
@@ -55,7 +68,7 @@ fn a_revert_is_titled_as_one_but_does_not_claim_to_be_whole() {
         ..details()
     }];
     assert_eq!(title(&revert), "Revert `Speed up add (＃12)` to fix `unit`");
-    assert!(body(&revert).contains("- **Culprit:** aaaa"));
+    assert!(body(&revert).contains("`FAILED test_add`, since aaaa"));
     let message = revert[0].commit_message();
     assert!(message.starts_with("Revert ") && message.contains("all or part of aaaa"));
     assert!(!message.contains("This reverts commit"));

@@ -197,7 +197,7 @@ fn an_attempt_stops_counting_after_30_days_even_if_its_patch_is_remembered() {
     world.rules.attempts = 1;
     world.red("topic", "t", "x");
     let id = world.heal("fix").unwrap();
-    world.repo_state.decide(&id, false, "root", None).unwrap();
+    world.decide(&id, false).unwrap();
     world.repo_state.now += 30 * 24 * HOUR - 1;
     world.red("main", "a", "x");
     world.assert_waits("admission.attempts");

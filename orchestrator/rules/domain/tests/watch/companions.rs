@@ -113,10 +113,7 @@ fn an_extension_is_dropped_if_its_offer_was_decided_meanwhile_or_does_more() {
         see(&mut world, "a", &[check, "tests"], &[]);
         let second = world.admit().unwrap();
         if let Some(is_approved) = decision {
-            world
-                .repo_state
-                .decide(&first, is_approved, "root", None)
-                .unwrap();
+            world.decide(&first, is_approved).unwrap();
         }
         world.propose(&second, "both", Default::default());
         assert_eq!(world.repo_state.offers.len(), 1);

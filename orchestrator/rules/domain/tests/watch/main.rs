@@ -9,5 +9,6 @@ mod reported;
 mod rest;
 mod restore;
 mod sharing;
+mod steering;
 mod triage;
 mod world;

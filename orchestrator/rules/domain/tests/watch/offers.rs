@@ -46,8 +46,8 @@ fn a_fix_that_was_declined_or_closed_is_never_offered_again() {
             world.meet(&id, "ch1", Fate::Closed);
         } else {
             let id = world.heal("fix").unwrap();
-            world.repo_state.decide(&id, false, "root", None).unwrap();
-            assert!(world.repo_state.decide(&id, true, "root", None).is_err());
+            world.decide(&id, false).unwrap();
+            assert!(world.decide(&id, true).is_err());
         }
         world.red("main", "b", "y");
         let again = world.heal("fix").unwrap();
@@ -70,10 +70,10 @@ fn a_green_branch_supersedes_what_is_not_yet_pushed() {
 fn a_commit_on_its_way_cannot_be_declined_or_superseded() {
     let mut world = hasty();
     let id = world.heal("fix").unwrap();
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world.repo_state.commit_to(&id, Default::default()).unwrap();
     world.green("main", "b");
-    assert!(world.repo_state.decide(&id, false, "root", None).is_err());
+    assert!(world.decide(&id, false).is_err());
     assert_eq!(world.state(&id), OfferState::Approved);
 }
 
@@ -83,7 +83,7 @@ fn a_conflict_reopens_the_failure_with_no_cooldown() {
     world.red("main", "a", "x");
     let id = world.heal("fix").unwrap();
     world.red("main", "b", "x");
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world
         .repo_state
         .advance(&id, OfferState::Conflict, "")
@@ -95,7 +95,7 @@ fn a_conflict_reopens_the_failure_with_no_cooldown() {
 fn new_doubts_on_a_moved_base_need_a_new_approval() {
     let mut world = hasty();
     let id = world.heal("fix").unwrap();
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world
         .repo_state
         .carry(&id, PullRequestDetails::default(), "f".into())
@@ -108,7 +108,7 @@ fn new_doubts_on_a_moved_base_need_a_new_approval() {
         ("a suppression2", OfferState::Approved),
         ("a deleted test", OfferState::Awaiting),
     ] {
-        drop(world.repo_state.decide(&id, true, "root", None));
+        drop(world.decide(&id, true));
         let details = PullRequestDetails {
             doubts: vec![doubt.into()],
             ..PullRequestDetails::default()
@@ -190,7 +190,7 @@ fn a_slow_survey_changes_nothing_that_was_found_after_it_began() {
 fn refused(world: &mut World, name: &str) -> String {
     world.red("main", name, name);
     let id = world.heal(name).unwrap();
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world.repo_state.commit_to(&id, Default::default()).unwrap();
     world.repo_state.stall(&id, "no drafts", Some(1)).unwrap();
     id
@@ -202,7 +202,7 @@ fn offers_that_failed_and_are_approved_again_stay_within_the_open_pull_requests(
     world.rules.open_pulls = 1;
     let ids = ["a", "b"].map(|name| refused(&mut world, name));
     for id in &ids {
-        world.repo_state.decide(id, true, "root", None).unwrap();
+        world.decide(id, true).unwrap();
     }
     ids.iter().for_each(|id| world.publish(id));
     let states = ids.map(|id| world.state(&id));
@@ -222,10 +222,10 @@ fn an_offer_that_failed_counts_as_waiting_for_approval() {
 fn a_pause_holds_an_approved_offer_and_a_late_fault_leaves_a_refusal_as_it_is() {
     let mut world = hasty();
     let id = world.heal("fix").unwrap();
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world.host.pause = Some("paused".into());
     world.publish(&id);
-    world.repo_state.decide(&id, false, "root", None).unwrap();
+    world.decide(&id, false).unwrap();
     world.repo_state.stall(&id, "a fault", Some(3)).unwrap();
     assert!(
         world
@@ -256,7 +256,7 @@ fn a_commit_on_its_way_outlasts_the_pull_request_that_it_mends_and_two_faults() 
     let mut world = World::default();
     world.red("topic", "t", "x");
     let id = world.heal("fix").unwrap();
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world.repo_state.commit_to(&id, Default::default()).unwrap();
     world.heads.clear();
     world.green("main", "a");

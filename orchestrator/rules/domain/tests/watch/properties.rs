@@ -1,5 +1,5 @@
 use crate::world::{HOUR, World};
-use healhost_domain::watch::{Fate, Offer, OfferState};
+use healhost_domain::watch::{Fate, Offer, OfferState, Person};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use std::collections::BTreeSet;
@@ -15,7 +15,7 @@ fn act(world: &mut World, step: usize, (kind, a, b): (u8, usize, usize)) {
         (5 | 6, _) => drop(world.heal(&format!("fix{}", b % 7))),
         (7, _) => world.repo_state.now += 4 * HOUR,
         (8 | 9, Some(offer)) => {
-            drop(world.repo_state.decide(&offer.id, a > 0, "root", None));
+            drop(world.decide(&offer.id, a > 0));
             if world.state(&offer.id) == OfferState::Approved {
                 world.publish(&offer.id);
             }
@@ -27,6 +27,20 @@ fn act(world: &mut World, step: usize, (kind, a, b): (u8, usize, usize)) {
                 1 => world.meet(&offer.id, &ours, Fate::Closed),
                 _ => world.meet(&offer.id, &ours, Fate::Merged(None)),
             }
+        }
+        (11, _) => {
+            let incidents = &world.repo_state.incidents;
+            let id = incidents
+                .get(b % incidents.len().max(1))
+                .map(|it| it.id.clone());
+            let (before, who) = (world.repo_state.clone(), Person::local("root"));
+            let retried =
+                (world.repo_state).retry(&id.unwrap_or_default(), &who, None, &world.rules);
+            let after = &world.repo_state;
+            assert!(
+                retried.is_ok()
+                    || (&before.incidents, &before.offers) == (&after.incidents, &after.offers)
+            );
         }
         _ => {}
     }
@@ -41,8 +55,8 @@ proptest! {
     })]
 
     #[test]
-    fn no_history_passes_a_cap_or_heals_a_head_twice(
-        steps in prop::collection::vec((0..11u8, 0..6usize, 0..35usize), 0..120),
+    fn no_history_passes_a_cap_or_heals_a_head_twice_unasked(
+        steps in prop::collection::vec((0..12u8, 0..6usize, 0..35usize), 0..120),
     ) {
         let mut world = World::default();
         (world.rules.open_pulls, world.rules.waiting_approvals) = (2, 2);
@@ -52,7 +66,8 @@ proptest! {
             let count = |state| repo_state.offers.iter().filter(|offer| offer.state == state).count();
             prop_assert!(count(OfferState::Open) <= 2 && count(OfferState::Awaiting) <= 2);
             prop_assert!(world.host.heals_today <= 10);
-            prop_assert!(repo_state.incidents.iter().all(|incident| incident.starts.len() <= 1));
+            prop_assert!(repo_state.incidents.iter().all(|it| it.starts.len() <= 1 + usize::from(it.retry.is_some())));
+            prop_assert!(repo_state.incidents.iter().flat_map(|it| &it.starts).all(|it| it.is_attempt));
 
             let mut seen = BTreeSet::new();
             for offer in repo_state.offers.iter().filter(|offer| offer.state.is_live()) {

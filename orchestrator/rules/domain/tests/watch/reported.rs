@@ -127,7 +127,7 @@ fn no_patch_for_an_alert_or_for_its_pull_request_is_published_unasked() {
     world.alert("f");
     let id = world.heal("x").unwrap();
     assert_eq!(world.state(&id), OfferState::Awaiting);
-    world.repo_state.decide(&id, true, "root", None).unwrap();
+    world.decide(&id, true).unwrap();
     world.publish(&id);
     world.red(&format!("healhost/{id}"), &format!("c{id}"), "g");
     let later = world.heal("y").unwrap();

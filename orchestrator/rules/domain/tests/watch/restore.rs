@@ -74,7 +74,7 @@ fn an_approval_outlives_a_restore_only_if_its_commit_is_on_the_forge() {
         (true, true, Approved),
     ] {
         let (mut world, id) = with_offer();
-        world.repo_state.decide(&id, true, "root", None).unwrap();
+        world.decide(&id, true).unwrap();
         if is_stored {
             world.repo_state.commit_to(&id, Default::default()).unwrap();
         }
@@ -150,10 +150,7 @@ fn a_head_from_before_the_restore_waits_for_the_budget_and_for_approval() {
 fn past_offers_are_shortened_and_still_show_what_was_declined() {
     let (mut world, declined) = with_offer();
     assert!(world.repo_state.heals_in_use().contains(&*declined));
-    world
-        .repo_state
-        .decide(&declined, false, "root", None)
-        .unwrap();
+    world.decide(&declined, false).unwrap();
     assert!(!world.repo_state.heals_in_use().contains(&*declined));
     let mut settled = world.repo_state.offers[0].clone();
     settled.state = OfferState::Superseded;

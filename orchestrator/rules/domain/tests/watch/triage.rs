@@ -20,7 +20,7 @@ fn a_red_check_is_one_entry_until_it_has_a_fix_or_is_green() {
             .collect::<Vec<_>>()
     };
     assert_eq!(left(&world, 0), ["tests on main 2 no-fix: "]);
-    world.repo_state.decide(&id, false, "root", None).unwrap();
+    world.decide(&id, false).unwrap();
     world.green("main", "m2");
     assert_eq!(left(&world, 0), ["tests on topic 1 its patch is declined"]);
     assert_eq!(left(&world, HOUR), [""; 0]);

@@ -144,9 +144,17 @@ impl World {
         }
     }
 
+    pub fn decide(&mut self, id: &str, is_approved: bool) -> Result<(), String> {
+        let root = Person::local("root");
+        match is_approved {
+            true => self.repo_state.approve(id, &root, None, &Quorum::One),
+            false => self.repo_state.decline(id, &root, None),
+        }
+    }
+
     pub fn open(&mut self, change: &str) -> Option<String> {
         let id = self.heal(change)?;
-        self.repo_state.decide(&id, true, "root", None).unwrap();
+        self.decide(&id, true).unwrap();
         self.publish(&id);
         Some(id)
     }

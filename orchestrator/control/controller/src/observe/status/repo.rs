@@ -3,9 +3,10 @@
 use super::{Running, Time};
 use crate::live::Poll;
 use healhost_domain::watch::{Host, Incident, IncidentState, Offer, OfferState, RepoState, Rules};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct RepoStatus {
     pub name: String,
     /// Only a running `serve` knows these two.
@@ -34,7 +35,7 @@ pub struct RepoStatus {
     pub failed: Backlog,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Backlog {
     pub ids: Vec<String>,
     pub oldest_at: Option<Time>,

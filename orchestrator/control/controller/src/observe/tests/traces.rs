@@ -4,7 +4,7 @@ use axum::http::request::Parts;
 use axum::http::{Request, StatusCode};
 use axum::{Json, Router};
 use healhost_config::ServerConfig;
-use healhost_net::server::serve_one;
+use healhost_net::server::{MAX_SENDER_TIME, serve_one};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -28,7 +28,13 @@ async fn collect(
         sender.send(Request::from_parts(head, body)).unwrap();
         (StatusCode::from_u16(status).unwrap(), answer)
     };
-    serve_one(socket, Instant::now(), Router::new().fallback(respond)).await;
+    serve_one(
+        socket,
+        Instant::now(),
+        Router::new().fallback(respond),
+        MAX_SENDER_TIME,
+    )
+    .await;
     seen.try_recv().unwrap()
 }
 

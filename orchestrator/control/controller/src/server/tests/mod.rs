@@ -8,12 +8,16 @@ use super::webhook::MAX_BODY;
 use super::*;
 use aws_lc_rs::hmac;
 use healhost_config::ServerConfig;
+use healhost_net::server::MAX_CONNECTIONS;
 use healhost_net::server::READ_TIME;
 use healhost_net::{Trust, client};
 use sha2::{Digest, Sha256};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio::time::timeout_at;
 use tokio::time::{Instant, timeout};
 
 const SECRET: &str = "a secret of some length";

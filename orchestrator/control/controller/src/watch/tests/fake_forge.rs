@@ -4,9 +4,9 @@ use super::REPO;
 use super::remote::Remote;
 use async_trait::async_trait;
 use healhost_forge::{
-    Access, Activity, Author, Branch, Ci, Concern, Deployments, Drafted, Failure, Forge,
-    ForgeError, LogSink, MissingAccess, NewCommit, NewPull, Pull, PullState, RedHead, Repository,
-    Result, Rule, Status,
+    Access, Account, Activity, Author, Branch, Ci, Comment, CommentKind, Concern, Deployments,
+    Drafted, Failure, Forge, ForgeError, LogSink, MissingAccess, NewCommit, NewPull, Pull,
+    PullState, RedHead, Repository, Result, Rule, Status, Suggestion,
 };
 use healhost_git::mirror::Source;
 use std::collections::BTreeMap;
@@ -14,6 +14,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 pub const TOKEN: &str = "plain-words-of-a-token";
+/// The account that opens every pull request.
+pub const AUTHOR: u64 = 9;
 
 #[derive(Clone)]
 pub struct FakeForge {
@@ -28,7 +30,12 @@ pub struct State {
     /// Each one's number is its index plus one.
     pub pulls: Vec<Pull>,
     /// The commits that healhost has reported on.
-    pub reported: Vec<String>,
+    pub reported: Vec<(String, Status)>,
+    /// Each with the number of its pull request.
+    pub comments: Vec<(u64, Comment)>,
+    pub reviewers: Vec<(u64, u64)>,
+    /// By account.
+    pub access: BTreeMap<u64, Access>,
     /// The jobs of each rerun.
     pub reruns: Vec<Vec<u64>>,
     /// What every job printed, if not the usual error.
@@ -44,6 +51,7 @@ pub struct State {
     pub concerns: Option<Vec<Concern>>,
     ci: BTreeMap<String, Ci>,
     last_job: u64,
+    last_comment: u64,
     calls: Vec<&'static str>,
     fault: Option<(&'static str, Fault)>,
 }
@@ -137,6 +145,7 @@ impl FakeForge {
             is_draft,
             labels: Vec::new(),
             bot: None,
+            author: Some(account(AUTHOR)),
             updated_at: None,
             head_branch: head.name.into(),
             head: commit,
@@ -148,6 +157,23 @@ impl FakeForge {
         };
         state.pulls.push(pull.clone());
         pull
+    }
+
+    /// Returns its id.
+    pub fn add_comment(&self, number: u64, who: u64, body: &str, alter: fn(&mut Comment)) -> u64 {
+        let mut state = self.state();
+        state.last_comment += 1;
+        let mut comment = Comment {
+            kind: CommentKind::Comment,
+            id: state.last_comment,
+            author: account(who),
+            body: body.into(),
+            is_edited: false,
+            is_own: false,
+        };
+        alter(&mut comment);
+        state.comments.push((number, comment));
+        state.last_comment
     }
 
     /// Squashes the first pull request into main, and returns the new commit.
@@ -179,6 +205,14 @@ impl FakeForge {
         let mut pulls = self.state().pulls.clone();
         pulls.retain(is_wanted);
         pulls
+    }
+}
+
+fn account(id: u64) -> Account {
+    Account {
+        id,
+        login: format!("user{id}"),
+        is_bot: false,
     }
 }
 
@@ -330,7 +364,11 @@ impl Forge for FakeForge {
         self.enter("create_draft").await?;
         Ok(match self.find_pull(REPO, new.head()).await? {
             Some(pull) => Drafted::Existing(pull),
-            None => Drafted::Opened(self.open_pull(new.head(), true)),
+            None => {
+                let pull = self.open_pull(new.head(), true);
+                self.state().pulls.last_mut().unwrap().body = new.body.clone();
+                Drafted::Opened(pull)
+            }
         })
     }
 
@@ -342,10 +380,57 @@ impl Forge for FakeForge {
         self.enter("add_labels").await
     }
 
-    async fn report(&self, _: &str, commit: &str, _: &Status) -> Result<()> {
+    async fn report(&self, _: &str, commit: &str, status: &Status) -> Result<()> {
         self.enter("report").await?;
-        self.state().reported.push(commit.into());
+        self.state().reported.push((commit.into(), status.clone()));
         Ok(())
+    }
+
+    async fn comments(&self, _: &str, number: u64) -> Result<Vec<Comment>> {
+        let comments = self.state().comments.clone().into_iter();
+        Ok(comments
+            .filter(|it| it.0 == number)
+            .map(|it| it.1)
+            .collect())
+    }
+
+    /// A fault loses only the reply.
+    async fn post_comment(&self, _: &str, number: u64, body: &str) -> Result<u64> {
+        let id = self.add_comment(number, 0, body, |it| it.is_own = true);
+        self.enter("post_comment").await.and(Ok(id))
+    }
+
+    async fn edit_comment(&self, _: &str, _: u64, id: u64, body: &str) -> Result<bool> {
+        self.enter("edit_comment").await?;
+        let mut state = self.state();
+        let found = state.comments.iter_mut().find(|(_, it)| it.id == id);
+        Ok(found.map(|(_, it)| it.body = body.into()).is_some())
+    }
+
+    async fn suggest(&self, _: &str, _: u64, _: &str, _: &[Suggestion], _: &str) -> Result<bool> {
+        self.enter("suggest").await.and(Ok(true))
+    }
+
+    async fn request_review(&self, _: &str, number: u64, reviewer: &Account) -> Result<()> {
+        self.state().reviewers.push((number, reviewer.id));
+        Ok(())
+    }
+
+    async fn permission(&self, _: &str, account: &Account) -> Result<Option<Access>> {
+        self.enter("permission").await?;
+        Ok(self.state().access.get(&account.id).copied())
+    }
+
+    async fn account(&self, _: &str, _: &str) -> Result<Option<Account>> {
+        Ok(None)
+    }
+
+    async fn signed_in_account(&self, _: &str) -> Result<Option<Account>> {
+        Ok(None)
+    }
+
+    async fn commit_authors(&self, _: &str, _: &str) -> Result<Vec<Account>> {
+        Ok(Vec::new())
     }
 
     async fn probe(&self, _: &str, _: Access) -> Result<Vec<MissingAccess>> {

@@ -1,5 +1,6 @@
 //! The watcher's decisions, with a forge in memory, a real ledger and real git, but no VM.
 
+mod comments;
 mod commits;
 mod doctor;
 mod fake_forge;
@@ -19,7 +20,9 @@ use healhost_base::{Result, random_id, sha256};
 use healhost_config::{Config, Origin, Repo};
 use healhost_domain::Outcome;
 use healhost_domain::pull_request::{PullRequestDetails, change_id};
-use healhost_domain::watch::{Ending, Incident, IncidentState, Offer, Proposal, RepoState};
+use healhost_domain::watch::{
+    Ending, Head, Incident, IncidentState, Offer, Person, Proposal, Quorum, RepoState,
+};
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
 use healhost_staged_heals::Stage;
@@ -117,15 +120,18 @@ impl Site {
         let staged = self.state.ledger.stage(HEAL, (REPO, "1"), "f");
         staged.fix("fix", "").keep("fix").heal("t");
         let remote = &self.forge.remote;
-        let fix = remote.sh("git commit-tree -m fix -p main $(tree_with fixed)");
-        let patch = remote.sh(&format!("git diff main {fix}")) + "\n";
+        let Head { branch, commit, .. } = self.next().unwrap().head;
+        let fix = remote.sh(&format!(
+            "git commit-tree -m fix -p {commit} $(tree_with fixed)"
+        ));
+        let patch = remote.sh(&format!("git diff {commit} {fix}")) + "\n";
         std::fs::write(self.home.path().join("state/fix.patch"), &patch).unwrap();
         let proposal = Proposal {
             details: PullRequestDetails {
                 heal: HEAL.into(),
                 check: "tests".into(),
-                base_branch: "main".into(),
-                base: remote.head("main").unwrap(),
+                base_branch: branch,
+                base: commit,
                 tree: remote.sh("tree_with fixed"),
                 patch_sha256: sha256(patch.as_bytes()),
                 ..PullRequestDetails::default()
@@ -179,7 +185,11 @@ impl Site {
 
     fn decide(&self, is_approved: bool) {
         let decided = self.watcher().amend(self.repo(), |repo_state, _| {
-            repo_state.decide(HEAL, is_approved, "a maintainer", None)
+            let who = Person::local("a maintainer");
+            match is_approved {
+                true => repo_state.approve(HEAL, &who, None, &Quorum::One),
+                false => repo_state.decline(HEAL, &who, None),
+            }
         });
         decided.unwrap();
     }

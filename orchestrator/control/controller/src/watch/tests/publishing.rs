@@ -20,7 +20,7 @@ impl Site {
         let forge = self.forge.state();
         let heads: Vec<_> = forge.pulls.iter().map(|pull| &pull.head).collect();
         assert_eq!(heads, [commit]);
-        assert_eq!(forge.reported, [commit]);
+        assert!(matches!(&forge.reported[..], [(on, _)] if on == commit));
     }
 
     pub(super) fn assert_unpublished(&self, state: OfferState) {

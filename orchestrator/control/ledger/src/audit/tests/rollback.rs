@@ -3,7 +3,7 @@
 use super::*;
 use crate::db::spend::Ending;
 use healhost_domain::budget::Usage;
-use healhost_domain::watch::{Offer, OfferState};
+use healhost_domain::watch::{Offer, OfferState, Person, Quorum};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -31,7 +31,7 @@ impl Rig {
                     patch_sha256: id.repeat(64),
                     ..Offer::default()
                 });
-                repo_state.decide(id, true, "a test", None)
+                repo_state.approve(id, &Person::local("a test"), None, &Quorum::One)
             });
             offered.unwrap();
         }
@@ -47,7 +47,7 @@ impl Rig {
     pub fn decline(&self) {
         let ledger = self.ledger();
         let declined = ledger.amend(API, |repo_state, _| {
-            repo_state.decide("a", false, "a test", None)
+            repo_state.decline("a", &Person::local("a test"), None)
         });
         declined.unwrap();
     }

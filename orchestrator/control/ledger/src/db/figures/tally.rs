@@ -9,6 +9,7 @@ use crate::db::chain::last_event;
 use crate::db::{Fallible, Writer, signed};
 use healhost_base::{Context, Result};
 use rusqlite::{Connection, OptionalExtension, Row};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -17,6 +18,8 @@ const RECORD: &str = "tally";
 const BACKUP: &str = "backup";
 /// The heals that ended after event `?1`. Only the event that ends one has a seal.
 const ENDED: &str = "SELECT heal FROM events WHERE seq > ?1 AND seal IS NOT NULL";
+
+const MAX_DAYS: usize = 30;
 
 /// From a restore under Firecracker to a boot under emulation.
 pub const START_BOUNDS_MS: [u64; 11] = [
@@ -38,9 +41,22 @@ pub struct Tally {
     /// By VMM, and then by `boot` or `restore`.
     pub starts: BTreeMap<String, BTreeMap<String, Starts>>,
     pub last_backup_at: Option<String>,
+    /// The latest days on which heals ended, by their date in UTC.
+    pub days: BTreeMap<String, Day>,
+    /// The last event that `days` counts. Records of the ledger's format 7 have no days.
+    days_through: i64,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Day {
+    pub outcomes: BTreeMap<String, u64>,
+    pub tokens: u64,
+    /// In millionths of the currency of the model's prices.
+    pub money: u64,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Starts {
     pub count: u64,
@@ -98,7 +114,28 @@ impl Tally {
         let backup = connection.query_row(backup, (self.through, BACKUP), |row| row.get(0));
         self.last_backup_at = backup.optional()?.or(self.last_backup_at.take());
         let last = last_event(connection, i64::MAX)?;
+        self.count_days(connection)?;
         self.through = last.map_or(self.through, |event| event.seq);
+        self.days_through = self.through;
+        Ok(())
+    }
+
+    fn count_days(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+        let mut query = connection.prepare_cached(&format!(
+            "SELECT substr(finished_at, 1, 10), outcome, tokens, \
+             (SELECT coalesce(sum(money), 0) FROM calls WHERE heal = heals.id) \
+             FROM heals WHERE finished_at IS NOT NULL AND id IN ({ENDED})"
+        ))?;
+        for heal in query.query_map([self.days_through], |row| row.try_into())? {
+            let (date, outcome, tokens, money): (String, String, i64, i64) = heal?;
+            let day = self.days.entry(date).or_default();
+            *day.outcomes.entry(outcome).or_default() += 1;
+            day.tokens = day.tokens.saturating_add(tokens.unsigned_abs());
+            day.money = day.money.saturating_add(money.unsigned_abs());
+        }
+        while self.days.len() > MAX_DAYS {
+            self.days.pop_first();
+        }
         Ok(())
     }
 }

@@ -57,6 +57,7 @@ fn offer_change(sentence: &str) -> OfferChange {
 fn decision(reason: &str) -> Option<Decision> {
     let (by, rest) = (reason.strip_prefix("by ")?).split_once(", for the patch with SHA-256 ")?;
     Some(Decision {
+        ids: Vec::new(),
         by: by.to_owned(),
         patch_sha256: rest.split(':').next()?.to_owned(),
     })

@@ -10,7 +10,7 @@ use healhost_domain::verdict::Run;
 use healhost_gate::layer::Reads;
 use healhost_git::mirror::{self, Server, lfs::Cache};
 use healhost_jobs::context::URL_VARIABLE;
-use healhost_ledger::{VmRecord, layout::outputs};
+use healhost_ledger::{VmRecord, layout::vm_log};
 use healhost_model_proxy::{FailureCause, Proxy};
 use healhost_protocol::layout::GATEWAY;
 use healhost_protocol::{Exec, Exit, Limits};
@@ -89,7 +89,7 @@ impl<'a> Workspace<'a> {
             ended_at: None,
         };
         host.state.ledger.add_vm(host.heal, &record)?;
-        let log = format!("{}/{}-{role}.log", outputs(host.heal), vm.id());
+        let log = vm_log(host.heal, vm.id(), role);
         let log = File::create(host.state.store.root().join(log));
         Ok(Self {
             host,

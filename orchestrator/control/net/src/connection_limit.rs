@@ -1,8 +1,7 @@
 //! Limits the listener's connections, and evicts slow unauthenticated ones so that they cannot
 //! keep other clients out.
 
-use healhost_net::listener;
-use healhost_net::server::READ_TIME;
+use crate::listener;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,6 +11,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout_at};
 
+/// For the handshake, the head and the body together.
+pub const READ_TIME: Duration = Duration::from_secs(4);
 /// How long a client may stay unauthenticated while another waits for its slot.
 const GRACE: Duration = Duration::from_millis(750);
 
@@ -19,12 +20,13 @@ const GRACE: Duration = Duration::from_millis(750);
 #[derive(Clone)]
 pub struct Peer {
     pub connected_at: Instant,
+    /// Its IPv4 address, or its IPv6 network.
+    pub network: IpAddr,
     is_authenticated: Arc<AtomicBool>,
 }
 
 struct Slot {
     peer: Peer,
-    network: IpAddr,
     task: AbortHandle,
 }
 
@@ -71,11 +73,11 @@ where
         }
         let peer = Peer {
             connected_at: Instant::now(),
+            network: network(address.ip()),
             is_authenticated: Arc::default(),
         };
         slots.push(Slot {
             task: tasks.spawn(serve(socket, peer.clone())),
-            network: network(address.ip()),
             peer,
         });
     }
@@ -85,9 +87,9 @@ where
 fn next_to_evict(oldest_first: &[Slot]) -> Option<&Slot> {
     let mut counts = HashMap::<_, usize>::new();
     for slot in oldest_first {
-        *counts.entry(slot.network).or_default() += 1;
+        *counts.entry(slot.peer.network).or_default() += 1;
     }
-    (oldest_first.iter().rev()).max_by_key(|slot| counts[&slot.network])
+    (oldest_first.iter().rev()).max_by_key(|slot| counts[&slot.peer.network])
 }
 
 /// One IPv6 host has a whole /64 to choose from.

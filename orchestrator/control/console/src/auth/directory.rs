@@ -1,0 +1,137 @@
+//! What an account may do in each watched repository, as its forge says.
+
+use crate::problem::{Problem, Result};
+use axum::http::StatusCode;
+use futures_util::{StreamExt, stream};
+use healhost_base::text::one_line;
+use healhost_config::Config;
+use healhost_controller::watch::CACHE;
+use healhost_forge::{Access, Account, Forge};
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::Mutex;
+
+const MAX_REQUESTS_AT_ONCE: usize = 16;
+/// With `console.recheck`, this keeps any answer that is used under five minutes old.
+const MAX_LOOK_UP_TIME: Duration = Duration::from_secs(30);
+const MAX_ACCOUNTS: usize = 10_000;
+/// Anyone with an account on the forge can sign in, and each look-up spends the quota of the key
+/// that heals. So only this many requests an hour go to accounts that turn out to be strangers.
+const MAX_STRANGER_REQUESTS: usize = 2000;
+
+#[derive(Default)]
+pub struct Directory {
+    /// By the names in the configuration.
+    forges: BTreeMap<String, Watched>,
+    recheck: Duration,
+    /// By forge and account. A look-up holds its entry, so that a person's requests share it.
+    known: Mutex<HashMap<(String, u64), Arc<Mutex<Option<Found>>>>>,
+    /// When each look-up for a stranger was made, and how many requests it took.
+    spent_on_strangers: Mutex<Vec<(Instant, usize)>>,
+}
+
+pub struct Watched {
+    pub forge: Box<dyn Forge>,
+    pub repos: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Found {
+    pub repos: BTreeMap<String, Access>,
+    pub is_partial: bool,
+    asked_at: Instant,
+}
+
+impl Directory {
+    pub fn new(config: &Config, root: &Path) -> healhost_base::Result<Self> {
+        let mut forges = BTreeMap::new();
+        for (name, forge) in &config.forges {
+            let repos = config.watched().filter(|repo| repo.forge == *name);
+            let watched = Watched {
+                forge: healhost_forge::open(forge, Some(&root.join(CACHE)), true)?,
+                repos: repos.map(|repo| repo.name.clone()).collect(),
+            };
+            forges.insert(name.clone(), watched);
+        }
+        Ok(Self {
+            forges,
+            recheck: Duration::from_secs(config.console.recheck),
+            ..Self::default()
+        })
+    }
+
+    pub fn forge(&self, name: &str) -> &Watched {
+        &self.forges[name]
+    }
+
+    pub async fn access(&self, forge: &str, account: &Account) -> Result<Found> {
+        let entry = {
+            let mut known = self.known.lock().await;
+            if known.len() >= MAX_ACCOUNTS {
+                known.clear();
+            }
+            known
+                .entry((forge.to_owned(), account.id))
+                .or_default()
+                .clone()
+        };
+        let mut last = entry.lock().await;
+        if let Some(found) = last
+            .as_ref()
+            .filter(|it| it.asked_at.elapsed() < self.recheck)
+        {
+            return Ok(found.clone());
+        }
+        let is_familiar = last.as_ref().is_some_and(|it| !it.repos.is_empty());
+        if !is_familiar {
+            self.require_room_for_a_stranger().await?;
+        }
+        let watched = self.forge(forge);
+        // It is charged first, since a browser that leaves ends the look-up.
+        let charge = (Instant::now(), watched.repos.len());
+        (self.spent_on_strangers.lock().await).extend((!is_familiar).then_some(charge));
+        let found = watched.look_up(account).await;
+        if found.repos.values().any(|access| *access == Access::Write) {
+            (self.spent_on_strangers.lock().await).retain(|other| *other != charge);
+        }
+        Ok(last.insert(found).clone())
+    }
+
+    async fn require_room_for_a_stranger(&self) -> Result<()> {
+        let mut spent = self.spent_on_strangers.lock().await;
+        spent.retain(|(at, _)| at.elapsed() < Duration::from_hours(1));
+        if spent.iter().map(|(_, requests)| requests).sum::<usize>() >= MAX_STRANGER_REQUESTS {
+            let why = "too many new people have signed in within an hour; try again later";
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, why));
+        }
+        Ok(())
+    }
+}
+
+impl Watched {
+    /// A repository that the forge does not answer for gives no access.
+    async fn look_up(&self, account: &Account) -> Found {
+        let asked_at = Instant::now();
+        let ask = |repo: String| async move { (self.forge.permission(&repo, account).await, repo) };
+        let answers = stream::iter(self.repos.clone()).map(ask);
+        let answers = answers.buffer_unordered(MAX_REQUESTS_AT_ONCE);
+        let answers = answers.take_until(tokio::time::sleep(MAX_LOOK_UP_TIME));
+        let (mut repos, mut answered) = (BTreeMap::new(), 0);
+        for (answer, repo) in answers.collect::<Vec<_>>().await {
+            match answer {
+                Ok(access) => {
+                    answered += 1;
+                    repos.extend(access.map(|access| (repo, access)));
+                }
+                Err(why) => tracing::warn!("console: {}", one_line(&why.to_string(), 1000)),
+            }
+        }
+        Found {
+            repos,
+            is_partial: answered < self.repos.len(),
+            asked_at,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! A person asks for another heal of a failure, perhaps with a hint.
+//!
+//! A retry skips the cooldown, and no other limit.
+
+use super::{Head, Incident, IncidentState, Offer, OfferState, Person, RepoState, Rules};
+use healhost_base::sha256;
+use healhost_base::text::plain;
+use healhost_secrets::scrub;
+use serde::{Deserialize, Serialize};
+
+pub const MAX_HINT_CHARS: usize = 4000;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Retry {
+    /// Untrusted text for the fixers.
+    pub hint: Option<String>,
+    /// The offer whose patch the person saw, and wants another in place of.
+    pub instead_of: Option<String>,
+    /// How many starts the incident had when it was asked for.
+    after: usize,
+}
+
+impl Incident {
+    /// A person has asked for a heal that has not begun.
+    pub(super) fn awaits_retry(&self) -> bool {
+        (self.retry.as_ref()).is_some_and(|retry| retry.after == self.starts.len())
+    }
+
+    /// It is no failure on its head, but a request for another patch on healhost's own draft.
+    pub fn is_revision(&self) -> bool {
+        self.revision_base.is_some()
+    }
+
+    pub(super) fn take_over(&mut self, retry: Retry) {
+        let after = self.starts.len();
+        self.retry = Some(Retry { after, ..retry });
+    }
+}
+
+impl RepoState {
+    /// Has the failure of the incident `id` healed again. A patch that waits for it is withdrawn.
+    /// If its patch is a draft already, the new one is offered as a further commit there.
+    pub fn retry(
+        &mut self,
+        id: &str,
+        who: &Person,
+        hint: Option<&str>,
+        rules: &Rules,
+    ) -> Result<(), String> {
+        let hint = hint.map(checked_hint).transpose()?.flatten();
+        let asked = self.incident(id);
+        let asked = asked.ok_or_else(|| format!("there is no incident {id}"))?;
+        let offer = self.offers.iter().rfind(|offer| {
+            (offer.state.is_live() || offer.state == OfferState::Added)
+                && self.covered_by(offer).any(|it| it.id == id)
+        });
+        let mut incident = match offer {
+            Some(offer) if matches!(offer.state, OfferState::Open | OfferState::Added) => {
+                self.revision_of(offer.follows.as_ref().unwrap_or(&offer.id))?
+            }
+            Some(offer) => {
+                self.require_undecided(&offer.id)?;
+                self.latest_like(self.incident(&offer.incident).unwrap_or(asked))?
+            }
+            None => self.latest_like(asked)?,
+        };
+        if self.attempts_made(&incident) >= rules.attempts as usize {
+            return Err(super::admission::out_of_attempts(rules));
+        }
+        let seen = offer.map(|offer| (offer.id.clone(), offer.is_undecided()));
+        if let Some((offer, true)) = &seen {
+            let why = format!("{who} asked for another patch");
+            self.advance(offer, OfferState::Superseded, &why)?;
+        }
+
+        let words = hint.as_ref().map(|hint| format!(", with the hint: {hint}"));
+        let words = words.unwrap_or_default();
+        let detail = format!("{} is retried for {who}{words}", incident.describe());
+        incident.take_over(Retry {
+            hint,
+            instead_of: seen.map(|(offer, _)| offer),
+            after: 0,
+        });
+        (incident.state, incident.reason) = (IncidentState::Waiting, String::new());
+        incident.resume = None;
+        self.record("incident", None, detail);
+        self.incidents.retain(|other| other.id != incident.id);
+        self.incidents.push(incident);
+        Ok(())
+    }
+
+    /// The incident whose latest heal this is.
+    pub fn incident_of_heal(&self, heal: &str) -> Option<&Incident> {
+        self.incidents.iter().find(|it| it.heal() == Some(heal))
+    }
+
+    /// The head that the heal of `incident` starts from. A revision starts where the draft did.
+    pub fn head_to_heal(&self, incident: &Incident) -> Head {
+        let follows = incident.head.follows.as_ref();
+        let first = follows.and_then(|id| self.incident_of(id));
+        match first.zip(incident.revision_base.as_ref()) {
+            Some((first, base)) => Head {
+                commit: base.clone(),
+                ..first.head.clone()
+            },
+            None => incident.head.clone(),
+        }
+    }
+
+    /// Removes a retry that was asked for on an earlier commit of the branch, and has not begun.
+    pub(super) fn take_unstarted_retry(&mut self, branch: &str, key: &str) -> Option<Retry> {
+        let is_it = |it: &&mut Incident| {
+            it.awaits_retry() && !it.is_revision() && it.head.branch == branch && it.key == key
+        };
+        self.incidents.iter_mut().rfind(is_it)?.retry.take()
+    }
+
+    /// A copy of the newest incident of the same failure on the same branch, which may have moved.
+    fn latest_like(&self, asked: &Incident) -> Result<Incident, String> {
+        let is_like = |it: &&Incident| {
+            (&it.head.branch, &it.key, it.is_revision())
+                == (&asked.head.branch, &asked.key, asked.is_revision())
+        };
+        let latest = self.incidents.iter().rfind(is_like).unwrap_or(asked);
+        if latest.is_resolved {
+            Err("CI has since passed on the branch".to_owned())
+        } else if latest.state == IncidentState::Lapsed || !self.is_ours(&latest.head) {
+            Err("that commit is no longer the red head of a branch that may be healed".to_owned())
+        } else if latest.state == IncidentState::Running || latest.awaits_retry() {
+            Err("a heal of this failure is already on its way".to_owned())
+        } else if latest.id != asked.id && self.has_live_offer(latest) {
+            Err("a later heal has a patch for this failure".to_owned())
+        } else {
+            let mut latest = latest.clone();
+            // The cause was read off CI's log, and a person now says that it is worth a try.
+            latest.failure.environment = None;
+            Ok(latest)
+        }
+    }
+
+    fn has_live_offer(&self, incident: &Incident) -> bool {
+        (self.offers.iter()).any(|offer| offer.incident == incident.id && offer.state.is_live())
+    }
+
+    /// A new incident on the head of the draft that the offer `first` opened.
+    fn revision_of(&self, first: &str) -> Result<Incident, String> {
+        let opened = self.offer(first).zip(self.incident_of(first));
+        let is_ours =
+            |(offer, _): &(&Offer, _)| offer.state == OfferState::Open && !offer.is_taken_over;
+        let (offer, mended) = opened
+            .filter(is_ours)
+            .ok_or("its pull request has ended, or someone else has pushed to it")?;
+        let mut on_draft =
+            (self.incidents.iter()).filter(|it| it.head.follows.as_deref() == Some(first));
+        if on_draft.clone().any(Incident::is_open) {
+            return Err("a heal for this pull request is already on its way".to_owned());
+        } else if on_draft.any(|it| self.has_live_offer(it)) {
+            return Err("another patch for this pull request is waiting".to_owned());
+        }
+        let last = self.commits_of(first).last().and_then(Offer::commit_id);
+        let unique = format!("{first}\0{}\0{}", self.now, self.incidents.len());
+        let mut failure = mended.failure.clone();
+        // CI did not fail again, so this must not be rerun or counted as a test's failure.
+        (failure.job_ids, failure.tests) = (Vec::new(), Vec::new());
+        Ok(Incident {
+            id: sha256(unique.as_bytes())[..12].to_owned(),
+            head: Head {
+                branch: offer.head_branch.clone(),
+                commit: last.unwrap_or_default().to_owned(),
+                pull: Some((offer.number(), offer.details.base_branch.clone())),
+                follows: Some(first.to_owned()),
+                ..mended.head.clone()
+            },
+            failure,
+            key: mended.key.clone(),
+            seen_at: self.now,
+            companions: mended.companions.clone(),
+            revision_base: Some(offer.details.base.clone()),
+            ..Incident::default()
+        })
+    }
+}
+
+/// The ledger keeps a hint and a guest reads it, so a secret that was pasted into it is removed.
+fn checked_hint(hint: &str) -> Result<Option<String>, String> {
+    if hint.chars().count() > MAX_HINT_CHARS {
+        return Err(format!("a hint can have {MAX_HINT_CHARS} characters"));
+    }
+    let hint = scrub(plain(hint).trim(), &[]);
+    Ok(Some(hint).filter(|hint| !hint.is_empty()))
+}
