@@ -25,7 +25,7 @@ SUITE := e2e
 
 .PHONY: demo deb check test test-all test-evidence test-jobs test-layers test-forge test-package test-agents \
 	test-real test-lab test-kernel test-appliance soak fuzz bench lint packages python-tools forges \
-	promtool alertmanager schemathesis docker-registry cargo-deny
+	promtool alertmanager schemathesis browser docker-registry cargo-deny
 
 demo: packages
 	cargo build --locked
@@ -65,7 +65,7 @@ test-layers: packages
 	$(AS_ROOT) $(CARGO_TEST) --test layers -- $(TESTS)
 
 # Unattended healing, against Gitea and the test servers for GitHub and GitLab.
-test-forge: packages python-tools forges promtool alertmanager schemathesis
+test-forge: packages python-tools forges promtool alertmanager schemathesis browser
 	$(AS_ROOT) $(CARGO_TEST) --test unattended -- $(TESTS)
 
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
@@ -149,6 +149,10 @@ alertmanager: packages
 schemathesis: python-tools
 	@$(SUDO) scripts/install-packages curl jq
 	@scripts/get-schemathesis "$(TARGET)/schemathesis"
+
+browser: packages
+	@$(SUDO) scripts/install-packages chromium chromium-driver
+	@scripts/get-axe "$(TARGET)/axe"
 
 # It is only unpacked, since installing it would start a registry that is open to the network.
 docker-registry: packages

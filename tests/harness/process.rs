@@ -87,6 +87,13 @@ impl Started {
         wait_for(text, || text_of(&self.stderr).contains(text).then_some(()));
     }
 
+    /// The first line of its standard output.
+    pub fn await_line(&self) -> String {
+        wait_for("a line", || {
+            Some(text_of(&self.stdout).split_once('\n')?.0.to_owned())
+        })
+    }
+
     pub fn wait(self) -> Ended {
         self.wait_within(TIMEOUT)
     }

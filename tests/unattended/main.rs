@@ -3,7 +3,10 @@
 
 mod afterwards;
 mod alerts;
+mod browser;
 mod by_hand;
+mod comments;
+mod console;
 mod crashes;
 mod discovery;
 mod dispatch;

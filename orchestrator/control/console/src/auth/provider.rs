@@ -336,8 +336,12 @@ impl Provider {
             request.request_async(&self.http).await;
         match claims {
             Ok(claims) => serde_json::to_value(claims).map(Some).map_err(describe),
-            Err(UserInfoError::Response(status, ..)) if status.is_client_error() => Ok(None),
-            Err(fault) => Err(describe(fault)),
+            Err(fault @ UserInfoError::Request(_)) => Err(describe(fault)),
+            // Gitea answers a blocked account with a page, and no error status.
+            Err(refusal) => {
+                tracing::info!("console: {}", one_line(&describe(refusal), 300));
+                Ok(None)
+            }
         }
     }
 }

@@ -28,11 +28,11 @@ pub fn page(viewer: &Viewer, details: &HealDetails, output: LiveOutput) -> Marku
     let (record, id) = (&details.record, id_of(details));
     let cancel = html! { button.danger { "Cancel this heal" } };
     let content = html! {
-        (heading(details, true))
-        div data-live=[phase(details).map(|_| format!("/heals/{id}/live"))] { (live(details, output)) }
         @if record.outcome.is_none() && details.may_steer {
             div.actions { (viewer.form(&format!("/heals/{id}/cancel"), cancel)) }
         }
+        (heading(details, true))
+        div data-live=[phase(details).map(|_| format!("/heals/{id}/live"))] { (live(details, output)) }
         @if record.outcome.is_some() {
             (card("Review", html! { (review::patch_and_runs(details)) (review::decision(viewer, details)) }))
         }

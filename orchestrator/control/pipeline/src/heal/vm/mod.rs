@@ -4,6 +4,7 @@ mod changes;
 mod check;
 mod fixer;
 mod layer;
+mod log;
 mod test_reports;
 mod warm_up;
 mod workspace;

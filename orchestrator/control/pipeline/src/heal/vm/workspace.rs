@@ -1,6 +1,7 @@
 //! A running VM: its row in the ledger, its log, its servers, and commands in its checkout.
 
 use super::VmHost;
+use super::log::Log;
 use crate::heal::Request;
 use crate::heal::job::{Command, EXCHANGE, Environment, Files, Output, Role};
 use healhost_base::text::Excerpt;
@@ -16,8 +17,6 @@ use healhost_protocol::layout::GATEWAY;
 use healhost_protocol::{Exec, Exit, Limits};
 use healhost_sandbox::{Stream, Vm};
 use healhost_secrets::scrub;
-use std::fs::File;
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -33,7 +32,7 @@ pub struct Workspace<'a> {
     pub env: Environment,
     /// The phases of its work, from the request for the VM.
     pub stopwatch: Stopwatch,
-    log: File,
+    log: Log,
     mirror: Option<Server>,
     proxy: Option<Proxy>,
     context: Option<healhost_context::Server>,
@@ -90,13 +89,12 @@ impl<'a> Workspace<'a> {
         };
         host.state.ledger.add_vm(host.heal, &record)?;
         let log = vm_log(host.heal, vm.id(), role);
-        let log = File::create(host.state.store.root().join(log));
         Ok(Self {
             host,
             vm,
             env: env.clone(),
             stopwatch: Stopwatch::start(),
-            log: log.context("create a VM's log")?,
+            log: Log::create(&host.state.store.root().join(log))?,
             mirror: None,
             proxy: None,
             context: None,
@@ -167,11 +165,12 @@ impl<'a> Workspace<'a> {
     /// Runs a command, logs it, and shows `watch` its output as it comes.
     pub async fn run_watching(&mut self, command: &Command, watch: Output<'_>) -> Result<Run> {
         let exec = self.exec(command, true, self.env.output_bytes);
-        self.log(&format!("$ {}\n", script(command)))?;
+        self.log.keep(&format!("$ {}\n", script(command)))?;
         let mut excerpt = Excerpt::new(EXCERPT_BYTES);
         let began = Instant::now();
         let mut keep = |_, bytes: &[u8]| {
             excerpt.push(bytes);
+            self.log.show(bytes);
             watch(bytes);
         };
         let vm = self.vm.id().to_owned();
@@ -180,9 +179,9 @@ impl<'a> Workspace<'a> {
             fault = self.host.follow_queries(&vm, self.context.as_ref()) => Err(fault),
         };
         let output = excerpt.into_text();
-        self.log(&output)?;
+        self.log.keep(&output)?;
         let run = finished(command, exit?, began, output);
-        self.log(&format!("[{}]\n", run.describe()))?;
+        self.log.keep(&format!("[{}]\n", run.describe()))?;
         Ok(run)
     }
 
@@ -232,7 +231,7 @@ impl<'a> Workspace<'a> {
 
     /// Starts a command that runs until the VM ends.
     pub async fn detach(&mut self, command: &Command) -> Result<()> {
-        self.log(&format!("$ {} &\n", script(command)))?;
+        self.log.keep(&format!("$ {} &\n", script(command)))?;
         self.vm.detach(self.exec(command, true, 0)).await
     }
 
@@ -268,12 +267,6 @@ impl<'a> Workspace<'a> {
                 processes: self.env.processes,
             },
         }
-    }
-
-    fn log(&mut self, text: &str) -> Result<()> {
-        self.log
-            .write_all(text.as_bytes())
-            .context("write a VM's log")
     }
 }
 
