@@ -123,7 +123,7 @@ lint: python-tools cargo-deny
 	"$(TARGET)/cargo-deny/bin/cargo-deny" --locked check licenses sources bans
 	shellcheck $(SCRIPTS)
 	rubocop --lint --cache false $(HOOKS)/hook.rb
-	npx --yes oxlint@1.99.0 --deny-warnings $(HOOKS)/hook.cjs
+	npx --yes oxlint@1.99.0 --deny-warnings $(HOOKS)/hook.cjs orchestrator/control/console/assets/console.js
 	"$(PYTHON_TOOLS)/bin/ruff" check --no-cache . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/ruff" format --no-cache --check . $(PYTHON)
 	"$(PYTHON_TOOLS)/bin/mypy" --strict --scripts-are-modules --cache-dir /dev/null $(PYTHON)

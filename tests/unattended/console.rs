@@ -9,7 +9,15 @@ use serde_json::{Value, json};
 use std::path::Path;
 use std::process::Command;
 
-const TOKEN: &str = "the-token-of-an-operator";
+/// The paths that each token is used for, so that none meets the rate limit.
+const FUZZED: [&str; 6] = [
+    "decision",
+    "retry",
+    "cancel",
+    "pause",
+    "resume",
+    "^(?!.*(decision|retry|cancel|pause|resume))",
+];
 /// The places of the two `[[console.sign_in]]` tables.
 const OAUTH: usize = 0;
 const OPEN_ID: usize = 1;
@@ -69,8 +77,7 @@ fn a_maintainer_signs_in_watches_a_heal_and_approves_it_and_nobody_else_can() {
     forge.grant(&site.repo, &maintainer, Some("write"));
     forge.grant(&site.repo, &reader, Some("read"));
     let mut tables = format!(
-        "[watch]\ninterval = 2\n[console]\nlisten = '{}'\nrecheck = 2\noperators = ['{}']\n\
-         token = [{{name = 'fuzzer', token_file = 'token', role = 'operator'}}]\n",
+        "[watch]\ninterval = 2\n[console]\nlisten = '{}'\nrecheck = 2\noperators = ['{}']\n",
         url.trim_start_matches("http://"),
         stable_id(forge, &operator)
     );
@@ -85,7 +92,12 @@ fn a_maintainer_signs_in_watches_a_heal_and_approves_it_and_nobody_else_can() {
             "[[console.sign_in]]\nclient_id = '{id}'\nclient_secret_file = '{id}'\n{keys}\n"
         );
     }
-    std::fs::write(site.host.path("token"), TOKEN).unwrap();
+    for token in (0..2 * FUZZED.len()).map(token) {
+        std::fs::write(site.host.path(&token), &token).unwrap();
+        tables += &format!(
+            "[[console.token]]\nname = '{token}'\ntoken_file = '{token}'\nrole = 'operator'\n"
+        );
+    }
     let fixer = format!(
         "sleep 2; printf '<b>%s</b>\\n' reading; sleep 8; (echo >/dev/tcp/192.0.2.1/22) || :; {FIX}"
     );
@@ -169,33 +181,39 @@ fn a_maintainer_signs_in_watches_a_heal_and_approves_it_and_nobody_else_can() {
     serve.wait().expect_status(0);
 }
 
-/// schemathesis finds no server error, and no reply that differs from the description.
+/// schemathesis finds no server error, and no reply that differs from the description: once with a
+/// real heal and repository, and once with any.
 fn fuzz(served: &Served, heal: &str) {
-    let program = Path::new(HEALHOST).ancestors().nth(2).unwrap();
-    let mut command = Command::new(program.join("schemathesis/bin/schemathesis"));
+    let target = Path::new(HEALHOST).ancestors().nth(2).unwrap();
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
                   response_schema_conformance";
-    let settings = format!(
-        "[parameters]\n'path.id' = '{heal}'\n'path.name' = '{}'",
-        served.site.repo
-    );
-    let directory = served.site.host.path("");
-    command.args([
-        "run",
-        &format!("{}/api/v1/openapi.json", served.url),
-        "--checks",
-        checks,
-    ]);
-    command.args(["--header", &format!("Authorization: Bearer {TOKEN}")]);
-    command.args(["--seed=1", "--max-examples=10", "--phases=coverage,fuzzing"]);
-    command
-        .args(["--suppress-health-check=all"])
-        .env("no_proxy", "127.0.0.1");
-    std::fs::write(directory.join("schemathesis.toml"), settings).unwrap();
-    command.current_dir(directory);
-    let ended = Started::new(command).wait();
-    assert_eq!(ended.status, Some(0), "{}", ended.stdout);
-    println!("{}", ended.stdout);
+    let real = format!("'path.id' = '{heal}'\n'path.name' = '{}'", served.site.repo);
+    for (run, parameters) in [&*real, ""].into_iter().enumerate() {
+        let mut settings = format!("[parameters]\n{parameters}\n");
+        for (group, paths) in FUZZED.into_iter().enumerate() {
+            let token = token(run * FUZZED.len() + group);
+            settings += &format!(
+                "[[operations]]\ninclude-path-regex = '{paths}'\n\
+                 headers = {{Authorization = 'Bearer {token}'}}\n"
+            );
+        }
+        std::fs::write(served.site.host.path("schemathesis.toml"), settings).unwrap();
+        let mut command = Command::new(target.join("schemathesis/bin/schemathesis"));
+        command.args(["run", &format!("{}/api/v1/openapi.json", served.url)]);
+        command.args(["--checks", checks, "--seed=1", "--max-examples=15"]);
+        command.args(["--phases=coverage,fuzzing", "--suppress-health-check=all"]);
+        command
+            .env("no_proxy", "127.0.0.1")
+            .current_dir(served.site.host.path(""));
+        let ended = Started::new(command).wait();
+        println!("{}", ended.stdout);
+        let was_let_in = ["Rate limited", "Authentication"].map(|it| !ended.stdout.contains(it));
+        assert_eq!((ended.status, was_let_in), (Some(0), [true; 2]));
+    }
+}
+
+fn token(number: usize) -> String {
+    format!("the-token-of-fuzzer-{number}")
 }
 
 #[test]

@@ -28,6 +28,8 @@ pub struct HealDetails {
     /// The name of its repository, if that is watched.
     pub repo: Option<String>,
     pub offer: Option<OfferDetails>,
+    /// Its incident is still with it. A heal ends a moment before its patch is offered.
+    pub is_in_progress: bool,
     /// Whether the caller may decide on it and cancel it.
     pub may_steer: bool,
     /// Whether the caller could have its failure healed again.
@@ -171,7 +173,9 @@ impl Controller<'_> {
             let mut copy = repo_state.clone();
             incident.is_some_and(|it| copy.retry(&it.id, &self.caller.person, None, rules).is_ok())
         };
+        let running = watched.and_then(|(_, repo_state)| repo_state.running()?.heal());
         Ok(HealDetails {
+            is_in_progress: record.outcome.is_none() || running == Some(id),
             record,
             patch,
             repo: watched.map(|(repo, _)| repo.name.clone()),

@@ -19,7 +19,8 @@ impl<'a> Controller<'a> {
     pub(super) fn visible_heal(&self, id: &str) -> Result<VisibleHeal<'a>> {
         let none = || Error::NotFound("there is no such heal".to_owned());
         let state = StateDir::open_existing(self.root)?.ok_or_else(none)?;
-        let id = match self.caller.sees_host().then(|| state.ledger.record(id)) {
+        let may_be_short = self.caller.sees_host() && state.ledger.audience_of(id)?.is_none();
+        let id = match may_be_short.then(|| state.ledger.record(id)) {
             Some(Err(Error::InvalidInput(why))) => return Err(Error::NotFound(why)),
             Some(record) => record?.id.unwrap_or_default(),
             None => id.to_owned(),

@@ -121,6 +121,7 @@ pub fn subject(details: &HealDetails, has_links: bool) -> Markup {
 fn phase(details: &HealDetails) -> Option<&'static str> {
     match details.offer.as_ref().map(|offer| offer.state) {
         _ if details.record.outcome.is_none() => Some("running"),
+        _ if details.is_in_progress => Some("ending"),
         Some(OfferState::Approved | OfferState::Pushed) => Some("publishing"),
         _ => None,
     }

@@ -61,9 +61,10 @@ pub fn vms(record: &Record, has_links: bool) -> Markup {
     let rows = html! {
         @for vm in &record.vms {
             @let run = record.runs.iter().find(|run| run.vm == vm.id);
-            @let (tone, result) = match run.map(|run| run.green) {
-                Some(true) => ("good", ", green"),
-                Some(false) => ("bad", ", red"),
+            @let (tone, result) = match run.map(|run| (run.green, run.subject == "sabotage")) {
+                Some((true, _)) => ("good", ", green"),
+                Some((false, true)) => ("plain", ", red on purpose"),
+                Some((false, false)) => ("bad", ", red"),
                 None => ("live", ""),
             };
             tr {
