@@ -22,10 +22,11 @@ fn a_signed_webhook_starts_a_heal_at_once_and_a_person_is_told() {
     shell(
         &directory,
         &format!(
-            "echo {secret} >hook; echo http://127.0.0.1:{receiver_port}/ >notify; chmod 600 hook notify"
+            "echo {secret} >hook; echo http://127.0.0.1:{receiver_port}/own >own; \
+             echo http://127.0.0.1:{receiver_port}/ >notify; chmod 600 hook own notify"
         ),
     );
-    site.configure(FIX, "", &format!(
+    site.configure(FIX, "notify.url_file = 'own'", &format!(
         "[watch]\ninterval = 3600\n[server]\nlisten = '127.0.0.1:{port}'\nwebhook_secret_file = 'hook'\n\
          [notify]\nurl_file = 'notify'"
     ));
@@ -82,6 +83,11 @@ fn a_signed_webhook_starts_a_heal_at_once_and_a_person_is_told() {
     let (notice, offers) = (String::from_utf8(notice).unwrap(), site.offers());
     assert!(
         notice.contains("approval-needed") && notice.contains(offers[0]["id"].as_str().unwrap())
+    );
+    let link = format!(r#""url":"{}/{}""#, site.forge.url(), site.repo);
+    assert!(
+        notice.starts_with("POST /own ") && notice.contains(&link),
+        "{notice}"
     );
     serve.signal(Signal::TERM);
     serve.wait().expect_status(0);

@@ -4,7 +4,7 @@ use crate::harness::{
     Ended, FIX, OPERATORS_GID, SERVICE_UID, Started, as_user, processes_naming, shell, status_of,
     wait_for,
 };
-use crate::site::{DIRECT, LOG, Site, text};
+use crate::site::{DIRECT, LOG, Site, text, unused_port};
 use healhost_test_forges::Forge;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -226,4 +226,49 @@ fn a_service_with_no_privilege_runs_a_collector_and_an_operator_approves_its_tri
     assert_eq!(operate(&site, &["stats"]).json["total"]["heals"], 0);
     serve.signal(Signal::TERM);
     serve.wait().expect_status(0);
+}
+
+#[test]
+fn the_service_serves_its_console_over_tls_and_an_operator_can_open_their_own() {
+    let (port, own_port) = (unused_port(), unused_port());
+    let tables = format!(
+        "[console]\nlisten = '127.0.0.1:{port}'\ntls_cert_file = 'cert'\ntls_key_file = 'key'\n\
+         token = [{{name = 'a', token_file = 'api', role = 'auditor'}}]"
+    );
+    let (site, _sandbox) = served(Forge::github_with_token(), FIX, "", &tables);
+    let run = |script: &str| shell(&site.host.path(""), script);
+    run("umask 077; echo the-first-token-of-two >api
+openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert \
+    -subj /CN=console -addext subjectAltName=IP:127.0.0.1 2>/dev/null; chmod 644 cert");
+    let _serve = serve(&site);
+    let status = |token: &str, path: &str| {
+        run(&format!(
+            "curl -s --noproxy '*' --cacert cert -H 'Authorization: Bearer the-{token}-token-of-two' \
+             -o /dev/null -w '%{{http_code}}' https://127.0.0.1:{port}{path}"
+        ))
+    };
+    for path in [
+        "/host",
+        "/api/v1/audit/export",
+        &format!("/jobs/{}", site.repo),
+    ] {
+        assert_eq!(status("first", path), "200", "{path}");
+    }
+    run("echo the-second-token-of-two >api");
+    site.host.run(&["reload"]).expect_status(0);
+    assert_eq!(
+        ["first", "second"].map(|it| status(it, "/api/v1/me")),
+        ["401", "200"]
+    );
+
+    let arguments = ["console", "--port", &own_port.to_string()];
+    let own = Started::new(site.host.command_of(OPERATOR, OPERATORS_GID, &arguments));
+    let link: Value = serde_json::from_str(&own.await_line()).unwrap();
+    run(&format!(
+        "curl() {{ command curl -fsSL --noproxy '*' -b jar -c jar \"$@\"; }}
+csrf=$(curl '{}' >/dev/null; curl 127.0.0.1:{own_port}/host | grep -oE '[0-9a-f]{{64}}')
+curl -d csrf=$csrf 127.0.0.1:{own_port}/pause",
+        text(&link["url"])
+    ));
+    site.assert_recorded(&format!("paused by a user (uid {OPERATOR})"));
 }

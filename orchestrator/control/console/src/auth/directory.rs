@@ -27,10 +27,12 @@ pub struct Directory {
     forges: BTreeMap<String, Watched>,
     recheck: Duration,
     /// By forge and account. A look-up holds its entry, so that a person's requests share it.
-    known: Mutex<HashMap<(String, u64), Arc<Mutex<Option<Found>>>>>,
+    known: Mutex<HashMap<(String, u64), Entry>>,
     /// When each look-up for a stranger was made, and how many requests it took.
     spent_on_strangers: Mutex<Vec<(Instant, usize)>>,
 }
+
+type Entry = Arc<Mutex<Option<Found>>>;
 
 pub struct Watched {
     pub forge: Box<dyn Forge>,

@@ -1,10 +1,11 @@
-//! The console over HTTP, on a real ledger. People are played by tokens; signing in at a forge is
-//! tested in a browser, in `tests/unattended`.
+//! The console over HTTP, on a real ledger. Most people are played by tokens. `tests/unattended`
+//! has a real browser and a real forge.
 
 mod access;
 mod deciding;
 mod listing;
 mod safety;
+mod signing_in;
 
 use crate::Backend;
 use crate::app::App;
@@ -78,10 +79,15 @@ struct Console {
 
 impl Console {
     async fn new() -> Self {
+        Self::with("https://forge.invalid", "").await
+    }
+
+    /// `keys` go into the `[console]` table.
+    async fn with(forge: &str, keys: &str) -> Self {
         let home = TempDir::new().unwrap();
         let mut text = format!(
-            "forge = {{url = 'https://forge.invalid', token_file = 'reader'}}\n\
-             repo = [{{name = '{NAME}'}}, {{name = '{OTHER_REPO}'}}]\n"
+            "forge = {{kind = 'gitea', url = '{forge}', token_file = 'reader'}}\n\
+             repo = [{{name = '{NAME}'}}, {{name = '{OTHER_REPO}'}}]\n[console]\n{keys}\n"
         );
         for (name, role, repo) in TOKENS {
             std::fs::write(home.path().join(name), token(name)).unwrap();
