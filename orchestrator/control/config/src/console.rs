@@ -126,7 +126,7 @@ impl ConsoleConfig {
             ("console.recheck", Some(self.recheck), 1..=MAX_RECHECK_SECS),
         ])?;
         let mut people = self.operators.iter().chain(&self.auditors);
-        if let Some(name) = people.find(|id| !id.contains("/id/")) {
+        if let Some(name) = people.find(|id| !is_stable_id(id)) {
             return Err(format!(
                 "console.operators and auditors take stable ids, such as \"github.com/id/1234\", \
                  and {name:?} is none; people see their own after they sign in"
@@ -159,6 +159,8 @@ impl ConsoleConfig {
             ));
         } else if self.url.is_none() && (listen.ip().is_unspecified() || listen.port() == 0) {
             return Err("set console.url to the address that people open".into());
+        } else if !is_plain && !url.starts_with("https://") {
+            return Err("with console.tls_cert_file, console.url must use https".into());
         } else if self.sign_ins.is_empty() && self.tokens.is_empty() {
             return Err(
                 "console.listen needs a [[console.sign_in]] or a [[console.token]]; \
@@ -231,6 +233,13 @@ pub fn stable_id(url: &str, subject: impl std::fmt::Display) -> String {
     format!("{place}/id/{subject}")
 }
 
+fn is_stable_id(text: &str) -> bool {
+    let parts = text
+        .split_once("/id/")
+        .filter(|_| !text.contains(char::is_whitespace));
+    parts.is_some_and(|(place, subject)| !subject.is_empty() && stable_id(place, subject) == text)
+}
+
 fn secure_endpoint(key: &str, url: &str) -> Result<Endpoint, String> {
     let endpoint = Endpoint::parse(url).map_err(|why| format!("{key}: {why}"))?;
     if !endpoint.is_tls && !endpoint.is_loopback() {
@@ -267,6 +276,11 @@ mod tests {
             (format!("{SIGN_IN}listen = '0.0.0.0:80'"), "tls_cert_file"),
             (served("url = 'http://a.invalid'"), "must use https"),
             (served("url = 'https://a.invalid/heal'"), "no path"),
+            (
+                served("auditors = ['https://a.invalid/id/1']"),
+                "stable ids",
+            ),
+            (served("auditors = ['A.invalid/id/1']"), "stable ids"),
             (served("recheck = 300"), "from 1 to 240"),
             (served("operators = ['alice']"), "stable ids"),
             ("listen = '127.0.0.1:80'".into(), "needs a [[console"),

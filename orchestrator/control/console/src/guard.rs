@@ -16,6 +16,7 @@ use governor::DefaultKeyedRateLimiter;
 use healhost_base::text::one_line;
 use healhost_net::server::Peer;
 use std::sync::Arc;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout_at;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -51,7 +52,7 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
     let wanted = (request.method() == Method::GET).then(|| request.uri().to_string());
     let mut visitor = None;
     let mut response = match admit(&app, request, &mut visitor).await {
-        Ok(request) => next.run(request).await,
+        Ok((request, _turn)) => next.run(request).await,
         Err(problem) => problem.into_response(),
     };
     if response.status().is_client_error() || response.status().is_server_error() {
@@ -75,8 +76,13 @@ pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) ->
     response
 }
 
-/// Returns the request with its [`Visitor`], if it has one. `found` gets that too, for an error page.
-async fn admit(app: &App, request: Request, found: &mut Option<Visitor>) -> Result<Request> {
+/// Returns the request with its [`Visitor`], if it has one, and that one's turn. `found` gets the
+/// visitor too, for an error page.
+async fn admit(
+    app: &App,
+    request: Request,
+    found: &mut Option<Visitor>,
+) -> Result<(Request, Option<OwnedSemaphorePermit>)> {
     let (mut parts, body) = request.into_parts();
     let peer = parts.extensions.get::<Peer>().cloned();
     let peer = peer.ok_or_else(|| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "no peer"))?;
@@ -94,8 +100,13 @@ async fn admit(app: &App, request: Request, found: &mut Option<Visitor>) -> Resu
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
         }
     };
+    let mut turn = None;
     if let Some(credential) = credential {
-        peer.mark_authenticated();
+        let begun = app
+            .limits
+            .begin_request(&credential.person().to_string())
+            .await;
+        turn = Some(begun.ok_or_else(too_many)?);
         let csrf = credential.csrf().map(str::to_owned);
         if let Some(expected) = csrf.as_ref().filter(|_| is_change) {
             require_own_page(&parts.headers, &body, expected)?;
@@ -111,17 +122,25 @@ async fn admit(app: &App, request: Request, found: &mut Option<Visitor>) -> Resu
         }
     }
     if let Some(visitor) = found {
+        // Anyone can sign in, so the connections of others must still give way to new ones.
+        if is_change || visitor.api.caller.sees_host() {
+            peer.mark_authenticated();
+        }
         parts.extensions.insert(visitor.clone());
     }
-    Ok(Request::from_parts(parts, Body::from(body)))
+    Ok((Request::from_parts(parts, Body::from(body)), turn))
 }
 
 fn limit(limiter: &DefaultKeyedRateLimiter<String>, key: String) -> Result<()> {
     if limiter.len() > MAX_LIMITED_KEYS {
         limiter.retain_recent();
     }
+    limiter.check_key(&key).map_err(|_| too_many())
+}
+
+fn too_many() -> Problem {
     let why = "there have been too many requests; wait a minute";
-    (limiter.check_key(&key)).map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, why))
+    Problem::new(StatusCode::TOO_MANY_REQUESTS, why)
 }
 
 /// A browser sends the cookie with another site's form too. Only the console's own pages have the
@@ -156,9 +175,8 @@ fn explain(
     let Problem { status, message } = problem;
     let mut response = if is_json {
         (status, Json(crate::json::Failure { error: message })).into_response()
-    } else if status == StatusCode::UNAUTHORIZED {
-        let next = wanted.as_deref().unwrap_or("/");
-        return Redirect::to(&views::href("/sign-in", [("next", next)])).into_response();
+    } else if let Some(next) = wanted.filter(|_| status == StatusCode::UNAUTHORIZED) {
+        return Redirect::to(&views::href("/sign-in", [("next", &*next)])).into_response();
     } else {
         let viewer = visitor.map(Viewer::from);
         let page = views::error_page(viewer.as_ref(), status, &message);

@@ -25,7 +25,7 @@ impl Problem {
     }
 
     pub fn not_signed_in() -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, "sign in, or send a valid token")
+        Self::new(StatusCode::UNAUTHORIZED, "you are not signed in")
     }
 }
 

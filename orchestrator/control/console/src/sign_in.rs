@@ -3,13 +3,12 @@
 use crate::app::App;
 use crate::problem::{Problem, Result};
 use crate::views;
+use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::header::SET_COOKIE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Router};
-use healhost_net::server::Peer;
 use serde::Deserialize;
 use std::sync::Arc;
 
@@ -33,7 +32,8 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/sign-in", get(choose))
         .route("/sign-in/with/{provider}", get(begin))
         .route("/sign-in/callback", get(finish))
-        .route("/sign-in/link", get(open_link))
+        // A preview of the link must not use it up.
+        .route("/sign-in/link", get(open_link).head(StatusCode::OK))
         .route("/sign-out", post(sign_out))
 }
 
@@ -44,14 +44,13 @@ async fn choose(State(app): State<Arc<App>>, Query(next): Query<Next>) -> Html<S
 
 async fn begin(
     State(app): State<Arc<App>>,
-    Extension(peer): Extension<Peer>,
+    headers: HeaderMap,
     Path(provider): Path<usize>,
     Query(next): Query<Next>,
 ) -> Result<Response> {
-    let network = peer.network.to_string();
     let (url, cookie) = app
         .auth
-        .begin(provider, own_page(&next.next).to_owned(), &network)
+        .begin(&headers, provider, own_page(&next.next).to_owned())
         .await?;
     Ok(redirect(&url, Some(cookie)))
 }

@@ -1,16 +1,13 @@
 //! The state directory: the sandbox's store, the ledger, and each heal's output.
 
 use crate::Ledger;
-use crate::db::{Pruned, Retention, swap};
+use crate::db::{CANCEL, Pruned, Retention, swap};
 use crate::layout::{HEALS, PATCH, PROOF, outputs};
 use healhost_base::fs::{lock, sync};
 use healhost_base::{Context, Error, LockedDir, Result, Store};
 use healhost_domain::Outcome;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-
-/// The file, in a running heal's claim, that asks it to stop.
-const CANCEL: &str = "cancel";
 
 pub struct StateDir {
     pub store: Store,
@@ -67,13 +64,13 @@ impl StateDir {
         self.store.is_claimed(&claim_name(id))
     }
 
-    /// Asks a running heal to stop. Returns false if it is not running.
+    /// Asks a running heal to stop, through a file in its claim. Returns false if it is not running.
     pub fn cancel(&self, id: &str, who: &str) -> Result<bool> {
         if !self.is_running(id)? || self.ledger.record(id)?.outcome.is_some() {
             return Ok(false);
         }
         self.ledger
-            .note(id, "cancel", &format!("asked for by {who}"))?;
+            .note(id, CANCEL, &format!("asked for by {who}"))?;
         let request = self.store.claim_path(&claim_name(id)).join(CANCEL);
         match std::fs::write(request, who) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),

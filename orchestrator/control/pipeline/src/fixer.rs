@@ -57,6 +57,14 @@ pub struct Agent {
 }
 
 impl Chain {
+    /// Without the fixers that read nothing, if it has others. They would make the same patch again.
+    pub fn for_another_patch(mut self) -> Self {
+        if self.fixers.iter().any(Fixer::can_write_tests) {
+            self.fixers.retain(Fixer::can_write_tests);
+        }
+        self
+    }
+
     /// The name under which the ledger keeps a fixer's cooldown and breaker. With another model,
     /// or another command, it is another fixer.
     pub fn identity(&self, fixer: &Fixer) -> String {

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 use healhost_base::text::one_line;
 use healhost_config::Config;
 use healhost_controller::watch::CACHE;
-use healhost_forge::{Access, Account, Forge};
+use healhost_forge::{Access, Account, Forge, Kind};
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
@@ -17,8 +17,11 @@ const MAX_REQUESTS_AT_ONCE: usize = 16;
 /// With `console.recheck`, this keeps any answer that is used under five minutes old.
 const MAX_LOOK_UP_TIME: Duration = Duration::from_secs(30);
 const MAX_ACCOUNTS: usize = 10_000;
-/// Anyone with an account on the forge can sign in, and each look-up spends the quota of the key
-/// that heals. So only this many requests an hour go to accounts that turn out to be strangers.
+/// The repositories that the forge did not answer for are asked about again after this long.
+const RETRY_AFTER: Duration = Duration::from_secs(15);
+/// Anyone with an account on GitHub can sign in, and a first look-up spends the quota of the key
+/// that heals. So only this many requests an hour go to newcomers who may write nowhere. Later
+/// look-ups are conditional requests, which cost none.
 const MAX_STRANGER_REQUESTS: usize = 2000;
 
 #[derive(Default)]
@@ -37,13 +40,16 @@ type Entry = Arc<Mutex<Option<Found>>>;
 pub struct Watched {
     pub forge: Box<dyn Forge>,
     pub repos: Vec<String>,
+    has_quota: bool,
 }
 
 #[derive(Clone)]
 pub struct Found {
     pub repos: BTreeMap<String, Access>,
-    pub is_partial: bool,
+    /// These give no access meanwhile.
+    pub unanswered: Vec<String>,
     asked_at: Instant,
+    tried_at: Instant,
 }
 
 impl Directory {
@@ -53,6 +59,7 @@ impl Directory {
             let repos = config.watched().filter(|repo| repo.forge == *name);
             let watched = Watched {
                 forge: healhost_forge::open(forge, Some(&root.join(CACHE)), true)?,
+                has_quota: forge.kind == Kind::Github,
                 repos: repos.map(|repo| repo.name.clone()).collect(),
             };
             forges.insert(name.clone(), watched);
@@ -80,60 +87,65 @@ impl Directory {
                 .clone()
         };
         let mut last = entry.lock().await;
-        if let Some(found) = last
-            .as_ref()
-            .filter(|it| it.asked_at.elapsed() < self.recheck)
-        {
-            return Ok(found.clone());
-        }
-        let is_familiar = last.as_ref().is_some_and(|it| !it.repos.is_empty());
-        if !is_familiar {
-            self.require_room_for_a_stranger().await?;
-        }
         let watched = self.forge(forge);
         // It is charged first, since a browser that leaves ends the look-up.
-        let charge = (Instant::now(), watched.repos.len());
-        (self.spent_on_strangers.lock().await).extend((!is_familiar).then_some(charge));
-        let found = watched.look_up(account).await;
+        let charge =
+            (last.is_none() && watched.has_quota).then(|| (Instant::now(), watched.repos.len()));
+        if let Some(charge) = charge {
+            self.charge_a_stranger(charge).await?;
+        }
+        let mut found = match last
+            .clone()
+            .filter(|it| it.asked_at.elapsed() < self.recheck)
+        {
+            Some(found)
+                if found.unanswered.is_empty() || found.tried_at.elapsed() < RETRY_AFTER =>
+            {
+                return Ok(found);
+            }
+            Some(partial) => partial,
+            None => Found {
+                repos: BTreeMap::new(),
+                unanswered: watched.repos.clone(),
+                asked_at: Instant::now(),
+                tried_at: Instant::now(),
+            },
+        };
+        watched.look_up(account, &mut found).await;
         if found.repos.values().any(|access| *access == Access::Write) {
-            (self.spent_on_strangers.lock().await).retain(|other| *other != charge);
+            (self.spent_on_strangers.lock().await).retain(|other| Some(*other) != charge);
         }
         Ok(last.insert(found).clone())
     }
 
-    async fn require_room_for_a_stranger(&self) -> Result<()> {
+    async fn charge_a_stranger(&self, charge: (Instant, usize)) -> Result<()> {
         let mut spent = self.spent_on_strangers.lock().await;
         spent.retain(|(at, _)| at.elapsed() < Duration::from_hours(1));
         if spent.iter().map(|(_, requests)| requests).sum::<usize>() >= MAX_STRANGER_REQUESTS {
             let why = "too many new people have signed in within an hour; try again later";
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, why));
         }
+        spent.push(charge);
         Ok(())
     }
 }
 
 impl Watched {
-    /// A repository that the forge does not answer for gives no access.
-    async fn look_up(&self, account: &Account) -> Found {
-        let asked_at = Instant::now();
+    /// Asks about the repositories that have no answer yet.
+    async fn look_up(&self, account: &Account, found: &mut Found) {
         let ask = |repo: String| async move { (self.forge.permission(&repo, account).await, repo) };
-        let answers = stream::iter(self.repos.clone()).map(ask);
+        let answers = stream::iter(found.unanswered.clone()).map(ask);
         let answers = answers.buffer_unordered(MAX_REQUESTS_AT_ONCE);
         let answers = answers.take_until(tokio::time::sleep(MAX_LOOK_UP_TIME));
-        let (mut repos, mut answered) = (BTreeMap::new(), 0);
         for (answer, repo) in answers.collect::<Vec<_>>().await {
             match answer {
                 Ok(access) => {
-                    answered += 1;
-                    repos.extend(access.map(|access| (repo, access)));
+                    found.unanswered.retain(|other| *other != repo);
+                    found.repos.extend(access.map(|access| (repo, access)));
                 }
                 Err(why) => tracing::warn!("console: {}", one_line(&why.to_string(), 1000)),
             }
         }
-        Found {
-            repos,
-            is_partial: answered < self.repos.len(),
-            asked_at,
-        }
+        found.tried_at = Instant::now();
     }
 }

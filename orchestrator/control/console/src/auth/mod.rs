@@ -27,6 +27,9 @@ use tokio::sync::Mutex;
 
 /// To sign in at the provider, or to open the one-time link.
 const SIGN_IN_TIME: Duration = Duration::from_secs(600);
+/// Ends the name of the cookie that ties a sign-in to its browser.
+const SIGN_IN_COOKIE: &str = "-sign-in";
+const SECRET_BYTES: usize = 32;
 
 pub struct Auth {
     pub is_https: bool,
@@ -64,6 +67,8 @@ struct Remote {
 
 /// A sign-in that has gone to its provider.
 struct SignIn {
+    /// The secret in the cookie of the browser that began it.
+    browser: String,
     provider: usize,
     challenge: Challenge,
     next: String,
@@ -99,7 +104,6 @@ impl Auth {
         let url = console.url().unwrap_or_default();
         let provider = |it| Provider::new(it, config, format!("{url}/sign-in/callback"));
         let providers: std::result::Result<_, _> = console.sign_ins.iter().map(provider).collect();
-        let tokens: std::result::Result<_, _> = console.tokens.iter().map(read_token).collect();
         let is_https = url.starts_with("https:");
         let mut auth = Self::new(console.clone())?;
         if is_https {
@@ -109,7 +113,7 @@ impl Auth {
         Ok(Self {
             is_https,
             providers: providers.map_err(Error::InvalidInput)?,
-            tokens: tokens.map_err(Error::InvalidInput)?,
+            tokens: read_tokens(console).map_err(Error::InvalidInput)?,
             directory: Directory::new(config, root)?,
             ..auth
         })
@@ -175,20 +179,24 @@ impl Auth {
     /// Returns the provider's address, and the cookie that ties the sign-in to this browser.
     pub async fn begin(
         &self,
+        headers: &HeaderMap,
         provider: usize,
         next: String,
-        network: &str,
     ) -> Result<(String, String)> {
         let chosen = self.providers.get(provider).ok_or_else(Problem::no_page)?;
         let state = new_secret()?;
         let (url, challenge) = chosen.begin(&state).await.map_err(unavailable)?;
+        // Several tabs can sign in at once.
+        let browser = self.browser_of(headers).unwrap_or(new_secret()?);
+        let cookie = self.set_cookie(SIGN_IN_COOKIE, &browser, SIGN_IN_TIME);
         let sign_in = SignIn {
+            browser: browser.clone(),
             provider,
             challenge,
             next,
         };
-        self.sign_ins.insert(&state, network, sign_in.into());
-        Ok((url, self.set_cookie("-sign-in", &state, SIGN_IN_TIME)))
+        self.sign_ins.insert(&state, &browser, sign_in.into());
+        Ok((url, cookie))
     }
 
     /// Returns the address to go on to, and the session's cookie.
@@ -199,9 +207,12 @@ impl Auth {
         code: String,
     ) -> Result<(String, String)> {
         // Otherwise a link could sign its reader in as whoever made it.
-        let own = cookie(headers, &format!("{}-sign-in", self.cookie_name));
-        let sign_in = own.filter(|own| is_same_secret(own, state));
-        let sign_in = sign_in.and_then(|state| self.sign_ins.take(&state));
+        let browser = self.browser_of(headers).unwrap_or_default();
+        let sign_in = self
+            .sign_ins
+            .get(state)
+            .filter(|it| is_same_secret(&browser, &it.browser));
+        let sign_in = sign_in.and_then(|_| self.sign_ins.take(state));
         let stale = "that sign-in has expired, or began in another browser; start again";
         let sign_in = sign_in.ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, stale))?;
         let provider = &self.providers[sign_in.provider];
@@ -263,10 +274,15 @@ impl Auth {
             _ if is_among(&self.console.operators) => Ok((Rights::Operator, false)),
             Some((forge, account)) => {
                 let found = self.directory.access(forge, account).await?;
-                Ok((Rights::Repos(found.repos), found.is_partial))
+                Ok((Rights::Repos(found.repos), !found.unanswered.is_empty()))
             }
             None => Ok((Rights::Repos(Default::default()), false)),
         }
+    }
+
+    fn browser_of(&self, headers: &HeaderMap) -> Option<String> {
+        let secret = cookie(headers, &format!("{}{SIGN_IN_COOKIE}", self.cookie_name));
+        secret.filter(|it| hex::decode(it).is_ok_and(|it| it.len() == SECRET_BYTES))
     }
 
     fn set_cookie(&self, suffix: &str, value: &str, lifetime: Duration) -> String {
@@ -287,7 +303,7 @@ pub fn is_same_secret(given: &str, expected: &str) -> bool {
 }
 
 fn new_secret() -> healhost_base::Result<String> {
-    Ok(hex::encode(random_bytes::<32>()?))
+    Ok(hex::encode(random_bytes::<SECRET_BYTES>()?))
 }
 
 fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
@@ -297,6 +313,18 @@ fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     cookies
         .find(|it| it.name() == name)
         .map(|it| it.value().to_owned())
+}
+
+fn read_tokens(console: &ConsoleConfig) -> std::result::Result<Vec<(String, Caller)>, String> {
+    let mut tokens: Vec<(String, Caller)> = Vec::new();
+    for token in &console.tokens {
+        let (secret, caller) = read_token(token)?;
+        if let Some((_, other)) = tokens.iter().find(|(known, _)| *known == secret) {
+            return Err(format!("{} is the same as {}", caller.person, other.person));
+        }
+        tokens.push((secret, caller));
+    }
+    Ok(tokens)
 }
 
 fn read_token(token: &ApiToken) -> std::result::Result<(String, Caller), String> {

@@ -19,7 +19,10 @@ use oauth2::{
     RequestTokenError, Scope, StandardRevocableToken, StandardTokenResponse, TokenResponse,
     TokenUrl,
 };
-use openidconnect::core::{CoreClient, CoreGenderClaim, CoreIdToken, CoreProviderMetadata};
+use openidconnect::core::{
+    CoreClient, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm,
+    CoreProviderMetadata,
+};
 use openidconnect::{IssuerUrl, Nonce, SubjectIdentifier, UserInfoClaims, UserInfoError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -83,11 +86,17 @@ struct IdToken {
 
 impl oauth2::ExtraTokenFields for IdToken {}
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct OtherClaims(serde_json::Map<String, Value>);
 
 impl openidconnect::AdditionalClaims for OtherClaims {}
 
+type SignedClaims = openidconnect::IdToken<
+    OtherClaims,
+    CoreGenderClaim,
+    CoreJweContentEncryptionAlgorithm,
+    CoreJwsSigningAlgorithm,
+>;
 type Tokens = StandardTokenResponse<IdToken, BasicTokenType>;
 type OAuthClient<Auth = EndpointSet, Token = EndpointSet> = oauth2::Client<
     BasicErrorResponse,
@@ -295,8 +304,8 @@ impl Provider {
         Ok((client, Some(metadata)))
     }
 
-    /// Checks the ID token's signature, issuer, audience, time and nonce. Some providers tell all
-    /// but the subject only at their user info endpoint.
+    /// Checks the ID token's signature, issuer, audience, time and nonce. Some providers have a
+    /// claim only there, and others only at their user info endpoint.
     async fn claims(
         &self,
         metadata: CoreProviderMetadata,
@@ -304,7 +313,7 @@ impl Provider {
         nonce: &Nonce,
     ) -> Result<Value> {
         let id_token = tokens.extra_fields().id_token.as_ref();
-        let id_token: CoreIdToken =
+        let id_token: SignedClaims =
             (id_token.ok_or("the provider sent no ID token")?.parse()).map_err(describe)?;
         let client = CoreClient::from_provider_metadata(
             metadata.clone(),
@@ -314,12 +323,17 @@ impl Provider {
         let claims = id_token
             .claims(&client.id_token_verifier(), nonce)
             .map_err(describe)?;
-        if metadata.userinfo_endpoint().is_none() {
-            return serde_json::to_value(claims).map_err(describe);
+        let mut all = serde_json::to_value(claims).map_err(describe)?;
+        if metadata.userinfo_endpoint().is_some() {
+            let info = self.user_info(metadata, tokens.access_token().clone(), claims.subject());
+            let info = info.await?.ok_or("the provider refused its own token")?;
+            for (name, value) in info.as_object().into_iter().flatten() {
+                if all[name].is_null() {
+                    all[name] = value.clone();
+                }
+            }
         }
-        let info = self.user_info(metadata, tokens.access_token().clone(), claims.subject());
-        info.await?
-            .ok_or_else(|| "the provider refused its own token".to_owned())
+        Ok(all)
     }
 
     /// Nothing, if the provider refuses the token.
@@ -354,10 +368,16 @@ impl LoginClaim {
         directory: &Directory,
     ) -> Result<Option<(&String, &String, Account)>> {
         let watched = directory.forge(&self.forge);
-        let Some((login, repo)) = login.zip(watched.repos.first()) else {
-            return Ok(None);
+        let account = match login.zip(watched.repos.first()) {
+            Some((login, repo)) => watched.forge.account(repo, login).await.map_err(describe)?,
+            None => None,
         };
-        let account = watched.forge.account(repo, login).await.map_err(describe)?;
+        if account.is_none() {
+            let (claim, login) = (&self.claim, login.map(|it| one_line(it, MAX_NAME_CHARS)));
+            tracing::warn!(
+                "console: the claim {claim:?} is {login:?}, which is nobody on the forge"
+            );
+        }
         Ok(account.map(|account| (&self.forge, &self.forge_url, account)))
     }
 }

@@ -23,7 +23,7 @@ async fn all_routes(console: &Console, id: &str, repo: &str) -> Vec<(bool, Strin
     }
     let short = &id[..8];
     let pages = format!(
-        "/ /heals /heals?q={id} /heals?q=c0ffee00 /heals?outcome=healed /heals?after={id} \
+        "/ /heals /heals?q={id} /heals?q=c0ffee00 /heals?outcome=unverified /heals?after={id} \
          /heals?repo={repo} /heals/{id} /heals/{short} /heals/{id}/live /heals/{id}/output /repos \
          /repos/{repo} /jobs/{repo} /host /audit /account /api/v1/heals?after={id} /api/v1/heals?q={short}"
     );
@@ -92,9 +92,8 @@ async fn a_reader_learns_nothing_of_the_heal_of_an_alert() {
 async fn without_a_credential_every_route_asks_for_one() {
     let console = Console::with_offer().await;
     for (path, (status, body)) in all_replies(&console, "nobody", NAME).await {
-        let expected = if path.starts_with("/api/") { 401 } else { 303 };
         assert!(
-            status == expected && !body.contains(HEAL),
+            (status == 401 || (status, &*body) == (303, "")) && !body.contains(HEAL),
             "{path}: {status}"
         );
     }
@@ -172,4 +171,32 @@ async fn output_is_scrubbed_and_a_fixers_is_not_for_readers() {
         console.state.cancelled_by(HEAL).unwrap(),
         "the token writer"
     );
+}
+
+#[tokio::test]
+async fn a_reader_gets_neither_the_operators_words_nor_a_fixers() {
+    let console = Console::with_offer().await;
+    let ledger = &console.state.ledger;
+    for kind in ["context", "claim", "attempt", "memory", "offer"] {
+        ledger.note(HEAL, kind, "hush").unwrap();
+    }
+    ledger.set_pause(None, true, "paused: hush").unwrap();
+    let waits = ledger.amend(NAME, |repo_state, _| {
+        repo_state.incidents.push(Incident {
+            reason: "paused: hush".into(),
+            ..Incident::default()
+        });
+        Ok(())
+    });
+    waits.unwrap();
+    assert!(
+        console
+            .get("writer", &format!("/heals/{HEAL}"))
+            .await
+            .1
+            .contains("hush")
+    );
+    for (path, (_, body)) in all_replies(&console, "reader", NAME).await {
+        assert!(!body.contains("hush"), "{path}");
+    }
 }

@@ -87,3 +87,34 @@ async fn an_export_is_the_commands_own() {
     let (_, exported) = console.get("auditor", "/api/v1/audit/export").await;
     assert!(exported.as_bytes() == expected && exported.contains(HEAL));
 }
+
+#[tokio::test]
+async fn a_patch_whose_proof_does_not_hold_is_not_approved() {
+    let console = Console::with_offer().await;
+    console.alter(&format!(
+        "UPDATE heals SET patch = '{HEAL}.patch', proof = 'none'"
+    ));
+    assert!(console.get("writer", "/").await.1.contains("Do not trust"));
+    assert_eq!(console.decide("writer", "approve").await.0, 409);
+    assert_eq!(console.decide("writer", "decline").await.0, 200);
+}
+
+#[tokio::test]
+async fn a_repository_whose_record_is_damaged_hides_no_other() {
+    let console = Console::with_offer().await;
+    console.alter(&format!(
+        "INSERT INTO books VALUES ('{OTHER_REPO}', '', '', '')"
+    ));
+    let (_, page) = console.get("operator", "/").await;
+    assert!(
+        page.contains("mended") && page.contains("cannot be read"),
+        "{page}"
+    );
+    assert_eq!(
+        console
+            .get("operator", &format!("/repos/{OTHER_REPO}"))
+            .await
+            .0,
+        200
+    );
+}

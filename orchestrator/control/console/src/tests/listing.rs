@@ -43,7 +43,7 @@ async fn filters_and_pages_find_each_heal_once() {
         ("writer", "outcome=flaky", &[c]),
         ("writer", "q=FEEDFAC", &[c]),
         ("operator", "q=bbbbbbb", &[b]),
-        ("operator", "q=SHOP+ended", &[c]),
+        ("operator", "q=PATH+ended", &[d]),
         ("operator", "q=%25'", &[]),
     ] {
         for limit in [1, 2, 50] {
@@ -86,10 +86,13 @@ async fn a_search_reads_on_past_a_page_with_no_match() {
 #[ignore = "it measures, so it runs apart from the tests that share the cores"]
 async fn with_ten_times_the_heals_no_page_takes_twice_as_long() {
     let mut consoles = Vec::new();
-    for copies in [2000, 20_000] {
+    for copies in [2002, 20_020] {
         let console = Console::new().await;
+        // Half of the heals are for readers, and the later half hides those from them.
         console.offer("ffffffffffff", true);
         console.state.ledger.multiply("ffffffffffff", copies);
+        let half = copies / 2;
+        console.alter(&format!("UPDATE heals SET request = json_remove(request, '$.is_for_readers') WHERE rowid > {half}"));
         console.state.ledger.spread(100);
         console.offer(HEAL, true);
         consoles.push(console);
@@ -102,6 +105,7 @@ async fn with_ten_times_the_heals_no_page_takes_twice_as_long() {
         "/heals?q=absent",
         "/heals?q=c0ffee00",
         "/heals?outcome=flaky",
+        "/heals?outcome=unverified",
         "/repos",
         &heal,
         &repo,
@@ -110,7 +114,11 @@ async fn with_ten_times_the_heals_no_page_takes_twice_as_long() {
         .iter()
         .flat_map(|path| ["operator", "writer", "reader"].map(|who| (who, *path))))
     .chain(["/host", "/audit", "/audit?q=absent"].map(|path| ("operator", path)))
-    .chain([("stranger", "/heals"), ("stranger", "/heals?q=absent")]);
+    .chain([
+        ("stranger", "/heals?outcome=unverified"),
+        ("stranger", "/heals"),
+        ("stranger", "/heals?q=absent"),
+    ]);
     for (who, path) in pages {
         let mut least = [Duration::MAX; 2];
         for _ in 0..7 {

@@ -125,13 +125,17 @@ impl Console {
         console
     }
 
-    /// A heal whose patch awaits approval.
+    /// A heal whose patch awaits approval. It is not verified, so that it needs no proof.
     fn offer(&self, id: &str, is_for_readers: bool) {
         let ledger = &self.state.ledger;
         let staged = ledger.stage(id, (REPO, "c0ffee00"), id);
         let request = json!({ "is_for_readers": is_for_readers }).to_string();
         ledger.set_request(id, &request).unwrap();
-        staged.fix("agent", "").spend(10).gate().heal("tree");
+        staged
+            .fix("agent", "")
+            .spend(10)
+            .gate()
+            .end(Outcome::Unverified);
         let patch = format!("{id}.patch");
         std::fs::write(ledger.root().join(&patch), PATCH).unwrap();
         let incident = Incident {
@@ -167,6 +171,11 @@ impl Console {
             Ok(())
         });
         offered.unwrap();
+    }
+
+    fn alter(&self, sql: &str) {
+        let ledger = rusqlite::Connection::open(self.backend.root.join(healhost_ledger::db::FILE));
+        ledger.unwrap().execute_batch(sql).unwrap();
     }
 
     fn offer_state(&self) -> &'static str {

@@ -1,6 +1,8 @@
 //! Sessions, forged requests, limits and headers.
 
 use super::*;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 /// A console of `healhost console`, and the path of its link.
 async fn local() -> (Console, String) {
@@ -46,6 +48,7 @@ async fn a_link_works_once_and_a_session_ends_when_its_owner_signs_out() {
         ),
         (403, 403)
     );
+    reply(console.request(Method::HEAD, &link)).await;
     let (cookie, csrf) = sign_in(&console, &link).await;
     assert_eq!(open(&link).await, 403);
     let with_cookie = |method, path| console.request(method, path).header("cookie", &cookie);
@@ -144,4 +147,21 @@ fn signing_in_leads_only_to_the_consoles_own_pages() {
             if is_kept { next } else { "/" }
         );
     }
+}
+
+#[tokio::test]
+async fn one_persons_slow_requests_take_up_few_connections() {
+    // A forge that accepts connections and answers none, until it goes away.
+    let forge = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let console = Console::with(&format!("http://{}", forge.local_addr().unwrap()), "").await;
+    let path = format!("/jobs/{NAME}");
+    let flood = (0..20).map(|_| console.get("reader", &path));
+    let mut replies: FuturesUnordered<_> = flood.collect();
+    for _ in 0..12 {
+        assert_eq!(replies.next().await.unwrap().0, 429);
+    }
+    assert_eq!(console.get("writer", "/").await.0, 200);
+    drop(forge);
+    let failures: Vec<_> = replies.collect().await;
+    assert!(failures.len() == 8 && failures.iter().all(|it| *it == failures[0]));
 }

@@ -82,6 +82,7 @@ async fn start() -> (Console, Shared, Listener) {
     let router = Router::new()
         .route("/login/oauth/access_token", post(grant))
         .route("/api/v1/user", get(user))
+        .route("/api/v1/repos/acme/{name}/teams", get(Json(json!([]))))
         .route(
             "/api/v1/repos/acme/{name}/collaborators/someone/permission",
             get(permission),

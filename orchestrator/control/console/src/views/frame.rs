@@ -150,6 +150,7 @@ pub fn account_page(viewer: &Viewer) -> Markup {
 
 pub fn error_page(viewer: Option<&Viewer>, status: StatusCode, message: &str) -> Markup {
     let (title, advice) = match status.as_u16() {
+        401 => ("Nothing was changed", "Your session has ended."),
         403 => ("Not allowed", ""),
         404 => (
             "Not found",

@@ -2,11 +2,15 @@
 
 use super::frame::{Section, Viewer};
 use super::heal::{review, subject};
-use super::parts::{empty, heal_href, href, outcome_badge, text};
-use healhost_controller::api::{HealDetails, Paged, Rights};
+use super::parts::{empty, heal_href, href, notice, outcome_badge, repo_href, text};
+use healhost_controller::api::{HealDetails, Rights, Waiting};
 use maud::{Markup, html};
 
-pub fn page(viewer: &Viewer, waiting: &Paged<HealDetails>) -> Markup {
+pub fn page(viewer: &Viewer, waiting: &Waiting) -> Markup {
+    let Waiting {
+        patches: waiting,
+        unreadable,
+    } = waiting;
     let rights = &viewer.caller.rights;
     let title = if *rights == Rights::Auditor {
         "Waiting for approval"
@@ -18,6 +22,9 @@ pub fn page(viewer: &Viewer, waiting: &Paged<HealDetails>) -> Markup {
         header.title {
             h1 { (title) }
             p { "Nothing is pushed until it is approved. An approved patch becomes a draft pull request." }
+        }
+        @for name in unreadable {
+            (notice("bad", html! { "The patches of " a href=(repo_href(name)) { (name) } " cannot be read." }))
         }
         @if has_no_repos {
             (empty("No repositories to show", html! {

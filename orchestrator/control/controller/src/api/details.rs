@@ -5,6 +5,7 @@ use super::{Controller, Page, Paged};
 use healhost_base::text::plain;
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_config::Repo;
+use healhost_config::console::stable_id;
 use healhost_domain::watch::{Offer, OfferState, RepoState};
 use healhost_ledger::layout::vm_log;
 use healhost_ledger::proof::{self, Opened};
@@ -22,7 +23,7 @@ const OUTPUT_TAIL_BYTES: u64 = 64 << 10;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct HealDetails {
-    /// The host's paths are left out, except for operators and auditors.
+    /// Only operators and auditors get the host's paths, and readers get only some events.
     pub record: Record,
     pub patch: Option<ShownPatch>,
     /// The name of its repository, if that is watched.
@@ -32,8 +33,18 @@ pub struct HealDetails {
     pub is_in_progress: bool,
     /// Whether the caller may decide on it and cancel it.
     pub may_steer: bool,
+    /// The caller may decide, but has no account on the forge, which two approvers need.
+    pub cannot_approve: bool,
     /// Whether the caller could have its failure healed again.
     pub may_retry: bool,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Waiting {
+    #[serde(flatten)]
+    pub patches: Paged<HealDetails>,
+    /// The repositories whose patches are left out, since their records cannot be trusted.
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -95,16 +106,27 @@ impl Controller<'_> {
         self.details(&state, &id, repo.zip(repo_state.as_ref()))
     }
 
-    pub(super) async fn waiting(&self, mut page: Page) -> Result<Paged<HealDetails>> {
+    pub(super) async fn waiting(&self, mut page: Page) -> Result<Waiting> {
         page.limit = page.limit.min(MAX_WAITING_PER_PAGE);
         self.read(|state| {
             let repos = self.visible_repos();
             let repos = repos.filter(|repo| self.caller.sees_in_full(&repo.name));
-            let states = repos.map(|repo| Ok((repo, state.ledger.current_state(&repo.name)?.0)));
-            let states = states.collect::<Result<Vec<_>>>()?;
+            let (mut states, mut unreadable) = (Vec::new(), Vec::new());
+            for repo in repos {
+                match state.ledger.current_state(&repo.name) {
+                    Ok((repo_state, _)) => states.push((repo, repo_state)),
+                    Err(_) => unreadable.push(repo.name.clone()),
+                }
+            }
+            let own_id = &self.caller.person.id;
+            let is_for_caller = |offer: &&Offer| {
+                let has_approved =
+                    own_id.is_some() && offer.approvers.iter().any(|it| it.id == *own_id);
+                offer.is_undecided() && !(has_approved && offer.state == OfferState::Awaiting)
+            };
             let mut offers = Vec::new();
             for (repo, repo_state) in &states {
-                let undecided = repo_state.offers.iter().filter(|it| it.is_undecided());
+                let undecided = repo_state.offers.iter().filter(is_for_caller);
                 offers.extend(undecided.map(|offer| (place_of(offer), offer, *repo, repo_state)));
             }
             offers.retain(|(place, ..)| page.after.as_ref().is_none_or(|after| place > after));
@@ -114,7 +136,11 @@ impl Controller<'_> {
                 self.details(state, &offer.id, Some((repo, repo_state)))
             });
             let items = details.collect::<Result<_>>()?;
-            Ok(Paged { items, next })
+            let patches = Paged { items, next };
+            Ok(Waiting {
+                patches,
+                unreadable,
+            })
         })
     }
 
@@ -158,14 +184,9 @@ impl Controller<'_> {
         id: &str,
         watched: Option<(&Repo, &RepoState)>,
     ) -> Result<HealDetails> {
-        let mut record = state.ledger.record(id)?;
+        let record = state.ledger.record(id)?;
         let offered = watched.and_then(|(repo, it)| Some((repo, it, it.offer(id)?)));
-        let unverified = || ShownPatch::of_offer(self.root, offered?.2);
-        let patch = ShownPatch::of(state, &record).or_else(unverified);
-        if !self.caller.sees_host() {
-            (record.patch, record.proof, record.logs) = (None, None, None);
-            record.pictures.clear();
-        }
+        let patch = ShownPatch::of(state, &record, offered.map(|it| it.2));
         let may_steer = self.may_steer(watched.map(|it| it.0));
         let could_retry = |(_, repo_state): (_, &RepoState)| {
             let rules = &self.config.admission;
@@ -174,15 +195,20 @@ impl Controller<'_> {
             incident.is_some_and(|it| copy.retry(&it.id, &self.caller.person, None, rules).is_ok())
         };
         let running = watched.and_then(|(_, repo_state)| repo_state.running()?.heal());
-        Ok(HealDetails {
+        let details = HealDetails {
             is_in_progress: record.outcome.is_none() || running == Some(id),
             record,
             patch,
             repo: watched.map(|(repo, _)| repo.name.clone()),
             offer: offered.map(|(repo, it, offer)| OfferDetails::of(repo, it, offer)),
             may_steer,
+            cannot_approve: watched.is_some_and(|(repo, _)| {
+                let forge = stable_id(self.config.forges[&repo.forge].web(), "");
+                repo.approvers > 1 && !self.caller.person.is_on(&forge)
+            }),
             may_retry: may_steer && watched.is_some_and(could_retry),
-        })
+        };
+        Ok(self.redacted(details))
     }
 }
 
@@ -225,7 +251,11 @@ impl OfferDetails {
 }
 
 impl ShownPatch {
-    fn of(state: &StateDir, record: &Record) -> Option<Self> {
+    pub(super) fn of(state: &StateDir, record: &Record, offer: Option<&Offer>) -> Option<Self> {
+        Self::proven(state, record).or_else(|| Self::of_offer(state.ledger.root(), offer?))
+    }
+
+    fn proven(state: &StateDir, record: &Record) -> Option<Self> {
         // A missing patch is reported by the check of its proof.
         let patch = std::fs::read(record.patch.as_ref()?).unwrap_or_default();
         let problem = match proof::open(state, Path::new(record.proof.as_ref()?)) {

@@ -58,6 +58,7 @@ impl Controller<'_> {
             for heal in &mut items {
                 if let Some(repo) = self.watched_at(&heal.repo) {
                     heal.repo.clone_from(&repo.name);
+                    self.redact_heal(heal, &repo.name);
                 }
             }
             Ok(Paged { items, next })

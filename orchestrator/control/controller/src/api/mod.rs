@@ -16,6 +16,7 @@ mod host;
 mod offers;
 mod page;
 mod pauses;
+mod redaction;
 mod repos;
 mod scope;
 mod steering;
@@ -25,7 +26,7 @@ mod triage;
 
 pub use crate::watch::{ListedJob, RepoJobs};
 pub use caller::{Caller, Rights};
-pub use details::{Artifact, HealDetails, OfferDetails, Output, ShownPatch};
+pub use details::{Artifact, HealDetails, OfferDetails, Output, ShownPatch, Waiting};
 pub use healhost_ledger::db::search::{AuditEvent, HealSummary};
 pub use heals::HealFilter;
 pub use host::{Trends, audit_export};
@@ -114,7 +115,7 @@ calls! {
     Anyone: Artifact = artifact(id: String, artifact: Artifact) -> Vec<u8>;
 
     /// The patches that need the caller's answer, from the longest wait. An auditor gets all.
-    Anyone: Waiting = waiting(page: Page) -> Paged<HealDetails>;
+    Anyone: Waiting = waiting(page: Page) -> Waiting;
     /// Records the first answer to a patch, and refuses any later one. It publishes nothing.
     Anyone: Decide = decide(id: String, answer: Answer) -> Steered;
     /// Has the heal's failure healed again, at the next pass.

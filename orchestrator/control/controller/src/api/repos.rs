@@ -1,13 +1,15 @@
 //! The calls that show watched repositories: what is red, and why nothing has happened.
 
 use super::Controller;
+use super::redaction::FAULT;
 use crate::capacity::shortage;
 use crate::live::Live;
 use crate::observe::Time;
 use crate::stats::TestHistory;
 use crate::watch::{RepoJobs, Watcher};
-use healhost_base::Result;
+use healhost_base::{Error, Result};
 use healhost_config::Repo;
+use healhost_domain::Outcome;
 use healhost_domain::watch::{Host, Incident, IncidentState, RepoState};
 use healhost_ledger::StateDir;
 use schemars::JsonSchema;
@@ -74,12 +76,12 @@ impl Controller<'_> {
         let summary = |repo: &Repo| match self.as_seen(&state, repo) {
             Ok((repo_state, host)) => self.summary(repo, &repo_state, host, live.as_ref()),
             // One damaged record must not hide the others.
-            Err(why) => RepoSummary {
-                obstacles: vec![why.to_string()],
-                ..self.configured(repo)
-            },
+            Err(why) => self.unreadable(repo, &why),
         };
-        Ok(self.visible_repos().map(summary).collect())
+        Ok(self
+            .visible_repos()
+            .map(|repo| self.redacted_repo(summary(repo)))
+            .collect())
     }
 
     pub(super) async fn repo(&self, name: String) -> Result<RepoDetails> {
@@ -90,7 +92,15 @@ impl Controller<'_> {
                 ..RepoDetails::default()
             });
         };
-        let (repo_state, host) = self.as_seen(&state, repo)?;
+        let (repo_state, host) = match self.as_seen(&state, repo) {
+            Ok(seen) => seen,
+            Err(why) => {
+                return Ok(RepoDetails {
+                    summary: self.unreadable(repo, &why),
+                    ..RepoDetails::default()
+                });
+            }
+        };
         let live = Live::read(&state.store)?;
         let mut summary = self.summary(repo, &repo_state, host, live.as_ref());
         if summary.queued > 0 {
@@ -106,7 +116,7 @@ impl Controller<'_> {
         tests.truncate(MAX_TESTS);
         let incidents = repo_state.incidents.iter().rev().take(MAX_INCIDENTS);
         Ok(RepoDetails {
-            summary,
+            summary: self.redacted_repo(summary),
             incidents: incidents.map(|it| incident(&repo_state, it)).collect(),
             skipped: repo_state.poll.skips.into_iter().collect(),
             tests,
@@ -122,10 +132,12 @@ impl Controller<'_> {
 
     /// A copy of the repository's state with fresh reasons, and only what the caller may see.
     fn as_seen(&self, state: &StateDir, repo: &Repo) -> Result<(RepoState, Host)> {
-        let (mut repo_state, host) = state.ledger.current_state(&repo.name)?;
+        let (mut repo_state, mut host) = state.ledger.current_state(&repo.name)?;
         // Only the watcher knows when no fixer may run, so a reason that it recorded is kept.
         repo_state.next(&self.config.admission, &host);
         if !self.caller.sees_in_full(&repo.name) {
+            host = host.in_public();
+            repo_state.refresh_reasons(&self.config.admission, &host);
             let is_open = |it: &&Incident| !repo_state.is_confidential(it);
             let open: Vec<_> = repo_state
                 .incidents
@@ -135,8 +147,18 @@ impl Controller<'_> {
                 .collect();
             (repo_state.offers).retain(|offer| open.iter().any(|it| it.id == offer.incident));
             repo_state.incidents = open;
+            let faulted = repo_state.incidents.iter_mut();
+            let faulted = faulted.filter(|it| it.state == IncidentState::Done(Outcome::Error));
+            faulted.for_each(|incident| incident.reason = FAULT.to_owned());
         }
         Ok((repo_state, host))
+    }
+
+    fn unreadable(&self, repo: &Repo, why: &Error) -> RepoSummary {
+        self.redacted_repo(RepoSummary {
+            obstacles: vec![why.to_string()],
+            ..self.configured(repo)
+        })
     }
 
     /// What the configuration alone says of it.

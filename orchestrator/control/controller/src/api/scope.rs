@@ -65,10 +65,10 @@ impl<'a> Controller<'a> {
     pub(super) fn visible_in(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Visible {
         let mut visible = Visible::default();
         for repo in repos {
-            let address = self.address_of(repo);
-            let is_in_full = self.caller.sees_in_full(&repo.name);
-            visible.in_full.extend(is_in_full.then(|| address.clone()));
-            visible.repos.push(address);
+            match self.caller.sees_in_full(&repo.name) {
+                true => visible.in_full.push(self.address_of(repo)),
+                false => visible.as_reader.push(self.address_of(repo)),
+            }
         }
         visible
     }

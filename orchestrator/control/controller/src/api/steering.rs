@@ -1,14 +1,13 @@
 //! The calls by which a repository's own people decide on a patch, retry a heal or cancel one.
 
 use super::scope::VisibleHeal;
-use super::{Controller, OfferDetails};
+use super::{Controller, OfferDetails, ShownPatch};
 use crate::watch::Watcher;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_config::Repo;
 use healhost_domain::watch::Quorum;
 use healhost_ledger::StateDir;
-use healhost_pipeline::heal::read_patch;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -51,7 +50,11 @@ impl Controller<'_> {
         (repo_state.require_undecided(id)).map_err(Error::InvalidInput)?;
         let mut quorum = Quorum::One;
         if let (Verdict::Approve, Some(offer)) = (answer.verdict, repo_state.offer(id)) {
-            read_patch(self.root, &offer.patch, &offer.patch_sha256)?;
+            let patch = ShownPatch::of(state, &state.ledger.record(id)?, Some(offer));
+            if !patch.is_some_and(|it| it.problem.is_none() && it.sha256 == offer.patch_sha256) {
+                let why = "the patch differs from its proof or from the ledger";
+                return Err(Error::InvalidInput(why.to_owned()));
+            }
             if repo.approvers > 1 {
                 let watcher = Watcher::new(self.config, state, self.progress)?;
                 quorum = watcher.quorum(repo, offer).await?;

@@ -1,13 +1,13 @@
 //! Reads the commands that people leave on pull requests, and carries out those that count.
 
 use super::Watcher;
+use super::own_comment::own_comment;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_config::Repo;
 use healhost_config::console::stable_id;
-use healhost_domain::pull_request::COMMENT_MARKER;
 use healhost_domain::watch::{Command, MAX_HINT_CHARS, Offer, Person, Quorum, RepoState, Thread};
-use healhost_forge::{Access, Account, Comment, CommentKind, ForgeError};
+use healhost_forge::{Access, Account, Comment, CommentKind};
 use healhost_pipeline::heal::read_patch;
 
 /// Each can cost a request, so a flood of commands is read over several polls.
@@ -41,13 +41,7 @@ impl Watcher<'_> {
         thread: &Thread,
     ) -> Result<()> {
         let began_at = jiff::Timestamp::now().as_second();
-        let comments = match self.forge(repo).comments(&repo.name, number).await {
-            Err(refusal @ ForgeError::Refused(_)) => {
-                self.amend_thread(repo, number, |thread| thread.read_at = began_at)?;
-                return Err(refusal.into());
-            }
-            comments => comments?,
-        };
+        let comments = self.forge(repo).comments(&repo.name, number).await?;
         let mut due = (comments.iter()).filter_map(|it| Some((it, command_in(it, thread)?)));
         for (comment, command) in due.by_ref().take(MAX_COMMANDS_PER_POLL) {
             self.carry_out(repo, number, comment, command).await?;
@@ -55,11 +49,14 @@ impl Watcher<'_> {
         if due.next().is_some() {
             return Ok(());
         }
-        let ordinary = comments.iter().filter(|it| it.kind == CommentKind::Comment);
-        let last = ordinary.map(|it| it.id).max().unwrap_or_default();
+        let (ordinary, reviews): (Vec<_>, Vec<_>) = comments
+            .iter()
+            .partition(|it| it.kind == CommentKind::Comment);
+        let last = ordinary.iter().map(|it| it.id).max().unwrap_or_default();
         self.amend_thread(repo, number, |thread| {
             thread.comment = thread.comment.or(own_comment(&comments));
             thread.note_comment(last);
+            thread.reviews.extend(reviews.iter().map(|it| it.id));
             thread.read_at = began_at;
         })
     }
@@ -140,22 +137,16 @@ impl Watcher<'_> {
         if access.map_err(Error::from)? != Some(Access::Write) || is_auditor {
             return refuse("only someone who may write to this repository can give commands");
         }
-        let mut quorum = Quorum::One;
-        if let Command::Approve { sha256, .. } = command
-            && let Ok(offer) = (self.repo_state(repo)?.0).offer_meant(number, sha256.as_deref())
-        {
-            read_patch(self.state.ledger.root(), &offer.patch, &offer.patch_sha256)?;
-            quorum = self.quorum(repo, offer).await?;
-        } else if matches!(
-            command,
-            Command::Approve {
-                sha256: Some(_),
-                ..
-            }
-        ) {
-            return refuse("no patch for this pull request has that SHA-256, in full");
-        }
-        Ok((who, quorum))
+        let Command::Approve { sha256, .. } = command else {
+            return Ok((who, Quorum::One));
+        };
+        let Some(sha256) = sha256 else {
+            return refuse("an approval must quote the patch's digest");
+        };
+        let (repo_state, _) = self.repo_state(repo)?;
+        let offer = (repo_state.offer_meant(number, Some(sha256))).map_err(Obstacle::Refused)?;
+        read_patch(self.state.ledger.root(), &offer.patch, &offer.patch_sha256)?;
+        Ok((who, self.quorum(repo, offer).await?))
     }
 
     /// Returns the answer. A refusal changes nothing.
@@ -166,27 +157,24 @@ impl Watcher<'_> {
         (who, quorum): (&Person, &Quorum),
         command: &Command,
     ) -> std::result::Result<&'static str, String> {
-        let undecided = |sha256: Option<&str>| {
-            let id = repo_state.offer_meant(number, sha256)?.id.clone();
-            repo_state.require_undecided(&id).and(Ok(id))
+        let meant = |sha256: &Option<String>| {
+            (repo_state.offer_meant(number, sha256.as_deref())).map(|offer| offer.id.clone())
         };
         let short = |note: &Option<String>| note.as_ref().map(|it| one_line(it, MAX_NOTE_CHARS));
         match command {
-            Command::Approve { sha256: None, .. } => {
-                Err("an approval must quote the patch's SHA-256".to_owned())
-            }
             Command::Approve { sha256, note } => {
-                let id = undecided(sha256.as_deref())?;
+                let id = meant(sha256)?;
                 repo_state.approve(&id, who, short(note).as_deref(), quorum)?;
                 Ok("your approval is recorded")
             }
             Command::Decline { sha256, note } => {
-                let id = undecided(sha256.as_deref())?;
+                let id = meant(sha256)?;
                 repo_state.decline(&id, who, short(note).as_deref())?;
                 Ok("the patch is declined")
             }
-            Command::Retry { hint } => {
-                repo_state.retry_on(number, who, hint.as_deref(), &self.config.admission)?;
+            Command::Retry { sha256, hint } => {
+                let incident = repo_state.incident_meant(number, sha256.as_deref())?;
+                repo_state.retry(&incident, who, hint.as_deref(), &self.config.admission)?;
                 Ok("healhost will try again")
             }
         }
@@ -213,26 +201,18 @@ impl Watcher<'_> {
     }
 }
 
-/// The id of the comment that healhost keeps up to date.
-pub(super) fn own_comment(comments: &[Comment]) -> Option<u64> {
-    let is_it = |it: &&Comment| it.is_own && it.body.starts_with(COMMENT_MARKER);
-    comments.iter().rfind(is_it).map(|it| it.id)
-}
-
-/// The command in a comment that has not been dealt with.
+/// The command in a comment that has not been dealt with. What was said before a thread's first
+/// reading was no answer to healhost, or has been carried out before.
 fn command_in(comment: &Comment, thread: &Thread) -> Option<Command> {
-    let is_draft = thread.head.follows.is_some();
-    if comment.kind == CommentKind::ChangesRequested {
-        let hint = Some(comment.body.chars().take(MAX_HINT_CHARS).collect());
-        let is_new = is_draft && !thread.reviews.contains(&comment.id);
-        return is_new.then_some(Command::Retry { hint });
+    let last = thread.last_comment?;
+    match comment.kind {
+        CommentKind::Comment => Command::parse(&comment.body).filter(|_| comment.id > last),
+        CommentKind::ChangesRequested => {
+            let is_new = thread.head.follows.is_some() && !thread.reviews.contains(&comment.id);
+            is_new.then(|| Command::Retry {
+                sha256: None,
+                hint: Some(comment.body.chars().take(MAX_HINT_CHARS).collect()),
+            })
+        }
     }
-    let command = Command::parse(&comment.body)?;
-    let is_new = match thread.last_comment {
-        Some(last) => comment.id > last,
-        // What was said before healhost joined cannot be an answer to it. Its own draft is there
-        // from the start, and can be retried at once.
-        None => is_draft && matches!(command, Command::Retry { .. }),
-    };
-    is_new.then_some(command)
 }

@@ -13,9 +13,8 @@ use healhost_domain::watch::{Ending, Head, Incident, RepoState};
 use healhost_forge::Access;
 use healhost_git::mirror::Source;
 use healhost_ledger::Record;
-use healhost_pipeline::heal::{
-    Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal, read_patch,
-};
+use healhost_ledger::db::CANCEL;
+use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal};
 use healhost_sandbox::{Machine, Sandbox};
 use std::time::Duration;
 use tracing::Instrument;
@@ -146,10 +145,7 @@ impl Watcher<'_> {
             None => None,
         };
         let retry = incident.retry.clone().unwrap_or_default();
-        let unwanted = retry.instead_of.and_then(|id| {
-            let offer = repo_state.offer(&id)?;
-            read_patch(self.state.ledger.root(), &offer.patch, &offer.patch_sha256).ok()
-        });
+        let unwanted = (retry.instead_of).and_then(|id| self.patch_of(repo_state.offer(&id)?));
         let watched = Watched {
             hint: retry.hint,
             unwanted_patch: unwanted.map(|patch| String::from_utf8_lossy(&patch).into_owned()),
@@ -305,6 +301,7 @@ impl Watcher<'_> {
             reason: record.reason.clone().unwrap_or(unrecorded.to_owned()),
             tokens: record.tokens.unsigned_abs(),
             is_resumable: SavedPatch::last_of(&record).is_some_and(|(_, is_untried)| is_untried),
+            is_cancelled: record.events.iter().any(|event| event.kind == CANCEL),
             proposal: None,
         };
         match self.proposal(repo, incident, &record) {

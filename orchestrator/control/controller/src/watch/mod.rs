@@ -10,7 +10,7 @@
 //! intake, escalation, sweep         turn reported failures into incidents
 //! heal, proposal                    run a heal, and make its patch an offer
 //! publish, rerun, triage_report     write to the forge
-//! announce, commands                talk with a repository's people, in comments
+//! announce, own_comment, commands   talk with a repository's people, in comments
 //! records                           the ledger's state of each repository
 //! ```
 
@@ -28,6 +28,7 @@ mod jobs;
 mod logs;
 mod look_back;
 mod mirror;
+mod own_comment;
 mod past_failures;
 mod plan;
 mod poll;

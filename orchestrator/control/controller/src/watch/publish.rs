@@ -315,6 +315,7 @@ impl Publisher<'_> {
             let mut state = OfferState::Added;
             if offer.follows.is_none() {
                 repo_state.offer_mut(&offer.id)?.pull = Some((pull.number, pull.url.clone()));
+                repo_state.open_thread(pull.number);
                 state = OfferState::Open;
             }
             repo_state.advance(&offer.id, state, &format!("{}{refusals}", pull.url))

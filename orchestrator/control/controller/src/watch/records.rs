@@ -97,12 +97,19 @@ impl<'a> Records<'a> {
     /// Adds why no fixer may run, if that is so. Admission then waits, since a heal without a
     /// fixer would use up its head's attempt and one of the day's heals.
     fn with_fixers(&self, repo: &Repo, host: &Host) -> Result<Host> {
-        let why_no_fixer = |off_default| match self.chain(repo) {
-            Ok(chain) => skip_reasons(chain, off_default, &self.state.ledger),
-            Err(why) => Ok(Some(why)),
+        let why_none = |chain: std::result::Result<&Chain, String>| -> Result<_> {
+            let on = |off_default| match &chain {
+                Ok(chain) => skip_reasons(chain, off_default, &self.state.ledger),
+                Err(why) => Ok(Some(why.clone())),
+            };
+            Ok([on(None)?, on(Some("its head"))?])
         };
+        let readers = self
+            .chain(repo)
+            .map(|chain| chain.clone().for_another_patch());
         Ok(Host {
-            no_fixer: [why_no_fixer(None)?, why_no_fixer(Some("its head"))?],
+            no_fixer: why_none(self.chain(repo))?,
+            no_reading_fixer: why_none(readers.as_ref().map_err(Clone::clone))?,
             ..host.clone()
         })
     }

@@ -73,7 +73,7 @@ impl<'a> Surveyor<'a> {
         pulls.sort_by_key(|pull| pull.number);
         for pull in &pulls {
             self.consider(pull, &mut survey);
-            (survey.updated_at).extend(pull.updated_at.map(|at| (pull.number, at)));
+            survey.open_pulls.insert(pull.number, pull.updated_at);
         }
 
         let chosen = self.choose(&mut survey, &pulls).await;

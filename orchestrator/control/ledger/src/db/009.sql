@@ -63,3 +63,7 @@ CREATE INDEX heals_by_repo ON heals (repo COLLATE NOCASE);
 CREATE INDEX heals_by_repo_and_outcome ON heals (repo COLLATE NOCASE, outcome);
 CREATE INDEX heals_by_outcome ON heals (outcome) WHERE outcome IS NOT NULL;
 CREATE INDEX heals_by_base ON heals (base);
+CREATE INDEX readers_heals_by_repo ON heals (repo COLLATE NOCASE)
+    WHERE iif(json_valid(request), json_extract(request, '$.is_for_readers'), 0) IS 1;
+CREATE INDEX readers_heals_by_repo_and_outcome ON heals (repo COLLATE NOCASE, outcome)
+    WHERE iif(json_valid(request), json_extract(request, '$.is_for_readers'), 0) IS 1;

@@ -50,6 +50,8 @@ use std::path::{Path, PathBuf};
 pub const FILE: &str = "ledger.db";
 /// The kind of event that names a picture beside a heal's logs.
 pub const PICTURE: &str = "picture";
+/// The kind of event that says who asked for a heal to stop.
+pub const CANCEL: &str = "cancel";
 const MAX_DETAIL_CHARS: usize = 2000;
 
 /// What a verified patch leaves. The files are relative to the state directory.

@@ -11,16 +11,17 @@ use serde_json::json;
 
 /// Words have no index, so one page of a search reads only this many rows.
 const SEARCHED_ROWS: u32 = 1000;
-/// Whether the repository's readers may see a heal, and not only its writers.
-const IS_FOR_READERS: &str = "request ->> 'is_for_readers' IS 1";
+/// Whether the repository's readers may see a heal, and not only its writers. Two indexes have this
+/// very condition.
+const IS_FOR_READERS: &str =
+    "iif(json_valid(request), json_extract(request, '$.is_for_readers'), 0) IS 1";
 
 /// Repositories by their addresses, as heals record them.
 #[derive(Debug, Default)]
 pub struct Visible {
-    /// Those that have any heal visible.
-    pub repos: Vec<String>,
-    /// Those of them that have every heal visible.
+    /// Those whose every heal is visible, and those where only the heals for readers are.
     pub in_full: Vec<String>,
+    pub as_reader: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -78,40 +79,16 @@ impl Ledger {
     pub fn search_heals(&self, search: &HealSearch) -> Result<Found<HealSummary>> {
         let text = search.text.unwrap_or_default().to_lowercase();
         let is_id = text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let mut conditions = vec![
-            "rowid < coalesce((SELECT rowid FROM heals WHERE id = :before), 1 << 62)".to_owned(),
-        ];
-        // An id picks so few rows that no other index should be preferred to its own.
-        let unindexed = if is_id { "+" } else { "" };
-        conditions.push(match search.visible {
-            None => ":repos IS NULL AND :in_full IS NULL".to_owned(),
-            Some(_) => format!(
-                "{unindexed}repo COLLATE NOCASE IN (SELECT value FROM json_each(:repos)) AND \
-                 (+repo COLLATE NOCASE IN (SELECT value FROM json_each(:in_full)) \
-                  OR {IS_FOR_READERS})"
-            ),
-        });
-        conditions.push(match search.outcome {
-            None => ":outcome IS NULL".to_owned(),
-            Some(_) => format!("{unindexed}outcome = :outcome"),
-        });
-        conditions.push(match is_id {
-            false => ":id IS NULL".to_owned(),
-            true => "rowid IN (SELECT rowid FROM heals WHERE id >= :id AND id < :id || 'g' UNION \
-                     SELECT rowid FROM heals WHERE base >= :id AND base < :id || 'g')"
-                .to_owned(),
-        });
         let words = if is_id { "" } else { &text };
         let query = format!(
             "SELECT id, repo, base, command, state, outcome, reason, fixer, tokens, started_at \
-             FROM heals WHERE rowid IN (SELECT rowid FROM heals WHERE {} \
-                                        ORDER BY rowid DESC LIMIT :rows) ORDER BY rowid DESC",
-            conditions.join(" AND ")
+             FROM heals WHERE rowid IN ({}) ORDER BY rowid DESC LIMIT :rows",
+            newest_rows(search, is_id)
         );
         let rows = rows_to_read(words, search.limit);
         let keys = named_params! {
             ":before": search.before,
-            ":repos": search.visible.map(|it| json!(it.repos).to_string()),
+            ":as_reader": search.visible.map(|it| json!(it.as_reader).to_string()),
             ":in_full": search.visible.map(|it| json!(it.in_full).to_string()),
             ":outcome": search.outcome.map(Outcome::name),
             ":id": is_id.then_some(&text),
@@ -169,6 +146,44 @@ impl Ledger {
         };
         Ok(page(read, (rows, limit), fits, |it| it.seq.to_string()))
     }
+}
+
+/// A query for the newest rowids that `search` could find. It mentions every parameter. Left to
+/// itself, SQLite may pick an index that is full of what the reader may not see.
+fn newest_rows(search: &HealSearch, is_id: bool) -> String {
+    let (outcome, by_outcome) = match search.outcome {
+        Some(_) => ("outcome = :outcome", "_and_outcome"),
+        None => (":outcome IS NULL", ""),
+    };
+    let id = match is_id {
+        true => {
+            "rowid IN (SELECT rowid FROM heals WHERE id >= :id AND id < :id || 'g' UNION \
+                 SELECT rowid FROM heals WHERE base >= :id AND base < :id || 'g')"
+        }
+        false => ":id IS NULL",
+    };
+    let part = |index: Option<&str>, visible: &str| {
+        let index = match index {
+            _ if is_id => "NOT INDEXED".to_owned(),
+            Some(index) => format!("INDEXED BY {index}{by_outcome}"),
+            None => String::new(),
+        };
+        format!(
+            "SELECT * FROM (SELECT rowid FROM heals {index} WHERE {visible} AND {outcome} AND {id} \
+             AND rowid < coalesce((SELECT rowid FROM heals WHERE id = :before), 1 << 62) \
+             ORDER BY rowid DESC LIMIT :rows)"
+        )
+    };
+    if search.visible.is_none() {
+        return part(None, ":in_full IS NULL AND :as_reader IS NULL");
+    }
+    let among = |repos| format!("repo COLLATE NOCASE IN (SELECT value FROM json_each({repos}))");
+    let as_reader = format!("{} AND {IS_FOR_READERS}", among(":as_reader"));
+    let in_full = part(Some("heals_by_repo"), &among(":in_full"));
+    format!(
+        "{in_full} UNION ALL {}",
+        part(Some("readers_heals_by_repo"), &as_reader)
+    )
 }
 
 fn rows_to_read(words: &str, limit: u32) -> u32 {

@@ -60,15 +60,10 @@ pub fn unattended(
 ) -> Result<Request> {
     let remedy = match carried {
         Some(carried) => Remedy::Carried(carried.into()),
-        None => {
-            let mut chain = unattended_chain(repo, config)?;
-            // A fixer that reads nothing would only make the same patch again.
-            let wants_another = watched.hint.is_some() || watched.unwanted_patch.is_some();
-            if wants_another && chain.fixers.iter().any(Fixer::can_write_tests) {
-                chain.fixers.retain(Fixer::can_write_tests);
-            }
-            Remedy::Fixers(chain)
+        None if watched.hint.is_some() || watched.unwanted_patch.is_some() => {
+            Remedy::Fixers(unattended_chain(repo, config)?.for_another_patch())
         }
+        None => Remedy::Fixers(unattended_chain(repo, config)?),
     };
     let target = Target {
         rev: revision.to_owned(),

@@ -17,6 +17,8 @@ const NAME: usize = 100;
 pub struct Comment<'a> {
     pub head: &'a str,
     pub checks: Vec<FailedCheck<'a>>,
+    /// The heal whose patch the head has as suggested changes, and whether that is still on offer.
+    pub suggested: Option<(&'a str, bool)>,
     /// The red jobs that cannot run here.
     pub unmapped: &'a [String],
     /// The author of each recent command, and its answer.
@@ -48,6 +50,8 @@ pub enum Activity<'a> {
         /// Those who have approved it so far.
         approvers: Vec<&'a str>,
     },
+    /// By the patch for the check of this name.
+    MendedWith(&'a str),
     Publishing,
     /// With the address of the pull request, which healhost has built itself.
     Published(&'a str),
@@ -61,8 +65,6 @@ pub struct CommentContext<'a> {
     pub forge_url: &'a str,
     pub console_url: Option<&'a str>,
     pub needs_two_approvers: bool,
-    /// The heal whose patch is on the pull request as suggested changes.
-    pub suggested: Option<&'a str>,
     /// Reads the patch that a heal has on offer.
     pub patch: &'a dyn Fn(&str) -> Option<Vec<u8>>,
 }
@@ -72,20 +74,28 @@ impl Comment<'_> {
         self.checks.is_empty() && self.unmapped.is_empty() && self.replies.is_empty()
     }
 
-    /// The text, under 65,536 bytes, and the heals whose whole patch it shows.
+    /// The text, under 65,536 bytes, and the heal that verified each patch that it shows whole.
     pub fn render(&self, context: &CommentContext) -> (String, Vec<String>) {
         let mut parts = vec![COMMENT_MARKER.to_owned()];
         let mut shown = Vec::new();
         let mut room = ROOM;
         for check in &self.checks {
-            let (text, has_patch) = check.render(context);
+            let (text, has_patch) = check.render(context, self.suggested.map(|it| it.0));
             let Some(left) = room.checked_sub(text.len() + 2) else {
                 parts.push("More checks are red than fit here.".to_owned());
                 break;
             };
             room = left;
             parts.push(text);
-            shown.extend(check.heal.filter(|_| has_patch).map(str::to_owned));
+            if let (Activity::Offered { details, .. }, true) = (&check.activity, has_patch) {
+                shown.push(details.heal.clone());
+            }
+        }
+        if let Some((heal, false)) = self.suggested {
+            let heal = inert::id(heal);
+            parts.push(format!(
+                "**The suggested changes of heal {heal} are withdrawn.**"
+            ));
         }
         if !self.unmapped.is_empty() {
             parts.push(format!(
@@ -109,7 +119,7 @@ impl Comment<'_> {
 
 impl FailedCheck<'_> {
     /// Also returns whether the text has a whole patch.
-    fn render(&self, context: &CommentContext) -> (String, bool) {
+    fn render(&self, context: &CommentContext, suggested: Option<&str>) -> (String, bool) {
         let name = span(self.name, NAME);
         let mut parts = vec![match self.is_revision {
             true => format!("### Another patch for {name}"),
@@ -155,7 +165,7 @@ impl FailedCheck<'_> {
                 block("The failure", &details.failure, 200, 3000),
             ];
             parts.extend(folded("Evidence and log", evidence));
-            if context.suggested == Some(heal) {
+            if suggested == Some(heal) {
                 parts.push("You can apply it yourself, from the suggested changes.".to_owned());
             }
             if has_patch {
@@ -185,6 +195,7 @@ impl Activity<'_> {
                 None if details.doubts.is_empty() => "**healhost has a verified fix.**".to_owned(),
                 None => "**healhost has a verified fix, with doubts.**".to_owned(),
             },
+            Self::MendedWith(check) => format!("The patch for {} mends it too.", span(check, NAME)),
             Self::Publishing => "Its fix is approved, and is being published.".to_owned(),
             Self::Published(url) => format!("Its fix is in [this draft]({url})."),
             Self::Settled(state) => format!("healhost's patch for it is now *{state}*."),
@@ -200,7 +211,8 @@ fn instructions(sha256: &str, approvers: &[&str], context: &CommentContext) -> S
     };
     format!(
         "{who} comment this to have it pushed as a draft:\n\n```\nhealhost approve {}\n```\n\n\
-         Or comment `healhost decline`, or `healhost retry` and a hint.",
+         Write `decline` in place of `approve` to refuse it. Write `retry`, and a hint after the \
+         digest, to get another.",
         inert::id(sha256)
     )
 }

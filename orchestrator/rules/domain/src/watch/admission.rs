@@ -1,6 +1,8 @@
 //! Decides which incident may cost a VM.
 
-use super::{Incident, IncidentState, MEMORY_SECS, Offer, OfferState, RepoState, Restore, Start};
+use super::{
+    Incident, IncidentState, MEMORY_SECS, Offer, OfferState, RepoState, Restore, Retry, Start,
+};
 use serde::Deserialize;
 
 const DAY_SECS: i64 = 24 * 3600;
@@ -48,11 +50,42 @@ pub struct Host {
     pub heals_today: u32,
     /// Why no fixer may run on the default branch, and why none may on another.
     pub no_fixer: [Option<String>; 2],
+    /// The same, of the fixers that a retry with a hint is left with.
+    pub no_reading_fixer: [Option<String>; 2],
     /// Oldest first.
     pub restores: Vec<Restore>,
 }
 
+impl Host {
+    /// Without the operator's words and the host's details.
+    pub fn in_public(self) -> Self {
+        let hide = |why: Option<String>| why.map(|_| "no fixer can run now".to_owned());
+        Self {
+            pause: self.pause.map(|_| "paused by an operator".to_owned()),
+            no_fixer: self.no_fixer.map(hide),
+            no_reading_fixer: self.no_reading_fixer.map(hide),
+            ..self
+        }
+    }
+
+    fn why_no_fixer(&self, incident: &Incident) -> Option<&String> {
+        let reasons = match incident.retry.as_ref().is_some_and(Retry::needs_a_reader) {
+            true => &self.no_reading_fixer,
+            false => &self.no_fixer,
+        };
+        reasons[usize::from(incident.head.pull.is_some())].as_ref()
+    }
+}
+
 impl RepoState {
+    /// A waiting incident keeps its last reason when that no longer holds. This is for a copy that
+    /// is to be shown.
+    pub fn refresh_reasons(&mut self, rules: &Rules, host: &Host) {
+        let waiting = (self.incidents.iter_mut()).filter(|it| it.state == IncidentState::Waiting);
+        waiting.for_each(|incident| incident.reason.clear());
+        self.next(rules, host);
+    }
+
     /// The incident to heal now: a configured check's before a sender's own, a branch's before a pull
     /// request's, then the oldest. It records why
     /// each other one must wait.
@@ -160,7 +193,7 @@ impl RepoState {
             return Some(format!("heal {id} has a fix for this commit ({state})"));
         } else if incident.is_resuming() {
             return None;
-        } else if let Some(why) = &host.no_fixer[usize::from(incident.head.pull.is_some())] {
+        } else if let Some(why) = host.why_no_fixer(incident) {
             return Some(why.clone());
         }
 

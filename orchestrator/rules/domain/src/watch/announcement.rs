@@ -35,11 +35,23 @@ impl RepoState {
             .filter(|offer| offer.state.is_live());
         let earlier = earlier.filter_map(|offer| self.incident(&offer.incident));
         let earlier = earlier.filter(|it| on_head().all(|own| own.id != it.id));
-        let is_shown = |it: &&Incident| it.state != IncidentState::Lapsed && !it.is_resolved;
+        let is_shown = |it: &&Incident| {
+            let has_patch = self
+                .offer_of(it)
+                .is_some_and(|offer| offer.incident == it.id && offer.is_undecided());
+            has_patch || (it.state != IncidentState::Lapsed && !it.is_resolved)
+        };
         let checks = earlier.chain(on_head()).filter(is_shown);
+        let suggested = thread
+            .suggested
+            .as_ref()
+            .filter(|(_, is_posted)| *is_posted);
+        let suggested = suggested.and_then(|(id, _)| self.offer(id));
         Comment {
             head: &thread.head.commit,
             checks: checks.map(|it| self.failed_check(it)).collect(),
+            suggested: (suggested.filter(|offer| offer.details.base == thread.head.commit))
+                .map(|offer| (&*offer.id, offer.state.is_live())),
             unmapped: &thread.unmapped,
             replies: &thread.replies,
         }
@@ -75,14 +87,22 @@ impl RepoState {
         self.poll.statuses.insert(commit.to_owned(), status);
     }
 
-    /// The offer that the incident's latest heal made, unless a retry has taken its place.
+    /// The offer that came of the incident's latest heal, or of one that mended it along with
+    /// another. Nothing, while a retry has taken its place.
     pub fn offer_of(&self, incident: &Incident) -> Option<&Offer> {
-        self.offer(incident.heal().filter(|_| !incident.is_open())?)
+        let mut offers = self.offers.iter().filter(|_| !incident.is_open());
+        offers.rfind(|offer| match offer.incident == incident.id {
+            true => incident.heal() == Some(&offer.id),
+            false => self.covered_by(offer).any(|it| it.id == incident.id),
+        })
     }
 
     fn failed_check<'a>(&'a self, incident: &'a Incident) -> FailedCheck<'a> {
         let is_confidential = self.is_confidential(incident);
         let activity = match (self.offer_of(incident), incident.state) {
+            (Some(offer), _) if offer.incident != incident.id && offer.is_undecided() => {
+                Activity::MendedWith(&offer.details.check)
+            }
             (Some(offer), _) => self.activity_on(offer, is_confidential),
             (None, IncidentState::Running) => Activity::Healing,
             (None, IncidentState::Waiting) if incident.reason.is_empty() => Activity::Queued,

@@ -15,6 +15,7 @@ pub enum Command {
         note: Option<String>,
     },
     Retry {
+        sha256: Option<String>,
         hint: Option<String>,
     },
 }
@@ -42,7 +43,10 @@ impl Command {
         Some(match &*found["verb"].to_ascii_lowercase() {
             "approve" => Self::Approve { sha256, note },
             "decline" => Self::Decline { sha256, note },
+            // A hint can start with a commit's id.
+            _ if hex.len() == 64 => Self::Retry { sha256, hint: note },
             _ => Self::Retry {
+                sha256: None,
                 hint: words(rest).map(|_| rest.trim().to_owned()),
             },
         })

@@ -39,6 +39,11 @@ impl Person {
             id: None,
         }
     }
+
+    /// Whether their id starts as those of one forge's accounts do.
+    pub fn is_on(&self, forge: &str) -> bool {
+        self.id.as_ref().is_some_and(|id| id.starts_with(forge))
+    }
 }
 
 impl fmt::Display for Person {
@@ -104,23 +109,22 @@ impl RepoState {
         };
         self.require_undecided(id)?;
         // One person could otherwise approve once as an account on the host, and again on the forge.
-        let Some(own) = who.id.as_ref().filter(|own| own.starts_with(forge)) else {
+        if !who.is_on(forge) {
             return Err(
                 "this repository needs two approvers, who must use their accounts on its \
                         forge, in the console or in a comment"
                     .to_owned(),
             );
-        };
-        if authors.contains(own) {
+        }
+        let is_author = |it: &Person| it.id.as_ref().is_some_and(|id| authors.contains(id));
+        if is_author(who) {
             return Err(
                 "this repository needs two approvers other than the commit's author".into(),
             );
         }
         let offer = self.offer_mut(id)?;
         let mut approvers = offer.approvers.clone();
-        approvers.retain(|it| {
-            (it.id.as_ref()).is_some_and(|it| it.starts_with(forge) && !authors.contains(it))
-        });
+        approvers.retain(|it| it.is_on(forge) && !is_author(it));
         let is_new = approvers.iter().all(|it| it.id != who.id);
         approvers.extend(is_new.then(|| who.clone()));
         if approvers.len() >= 2 {

@@ -15,6 +15,8 @@ pub struct Ending {
     pub tokens: u64,
     /// It was cut short with a patch that had passed the gate and not yet failed.
     pub is_resumable: bool,
+    /// A person stopped it.
+    pub is_cancelled: bool,
     pub proposal: Option<Proposal>,
 }
 
@@ -76,7 +78,7 @@ impl RepoState {
             outcome.name(),
             ending.reason
         );
-        if outcome == Outcome::Skipped && incident.needs_a_test() {
+        if outcome == Outcome::Skipped && incident.needs_a_test() && !ending.is_cancelled {
             // No fixer ran, most likely since the check was red for another reason.
             incident.forgive();
         }

@@ -20,6 +20,13 @@ pub struct Retry {
     after: usize,
 }
 
+impl Retry {
+    /// Whether only a fixer that reads what it is told can do as the person asks.
+    pub fn needs_a_reader(&self) -> bool {
+        self.hint.is_some() || self.instead_of.is_some()
+    }
+}
+
 impl Incident {
     /// A person has asked for a heal that has not begun.
     pub(super) fn awaits_retry(&self) -> bool {
@@ -67,10 +74,10 @@ impl RepoState {
         if self.attempts_made(&incident) >= rules.attempts as usize {
             return Err(super::admission::out_of_attempts(rules));
         }
-        let seen = offer.map(|offer| (offer.id.clone(), offer.is_undecided()));
-        if let Some((offer, true)) = &seen {
+        let instead_of = self.patch_seen(asked, &incident);
+        if let Some(waiting) = offer.filter(|it| it.is_undecided()).map(|it| it.id.clone()) {
             let why = format!("{who} asked for another patch");
-            self.advance(offer, OfferState::Superseded, &why)?;
+            self.advance(&waiting, OfferState::Superseded, &why)?;
         }
 
         let words = hint.as_ref().map(|hint| format!(", with the hint: {hint}"));
@@ -78,14 +85,16 @@ impl RepoState {
         let detail = format!("{} is retried for {who}{words}", incident.describe());
         incident.take_over(Retry {
             hint,
-            instead_of: seen.map(|(offer, _)| offer),
+            instead_of,
             after: 0,
         });
         (incident.state, incident.reason) = (IncidentState::Waiting, String::new());
         incident.resume = None;
         self.record("incident", None, detail);
-        self.incidents.retain(|other| other.id != incident.id);
-        self.incidents.push(incident);
+        match self.incidents.iter_mut().find(|it| it.id == incident.id) {
+            Some(earlier) => *earlier = incident,
+            None => self.incidents.push(incident),
+        }
         Ok(())
     }
 
@@ -107,33 +116,61 @@ impl RepoState {
         }
     }
 
-    /// Removes a retry that was asked for on an earlier commit of the branch, and has not begun.
-    pub(super) fn take_unstarted_retry(&mut self, branch: &str, key: &str) -> Option<Retry> {
-        let is_it = |it: &&mut Incident| {
-            it.awaits_retry() && !it.is_revision() && it.head.branch == branch && it.key == key
-        };
-        self.incidents.iter_mut().rfind(is_it)?.retry.take()
+    /// Removes a retry that has not begun from an incident that another is about to succeed.
+    pub(super) fn take_unstarted_retry(
+        &mut self,
+        is_it: impl Fn(&Incident) -> bool,
+    ) -> Option<Retry> {
+        let mut incidents = self.incidents.iter_mut();
+        let found = incidents.rfind(|it| it.awaits_retry() && !it.is_revision() && is_it(it));
+        found?.retry.take()
+    }
+
+    /// The offer whose patch someone does not want, who asks about `asked` and gets `retried`.
+    fn patch_seen(&self, asked: &Incident, retried: &Incident) -> Option<String> {
+        let draft = retried
+            .head
+            .follows
+            .as_ref()
+            .filter(|_| retried.is_revision());
+        let on_draft = draft.and_then(|first| {
+            let commits = self.commits_of(first);
+            commits
+                .filter(|it| it.id == *first || it.replaces.is_some())
+                .last()
+        });
+        let own = self
+            .offer_of(asked)
+            .filter(|it| it.state != OfferState::Open || on_draft.is_none());
+        let earlier = || asked.retry.as_ref()?.instead_of.clone();
+        own.or(on_draft).map(|it| it.id.clone()).or_else(earlier)
     }
 
     /// A copy of the newest incident of the same failure on the same branch, which may have moved.
     fn latest_like(&self, asked: &Incident) -> Result<Incident, String> {
         let is_like = |it: &&Incident| {
-            (&it.head.branch, &it.key, it.is_revision())
-                == (&asked.head.branch, &asked.key, asked.is_revision())
+            let kind =
+                |it: &Incident| (it.is_revision(), it.needs_a_test().then(|| it.key.clone()));
+            (&it.head.branch, &it.failure.check) == (&asked.head.branch, &asked.failure.check)
+                && kind(it) == kind(asked)
         };
         let latest = self.incidents.iter().rfind(is_like).unwrap_or(asked);
         if latest.is_resolved {
             Err("CI has since passed on the branch".to_owned())
         } else if latest.state == IncidentState::Lapsed || !self.is_ours(&latest.head) {
             Err("that commit is no longer the red head of a branch that may be healed".to_owned())
+        } else if latest.key != asked.key {
+            Err("the branch has moved, and now fails in another way".to_owned())
         } else if latest.state == IncidentState::Running || latest.awaits_retry() {
             Err("a heal of this failure is already on its way".to_owned())
         } else if latest.id != asked.id && self.has_live_offer(latest) {
             Err("a later heal has a patch for this failure".to_owned())
         } else {
             let mut latest = latest.clone();
-            // The cause was read off CI's log, and a person now says that it is worth a try.
-            latest.failure.environment = None;
+            // CI's log blames the environment, and a person now says that it is worth a try.
+            if latest.failure.environment.take().is_some() {
+                latest.failure.log.clear();
+            }
             Ok(latest)
         }
     }
@@ -183,9 +220,11 @@ impl RepoState {
 
 /// The ledger keeps a hint and a guest reads it, so a secret that was pasted into it is removed.
 fn checked_hint(hint: &str) -> Result<Option<String>, String> {
-    if hint.chars().count() > MAX_HINT_CHARS {
+    // A browser counts a line's end as one character, and sends two.
+    let hint = plain(hint);
+    if hint.trim().chars().count() > MAX_HINT_CHARS {
         return Err(format!("a hint can have {MAX_HINT_CHARS} characters"));
     }
-    let hint = scrub(plain(hint).trim(), &[]);
+    let hint = scrub(hint.trim(), &[]);
     Ok(Some(hint).filter(|hint| !hint.is_empty()))
 }

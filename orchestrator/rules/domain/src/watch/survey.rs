@@ -28,8 +28,8 @@ pub struct Survey {
     pub faults: Vec<String>,
     /// Absent if the default branch's earlier commits could not be read.
     pub lineage: Option<Lineage>,
-    /// When each open pull request last changed, by the forge's clock.
-    pub updated_at: BTreeMap<u64, i64>,
+    /// Every open pull request, healed or not, with the forge's time of its last change.
+    pub open_pulls: BTreeMap<u64, Option<i64>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -204,8 +204,11 @@ impl RepoState {
         let check = &failure.check;
         let first = head.follows.as_ref().and_then(|id| self.incident_of(id));
         let key = first.map_or_else(|| failure.key(&head.branch), |first| first.key.clone());
-        let retry = self.take_unstarted_retry(&head.branch, &key);
         let replaced = self.place_of(commit, check);
+        let retry = self.take_unstarted_retry(|it| {
+            (&it.head.commit, &it.failure.check) == (commit, check)
+                || (&it.head.branch, &it.key) == (&head.branch, &key)
+        });
         let mut replaced = replaced.map_or_else(Incident::default, |at| self.incidents.remove(at));
         if matches!(replaced.state, IncidentState::Done(_)) {
             // Its heal found nothing, so the next is no retry of that.
@@ -218,6 +221,7 @@ impl RepoState {
             seen_at: self.now,
             starts: replaced.starts,
             resume: replaced.resume,
+            companions: replaced.companions,
             was_rerun: replaced.was_rerun,
             failure,
             ..Incident::default()
@@ -244,9 +248,18 @@ impl RepoState {
         // A survey with no head is of an archived repository, and says nothing of them.
         let is_head = |commit: &String| heads.iter().any(|head| head.commit == *commit);
         (self.poll.inherited).retain(|commit| heads.is_empty() || is_head(commit));
+        let live = self.offers.iter().filter(|offer| offer.state.is_live());
+        let covered = live.flat_map(|offer| self.covered_by(offer));
+        let covered: BTreeSet<_> = covered.map(|it| it.id.clone()).collect();
         self.incidents.retain_mut(|incident| {
             let is_settled = !incident.is_open();
-            if is_settled && incident.state != IncidentState::Done(Outcome::Error) {
+            // A retry's verdict depends on which tests CI saw fail, as the first heal's did.
+            let may_be_retried = covered.contains(&incident.id)
+                || (is_head(&incident.head.commit) && !incident.is_resolved);
+            if is_settled
+                && incident.state != IncidentState::Done(Outcome::Error)
+                && !may_be_retried
+            {
                 incident.failure.log.clear();
             }
             let last = incident

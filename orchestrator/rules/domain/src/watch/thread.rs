@@ -1,12 +1,14 @@
 //! healhost's conversation on one pull request: its one comment, and the commands that it has read.
 
-use super::{Head, Incident, Offer, Person, RepoState, Rules, Survey};
+use super::{Head, Incident, IncidentState, Offer, OfferState, RepoState, Survey};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 /// GitLab moves a pull request's time of change at most once a minute, and the others count whole
 /// seconds. So comments are read for this long after that time has moved.
 const SETTLE_SECS: i64 = 120;
+/// After a refusal, as when the key may not comment.
+const BACK_OFF_SECS: i64 = 900;
 const MAX_REPLIES: usize = 3;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +20,7 @@ pub struct Thread {
     /// The forge's id of healhost's comment, and the digest of the text that it was last given.
     pub comment: Option<u64>,
     pub comment_sha256: String,
-    /// The offers whose patches that text shows.
+    /// The patches that this text shows, each by the heal whose evidence it gives.
     pub shown: Vec<String>,
     /// The offer that was last put forward as suggested changes, and whether the forge took them.
     pub suggested: Option<(String, bool)>,
@@ -32,12 +34,21 @@ pub struct Thread {
     updated_at: Option<i64>,
     changed_at: i64,
     pub read_at: i64,
+    refused_at: Option<i64>,
 }
 
 impl Thread {
     /// Whether it may have comments that have not been read.
     pub fn may_have_news(&self) -> bool {
         self.updated_at.is_none() || self.read_at < self.changed_at + SETTLE_SECS
+    }
+
+    pub fn back_off(&mut self, now: i64) {
+        self.refused_at = Some(now);
+    }
+
+    pub fn is_backing_off(&self, now: i64) -> bool {
+        self.refused_at.is_some_and(|at| now < at + BACK_OFF_SECS)
     }
 
     /// Records that the comment with this id, and every earlier one, has been dealt with.
@@ -52,10 +63,24 @@ impl Thread {
 }
 
 impl RepoState {
+    /// Starts the thread of a draft that has just been opened, so that every command there counts.
+    pub fn open_thread(&mut self, number: u64) {
+        let thread = Thread {
+            last_comment: Some(0),
+            changed_at: self.now,
+            ..Thread::default()
+        };
+        self.poll.threads.entry(number).or_insert(thread);
+    }
+
     /// Starts a thread on each pull request that is red or is healhost's own, and ends those of
-    /// pull requests that are no longer healed. `is_wanted` picks the jobs worth a word.
+    /// pull requests that have ended. `is_wanted` picks the jobs worth a word.
     pub fn note_threads(&mut self, survey: &Survey, is_wanted: impl Fn(&str) -> bool) {
-        let mut known = std::mem::take(&mut self.poll.threads);
+        let mut threads = std::mem::take(&mut self.poll.threads);
+        threads.retain(|number, thread| {
+            survey.open_pulls.contains_key(number)
+                || thread.head == Head::default() && thread.changed_at >= survey.began_at
+        });
         for head in &survey.heads {
             let Some((number, _)) = head.pull else {
                 continue;
@@ -66,19 +91,22 @@ impl RepoState {
             let is_red = self.incidents_on(head).next().is_some()
                 || unmapped.as_ref().is_some_and(|jobs| !jobs.is_empty());
             let is_new = head.follows.is_some() || (is_red && !head.is_opted_out);
-            let Some(mut thread) = known.remove(&number).or(is_new.then(Thread::default)) else {
+            if !is_new && !threads.contains_key(&number) {
                 continue;
-            };
+            }
+            let thread = threads.entry(number).or_default();
             if unmapped.is_some() || thread.head.commit != head.commit {
                 thread.unmapped = unmapped.unwrap_or_default();
             }
-            let updated_at = survey.updated_at.get(&number).copied();
+            thread.head = head.clone();
+        }
+        for (number, thread) in &mut threads {
+            let updated_at = survey.open_pulls.get(number).copied().flatten();
             if thread.updated_at != updated_at {
                 (thread.updated_at, thread.changed_at) = (updated_at, self.now);
             }
-            thread.head = head.clone();
-            self.poll.threads.insert(number, thread);
         }
+        self.poll.threads = threads;
     }
 
     pub fn incidents_on<'a>(&'a self, head: &'a Head) -> impl Iterator<Item = &'a Incident> {
@@ -101,40 +129,62 @@ impl RepoState {
         incident.is_sender_defined() || first.is_some_and(Incident::is_sender_defined)
     }
 
-    /// The offer that a command on the pull request `number` is about. Without a digest, that is
-    /// the one patch that healhost's comment shows.
+    /// The undecided offer that a command on the pull request `number` is about. It must be what
+    /// healhost's comment shows, so that nobody answers a patch or doubts that they have not seen.
     pub fn offer_meant(&self, number: u64, sha256: Option<&str>) -> Result<&Offer, String> {
+        let thread = self.poll.threads.get(&number);
+        let shown = thread.map(|thread| &thread.shown[..]).unwrap_or_default();
+        let is_shown = |offer: &Offer| shown.contains(&offer.details.heal);
         let mut offers = self.offers_for(number);
-        let Some(sha256) = sha256 else {
-            let thread = self.poll.threads.get(&number);
-            return match thread.map(|thread| &thread.shown[..]) {
-                Some([id]) => offers.find(|offer| offer.id == *id),
-                _ => None,
-            }
-            .ok_or_else(|| "say which patch, by its SHA-256".to_owned());
+        let offer = match sha256 {
+            Some(sha256) => (offers.rfind(|offer| offer.patch_sha256 == sha256))
+                .ok_or("no patch for this pull request has that digest, in full")?,
+            None => (offers.find(|offer| shown.len() == 1 && is_shown(offer)))
+                .ok_or("say which patch, by its digest")?,
         };
-        let offer = offers.rfind(|offer| offer.patch_sha256 == sha256);
-        offer.ok_or_else(|| "no patch for this pull request has that SHA-256, in full".to_owned())
+        self.require_undecided(&offer.id)?;
+        if !is_shown(offer) {
+            return Err("this comment did not show that patch as it now stands".to_owned());
+        }
+        Ok(offer)
     }
 
-    /// A retry that is asked for on the pull request `number`.
-    pub fn retry_on(
-        &mut self,
-        number: u64,
-        who: &Person,
-        hint: Option<&str>,
-        rules: &Rules,
-    ) -> Result<(), String> {
+    /// The incident that a retry on the pull request `number` is about. Without a digest, a failure
+    /// that has no patch comes first, so that a good patch for another is not withdrawn.
+    pub fn incident_meant(&self, number: u64, sha256: Option<&str>) -> Result<String, String> {
         let head = self.poll.threads.get(&number).map(|thread| &thread.head);
-        let waiting = self.offers_for(number).rfind(|offer| offer.is_undecided());
-        let red = head.and_then(|head| {
-            let unresolved = self.incidents_on(head).filter(|it| !it.is_resolved);
-            unresolved.max_by_key(|it| it.starts.last().map(|start| start.at))
-        });
-        let draft = head.and_then(|head| self.incident_of(head.follows.as_ref()?));
-        let id = (waiting.map(|offer| &offer.incident))
-            .or(red.or(draft).map(|incident| &incident.id))
-            .ok_or("healhost knows of no failure here that it could heal")?;
-        self.retry(&id.clone(), who, hint, rules)
+        let on_head = head.into_iter().flat_map(|head| self.incidents_on(head));
+        let has_patch = |it: &Incident| self.offer_of(it).is_some_and(|it| it.state.is_live());
+        let unmended = on_head
+            .filter(|it| !it.is_resolved && it.state != IncidentState::Lapsed && !has_patch(it));
+        let unmended = unmended
+            .min_by_key(|it| it.is_open())
+            .filter(|_| sha256.is_none());
+        let is_waiting = self.offers_for(number).any(Offer::is_undecided);
+        if let Some(incident) = unmended.filter(|it| !(is_waiting && it.is_open())) {
+            Ok(incident.id.clone())
+        } else if is_waiting || sha256.is_some() {
+            Ok(self.offer_meant(number, sha256)?.incident.clone())
+        } else {
+            let draft = head.and_then(|head| self.incident_of(head.follows.as_ref()?));
+            let none = "healhost knows of no failure here that it could heal again";
+            Ok(draft.ok_or(none)?.id.clone())
+        }
+    }
+
+    /// An offer that has not yet been put forward as suggested changes, and casts no doubt.
+    pub fn offer_to_suggest(&self, number: u64) -> Option<&Offer> {
+        let thread = self.poll.threads.get(&number)?;
+        let is_clear = |offer: &&Offer| {
+            let details = &offer.details;
+            offer.state == OfferState::Awaiting
+                && (details.base == thread.head.commit && offer.follows.is_none())
+                && (details.doubts.is_empty() && details.unverified.is_none())
+                && self
+                    .incident(&offer.incident)
+                    .is_some_and(|it| !self.is_confidential(it))
+        };
+        let is_new = |offer: &&Offer| thread.suggested.as_ref().is_none_or(|it| it.0 != offer.id);
+        self.offers_for(number).rfind(is_clear).filter(is_new)
     }
 }

@@ -102,6 +102,7 @@ fn comment(details: &PullRequestDetails, patch: Option<&str>, copies: usize) -> 
     let comment = Comment {
         head: &details.base,
         checks: checks.collect(),
+        suggested: Some((text, false)),
         unmapped: texts,
         replies: &vec![(text.to_owned(), text.to_owned()); 3],
     };
@@ -109,7 +110,6 @@ fn comment(details: &PullRequestDetails, patch: Option<&str>, copies: usize) -> 
         forge_url: text,
         console_url: None,
         needs_two_approvers: true,
-        suggested: None,
         patch: &|_| patch.map(Vec::from),
     };
     comment.render(&context).0

@@ -1,6 +1,7 @@
 //! Two approvers, retries, and the commands that people type.
 
 use crate::world::World;
+use healhost_domain::pull_request::Activity;
 use healhost_domain::watch::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -188,7 +189,10 @@ fn a_command_is_read_however_it_is_typed_or_pasted() {
         ("healhost retry\n`a`\nb", Some("`a`\nb")),
     ] {
         let hint = hint.map(str::to_owned);
-        assert_eq!(Command::parse(text), Some(Command::Retry { hint }));
+        assert_eq!(
+            Command::parse(text),
+            Some(Command::Retry { sha256: None, hint })
+        );
     }
     for text in [
         "> healhost retry",
@@ -216,4 +220,79 @@ proptest! {
         prop_assert!(matches!(declined, Some(Command::Decline { .. })), "{:?}", declined);
         prop_assert_eq!(Command::parse(&format!("{before} healhost retry {after}")), None);
     }
+}
+
+#[test]
+fn with_several_red_checks_one_patch_is_shown_once_and_a_bare_retry_is_for_the_unmended() {
+    let mut world = World::default();
+    let failure = |check: &str| Failure {
+        check: check.into(),
+        ..Failure::default()
+    };
+    let examined = Examined {
+        head: world.push("feature", "a"),
+        new: ["tests", "lint", "stubborn"].map(failure).into(),
+        ..Examined::default()
+    };
+    world.see(vec![examined], vec![]);
+    world.heal("fix").unwrap();
+    let survey = Survey {
+        heads: world.heads.clone(),
+        ..Survey::default()
+    };
+    let repo_state = &mut world.repo_state;
+    repo_state.note_threads(&survey, |_| true);
+    // The first check passed when it was run again, and the patch is still needed for the second.
+    repo_state.incidents[0].is_resolved = true;
+    let comment = repo_state.comment_for(1, &repo_state.poll.threads[&1]);
+    let activities: Vec<_> = comment.checks.into_iter().map(|it| it.activity).collect();
+    assert!(matches!(
+        activities[..],
+        [
+            Activity::Offered { .. },
+            Activity::MendedWith(_),
+            Activity::Ended(..)
+        ]
+    ));
+    assert_eq!(
+        repo_state.incident_meant(1, None).unwrap(),
+        repo_state.incidents[2].id
+    );
+}
+
+#[test]
+fn a_patch_for_a_failure_that_the_branch_has_left_behind_is_not_withdrawn_for_nothing() {
+    let (mut world, id) = with_offer("main");
+    world.red("main", "b", "another failure");
+    assert!(
+        retry(&mut world, &id, "")
+            .unwrap_err()
+            .contains("another way")
+    );
+    assert_eq!(world.state(&id), OfferState::Awaiting);
+}
+
+#[test]
+fn a_retry_that_outlives_a_rerun_of_ci_is_still_an_attempt_with_its_hint() {
+    let (mut world, id) = with_offer("main");
+    retry(&mut world, &id, "a hint").unwrap();
+    let running_again = Examined {
+        head: world.push("main", "a"),
+        ..Examined::default()
+    };
+    world.see(vec![running_again], vec![]);
+    world.red("main", "a", "another failure");
+    world.admit().unwrap();
+    assert_eq!(
+        (running_hint(&world).unwrap(), world.host.heals_today),
+        ("a hint".into(), 2)
+    );
+}
+
+#[test]
+fn a_hint_waits_for_a_fixer_that_can_read_it() {
+    let (mut world, id) = with_offer("main");
+    retry(&mut world, &id, "a hint").unwrap();
+    world.host.no_reading_fixer[0] = Some("the agent rests".into());
+    world.assert_waits("the agent rests");
 }

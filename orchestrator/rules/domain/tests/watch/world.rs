@@ -87,6 +87,7 @@ impl World {
             reason: String::new(),
             tokens: 1,
             is_resumable: false,
+            is_cancelled: false,
             proposal: None,
         }
     }

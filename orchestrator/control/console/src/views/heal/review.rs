@@ -120,7 +120,7 @@ pub fn decision(viewer: &Viewer, details: &HealDetails) -> Markup {
                 @if let Some(offer) = &details.offer { (standing(offer)) }
                 @match undecided.zip(details.patch.as_ref()) {
                     Some((offer, patch)) if details.may_steer => {
-                        (viewer.form(&format!("/heals/{id}/decision"), answer(offer, patch)))
+                        (viewer.form(&format!("/heals/{id}/decision"), answer(offer, patch, details.cannot_approve)))
                     }
                     Some(_) => p.faint { "Only someone who may write to the repository can decide." },
                     None => {}
@@ -156,14 +156,15 @@ fn standing(offer: &OfferDetails) -> Markup {
 }
 
 /// The digest is that of the bytes on this page, so no other patch can be approved from it.
-fn answer(offer: &OfferDetails, patch: &ShownPatch) -> Markup {
+fn answer(offer: &OfferDetails, patch: &ShownPatch, cannot_approve: bool) -> Markup {
     html! {
+        @if cannot_approve { p.hint { "To approve it, sign in with your account on the forge, or comment there." } }
         input type="hidden" name="sha256" value=(patch.sha256);
         input type="hidden" name="measured_by" value=(offer.measured_by);
         div.filters {
             // In a field of one line, Enter would press the first button.
             label.grow { span { "A note for the record, if you like" } textarea name="reason" rows="1" maxlength="500" {} }
-            button.primary name="verdict" value="approve" disabled[patch.problem.is_some()] { "Approve" }
+            button.primary name="verdict" value="approve" disabled[patch.problem.is_some() || cannot_approve] { "Approve" }
             button.danger name="verdict" value="decline" { "Decline" }
         }
     }

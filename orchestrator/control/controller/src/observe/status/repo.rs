@@ -59,9 +59,7 @@ impl RepoStatus {
         rules: &Rules,
         running: &mut [Running],
     ) {
-        // An incident keeps its last reason when that no longer holds, so this copy is judged afresh.
-        (repo_state.incidents.iter_mut()).for_each(|incident| incident.reason.clear());
-        repo_state.next(rules, &host);
+        repo_state.refresh_reasons(rules, &host);
         let waiting = (repo_state.incidents.iter())
             .filter(|incident| incident.state == IncidentState::Waiting);
         let (ready, held): (Vec<_>, Vec<_>) =

@@ -118,7 +118,7 @@ async fn an_approval_quotes_the_whole_digest_of_the_patch_as_it_is() {
     let other = format!("healhost approve {}", "0".repeat(64));
     for command in ["healhost approve", &approval[..approval.len() - 1], &other] {
         site.hear(WRITER, command).await;
-        assert!(site.said(1).lines().last().unwrap().contains("SHA‑256"));
+        assert!(site.said(1).lines().last().unwrap().contains("digest"));
     }
     std::fs::write(site.home.path().join("state/fix.patch"), "altered").unwrap();
     site.hear(WRITER, &approval).await;
@@ -287,4 +287,55 @@ async fn a_job_that_cannot_run_here_is_named_unless_the_operator_skips_it() {
     site.forge.fail_ci("feature", &["deploy", "windows"]);
     site.look().await.unwrap();
     assert!(site.said(1).contains("cannot reproduce `windows`,"));
+}
+
+#[tokio::test]
+async fn an_approval_that_was_written_before_new_doubts_were_shown_does_not_count() {
+    let site = Site::with_shown_patch().await;
+    site.forge.add_comment(1, WRITER, &site.approval(), |_| {});
+    let carried = site.watcher().amend(site.repo(), |repo_state, _| {
+        repo_state.offer_mut(HEAL)?.details.heal = "on a newer base".into();
+        Ok(())
+    });
+    carried.unwrap();
+    site.watcher().announce(site.repo()).await;
+    site.look().await.unwrap();
+    assert_eq!(site.offer().state, OfferState::Awaiting);
+    site.hear(WRITER, &site.approval()).await;
+    assert_eq!(site.offer().state, OfferState::Approved);
+}
+
+#[tokio::test]
+async fn the_reason_for_a_pause_is_not_posted_after_it() {
+    let site = Site::with_red_pull().await;
+    site.state
+        .ledger
+        .set_pause(None, true, "paused: hush")
+        .unwrap();
+    site.watcher().has_work(site.repo()).unwrap();
+    site.state.ledger.set_pause(None, false, "resumed").unwrap();
+    site.look().await.unwrap();
+    assert!(site.said(1).contains("will try"));
+}
+
+#[tokio::test]
+async fn a_declined_suggestion_is_called_withdrawn_and_a_retry_still_has_cis_log() {
+    let site = Site::with_shown_patch().await;
+    site.hear(WRITER, "healhost decline").await;
+    assert!(site.said(1).contains("are withdrawn"));
+    site.hear(WRITER, "healhost retry").await;
+    let incident = site.next().unwrap();
+    assert!(incident.failure.log.contains("2 + 2"));
+    assert_eq!(incident.retry.unwrap().instead_of.unwrap(), HEAL);
+}
+
+#[tokio::test]
+async fn a_pull_request_that_was_a_draft_for_a_while_keeps_its_thread() {
+    let site = Site::with_red_pull().await;
+    site.forge.state().pulls[0].is_draft = true;
+    site.look().await.unwrap();
+    site.forge.state().pulls[0].is_draft = false;
+    site.forge.pass_ci("feature");
+    site.look().await.unwrap();
+    assert!(site.said(1).contains("knows of no failure"));
 }

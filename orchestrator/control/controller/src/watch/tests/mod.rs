@@ -147,6 +147,7 @@ impl Site {
             reason: "it is green".into(),
             tokens: 0,
             is_resumable: false,
+            is_cancelled: false,
             proposal: Some(proposal),
         };
         let rules = &self.config.admission;
@@ -165,6 +166,7 @@ impl Site {
             reason: String::new(),
             tokens: 1,
             is_resumable: false,
+            is_cancelled: false,
             proposal: None,
         };
         let (rules, id) = (&self.config.admission, random_id().unwrap());
