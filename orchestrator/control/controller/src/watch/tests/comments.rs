@@ -143,7 +143,9 @@ async fn of_two_answers_only_the_first_counts_and_it_counts_once() {
         .watcher()
         .amend(site.repo(), |it, _| it.withhold(HEAL, "new doubts"));
     withheld.unwrap();
-    site.look().await.unwrap();
+    for _ in 0..2 {
+        site.look().await.unwrap();
+    }
     assert_eq!(site.offer().state, OfferState::Awaiting);
 }
 
@@ -159,6 +161,7 @@ async fn a_thread_that_starts_again_adopts_its_comment_and_obeys_nothing_old() {
     site.look().await.unwrap();
     assert_eq!(site.offer().state, OfferState::Awaiting);
     assert!(site.said(1).contains(&site.approval()));
+    assert_eq!(site.forge.count("permission"), 0);
 }
 
 #[tokio::test]
