@@ -72,10 +72,9 @@ async fn one_comment_follows_a_failure_from_red_to_its_draft() {
         site.said(1)
             .contains("[this draft](https://forge.invalid/2)")
     );
-    let state = site.forge.state();
-    assert!(state.pulls[1].body.contains("(https://forge.invalid/1)"));
-    assert_eq!(state.reviewers, [(2, AUTHOR)]);
-    drop(state);
+    let body = site.forge.state().pulls[1].body.clone();
+    assert!(body.contains("(https://forge.invalid/1)"));
+    assert_eq!(site.forge.state().reviewers, [(2, AUTHOR)]);
 
     let edits = site.forge.count("edit_comment");
     site.look().await.unwrap();
