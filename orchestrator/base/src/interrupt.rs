@@ -8,6 +8,7 @@ pub struct Interrupt {
     terminate: Signal,
     /// Absent under `nohup`.
     hangup: Option<Signal>,
+    has_cancelled: bool,
 }
 
 impl Interrupt {
@@ -18,6 +19,7 @@ impl Interrupt {
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
             hangup: hangup.transpose()?,
+            has_cancelled: false,
         })
     }
 
@@ -25,9 +27,17 @@ impl Interrupt {
     pub async fn guard<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
         tokio::select! {
             biased;
-            name = self.next() => Err(Error::Internal(format!("interrupted by {name}"))),
+            name = self.next() => {
+                self.has_cancelled = true;
+                Err(Error::Internal(format!("interrupted by {name}")))
+            }
             finished = work => Ok(finished),
         }
+    }
+
+    /// Whether a signal has stopped any work that this guarded.
+    pub fn has_cancelled(&self) -> bool {
+        self.has_cancelled
     }
 
     /// Waits for a signal, and names it.

@@ -38,24 +38,36 @@ impl Program<'_> {
         vmm: Option<Vmm>,
         is_dry_run: bool,
     ) -> Result<Record> {
+        let mut interrupt = Interrupt::listen()?;
         let record = if is_dry_run {
-            self.plan_heal(request, vmm).await?
+            self.plan_heal(request, vmm, &mut interrupt).await?
         } else {
-            self.run_heal(request, vmm).await?
+            self.run_heal(request, vmm, &mut interrupt).await?
         };
         self.print(&record, report::summary(&record))?;
         Ok(record)
     }
 
-    pub async fn plan_heal(&self, request: &Request, vmm: Option<Vmm>) -> Result<Record> {
+    pub async fn plan_heal(
+        &self,
+        request: &Request,
+        vmm: Option<Vmm>,
+        interrupt: &mut Interrupt,
+    ) -> Result<Record> {
         let images = self.config.service.sandbox_root(&self.root);
         let driver = Driver::detect(vmm.map_or(self.config.sandbox.vmm, Into::into))?;
-        (Interrupt::listen()?.guard(heal::plan(request, images, &driver))).await?
+        interrupt
+            .guard(heal::plan(request, images, &driver))
+            .await?
     }
 
-    pub async fn run_heal(&self, request: &Request, vmm: Option<Vmm>) -> Result<Record> {
+    pub async fn run_heal(
+        &self,
+        request: &Request,
+        vmm: Option<Vmm>,
+        interrupt: &mut Interrupt,
+    ) -> Result<Record> {
         let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
-        let mut interrupt = Interrupt::listen()?;
         // Refuse a missing VMM before the state directory is created.
         if self.config.service.owner_of(&self.root).is_none() {
             Driver::detect(vmm)?;
@@ -64,7 +76,7 @@ impl Program<'_> {
         let sandbox = sandbox(&self.config, &state.store, vmm, request.machine)?;
         let id = random_id()?;
         let span = tracing::error_span!("heal", heal = id);
-        let heal = heal::heal(id, request, &state, sandbox, self.progress, &mut interrupt);
+        let heal = heal::heal(id, request, &state, sandbox, self.progress, interrupt);
         let record = heal.instrument(span.clone()).await?;
         export_trace(&self.config.telemetry, &record)
             .instrument(span)

@@ -175,11 +175,12 @@ impl Evaluation<'_> {
         let Ok(request) = interrupt.guard(request).await else {
             return Ok(None);
         };
+        let vmm = self.options.vmm;
         let record: Result<Record> = match request {
             Ok(request) if self.options.dry_run => {
-                self.program.plan_heal(&request, self.options.vmm).await
+                self.program.plan_heal(&request, vmm, interrupt).await
             }
-            Ok(request) => self.program.run_heal(&request, self.options.vmm).await,
+            Ok(request) => self.program.run_heal(&request, vmm, interrupt).await,
             Err(why) => Err(why),
         };
         let mut measured = match record {
@@ -191,7 +192,7 @@ impl Evaluation<'_> {
         }
         if measured.result != Verdict::Error {
             place.write(&measured)?;
-        } else if interrupt.guard(async {}).await.is_err() {
+        } else if interrupt.has_cancelled() {
             return Ok(None);
         }
         Ok(Some(measured))

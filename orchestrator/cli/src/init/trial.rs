@@ -2,6 +2,7 @@
 
 use super::{InitOptions, read};
 use crate::program::Program;
+use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, Result};
 use healhost_domain::Outcome;
 use healhost_pipeline::heal::Remedy;
@@ -68,12 +69,13 @@ impl Program<'_> {
         let source = (self.readable(options).await?, None);
         let request =
             options::request_from(source, (&target, &evidence), Remedy::Try, &self.config);
-        let (heal, outcome, reason) =
-            match async { self.run_heal(&request?, options.vmm).await }.await {
-                Ok(record) => (record.id, record.outcome, record.reason.unwrap_or_default()),
-                Err(Error::InvalidInput(why)) => (None, None, why),
-                Err(fault) => return Err(fault),
-            };
+        let mut interrupt = Interrupt::listen()?;
+        let trial = async { self.run_heal(&request?, options.vmm, &mut interrupt).await };
+        let (heal, outcome, reason) = match trial.await {
+            Ok(record) => (record.id, record.outcome, record.reason.unwrap_or_default()),
+            Err(Error::InvalidInput(why)) => (None, None, why),
+            Err(fault) => return Err(fault),
+        };
         // An interrupt or a fault of the host would meet the next job too.
         if outcome == Some(Outcome::Error) {
             return Err(Error::Internal(reason));
