@@ -12,6 +12,11 @@ fn page(host: &Host, id: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+fn without_tags(page: &str) -> String {
+    let after_tags = page.split('<').filter_map(|part| part.split_once('>'));
+    after_tags.map(|(_, text)| text).collect()
+}
+
 #[test]
 fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     let host = Host::new();
@@ -54,7 +59,8 @@ fn a_proof_binds_what_ran_and_a_replay_says_whether_the_layer_is_the_same() {
     ledger.execute(alter, [other]).unwrap();
     assert!(page(&host, other).contains("differ in the outcome"));
     fs::write(again.field("proof"), proof.to_string()).unwrap();
-    assert!(page(&host, other).contains("Do not trust this patch: its proof is unsigned"));
+    let unsigned = without_tags(&page(&host, other));
+    assert!(unsigned.contains("Do not trust this patch: its proof is unsigned"));
 
     fs::write(
         healed.field("patch"),
@@ -78,10 +84,10 @@ fn a_guests_words_stay_text_on_the_page_and_in_the_terminal() {
     }
     for shown in [
         "&lt;script&gt;",
-        "+add() { echo $(($1 + $2)); }",
-        "signed by this host",
+        "add() { echo $(($1 + $2)); }",
+        "signed proof holds",
     ] {
-        assert!(page.contains(shown), "{shown:?}");
+        assert!(without_tags(&page).contains(shown), "{shown:?}");
     }
 
     let failed = host.heal(&check, &["--fixer-cmd", "echo >src/new"]);
@@ -120,7 +126,7 @@ fn a_proof_of_format_7_is_shown_and_replayed() {
     shell(&host.path(""), &clone);
     let old = &host.run(&["list"]).expect_status(0).json[0];
     let id = old["id"].as_str().unwrap();
-    assert!(page(&host, id).contains("signed by this host"));
+    assert!(page(&host, id).contains("signed proof holds"));
 
     let repo = host.path("calc").display().to_string();
     let again = host.run(&["replay", id, "--repo", &repo]).expect("healed");

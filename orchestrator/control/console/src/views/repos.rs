@@ -149,7 +149,7 @@ pub fn jobs_page(viewer: &Viewer, listed: &RepoJobs) -> Markup {
                 td { @match (&job.obstacle, &job.check) {
                     (Some(why), _) => { span.badge.plain { "no" } " " (sentence(why)) }
                     (None, Some(check)) => { span.badge.good { "yes" } " The check " code { (text(check)) } " stands for it." }
-                    (None, None) => { span.badge.good { "yes" } " Its workflow needs nothing that this host lacks." }
+                    (None, None) => { span.badge.good { "yes" } " Nothing in its workflow rules it out." }
                 } }
             }
         }

@@ -88,8 +88,9 @@ fn run(run: &RunRecord) -> Markup {
         div {
             p {
                 (badge(if run.green { "green" } else { "red" })) " " (text(&run.describe_subject()))
+                br;
                 span.hint {
-                    " · " (text(&run.result))
+                    (text(&run.result))
                     @if let Some(tests) = run.describe_tests() { " · " (tests) }
                     " · " (duration(run.duration_ms))
                 }
