@@ -149,3 +149,61 @@ impl Watched {
         found.tried_at = Instant::now();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use axum::{Json, Router, extract, routing::get};
+    use healhost_config::Origin;
+    use healhost_net::server::Listener;
+    use serde_json::{Value, json};
+
+    const REPOS: usize = 2;
+    const WRITER: u64 = 1;
+
+    async fn permission(extract::Path((_, login)): extract::Path<(String, String)>) -> Json<Value> {
+        let id: u64 = login.parse().unwrap();
+        let permission = if id == WRITER { "write" } else { "read" };
+        Json(json!({"permission": permission, "user": {"id": id, "login": login}}))
+    }
+
+    #[tokio::test]
+    async fn newcomers_who_may_write_nowhere_spend_a_bounded_part_of_the_quota() {
+        let route = "/api/v3/repos/acme/{name}/collaborators/{login}/permission";
+        let router = Router::new().route(route, get(permission));
+        let address = "127.0.0.1:0".parse().unwrap();
+        let github = Listener::open(address, None, router, crate::MAX_REQUEST_TIME);
+        let github = github.await.unwrap();
+        let home = tempfile::tempdir().unwrap();
+        std::fs::write(home.path().join("token"), "token").unwrap();
+        let origin = Origin {
+            path: home.path().join("healhost.toml"),
+            text: format!(
+                "forge = {{kind = 'github', url = 'http://{}', token_file = 'token'}}\n\
+                 repo = [{{name = 'acme/a'}}, {{name = 'acme/b'}}]",
+                github.address
+            ),
+        };
+        let config = Config::located(&origin).unwrap();
+        let directory = Directory::new(&config, home.path()).unwrap();
+        let all_but_one_look_up = (Instant::now(), MAX_STRANGER_REQUESTS - REPOS);
+        (directory.spent_on_strangers.lock().await).push(all_but_one_look_up);
+
+        let forge = config.forges.keys().next().unwrap();
+        for (id, expected) in [
+            (WRITER, Ok(REPOS)),
+            (2, Ok(REPOS)),
+            (3, Err(429)),
+            (2, Ok(REPOS)),
+        ] {
+            let account = Account {
+                id,
+                login: id.to_string(),
+                is_bot: false,
+            };
+            let found = directory.access(forge, &account).await;
+            let found = found.map(|it| it.repos.len());
+            assert_eq!(found.map_err(|it| it.status.as_u16()), expected, "{id}");
+        }
+    }
+}

@@ -4,6 +4,7 @@
 mod access;
 mod deciding;
 mod listing;
+mod openid;
 mod safety;
 mod signing_in;
 

@@ -100,7 +100,7 @@ async fn start() -> (Console, Shared, Listener) {
     (console, forge, listener)
 }
 
-fn cookie_of(response: &reqwest::Response) -> String {
+pub fn cookie_of(response: &reqwest::Response) -> String {
     let cookie = response.headers()["set-cookie"].to_str().unwrap();
     assert!(
         cookie.starts_with("__Host-") && cookie.contains("; Secure"),
