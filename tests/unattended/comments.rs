@@ -109,3 +109,27 @@ fn on_github_a_comment_approves() {
 fn on_gitlab_a_comment_approves() {
     approve_by_comment(&Site::new(Forge::gitlab()));
 }
+
+#[test]
+fn the_comment_shows_the_same_patch_until_every_command_is_read() {
+    let site = Site::new(Forge::github_with_app());
+    let (forge, repo) = (&site.forge, &site.repo);
+    let stranger = forge.add_user("stranger");
+    site.configure(FIX, "", "");
+    site.commit("main", "feature", "touch new");
+    let number = forge.open_pull(repo, "feature", "main", false);
+    site.ci("feature", "push", &[Job::failed(JOB, LOG)]);
+    let id = site.offer();
+    site.host.run(&["decline", &id]).expect_status(0);
+    let is_shown = || {
+        let comments = forge.comments(repo, number);
+        (comments.iter()).any(|(_, body)| body.contains("healhost approve "))
+    };
+    for _ in 0..30 {
+        forge.comment(repo, number, &stranger, "healhost decline");
+    }
+    site.tick();
+    assert!(is_shown());
+    site.tick();
+    assert!(!is_shown());
+}

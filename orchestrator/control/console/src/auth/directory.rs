@@ -75,7 +75,15 @@ impl Directory {
         &self.forges[name]
     }
 
-    pub async fn access(&self, forge: &str, account: &Account) -> Result<Found> {
+    /// A look-up goes on if the browser leaves, so that the forge's answers are paid for once.
+    pub async fn access(self: &Arc<Self>, forge: &str, account: &Account) -> Result<Found> {
+        let (this, forge, account) = (self.clone(), forge.to_owned(), account.clone());
+        let task = tokio::spawn(async move { this.recall_or_look_up(&forge, &account).await });
+        let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the look-up failed");
+        task.await.map_err(failed)?
+    }
+
+    async fn recall_or_look_up(&self, forge: &str, account: &Account) -> Result<Found> {
         let entry = {
             let mut known = self.known.lock().await;
             if known.len() >= MAX_ACCOUNTS {
@@ -88,7 +96,7 @@ impl Directory {
         };
         let mut last = entry.lock().await;
         let watched = self.forge(forge);
-        // It is charged first, since a browser that leaves ends the look-up.
+        // It is charged first, since many newcomers may come at once.
         let charge =
             (last.is_none() && watched.has_quota).then(|| (Instant::now(), watched.repos.len()));
         if let Some(charge) = charge {
@@ -154,6 +162,7 @@ impl Watched {
 mod tests {
     use super::*;
     use axum::{Json, Router, extract, routing::get};
+    use futures_util::FutureExt;
     use healhost_config::Origin;
     use healhost_net::server::Listener;
     use serde_json::{Value, json};
@@ -185,7 +194,7 @@ mod tests {
             ),
         };
         let config = Config::located(&origin).unwrap();
-        let directory = Directory::new(&config, home.path()).unwrap();
+        let directory = Arc::new(Directory::new(&config, home.path()).unwrap());
         let all_but_one_look_up = (Instant::now(), MAX_STRANGER_REQUESTS - REPOS);
         (directory.spent_on_strangers.lock().await).push(all_but_one_look_up);
 
@@ -201,6 +210,8 @@ mod tests {
                 login: id.to_string(),
                 is_bot: false,
             };
+            // A browser that leaves at once.
+            drop(directory.access(forge, &account).now_or_never());
             let found = directory.access(forge, &account).await;
             let found = found.map(|it| it.repos.len());
             assert_eq!(found.map_err(|it| it.status.as_u16()), expected, "{id}");

@@ -36,7 +36,7 @@ pub struct Auth {
     pub providers: Vec<Provider>,
     cookie_name: String,
     console: ConsoleConfig,
-    directory: Directory,
+    directory: Arc<Directory>,
     tokens: Vec<(String, Caller)>,
     sessions: Expiring<Arc<Session>>,
     /// By their OAuth `state`.
@@ -114,7 +114,7 @@ impl Auth {
             is_https,
             providers: providers.map_err(Error::InvalidInput)?,
             tokens: read_tokens(console).map_err(Error::InvalidInput)?,
-            directory: Directory::new(config, root)?,
+            directory: Directory::new(config, root)?.into(),
             ..auth
         })
     }
@@ -132,7 +132,7 @@ impl Auth {
             providers: Vec::new(),
             // A cookie is sent to every port of its host, where other consoles may run.
             cookie_name: format!("healhost-{}", healhost_base::random_id()?),
-            directory: Directory::default(),
+            directory: Arc::default(),
             tokens: Vec::new(),
             sessions: Expiring::new(Duration::from_hours(console.session_hours.into())),
             sign_ins: Expiring::new(SIGN_IN_TIME),

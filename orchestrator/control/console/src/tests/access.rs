@@ -200,3 +200,13 @@ async fn a_reader_gets_neither_the_operators_words_nor_a_fixers() {
         assert!(!body.contains("hush"), "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_reader_cannot_search_for_the_words_of_a_fault() {
+    let console = Console::with_offer().await;
+    console.alter("UPDATE heals SET outcome = 'error', reason = 'cannot read /srv/hush'");
+    for (who, is_found) in [("operator", true), ("writer", true), ("reader", false)] {
+        let (status, page) = console.get(who, "/heals?q=/srv/hu").await;
+        assert_eq!((status, page.contains(HEAL)), (200, is_found), "{who}");
+    }
+}

@@ -75,22 +75,23 @@ impl Watcher<'_> {
         };
         // A command answers the comment as it was. So all are read before it shows other patches,
         // and before it is first posted.
-        let is_about_to_change = || {
+        let is_about_to_change = |repo_state: &RepoState, thread: &Thread| {
             thread.last_comment.is_none()
-                || self.comment_text(repo, &known.repo_state, number, thread).1 != thread.shown
+                || self.comment_text(repo, repo_state, number, thread).1 != thread.shown
         };
-        if must_read(thread) || (known.may_post && is_about_to_change()) {
-            self.read_commands(repo, number, thread).await?;
+        let mut has_unread = false;
+        if must_read(thread) || (known.may_post && is_about_to_change(&known.repo_state, thread)) {
+            has_unread = self.read_commands(repo, number, thread).await?;
             *known = self.public_state(repo)?;
         }
-        match known
-            .thread(number)
-            .filter(|it| known.may_post && !it.head.is_opted_out)
-        {
-            Some(thread) => {
-                self.update_comment(repo, &known.repo_state, number, thread)
-                    .await
-            }
+        let repo_state = &known.repo_state;
+        let may_update = |thread: &&Thread| {
+            known.may_post
+                && thread.is_welcome()
+                && !(has_unread && is_about_to_change(repo_state, thread))
+        };
+        match known.thread(number).filter(may_update) {
+            Some(thread) => self.update_comment(repo, repo_state, number, thread).await,
             None => Ok(()),
         }
     }

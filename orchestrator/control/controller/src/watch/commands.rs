@@ -34,12 +34,13 @@ impl From<Error> for Obstacle {
 }
 
 impl Watcher<'_> {
+    /// Carries out new commands, and returns whether some are left for later.
     pub(super) async fn read_commands(
         &self,
         repo: &Repo,
         number: u64,
         thread: &Thread,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let began_at = jiff::Timestamp::now().as_second();
         let comments = self.forge(repo).comments(&repo.name, number).await?;
         let mut due = (comments.iter()).filter_map(|it| Some((it, command_in(it, thread)?)));
@@ -47,7 +48,7 @@ impl Watcher<'_> {
             self.carry_out(repo, number, comment, command).await?;
         }
         if due.next().is_some() {
-            return Ok(());
+            return Ok(true);
         }
         let (ordinary, reviews): (Vec<_>, Vec<_>) = comments
             .iter()
@@ -58,7 +59,8 @@ impl Watcher<'_> {
             thread.note_comment(last);
             thread.reviews.extend(reviews.iter().map(|it| it.id));
             thread.read_at = began_at;
-        })
+        })?;
+        Ok(false)
     }
 
     /// Whose approval `offer` needs.

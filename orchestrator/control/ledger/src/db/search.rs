@@ -24,6 +24,12 @@ pub struct Visible {
     pub as_reader: Vec<String>,
 }
 
+impl Visible {
+    fn has_in_full(&self, repo: &str) -> bool {
+        self.in_full.iter().any(|it| it.eq_ignore_ascii_case(repo))
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct HealSearch<'a> {
     /// Without it, every heal is visible.
@@ -110,7 +116,11 @@ impl Ledger {
             })
         })?;
         let fits = |it: &HealSummary| {
-            let reason = it.reason.as_deref().unwrap_or_default();
+            // A reader is not shown a fault's words, and must not find them by guessing.
+            let is_hidden = it.outcome == Some(Outcome::Error)
+                && search.visible.is_some_and(|all| !all.has_in_full(&it.repo));
+            let reason = it.reason.as_deref().filter(|_| !is_hidden);
+            let reason = reason.unwrap_or_default();
             has_words(&[&it.id, &it.repo, &it.check, reason], words)
         };
         Ok(page(read, (rows, search.limit), fits, |it| it.id.clone()))

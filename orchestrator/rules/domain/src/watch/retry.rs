@@ -41,6 +41,10 @@ impl Incident {
     pub(super) fn take_over(&mut self, retry: Retry) {
         let after = self.starts.len();
         self.retry = Some(Retry { after, ..retry });
+        // CI's log blames the environment, and a person now says that it is worth a try.
+        if self.failure.environment.take().is_some() {
+            self.failure.log.clear();
+        }
     }
 }
 
@@ -166,12 +170,7 @@ impl RepoState {
         } else if latest.id != asked.id && self.has_live_offer(latest) {
             Err("a later heal has a patch for this failure".to_owned())
         } else {
-            let mut latest = latest.clone();
-            // CI's log blames the environment, and a person now says that it is worth a try.
-            if latest.failure.environment.take().is_some() {
-                latest.failure.log.clear();
-            }
-            Ok(latest)
+            Ok(latest.clone())
         }
     }
 

@@ -17,6 +17,8 @@ pub struct Thread {
     pub head: Head,
     /// The red jobs on that head that cannot run here.
     pub unmapped: Vec<String>,
+    /// The pull request is no longer watched, as when it has become a draft.
+    is_skipped: bool,
     /// The forge's id of healhost's comment, and the digest of the text that it was last given.
     pub comment: Option<u64>,
     pub comment_sha256: String,
@@ -41,6 +43,11 @@ impl Thread {
     /// Whether it may have comments that have not been read.
     pub fn may_have_news(&self) -> bool {
         self.updated_at.is_none() || self.read_at < self.changed_at + SETTLE_SECS
+    }
+
+    /// Whether healhost may post there.
+    pub fn is_welcome(&self) -> bool {
+        !self.is_skipped && !self.head.is_opted_out
     }
 
     pub fn back_off(&mut self, now: i64) {
@@ -101,6 +108,9 @@ impl RepoState {
             thread.head = head.clone();
         }
         for (number, thread) in &mut threads {
+            let is_its_head = |head: &Head| head.pull.as_ref().is_some_and(|it| it.0 == *number);
+            thread.is_skipped =
+                survey.open_pulls.contains_key(number) && !survey.heads.iter().any(is_its_head);
             let updated_at = survey.open_pulls.get(number).copied().flatten();
             if thread.updated_at != updated_at {
                 (thread.updated_at, thread.changed_at) = (updated_at, self.now);
@@ -152,23 +162,28 @@ impl RepoState {
     /// The incident that a retry on the pull request `number` is about. Without a digest, a failure
     /// that has no patch comes first, so that a good patch for another is not withdrawn.
     pub fn incident_meant(&self, number: u64, sha256: Option<&str>) -> Result<String, String> {
+        let waiting = || self.offers_for(number).filter(|it| it.is_undecided());
         let head = self.poll.threads.get(&number).map(|thread| &thread.head);
-        let on_head = head.into_iter().flat_map(|head| self.incidents_on(head));
-        let has_patch = |it: &Incident| self.offer_of(it).is_some_and(|it| it.state.is_live());
-        let unmended = on_head
-            .filter(|it| !it.is_resolved && it.state != IncidentState::Lapsed && !has_patch(it));
-        let unmended = unmended
-            .min_by_key(|it| it.is_open())
-            .filter(|_| sha256.is_none());
-        let is_waiting = self.offers_for(number).any(Offer::is_undecided);
-        if let Some(incident) = unmended.filter(|it| !(is_waiting && it.is_open())) {
+        let red = || {
+            let on_head = head.into_iter().flat_map(|head| self.incidents_on(head));
+            on_head.filter(|it| !it.is_resolved && it.state != IncidentState::Lapsed)
+        };
+        let has_patch = |incident: &Incident| {
+            // A failure on a new head waits behind the patch for the same failure on an old one.
+            let mut covered = waiting().flat_map(|offer| self.covered_by(offer));
+            self.offer_of(incident).is_some_and(|it| it.state.is_live())
+                || (incident.is_open() && covered.any(|it| it.key == incident.key))
+        };
+        let unmended = red().filter(|it| sha256.is_none() && !has_patch(it));
+        if let Some(incident) = unmended.min_by_key(|it| (it.is_open(), self.attempts_made(it))) {
             Ok(incident.id.clone())
-        } else if is_waiting || sha256.is_some() {
+        } else if sha256.is_some() || waiting().next().is_some() {
             Ok(self.offer_meant(number, sha256)?.incident.clone())
         } else {
-            let draft = head.and_then(|head| self.incident_of(head.follows.as_ref()?));
+            // What is left is a draft: this pull request itself, or the one that mends it.
+            let own = head.and_then(|head| self.incident_of(head.follows.as_ref()?));
             let none = "healhost knows of no failure here that it could heal again";
-            Ok(draft.ok_or(none)?.id.clone())
+            Ok(own.or_else(|| red().next()).ok_or(none)?.id.clone())
         }
     }
 

@@ -25,6 +25,38 @@ fn retry(world: &mut World, heal: &str, hint: &str) -> Result<(), String> {
     (world.repo_state).retry(&incident, &person(1), Some(hint), &world.rules)
 }
 
+/// Pull request 1, with its thread.
+fn with_red_pull(checks: &[&str]) -> World {
+    let mut world = World::default();
+    let failure = |check: &&str| Failure {
+        check: (*check).into(),
+        ..Failure::default()
+    };
+    let examined = Examined {
+        head: world.push("feature", "a"),
+        new: checks.iter().map(failure).collect(),
+        ..Examined::default()
+    };
+    world.see(vec![examined], vec![]);
+    note_threads(&mut world);
+    world
+}
+
+fn note_threads(world: &mut World) {
+    let survey = Survey {
+        heads: world.heads.clone(),
+        open_pulls: [(1, None)].into(),
+        ..Survey::default()
+    };
+    world.repo_state.note_threads(&survey, |_| true);
+}
+
+/// `healhost retry` on pull request 1, with no digest.
+fn bare_retry(world: &mut World) -> Result<(), String> {
+    let incident = world.repo_state.incident_meant(1, None)?;
+    (world.repo_state).retry(&incident, &person(1), None, &world.rules)
+}
+
 fn running_hint(world: &World) -> Option<String> {
     world.repo_state.running()?.retry.clone()?.hint
 }
@@ -224,24 +256,9 @@ proptest! {
 
 #[test]
 fn with_several_red_checks_one_patch_is_shown_once_and_a_bare_retry_is_for_the_unmended() {
-    let mut world = World::default();
-    let failure = |check: &str| Failure {
-        check: check.into(),
-        ..Failure::default()
-    };
-    let examined = Examined {
-        head: world.push("feature", "a"),
-        new: ["tests", "lint", "stubborn"].map(failure).into(),
-        ..Examined::default()
-    };
-    world.see(vec![examined], vec![]);
+    let mut world = with_red_pull(&["tests", "lint", "stubborn"]);
     world.heal("fix").unwrap();
-    let survey = Survey {
-        heads: world.heads.clone(),
-        ..Survey::default()
-    };
     let repo_state = &mut world.repo_state;
-    repo_state.note_threads(&survey, |_| true);
     // The first check passed when it was run again, and the patch is still needed for the second.
     repo_state.incidents[0].is_resolved = true;
     let comment = repo_state.comment_for(1, &repo_state.poll.threads[&1]);
@@ -295,4 +312,79 @@ fn a_hint_waits_for_a_fixer_that_can_read_it() {
     retry(&mut world, &id, "a hint").unwrap();
     world.host.no_reading_fixer[0] = Some("the agent rests".into());
     world.assert_waits("the agent rests");
+}
+
+#[test]
+fn a_bare_retry_that_is_sent_twice_leaves_another_checks_patch_alone() {
+    let mut world = with_red_pull(&["tests", "stubborn"]);
+    let id = world.heal("fix").unwrap();
+    (world.repo_state.poll.threads.get_mut(&1).unwrap()).shown = vec![String::new()];
+    bare_retry(&mut world).unwrap();
+    assert!(bare_retry(&mut world).unwrap_err().contains("on its way"));
+    assert_eq!(world.state(&id), OfferState::Awaiting);
+}
+
+#[test]
+fn a_bare_retry_withdraws_the_patch_that_the_new_heads_failure_waits_behind() {
+    let mut world = with_red_pull(&[]);
+    world.red("feature", "a", "f");
+    let id = world.heal("fix").unwrap();
+    world.red("feature", "b", "f");
+    note_threads(&mut world);
+    (world.repo_state.poll.threads.get_mut(&1).unwrap()).shown = vec![String::new()];
+    bare_retry(&mut world).unwrap();
+    assert_eq!(world.state(&id), OfferState::Superseded);
+}
+
+#[test]
+fn bare_retries_reach_each_failure_that_has_no_patch() {
+    let mut world = with_red_pull(&["tests", "lint"]);
+    while world.fail().is_some() {}
+    bare_retry(&mut world).unwrap();
+    world.fail().unwrap();
+    bare_retry(&mut world).unwrap();
+    assert!((world.repo_state.incidents.iter()).all(|it| it.retry.is_some()));
+}
+
+#[test]
+fn a_bare_retry_on_a_pull_request_revises_the_draft_that_mends_it() {
+    let mut world = with_red_pull(&["tests"]);
+    world.open("fix").unwrap();
+    bare_retry(&mut world).unwrap();
+    world.admit().unwrap();
+    assert!(world.repo_state.running().unwrap().is_revision());
+}
+
+#[test]
+fn a_retry_of_an_outage_outlives_a_push_that_fails_alike() {
+    let mut world = World::default();
+    let fail_on = |world: &mut World, commit| {
+        let examined = Examined {
+            head: world.push("feature", commit),
+            new: vec![Failure {
+                environment: Some("the registry was down".into()),
+                fingerprint: Some("f".into()),
+                ..Failure::default()
+            }],
+            ..Examined::default()
+        };
+        world.see(vec![examined], vec![]);
+        note_threads(world);
+    };
+    fail_on(&mut world, "a");
+    bare_retry(&mut world).unwrap();
+    fail_on(&mut world, "b");
+    world.admit().unwrap();
+    assert_eq!(world.repo_state.running().unwrap().head.commit, "b");
+}
+
+#[test]
+fn nothing_is_posted_on_a_pull_request_while_it_is_skipped() {
+    let mut world = with_red_pull(&["tests"]);
+    world.heads.clear();
+    note_threads(&mut world);
+    assert!(!world.repo_state.poll.threads[&1].is_welcome());
+    world.push("feature", "a");
+    note_threads(&mut world);
+    assert!(world.repo_state.poll.threads[&1].is_welcome());
 }
