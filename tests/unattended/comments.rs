@@ -114,7 +114,8 @@ fn on_gitlab_a_comment_approves() {
 fn the_comment_shows_the_same_patch_until_every_command_is_read() {
     let site = Site::new(Forge::github_with_app());
     let (forge, repo) = (&site.forge, &site.repo);
-    let stranger = forge.add_user("stranger");
+    let reader = forge.add_user("reader");
+    forge.grant(repo, &reader, Some("read"));
     site.configure(FIX, "", "");
     site.commit("main", "feature", "touch new");
     let number = forge.open_pull(repo, "feature", "main", false);
@@ -126,7 +127,7 @@ fn the_comment_shows_the_same_patch_until_every_command_is_read() {
         (comments.iter()).any(|(_, body)| body.contains("healhost approve "))
     };
     for _ in 0..30 {
-        forge.comment(repo, number, &stranger, "healhost decline");
+        forge.comment(repo, number, &reader, "healhost decline");
     }
     site.tick();
     assert!(is_shown());
