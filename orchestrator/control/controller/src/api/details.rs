@@ -189,10 +189,11 @@ impl Controller<'_> {
         let patch = ShownPatch::of(state, &record, offered.map(|it| it.2));
         let may_steer = self.may_steer(watched.map(|it| it.0));
         let could_retry = |(_, repo_state): (_, &RepoState)| {
-            let rules = &self.config.admission;
+            let (who, rules) = (&self.caller.person, &self.config.admission);
+            let per_day = self.config.signals.heals_per_day;
             let incident = repo_state.incident_of_heal(id);
             let mut copy = repo_state.clone();
-            incident.is_some_and(|it| copy.retry(&it.id, &self.caller.person, None, rules).is_ok())
+            incident.is_some_and(|it| copy.retry(&it.id, who, None, rules, per_day).is_ok())
         };
         let running = watched.and_then(|(_, repo_state)| repo_state.running()?.heal());
         let details = HealDetails {

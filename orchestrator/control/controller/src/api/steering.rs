@@ -81,10 +81,11 @@ impl Controller<'_> {
     pub(super) async fn retry(&self, id: String, hint: Option<String>) -> Result<Steered> {
         let heal = self.writable_heal(&id)?;
         let (who, rules) = (&self.caller.person, &self.config.admission);
+        let per_day = self.config.signals.heals_per_day;
         (heal.state.ledger).amend(&watched(&heal)?.name, |repo_state, _| {
             let incident = repo_state.incident_of_heal(&heal.id);
             let incident = incident.ok_or("it is not the latest heal of a watched failure")?;
-            repo_state.retry(&incident.id.clone(), who, hint.as_deref(), rules)
+            repo_state.retry(&incident.id.clone(), who, hint.as_deref(), rules, per_day)
         })?;
         steered(&heal)
     }

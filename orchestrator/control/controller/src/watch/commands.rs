@@ -176,7 +176,8 @@ impl Watcher<'_> {
             }
             Command::Retry { sha256, hint } => {
                 let incident = repo_state.incident_meant(number, sha256.as_deref())?;
-                repo_state.retry(&incident, who, hint.as_deref(), &self.config.admission)?;
+                let (rules, per_day) = (&self.config.admission, self.config.signals.heals_per_day);
+                repo_state.retry(&incident, who, hint.as_deref(), rules, per_day)?;
                 Ok("healhost will try again")
             }
         }

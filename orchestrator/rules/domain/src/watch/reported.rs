@@ -95,8 +95,8 @@ impl RepoState {
         };
         let place = self.place_of(&head.commit, &check);
         if place.is_none_or(|place| is_spent(&self.incidents[place])) {
-            if let Some(refusal) = self.over_daily_limit(&failure, per_day) {
-                return refusal;
+            if let Some(why) = self.over_daily_limit(&failure, per_day) {
+                return Placing::Refused(why);
             }
             // A job of GitHub's tests a pull request merged with its base.
             failure.is_of_merge = head.pull.is_some();
@@ -129,19 +129,19 @@ impl RepoState {
             Some(Placing::Cooling(incident, seconds))
         } else {
             self.over_daily_limit(failure, per_day)
+                .map(Placing::Refused)
         }
     }
 
-    fn over_daily_limit(&self, failure: &Failure, per_day: u32) -> Option<Placing> {
+    /// Why the source of `failure` may have no further heal today.
+    pub(super) fn over_daily_limit(&self, failure: &Failure, per_day: u32) -> Option<String> {
         let source = |failure: &Failure| Some(failure.reported.as_ref()?.source.clone());
+        let since = self.now - DAY_SECS;
         let today = (self.incidents.iter())
-            .filter(|incident| {
-                incident.is_sender_defined() && incident.seen_at > self.now - DAY_SECS
-            })
-            .filter(|incident| source(&incident.failure) == source(failure));
+            .filter(|it| it.is_sender_defined() && source(&it.failure) == source(failure))
+            .map(|it| usize::from(it.seen_at > since) + it.retries_since(since));
         let why = format!("its source has had its {per_day} heals a day (`signals.heals_per_day`)");
-        (failure.is_sender_defined() && today.count() >= per_day as usize)
-            .then_some(Placing::Refused(why))
+        (failure.is_sender_defined() && today.sum::<usize>() >= per_day as usize).then_some(why)
     }
 
     /// The incident whose heal is too recent for another, and for how many seconds more. A merge counts

@@ -33,6 +33,17 @@ impl Incident {
         (self.retry.as_ref()).is_some_and(|retry| retry.after == self.starts.len())
     }
 
+    /// The heals after its first that people have asked for: those that began after `time`, and one
+    /// that waits.
+    pub(super) fn retries_since(&self, time: i64) -> usize {
+        if self.retry.is_none() || self.starts.is_empty() {
+            return 0;
+        }
+        let later = self.starts.iter().skip(1);
+        let begun = later.filter(|it| it.is_attempt && it.at > time);
+        begun.count() + usize::from(self.awaits_retry())
+    }
+
     /// It is no failure on its head, but a request for another patch on healhost's own draft.
     pub fn is_revision(&self) -> bool {
         self.revision_base.is_some()
@@ -51,12 +62,14 @@ impl Incident {
 impl RepoState {
     /// Has the failure of the incident `id` healed again. A patch that waits for it is withdrawn.
     /// If its patch is a draft already, the new one is offered as a further commit there.
+    /// `per_day` is as for [`RepoState::escalate`].
     pub fn retry(
         &mut self,
         id: &str,
         who: &Person,
         hint: Option<&str>,
         rules: &Rules,
+        per_day: u32,
     ) -> Result<(), String> {
         let hint = hint.map(checked_hint).transpose()?.flatten();
         let asked = self.incident(id);
@@ -77,6 +90,12 @@ impl RepoState {
         };
         if self.attempts_made(&incident) >= rules.attempts as usize {
             return Err(super::admission::out_of_attempts(rules));
+        }
+        // An incident's first heal was counted when it was opened.
+        if (incident.is_revision() || !incident.starts.is_empty())
+            && let Some(why) = self.over_daily_limit(&incident.failure, per_day)
+        {
+            return Err(why);
         }
         let instead_of = self.patch_seen(asked, &incident);
         if let Some(waiting) = offer.filter(|it| it.is_undecided()).map(|it| it.id.clone()) {

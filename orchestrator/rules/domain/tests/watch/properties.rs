@@ -1,4 +1,4 @@
-use crate::world::{HOUR, World};
+use crate::world::{HOUR, PER_DAY, World};
 use healhost_domain::watch::{Fate, Offer, OfferState, Person};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -34,8 +34,13 @@ fn act(world: &mut World, step: usize, (kind, a, b): (u8, usize, usize)) {
                 .get(b % incidents.len().max(1))
                 .map(|it| it.id.clone());
             let (before, who) = (world.repo_state.clone(), Person::local("root"));
-            let retried =
-                (world.repo_state).retry(&id.unwrap_or_default(), &who, None, &world.rules);
+            let retried = (world.repo_state).retry(
+                &id.unwrap_or_default(),
+                &who,
+                None,
+                &world.rules,
+                PER_DAY,
+            );
             let after = &world.repo_state;
             assert!(
                 retried.is_ok()

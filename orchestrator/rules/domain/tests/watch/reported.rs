@@ -1,12 +1,10 @@
 //! Incidents that a dispatch or an alert asks for.
 
-use crate::world::{HOUR, World};
+use crate::world::{HOUR, PER_DAY, World};
 use healhost_domain::intake::Class;
 use healhost_domain::pull_request::{OWN_MEASURE, PullRequestDetails};
 use healhost_domain::watch::*;
 use proptest::prelude::*;
-
-const PER_DAY: u32 = 3;
 
 impl World {
     fn report(&mut self, class: Class, source: &str, fingerprint: &str) -> Placing {

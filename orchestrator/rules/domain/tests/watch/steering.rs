@@ -1,6 +1,6 @@
 //! Two approvers, retries, and the commands that people type.
 
-use crate::world::World;
+use crate::world::{PER_DAY, World};
 use healhost_domain::pull_request::Activity;
 use healhost_domain::watch::*;
 use proptest::prelude::*;
@@ -22,7 +22,7 @@ fn with_offer(branch: &str) -> (World, String) {
 
 fn retry(world: &mut World, heal: &str, hint: &str) -> Result<(), String> {
     let incident = world.repo_state.incident_of_heal(heal).unwrap().id.clone();
-    (world.repo_state).retry(&incident, &person(1), Some(hint), &world.rules)
+    (world.repo_state).retry(&incident, &person(1), Some(hint), &world.rules, PER_DAY)
 }
 
 /// Pull request 1, with its thread.
@@ -54,7 +54,7 @@ fn note_threads(world: &mut World) {
 /// `healhost retry` on pull request 1, with no digest.
 fn bare_retry(world: &mut World) -> Result<(), String> {
     let incident = world.repo_state.incident_meant(1, None)?;
-    (world.repo_state).retry(&incident, &person(1), None, &world.rules)
+    (world.repo_state).retry(&incident, &person(1), None, &world.rules, PER_DAY)
 }
 
 fn running_hint(world: &World) -> Option<String> {
@@ -387,4 +387,20 @@ fn nothing_is_posted_on_a_pull_request_while_it_is_skipped() {
     world.push("feature", "a");
     note_threads(&mut world);
     assert!(world.repo_state.poll.threads[&1].is_welcome());
+}
+
+#[test]
+fn a_retry_of_an_alert_spends_one_of_its_sources_heals_a_day() {
+    let mut world = World::default();
+    let [first, second] = ["f", "g"].map(|fingerprint| {
+        world.alert(fingerprint);
+        world.fail().unwrap()
+    });
+    retry(&mut world, &first, "").unwrap();
+    for _waiting_and_then_begun in 0..2 {
+        let refusal = retry(&mut world, &second, "").unwrap_err();
+        assert!(refusal.contains("signals.heals_per_day"), "{refusal}");
+        assert!(matches!(world.alert("h"), Placing::Refused(_)));
+        world.fail();
+    }
 }

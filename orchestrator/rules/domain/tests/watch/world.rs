@@ -5,6 +5,8 @@ use healhost_domain::pull_request::PullRequestDetails;
 use healhost_domain::watch::*;
 
 pub const HOUR: i64 = 3600;
+/// `signals.heals_per_day`
+pub const PER_DAY: u32 = 3;
 
 #[derive(Default)]
 pub struct World {
