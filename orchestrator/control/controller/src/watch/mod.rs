@@ -188,6 +188,12 @@ impl<'a> Watcher<'a> {
         &*self.forges[&repo.forge]
     }
 
+    /// The repository's page on its forge.
+    fn page_of(&self, repo: &Repo) -> String {
+        let address = self.forge(repo).address(&repo.name);
+        address.trim_end_matches(".git").to_owned()
+    }
+
     /// The tokens and keys of every forge.
     fn secrets(&self) -> Vec<String> {
         self.forges.values().flat_map(|it| it.secrets()).collect()

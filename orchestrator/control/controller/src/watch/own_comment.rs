@@ -21,7 +21,7 @@ impl Watcher<'_> {
         repo_state
             .comment_for(number, thread)
             .render(&CommentContext {
-                forge_url: (self.forge(repo).address(&repo.name)).trim_end_matches(".git"),
+                forge_url: &self.page_of(repo),
                 console_url: self.config.console.url().as_deref(),
                 needs_two_approvers: repo.approvers > 1,
                 patch: &|heal| self.patch_of(repo_state.offer(heal)?),

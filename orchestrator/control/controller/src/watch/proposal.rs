@@ -49,11 +49,7 @@ impl Watcher<'_> {
             tree: kept.tree,
             jobs: jobs.flat_map(|it| it.failure.jobs.clone()).collect(),
             run_url: incident.failure.url.clone(),
-            forge_url: self
-                .forge(repo)
-                .address(&repo.name)
-                .trim_end_matches(".git")
-                .to_owned(),
+            forge_url: self.page_of(repo),
             failure: red.map(|run| gist(&run.excerpt)).unwrap_or_default(),
             summary: kept.origin.summary,
             fixer: kept.origin.fixer,
