@@ -189,7 +189,7 @@ fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
     site.host.run(&["reload"]).expect_status(0);
     site.host.await_vm("fix");
     assert!(!stale.exists());
-    let [worker] = processes_naming(&format!("worker\0--\0{}", site.repo))[..] else {
+    let [worker] = processes_naming(&format!("subprocess\0--\0{}", site.repo))[..] else {
         panic!("one worker makes the heal");
     };
     assert_eq!(status_of(worker.cast_unsigned(), "Seccomp"), "2");

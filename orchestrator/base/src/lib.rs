@@ -1,7 +1,7 @@
 //! What every program on the host shares: errors, ids and hashes, locked directories, secret
 //! files, accounts and their privileges, and text that is safe to show.
 //!
-//! The root program links this crate, so it stays small and has no network code.
+//! The root program links this crate, so it stays small and opens no connection.
 #![forbid(unsafe_code)]
 
 pub mod account;
@@ -12,6 +12,7 @@ pub mod fs;
 pub mod interrupt;
 mod locked_dir;
 pub mod logging;
+pub mod port;
 pub mod privilege;
 pub mod secret_file;
 pub mod settings;

@@ -125,7 +125,16 @@ pub enum Command {
     SandboxService,
     /// Carry out the job on standard input, for `serve`
     #[command(hide = true)]
-    Worker { repo: Option<String> },
+    Subprocess { repo: Option<String> },
+    /// Set up a fleet of workers, and change who is in it
+    #[command(subcommand)]
+    Fleet(crate::fleet::FleetCommand),
+    /// Run VMs for a fleet's controller, until stopped
+    Worker {
+        /// What `fleet enrol` wrote
+        #[arg(value_name = "FILE", default_value = "/etc/healhost/worker.json")]
+        credentials: PathBuf,
+    },
     #[command(flatten)]
     Operator(OperatorCommand),
     /// Run a heal's check again, on its base and with its patch

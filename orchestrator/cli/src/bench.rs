@@ -1,5 +1,6 @@
 //! `healhost bench`.
 
+use crate::benchmark::fleet::{self, FleetReport};
 use crate::benchmark::report::Report;
 use crate::benchmark::{Bench, Plan, Work, nominal_patch};
 use crate::demo;
@@ -9,11 +10,13 @@ use crate::program::Program;
 use clap::{Args, value_parser};
 use healhost_base::interrupt::Interrupt;
 use healhost_base::logging::ALWAYS;
-use healhost_base::{Error, Result, Store, require_root};
+use healhost_base::{Error, Result, Store, random_id, require_root};
 use healhost_config::MAX_SECS;
 use healhost_git::patch_file::PatchFile;
-use healhost_pipeline::heal::{Remedy, Request};
+use healhost_ledger::StateDir;
+use healhost_pipeline::heal::{Remedy, Request, VerifyBench, bench_verify};
 use healhost_pipeline::options;
+use healhost_pipeline::sandbox::Vms;
 use healhost_sandbox::BundledImage;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -26,7 +29,8 @@ pub struct BenchOptions {
     /// Take few samples, in under a minute
     #[arg(long)]
     quick: bool,
-    /// How often to time each restore. Boots and verifies get a fifth [default: 100]
+    /// How often to time each restore. Boots and verifies get a fifth [default: 100].
+    /// With --fleet, how often to time each slot [default: 10]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     samples: Option<u32>,
     /// How many verifies to request at once [default: 1,2,4,8,16,32]
@@ -49,6 +53,9 @@ pub struct BenchOptions {
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = ["quick", "samples", "concurrency", "minimal_kernel", "vmm", "repo"])]
     from: Option<PathBuf>,
+    /// Measure each of the fleet's workers, with all its slots busy
+    #[arg(long, conflicts_with_all = ["concurrency", "minimal_kernel", "html", "compare", "from"])]
+    pub fleet: bool,
     #[command(flatten)]
     workload: Workload,
 }
@@ -100,6 +107,12 @@ impl Program<'_> {
                 "give --html or --json, not both".into(),
             ));
         }
+        if options.fleet {
+            let report = Interrupt::listen()?
+                .guard(self.measure_fleet(&options))
+                .await??;
+            return self.print(&report, report.to_table());
+        }
         let old = options.compare.as_deref().map(Report::read).transpose()?;
         let report = match &options.from {
             Some(file) => Report::read(file)?,
@@ -117,14 +130,7 @@ impl Program<'_> {
         require_root()?;
         let config = &self.config;
         let machine = config.machine();
-        let given = options.workload.target().map(|target| {
-            let patch = options.workload.patch.as_deref();
-            self.verification(&target, patch.map_or_else(nominal_patch, PatchFile::read)?)
-        });
-        let mut given = given.transpose()?;
-        if let Some(request) = &mut given {
-            request.source = self.with_forge_key(request.source.clone()).await?;
-        }
+        let given = self.given(&options.workload).await?;
         let vmm = options.vmm.map_or(config.sandbox.vmm, Into::into);
         let sandbox = healhost_pipeline::sandbox::private(config, vmm, machine)?;
         if let Some(why) = &sandbox.driver().fallback {
@@ -152,6 +158,49 @@ impl Program<'_> {
             progress: self.progress,
         };
         bench.run(&work).await
+    }
+
+    async fn measure_fleet(&self, options: &BenchOptions) -> Result<FleetReport> {
+        self.require_rights()?;
+        if !healhost_fleet::is_set_up(&self.root) {
+            return Err(Error::InvalidInput(
+                "there is no fleet; run `healhost fleet init`".into(),
+            ));
+        }
+        let store = Store::open(&self.root)?;
+        let mut request = match self.given(&options.workload).await? {
+            Some(request) => request,
+            None => self.bundled(&store, BundledImage::Default).await?.request,
+        };
+        // No worker has this layer, so each boots VMs for it.
+        (request.check.env).insert("HEALHOST_BENCH".into(), random_id()?);
+        healhost_base::privilege::allow_many_files();
+        let vmm = options.vmm.map_or(self.config.sandbox.vmm, Into::into);
+        let vms = Vms::open(&self.config, &store, vmm).await?;
+        if let Some(why) = vms.shortage(request.machine, &request.worker_labels)? {
+            return Err(Error::InvalidInput(why));
+        }
+        // Its ledger and mirror go with the claim, so the real ledger hears nothing of this.
+        let claim = store.claim(&format!("bench-{}", random_id()?))?;
+        let state = StateDir::open(&claim.path().join("state"))?;
+        let rounds = options
+            .samples
+            .unwrap_or(if options.quick { 2 } else { 10 });
+        let progress = self.progress;
+        progress.begin("prepare", "building the layer on each worker");
+        let work =
+            async |bench: VerifyBench<'_>| fleet::measure(&bench, &request, rounds, progress).await;
+        bench_verify(&request, &state, &vms, progress, work).await
+    }
+
+    async fn given(&self, workload: &Workload) -> Result<Option<Request>> {
+        let Some(target) = workload.target() else {
+            return Ok(None);
+        };
+        let patch = (workload.patch.as_deref()).map_or_else(nominal_patch, PatchFile::read)?;
+        let mut request = self.verification(&target, patch)?;
+        request.source = self.with_forge_key(request.source).await?;
+        Ok(Some(request))
     }
 
     async fn bundled(&self, store: &Store, image: BundledImage) -> Result<Work> {

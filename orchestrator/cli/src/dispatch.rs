@@ -72,6 +72,8 @@ impl Program<'_> {
             Command::Setup(command) => return self.setup(command).await,
             Command::Watch(command) => return self.watch(command).await,
             Command::Bench(options) => return self.bench(*options).await.and(Ok(0)),
+            Command::Fleet(command) => return self.fleet(command).await.and(Ok(0)),
+            Command::Worker { credentials } => return self.work(&credentials).await.and(Ok(0)),
             Command::Proof(command) => return self.proof(command),
             Command::Audit(command) => return self.audit(command),
             Command::Image(command) => return self.image(command).await.and(Ok(0)),
@@ -80,7 +82,7 @@ impl Program<'_> {
             | Command::Console(_)
             | Command::Reload
             | Command::SandboxService
-            | Command::Worker { .. } => {
+            | Command::Subprocess { .. } => {
                 return Err(Error::Internal(
                     "that command must have a process of its own".into(),
                 ));

@@ -11,7 +11,7 @@ use healhost_controller::observe::export_trace;
 use healhost_ledger::{Record, StateDir};
 use healhost_pipeline::heal::{self, Remedy, Request};
 use healhost_pipeline::options;
-use healhost_pipeline::sandbox::sandbox;
+use healhost_pipeline::sandbox::Vms;
 use healhost_sandbox::Driver;
 use tracing::Instrument;
 
@@ -69,14 +69,16 @@ impl Program<'_> {
     ) -> Result<Record> {
         let vmm = vmm.map_or(self.config.sandbox.vmm, Into::into);
         // Refuse a missing VMM before the state directory is created.
-        if self.config.service.owner_of(&self.root).is_none() {
+        if self.config.service.owner_of(&self.root).is_none()
+            && !healhost_fleet::is_set_up(&self.root)
+        {
             Driver::detect(vmm)?;
         }
         let state = StateDir::open(&self.root)?;
-        let sandbox = sandbox(&self.config, &state.store, vmm, request.machine)?;
+        let vms = Vms::open(&self.config, &state.store, vmm).await?;
         let id = random_id()?;
         let span = tracing::error_span!("heal", heal = id);
-        let heal = heal::heal(id, request, &state, sandbox, self.progress, interrupt);
+        let heal = heal::heal(id, request, &state, &vms, self.progress, interrupt);
         let record = heal.instrument(span.clone()).await?;
         export_trace(&self.config.telemetry, &record)
             .instrument(span)

@@ -12,6 +12,7 @@ mod digest;
 mod dispatch;
 mod eval;
 mod flags;
+mod fleet;
 mod heal;
 mod html;
 mod images;
@@ -29,6 +30,7 @@ mod runtime;
 mod setup;
 mod sheet;
 mod start;
+mod subprocess;
 mod watch;
 mod worker;
 

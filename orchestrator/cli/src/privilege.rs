@@ -9,6 +9,7 @@
 
 use crate::arguments::Command;
 use crate::flags::Target;
+use crate::fleet::FleetCommand;
 use crate::init;
 use crate::maintenance::MaintenanceCommand;
 use crate::operator::OperatorCommand;
@@ -55,7 +56,8 @@ pub fn drop_on_packaged_host(
 ) -> Result<()> {
     let (account, reach) = match (command, reach_of(command)) {
         // It has had a private daemon, and dropped its capabilities, as on any host.
-        (Command::Bench(_), _) | (_, None) => return Ok(()),
+        (Command::Bench(options), _) if !options.fleet => return Ok(()),
+        (_, None) => return Ok(()),
         (Command::Init(options), _) if !options.tries => init::reader_of(options, config, service)?,
         (Command::Digest(_), Some(reach)) => (Account::nobody(), reach),
         (_, Some(reach)) => (service.clone(), reach),
@@ -72,7 +74,7 @@ pub fn drop_on_private_host(
     root: &Path,
 ) -> Result<Vec<PrivateChild>> {
     // The sandbox service refuses to start a bare VMM, so a benchmark never uses it.
-    let is_benchmark = matches!(command, Command::Bench(_));
+    let is_benchmark = matches!(command, Command::Bench(options) if !options.fleet);
     let is_private = is_benchmark || config.service.owner_of(root).is_none();
     let Some(reach) = reach_of(command).filter(|_| is_private && require_root().is_ok()) else {
         return Ok(Vec::new());
@@ -110,9 +112,9 @@ fn reach_of(command: &Command) -> Option<Reach> {
     match command {
         // These build images or install programs.
         Command::Image(_) | Command::Setup(SetupCommand::Firecracker(_)) => None,
-        Command::Record { .. } | Command::Maintenance(MaintenanceCommand::Backup { .. }) => {
-            Some(Reach::Write)
-        }
+        Command::Record { .. }
+        | Command::Fleet(FleetCommand::Enrol { .. })
+        | Command::Maintenance(MaintenanceCommand::Backup { .. }) => Some(Reach::Write),
         _ => Some(Reach::Read),
     }
 }
@@ -130,6 +132,7 @@ fn starts_vms(command: &Command) -> bool {
         Command::Demo { .. }
         | Command::Replay(_)
         | Command::Serve
+        | Command::Worker { .. }
         | Command::Setup(SetupCommand::Doctor)
         | Command::Watch(WatchCommand::Tick) => true,
         _ => false,
@@ -197,7 +200,7 @@ fn provide_image(command: &Command, config: &Config, progress: &Progress) -> Res
     };
     let name = match command {
         Command::Demo { ci: true, .. } => config.jobs.check(Default::default()).image,
-        Command::Demo { .. } => Some(DEFAULT_IMAGE.to_owned()),
+        Command::Demo { .. } | Command::Bench(_) => Some(DEFAULT_IMAGE.to_owned()),
         Command::Init(options) if options.tries => config.jobs.check(Default::default()).image,
         Command::Heal { target, fixers, .. } => {
             (options::chain(&fixers.options(), target.timeout, config).ok())

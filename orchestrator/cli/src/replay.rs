@@ -70,6 +70,9 @@ pub fn request(options: &ReplayOptions, state: &StateDir, config: &Config) -> Re
     Ok(Request {
         source,
         revision: proven.base.clone(),
+        worker_labels: repo
+            .map(|repo| repo.worker_labels.clone())
+            .unwrap_or_default(),
         submodules: repo.map(|repo| repo.submodules.clone()).unwrap_or_default(),
         check: proven.check.clone(),
         directory: setting.directory,

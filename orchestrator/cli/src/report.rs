@@ -76,7 +76,11 @@ pub fn details(record: &Record) -> String {
         let denied: Vec<_> = denied.map(|denied| &*denied.to).collect();
         let ready = format!("{} ms", vm.ready_ms);
         let denied = denied.join(" ");
-        [&vm.id, &vm.role, &vm.vmm, &vm.start, &ready, &denied].map(String::clone)
+        let vmm = match &vm.worker {
+            Some(worker) => format!("{} on {worker}", vm.vmm),
+            None => vm.vmm.clone(),
+        };
+        [&vm.id, &vm.role, &vmm, &vm.start, &ready, &denied].map(String::clone)
     });
     text += "\n";
     text += &table(["VM", "ROLE", "VMM", "START", "READY", "DENIED"], vms);

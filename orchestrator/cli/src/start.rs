@@ -5,7 +5,7 @@ use crate::console::{self, Answerer};
 use crate::output::Output;
 use crate::program::Program;
 use crate::runtime::block_on;
-use crate::{incident, operator, privilege, worker};
+use crate::{incident, operator, privilege, subprocess};
 use healhost_base::privilege::{Reach, become_account};
 use healhost_base::{Context, Error, Result, require_root};
 use healhost_config::{Config, Origin, Service};
@@ -27,8 +27,8 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         ..
     } = arguments;
     match &command {
-        Command::Worker { repo: Some(repo) } => return worker::heal(repo, progress),
-        Command::Worker { repo: None } => return worker::answer(progress),
+        Command::Subprocess { repo: Some(repo) } => return subprocess::heal(repo, progress),
+        Command::Subprocess { repo: None } => return subprocess::answer(progress),
         _ => {}
     }
     if let Command::SandboxService = command {

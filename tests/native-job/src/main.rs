@@ -4,6 +4,8 @@
 //! machine that you can lose. It exits as the second run does.
 
 use clap::Parser;
+use healhost_base::Context;
+use healhost_base::port::Port;
 use healhost_config::Config;
 use healhost_gateway::{Gateway, PORT, Recorder, Recordings, Rules};
 use healhost_jobs::ci::{SETTINGS_VARIABLE, Settings};
@@ -51,7 +53,13 @@ async fn main() -> Result<ExitCode> {
     let files = tempfile::tempdir_in(&options.state)?;
 
     println!("======== recording");
-    let serve = |listener| Gateway::start(listener, rules, Some(recorder.clone()));
+    let serve = |listener| {
+        Gateway::start(
+            Port::adopt(listener).context("listen")?,
+            rules,
+            Some(recorder.clone()),
+        )
+    };
     options.run(files.path(), Some(serve))?;
     let digest = recorder.finish()?;
     let recording = store.load(&digest).ok_or("the recording is gone")?;

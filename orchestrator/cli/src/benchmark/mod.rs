@@ -1,5 +1,6 @@
 //! `healhost bench`: how fast this host starts VMs and verifies patches.
 
+pub mod fleet;
 mod host;
 mod plan;
 pub mod report;

@@ -8,6 +8,7 @@ use healhost_controller::capacity::memory_mib;
 use healhost_git::patch_file::PatchFile;
 use healhost_ledger::StateDir;
 use healhost_pipeline::heal::{Request, Trial, VerifyBench, bench_verify};
+use healhost_pipeline::sandbox::Vms;
 use std::time::Instant;
 
 /// What is verified.
@@ -55,6 +56,10 @@ impl Bench<'_> {
         let claim = self.store.claim(&format!("bench-{}", random_id()?))?;
         let state = StateDir::open(&claim.path().join("state"))?;
         let progress = self.progress;
+        let vms = Vms {
+            sandbox: self.sandbox.clone(),
+            workers: None,
+        };
         progress.begin("verify", "preparing, and running the check");
         let own = async |bench: VerifyBench<'_>| {
             let mut verifies = self.one_at_a_time(&bench).await?;
@@ -63,11 +68,10 @@ impl Bench<'_> {
             }
             Ok(verifies)
         };
-        let mut verifies =
-            bench_verify(&work.request, &state, &self.sandbox, progress, own).await?;
+        let mut verifies = bench_verify(&work.request, &state, &vms, progress, own).await?;
         if let Some(request) = &work.sweep {
             let sweep = async |bench: VerifyBench<'_>| self.sweep(&bench).await;
-            verifies.sweep = bench_verify(request, &state, &self.sandbox, progress, sweep).await?;
+            verifies.sweep = bench_verify(request, &state, &vms, progress, sweep).await?;
         }
         Ok(verifies)
     }

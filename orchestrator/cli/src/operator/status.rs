@@ -2,10 +2,11 @@
 
 use crate::report::table;
 use healhost_base::text::one_line;
-use healhost_controller::observe::{Backlog, RepoStatus, Status, Time};
+use healhost_controller::observe::{Backlog, FleetStatus, RepoStatus, Status, Time, WorkerState};
 use std::cmp::Reverse;
 
 const MAX_REPOS: usize = 12;
+const MAX_WORKERS: usize = 12;
 const MAX_HEALS: usize = 6;
 const MAX_WIDTH: usize = 400;
 const WIDEST_NOTE: usize = 100;
@@ -19,7 +20,10 @@ pub fn glance(status: &Status) -> String {
         None => lines.extend(work(status)),
     }
     let line = |(name, text): &Line| format!("{name:9}{}\n", one_line(text, MAX_WIDTH));
-    let text: String = lines.iter().map(line).collect();
+    let mut text: String = lines.iter().map(line).collect();
+    if let Some(fleet) = status.fleet.as_ref().filter(|it| !it.workers.is_empty()) {
+        text = text + "\n" + &workers(fleet);
+    }
     if status.repos.is_empty() || status.ledger_error.is_some() {
         text
     } else {
@@ -56,7 +60,61 @@ fn host(status: &Status) -> Vec<Line> {
     }));
     let shortage = status.shortage.as_ref();
     lines.extend(shortage.map(|why| ("room", format!("a new heal must wait: {why}"))));
+    lines.extend(status.fleet.iter().map(|fleet| {
+        let ready = fleet
+            .workers
+            .iter()
+            .filter(|it| it.state == WorkerState::Ready);
+        let (ready, all) = (ready.count(), fleet.workers.len());
+        let count = format!(
+            "{ready} of {all} workers are ready, for version {}",
+            fleet.version
+        );
+        ("fleet", fleet.error.clone().unwrap_or(count))
+    }));
     lines
+}
+
+/// Those that are not ready come first.
+fn workers(fleet: &FleetStatus) -> String {
+    let mut all: Vec<_> = fleet.workers.iter().collect();
+    all.sort_by_key(|it| it.state == WorkerState::Ready);
+    let rows = all.iter().take(MAX_WORKERS).map(|it| {
+        let reported = |text: String| {
+            if it.version.is_some() {
+                text
+            } else {
+                "-".to_owned()
+            }
+        };
+        [
+            it.name.clone(),
+            it.state.name().to_owned(),
+            reported(it.jobs.to_string()),
+            reported(format!("{} of {}", it.free_vcpus, it.vcpus)),
+            reported(format!("{} of {}", it.free_memory_mib, it.memory_mib)),
+            reported(it.vmm.clone().unwrap_or_default()),
+            reported(it.version.clone().unwrap_or_default()),
+            it.labels.join(","),
+        ]
+    });
+    let titles = [
+        "WORKER",
+        "STATE",
+        "JOBS",
+        "FREE CPUS",
+        "FREE MiB",
+        "VMM",
+        "VERSION",
+        "LABELS",
+    ];
+    match all.len().saturating_sub(MAX_WORKERS) {
+        0 => table(titles, rows),
+        more => format!(
+            "{}not shown: {more}; --json has them all\n",
+            table(titles, rows)
+        ),
+    }
 }
 
 fn work(status: &Status) -> Vec<Line> {

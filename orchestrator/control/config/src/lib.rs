@@ -4,6 +4,7 @@
 pub mod console;
 pub mod detector;
 mod files;
+mod fleet;
 mod forges;
 mod intake;
 mod jobs;
@@ -19,6 +20,7 @@ mod telemetry;
 mod tools;
 mod watch;
 
+pub use fleet::FleetConfig;
 pub use intake::{Signals, TriageTo};
 pub use notify::NotifyConfig;
 pub use repo::{NamedCheck, Repo};
@@ -64,6 +66,8 @@ pub const MAX_SECS: u64 = 7 * 24 * 3600;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub sandbox: sandbox::SandboxSettings,
+    pub fleet: FleetConfig,
+    pub worker: fleet::WorkerConfig,
     pub limits: Limits,
     pub evidence: Evidence,
     #[serde(rename = "tool")]
@@ -290,6 +294,7 @@ impl Config {
             ),
         ])?;
         self.sandbox.validate()?;
+        fleet::validate(&self.fleet, &self.worker)?;
         Repo::validate_all(&self.repos)?;
         let mut taken = vec!["", REVERT, AGENT, COMMAND];
         for CommandFixer { name, run, .. } in &self.fixers {
@@ -382,6 +387,11 @@ mod tests {
             ),
             ("repo = [{name = 'a'}, {name = 'a'}]", "used twice"),
             ("repo = [{name = 'a', deploy_tags = ''}]", "is empty"),
+            (
+                "repo = [{name = 'a', worker_labels = ['E U']}]",
+                "the label \"E U\" must be",
+            ),
+            ("fleet.lease = 1", "fleet.lease must be from 4"),
             ("signals.most_keys = 0", "signals.most_keys must be from 1"),
             ("[sandbox]\nvmm = 'none'", "line 2: unknown variant `none`"),
             (

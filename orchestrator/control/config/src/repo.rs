@@ -4,6 +4,7 @@ use super::{MAX_SECS, Mode, NotifyConfig, RUNS, TriageTo, check_ranges};
 use crate::detector;
 use healhost_base::settings::NamedFile;
 use healhost_domain::fixer_input::MAX_NOTES;
+use healhost_domain::fleet::check_name;
 use healhost_domain::intake::Class;
 use healhost_forge::is_repo_name;
 use healhost_gate::{LayerInputs, check_path};
@@ -27,6 +28,9 @@ pub struct Repo {
     /// The URLs and paths that its submodules may come from.
     #[serde(default)]
     pub submodules: Vec<String>,
+    /// Its VMs run only on workers that have all of these.
+    #[serde(default)]
+    pub worker_labels: Vec<String>,
     /// Whether `tick` and `serve` look at it. They do unless it is false.
     pub watch: Option<bool>,
     /// Patterns of the CI jobs that are never healed, unless a check stands for them.
@@ -230,6 +234,8 @@ impl Repo {
                     "in the repo {name:?}, only one check can have `runs_any_command`"
                 ));
             }
+            (repo.worker_labels.iter().try_for_each(|label| check_name("label", label)))
+                .map_err(|why| format!("in the repo {name:?}, {why}"))?;
             let names = repo.checks.iter().map(|check| &check.name);
             distinct("check", names)
                 .map_err(|why| format!("in the repo {:?}, {why}", repo.name))?;

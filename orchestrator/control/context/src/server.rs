@@ -5,7 +5,7 @@ use super::handler::{Answer, Handler};
 use super::journal::{Entry, Journal};
 use super::reply::Cleaner;
 use bytes::Bytes;
-use healhost_base::{Context, Result};
+use healhost_base::port::{Connection, Port};
 use healhost_jobs::context::ROUTE;
 use healhost_net::listener;
 use http_body_util::{BodyExt, Full, Limited};
@@ -16,7 +16,6 @@ use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -33,12 +32,7 @@ pub struct Server {
 
 impl Server {
     /// `secrets` are all the host's own. Call this inside a Tokio runtime.
-    pub fn start(
-        listener: std::net::TcpListener,
-        queries: Arc<Queries>,
-        secrets: &[String],
-    ) -> Result<Self> {
-        let listener = listener::adopt(listener).context("serve context queries")?;
+    pub fn start(port: Port, queries: Arc<Queries>, secrets: &[String]) -> Self {
         let handler = Arc::new(Handler {
             queries,
             cleaner: Cleaner::new(secrets),
@@ -46,8 +40,8 @@ impl Server {
         });
         let shared = handler.clone();
         let serve = move |socket| serve(socket, shared.clone());
-        let _listener = listener::spawn(listener, MAX_CONNECTIONS, serve);
-        Ok(Self { handler, _listener })
+        let _listener = listener::spawn(port, MAX_CONNECTIONS, serve);
+        Self { handler, _listener }
     }
 
     /// Waits for new entries for the ledger.
@@ -61,7 +55,7 @@ impl Server {
     }
 }
 
-async fn serve(socket: TcpStream, handler: Arc<Handler>) {
+async fn serve(socket: Connection, handler: Arc<Handler>) {
     let service = service_fn(async |request| {
         let (status, text) = respond(request, &handler).await;
         let head = Response::builder().header(CONTENT_TYPE, "text/plain; charset=utf-8");

@@ -8,6 +8,9 @@ use healhost_sandbox::Machine;
 /// The file, in a slot's directory, that holds the memory that its heal may come to use.
 const PROMISE: &str = "memory_mib";
 
+/// What is set aside for a heal's own process, when its VMs are on workers.
+const FLEET_HEAL_MIB: u64 = 64;
+
 /// In MiB.
 #[derive(Clone, Copy)]
 struct Memory {
@@ -35,7 +38,15 @@ pub fn shortage(config: &Config, store: &Store, machine: Machine) -> Result<Opti
         return Ok(Some(why));
     }
     let spare = config.watch.spare_memory_mib.into();
-    Ok(Memory::now(config, store)?.shortage(machine.host_memory_mib(), spare))
+    Ok(Memory::now(config, store)?.shortage(heal_mib(store, machine), spare))
+}
+
+/// What a heal takes of this host's memory.
+fn heal_mib(store: &Store, machine: Machine) -> u64 {
+    match healhost_fleet::is_set_up(store.root()) {
+        true => FLEET_HEAL_MIB,
+        false => machine.host_memory_mib(),
+    }
 }
 
 /// How many MiB of disk are lacking, and a sentence that says so.
@@ -84,7 +95,7 @@ pub async fn reserve(
     }
     let shortage = shortage(config, store, machine)?;
     if shortage.is_none() {
-        let promise = machine.host_memory_mib().to_string();
+        let promise = heal_mib(store, machine).to_string();
         std::fs::write(slot.path().join(PROMISE), promise).context("reserve memory")?;
     }
     Ok(shortage)

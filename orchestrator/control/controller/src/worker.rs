@@ -95,7 +95,7 @@ impl ConfigSource {
         if tracing::enabled!(tracing::Level::DEBUG) {
             command.arg("--verbose");
         }
-        command.args(["worker", "--"]).args(repo);
+        command.args(["subprocess", "--"]).args(repo);
         command.stdin(sealed(&job).context("hand over a job")?);
         command.envs(healhost_pipeline::sandbox::worker_environment());
         for variable in systemd::VARIABLES {

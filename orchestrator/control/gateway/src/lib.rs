@@ -33,6 +33,7 @@ pub use git_mirrors::GitConfig;
 pub use recording::{Recorder, Recordings, Release};
 pub use rules::Rules;
 
+use healhost_base::port::Port;
 use healhost_base::{Context, Result};
 use healhost_domain::downloads::Entries;
 use state::State;
@@ -51,17 +52,11 @@ pub struct Gateway {
 
 impl Gateway {
     /// Call this inside a Tokio runtime. With a `recorder`, every answer goes through that.
-    pub fn start(
-        listener: std::net::TcpListener,
-        rules: Arc<Rules>,
-        recorder: Option<Arc<Recorder>>,
-    ) -> Result<Self> {
-        let serving = "serve the package gateway";
-        let address = listener.local_addr().context(serving)?;
-        let socket = healhost_net::listener::adopt(listener).context(serving)?;
+    pub fn start(port: Port, rules: Arc<Rules>, recorder: Option<Arc<Recorder>>) -> Result<Self> {
+        let address = port.address().context("serve the package gateway")?;
         let state = Arc::new(State::new(rules)?);
         let mut listener = JoinSet::new();
-        listener.spawn(server::accept(socket, state.clone(), recorder));
+        listener.spawn(server::accept(port, state.clone(), recorder));
         Ok(Self {
             state,
             address,

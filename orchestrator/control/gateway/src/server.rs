@@ -8,6 +8,7 @@ use super::request::{self, DownloadRequest};
 use super::state::State;
 use super::upload_pack;
 use bytes::Bytes;
+use healhost_base::port::{Connection, Port};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::EXPECT;
@@ -20,7 +21,6 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -43,18 +43,16 @@ struct Session {
     upgrade: Option<(OnUpgrade, Origin)>,
 }
 
-pub async fn accept(listener: TcpListener, state: Arc<State>, recorder: Option<Arc<Recorder>>) {
+pub async fn accept(port: Port, state: Arc<State>, recorder: Option<Arc<Recorder>>) {
     let serve = |socket| serve(socket, state.clone(), recorder.clone());
-    healhost_net::listener::accept(listener, MAX_CONNECTIONS, state.closing.notified(), serve)
-        .await;
+    healhost_net::listener::accept(port, MAX_CONNECTIONS, state.closing.notified(), serve).await;
 }
 
 async fn serve(
-    socket: TcpStream,
+    socket: Connection,
     state: Arc<State>,
     recorder: Option<Arc<Recorder>>,
 ) -> Option<()> {
-    let _ = socket.set_nodelay(true);
     let session = Session {
         state: state.clone(),
         tunnel: None,

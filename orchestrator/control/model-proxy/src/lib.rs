@@ -40,8 +40,8 @@ pub use dialect::Dialect;
 pub use report::{FailureCause, Report};
 pub use role::ModelRole;
 
-use healhost_base::{Context, Result};
-use healhost_net::listener;
+use healhost_base::Result;
+use healhost_base::port::Port;
 use healhost_protocol::layout::GATEWAY;
 use std::path::Path;
 use std::sync::Arc;
@@ -59,15 +59,14 @@ pub struct Proxy {
 impl Proxy {
     /// The heal must be in the ledger of `state_root`. Call this inside a Tokio runtime.
     pub fn start(
-        listener: std::net::TcpListener,
+        port: Port,
         backend: Arc<Backend>,
         state_root: &Path,
         heal_id: &str,
         allowance: Allowance,
     ) -> Result<Self> {
-        let listener = listener::adopt(listener).context("serve the model proxy")?;
         let step = Arc::new(Step::open(backend, state_root, heal_id, allowance)?);
-        let _listener = server::spawn(listener, step.clone());
+        let _listener = server::spawn(port, step.clone());
         Ok(Self { step, _listener })
     }
 

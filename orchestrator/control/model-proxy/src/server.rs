@@ -8,6 +8,7 @@ use super::step::Step;
 use super::{Dialect, flare, retry};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use bytes::Bytes;
+use healhost_base::port::{Connection, Port};
 use healhost_ledger::db::spend::Headroom;
 use http_body_util::channel::Channel;
 use http_body_util::{BodyExt, Either, Full};
@@ -21,7 +22,6 @@ use serde_json::json;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -61,15 +61,14 @@ impl Route {
     }
 }
 
-pub fn spawn(listener: TcpListener, step: Arc<Step>) -> JoinSet<()> {
-    healhost_net::listener::spawn(listener, MAX_CONNECTIONS, move |socket| {
+pub fn spawn(port: Port, step: Arc<Step>) -> JoinSet<()> {
+    healhost_net::listener::spawn(port, MAX_CONNECTIONS, move |socket| {
         serve(socket, step.clone())
     })
 }
 
 /// Serves one request, so that idle clients use up no slots.
-async fn serve(socket: TcpStream, step: Arc<Step>) {
-    let _ = socket.set_nodelay(true);
+async fn serve(socket: Connection, step: Arc<Step>) {
     // The connection owns its relay, so that the provider's stream ends with it.
     let relay = Mutex::new(JoinSet::new());
     let service = service_fn(|request| respond(request, &step, &relay));

@@ -1,7 +1,6 @@
 //! Limits the listener's connections, and evicts slow unauthenticated ones so that they cannot
 //! keep other clients out.
 
-use crate::listener;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -54,7 +53,7 @@ where
     let mut tasks = JoinSet::new();
     let mut slots = Vec::<Slot>::new();
     loop {
-        let (socket, address) = listener::next(&listener).await;
+        let (socket, address) = healhost_base::port::next(&listener).await;
         loop {
             while tasks.try_join_next().is_some() {}
             slots.retain(|slot| !slot.task.is_finished() && !slot.peer.is_authenticated());

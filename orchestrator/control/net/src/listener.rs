@@ -1,10 +1,10 @@
 //! Listening sockets, and the bounded accept loop that healhost's servers share.
 
+use healhost_base::port::{Connection, Port};
 use healhost_base::{Context, Error, Result};
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::time::Duration;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 /// The kernel ignores a client that finds the queue full, and it tries again only after a second.
@@ -27,33 +27,27 @@ pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
     Ok((listener, address))
 }
 
-/// Takes over a socket that was bound elsewhere, such as in a VM's network namespace.
-pub fn adopt(listener: std::net::TcpListener) -> std::io::Result<TcpListener> {
-    listener.set_nonblocking(true)?;
-    TcpListener::from_std(listener)
-}
-
 /// Runs [`accept`] in the background, until the result is dropped.
 pub fn spawn<F>(
-    listener: TcpListener,
+    port: Port,
     max: usize,
-    serve: impl Fn(TcpStream) -> F + Send + 'static,
+    serve: impl Fn(Connection) -> F + Send + 'static,
 ) -> JoinSet<()>
 where
     F: Future<Output: Send> + Send + 'static,
 {
     let mut task = JoinSet::new();
-    task.spawn(accept(listener, max, std::future::pending(), serve));
+    task.spawn(accept(port, max, std::future::pending(), serve));
     task
 }
 
 /// Serves at most `max` connections at once, and any more wait their turn. They all end when
 /// `closing` does, or when this is dropped.
 pub async fn accept<F>(
-    listener: TcpListener,
+    mut port: Port,
     max: usize,
     closing: impl Future<Output = ()>,
-    serve: impl Fn(TcpStream) -> F,
+    serve: impl Fn(Connection) -> F,
 ) where
     F: Future<Output: Send> + Send + 'static,
 {
@@ -63,22 +57,11 @@ pub async fn accept<F>(
         tokio::select! {
             () = &mut closing => break,
             Some(_) = connections.join_next() => {}
-            (socket, _) = next(&listener), if connections.len() < max => {
+            socket = port.accept(), if connections.len() < max => {
                 connections.spawn(serve(socket));
             }
         }
     }
-    drop(listener);
+    drop(port);
     connections.shutdown().await;
-}
-
-/// The next connection. An error only delays it.
-pub async fn next(listener: &TcpListener) -> (TcpStream, SocketAddr) {
-    loop {
-        match listener.accept().await {
-            Ok(accepted) => return accepted,
-            // Such as too many open files, which trying again at once would not fix.
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-        }
-    }
 }

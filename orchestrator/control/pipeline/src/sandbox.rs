@@ -1,7 +1,9 @@
-//! Where a state directory's VMs come from: the sandbox service, or this process's private daemon.
+//! Where a state directory's VMs come from: the sandbox service, this process's private daemon,
+//! or a fleet's workers.
 
 use healhost_base::{Error, Result, Shrunk, Store};
-use healhost_config::Config;
+use healhost_config::{Config, FleetConfig};
+use healhost_fleet::{Fleet, Need};
 use healhost_ledger::layout::{MIRRORS, RECORDINGS};
 use healhost_sandbox::settings::SandboxSettings;
 use healhost_sandbox::{Driver, Machine, PrivateSocket, Sandbox, Vmm, VmmChoice, shrink_baselines};
@@ -66,6 +68,69 @@ pub fn private(config: &Config, vmm: VmmChoice, machine: Machine) -> Result<Sand
     Ok(sandbox.with_image_builder(&sockets.image_builder))
 }
 
+/// Where a heal's VMs come from.
+pub struct Vms {
+    /// This host's. In a fleet it only keeps the images.
+    pub sandbox: Sandbox,
+    pub workers: Option<Workers>,
+}
+
+/// A fleet, and the terms on which this process uses it.
+pub struct Workers {
+    pub fleet: Fleet,
+    pub config: FleetConfig,
+    accepts_qemu: bool,
+}
+
+impl Workers {
+    pub fn need(&self, machine: Machine, labels: &[String]) -> Need {
+        Need {
+            machine,
+            labels: labels.to_vec(),
+            accepts_qemu: self.accepts_qemu,
+            baseline: String::new(),
+        }
+    }
+}
+
+impl Vms {
+    /// Those of a state directory.
+    pub async fn open(config: &Config, store: &Store, vmm: VmmChoice) -> Result<Self> {
+        let mut workers = None;
+        if healhost_fleet::is_set_up(store.root()) {
+            workers = Some(Workers {
+                fleet: Fleet::connect(store.root()).await?,
+                config: config.fleet,
+                accepts_qemu: vmm == VmmChoice::Qemu,
+            });
+        }
+        let own_vmm = if workers.is_some() {
+            config.sandbox.vmm
+        } else {
+            vmm
+        };
+        let sandbox = sandbox(config, store, own_vmm, config.machine())?;
+        Ok(Self { sandbox, workers })
+    }
+
+    /// Why VMs of that size, for a repository with those labels, could not run now even if nothing
+    /// else did.
+    pub fn shortage(&self, machine: Machine, labels: &[String]) -> Result<Option<String>> {
+        match &self.workers {
+            Some(workers) => workers.fleet.shortage(&workers.need(machine, labels)),
+            None if labels.is_empty() => Ok(None),
+            None => Ok(Some(
+                "the repository has `worker_labels`, and there is no fleet".into(),
+            )),
+        }
+    }
+
+    /// Why QEMU runs the VMs although nobody asked for it. It never does in a fleet.
+    pub fn fallback(&self) -> Option<&str> {
+        (self.sandbox.driver().fallback.as_deref()).filter(|_| self.workers.is_none())
+    }
+}
+
 /// The sandbox of a state directory, for guests of that size.
 pub fn sandbox(
     config: &Config,
@@ -88,6 +153,16 @@ pub fn sandbox(
             other.name()
         ))),
     }
+}
+
+/// `fallback` is why QEMU would run the VMs, although nobody asked for it.
+pub fn require_no_fallback(fallback: Option<&str>) -> Result<()> {
+    fallback.map_or(Ok(()), |why| {
+        Err(Error::InvalidInput(format!(
+            "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
+             is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
+        )))
+    })
 }
 
 /// The VMM that [`sandbox`] would use. Unless the directory is served, this needs no rights.

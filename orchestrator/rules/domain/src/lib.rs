@@ -4,6 +4,7 @@
 pub mod budget;
 pub mod downloads;
 pub mod fixer_input;
+pub mod fleet;
 mod heal_spec;
 pub mod health;
 pub mod intake;

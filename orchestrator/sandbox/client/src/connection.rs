@@ -1,39 +1,61 @@
 //! Calls to the daemon, and the leases on what they create.
 
 use crate::private::PrivateSocket;
-use healhost_base::{Error, Result};
-use healhost_sandbox_wire::{Call, Reply, Request, transport};
+use crate::remote::{Attachment, RemoteDaemon};
+use healhost_base::port::{Connection, Port};
+use healhost_base::{Context, Error, Result};
+use healhost_sandbox_wire::{Call, Outcome, Reply, Request, transport};
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use tokio::runtime::Handle;
 
 /// For a reply that needs no guest. The service may have to be started first.
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// How long dropping a lease waits. After that, the daemon finishes freeing it unobserved.
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A daemon on this host.
 #[derive(Debug, Clone)]
 pub enum Daemon {
     Service(Arc<Path>),
     Private(PrivateSocket),
 }
 
+/// Where calls go.
+#[derive(Debug, Clone)]
+pub enum Route {
+    Local(Daemon),
+    Remote(Arc<dyn RemoteDaemon>),
+}
+
 /// A resource in the daemon, which frees it when this is dropped or its process dies.
 #[derive(Debug)]
 pub struct Lease {
     pub token: String,
-    daemon: Daemon,
-    connection: UnixStream,
+    pub route: Route,
+    hold: Hold,
+}
+
+/// The connection whose end frees a resource.
+#[derive(Debug)]
+enum Hold {
+    Local(UnixStream),
+    /// The mutex only lets threads share the lease.
+    Remote {
+        _connection: Mutex<Connection>,
+    },
 }
 
 pub struct Answer {
     pub reply: Reply,
     lease: Option<Lease>,
-    file: Option<OwnedFd>,
+    pub file: Option<OwnedFd>,
+    relayed: Option<Attachment>,
 }
 
 impl Answer {
@@ -41,8 +63,20 @@ impl Answer {
         Ok((self.reply, self.lease.ok_or_else(Reply::unexpected)?))
     }
 
-    pub fn into_file(self) -> Result<OwnedFd> {
-        self.file.ok_or_else(Reply::unexpected)
+    pub fn into_connection(self) -> Result<Connection> {
+        match (self.file, self.relayed) {
+            (Some(file), _) => Ok(Box::new(adopt(file)?)),
+            (_, Some(Attachment::Connection(connection))) => Ok(connection),
+            _ => Err(Reply::unexpected()),
+        }
+    }
+
+    pub fn into_port(self) -> Result<Port> {
+        match (self.file, self.relayed) {
+            (Some(file), _) => Port::adopt(file.into()).context("listen to a VM"),
+            (_, Some(Attachment::Port(port))) => Ok(port),
+            _ => Err(Reply::unexpected()),
+        }
     }
 
     pub fn into_bool(self) -> Result<bool> {
@@ -53,36 +87,46 @@ impl Answer {
     }
 }
 
+/// Takes over a socket that the daemon has sent.
+pub fn adopt(socket: OwnedFd) -> Result<tokio::net::UnixStream> {
+    let socket = UnixStream::from(socket);
+    (socket.set_nonblocking(true))
+        .and_then(|()| tokio::net::UnixStream::from_std(socket))
+        .context("take a socket from the daemon")
+}
+
+/// A reply as it came, and the connection that it came on.
+type Received = (Outcome, Option<OwnedFd>, UnixStream);
+
 impl Daemon {
-    pub fn ask(&self, request: Request) -> Result<Answer> {
-        self.receive(self.send(None, request))
+    pub async fn exchange(&self, call: Call) -> Result<Received> {
+        let answered = async {
+            let connection = self.send(&call)?;
+            transport::readable(&connection).await?;
+            connection.set_nonblocking(false).and(Ok(connection))
+        };
+        self.receive(answered.await)
     }
 
-    fn send(&self, of: Option<String>, request: Request) -> io::Result<UnixStream> {
+    fn send(&self, call: &Call) -> io::Result<UnixStream> {
         let connection = match self {
             Self::Service(socket) => UnixStream::connect(socket)?,
             Self::Private(socket) => socket.connect()?,
         };
         connection.set_read_timeout(Some(TIMEOUT))?;
         connection.set_write_timeout(Some(TIMEOUT))?;
-        match transport::send(&connection, &Call { of, request }, None) {
+        match transport::send(&connection, call, None) {
             // The daemon refuses another user before reading, and its refusal can still be read.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
             _ => Ok(connection),
         }
     }
 
-    fn receive(&self, connection: io::Result<UnixStream>) -> Result<Answer> {
+    fn receive(&self, connection: io::Result<UnixStream>) -> Result<Received> {
         let unreachable = |cause| self.unreachable(&cause);
         let connection = connection.map_err(unreachable)?;
         let (outcome, file) = transport::receive(&connection).map_err(unreachable)?;
-        let (reply, token) = outcome?;
-        let lease = token.map(|token| Lease {
-            token,
-            daemon: self.clone(),
-            connection,
-        });
-        Ok(Answer { reply, lease, file })
+        Ok((outcome, file, connection))
     }
 
     fn unreachable(&self, cause: &io::Error) -> Error {
@@ -99,21 +143,66 @@ impl Daemon {
     }
 }
 
+impl Route {
+    /// For a request that is answered at once.
+    pub fn ask(&self, of: Option<String>, request: Request) -> Result<Answer> {
+        match self {
+            Self::Local(daemon) => self.answer(daemon.receive(daemon.send(&Call { of, request }))?),
+            // The relay's tasks go on meanwhile, on the runtime's other threads.
+            Self::Remote(_) => tokio::task::block_in_place(|| {
+                let answer =
+                    async { tokio::time::timeout(TIMEOUT, self.wait_for(of, request)).await };
+                Handle::current().block_on(answer).context("ask a worker")?
+            }),
+        }
+    }
+
+    pub async fn wait_for(&self, of: Option<String>, request: Request) -> Result<Answer> {
+        let call = Call { of, request };
+        let (reply, token, attachment) = match self {
+            Self::Local(daemon) => return self.answer(daemon.exchange(call).await?),
+            Self::Remote(daemon) => daemon.call(call).await?,
+        };
+        let (lease, relayed) = match (token, attachment) {
+            (Some(token), Attachment::Connection(connection)) => {
+                let _connection = Mutex::new(connection);
+                (Some(self.lease(token, Hold::Remote { _connection })), None)
+            }
+            (_, attachment) => (None, Some(attachment)),
+        };
+        Ok(Answer {
+            reply,
+            lease,
+            file: None,
+            relayed,
+        })
+    }
+
+    fn answer(&self, (outcome, file, connection): Received) -> Result<Answer> {
+        let (reply, token) = outcome?;
+        Ok(Answer {
+            reply,
+            lease: token.map(|token| self.lease(token, Hold::Local(connection))),
+            file,
+            relayed: None,
+        })
+    }
+
+    fn lease(&self, token: String, hold: Hold) -> Lease {
+        let route = self.clone();
+        Lease { token, route, hold }
+    }
+}
+
 impl Lease {
     /// For a request that is answered at once.
     pub fn ask(&self, request: Request) -> Result<Answer> {
-        let connection = self.daemon.send(Some(self.token.clone()), request);
-        self.daemon.receive(connection)
+        self.route.ask(Some(self.token.clone()), request)
     }
 
     /// For one that takes time. Dropping the future withdraws the request.
     pub async fn wait_for(&self, request: Request) -> Result<Answer> {
-        let answered = async {
-            let connection = self.daemon.send(Some(self.token.clone()), request)?;
-            transport::readable(&connection).await?;
-            connection.set_nonblocking(false).and(Ok(connection))
-        };
-        self.daemon.receive(answered.await)
+        self.route.wait_for(Some(self.token.clone()), request).await
     }
 }
 
@@ -121,8 +210,10 @@ impl Drop for Lease {
     /// The daemon closes its end once the resource is freed. Waiting for that means that a dropped
     /// VM has given back its memory before the next one starts.
     fn drop(&mut self) {
-        let _ = self.connection.shutdown(Shutdown::Write);
-        let _ = self.connection.set_read_timeout(Some(RELEASE_TIMEOUT));
-        let _ = self.connection.read_exact(&mut [0]);
+        if let Hold::Local(connection) = &mut self.hold {
+            let _ = connection.shutdown(Shutdown::Write);
+            let _ = connection.set_read_timeout(Some(RELEASE_TIMEOUT));
+            let _ = connection.read_exact(&mut [0]);
+        }
     }
 }

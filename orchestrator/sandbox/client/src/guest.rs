@@ -1,10 +1,10 @@
 //! The host's end of the guest protocol. It trusts no answer to be timely, small or well formed.
 
+use healhost_base::port::Connection;
 use healhost_base::{Context, Error, Result, random_bytes};
 use healhost_protocol::{Decoder, Exec, Exit, Frame, Reply, Request};
 use std::time::{Duration, SystemTime};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 
 const CHUNK: usize = 64 << 10;
 /// How long a guest may take over a request, beyond a command's own time limit.
@@ -22,13 +22,13 @@ pub type Sink<'a> = &'a mut (dyn FnMut(Stream, &[u8]) + Send);
 
 #[derive(Debug)]
 pub struct Guest {
-    stream: UnixStream,
+    stream: Connection,
     decoder: Decoder,
     timeout: Duration,
 }
 
 impl Guest {
-    pub fn new(stream: UnixStream) -> Self {
+    pub fn new(stream: Connection) -> Self {
         Self {
             stream,
             decoder: Decoder::default(),
@@ -162,11 +162,11 @@ mod tests {
 
     /// What a `get` of at most 10 bytes makes of a peer that sends `frames`, then nothing.
     async fn get_from(frames: &[Frame<Reply>]) -> String {
-        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        let (ours, mut theirs) = tokio::net::UnixStream::pair().unwrap();
         for frame in frames {
             theirs.write_all(&frame.encode().unwrap()).await.unwrap();
         }
-        let mut guest = Guest::new(ours);
+        let mut guest = Guest::new(Box::new(ours));
         guest.timeout = Duration::from_millis(100);
         guest.get("/file", 10).await.unwrap_err().to_string()
     }

@@ -1,10 +1,11 @@
-//! An image in use, and the building of one that is missing.
+//! An image in use, and the building or receiving of one that is missing.
 
 use crate::connection::Lease;
 use crate::private::PrivateSocket;
 use healhost_base::{Context, Error, Result};
 use healhost_sandbox_host::image::Manifest;
-use healhost_sandbox_wire::{BuildEvent, transport};
+use healhost_sandbox_wire::{BuildEvent, Reply, Request, transport};
+use std::fs::File;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
 
@@ -13,6 +14,23 @@ use tokio::net::UnixStream;
 pub struct Image {
     pub manifest: Manifest,
     pub(crate) lease: Lease,
+}
+
+impl Image {
+    pub fn read_artefact(&self, name: &str) -> Result<File> {
+        let answer = self.lease.ask(Request::ReadArtefact(name.to_owned()))?;
+        Ok(answer.file.ok_or_else(Reply::unexpected)?.into())
+    }
+}
+
+/// An image that the daemon is ready to take in.
+pub struct IncomingImage(pub(crate) Lease);
+
+impl IncomingImage {
+    /// Has the daemon read, check and keep the artefacts. The caller must write them meanwhile.
+    pub async fn store(&self) -> Result<()> {
+        self.0.wait_for(Request::StoreImage).await.map(drop)
+    }
 }
 
 /// Has the image builder build a built-in recipe. Dropping the future stops the build.

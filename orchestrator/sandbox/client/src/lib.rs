@@ -8,8 +8,9 @@
 //! Pool::order ─▶ Pool::take ─▶ Vm
 //! ```
 //!
-//! The daemon is either the sandbox service or a [`PrivateChild`]. Each value here stands for a
-//! resource in the daemon, which is freed when the value is dropped or this process dies.
+//! The daemon is either the sandbox service or a [`PrivateChild`], on this host or behind a
+//! [`Relay`]. Each value here stands for a resource in the daemon, which is freed when the value is
+//! dropped or this process dies.
 #![forbid(unsafe_code)]
 
 mod baseline;
@@ -19,6 +20,7 @@ mod guest;
 mod image;
 mod pool;
 mod private;
+mod remote;
 mod sandbox;
 mod vm;
 
@@ -32,8 +34,9 @@ pub use healhost_sandbox_host::{Driver, Vmm, VmmChoice, arch, program};
 pub use healhost_sandbox_wire::settings::{self, Machine};
 pub use healhost_sandbox_wire::transport::bind as bind_socket;
 pub use healhost_sandbox_wire::{Confinement, Edition};
-pub use image::Image;
+pub use image::{Image, IncomingImage};
 pub use pool::Pool;
 pub use private::{PrivateChild, PrivateSocket, daemon_command};
+pub use remote::{Attachment, Relay, RemoteDaemon};
 pub use sandbox::{Sandbox, shrink_baselines};
 pub use vm::Vm;

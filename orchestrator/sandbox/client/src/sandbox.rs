@@ -1,9 +1,10 @@
 //! A session with the daemon, from which images, baselines and VMs come.
 
 use crate::baseline::Lookup;
-use crate::connection::{Daemon, Lease};
+use crate::connection::{Answer, Daemon, Lease, Route};
 use crate::image::{self, Image};
 use crate::private::PrivateSocket;
+use crate::remote::{Relay, RemoteDaemon};
 use healhost_base::{Error, Result, Shrunk, sha256};
 use healhost_sandbox_host::Driver;
 use healhost_sandbox_host::image::{BuiltInName, is_storable};
@@ -17,6 +18,7 @@ use std::sync::Arc;
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     session: Arc<Lease>,
+    settings: Option<SandboxSettings>,
     machine: Machine,
     driver: Driver,
     fixer_command: Vec<String>,
@@ -26,7 +28,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// A session with the sandbox service at `socket`. The service's own settings hold.
     pub fn connect(socket: &Path, machine: Machine) -> Result<Self> {
-        Self::open(&Daemon::Service(socket.into()), None, machine)
+        Self::open(Daemon::Service(socket.into()), None, machine)
     }
 
     /// A session with a private daemon.
@@ -35,21 +37,55 @@ impl Sandbox {
         settings: SandboxSettings,
         machine: Machine,
     ) -> Result<Self> {
-        Self::open(&Daemon::Private(daemon.clone()), Some(settings), machine)
+        Self::open(Daemon::Private(daemon.clone()), Some(settings), machine)
     }
 
-    fn open(daemon: &Daemon, settings: Option<SandboxSettings>, machine: Machine) -> Result<Self> {
-        let answer = daemon.ask(Request::open(settings))?;
+    /// A session with another host's daemon, whose own settings hold.
+    pub async fn remote(daemon: Arc<dyn RemoteDaemon>, machine: Machine) -> Result<Self> {
+        let route = Route::Remote(daemon);
+        Self::of(
+            route.wait_for(None, Request::open(None)).await?,
+            None,
+            machine,
+        )
+    }
+
+    fn open(daemon: Daemon, settings: Option<SandboxSettings>, machine: Machine) -> Result<Self> {
+        let answer = Route::Local(daemon).ask(None, Request::open(settings))?;
+        Self::of(answer, settings, machine)
+    }
+
+    fn of(answer: Answer, settings: Option<SandboxSettings>, machine: Machine) -> Result<Self> {
         let (Reply::Session { driver, fixer }, session) = answer.into_lease()? else {
             return Err(Reply::unexpected());
         };
         Ok(Self {
             session: session.into(),
+            settings,
             machine,
             driver,
             fixer_command: fixer,
             image_builder: None,
         })
+    }
+
+    /// The name of the host whose daemon this is, unless that is this host.
+    pub fn worker(&self) -> Option<&str> {
+        match &self.session.route {
+            Route::Local(_) => None,
+            Route::Remote(daemon) => Some(daemon.name()),
+        }
+    }
+
+    /// Ends this session, and returns the means to offer its daemon to another host.
+    pub fn into_relay(self) -> Result<Relay> {
+        match self.session.route.clone() {
+            Route::Local(daemon) => Ok(Relay {
+                daemon,
+                settings: self.settings,
+            }),
+            Route::Remote(_) => Err(Error::Internal("a relay cannot be relayed".into())),
+        }
     }
 
     /// The same sandbox, which has missing images built by the process at `builder`.
@@ -164,7 +200,10 @@ pub fn shrink_baselines(socket: &Path, max_bytes: u64, is_dry_run: bool) -> Resu
         max_bytes,
         is_dry_run,
     };
-    match Daemon::Service(socket.into()).ask(request)?.reply {
+    match Route::Local(Daemon::Service(socket.into()))
+        .ask(None, request)?
+        .reply
+    {
         Reply::Shrunk(shrunk) => Ok(shrunk),
         _ => Err(Reply::unexpected()),
     }

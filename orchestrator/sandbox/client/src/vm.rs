@@ -2,14 +2,13 @@
 
 use crate::connection::Lease;
 use crate::guest::{Guest, Sink};
-use healhost_base::{Context, Error, Result, Stopwatch};
+use healhost_base::port::Port;
+use healhost_base::{Error, Result, Stopwatch};
 use healhost_protocol as protocol;
 use healhost_protocol::{Exec, Exit};
 use healhost_sandbox_wire::transport::in_time;
 use healhost_sandbox_wire::{Confinement, Diagnosis, Reply, Request};
-use std::net::TcpListener;
 use std::time::Duration;
-use tokio::net::UnixStream;
 
 /// A VM whose agent has answered. Dropping it kills the VMM and frees all that it held.
 #[derive(Debug)]
@@ -36,7 +35,7 @@ impl Vm {
     ) -> Result<Self> {
         stopwatch.lap("host");
         let answered = in_time("start", async {
-            let mut guest = Guest::new(connect(&vmm).await?);
+            let mut guest = Guest::new(vmm.wait_for(Request::Connect).await?.into_connection()?);
             stopwatch.lap("vmm");
             guest.reset().await?;
             if start == Start::Boot {
@@ -124,8 +123,8 @@ impl Vm {
     }
 
     /// A listener that this VM alone can reach, on its gateway's address.
-    pub fn open_port(&self, port: u16) -> Result<TcpListener> {
-        Ok(self.vmm.ask(Request::OpenPort(port))?.into_file()?.into())
+    pub fn open_port(&self, port: u16) -> Result<Port> {
+        self.vmm.ask(Request::OpenPort(port))?.into_port()
     }
 
     /// What the kernel says of the VMM's process.
@@ -159,15 +158,6 @@ impl Vm {
     async fn explain<T>(&self, result: Result<T>) -> Result<T> {
         explain(&self.vmm, &self.id, result).await
     }
-}
-
-/// Starts the guest, and returns the stream to its agent.
-async fn connect(vmm: &Lease) -> Result<UnixStream> {
-    let file = vmm.wait_for(Request::Connect).await?.into_file()?;
-    let stream = std::os::unix::net::UnixStream::from(file);
-    (stream.set_nonblocking(true))
-        .and_then(|()| UnixStream::from_std(stream))
-        .context("take a guest's channel")
 }
 
 /// Adds to a fault what the daemon knows of its cause.

@@ -1,6 +1,7 @@
 //! Carries out requests, and keeps the resources that clients hold.
 
 use crate::agent::{self, Agent};
+use crate::incoming::IncomingImage;
 use crate::session::{Baseline, Draft, Lookup, Session, VmProcess};
 use crate::vmm::{Start, cgroup};
 use healhost_base::{Context, Error, Result, Store};
@@ -10,6 +11,7 @@ use healhost_sandbox_wire::settings::SandboxSettings;
 use healhost_sandbox_wire::transport::in_time;
 use healhost_sandbox_wire::{Call, Reply, Request};
 use std::collections::HashMap;
+use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -50,6 +52,7 @@ pub struct Handler {
 pub enum Resource {
     Session(Arc<Session>),
     Image(Source),
+    IncomingImage(IncomingImage),
     Draft(Source, Draft),
     Baseline(Source, Baseline),
     Vm(Box<tokio::sync::Mutex<VmProcess>>),
@@ -146,6 +149,10 @@ impl Handler {
             None => self.of_daemon(request),
             Some(Resource::Session(session)) => of_session(session, request).await,
             Some(Resource::Image(source)) => of_image(source, request).await,
+            Some(Resource::IncomingImage(image)) => match request {
+                Request::StoreImage => image.store().and(Ok(Reply::Done.into())),
+                _ => Err(misdirected()),
+            },
             Some(Resource::Draft(source, draft)) => self.of_draft(source, draft, request).await,
             Some(Resource::Baseline(source, baseline)) => {
                 self.of_baseline(source, baseline, request)
@@ -249,26 +256,34 @@ async fn of_session(session: &Arc<Session>, request: Request) -> Result<Response
             let reply = Reply::Image(source.image.manifest.clone());
             Response::creating(Resource::Image(source), reply)
         }
+        Request::ReceiveImage(manifest) => {
+            let (image, sink) = IncomingImage::new(&session.store, manifest)?;
+            Response {
+                created: Some(Resource::IncomingImage(image)),
+                ..Response::with_file(sink)
+            }
+        }
         _ => return Err(misdirected()),
     })
 }
 
 async fn of_image(source: &Source, request: Request) -> Result<Response> {
-    let Request::LookUp {
-        machine,
-        content,
-        unfit,
-    } = request
-    else {
-        return Err(misdirected());
-    };
     let Source { session, image } = source;
-    let found = session.look_up(image, machine, &content, unfit).await?;
-    Ok(match found {
-        Lookup::Cached(baseline) => Response::with_baseline(source, baseline),
-        Lookup::Missing(draft) => {
-            Response::creating(Resource::Draft(source.clone(), draft), Reply::Done)
+    Ok(match request {
+        Request::ReadArtefact(name) => {
+            Response::with_file(File::open(image.file(&name)).context("open an artefact")?)
         }
+        Request::LookUp {
+            machine,
+            content,
+            unfit,
+        } => match session.look_up(image, machine, &content, unfit).await? {
+            Lookup::Cached(baseline) => Response::with_baseline(source, baseline),
+            Lookup::Missing(draft) => {
+                Response::creating(Resource::Draft(source.clone(), draft), Reply::Done)
+            }
+        },
+        _ => return Err(misdirected()),
     })
 }
 

@@ -13,6 +13,7 @@ mod agent;
 mod config;
 mod disk;
 mod handler;
+mod incoming;
 mod network;
 mod scratch;
 mod server;

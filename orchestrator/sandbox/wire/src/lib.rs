@@ -8,4 +8,5 @@ pub mod transport;
 
 pub use message::{
     BaselineInfo, BuildEvent, Call, Confinement, Diagnosis, Edition, Outcome, Reply, Request,
+    VERSION,
 };

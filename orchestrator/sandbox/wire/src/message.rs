@@ -7,14 +7,14 @@
 use crate::settings::{Machine, SandboxSettings};
 use healhost_base::{Error, Result, Shrunk};
 use healhost_sandbox_host::Driver;
-use healhost_sandbox_host::image::{Manifest, is_storable, is_word};
+use healhost_sandbox_host::image::{ARTEFACTS, Manifest, is_storable, is_word};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// Raise the last number when this protocol changes, or what the host sends the guest's programs:
 /// those come from the daemon.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
 const MAX_LABEL: usize = 64 << 10;
 const MAX_NAME: usize = 128;
 /// The jailer's limit.
@@ -49,7 +49,13 @@ pub enum Request {
     PeakMemory,
     HasImage(String),
     OpenImage(String),
+    /// Answered with a socket, to which the caller writes the artefacts in the order of their names.
+    ReceiveImage(Manifest),
+    // Of an image that is being received.
+    StoreImage,
     // Of an image.
+    /// Answered with the file, for reading.
+    ReadArtefact(String),
     LookUp {
         machine: Machine,
         content: String,
@@ -202,6 +208,12 @@ impl Request {
             Self::HasImage(name) | Self::OpenImage(name) => {
                 (name.len() > MAX_NAME || !is_storable(name)).then_some("that name for an image")
             }
+            Self::ReceiveImage(manifest) => {
+                (!manifest.has_usable_artefacts()).then_some("an image with those artefacts")
+            }
+            Self::ReadArtefact(name) => {
+                (!ARTEFACTS.contains(&name.as_str())).then_some("that name for an artefact")
+            }
             Self::Boot(id) | Self::BootTemplate(id) | Self::Restore(id) | Self::RestoreBare(id) => {
                 (id.len() > MAX_ID || !is_word(id, "-")).then_some("that id for a VM")
             }
@@ -215,6 +227,7 @@ impl Request {
             Self::OpenPort(port) => (*port < 1024).then_some("a port below 1024"),
             Self::Shrink { .. }
             | Self::Digests
+            | Self::StoreImage
             | Self::Seal { .. }
             | Self::RestoreFailed { .. }
             | Self::RestoreWorked
@@ -252,6 +265,8 @@ mod tests {
             json!({"look_up": {"machine": machine, "content": "", "unfit": null}})
         };
         let label = "x".repeat(MAX_LABEL + 1);
+        let empty_image =
+            json!({"format": 1, "name": "a", "built_at": 0, "env": {}, "artefacts": {}});
         for (request, reason) in [
             (json!({"run": ["sh"]}), "does not know"),
             (
@@ -265,6 +280,8 @@ mod tests {
             ),
             (json!({"restore_bare": "a/../b"}), "id for a VM"),
             (json!({"open_image": "../keys"}), "name for an image"),
+            (json!({"read_artefact": "../keys"}), "name for an artefact"),
+            (json!({"receive_image": empty_image}), "those artefacts"),
             (json!({"restore": "a/../b"}), "id for a VM"),
             (json!({"boot": "--daemonize"}), "id for a VM"),
             (json!({"boot_template": "a,b=c"}), "id for a VM"),

@@ -148,6 +148,7 @@ async fn output_is_scrubbed_and_a_fixers_is_not_for_readers() {
             id: role.into(),
             role: role.into(),
             vmm: "qemu".into(),
+            worker: None,
             start: "restore".into(),
             ready_ms: 1,
             started_at: None,

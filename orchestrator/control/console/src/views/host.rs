@@ -6,7 +6,7 @@ use super::parts::{
     badge, card, heal_link, notice, number, repo_href, sentence, table, text, time,
 };
 use healhost_controller::api::Trends;
-use healhost_controller::observe::Status;
+use healhost_controller::observe::{FleetStatus, Status};
 use maud::{Markup, html};
 
 const MIB: u64 = 1 << 20;
@@ -32,6 +32,7 @@ pub fn page(viewer: &Viewer, status: &Status, trends: &Trends) -> Markup {
         @for (tone, clause) in troubles(status) { (notice(tone, sentence(&clause))) }
         dl.tiles { @for (name, value) in tiles { div { dt { (name) } dd { (value) } } } }
         (card("Queue", queue(status)))
+        @if let Some(fleet) = &status.fleet { (card("Workers", workers(fleet))) }
         div.columns {
             (card("Outcomes", charts::outcomes(&days)))
             (card("Spend", html! { (ceilings(status)) (charts::tokens(&days)) }))
@@ -130,6 +131,43 @@ fn queue(status: &Status) -> Markup {
         }
     };
     table(&["Repository", "State", "Since"], rows)
+}
+
+fn workers(fleet: &FleetStatus) -> Markup {
+    if let Some(why) = &fleet.error {
+        return notice("bad", sentence(why));
+    } else if fleet.workers.is_empty() {
+        return html! { p.faint { "No worker is enrolled." } };
+    }
+    let rows = html! {
+        @for worker in &fleet.workers {
+            tr {
+                td.tight { b { (worker.name) } }
+                td.tight { (badge(worker.state.name())) }
+                td { (worker.labels.join(", ")) }
+                @if let Some((version, vmm)) = worker.version.as_ref().zip(worker.vmm.as_ref()) {
+                    td.tight { (worker.jobs) }
+                    td.tight { (worker.free_vcpus) " of " (worker.vcpus) }
+                    td.tight { (number(worker.free_memory_mib)) " of " (number(worker.memory_mib)) }
+                    td.tight.faint { (text(version)) ", " (text(vmm)) }
+                } @else {
+                    td.faint colspan="4" { "It has not reported lately." }
+                }
+            }
+        }
+    };
+    table(
+        &[
+            "Worker",
+            "State",
+            "Labels",
+            "Jobs",
+            "Free CPUs",
+            "Free MiB",
+            "Runs",
+        ],
+        rows,
+    )
 }
 
 fn ceilings(status: &Status) -> Markup {

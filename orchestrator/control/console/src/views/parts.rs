@@ -34,9 +34,14 @@ pub fn sentence(clause: &str) -> Markup {
 /// An outcome, or the state of a heal, an incident or an offer.
 pub fn badge(state: &str) -> Markup {
     let tone = match state {
-        "healed" | "green" | "approved" | "pushed" | "open" | "added" | "merged" => "good",
-        "needs-human" | "awaiting" | "waiting" | "flaky" | "paused" | "conflict" => "warn",
+        "healed" | "green" | "approved" | "pushed" | "open" | "added" | "merged" | "ready" => {
+            "good"
+        }
+        "needs-human" | "awaiting" | "waiting" | "flaky" | "paused" | "conflict" | "stopping" => {
+            "warn"
+        }
         "red" | "error" | "rejected" | "unverified" | "no-fix" | "failed" | "reverted" => "bad",
+        "silent" | "other-version" => "bad",
         "running" => "live",
         _ => "plain",
     };

@@ -80,8 +80,11 @@ impl Rig {
         let _runtime = self.runtime.enter();
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let server = Server::start(listener, self.queries.clone(), &self.queries.secrets());
-        let server = server.unwrap();
+        let server = Server::start(
+            healhost_base::port::Port::adopt(listener).unwrap(),
+            self.queries.clone(),
+            &self.queries.secrets(),
+        );
         Step { server, url }
     }
 }

@@ -36,7 +36,7 @@ pub use pauses::Pauses;
 pub use repos::{IncidentSummary, RepoDetails, RepoSummary};
 pub use steering::{Answer, Steered, Verdict};
 
-use crate::observe::{Metrics, Status};
+use crate::observe::{FleetStatus, Metrics, Status};
 use crate::stats::Stats;
 use crate::triage::{Triage, TriagePull};
 use caller::Audience;
@@ -160,7 +160,9 @@ pub struct Controller<'a> {
 
 impl Controller<'_> {
     async fn status(&self) -> Result<Status> {
-        Status::of_directory(self.config, self.root)
+        let mut status = Status::of_directory(self.config, self.root)?;
+        status.fleet = FleetStatus::of(self.root).await;
+        Ok(status)
     }
 
     async fn metrics(&self) -> Result<Metrics> {

@@ -5,6 +5,7 @@
 
 mod finding;
 pub mod firecracker;
+mod fleet;
 mod host;
 mod images;
 mod keys;
@@ -74,6 +75,10 @@ pub async fn examine(
         lost.map(|why| Finding::failure("configuration", why, "then run `sudo healhost reload`")),
     );
     findings.extend(site.ledger());
+    if site.has_rights() && healhost_fleet::is_set_up(root) {
+        progress.begin("doctor", "asking the broker");
+        findings.extend(fleet::examine(config, root).await);
+    }
     progress.begin("doctor", "asking the model's provider");
     findings.extend(model::examine(config).await);
     findings
@@ -131,6 +136,11 @@ impl<'a> Site<'a> {
             Ok(sandbox) => sandbox,
             Err(why) => return (vec![sandbox::unusable(self, &why), room], None),
         };
+        if healhost_fleet::is_set_up(self.root) {
+            // Its VMs run on workers, so only its images matter.
+            let (images, _) = images::open(self, &sandbox, true).await;
+            return ([room].into_iter().chain(images).collect(), None);
+        }
         let mut findings = vec![sandbox::driver(sandbox.driver()), room];
         if !may_probe {
             findings.extend(images::look_for(self));

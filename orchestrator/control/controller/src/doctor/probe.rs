@@ -1,6 +1,7 @@
 //! Boots, snapshots and restores a small VM, as a heal would, and looks out from inside it.
 
 use super::{Finding, room, sandbox};
+use healhost_base::port::Port;
 use healhost_base::{Context, Error, Result, Store, random_id};
 use healhost_config::Config;
 use healhost_protocol::layout::{GATEWAY, WORK};
@@ -11,7 +12,6 @@ use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::time::Instant;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpListener;
 
 pub const MACHINE: Machine = Machine {
     vcpus: 1,
@@ -103,10 +103,7 @@ async fn probe(sandbox: &Sandbox, image: &Image) -> Result<Vec<Finding>> {
 }
 
 async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation> {
-    let listener = vm.open_port(OPEN_PORT)?;
-    let listener = (listener.set_nonblocking(true))
-        .and_then(|()| TcpListener::from_std(listener))
-        .context("listen to the probe VM")?;
+    let port = vm.open_port(OPEN_PORT)?;
     let gateway = GATEWAY.to_string();
     let elsewhere = ELSEWHERE.to_string();
     let open = OPEN_PORT.to_string();
@@ -132,7 +129,7 @@ async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation
     let mut keep = |_, bytes: &[u8]| output.extend_from_slice(bytes);
     tokio::select! {
         ran = vm.run(exec, &mut keep) => drop(ran?),
-        Err(why) = answer(&listener, &word) => return Err(why).context("answer the probe VM"),
+        Err(why) = answer(port, &word) => return Err(why).context("answer the probe VM"),
     }
     Ok(Observation {
         during: before..=now(),
@@ -142,9 +139,9 @@ async fn observe(vm: &mut Vm, image: &Image, word: String) -> Result<Observation
     })
 }
 
-async fn answer(listener: &TcpListener, word: &str) -> std::io::Result<Infallible> {
+async fn answer(mut port: Port, word: &str) -> std::io::Result<Infallible> {
     loop {
-        let (mut stream, _) = listener.accept().await?;
+        let mut stream = port.accept().await;
         stream.write_all(format!("{word}\n").as_bytes()).await?;
     }
 }

@@ -1,5 +1,6 @@
 //! `GET /metrics`. Connections have tasks of their own, and ask `serve`'s task, which has the ledger.
 
+use super::FleetStatus;
 use super::Status;
 use super::exposition::{CONTENT_TYPE, Metrics};
 use crate::live::Live;
@@ -9,6 +10,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use bytes::Bytes;
+use healhost_base::port::Port;
 use healhost_base::{Error, Result};
 use healhost_config::{Config, TelemetryConfig};
 use healhost_ledger::StateDir;
@@ -64,7 +66,7 @@ impl Exporter {
         Ok(Some(Self {
             address,
             scrapes: Mutex::new(scrapes),
-            _listener: listener::spawn(socket, MAX_CONNECTIONS, serve),
+            _listener: listener::spawn(Port::Socket(socket), MAX_CONNECTIONS, serve),
         }))
     }
 
@@ -82,8 +84,10 @@ impl Exporter {
         let mut scrapes = self.scrapes.lock().await;
         let mut waiting = Vec::new();
         while scrapes.recv_many(&mut waiting, MAX_CONNECTIONS).await > 0 {
+            let fleet = FleetStatus::of(state.store.root()).await;
             let began = Instant::now();
-            let status = Status::of(config, state, Some(&live.borrow()));
+            let mut status = Status::of(config, state, Some(&live.borrow()));
+            status.fleet = fleet;
             let text = Bytes::from(Metrics::of(&status).to_string());
             for scrape in waiting.drain(..) {
                 // Its client may have left.

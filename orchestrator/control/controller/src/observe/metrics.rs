@@ -1,10 +1,12 @@
 //! The status as Prometheus metrics. `docs/guides/monitoring.md` lists them.
 //!
-//! A label holds a word of this program's or the name of a watched repository, and nothing else.
+//! A label holds a word of this program's or the name of a watched repository or an enrolled
+//! worker, and nothing else.
 
 use super::exposition::Metrics;
-use super::status::{Backlog, RepoStatus, Status, Time, cost_of};
+use super::status::{Backlog, FleetStatus, RepoStatus, Status, Time, cost_of};
 use healhost_domain::{Outcome, State};
+use healhost_fleet::{WorkerState, WorkerStatus};
 use healhost_ledger::db::figures::{START_BOUNDS_MS, Tally};
 
 const ROLES: [&str; 4] = ["prepare", "reproduce", "fix", "verify"];
@@ -24,6 +26,9 @@ impl Metrics {
         let mut metrics = Self::default();
         metrics.add_host(status);
         metrics.add_serve(status);
+        if let Some(fleet) = &status.fleet {
+            metrics.add_fleet(fleet);
+        }
         // What is unknown is left out. A counter that fell to zero would be counted again.
         if status.ledger_error.is_none() {
             metrics.add_work(status);
@@ -90,6 +95,39 @@ impl Metrics {
         for repo in &status.repos {
             failed.add(&[("repo", &repo.name)], repo.poll_error.is_some());
         }
+    }
+
+    fn add_fleet(&mut self, fleet: &FleetStatus) {
+        (self.gauge("fleet_broker_up", "Whether the broker could be asked."))
+            .set(fleet.error.is_none());
+        let states = self.gauge("worker_state", "Whether the worker is in that state.");
+        for worker in &fleet.workers {
+            for state in WorkerState::ALL {
+                let labels = [("worker", &*worker.name), ("state", state.name())];
+                states.add(&labels, worker.state == state);
+            }
+        }
+        let mut figure = |name, help, value: fn(&WorkerStatus) -> u64| {
+            let family = self.gauge(name, help);
+            for worker in &fleet.workers {
+                family.add(&[("worker", &worker.name)], value(worker));
+            }
+        };
+        figure("worker_jobs", "The jobs that it runs.", |it| it.jobs.into());
+        figure("worker_vcpus", "The CPUs that it offers.", |it| {
+            it.vcpus.into()
+        });
+        figure("worker_free_vcpus", "Those that no job has.", |it| {
+            it.free_vcpus.into()
+        });
+        figure("worker_memory_bytes", "The memory that it offers.", |it| {
+            it.memory_mib << 20
+        });
+        figure(
+            "worker_free_memory_bytes",
+            "What no job has of that.",
+            |it| it.free_memory_mib << 20,
+        );
     }
 
     fn add_work(&mut self, status: &Status) {

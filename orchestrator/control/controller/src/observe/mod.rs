@@ -18,6 +18,7 @@ mod tests;
 pub use collector::export_trace;
 pub use exporter::Exporter;
 pub use exposition::Metrics;
-pub use status::{Backlog, RepoStatus, Status, Time};
+pub use healhost_fleet::{WorkerState, WorkerStatus};
+pub use status::{Backlog, FleetStatus, RepoStatus, Status, Time};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,11 @@
-//! The host at one moment. It is read without the network, and records nothing.
+//! The host at one moment. Reading it records nothing, and asks no other host but a fleet's broker.
 //!
 //! `status --json` prints these types.
 
+mod fleet;
 mod repo;
 
+pub use fleet::FleetStatus;
 pub use repo::{Backlog, RepoStatus};
 
 use super::VERSION;
@@ -40,6 +42,8 @@ pub struct Status {
     /// Why one more heal would wait for memory or disk.
     pub shortage: Option<String>,
     pub disks: Vec<Disk>,
+    /// Absent unless there is one.
+    pub fleet: Option<FleetStatus>,
     /// With this, all that comes from the ledger is unknown.
     pub ledger_error: Option<String>,
     /// A clause on the pause of every repository.

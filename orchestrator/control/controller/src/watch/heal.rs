@@ -15,7 +15,8 @@ use healhost_git::mirror::Source;
 use healhost_ledger::Record;
 use healhost_ledger::db::CANCEL;
 use healhost_pipeline::heal::{Carried, EXCERPT_CHARS, Request, SavedPatch, Watched, heal};
-use healhost_sandbox::{Machine, Sandbox};
+use healhost_pipeline::sandbox::Vms;
+use healhost_sandbox::Machine;
 use std::time::Duration;
 use tracing::Instrument;
 
@@ -33,13 +34,17 @@ impl Watcher<'_> {
             let slot = self.slot().await?;
             let store = &self.state.store;
             let machine = self.largest_machine(repo, Some(&waiting));
-            if let Some(why) = crate::capacity::reserve(self.config, store, &slot, machine).await? {
+            // A sandbox or a fleet that is down must not use up the incident's attempt.
+            let vms = self.vms().await?;
+            let shortage = match vms.shortage(machine, &repo.worker_labels)? {
+                None => crate::capacity::reserve(self.config, store, &slot, machine).await?,
+                shortage => shortage,
+            };
+            if let Some(why) = shortage {
                 let line = format!("{}: waiting, since {why}", repo.name);
                 tracing::warn!(repo = repo.name, "{line}");
                 return Ok(false);
             }
-            // A sandbox that is down must not use up the incident's attempt.
-            let sandbox = self.sandbox()?;
             let survey = self.survey(repo, Scope::Only(&waiting.head.commit)).await?;
             let id = random_id()?;
             let source = self.forge(repo).source(&repo.name, Access::Read).await?;
@@ -61,12 +66,8 @@ impl Watcher<'_> {
             let Some(incident) = admitted else { continue };
             self.announce(repo).await;
             let heal = async {
-                self.run_in(
-                    &sandbox,
-                    id,
-                    &self.request_for(repo, source, &incident).await?,
-                )
-                .await
+                self.run_in(&vms, id, &self.request_for(repo, source, &incident).await?)
+                    .await
             };
             let healed = heal.await;
             let unstarted = "it did not start";
@@ -229,24 +230,15 @@ impl Watcher<'_> {
 
     /// The caller has a slot.
     pub(super) async fn run(&self, id: String, request: &Request) -> Result<Record> {
-        self.run_in(&self.sandbox()?, id, request).await
+        self.run_in(&self.vms().await?, id, request).await
     }
 
-    async fn run_in(&self, sandbox: &Sandbox, id: String, request: &Request) -> Result<Record> {
+    async fn run_in(&self, vms: &Vms, id: String, request: &Request) -> Result<Record> {
         let _healing = self.healing.lock().await;
         let span = tracing::error_span!("heal", heal = id);
-        let sandbox = sandbox.with_machine(request.machine);
         let mut interrupt = Interrupt::listen()?;
         let heal = async {
-            let record = heal(
-                id,
-                request,
-                self.state,
-                sandbox,
-                self.progress,
-                &mut interrupt,
-            )
-            .await?;
+            let record = heal(id, request, self.state, vms, self.progress, &mut interrupt).await?;
             match record.outcome.zip(record.reason.as_ref()) {
                 Some((Outcome::Error, reason)) => tracing::error!("ended error: {reason}"),
                 Some((outcome, reason)) => tracing::info!("ended {}: {reason}", outcome.name()),

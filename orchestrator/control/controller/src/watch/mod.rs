@@ -65,7 +65,7 @@ use healhost_domain::watch::{Host, RepoState, Survey};
 use healhost_forge::Forge;
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
-use healhost_sandbox::{Driver, Sandbox};
+use healhost_pipeline::sandbox::{Vms, require_no_fallback};
 use publish::Publisher;
 use records::Records;
 use std::cell::OnceCell;
@@ -201,10 +201,10 @@ impl<'a> Watcher<'a> {
 
     /// Fails early on a problem that would otherwise fail a heal, and use up its head's attempt.
     pub fn require_readiness(&self) -> Result<()> {
-        require_no_fallback(&healhost_pipeline::sandbox::driver(
-            self.config,
-            &self.state.store,
-        )?)?;
+        let driver = healhost_pipeline::sandbox::driver(self.config, &self.state.store)?;
+        if !healhost_fleet::is_set_up(self.state.store.root()) {
+            require_no_fallback(driver.fallback.as_deref())?;
+        }
         self.require_fixers()?;
         self.require_queries_and_reviewer()
     }
@@ -223,15 +223,9 @@ impl<'a> Watcher<'a> {
         (self.watched().find_map(broken)).map_or(Ok(()), |why| Err(Error::InvalidInput(why)))
     }
 
-    fn sandbox(&self) -> Result<Sandbox> {
-        let config = self.config;
-        let sandbox = healhost_pipeline::sandbox::sandbox(
-            config,
-            &self.state.store,
-            config.sandbox.vmm,
-            config.machine(),
-        )?;
-        require_no_fallback(sandbox.driver()).and(Ok(sandbox))
+    async fn vms(&self) -> Result<Vms> {
+        let vms = Vms::open(self.config, &self.state.store, self.config.sandbox.vmm).await?;
+        require_no_fallback(vms.fallback()).and(Ok(vms))
     }
 
     async fn survey(&self, repo: &Repo, scope: Scope<'_>) -> Result<Survey> {
@@ -340,15 +334,6 @@ impl<'a> Watcher<'a> {
 /// The name of a repository's claim of some `kind`. Its lease is the kind `repo`.
 fn claim_name(kind: &str, repo: &str) -> String {
     format!("{kind}-{}", &sha256(repo.to_lowercase().as_bytes())[..32])
-}
-
-fn require_no_fallback(driver: &Driver) -> Result<()> {
-    driver.fallback.as_ref().map_or(Ok(()), |why| {
-        Err(Error::InvalidInput(format!(
-            "cannot use Firecracker, since {why}; nothing unattended falls back to QEMU, which \
-             is not a production boundary, unless the configuration has `sandbox.vmm = \"qemu\"`"
-        )))
-    })
 }
 
 fn open_forges(config: &Config, cache: Option<&Path>, may_write: bool) -> Result<Forges> {

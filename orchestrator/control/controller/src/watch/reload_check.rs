@@ -28,10 +28,10 @@ impl Watcher<'_> {
             load_policy(policy)?;
         }
         Rules::new(&config.gateway, &[])?;
-        match self.sandbox() {
-            // A stolen key must be replaceable while the sandbox is down.
+        match self.vms().await {
+            // A stolen key must be replaceable while the sandbox or the broker is down.
             Err(Error::Internal(_)) => {}
-            sandbox => self.require_images(&sandbox?).await?,
+            vms => self.require_images(&vms?.sandbox).await?,
         }
         if let Some(key) = &config.publish.signing_key_file {
             require_signing_key(key).await?;

@@ -67,7 +67,12 @@ impl Rig {
         let _inside = RUNTIME.enter();
         Self {
             address: listener.local_addr().unwrap(),
-            gateway: Gateway::start(listener, rules.into(), recorder).unwrap(),
+            gateway: Gateway::start(
+                healhost_base::port::Port::adopt(listener).unwrap(),
+                rules.into(),
+                recorder,
+            )
+            .unwrap(),
             directory,
         }
     }

@@ -5,8 +5,8 @@
 use super::lfs::Cache;
 use crate::upload::{ADVERTISE, UPLOAD, Upload, forward};
 use bytes::Bytes;
+use healhost_base::port::{Connection, Port};
 use healhost_base::text::one_line;
-use healhost_base::{Context, Result};
 use healhost_gate::lfs_pointer::Pointer;
 use healhost_net::listener;
 use healhost_protocol::layout::GATEWAY;
@@ -21,7 +21,6 @@ use std::convert::Infallible;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
-use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 pub const PORT: u16 = 8418;
@@ -61,16 +60,15 @@ struct Shared {
 }
 
 impl Server {
-    pub fn start(listener: std::net::TcpListener, served: &[Arc<Cache>]) -> Result<Self> {
-        let listener = listener::adopt(listener).context("serve the mirror")?;
+    pub fn start(port: Port, served: &[Arc<Cache>]) -> Self {
         let shared = Arc::new(Shared {
             served: served.to_vec(),
             refused: Mutex::default(),
         });
         let for_connections = shared.clone();
         let serve = move |socket| serve(socket, for_connections.clone());
-        let _listener = listener::spawn(listener, MAX_CONNECTIONS, serve);
-        Ok(Self { shared, _listener })
+        let _listener = listener::spawn(port, MAX_CONNECTIONS, serve);
+        Self { shared, _listener }
     }
 
     /// The first requests that were refused, each as its method and target.
@@ -83,7 +81,7 @@ impl Server {
     }
 }
 
-async fn serve(socket: TcpStream, shared: Arc<Shared>) {
+async fn serve(socket: Connection, shared: Arc<Shared>) {
     // The connection owns its git processes, so that they end with it.
     let uploads = Mutex::new(JoinSet::new());
     let service = service_fn(|request| respond(request, &shared, &uploads));

@@ -1,6 +1,9 @@
 -- What programs read of an event, as JSON. `detail` is for people. The event's hash covers both.
 ALTER TABLE events ADD COLUMN payload TEXT;
 
+-- The worker that ran it, in a fleet.
+ALTER TABLE vms ADD COLUMN worker TEXT;
+
 -- The payloads of events from before that column, whose hashes cannot change. The signed head has
 -- a digest of these rows and of the migrated attempts.
 CREATE TABLE migrated_payloads (

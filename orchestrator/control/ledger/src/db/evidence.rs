@@ -8,13 +8,14 @@ impl Ledger {
     pub fn add_vm(&self, heal: &str, vm: &VmRecord) -> Result<()> {
         self.write(|transaction| {
             transaction.execute(
-                "INSERT INTO vms (id, heal, role, vmm, start, ready_ms, started_at) \
-                 VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO vms (id, heal, role, vmm, worker, start, ready_ms, started_at) \
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     vm.id,
                     heal,
                     vm.role,
                     vm.vmm,
+                    vm.worker,
                     vm.start,
                     vm.ready_ms,
                     vm.started_at

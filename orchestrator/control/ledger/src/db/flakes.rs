@@ -87,6 +87,7 @@ mod tests {
             id: healhost_base::random_id().unwrap(),
             role: "verify".into(),
             vmm: "qemu".into(),
+            worker: None,
             start: "restore".into(),
             ready_ms: 1,
             started_at: None,

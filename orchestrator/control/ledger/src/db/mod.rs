@@ -8,6 +8,7 @@ mod fetches;
 pub mod figures;
 mod fixer_health;
 mod flakes;
+mod fleet;
 pub mod history;
 mod host;
 pub mod migrate;
@@ -30,6 +31,7 @@ pub(crate) mod witness;
 
 pub use failed_tests::FailedTests;
 pub use fixer_health::FixerHealth;
+pub use fleet::WORKER;
 pub use payload::Payload;
 pub use prune::{Pruned, Retention};
 pub use record::{REPLAY, Record, Replayed, RunRecord, VmRecord, unknown};

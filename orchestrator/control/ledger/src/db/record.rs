@@ -62,6 +62,9 @@ pub struct VmRecord {
     pub id: String,
     pub role: String,
     pub vmm: String,
+    /// The worker that ran it, in a fleet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     pub start: String,
     pub ready_ms: i64,
     pub started_at: Option<String>,
@@ -254,6 +257,7 @@ impl Ledger {
                     id: row.get("id")?,
                     role: row.get("role")?,
                     vmm: row.get("vmm")?,
+                    worker: row.get("worker")?,
                     start: row.get("start")?,
                     ready_ms: row.get("ready_ms")?,
                     started_at: row.get("started_at")?,

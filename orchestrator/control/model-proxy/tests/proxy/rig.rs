@@ -69,7 +69,14 @@ impl Setup {
             self.backend().unwrap().unwrap(),
         );
         let dialect = backend.dialect();
-        let proxy = Proxy::start(listener, backend.into(), root, heal, self.allowance).unwrap();
+        let proxy = Proxy::start(
+            healhost_base::port::Port::adopt(listener).unwrap(),
+            backend.into(),
+            root,
+            heal,
+            self.allowance,
+        )
+        .unwrap();
         let token = proxy.token().to_owned();
         (
             proxy,

@@ -2,21 +2,20 @@
 //!
 //! Bad input is found before the heal is admitted, so it leaves nothing in the ledger.
 
-use super::job::Backend;
 use super::vm::VmHost;
 use super::{Finished, Heal, Input, Request, Setting, Step, Stop};
 use crate::fixer::Model;
 use crate::progress::Progress;
 use crate::review::Reviewer;
+use crate::sandbox::Vms;
 use futures_util::future::LocalBoxFuture;
-use healhost_base::Result;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::logging::ALWAYS;
+use healhost_base::{Error, Result};
 use healhost_domain::Outcome;
 use healhost_git::command::short;
 use healhost_ledger::layout::MIRRORS;
 use healhost_ledger::{Record, StateDir};
-use healhost_sandbox::Sandbox;
 use healhost_secrets::scrubbed_line;
 use std::cell::Cell;
 use std::time::Duration;
@@ -31,32 +30,34 @@ pub fn heal<'a>(
     id: String,
     request: &'a Request,
     state: &'a StateDir,
-    sandbox: Sandbox,
+    vms: &'a Vms,
     progress: &'a Progress,
     interrupt: &'a mut Interrupt,
 ) -> LocalBoxFuture<'a, Result<Record>> {
-    Box::pin(admit_and_run(
-        id, request, state, sandbox, progress, interrupt,
-    ))
+    Box::pin(admit_and_run(id, request, state, vms, progress, interrupt))
 }
 
 async fn admit_and_run(
     id: String,
     request: &Request,
     state: &StateDir,
-    sandbox: Sandbox,
+    vms: &Vms,
     progress: &Progress,
     interrupt: &mut Interrupt,
 ) -> Result<Record> {
     let host = VmHost {
         heal: &id,
         state,
-        sandbox: &sandbox,
+        vms,
         progress,
         vms_started: Cell::new(0),
     };
+    if let Some(why) = vms.shortage(request.machine, &request.worker_labels)? {
+        return Err(Error::InvalidInput(why));
+    }
+    let backend = host.backend();
     let claim = state.claim_heal(&id)?;
-    let is_built = sandbox.has_image(&request.image)?;
+    let is_built = vms.sandbox.has_image(&request.image)?;
     progress.begin("mirror", &request.source.name());
     let mirrors = state.store.directory(MIRRORS)?;
     let _in_use = state.store.use_cache(MIRRORS)?;
@@ -66,7 +67,8 @@ async fn admit_and_run(
     let incident = &input.incident;
     progress.end(&format!("{} at {}", incident.repo, short(&incident.base)));
 
-    let fallback = (sandbox.driver().fallback.as_ref())
+    let fallback = vms
+        .fallback()
         .map(|why| format!("using QEMU, which is not a production boundary, since {why}"));
     let model = request.remedy.model().map(Model::disclosure);
     let reviewer = request.reviewer.as_ref().map(Reviewer::disclosure);
@@ -85,7 +87,7 @@ async fn admit_and_run(
     }
     if !is_built && input.skip_reason().is_none() && !matches!(input.proposal, Some(Err(_))) {
         progress.begin("image", "building it, once");
-        let building = host.provide_image(&request.image);
+        let building = backend.provide_image(&request.image);
         interrupt.guard(building).await??;
         progress.end(&format!("built the image {}", request.image));
     }
@@ -101,7 +103,7 @@ async fn admit_and_run(
         request,
         input,
         state,
-        backend: &host,
+        backend: &*backend,
         progress,
         scratch: claim.path(),
         is_nested: false,

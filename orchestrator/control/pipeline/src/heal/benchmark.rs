@@ -1,18 +1,20 @@
 //! The verify step alone, as often as a benchmark asks for it. It proves and publishes nothing.
 
-use super::job::{Backend, Role};
+use super::job::Role;
 use super::measure::Subject;
 use super::vm::{POOL_EVENT, VmHost};
 use super::{Heal, Input, Prepared, Request, Stop};
 use crate::progress::Progress;
+use crate::sandbox::Vms;
 use healhost_base::{Error, Lap, Result, random_id};
 use healhost_domain::Outcome;
 use healhost_domain::verdict::{Reproduction, Run};
 use healhost_git::candidate::Candidate;
-use healhost_ledger::StateDir;
 use healhost_ledger::layout::MIRRORS;
+use healhost_ledger::{StateDir, VmRecord};
 use healhost_sandbox::Sandbox;
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 pub struct VerifyBench<'a> {
     sandbox: &'a Sandbox,
@@ -23,6 +25,7 @@ pub struct VerifyBench<'a> {
 /// One run of the check on the candidate, in a fresh VM.
 pub struct Trial {
     pub run: Run,
+    pub worker: Option<String>,
     pub laps: Vec<Lap>,
     /// What the VM shared with no other process when the check was over, if that was asked.
     pub private_bytes: u64,
@@ -33,7 +36,7 @@ pub struct Trial {
 pub async fn bench_verify<T>(
     request: &Request,
     state: &StateDir,
-    sandbox: &Sandbox,
+    vms: &Vms,
     progress: &Progress,
     work: impl AsyncFnOnce(VerifyBench) -> Result<T>,
 ) -> Result<T> {
@@ -43,11 +46,12 @@ pub async fn bench_verify<T>(
     let host = VmHost {
         heal: &id,
         state,
-        sandbox,
+        vms,
         progress,
         vms_started: Cell::new(0),
     };
-    host.provide_image(&request.image).await?;
+    let backend = host.backend();
+    backend.provide_image(&request.image).await?;
     state.ledger.admit(&id, &input.incident)?;
     state.output_directory(&id)?;
     let heal = Heal {
@@ -55,7 +59,7 @@ pub async fn bench_verify<T>(
         request,
         input,
         state,
-        backend: &host,
+        backend: &*backend,
         progress,
         scratch: claim.path(),
         is_nested: true,
@@ -66,7 +70,7 @@ pub async fn bench_verify<T>(
     // This finds the setup commands that cannot be repeated under the patch.
     (prepared.stale_input(&gated.candidate).await).map_err(error)?;
     work(VerifyBench {
-        sandbox,
+        sandbox: &vms.sandbox,
         prepared: &prepared,
         candidate: &gated.candidate,
     })
@@ -96,6 +100,24 @@ impl VerifyBench<'_> {
         self.run(true).await
     }
 
+    /// Has each of a fleet's workers build the layer. Returns how many VMs each runs at once.
+    pub async fn prepare_workers(&self) -> Result<BTreeMap<String, u64>> {
+        match self.prepared.runner.on_workers() {
+            Some(fleet) => fleet.open_everywhere().await,
+            None => Ok(BTreeMap::new()),
+        }
+    }
+
+    pub async fn verify_on_a_worker(&self) -> Result<Trial> {
+        self.run(false).await
+    }
+
+    /// Every VM so far.
+    pub fn vms(&self) -> Result<Vec<VmRecord>> {
+        let heal = self.prepared.heal;
+        Ok(heal.state.ledger.record(heal.id)?.vms)
+    }
+
     async fn run(&self, measures_memory: bool) -> Result<Trial> {
         let prepared = self.prepared;
         let mut job = prepared.measure_job(Role::Verify);
@@ -110,6 +132,7 @@ impl VerifyBench<'_> {
         }
         Ok(Trial {
             run: measured.run,
+            worker: measured.worker,
             laps: measured.laps,
             private_bytes: measured.private_bytes,
         })

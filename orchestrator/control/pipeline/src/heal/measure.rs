@@ -53,6 +53,8 @@ impl Subject {
 
 pub struct Measured {
     pub run: Run,
+    /// Where it ran, in a fleet.
+    pub worker: Option<String>,
     /// Its tests include those of the run's reports.
     pub digest: Digest,
     /// Empty unless the check is a CI job.
@@ -177,6 +179,7 @@ impl Prepared<'_> {
         result.laps.push(("record", began.elapsed()));
         Ok(Measured {
             run,
+            worker: result.worker,
             digest,
             steps: steps.unwrap_or_default(),
             created: result.created,

@@ -33,6 +33,8 @@ pub struct Request {
     pub inputs: Vec<String>,
     pub image: String,
     pub machine: Machine,
+    /// In a fleet, its VMs run only on workers that have all of these.
+    pub worker_labels: Vec<String>,
     /// Whether each VM is restored while the one before it works.
     pub has_pool: bool,
     pub policy: Policy,

@@ -127,6 +127,9 @@ fn assemble(
             inputs: named.inputs.clone(),
             image: (target.image.clone()).unwrap_or_else(|| image_for(named, &remedy)),
             machine: machine(named, config),
+            worker_labels: repo
+                .map(|repo| repo.worker_labels.clone())
+                .unwrap_or_default(),
             has_pool: config.sandbox.pool,
             policy: load_policy(policy.unwrap_or(Path::new("default")))?,
             gateway: Rules::new(&config.gateway, &allow_hosts)?.into(),

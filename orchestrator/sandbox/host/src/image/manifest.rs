@@ -10,8 +10,12 @@ use std::path::Path;
 use std::time::SystemTime;
 
 pub const ARTEFACTS: [&str; 4] = ["initramfs", "kernel", "packages", "rootfs"];
+/// How the name of an image from a fleet's controller starts.
+pub const RECEIVED: &str = "received-";
 const FILE: &str = "manifest.json";
 const FORMAT: u64 = 1;
+/// The limit of each artefact but the root file system. The host reads the initramfs into memory.
+pub const BOOT_FILE_MIB: u64 = 256;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
@@ -98,7 +102,21 @@ impl Manifest {
         sha256(identity.to_string().as_bytes())
     }
 
+    /// Whether it lists the right artefacts, and none that is too large to boot from.
+    pub fn has_usable_artefacts(&self) -> bool {
+        let fits = |(name, artefact): (&String, &Artefact)| {
+            name == "rootfs" || artefact.bytes <= BOOT_FILE_MIB << 20
+        };
+        self.artefacts.keys().eq(ARTEFACTS) && self.artefacts.iter().all(fits)
+    }
+
+    /// The name under which a worker stores it, when it comes from the controller.
+    pub fn received_name(&self) -> String {
+        format!("{RECEIVED}{}", self.digest())
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.artefacts.values().map(|artefact| artefact.bytes).sum()
+        let sizes = self.artefacts.values().map(|artefact| artefact.bytes);
+        sizes.fold(0, u64::saturating_add)
     }
 }

@@ -4,7 +4,7 @@
 mod manifest;
 mod name;
 
-pub use manifest::{ARTEFACTS, Manifest};
+pub use manifest::{ARTEFACTS, BOOT_FILE_MIB, Manifest, RECEIVED};
 pub use name::{ADDONS, BASES, BuiltInName, DEFAULT_IMAGE, RUNNER_IMAGE, is_storable, is_word};
 
 use healhost_base::fs::lock;

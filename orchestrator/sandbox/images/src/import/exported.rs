@@ -7,7 +7,7 @@ use super::budget::Budget;
 use super::stream::{Entry, Hashing, each_entry};
 use super::{MAX_MIB, invalid, refusal};
 use healhost_base::{Context, HEADROOM_MIB, LockedDir, Result, Store};
-use healhost_sandbox_host::image::{ARTEFACTS, Manifest};
+use healhost_sandbox_host::image::{ARTEFACTS, BOOT_FILE_MIB, Manifest};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::path::Path;
@@ -16,8 +16,6 @@ use std::sync::Arc;
 /// The first member's name, by which such an archive is known.
 pub const MANIFEST: &str = "healhost-image.json";
 const MAX_MANIFEST: u64 = 256 << 10;
-/// For each artefact but the root file system. The host reads the initramfs into memory.
-const BOOT_FILE_MIB: u64 = 256;
 
 /// Whether the archive's first member is an exported image's.
 pub fn is_exported(archive: &Path) -> Result<bool> {

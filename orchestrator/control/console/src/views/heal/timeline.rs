@@ -73,7 +73,10 @@ pub fn vms(record: &Record, has_links: bool) -> Markup {
                     @else { (vm.role) " " span.faint { (vm.id) } }
                     (result)
                 }
-                td.tight.faint { (vm.vmm) " " (vm.start) " in " (duration(vm.ready_ms)) }
+                td.tight.faint {
+                    (vm.vmm) " " (vm.start) " in " (duration(vm.ready_ms))
+                    @if let Some(worker) = &vm.worker { " on " (worker) }
+                }
                 td.wide { @if let Some((start, end)) = life(vm) { (bar(tone, share(start), share(end))) } }
                 td.tight.faint { @if let Some((start, end)) = life(vm) { (duration(end - start)) } }
             }

@@ -56,6 +56,7 @@ impl Rig {
             id: format!("{id}-1"),
             role: "prepare".to_owned(),
             vmm: "qemu".to_owned(),
+            worker: None,
             start: "boot".to_owned(),
             ready_ms,
             started_at: Some(format!("{:.3}", jiff::Timestamp::now())),

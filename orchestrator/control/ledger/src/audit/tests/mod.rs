@@ -229,6 +229,7 @@ fn add_vm(ledger: &Ledger, heal: &str) -> String {
         id: format!("{heal}-1"),
         role: "fix".to_owned(),
         vmm: "qemu".to_owned(),
+        worker: None,
         start: "boot".to_owned(),
         ready_ms: 4,
         started_at: None,

@@ -84,6 +84,7 @@ impl Origin {
         self.is_a_tools_own_fix &= earlier.is_a_tools_own_fix;
         self.is_all_rule_based &= earlier.is_all_rule_based;
         self.moves_dependencies |= earlier.moves_dependencies;
+        self.workers.extend(earlier.workers.iter().cloned());
         self.culprit = self.culprit.take().or(earlier.culprit.clone());
         for (path, digest) in earlier.dependency_files.clone() {
             self.dependency_files.entry(path).or_insert(digest);

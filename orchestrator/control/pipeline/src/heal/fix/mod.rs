@@ -20,6 +20,7 @@ use healhost_git::command::short;
 use healhost_git::patch_file::Proposal;
 use healhost_ledger::db::Payload;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// Edits for the gate, and where they came from.
 pub struct Proposed {
@@ -51,6 +52,8 @@ pub struct Origin {
     pub moves_dependencies: bool,
     /// Why the host wants a person to see such work.
     pub doubts: Vec<String>,
+    /// The workers that it was made on, in a fleet.
+    pub workers: BTreeSet<String>,
 }
 
 /// One run of one fixer.
@@ -213,6 +216,9 @@ impl Attempt<'_> {
         }
         if let Some(foundation) = foundation {
             origin.build_on(&foundation.origin);
+        }
+        if let Some(fleet) = self.red.prepared.runner.on_workers() {
+            origin.workers.extend(fleet.witnesses()?.fixers);
         }
         Ok(())
     }

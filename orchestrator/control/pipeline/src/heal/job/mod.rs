@@ -12,13 +12,16 @@ use super::{Input, Request, Step};
 use async_trait::async_trait;
 use healhost_base::{Error, Lap, Result};
 use healhost_domain::Check;
+use healhost_domain::fleet::Witnesses;
 use healhost_domain::verdict::Run;
 use healhost_gate::layer::Reads;
 use healhost_jobs::ci::Report;
 use healhost_model_proxy::FailureCause;
 use healhost_sandbox::Edition;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use tempfile::TempDir;
 
 /// Paths in a guest, each with its content.
 pub type Files = Vec<(String, Vec<u8>)>;
@@ -35,19 +38,27 @@ pub trait Backend {
     /// Finds or builds a layer, and returns it with a runner for its clones.
     async fn open_layer<'a>(
         &'a self,
-        request: &Request,
-        input: &Input,
-        wanted: Wanted<'_>,
+        request: &'a Request,
+        input: &'a Input,
+        wanted: Wanted,
     ) -> Step<(Layer, Box<dyn Runner + 'a>)>;
 }
 
 /// Which layer will do.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
+#[derive(Clone, Default)]
+pub struct Wanted {
     /// A cached one that has failed.
     pub unfit: Option<Edition>,
     /// The recording that it must hold, in place of one of the base.
-    pub recorded: Option<&'a Recorded>,
+    pub recorded: Option<Recorded>,
+    /// The earlier commit whose layer is to be borrowed, if setup may not run on the base.
+    pub lender: Option<Rc<Lender>>,
+}
+
+pub struct Lender {
+    pub input: Input,
+    /// It has the input's files.
+    pub _scratch: TempDir,
 }
 
 /// Carries out each job in a fresh clone of one baseline. Dropping it ends the VMs in its pool.
@@ -92,6 +103,26 @@ pub trait Runner {
 
     /// Adds a VM to the pool, and waits until it is ready.
     async fn fill_pool(&self) {}
+
+    /// Present if its jobs go to a fleet.
+    fn on_workers(&self) -> Option<&dyn OnWorkers> {
+        None
+    }
+}
+
+/// What the rules need of a runner whose jobs go to a fleet.
+#[async_trait(?Send)]
+pub trait OnWorkers {
+    fn witnesses(&self) -> Result<Witnesses>;
+
+    /// Adds workers on which an earlier heal's fixer made the patch.
+    fn add_fixers(&self, workers: &BTreeSet<String>);
+
+    /// What the VMs of each worker so far are made of, as [`Runner::digests`] gives it.
+    fn digests_by_worker(&self) -> BTreeMap<String, BTreeMap<String, String>>;
+
+    /// Has every worker that is ready get the layer. Returns how many VMs each runs at once.
+    async fn open_everywhere(&self) -> Result<BTreeMap<String, u64>>;
 }
 
 /// How to bring a clone to the commit in question, and the task to do there.
@@ -102,8 +133,8 @@ pub struct Job<Task> {
     pub baseline: String,
     pub environment: Environment,
     pub check: Check,
-    /// From the layer's commit to the base, if they differ.
-    pub catch_up: Option<Checkout>,
+    /// The setup commands to repeat once a borrowed layer has been brought to the base.
+    pub catch_up_setup: Vec<Command>,
     /// From the base to another commit.
     pub checkout: Option<Checkout>,
     /// Whether to restore the next VM during the task. Any sooner, the two would compete for CPUs.
@@ -172,6 +203,7 @@ pub struct Measure {
 #[derive(Serialize, Deserialize)]
 pub struct Measurement {
     pub vm: String,
+    pub worker: Option<String>,
     /// The check, or the build or the service that failed before it.
     pub run: Run,
     pub reports: Vec<TestReport>,

@@ -54,10 +54,10 @@ impl<'a> Prepared<'a> {
 
     pub async fn holding(&self, recorded: &Recorded) -> Step<Prepared<'a>> {
         let wanted = Wanted {
-            unfit: None,
-            recorded: Some(recorded),
+            recorded: Some(recorded.clone()),
+            ..Wanted::default()
         };
-        (self.heal.layer_of(self.heal, wanted).await).map_err(Stop::of_one_attempt)
+        (self.heal.layer_of(wanted).await).map_err(Stop::of_one_attempt)
     }
 
     /// The layer's recording, if more may be downloaded. A replay has all that its proof had.

@@ -12,7 +12,7 @@ pub use catch_up::Position;
 pub use checkout::SAVED_INDEX;
 
 use super::ci_job::Recorded;
-use super::job::{Checkout, Job, Role, Runner, Wanted};
+use super::job::{Job, Lender, Role, Runner, Wanted};
 use super::{Heal, Step, Stop};
 use healhost_domain::{Outcome, State};
 use healhost_gate::layer::{Difference, Footprint};
@@ -22,6 +22,7 @@ use healhost_jobs::ci::Settings;
 use healhost_sandbox::{Edition, Manifest};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 /// What the rules know of a layer, and of the VMs that start from it.
 #[derive(Clone)]
@@ -39,8 +40,8 @@ pub struct Layer {
     /// When it ran, in seconds since 1970, and whether that was for this heal.
     pub built_at: i64,
     pub is_new: bool,
-    /// What each restore must be sent, if the layer is not at the base.
-    pub catch_up: Option<Checkout>,
+    /// It is not at the base, so each restore is sent the difference.
+    pub is_behind: bool,
     /// What each setup command depends on.
     pub footprints: Vec<Footprint>,
     /// Present if the check is a CI job.
@@ -77,10 +78,8 @@ impl Prepared<'_> {
     pub fn job<Task>(&self, role: Role, task: Task) -> Job<Task> {
         let heal = self.heal;
         self.expected.update(|count| count.saturating_sub(1));
-        let mut catch_up = self.layer.catch_up.clone();
-        if let Some((catch_up, loan)) = catch_up.as_mut().zip(self.loan.as_ref()) {
-            catch_up.setup = self.setup_to_repeat(&loan.differences, &catch_up.commit);
-        }
+        let repeat =
+            |loan: &Loan| self.setup_to_repeat(&loan.differences, &heal.input.mirror.commit);
         let mut environment = heal.input.environment(heal.request, &self.layer.image);
         let settings = Settings {
             set_aside: self.set_aside(),
@@ -92,7 +91,7 @@ impl Prepared<'_> {
             baseline: self.layer.baseline.clone(),
             environment,
             check: heal.request.check.clone(),
-            catch_up,
+            catch_up_setup: self.loan.as_ref().map(repeat).unwrap_or_default(),
             checkout: None,
             orders_next: heal.request.has_pool && self.expected.get() > 0,
             task,
@@ -103,7 +102,7 @@ impl Prepared<'_> {
     pub fn could_explain(&self, outcome: Outcome) -> bool {
         let layer = &self.layer;
         let is_recorded = layer.recorded.is_some() && self.heal.request.remedy.replay().is_none();
-        let could_differ = layer.catch_up.is_some() || !layer.footprints.is_empty() || is_recorded;
+        let could_differ = layer.is_behind || !layer.footprints.is_empty() || is_recorded;
         outcome == Outcome::Environment && could_differ && !self.layer.is_new && self.loan.is_none()
     }
 }
@@ -123,19 +122,21 @@ impl Heal<'_> {
                 let unfit = failed.and_then(|it| it.layer.edition);
                 let wanted = Wanted {
                     unfit,
-                    recorded: None,
+                    ..Wanted::default()
                 };
-                self.layer_of(self, wanted).await
+                self.layer_of(wanted).await
             }
         }
     }
 
-    /// The layer for the commit of `owner`, which is this heal or one nested in it.
-    async fn layer_of(&self, owner: &Heal<'_>, wanted: Wanted<'_>) -> Step<Prepared<'_>> {
-        if let Some(why) = &owner.input.attachments.failure {
+    async fn layer_of(&self, wanted: Wanted) -> Step<Prepared<'_>> {
+        let owner = wanted.lender.as_ref().map_or(&self.input, |it| &it.input);
+        if let Some(why) = &owner.attachments.failure {
             return Err(Stop::new(Outcome::Environment, why));
         }
-        let opening = self.backend.open_layer(self.request, &owner.input, wanted);
+        let is_part_of_a_step =
+            self.is_nested || wanted.lender.is_some() || wanted.recorded.is_some();
+        let opening = self.backend.open_layer(self.request, &self.input, wanted);
         let (layer, runner) = opening.await?;
         let result = if layer.is_new {
             "checked out in a new VM, and took the baseline snapshot".to_owned()
@@ -143,7 +144,7 @@ impl Heal<'_> {
             let commit = short(&layer.position.commit);
             format!("found the baseline of {commit} in the cache")
         };
-        if owner.is_nested || wanted.recorded.is_some() {
+        if is_part_of_a_step {
             self.progress.note(&result);
         } else {
             self.progress.end(&result);
@@ -164,19 +165,22 @@ impl Heal<'_> {
     /// layer is that of `commit`, which holds none, and each restore is sent the rest.
     async fn borrow_layer(&self, commit: &str) -> Step<Prepared<'_>> {
         let scratch = self.new_scratch()?;
-        let own = &self.input.mirror;
         let mirror = Mirror {
             commit: commit.to_owned(),
-            ..own.clone()
+            ..self.input.mirror.clone()
         };
-        let earlier = self.nested(self.request, mirror, scratch.path()).await?;
-        let mut prepared = self.layer_of(&earlier, Wanted::default()).await?;
-        let wanted = Position::of(&self.input).await?;
-        prepared.layer.catch_up = prepared.layer.position.catch_up(own, &wanted).await?;
-        if prepared.layer.catch_up.is_none() {
-            let reason = format!("the layer of {} is too far behind", short(commit));
-            return Err(Stop::new(Outcome::Environment, reason));
-        }
+        let input = self
+            .nested(self.request, mirror, scratch.path())
+            .await?
+            .input;
+        let wanted = Wanted {
+            lender: Some(Rc::new(Lender {
+                input,
+                _scratch: scratch,
+            })),
+            ..Wanted::default()
+        };
+        let mut prepared = self.layer_of(wanted).await?;
         let differences = self.input.differences_since(commit).await?;
         let doubt = (prepared.try_repeating(&differences).await?)
             .map(|path| format!("{path:?} has changed since setup ran, on {}", short(commit)));

@@ -6,8 +6,9 @@ use crate::heal::{Prepared, Verified};
 use healhost_base::{Result, sha256};
 use healhost_domain::{CiRun, Outcome};
 use healhost_jobs::ci::Step;
-use healhost_ledger::RunRecord;
 use healhost_ledger::layout::PATCH;
+use healhost_ledger::{Record, RunRecord};
+use healhost_sandbox::Vmm;
 use healhost_secrets::scrub;
 use serde_json::{Value, json};
 
@@ -20,6 +21,7 @@ impl Prepared<'_> {
         } = verified.gated();
         let layer = &self.layer;
         let record = heal.state.ledger.record(heal.id)?;
+        let run = |run: &RunRecord| run_in(&record, run);
         // If the layer was rebuilt, the earlier runs were made on the old one.
         let last_runs = |subject: Subject, tree: &str| {
             let is_wanted = |run: &&RunRecord| {
@@ -49,6 +51,18 @@ impl Prepared<'_> {
                 "steps": Vec::from_iter(verified.findings.steps.steps.iter().map(step)),
             })
         });
+        let fleet = self.runner.on_workers().map(|fleet| {
+            let vms = record.vms.iter().map(
+                |vm| json!({"vm": vm.id, "role": vm.role, "worker": vm.worker, "vmm": vm.vmm}),
+            );
+            json!({
+                "fixed_on": origin.workers,
+                "vms": Vec::from_iter(vms),
+                "digests": fleet.digests_by_worker(),
+            })
+        });
+        // A fleet may have both, and the proof must not claim the stronger.
+        let has_qemu = record.vms.iter().any(|vm| vm.vmm == Vmm::Qemu.name());
         Ok(json!({
             "_type": "https://in-toto.io/Statement/v1",
             "subject": [
@@ -75,7 +89,8 @@ impl Prepared<'_> {
                 "spend": {"tokens": record.tokens, "money": record.money},
                 "policy_sha256": sha256(heal.request.policy.source().as_bytes()),
                 "image": {"name": layer.image.name, "artefacts": layer.image.artefacts},
-                "vmm": layer.vmm,
+                "vmm": if has_qemu { Vmm::Qemu.name() } else { layer.vmm },
+                "fleet": fleet,
                 "digests": self.runner.digests()?,
                 "machine": heal.request.machine,
                 "baseline": layer.baseline,
@@ -95,8 +110,12 @@ impl Prepared<'_> {
 }
 
 /// A proof may be published, so it holds a digest of a guest's output and none of its words.
-fn run(run: &RunRecord) -> Value {
+fn run_in(record: &Record, run: &RunRecord) -> Value {
+    let vm = record.vms.iter().find(|vm| vm.id == run.vm);
     let mut run = json!(run);
+    if let Some(worker) = vm.and_then(|vm| vm.worker.as_deref()) {
+        run["worker"] = worker.into();
+    }
     run.as_object_mut().map(|fields| fields.remove("excerpt"));
     run
 }

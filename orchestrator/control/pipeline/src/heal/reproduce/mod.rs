@@ -20,7 +20,7 @@ use healhost_domain::verdict::{Reproduction, Run};
 use healhost_domain::{Outcome, State};
 use healhost_gate::Leftovers;
 use healhost_jobs::ci::Report;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
 /// if a regression test is to make them red, or if a given patch is to keep them green.
@@ -44,8 +44,6 @@ pub struct Red<'a> {
     pub runs: Cell<u32>,
     /// How many patches have been run and not verified. Each was a chance to get lucky.
     pub failed_patches: Cell<u32>,
-    /// The steps of the last green run with a patch, if the check is a CI job.
-    pub green_steps: RefCell<Report>,
 }
 
 impl Red<'_> {
@@ -112,7 +110,12 @@ impl Prepared<'_> {
         // If the check is red, a fix or verify VM follows.
         self.expect(runs + 1);
         let first = self.reproduce_once(None).await?;
-        let Measured { run, digest, .. } = first;
+        let Measured {
+            run,
+            digest,
+            worker,
+            ..
+        } = first;
         if heal.request.needs_a_test() && !run.passed() {
             heal.progress.end(&run.describe());
             let reason = format!(
@@ -140,12 +143,20 @@ impl Prepared<'_> {
             memory: None,
             runs: Cell::new(runs),
             failed_patches: Cell::new(0),
-            green_steps: RefCell::default(),
         };
         for count in 2..=runs {
             let again = self.reproduce_once(Some(&red.run)).await?;
             if again.run.passed() != red.run.passed() {
-                return Err(self.flaky(&red.run, &again.run, count));
+                let mut stop = self.flaky(&red.run, &again.run, count);
+                if let Some((first, last)) = worker.zip(again.worker).filter(|(a, b)| a != b) {
+                    let (green, red) = if again.run.passed() {
+                        (last, first)
+                    } else {
+                        (first, last)
+                    };
+                    stop.reason = format!("{green} saw green, and {red} saw red: {}", stop.reason);
+                }
+                return Err(stop);
             }
             red.tests.push(again.digest.tests);
         }

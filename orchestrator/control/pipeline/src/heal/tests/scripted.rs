@@ -48,6 +48,7 @@ impl Script<'_> {
             id: format!("{HEAL}-{}", jobs.len()),
             role: "verify".into(),
             vmm: "none".into(),
+            worker: None,
             start: "restore".into(),
             ready_ms: 0,
             started_at: None,
@@ -67,9 +68,9 @@ impl Backend for Script<'_> {
 
     async fn open_layer<'a>(
         &'a self,
-        request: &Request,
-        input: &Input,
-        _: job::Wanted<'_>,
+        request: &'a Request,
+        input: &'a Input,
+        _: job::Wanted,
     ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
         let layer = Layer {
             recorded: None,
@@ -87,7 +88,7 @@ impl Backend for Script<'_> {
             position: Position::of(input).await?,
             built_at: 0,
             is_new: true,
-            catch_up: None,
+            is_behind: false,
             footprints: Vec::new(),
         };
         Ok((layer, Box::new(self) as Box<dyn Runner>))
@@ -111,6 +112,7 @@ impl Runner for &Script<'_> {
         output(run.output.as_bytes());
         through_json(&Ok(job::Measurement {
             vm,
+            worker: None,
             run,
             reports: Vec::new(),
             files: Vec::new(),

@@ -27,8 +27,11 @@ impl Examination<'_> {
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         red.confirm(RED_RUNS).await?;
         let runs = heal.request.runs..green_runs;
-        red.green(&self.gated.candidate, Subject::Patch, runs)
-            .await?;
+        let green = red.green(&self.gated.candidate, Subject::Patch, runs);
+        if let Some(doubt) = green.await?.doubt {
+            self.findings.doubts.push(doubt);
+            return Ok(());
+        }
         let vms = fresh_vms(heal.request.runs + more_green_runs);
         self.findings.evidence.push(format!(
             "since {why}, more runs were made: in all, it failed in {} and passed in {vms}",

@@ -2,13 +2,14 @@
 
 mod doubts;
 mod flakes;
+mod green;
 mod minimise;
 mod others;
 mod regression;
 mod review;
 mod sabotage;
 
-use super::ci_job::{Recorded, miss, unmended_step};
+use super::ci_job::Recorded;
 use super::gate::Gated;
 use super::measure::{Measured, Subject};
 use super::prepare::Layer;
@@ -20,8 +21,7 @@ use healhost_domain::pull_request::OWN_MEASURE;
 use healhost_domain::{Outcome, State};
 use healhost_git::candidate::Candidate;
 use healhost_git::command::short;
-use healhost_secrets::{scrub, scrubbed_line};
-use std::ops::Range;
+use healhost_secrets::scrubbed_line;
 
 /// A candidate that was seen to mend the check. Only this step can make one.
 pub struct Verified {
@@ -60,6 +60,11 @@ struct Examination<'a> {
 }
 
 impl Findings {
+    fn add_doubt(&mut self, doubt: Option<String>) {
+        let new = doubt.filter(|doubt| !self.doubts.contains(doubt));
+        self.doubts.extend(new);
+    }
+
     fn add_tests(&mut self, tests: Comparison) {
         match tests {
             Comparison::Kept(clause) => self.evidence.push(clause),
@@ -127,6 +132,9 @@ impl Heal<'_> {
 
     /// Gathers the evidence for a candidate, and the doubts about it.
     pub async fn examine(&self, red: &Red<'_>, gated: Gated) -> Step<Verified> {
+        if let Some(fleet) = red.prepared.runner.on_workers() {
+            fleet.add_fixers(&gated.origin.workers);
+        }
         let amended = red.prepared.with_dependencies_of(&gated).await?;
         let moved = amended.as_ref().map(|prepared| Red {
             prepared,
@@ -171,14 +179,20 @@ impl Examination<'_> {
         let runs = 0..heal.request.runs;
         red.prepared
             .expect(heal.request.runs + u32::from(base_was_red));
-        let mut tests = match (reference.green(candidate, Subject::Patch, runs)).await {
+        let green = match (reference.green(candidate, Subject::Patch, runs)).await {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
                 return Err(Stop { reason, ..stop });
             }
-            tests => tests?,
+            green => green?,
         };
-        self.findings.steps = reference.green_steps.take();
+        let mut tests = green.tests;
+        self.findings.steps = green.steps;
+        self.findings.add_doubt(green.doubt);
+        if !green.workers.is_empty() {
+            let names = Vec::from_iter(green.workers).join(" and ");
+            (self.findings.evidence).push(format!("in the fleet, it passed on {names}"));
+        }
         (self.findings.evidence).extend(red.prepared.job_evidence(&self.findings.steps));
         if heal.request.needs_a_test() {
             self.findings.add_tests(tests.clone());
@@ -222,10 +236,11 @@ impl Examination<'_> {
             let runs = 0..self.heal.request.runs;
             self.red.prepared.expect(self.heal.request.runs + 1);
             match (self.red.green(&code.candidate, Subject::BaseTests, runs)).await {
-                Ok(tests) => {
+                Ok(green) => {
+                    self.findings.add_doubt(green.doubt);
                     let evidence = "it also passed with the base's tests restored";
                     self.findings.evidence.push(evidence.to_owned());
-                    return Ok(Some(tests));
+                    return Ok(Some(green.tests));
                 }
                 Err(stop) if stop.outcome == Outcome::Unverified => {
                     // The base was green without a regression test, so this one hides a break.
@@ -246,101 +261,6 @@ impl Examination<'_> {
         ));
         Ok(None)
     }
-}
-
-impl Red<'_> {
-    /// Requires each of the numbered `runs` to pass and lose no test. Returns the weakest of
-    /// their comparisons with the red runs.
-    async fn green(
-        &self,
-        candidate: &Candidate,
-        subject: Subject,
-        runs: Range<u32>,
-    ) -> Step<Comparison> {
-        let with = match subject {
-            Subject::BaseTests => "with the patch and the base's tests restored",
-            _ => "with the patch",
-        };
-        let mut comparisons = Vec::new();
-        for earlier in runs {
-            let measured = self.prepared.run_patch(candidate, subject).await?;
-            if let Some(miss) = measured.steps.failures().next().and_then(miss) {
-                let reason = format!("the job could not be finished {with}: {miss}");
-                return Err(refusal(reason));
-            } else if !measured.run.passed() {
-                let failure = measured.run.explain();
-                let reason = match earlier {
-                    0 => format!("{with}, in a fresh VM, {failure}"),
-                    _ => format!(
-                        "{with}, the check passed in {}, but then {failure}",
-                        fresh_vms(earlier)
-                    ),
-                };
-                let patch = candidate.patch.clone();
-                let run = measured.run.clone();
-                let mut stop = Stop::new(Outcome::Unverified, reason);
-                if earlier == 0 && subject == Subject::Patch {
-                    let recorded = self.prepared.layer.recorded.clone();
-                    stop.still_red = Some(Box::new(StillRed { measured, recorded }));
-                }
-                return Err(stop.with_feedback(AttemptFeedback::Unverified { patch, run }));
-            }
-            if let Some(step) = unmended_step(&self.steps, &measured.steps) {
-                let reason =
-                    format!("{with}, the step {step:?}, which was red, did not run and pass");
-                return Err(refusal(reason));
-            }
-            self.green_steps.replace(measured.steps.clone());
-            match self.compare(&measured) {
-                // The gate has seen that no test is removed, so one that is missing was renamed.
-                Comparison::Lost(loss)
-                    if !candidate.accepted.test_changes().is_empty()
-                        && self.has_no_more_tests_than(&measured) =>
-                {
-                    comparisons.push(Comparison::Unsure(loss));
-                }
-                Comparison::Lost(loss) => {
-                    return Err(refusal(format!("{with}, the check exited 0, but {loss}")));
-                }
-                comparison => comparisons.push(comparison),
-            }
-        }
-        Ok(weakest(comparisons))
-    }
-
-    /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.
-    fn has_no_more_tests_than(&self, green: &Measured) -> bool {
-        self.tests.iter().all(|base| {
-            (base.counts().zip(green.digest.tests.counts())).is_some_and(|(base, green)| {
-                green.passed >= base.passed + base.failed
-                    && green.failed == 0
-                    && green.skipped <= base.skipped
-            })
-        })
-    }
-
-    /// What a green run shows of the tests of all red ones.
-    fn compare(&self, green: &Measured) -> Comparison {
-        let compare = |base| green.digest.tests.compare_with_base(base);
-        // A test's name can hold its arguments.
-        let clear = |clause: String| scrub(&clause, &[]);
-        match weakest(self.tests.iter().map(compare)) {
-            Comparison::Kept(clause) => Comparison::Kept(clear(clause)),
-            Comparison::Unsure(clause) => Comparison::Unsure(clear(clause)),
-            Comparison::Lost(clause) => Comparison::Lost(clear(clause)),
-            Comparison::ExitCodeAlone => Comparison::ExitCodeAlone,
-        }
-    }
-}
-
-fn weakest(comparisons: impl IntoIterator<Item = Comparison>) -> Comparison {
-    let strength = |comparison: &Comparison| match comparison {
-        Comparison::Lost(_) => 0,
-        Comparison::Unsure(_) => 1,
-        Comparison::ExitCodeAlone => 2,
-        Comparison::Kept(_) => 3,
-    };
-    (comparisons.into_iter().min_by_key(strength)).unwrap_or(Comparison::ExitCodeAlone)
 }
 
 /// An `unverified` that the check's own output would not explain to the next attempt.

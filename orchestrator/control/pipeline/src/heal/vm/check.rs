@@ -46,6 +46,7 @@ pub async fn measure(
     workspace.stopwatch.lap("stop");
     Ok(Measurement {
         vm: workspace.vm.id().to_owned(),
+        worker: None,
         run,
         reports,
         files,

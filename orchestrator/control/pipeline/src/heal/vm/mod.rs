@@ -1,17 +1,21 @@
-//! Carries out jobs in this host's VMs. No other part of a heal touches a VM.
+//! Carries out jobs in VMs, on this host or on a fleet's workers. No other part of a heal touches a VM.
 
 mod changes;
 mod check;
 mod fixer;
+mod fleet;
 mod layer;
 mod log;
 mod test_reports;
 mod warm_up;
 mod workspace;
 
-use super::job::{self, Checkout, Command, EXCHANGE, Job, JobError, JobResult, Output, Runner};
+use super::job::{
+    self, Backend, Checkout, Command, EXCHANGE, Job, JobError, JobResult, Output, Runner,
+};
 use super::{Input, Request, Step};
 use crate::progress::Progress;
+use crate::sandbox::Vms;
 use async_trait::async_trait;
 use healhost_base::{Error, Result, Stopwatch};
 use healhost_domain::verdict::Run;
@@ -32,12 +36,19 @@ pub const POOL_EVENT: &str = "pool";
 pub struct VmHost<'a> {
     pub heal: &'a str,
     pub state: &'a StateDir,
-    pub sandbox: &'a Sandbox,
+    pub vms: &'a Vms,
     pub progress: &'a Progress,
     pub vms_started: Cell<u32>,
 }
 
 impl VmHost<'_> {
+    pub fn backend(&self) -> Box<dyn Backend + '_> {
+        match &self.vms.workers {
+            None => Box::new(self),
+            Some(workers) => Box::new(fleet::FleetBackend::new(self, workers)),
+        }
+    }
+
     fn next_vm_id(&self) -> String {
         self.vms_started.update(|count| count + 1);
         format!("{}-{}", self.heal, self.vms_started.get())
@@ -51,10 +62,12 @@ impl VmHost<'_> {
 struct VmRunner<'a> {
     pool: Pool,
     host: &'a VmHost<'a>,
-    /// The host's, for guests of this check's size.
+    /// The host's or a worker's, for guests of this check's size.
     sandbox: Sandbox,
     image: Image,
     baseline: Arc<Baseline>,
+    /// What each restore must be sent, if the layer is not at the base.
+    catch_up: Option<Checkout>,
     max_processes: u32,
 }
 
@@ -137,7 +150,8 @@ impl VmRunner<'_> {
             check_out(&mut workspace, checkout).await?;
         }
         workspace.stopwatch.lap("checkout");
-        if job.orders_next {
+        // In a fleet, the next job will probably go to another worker.
+        if job.orders_next && self.sandbox.worker().is_none() {
             self.order_vm();
         }
         Ok(workspace)
@@ -146,13 +160,14 @@ impl VmRunner<'_> {
     async fn start_at_base<T>(&self, job: &Job<T>) -> Result<Workspace<'_>> {
         let stopwatch = Stopwatch::start();
         let vm = self.next_vm().await?;
-        let mut workspace = Workspace::new(self.host, vm, job.role, &job.environment)?;
+        let mut workspace =
+            Workspace::new(self.host, &self.sandbox, vm, job.role, &job.environment)?;
         workspace.stopwatch = stopwatch;
         workspace.stopwatch.lap("start");
-        let Some(catch_up) = &job.catch_up else {
+        let Some(catch_up) = &self.catch_up else {
             return Ok(workspace);
         };
-        match check_out(&mut workspace, catch_up).await {
+        match check_out_and_set_up(&mut workspace, catch_up, &job.catch_up_setup).await {
             Ok(()) => Ok(workspace),
             Err(JobError::Checkout(run)) => Err(Error::Declined(format!(
                 "cannot bring the cached layer to {}: {}",
@@ -183,6 +198,14 @@ impl VmRunner<'_> {
 }
 
 async fn check_out(workspace: &mut Workspace<'_>, checkout: &Checkout) -> JobResult<()> {
+    check_out_and_set_up(workspace, checkout, &checkout.setup).await
+}
+
+async fn check_out_and_set_up(
+    workspace: &mut Workspace<'_>,
+    checkout: &Checkout,
+    setup: &[Command],
+) -> JobResult<()> {
     workspace.put_all(&checkout.files).await?;
     for (command, id) in &checkout.commands {
         let (run, printed) = workspace.capture(command, MAX_SHORT_OUTPUT).await?;
@@ -190,6 +213,6 @@ async fn check_out(workspace: &mut Workspace<'_>, checkout: &Checkout) -> JobRes
             return Err(JobError::Checkout(run));
         }
     }
-    let failure = workspace.run_all(&checkout.setup).await?;
+    let failure = workspace.run_all(setup).await?;
     failure.map_or(Ok(()), |run| Err(JobError::Setup(run)))
 }

@@ -15,7 +15,7 @@ use healhost_ledger::{VmRecord, layout::vm_log};
 use healhost_model_proxy::{FailureCause, Proxy};
 use healhost_protocol::layout::GATEWAY;
 use healhost_protocol::{Exec, Exit, Limits};
-use healhost_sandbox::{Stream, Vm};
+use healhost_sandbox::{Sandbox, Stream, Vm};
 use healhost_secrets::scrub;
 use std::sync::Arc;
 use std::time::Instant;
@@ -69,7 +69,13 @@ impl VmHost<'_> {
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(host: &'a VmHost<'a>, vm: Vm, role: Role, env: &Environment) -> Result<Self> {
+    pub fn new(
+        host: &'a VmHost<'a>,
+        sandbox: &Sandbox,
+        vm: Vm,
+        role: Role,
+        env: &Environment,
+    ) -> Result<Self> {
         let (role, start) = match role {
             Role::Prepare => ("prepare", "boot"),
             Role::Reproduce => ("reproduce", "restore"),
@@ -81,7 +87,8 @@ impl<'a> Workspace<'a> {
         let record = VmRecord {
             id: vm.id().to_owned(),
             role: role.to_owned(),
-            vmm: host.sandbox.driver().vmm().name().to_owned(),
+            vmm: sandbox.driver().vmm().name().to_owned(),
+            worker: sandbox.worker().map(str::to_owned),
             start: start.to_owned(),
             ready_ms: vm.ready_after().as_millis().try_into().unwrap_or(i64::MAX),
             started_at: Some(format!("{started_at:.3}")),
@@ -104,7 +111,7 @@ impl<'a> Workspace<'a> {
 
     /// Lets the VM reach the heal's mirror.
     pub fn open_mirror(&mut self, served: &[Arc<Cache>]) -> Result<()> {
-        self.mirror = Some(Server::start(self.vm.open_port(mirror::PORT)?, served)?);
+        self.mirror = Some(Server::start(self.vm.open_port(mirror::PORT)?, served));
         let variables = &mut self.env.variables;
         variables.insert("HEALHOST_GIT_URL".into(), mirror::url(0));
         Ok(())
@@ -124,9 +131,9 @@ impl<'a> Workspace<'a> {
         }
         if let Some(queries) = request.queries.clone() {
             let listener = self.vm.open_port(healhost_context::PORT)?;
-            let server = healhost_context::Server::start(listener, queries, &request.secrets())?;
+            let server = healhost_context::Server::start(listener, queries, &request.secrets());
             self.context = Some(server);
-            let command = self.host.sandbox.fixer_command().join(" ") + " context";
+            let command = self.host.vms.sandbox.fixer_command().join(" ") + " context";
             variables.insert(healhost_context::COMMAND_VARIABLE.into(), command);
             let url = format!("http://{GATEWAY}:{}", healhost_context::PORT);
             variables.insert(URL_VARIABLE.into(), url);
@@ -187,7 +194,7 @@ impl<'a> Workspace<'a> {
 
     /// Runs a command under the guest's tracer. The reads are absent if it gave no usable report.
     pub async fn trace(&mut self, mut command: Command) -> Result<(Run, Option<Reads>)> {
-        let mut tracer = self.host.sandbox.fixer_command();
+        let mut tracer = self.host.vms.sandbox.fixer_command();
         tracer.extend(["trace".to_owned(), format!("{EXCHANGE}/reads")]);
         command.argv.splice(..0, tracer);
         let run = self.run(&command).await?;

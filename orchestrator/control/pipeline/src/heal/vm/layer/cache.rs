@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 const DEFAULT_BRANCH: &str = "the default branch";
 /// How long a recording of the newest releases counts as that.
 const RECORDING_LIFE_SECS: i64 = 3600;
-/// The most that the sandbox stores with a baseline.
-const MAX_LABEL: usize = 64 << 10;
+/// The most that the sandbox stores with a baseline, less room for a fleet's seal.
+const MAX_LABEL: usize = 63 << 10;
 
 /// How a layer came to be. It is stored with it.
 #[derive(Serialize, Deserialize)]

@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use cache::{Choice, Label};
 use healhost_base::Result;
 use healhost_domain::Outcome;
+use healhost_git::command::short;
 use healhost_sandbox::{Baseline, Draft, Image, Pool, Sandbox};
 use std::sync::Arc;
 
@@ -43,36 +44,62 @@ impl VmRunner<'_> {
 }
 
 #[async_trait(?Send)]
-impl Backend for VmHost<'_> {
+impl Backend for &VmHost<'_> {
     async fn provide_image(&self, name: &str) -> Result<()> {
         let progress = self.progress;
         let note = |line: &str| progress.note(line);
-        self.sandbox.provide_image(name, &note).await
+        self.vms.sandbox.provide_image(name, &note).await
     }
 
     async fn open_layer<'a>(
         &'a self,
+        request: &'a Request,
+        input: &'a Input,
+        wanted: Wanted,
+    ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
+        let sandbox = self.vms.sandbox.with_machine(request.machine);
+        let image = sandbox.open_image(&request.image).await?;
+        let (layer, runner) = self
+            .layer_in(sandbox, image, request, input, &wanted)
+            .await?;
+        Ok((layer, Box::new(runner) as Box<dyn Runner>))
+    }
+}
+
+impl VmHost<'_> {
+    /// Finds or builds a layer in `sandbox`, of which `image` is open.
+    pub(super) async fn layer_in(
+        &self,
+        sandbox: Sandbox,
+        image: Image,
         request: &Request,
         input: &Input,
-        wanted: Wanted<'_>,
-    ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
-        let sandbox = self.sandbox.with_machine(request.machine);
-        let image = sandbox.open_image(&request.image).await?;
+        wanted: &Wanted,
+    ) -> Step<(Layer, VmRunner<'_>)> {
         let builder = Builder {
             host: self,
             sandbox: &sandbox,
             image: &image,
             request,
-            input,
-            given: wanted.recorded,
+            input: wanted.lender.as_ref().map_or(input, |it| &it.input),
+            given: wanted.recorded.as_ref(),
         };
-        let (baseline, label, catch_up, is_new) = match builder.choose(wanted.unfit).await? {
+        let (baseline, label, mut catch_up, is_new) = match builder.choose(wanted.unfit).await? {
             Choice::Cached(baseline, label, catch_up) => (baseline, label, catch_up, false),
             Choice::Missing(draft, position) => {
                 let (baseline, label) = builder.build(draft, position).await?;
                 (baseline, label, None, true)
             }
         };
+        if let Some(lender) = &wanted.lender {
+            let base = Position::of(input).await?;
+            catch_up = label.position.catch_up(&input.mirror, &base).await?;
+            if catch_up.is_none() {
+                let commit = short(&lender.input.mirror.commit);
+                let reason = format!("the layer of {commit} is too far behind");
+                return Err(Stop::new(Outcome::Environment, reason));
+            }
+        }
         let layer = Layer {
             baseline: baseline.key().to_owned(),
             edition: Some(baseline.edition()),
@@ -82,19 +109,20 @@ impl Backend for VmHost<'_> {
             position: label.position,
             built_at: label.built_at,
             is_new,
-            catch_up,
+            is_behind: catch_up.is_some(),
             footprints: label.footprints,
             recorded: label.recorded,
         };
         let baseline = Arc::new(baseline);
-        let runner: Box<dyn Runner> = Box::new(VmRunner {
+        let runner = VmRunner {
             pool: Pool::new(baseline.clone()),
             host: self,
             sandbox,
             image,
             baseline,
+            catch_up,
             max_processes: request.limits.processes,
-        });
+        };
         Ok((layer, runner))
     }
 }
@@ -121,7 +149,7 @@ impl<'a> Builder<'a> {
         drop(workspace);
 
         let vm = draft.boot_template(&self.host.next_vm_id()).await?;
-        let mut template = Workspace::new(self.host, vm, Role::Prepare, &env)?;
+        let mut template = Workspace::new(self.host, self.sandbox, vm, Role::Prepare, &env)?;
         let warm_up = warm_up::for_template(&self.request.check.run, env.processes);
         template.vm.warm_up(warm_up).await?;
         let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
@@ -134,7 +162,7 @@ impl<'a> Builder<'a> {
         let input = self.input;
         let env = input.environment(self.request, &self.image.manifest);
         let vm = draft.boot(&self.host.next_vm_id()).await?;
-        let mut workspace = Workspace::new(self.host, vm, Role::Prepare, &env)?;
+        let mut workspace = Workspace::new(self.host, self.sandbox, vm, Role::Prepare, &env)?;
         workspace.open_mirror(&input.attachments.served)?;
         let mut commands = input.checkouts(&self.sandbox.fixer_command());
         commands.push(position.name_branches(&healhost_git::mirror::url(0)));

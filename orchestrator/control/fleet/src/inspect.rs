@@ -1,0 +1,76 @@
+//! Asks the running broker how it is set up, for `doctor`.
+
+use crate::authority::{Authority, SYSTEM, worker_user};
+use crate::broker;
+use crate::broker_config::{USER_INFO, WORKER_ACCOUNT, account_name, worker_rights};
+use async_nats::Client;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use healhost_base::{Context, Error, Result};
+use healhost_domain::fleet::{Enrolment, Workers};
+use serde_json::Value;
+use std::path::Path;
+
+pub struct Inspection {
+    /// `HOST:PORT`.
+    pub address: String,
+    pub version: String,
+    /// Whether it writes each blob through to its disk.
+    pub syncs_always: bool,
+    /// How its users and their rights differ from what the ledger's workers should have.
+    pub wrong_rights: Vec<String>,
+}
+
+pub async fn inspect(root: &Path, workers: &Workers) -> Result<Inspection> {
+    let authority = Authority::open(root)?;
+    let system = broker::connect(&authority.issue(SYSTEM)?).await?;
+    let settings = ask(&system, "$SYS.REQ.SERVER.PING.VARZ").await?;
+    let accounts = ask(&system, "$SYS.REQ.SERVER.PING.ACCOUNTZ").await?;
+    let accounts = accounts["accounts"].as_array().into_iter().flatten();
+    let is_stray = |account: &&str| {
+        account.starts_with(WORKER_ACCOUNT)
+            && (workers.iter()).all(|(name, it)| account_name(name, it) != *account)
+    };
+    let strays = accounts.filter_map(Value::as_str).filter(is_stray);
+    let mut wrong_rights =
+        Vec::from_iter(strays.map(|it| format!("it still has the account {it}, which is revoked")));
+    let checks = stream::iter(workers).map(|(name, it)| check_rights(&authority, name, it));
+    let faults: Vec<_> = checks.buffered(16).try_collect().await?;
+    wrong_rights.extend(faults.into_iter().flatten());
+    Ok(Inspection {
+        version: system.server_info().version,
+        syncs_always: settings["jetstream"]["config"]["sync_always"] == true,
+        address: authority.broker,
+        wrong_rights,
+    })
+}
+
+/// Connects as the worker, and says what is wrong with what it may do.
+async fn check_rights(
+    authority: &Authority,
+    name: &str,
+    enrolment: &Enrolment,
+) -> Result<Option<String>> {
+    let client = match broker::connect(&authority.issue(&worker_user(name, enrolment))?).await {
+        Err(Error::Forbidden(_)) => return Ok(Some(format!("it does not know {name}"))),
+        client => client?,
+    };
+    // A user that may not even ask gets no answer.
+    let user = ask(&client, USER_INFO).await.unwrap_or_default();
+    Ok(if user["permissions"] != worker_rights() {
+        Some(format!("{name} has other rights than a worker's"))
+    } else if user["account"] != account_name(name, enrolment) {
+        Some(format!("{name} has no account of its own"))
+    } else {
+        None
+    })
+}
+
+async fn ask(client: &Client, subject: &'static str) -> Result<Value> {
+    let reply = client
+        .request(subject, "".into())
+        .await
+        .context("ask the broker")?;
+    let mut reply: Value =
+        serde_json::from_slice(&reply.payload).context("understand the broker")?;
+    Ok(reply["data"].take())
+}

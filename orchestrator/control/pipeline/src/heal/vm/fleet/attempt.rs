@@ -1,0 +1,109 @@
+//! A heal's use of one worker for one layer. It lasts until the layer is dropped, or a fault.
+
+use super::FleetRunner;
+use crate::heal::Step;
+use crate::heal::prepare::Layer;
+use crate::heal::vm::VmRunner;
+use healhost_base::{Error, Result};
+use healhost_fleet::Link;
+use healhost_sandbox::{Image, Sandbox};
+use std::rc::Rc;
+use std::time::Duration;
+use tokio::sync::OnceCell;
+
+/// Each part is made when it is first needed. The layer is dropped first.
+pub struct Attempt<'a> {
+    pub worker: String,
+    layer: OnceCell<(Layer, VmRunner<'a>)>,
+    link: OnceCell<Link>,
+}
+
+impl Attempt<'_> {
+    pub fn has_layer(&self) -> bool {
+        self.layer.initialized() && self.ending().is_none()
+    }
+
+    /// Why its link has ended, if it has.
+    pub fn ending(&self) -> Option<&str> {
+        self.link.get()?.ending()
+    }
+}
+
+impl<'a> FleetRunner<'a> {
+    /// The attempt on `worker`. It is a new one if the last has ended.
+    pub fn attempt(&self, worker: &str) -> Rc<Attempt<'a>> {
+        let mut attempts = self.attempts.borrow_mut();
+        if let Some(attempt) = attempts.get(worker).filter(|it| it.ending().is_none()) {
+            return attempt.clone();
+        }
+        let attempt = Rc::new(Attempt {
+            worker: worker.to_owned(),
+            layer: OnceCell::new(),
+            link: OnceCell::new(),
+        });
+        attempts.insert(worker.to_owned(), attempt.clone());
+        attempt
+    }
+
+    pub async fn link<'b>(&self, attempt: &'b Attempt<'a>) -> Result<&'b Link> {
+        let (host, workers) = (self.backend.host, self.backend.workers);
+        let open = async || {
+            let number = host
+                .state
+                .ledger
+                .begin_attempt(host.heal, &attempt.worker)?;
+            let lease = Duration::from_secs(workers.config.lease);
+            workers.fleet.link(&attempt.worker, number, lease).await
+        };
+        attempt.link.get_or_try_init(open).await
+    }
+
+    pub async fn layer<'b>(&self, attempt: &'b Attempt<'a>) -> Step<&'b (Layer, VmRunner<'a>)> {
+        let host = self.backend.host;
+        let open = async || {
+            host.progress
+                .note(&format!("getting the layer on {}", attempt.worker));
+            let link = self.link(attempt).await?;
+            let sandbox = link.sandbox(self.request.machine).await?;
+            // Commands for one worker's guests are run in another's.
+            if sandbox.fixer_command() != host.vms.sandbox.fixer_command() {
+                let why = "its programs are not built as the controller's are";
+                return Err(Error::Internal(why.into()).into());
+            }
+            let image = self.image_on(link, &sandbox).await?;
+            let digests = sandbox.digests(&image)?;
+            self.backend
+                .digests
+                .borrow_mut()
+                .insert(attempt.worker.clone(), digests);
+            Box::pin(host.layer_in(sandbox, image, self.request, self.input, &self.wanted)).await
+        };
+        attempt.layer.get_or_try_init(open).await
+    }
+
+    /// The layer has been built once already, so a failure to do so here is held against the worker.
+    pub async fn runner<'b>(&self, attempt: &'b Attempt<'a>) -> Result<&'b VmRunner<'a>> {
+        let layer = self.layer(attempt).await;
+        Ok(&layer.map_err(|stop| Error::Internal(stop.reason))?.1)
+    }
+
+    async fn image_on(&self, link: &Link, sandbox: &Sandbox) -> Result<Image> {
+        if let Some(image) = link.find_image(sandbox, &self.image).await {
+            return Ok(image);
+        }
+        let (host, worker) = (self.backend.host, link.worker());
+        let _turn = host
+            .state
+            .store
+            .claim_in_turn(&format!("blobs-{worker}"))
+            .await?;
+        if let Some(image) = link.find_image(sandbox, &self.image).await {
+            return Ok(image);
+        }
+        (host.progress).note(&format!(
+            "sending the image {} to {worker}",
+            self.request.image
+        ));
+        link.send_image(sandbox, &self.image).await
+    }
+}

@@ -1,0 +1,262 @@
+//! Carries out jobs on a fleet's workers.
+//!
+//! Each worker builds a layer of its own, since no snapshot may move between hosts. The first one
+//! records a CI job, and the others are given that recording.
+
+mod attempt;
+mod placing;
+
+use super::VmHost;
+use crate::heal::job::{self, Backend, Job, JobResult, OnWorkers, Output, Role, Runner, Wanted};
+use crate::heal::prepare::Layer;
+use crate::heal::{Input, Request, Step};
+use crate::sandbox::Workers;
+use async_trait::async_trait;
+use attempt::Attempt;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use healhost_base::{Context, Error, Result, sha256};
+use healhost_domain::fleet::Witnesses;
+use healhost_domain::verdict::Run;
+use healhost_fleet::{Need, WorkerState};
+use healhost_gate::layer::Reads;
+use healhost_jobs::ci::Report;
+use healhost_sandbox::Image;
+use placing::Wish;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Read, Seek, Write};
+use std::rc::Rc;
+
+/// A run's output beyond this waits in a file.
+const SPOOL_BYTES: usize = 1 << 20;
+const MAX_BUILDS_AT_ONCE: usize = 16;
+
+type Digests = BTreeMap<String, String>;
+
+/// What one heal knows of the fleet, whichever layer it is using.
+pub struct FleetBackend<'a> {
+    host: &'a VmHost<'a>,
+    workers: &'a Workers,
+    /// The workers that have run its fixers.
+    fixers: RefCell<BTreeSet<String>>,
+    /// It has waited for a silent worker in vain, and will not do so again.
+    has_waited: Cell<bool>,
+    digests: RefCell<BTreeMap<String, Digests>>,
+}
+
+struct FleetRunner<'a> {
+    backend: &'a FleetBackend<'a>,
+    request: &'a Request,
+    input: &'a Input,
+    wanted: Wanted,
+    need: Need,
+    /// The controller's.
+    image: Image,
+    attempts: RefCell<BTreeMap<String, Rc<Attempt<'a>>>>,
+    /// The worker whose layer the rules were told of.
+    first: String,
+    /// The last run of the check: its commit, unless that was the base, and its worker.
+    last_run: RefCell<Option<(Option<String>, String)>>,
+}
+
+impl<'a> FleetBackend<'a> {
+    pub fn new(host: &'a VmHost<'a>, workers: &'a Workers) -> Self {
+        Self {
+            host,
+            workers,
+            fixers: RefCell::default(),
+            has_waited: Cell::new(false),
+            digests: RefCell::default(),
+        }
+    }
+
+    fn need(&self, request: &Request, wanted: &Wanted) -> Need {
+        let recording = wanted.recorded.as_ref().map(|it| &it.digest);
+        let source = sha256(request.source.identity());
+        let layer = serde_json::json!([source, request.check, request.image, recording]);
+        Need {
+            baseline: sha256(layer.to_string().as_bytes())[..16].to_owned(),
+            ..self.workers.need(request.machine, &request.worker_labels)
+        }
+    }
+}
+
+#[async_trait(?Send)]
+impl Backend for FleetBackend<'_> {
+    async fn provide_image(&self, name: &str) -> Result<()> {
+        self.host.provide_image(name).await
+    }
+
+    async fn open_layer<'a>(
+        &'a self,
+        request: &'a Request,
+        input: &'a Input,
+        wanted: Wanted,
+    ) -> Step<(Layer, Box<dyn Runner + 'a>)> {
+        let mut runner = FleetRunner {
+            backend: self,
+            request,
+            input,
+            need: self.need(request, &wanted),
+            wanted,
+            image: self.host.vms.sandbox.open_image(&request.image).await?,
+            attempts: RefCell::default(),
+            first: String::new(),
+            last_run: RefCell::default(),
+        };
+        let open = async |attempt: &Attempt<'a>| Step::Ok(runner.layer(attempt).await?.0.clone());
+        let (first, layer) = runner.place(Wish::Any, open).await?;
+        runner.first = first;
+        runner.wanted.recorded.clone_from(&layer.recorded);
+        runner.need = self.need(request, &runner.wanted);
+        Ok((layer, Box::new(runner) as Box<dyn Runner>))
+    }
+}
+
+#[async_trait(?Send)]
+impl<'a> Runner for FleetRunner<'a> {
+    async fn measure(
+        &self,
+        job: &Job<job::Measure>,
+        output: Output<'_>,
+    ) -> JobResult<job::Measurement> {
+        let commit = job.checkout.as_ref().map(|it| it.commit.clone());
+        let last_run = self
+            .last_run
+            .borrow()
+            .clone()
+            .filter(|(last, _)| *last == commit);
+        let wish = Wish::Witness {
+            previous: last_run.map(|(_, worker)| worker),
+            is_needed: matches!(job.role, Role::Verify) && commit.is_some(),
+        };
+        // The output of a run that is cut off must not be mixed with that of the next.
+        let measure = async |attempt: &Attempt<'a>| {
+            let mut spool = tempfile::spooled_tempfile(SPOOL_BYTES);
+            let mut written = Ok(());
+            let mut keep = |bytes: &[u8]| {
+                if written.is_ok() {
+                    written = spool.write_all(bytes);
+                }
+            };
+            let measurement = self.runner(attempt).await?.measure(job, &mut keep).await?;
+            (written.and_then(|()| spool.rewind())).context("keep a run's output")?;
+            JobResult::Ok((measurement, spool))
+        };
+        let (worker, (mut measurement, mut spool)) = self.place(wish, measure).await?;
+        let mut buffer = vec![0; 64 << 10];
+        while let length @ 1.. = spool.read(&mut buffer).context("read a run's output")? {
+            output(&buffer[..length]);
+        }
+        self.last_run.replace(Some((commit, worker.clone())));
+        measurement.worker = Some(worker);
+        Ok(measurement)
+    }
+
+    async fn trace(&self, job: &Job<job::Trace>) -> JobResult<Vec<(Run, Option<Reads>)>> {
+        let wish = Wish::Witness {
+            previous: None,
+            is_needed: false,
+        };
+        let trace = async |attempt: &Attempt<'a>| self.runner(attempt).await?.trace(job).await;
+        Ok(self.place(wish, trace).await?.1)
+    }
+
+    async fn fix(
+        &self,
+        job: &Job<job::Fix>,
+        request: &Request,
+        input: &Input,
+        output: Output<'_>,
+    ) -> JobResult<job::FixerRun> {
+        let fix = async |attempt: &Attempt<'a>| {
+            self.runner(attempt)
+                .await?
+                .fix(job, request, input, output)
+                .await
+        };
+        let (worker, run) = self.place(Wish::Fixer, fix).await?;
+        self.backend.fixers.borrow_mut().insert(worker);
+        Ok(run)
+    }
+
+    async fn record(
+        &self,
+        task: &job::Record,
+        request: &Request,
+        input: &Input,
+    ) -> Step<(Report, String)> {
+        let record = async |attempt: &Attempt<'a>| {
+            self.runner(attempt)
+                .await?
+                .record(task, request, input)
+                .await
+        };
+        Ok(self.place(Wish::Any, record).await?.1)
+    }
+
+    async fn refresh(
+        &self,
+        job: &Job<job::Fix>,
+        recording: &str,
+        request: &Request,
+        input: &Input,
+        output: Output<'_>,
+    ) -> Step<job::FixerRun> {
+        let refresh = async |attempt: &Attempt<'a>| {
+            let runner = self.runner(attempt).await?;
+            runner.refresh(job, recording, request, input, output).await
+        };
+        let (worker, run) = self.place(Wish::Fixer, refresh).await?;
+        self.backend.fixers.borrow_mut().insert(worker);
+        Ok(run)
+    }
+
+    fn digests(&self) -> Result<Digests> {
+        Ok(self
+            .digests_by_worker()
+            .remove(&self.first)
+            .unwrap_or_default())
+    }
+
+    fn on_workers(&self) -> Option<&dyn OnWorkers> {
+        Some(self)
+    }
+}
+
+#[async_trait(?Send)]
+impl<'a> OnWorkers for FleetRunner<'a> {
+    fn witnesses(&self) -> Result<Witnesses> {
+        let candidates = self.backend.workers.fleet.candidates(&self.need)?;
+        Ok(Witnesses {
+            eligible: candidates.into_iter().map(|it| it.name).collect(),
+            fixers: self.backend.fixers.borrow().clone(),
+        })
+    }
+
+    fn add_fixers(&self, workers: &BTreeSet<String>) {
+        self.backend
+            .fixers
+            .borrow_mut()
+            .extend(workers.iter().cloned());
+    }
+
+    fn digests_by_worker(&self) -> BTreeMap<String, Digests> {
+        self.backend.digests.borrow().clone()
+    }
+
+    async fn open_everywhere(&self) -> Result<BTreeMap<String, u64>> {
+        let eligible = self.witnesses()?.eligible;
+        let mut workers = self.backend.workers.fleet.status()?;
+        workers.retain(|it| it.state == WorkerState::Ready && eligible.contains(&it.name));
+        let opened = stream::iter(workers).map(async |worker| {
+            let open = async |attempt: &Attempt<'a>| self.runner(attempt).await.map(drop);
+            self.place(Wish::Only(worker.name.clone()), open).await?;
+            Ok::<_, Error>((worker.name.clone(), worker.slots(self.need.machine)))
+        });
+        opened
+            .buffer_unordered(MAX_BUILDS_AT_ONCE)
+            .try_collect()
+            .await
+    }
+}
