@@ -19,13 +19,13 @@ PROFILE := release
 
 CARGO_TEST := cargo test --locked --workspace
 # The test targets that `cargo test` leaves out, since they need root, VMs, servers or time.
-SUITES := fixers forges forge e2e evidence jobs layers unattended package appliance real agents kernel
+SUITES := fixers forges forge e2e evidence jobs layers unattended fleet package appliance real agents kernel
 # The end-to-end suite that `make test-lab` runs.
 SUITE := e2e
 
-.PHONY: demo deb check test test-all test-evidence test-jobs test-layers test-forge test-package test-agents \
-	test-real test-lab test-kernel test-appliance soak fuzz bench lint packages python-tools forges \
-	promtool alertmanager schemathesis browser docker-registry cargo-deny
+.PHONY: demo deb check test test-all test-evidence test-jobs test-layers test-forge test-fleet test-package test-agents \
+	test-real test-lab test-kernel test-appliance soak fuzz bench bench-fleet lint packages python-tools forges \
+	promtool alertmanager schemathesis browser docker-registry nats cargo-deny
 
 demo: packages
 	cargo build --locked
@@ -47,9 +47,10 @@ test: packages python-tools forges promtool check
 	$(AS_ROOT) $(CARGO_TEST) --test e2e -- $(TESTS)
 	@echo "SKIPPED, to save time: the other suites of make test-all"
 
-test-all: test test-evidence test-jobs test-layers test-forge test-package lint soak test-real test-agents \
+test-all: test test-evidence test-jobs test-layers test-forge test-fleet test-package lint soak test-real test-agents \
 	test-kernel test-appliance
 	for suite in e2e evidence layers; do $(MAKE) test-lab SUITE=$$suite || exit; done
+	$(MAKE) test-lab SUITE=fleet TESTS=a_lone_worker
 
 # What a verdict rests on: test results, flakes, sabotage and regression tests.
 test-evidence: packages
@@ -68,6 +69,10 @@ test-layers: packages
 test-forge: packages python-tools forges promtool alertmanager schemathesis browser
 	$(AS_ROOT) $(CARGO_TEST) --test unattended -- $(TESTS)
 
+# A controller, a real broker and workers, each host in a network namespace of its own.
+test-fleet: packages python-tools forges nats
+	$(AS_ROOT) $(CARGO_TEST) --test fleet -- $(TESTS)
+
 # The real agent CLIs and a real llama.cpp server. The first run downloads and builds them.
 test-agents: packages python-tools
 	$(AS_ROOT) $(CARGO_TEST) --test agents -- $(TESTS)
@@ -77,7 +82,7 @@ test-real: packages
 	$(AS_ROOT) $(CARGO_TEST) --test real -- $(TESTS)
 
 # An end-to-end suite, on the firecracker and jailer on PATH, in an emulated host with KVM.
-test-lab: packages
+test-lab: packages nats
 	$(SUDO) tests/lab/e2e "$(TARGET)/debug" \
 		"$$($(CARGO_TEST) --test $(SUITE) --no-run --message-format json | \
 			sed -n 's/.*"executable":"\([^"]*deps\/$(SUITE)-[^"]*\)".*/\1/p')" $(TESTS)
@@ -96,14 +101,19 @@ test-package: packages python-tools
 		$(CARGO_TEST) --test package -- $(TESTS)
 
 # The package, installed in that host under systemd.
-test-appliance: packages python-tools forges
+test-appliance: packages python-tools forges nats
 	@$(SUDO) scripts/install-packages socat
 	package=$$(scripts/build-deb dev) && HEALHOST_TEST_DEB=$$package $(AS_ROOT) \
 		$(CARGO_TEST) --test appliance -- --test-threads 1 $(TESTS)
 
 # The tests that the other suites ignore, since each takes minutes.
-soak: packages python-tools forges
+soak: packages python-tools forges nats
 	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence --test jobs --test unattended -- --ignored
+	$(AS_ROOT) $(CARGO_TEST) --test fleet -- --ignored chaos::
+
+# The fleet's two figures in docs/reference/performance.md, from an optimised build.
+bench-fleet: packages nats
+	$(AS_ROOT) $(CARGO_TEST) --release --test fleet -- --ignored --nocapture --test-threads 1 bench::
 
 fuzz:
 	scripts/fuzz $(SECONDS)
@@ -158,6 +168,10 @@ browser: packages
 docker-registry: packages
 	@[ -d "$(TARGET)/docker-registry/usr" ] || { mkdir -p "$(TARGET)/docker-registry" && \
 		cd "$(TARGET)/docker-registry" && apt-get download -qq docker-registry && dpkg-deb -x ./*.deb .; }
+
+nats: packages
+	@$(SUDO) scripts/install-packages iproute2
+	@scripts/get-nats "$(TARGET)/nats"
 
 cargo-deny:
 	@[ -x "$(TARGET)/cargo-deny/bin/cargo-deny" ] || \

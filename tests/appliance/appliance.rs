@@ -85,7 +85,9 @@ echo nothing >wanted; echo 'echo nothing' >src/name.sh
 git add -A; git commit -qm 'Add CI'",
             workflow(&["test"])
         ));
+        let nats = Path::new(crate::harness::HEALHOST).with_file_name("../nats/nats-server");
         let copies = [
+            (&*nats, "nats-server"),
             (package(), "healhost.deb"),
             (&image, "image.tar"),
             (&by_root, "by-root"),

@@ -82,13 +82,13 @@ fn filters(host: &mut Appliance, pid: &str) -> u32 {
 
 fn the_main_service_has_no_privilege(host: &mut Appliance) {
     let (serve, none) = (host.pid(MAIN), mask(&[]));
-    let worker = format!("pgrep --oldest --parent {serve} --exact healhost");
-    let [uid, gid, worker] =
-        ["id -u healhost", "id -g healhost", &worker].map(|it| host.lab.run(it));
+    let subprocess = format!("pgrep --oldest --parent {serve} --exact healhost");
+    let [uid, gid, subprocess] =
+        ["id -u healhost", "id -g healhost", &subprocess].map(|it| host.lab.run(it));
     let mut expected = vec![("Uid", &*uid), ("Gid", &gid)];
     expected.extend([("NoNewPrivs", "1"), ("Seccomp", "2")]);
     expected.extend(["CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb"].map(|set| (set, &*none)));
-    for pid in [&serve, &worker] {
+    for pid in [&serve, &subprocess] {
         assert_status(host, pid, &expected);
     }
 
@@ -100,7 +100,7 @@ systemctl start control; property control MainPID"
     ));
     let systemds = filters(host, &control);
     (host.lab).run("systemctl stop control; rm /run/systemd/system/control.service");
-    assert!(filters(host, &serve) > systemds && filters(host, &worker) > systemds);
+    assert!(filters(host, &serve) > systemds && filters(host, &subprocess) > systemds);
 }
 
 fn the_sandbox_has_few_capabilities_and_sees_no_key(host: &mut Appliance) {

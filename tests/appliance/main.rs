@@ -7,6 +7,7 @@ pub mod harness;
 
 mod appliance;
 mod faults;
+mod fleet;
 mod installed;
 mod lab;
 mod upkeep;

@@ -28,7 +28,7 @@ fn a_host_with_no_ledger_has_a_status_and_is_left_without_one() {
     let status = host.run(&["status"]).expect_status(0).json;
     let names: Vec<_> = status.as_object().unwrap().keys().cloned().collect();
     let manual = include_str!("../../docs/guides/monitoring.md");
-    assert_eq!(names.len(), 13);
+    assert_eq!(names.len(), 14);
     assert!(
         names
             .iter()

@@ -189,10 +189,10 @@ fn a_heal_waits_for_room_and_a_stop_lets_it_finish() {
     site.host.run(&["reload"]).expect_status(0);
     site.host.await_vm("fix");
     assert!(!stale.exists());
-    let [worker] = processes_naming(&format!("subprocess\0--\0{}", site.repo))[..] else {
-        panic!("one worker makes the heal");
+    let [subprocess] = processes_naming(&format!("subprocess\0--\0{}", site.repo))[..] else {
+        panic!("one subprocess makes the heal");
     };
-    assert_eq!(status_of(worker.cast_unsigned(), "Seccomp"), "2");
+    assert_eq!(status_of(subprocess.cast_unsigned(), "Seccomp"), "2");
     // As at shutdown, though systemd would stop the sandbox second.
     sandbox.signal(Signal::TERM);
     serve.signal(Signal::TERM);

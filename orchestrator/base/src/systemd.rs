@@ -4,7 +4,7 @@ use sd_notify::NotifyState;
 use std::convert::Infallible;
 use std::time::Duration;
 
-/// Removed from a worker's environment, so that systemd does not take it for the service.
+/// Removed from a subprocess's environment, so that systemd does not take it for the service.
 pub const VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 
 pub fn is_supervised() -> bool {

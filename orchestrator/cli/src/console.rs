@@ -9,7 +9,7 @@ use healhost_base::{Context, Result};
 use healhost_console::Backend;
 use healhost_controller::api::{Caller, Request, Response};
 use healhost_controller::control::Client;
-use healhost_controller::worker::{Call, ConfigSource};
+use healhost_controller::subprocess::{Call, ConfigSource};
 use serde_json::json;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,8 +24,8 @@ pub struct ConsoleOptions {
 /// Who answers the console's calls.
 pub enum Answerer {
     Service(Client),
-    /// Workers of this process.
-    Workers(Box<ConfigSource>),
+    /// Subprocesses of this process.
+    Subprocesses(Box<ConfigSource>),
 }
 
 struct Local {
@@ -37,7 +37,7 @@ struct Local {
 impl Backend for Local {
     fn call(&self, call: Call) -> BoxFuture<'_, Result<Response>> {
         match &self.answerer {
-            Answerer::Workers(config_source) => Box::pin(config_source.call(&self.root, call)),
+            Answerer::Subprocesses(config_source) => Box::pin(config_source.call(&self.root, call)),
             Answerer::Service(service) => {
                 let service = service.clone();
                 let answer =

@@ -12,7 +12,7 @@ use healhost_config::{Config, Origin, Service};
 use healhost_controller::config_snapshot::{ConfigFiles, ConfigSnapshot};
 use healhost_controller::control::Client;
 use healhost_controller::startable::out_of_reach;
-use healhost_controller::worker::ConfigSource;
+use healhost_controller::subprocess::ConfigSource;
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
 use std::path::{Path, PathBuf};
@@ -68,8 +68,8 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         privilege::drop_on_packaged_host(&command, account, &config, progress)?;
     }
     if let Command::Console(options) = &command {
-        let workers = Answerer::Workers(ConfigSource::File(config, file).into());
-        return block_on(console::run(options, workers, (root, caller), output)).and(Ok(0));
+        let subprocesses = Answerer::Subprocesses(ConfigSource::File(config, file).into());
+        return block_on(console::run(options, subprocesses, (root, caller), output)).and(Ok(0));
     }
     if let Command::Heal {
         target,

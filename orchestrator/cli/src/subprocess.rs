@@ -4,8 +4,8 @@ use crate::output::write_json;
 use crate::runtime::block_on;
 use healhost_base::Result;
 use healhost_controller::api::{Api, Controller};
+use healhost_controller::subprocess::{Call, Job};
 use healhost_controller::watch::Watcher;
-use healhost_controller::worker::{Call, Job};
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
 

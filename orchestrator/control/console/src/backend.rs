@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use healhost_base::{Context, Result};
 use healhost_controller::api::{Api, Caller, Request, Response};
 use healhost_controller::serve::Served;
-use healhost_controller::worker::Call;
+use healhost_controller::subprocess::Call;
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 

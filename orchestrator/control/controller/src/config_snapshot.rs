@@ -1,7 +1,7 @@
 //! The configuration and every file that it names, as they were at one moment.
 //!
 //! The service works from such a copy, so that a bad edit reaches no heal. The files are kept in
-//! memory alone, and its workers read them through `/proc`.
+//! memory alone, and its subprocesses read them through `/proc`.
 
 use healhost_base::{Context, Error, Result, secret_file};
 use healhost_config::{Config, Origin};
@@ -174,7 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_worker_reads_the_files_as_they_were_whatever_becomes_of_them() {
+    fn a_subprocess_reads_the_files_as_they_were_whatever_becomes_of_them() {
         let directory = tempfile::tempdir().unwrap();
         let path = |name| directory.path().join(name);
         let text = "[notify]\nurl_file = 'url'\nsecret_file = 'absent'";

@@ -1,7 +1,7 @@
 //! Watches repositories, takes reports, publishes patches, and answers every front end.
 //!
 //! ```text
-//! operator ─control─▶ serve ─▶ workers ─socket─▶ sandbox daemon ─▶ jailer ─▶ Firecracker
+//! operator ─control─▶ serve ─▶ subprocesses ─socket─▶ sandbox daemon ─▶ jailer ─▶ Firecracker
 //!                     the account, with the keys  root, with no key           a uid each
 //! ```
 #![forbid(unsafe_code)]
@@ -21,9 +21,9 @@ pub mod serve;
 pub mod server;
 pub mod startable;
 pub mod stats;
+pub mod subprocess;
 pub mod triage;
 pub mod watch;
-pub mod worker;
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

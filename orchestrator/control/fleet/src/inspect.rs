@@ -56,13 +56,25 @@ async fn check_rights(
     };
     // A user that may not even ask gets no answer.
     let user = ask(&client, USER_INFO).await.unwrap_or_default();
-    Ok(if user["permissions"] != worker_rights() {
-        Some(format!("{name} has other rights than a worker's"))
-    } else if user["account"] != account_name(name, enrolment) {
-        Some(format!("{name} has no account of its own"))
-    } else {
-        None
-    })
+    Ok(
+        if sorted(user["permissions"].clone()) != sorted(worker_rights()) {
+            Some(format!("{name} has other rights than a worker's"))
+        } else if user["account"] != account_name(name, enrolment) {
+            Some(format!("{name} has no account of its own"))
+        } else {
+            None
+        },
+    )
+}
+
+/// The broker lists subjects in no fixed order.
+fn sorted(mut rights: Value) -> Value {
+    for list in ["/publish/allow", "/subscribe/allow"] {
+        if let Some(Value::Array(subjects)) = rights.pointer_mut(list) {
+            subjects.sort_by_key(Value::to_string);
+        }
+    }
+    rights
 }
 
 async fn ask(client: &Client, subject: &'static str) -> Result<Value> {

@@ -10,7 +10,7 @@ use healhost_sandbox::{Driver, Machine, PrivateSocket, Sandbox, Vmm, VmmChoice, 
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-/// The variables through which `serve` shares its private children with its workers.
+/// The variables through which `serve` shares its private children with its subprocesses.
 const DAEMON_VARIABLE: &str = "HEALHOST_DAEMON_SOCKET";
 const BUILDER_VARIABLE: &str = "HEALHOST_BUILDER_SOCKET";
 
@@ -47,8 +47,8 @@ impl PrivateSockets {
     }
 }
 
-/// What a worker needs in its environment to get VMs from this process's private daemon.
-pub fn worker_environment() -> impl Iterator<Item = (&'static str, PathBuf)> {
+/// What a subprocess needs in its environment to get VMs from this process's private daemon.
+pub fn subprocess_environment() -> impl Iterator<Item = (&'static str, PathBuf)> {
     PRIVATE.get().into_iter().flat_map(|sockets| {
         [
             (DAEMON_VARIABLE, sockets.daemon.path_for_children()),

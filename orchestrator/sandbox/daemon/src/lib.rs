@@ -102,7 +102,7 @@ fn run_service(Config { sandbox, service }: Config) -> Result<()> {
     })
 }
 
-/// Serves the parent and its workers, until they have all gone.
+/// Serves the parent and its subprocesses, until they have all gone.
 fn run_private(directory: &Path, mode: Mode) -> Result<()> {
     require_root()?;
     match mode {

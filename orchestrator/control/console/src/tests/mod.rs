@@ -15,7 +15,7 @@ use futures_util::future::BoxFuture;
 use healhost_base::{Result, sha256};
 use healhost_config::{Config, Origin};
 use healhost_controller::api::{Api, Controller, Response};
-use healhost_controller::worker::Call;
+use healhost_controller::subprocess::Call;
 use healhost_domain::Outcome;
 use healhost_domain::pull_request::PullRequestDetails;
 use healhost_domain::watch::{Failure, Incident, IncidentState, Offer, Start};
@@ -43,7 +43,7 @@ const TOKENS: [(&str, &str, Option<&str>); 6] = [
     ("stranger", "writer", Some(OTHER_REPO)),
 ];
 
-/// Answers calls on other threads, as workers do in other processes.
+/// Answers calls on other threads, as subprocesses do in other processes.
 #[derive(Clone)]
 struct Threads {
     config: Arc<Config>,

@@ -3,8 +3,8 @@
 //!
 //! ```text
 //! command line ─▶ Api::call ─┬─ no service runs ──────────────────▶ Controller
-//!                            └─ control socket ─▶ serve ─▶ worker ─▶ Controller
-//! console ──────▶ Api::call ─────────────────────────────▶ worker ─▶ Controller
+//!                            └─ control socket ─▶ serve ─▶ subprocess ─▶ Controller
+//! console ──────▶ Api::call ─────────────────────────────▶ subprocess ─▶ Controller
 //! ```
 //!
 //! A front end says who is calling, as a [`Caller`]. What they may see and do is enforced here.

@@ -1,10 +1,10 @@
-//! The service's end of the control socket. Each call runs in a worker process, so that a slow or
+//! The service's end of the control socket. Each call runs in a subprocess, so that a slow or
 //! failing one cannot hold up polling.
 
 use super::{DirectoryId, Message, Reply};
 use crate::api::Caller;
 use crate::config_snapshot::ConfigFiles;
-use crate::worker::{Call, ConfigSource};
+use crate::subprocess::{Call, ConfigSource};
 use healhost_base::account::Account;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Error, Result};

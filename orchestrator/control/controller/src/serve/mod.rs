@@ -12,8 +12,8 @@ use crate::doctor;
 use crate::live::{Live, SERVE};
 use crate::observe::Exporter;
 use crate::server::Server;
-use crate::watch::{Inputs, Watcher, WorkerPool};
-use crate::worker::ConfigSource;
+use crate::subprocess::ConfigSource;
+use crate::watch::{Inputs, SubprocessPool, Watcher};
 use futures_util::future::LocalBoxFuture;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, LockedDir, Result, systemd};
@@ -49,7 +49,7 @@ struct Serving<'a> {
     open_console: OpenConsole,
     state: &'a StateDir,
     progress: &'a Progress,
-    workers: WorkerPool,
+    subprocesses: SubprocessPool,
     config_source: watch::Sender<Arc<ConfigSource>>,
     /// Unlike the webhook's listener, it stays open through a drain.
     exporter: RefCell<Option<Rc<Exporter>>>,
@@ -113,7 +113,7 @@ pub async fn serve(
         serving
             .drain(timeout, control.as_ref(), &mut interrupt)
             .await;
-        serving.workers.cancel().await.and(ended.map(drop))
+        serving.subprocesses.cancel().await.and(ended.map(drop))
     };
     let answer_calls = async {
         match &control {
@@ -147,7 +147,7 @@ impl<'a> Serving<'a> {
             open_console,
             state,
             progress,
-            workers: WorkerPool::new(RefCell::new(live), claim),
+            subprocesses: SubprocessPool::new(RefCell::new(live), claim),
             config_source: watch::Sender::new(config_source.into()),
             exporter: RefCell::default(),
         }
@@ -204,7 +204,7 @@ impl<'a> Serving<'a> {
             self.exporter.replace(exporter.map(Rc::new));
             systemd::ready(&status);
             next = Some(tokio::select! {
-                never = watcher.serve(&self.workers, &config_source, &mut listeners.inputs) => match never {},
+                never = watcher.serve(&self.subprocesses, &config_source, &mut listeners.inputs) => match never {},
                 never = self.export() => match never {},
                 vetted = self.next_vetted(reloads, config) => vetted,
             });
@@ -218,7 +218,7 @@ impl<'a> Serving<'a> {
         match exporter {
             Some(exporter) => {
                 exporter
-                    .serve(config_source.config(), self.state, &self.workers.live)
+                    .serve(config_source.config(), self.state, &self.subprocesses.live)
                     .await
             }
             None => std::future::pending().await,
@@ -227,18 +227,20 @@ impl<'a> Serving<'a> {
 
     /// Lets running work finish, until `timeout` is over or another signal comes.
     async fn drain(&self, timeout: Duration, control: Option<&Control>, interrupt: &mut Interrupt) {
-        let running = self.workers.running();
+        let running = self.subprocesses.running();
         let status = format!(
             "waiting up to {} s for {running} running heals",
             timeout.as_secs()
         );
         systemd::stopping(&status, timeout + GRACE);
-        self.workers.update(|live| live.is_draining = true);
+        self.subprocesses.update(|live| live.is_draining = true);
         if running > 0 && !timeout.is_zero() {
             tracing::info!("{status}");
         }
         let drained = async {
-            while self.workers.running() > 0 || control.is_some_and(|control| !control.is_idle()) {
+            while self.subprocesses.running() > 0
+                || control.is_some_and(|control| !control.is_idle())
+            {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };

@@ -3,8 +3,8 @@
 use super::{Listeners, Serving};
 use crate::config_snapshot::ConfigSnapshot;
 use crate::control::Reload;
+use crate::subprocess::ConfigSource;
 use crate::watch::Watcher;
-use crate::worker::ConfigSource;
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_config::Config;
@@ -66,7 +66,7 @@ impl Serving<'_> {
             let keys = unread.join(", ");
             words += &format!("; but systemd supplies {keys}, which only a restart reads again");
         }
-        self.workers.update(|live| {
+        self.subprocesses.update(|live| {
             (live.loaded_at, live.reload_error) = (jiff::Timestamp::now().as_second(), None);
         });
         tracing::info!("{words}");
@@ -78,7 +78,8 @@ impl Serving<'_> {
     fn refuse(&self, why: Error, answer: oneshot::Sender<Result<String>>) {
         let why = one_line(&why.to_string(), 1000);
         let words = format!("kept the old configuration and keys: {why}");
-        self.workers.update(|live| live.reload_error = Some(why));
+        self.subprocesses
+            .update(|live| live.reload_error = Some(why));
         tracing::error!("{words}");
         self.record(&words);
         let _ = answer.send(Err(Error::InvalidInput(words)));

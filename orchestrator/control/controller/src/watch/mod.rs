@@ -51,7 +51,7 @@ mod triage_report;
 
 pub use job_list::{ListedJob, RepoJobs};
 pub(crate) use mirror::fetching_since;
-pub use pool::WorkerPool;
+pub use pool::SubprocessPool;
 pub use serve::Inputs;
 pub use tick::TickResult;
 
@@ -152,7 +152,7 @@ impl<'a> Watcher<'a> {
         let mut made = 0;
         let work = async {
             self.reconcile(repo).await?;
-            self.conclude(repo, "its worker was killed")?;
+            self.conclude(repo, "its subprocess was killed")?;
             loop {
                 self.publish_due(repo).await?;
                 self.announce(repo).await;

@@ -1,15 +1,15 @@
-//! What `serve` does: polls the forge, and starts a worker for each repository that has work.
+//! What `serve` does: polls the forge, and starts a subprocess for each repository that has work.
 //!
-//! The queue is in the ledger, so it outlives this process. A worker is a process of its own, so
+//! The queue is in the ledger, so it outlives this process. A subprocess is a process of its own, so
 //! that a heal which fails badly takes no other with it.
 
 use super::poll::{PollLimit, pause};
 use super::survey::Scope;
-use super::{Watcher, WorkerPool, claim_name};
+use super::{SubprocessPool, Watcher, claim_name};
 use crate::capacity::slots_taken;
 use crate::server::intake::IntakeMessage;
 use crate::server::{Delivery, Receipt};
-use crate::worker::ConfigSource;
+use crate::subprocess::ConfigSource;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use healhost_base::{Context, Result};
@@ -66,11 +66,11 @@ impl<'a> Watcher<'a> {
     /// It may be dropped at any point.
     pub async fn serve(
         &self,
-        workers: &WorkerPool,
+        subprocesses: &SubprocessPool,
         config_source: &Arc<ConfigSource>,
         inputs: &mut Inputs,
     ) -> Infallible {
-        workers.update(|live| {
+        subprocesses.update(|live| {
             let mut old = std::mem::take(&mut live.polls);
             let names = self.watched().map(|repo| repo.name.clone());
             let kept = names.map(|name| (name.clone(), old.remove(&name).unwrap_or_default()));
@@ -83,7 +83,9 @@ impl<'a> Watcher<'a> {
             announced: RefCell::default(),
             due: RefCell::default(),
         };
-        let polls = self.watched().map(|repo| self.poll(repo, &shared, workers));
+        let polls = self
+            .watched()
+            .map(|repo| self.poll(repo, &shared, subprocesses));
         let mut polls: FuturesUnordered<_> = polls.collect();
         let (_, never, ..) = tokio::join!(
             polls.next(),
@@ -96,13 +98,18 @@ impl<'a> Watcher<'a> {
                 }
             },
             self.collect(&shared),
-            self.dispatch(&shared, workers, config_source)
+            self.dispatch(&shared, subprocesses, config_source)
         );
         never
     }
 
     /// Each repository keeps its own time, so one that is slow or failing delays no other.
-    async fn poll(&self, repo: &'a Repo, shared: &Shared<'a>, workers: &WorkerPool) -> Infallible {
+    async fn poll(
+        &self,
+        repo: &'a Repo,
+        shared: &Shared<'a>,
+        subprocesses: &SubprocessPool,
+    ) -> Infallible {
         let name = &*repo.name;
         let interval = Duration::from_secs(self.config.watch.interval);
         let mut failures = 0;
@@ -118,7 +125,7 @@ impl<'a> Watcher<'a> {
             failures = if is_known { 0 } else { failures + 1 };
             let fault = looked.unwrap_or_else(Some);
             fault.iter().for_each(|fault| self.complain(name, fault));
-            workers.update(|live| {
+            subprocesses.update(|live| {
                 let poll = live.polls.entry(name.to_owned()).or_default();
                 poll.note(is_known, fault.as_ref());
             });
@@ -238,26 +245,26 @@ impl<'a> Watcher<'a> {
     async fn dispatch(
         &self,
         shared: &Shared<'a>,
-        workers: &WorkerPool,
+        subprocesses: &SubprocessPool,
         config_source: &Arc<ConfigSource>,
     ) -> Infallible {
         loop {
             // After a heal, a repository goes to the back of the queue. Any other's waits for the
             // next poll.
-            workers.reap(|name| {
+            subprocesses.reap(|name| {
                 if let Ok(repo) = self.watched_named(name) {
                     shared.queue(&repo.name);
                 }
             });
-            self.start_workers(shared, workers, config_source);
+            self.start_subprocesses(shared, subprocesses, config_source);
             tokio::time::sleep(REAP_EVERY).await;
         }
     }
 
-    fn start_workers(
+    fn start_subprocesses(
         &self,
         shared: &Shared<'a>,
-        pool: &WorkerPool,
+        pool: &SubprocessPool,
         config_source: &Arc<ConfigSource>,
     ) {
         let (store, slots) = (&self.state.store, self.config.watch.concurrent_vms);
@@ -267,14 +274,14 @@ impl<'a> Watcher<'a> {
         }
         let taken = slots_taken(self.config, store).unwrap_or(slots as usize);
         while pool.has_room(slots as usize, taken)
-            && let Some(place) = due.iter().position(|name| !pool.has_worker(name))
+            && let Some(place) = due.iter().position(|name| !pool.has_subprocess(name))
             && let Some(name) = due.remove(place)
         {
             let start = || {
                 let repo = self.watched_named(name)?;
                 if self.has_work(repo)? && !store.is_claimed(&claim_name("repo", name))? {
-                    let mut worker = config_source.worker(store.root(), Some(name), ())?;
-                    let child = worker.spawn().context("start a worker")?;
+                    let mut subprocess = config_source.subprocess(store.root(), Some(name), ())?;
+                    let child = subprocess.spawn().context("start a subprocess")?;
                     pool.add(name, child, config_source);
                 }
                 Ok(())

@@ -225,7 +225,7 @@ impl RepoState {
         self.incidents.iter().find(|incident| incident.id == id)
     }
 
-    /// With the repository's lease in hand, this is an incident whose worker died.
+    /// With the repository's lease in hand, this is an incident whose subprocess died.
     pub fn running(&self) -> Option<&Incident> {
         (self.incidents.iter()).find(|incident| incident.state == IncidentState::Running)
     }

@@ -126,7 +126,7 @@ pub struct Notice {
 }
 
 impl RepoState {
-    /// Whether a worker would find anything to do. It records why each incident must wait.
+    /// Whether a subprocess would find anything to do. It records why each incident must wait.
     pub fn has_work(&mut self, rules: &Rules, host: &Host) -> bool {
         let is_due = |offer: &Offer| self.hindrance(offer, rules, host).is_none();
         let has_offer = self.unpublished().any(is_due);

@@ -90,8 +90,17 @@ impl Builder<'_> {
         self.require(workspace, &[make]).await?;
         self.send(workspace, &store.verified(&recorded.digest)?, INDEX)
             .await?;
+        let mut sums = format!("{}  {INDEX}\n", recorded.digest);
         for body in BTreeSet::from_iter(recording.exchanges.values().map(|it| &it.body)) {
             self.send(workspace, &store.verified(body)?, body).await?;
+            sums += &format!("{body}  {body}\n");
+        }
+        // On their way to a worker, the files have passed through the broker.
+        if self.sandbox.worker().is_some() {
+            workspace.vm.put("/dev/shm/sums", sums.as_bytes()).await?;
+            let check = format!("cd {DIRECTORY}; sha256sum --check --quiet /dev/shm/sums");
+            self.require(workspace, &[Command::plumbing(&check)])
+                .await?;
         }
         let name = self.request.check.job.iter().map(|job| &*job.name);
         let workflow = self.input.ci_job.iter().map(|job| &*job.workflow);

@@ -10,15 +10,15 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use tokio::process::Command;
 
-/// The configuration that `serve` works from. A worker keeps it alive, and its keys with it,
+/// The configuration that `serve` works from. A subprocess keeps it alive, and its keys with it,
 /// across a reload.
 pub enum ConfigSource {
-    /// With the file's name, unless it is the default one. Each worker reads it afresh.
+    /// With the file's name, unless it is the default one. Each subprocess reads it afresh.
     File(Config, Option<PathBuf>),
     Snapshot(ConfigSnapshot),
 }
 
-/// What a worker reads on its standard input.
+/// What a subprocess reads on its standard input.
 #[derive(Serialize, Deserialize)]
 pub struct Job<T> {
     config: ConfigLocation,
@@ -26,7 +26,7 @@ pub struct Job<T> {
     pub input: T,
 }
 
-/// The input of a worker that answers one call of the API.
+/// The input of a subprocess that answers one call of the API.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     pub caller: Caller,
@@ -59,13 +59,16 @@ impl ConfigSource {
         }
     }
 
-    /// Has a worker answer `call`, so that a slow or failing one cannot hold up this process. The
-    /// worker logs where this process does, and prints its result.
+    /// Has a subprocess answer `call`, so that a slow or failing one cannot hold up this process. The
+    /// subprocess logs where this process does, and prints its result.
     pub async fn call(&self, root: &Path, call: Call) -> Result<Response> {
-        let mut worker = self.worker(root, None, call)?;
-        let worker = worker.stdout(Stdio::piped()).kill_on_drop(true).spawn();
-        let ended = worker.context("start a worker")?.wait_with_output().await;
-        let ended = ended.context("wait for a worker")?;
+        let mut subprocess = self.subprocess(root, None, call)?;
+        let subprocess = subprocess.stdout(Stdio::piped()).kill_on_drop(true).spawn();
+        let ended = subprocess
+            .context("start a subprocess")?
+            .wait_with_output()
+            .await;
+        let ended = ended.context("wait for a subprocess")?;
         let result = serde_json::from_slice::<Result<Response>>(&ended.stdout);
         let result = result
             .map_err(|_| ended.status)
@@ -73,8 +76,8 @@ impl ConfigSource {
         result.map_err(|error| self.with_file_names(error))
     }
 
-    /// A worker that heals and publishes for `repo`. Without one, it answers the call in `input`.
-    pub fn worker(
+    /// A subprocess that heals and publishes for `repo`. Without one, it answers the call in `input`.
+    pub fn subprocess(
         &self,
         root: &Path,
         repo: Option<&str>,
@@ -97,7 +100,7 @@ impl ConfigSource {
         }
         command.args(["subprocess", "--"]).args(repo);
         command.stdin(sealed(&job).context("hand over a job")?);
-        command.envs(healhost_pipeline::sandbox::worker_environment());
+        command.envs(healhost_pipeline::sandbox::subprocess_environment());
         for variable in systemd::VARIABLES {
             command.env_remove(variable);
         }
@@ -108,8 +111,8 @@ impl ConfigSource {
 impl<T: DeserializeOwned> Job<T> {
     pub fn read() -> Result<Self> {
         // The kernel has named the process after /proc/self/exe.
-        rustix::thread::set_name(c"healhost").context("name the worker")?;
-        serde_json::from_reader(std::io::stdin().lock()).context("read the worker's job")
+        rustix::thread::set_name(c"healhost").context("name the subprocess")?;
+        serde_json::from_reader(std::io::stdin().lock()).context("read the subprocess's job")
     }
 
     pub fn config(&self) -> Result<Config> {
