@@ -111,9 +111,9 @@ soak: packages python-tools forges nats
 	$(AS_ROOT) $(CARGO_TEST) --test e2e --test evidence --test jobs --test unattended -- --ignored
 	$(AS_ROOT) $(CARGO_TEST) --test fleet -- --ignored chaos::
 
-# The fleet's two figures in docs/reference/performance.md, from an optimised build.
+# The fleet's two figures in docs/reference/performance.md.
 bench-fleet: packages nats
-	$(AS_ROOT) $(CARGO_TEST) --release --test fleet -- --ignored --nocapture --test-threads 1 bench::
+	$(AS_ROOT) $(CARGO_TEST) --test fleet -- --ignored --nocapture --test-threads 1 bench::
 
 fuzz:
 	scripts/fuzz $(SECONDS)

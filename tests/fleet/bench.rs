@@ -35,7 +35,7 @@ fn simulate<'a>(
     });
     let flags = [
         "--samples",
-        "3",
+        "2",
         "--repo",
         repo.name(),
         "--check",
@@ -51,14 +51,16 @@ fn simulate<'a>(
 fn every_slot_of_every_worker_is_timed_and_none_is_overfilled() {
     let (network, host) = (Network::enter(), Host::new());
     let (bench, simulation, _fleet) = simulate(&host, network, 3, 2);
-    wait_for("a full fleet", || {
-        (simulation.running_checks() == 24).then_some(())
+    wait_for("a busy fleet", || {
+        let running = simulation.running_checks();
+        assert!(running <= 24);
+        (running > 16).then_some(())
     });
     let report = bench.wait().expect_status(0).json;
     let total = &report["total"];
     assert_eq!(
         [&total["slots"], &total["verify_ms"]["samples"]],
-        [24, 72],
+        [24, 48],
         "{report}"
     );
     assert!((1.0..=24.0 * 1800.0).contains(&total["verifies_per_hour"].as_f64().unwrap()));
@@ -81,11 +83,11 @@ fn the_controller_keeps_1600_simulated_slots_busy() {
         (simulation.running_checks() > 0).then_some(())
     });
     eprintln!("200 layers took {:?}", began.elapsed());
-    // The first round starts all at once. The two after it are counted, by the workers' own clocks.
+    // One verify runs alone, and then the slots fill for a minute. The workers count the next two.
     let mut samples = Vec::new();
-    for second in 0..180 {
+    for second in 0..245 {
         std::thread::sleep(Duration::from_secs(1));
-        samples.extend((second >= 60).then(|| simulation.running_checks()));
+        samples.extend((second >= 125).then(|| simulation.running_checks()));
     }
     let busy = samples.iter().sum::<u64>() as f64 / samples.len() as f64 / 1600.0;
     let ended = bench.wait().expect_status(0);

@@ -120,7 +120,7 @@ fn promise_9_a_worker_that_loses_the_controller_stops_its_vms_and_a_wiped_broker
     fleet.start_broker(&[]);
     let heal = heal.wait().expect("already-green");
     assert_eq!(heal.workers("reproduce").len(), 3);
-    assert_eq!(heal.each("runs", "excerpt"), ["began"]);
+    assert_eq!(heal.each("runs", "excerpt"), ["began\n"]);
     heal.assert_event("the attempt on a was given up");
     fleet.await_clean();
 }

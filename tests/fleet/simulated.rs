@@ -40,7 +40,9 @@ struct Daemon {
 
 /// Dropping it ends its workers.
 pub struct Simulation {
-    runtime: Runtime,
+    workers: Runtime,
+    /// Apart, since a worker sometimes blocks until its daemon answers.
+    _daemon_threads: Runtime,
     daemon: Arc<Daemon>,
     socket: PathBuf,
 }
@@ -64,7 +66,8 @@ impl Simulation {
             }
         });
         Self {
-            runtime,
+            workers: Runtime::new().unwrap(),
+            _daemon_threads: runtime,
             daemon,
             socket,
         }
@@ -82,7 +85,7 @@ impl Simulation {
             vcpus,
             memory_mib: 1 << 20,
         };
-        self.runtime.spawn(async move {
+        self.workers.spawn(async move {
             let worker = Worker::join(&credentials, sandbox, size).await.unwrap();
             worker
                 .run(&mut Interrupt::listen().unwrap(), Duration::ZERO)

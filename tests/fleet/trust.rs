@@ -26,7 +26,7 @@ pub fn predicate_of(heal: &Ended) -> Value {
 /// Verifies a bad patch, with a liar that has more room than the honest worker, and so goes first.
 fn verify_with_liar(status_on_base: i32, more: impl FnOnce(&mut Fleet, &dyn Fn() -> Ended)) {
     let (network, host) = (Network::enter(), Host::new());
-    host.configure("[fleet]\nwait = 3\n[evidence]\nruns = 2");
+    host.configure("[fleet]\nwait = 3");
     let repo = Repo::sample(&host.path("repo"));
     let (patch, tree) = patch_of(&host, &repo, BAD_FIX);
     let script = Script {
@@ -58,6 +58,20 @@ fn promise_1_a_patch_that_workers_disagree_on_or_that_only_one_has_seen_is_held(
     verify_with_liar(1, |fleet, verify| {
         let held = verify().expect("needs-human");
         held.because("workers disagree: with the patch, the check passed on liar, but on honest");
+        // It is the same when the honest one goes first.
+        fleet
+            .worker("honest")
+            .host
+            .configure("[worker]\nvcpus = 128");
+        fleet.worker("honest").start();
+        wait_for("its new size", || {
+            (fleet.status_of("honest")["vcpus"] == 128).then_some(())
+        });
+        let held = verify()
+            .expect("needs-human")
+            .because("passed on liar, but on honest");
+        assert_eq!(held.workers("verify")[..2], ["honest", "liar"]);
+
         fleet.worker("honest").kill();
         fleet.await_state("honest", "silent");
         let held = verify().expect("needs-human");

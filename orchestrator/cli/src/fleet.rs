@@ -52,7 +52,7 @@ impl Program<'_> {
                 let (address, directory) = (admin.init(&address)?, admin.broker_directory());
                 let text = format!(
                     "wrote the files of the broker at {address} in {}\n\
-                     start it with `systemctl enable --now healhost-broker`, or run \
+                     start it with `systemctl enable healhost-broker` and `systemctl restart healhost-broker`, or run \
                      `nats-server -c nats.conf` there; then run `healhost fleet enrol NAME`",
                     directory.display()
                 );

@@ -71,10 +71,15 @@ pub async fn measure(
     let all: u64 = slots.values().sum();
     progress.end(&format!("{} workers have the layer", slots.len()));
     progress.begin("verify", &format!("verifying, {all} at once"));
+    // Slots that all began together would stay in step, and load the controller in bursts.
+    let began = Instant::now();
+    bench.verify_on_a_worker().await?;
+    let stagger = began.elapsed().div_f64(all.max(1) as f64);
     let samples = RefCell::new(Vec::new());
     let (unfinished, finished) = (Cell::new(all), Notify::new());
     // A slot that is done goes on, so that the last ones are timed under the same load.
-    let fill_slot = async |_| -> Result<()> {
+    let fill_slot = async |slot: u64| -> Result<()> {
+        tokio::time::sleep(stagger.mul_f64(slot as f64)).await;
         for round in 0u32.. {
             let began = Instant::now();
             let mut trial = bench.verify_on_a_worker().await?;

@@ -7,9 +7,10 @@ use crate::authority::{Authority, CONTROLLER, controller_user};
 use crate::broker;
 use crate::link::Link;
 use crate::message::{Report, VERSION, room_for};
-use crate::roster::{Roster, WorkerState, WorkerStatus};
+use crate::roster::Roster;
+use crate::status::{WorkerState, WorkerStatus};
 use healhost_base::{Error, Result};
-use healhost_domain::fleet::{Candidate, Enrolment, Workers};
+use healhost_domain::fleet::{Eligible, Enrolment, Workers};
 use healhost_ledger::Ledger;
 use healhost_sandbox::{Machine, Vmm};
 use std::cell::{Ref, RefCell};
@@ -73,38 +74,47 @@ impl Fleet {
         let ledger = Ledger::open(root)?;
         let workers = ledger.workers()?;
         let client = broker::connect(&authority.issue(CONTROLLER)?).await?;
+        let roster = Roster::new(client);
+        roster.refresh().await?;
         Ok(Self {
-            roster: Roster::follow(client, &workers).await?,
+            roster,
             workers: RefCell::new((Instant::now(), workers)),
             authority,
             ledger,
         })
     }
 
+    /// Brings up to date what the other calls know of the workers.
+    pub async fn refresh(&self) {
+        if let Err(why) = self.roster.refresh().await {
+            tracing::debug!("{why}");
+        }
+    }
+
     pub fn status(&self) -> Result<Vec<WorkerStatus>> {
         let (workers, reports) = (self.workers()?, self.roster.reports());
-        let status = |(name, it): (&String, _)| WorkerStatus::new(name, it, reports.of(name));
+        let status = |(name, it): (&String, _)| WorkerStatus::new(name, it, reports.get(name));
         Ok(workers.iter().map(status).collect())
     }
 
     /// The workers that may run the job, now or later.
-    pub fn candidates(&self, need: &Need) -> Result<Vec<Candidate>> {
+    pub fn eligible(&self, need: &Need) -> Result<Vec<Eligible>> {
         let (workers, reports) = (self.workers()?, self.roster.reports());
         let room = room_for(need.machine);
-        let candidates = workers.iter().filter_map(|(name, enrolment)| {
-            let report = reports.of(name);
+        let eligible = workers.iter().filter_map(|(name, enrolment)| {
+            let report = reports.get(name);
             need.objection(enrolment, report)
                 .is_none()
-                .then(|| Candidate {
+                .then(|| Eligible {
                     name: name.clone(),
                     is_silent: WorkerState::of(enrolment, report) != WorkerState::Ready,
                     has_room: report.is_some_and(|it| it.free.less(room.on(it.size)).is_some()),
                     free: report.map(|it| it.free).unwrap_or_default(),
                     has_baseline: report.is_some_and(|it| it.baselines.contains(&need.baseline)),
-                    ..Candidate::default()
+                    ..Eligible::default()
                 })
         });
-        Ok(candidates.collect())
+        Ok(eligible.collect())
     }
 
     /// Why no worker would take the job even if all were idle, if none would.
@@ -112,7 +122,7 @@ impl Fleet {
         let (workers, reports) = (self.workers()?, self.roster.reports());
         let mut reasons = Vec::new();
         for (name, enrolment) in workers.iter() {
-            let report = reports.of(name);
+            let report = reports.get(name);
             let why = match (
                 need.objection(enrolment, report),
                 WorkerState::of(enrolment, report),
@@ -135,12 +145,12 @@ impl Fleet {
 
     /// Counts the job against the worker at once, so that this process's other jobs see it.
     pub fn expect_job(&self, worker: &str, need: &Need) {
-        self.roster.reports().take(worker, room_for(need.machine));
+        self.roster.take(worker, room_for(need.machine));
     }
 
     /// Passes the worker over until it is heard from again.
     pub fn suspect(&self, worker: &str) {
-        self.roster.reports().forget(worker);
+        self.roster.forget(worker);
     }
 
     /// Begins the attempt with that number, which the ledger has given.

@@ -1,193 +1,176 @@
-//! What the controller has heard from each worker.
+//! Each worker's last report, which the broker keeps for a few seconds.
+//!
+//! They are read when they are needed, through the broker's API. A subscription would hand a worker's
+//! own headers to this connection's parser, which one bad header makes reconnect.
 
-use crate::message::{Report, VERSION, room_for};
-use crate::streams::{self, REPORT, REPORT_LIFE};
+use crate::message::Report;
+use crate::streams::{self, REPORT, REPORT_INTERVAL, REPORTS};
 use async_nats::{Client, jetstream};
-use futures_util::StreamExt;
-use futures_util::future::join_all;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Result};
-use healhost_domain::fleet::{Enrolment, Room, Workers};
-use healhost_sandbox::Machine;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use healhost_domain::fleet::Room;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::Mutex;
 
-/// How often a worker reports.
-pub const REPORT_INTERVAL: Duration = Duration::from_secs(2);
-const MAX_REPORT_BYTES: usize = 16 << 10;
+/// Jobs that are placed closer together share one reading.
+const MIN_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_WORD: usize = 40;
+/// The most that a worker can be configured to offer.
+const LARGEST: Room = Room {
+    vcpus: 1024,
+    memory_mib: 1 << 26,
+};
 
-/// One enrolled worker. The figures are its own word, and zero while it is silent.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct WorkerStatus {
-    pub name: String,
-    pub state: WorkerState,
-    pub labels: Vec<String>,
-    pub version: Option<String>,
-    pub vmm: Option<String>,
-    pub jobs: u32,
-    pub vcpus: u32,
-    pub free_vcpus: u32,
-    pub memory_mib: u64,
-    pub free_memory_mib: u64,
+pub struct Roster {
+    account: jetstream::Context,
+    /// By the workers' names. Those that are silent have none.
+    reports: RefCell<HashMap<String, Report>>,
+    read_at: Cell<Option<Instant>>,
+    cursor: Mutex<Cursor>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum WorkerState {
-    Ready,
-    /// The operator has drained it. It finishes its jobs.
-    Drained,
-    /// It has been told to stop, and finishes its jobs.
-    Stopping,
-    Silent,
-    /// Its version is not the controller's, so it gets no job.
-    OtherVersion,
-}
-
-impl WorkerState {
-    pub const ALL: [Self; 5] = [
-        Self::Ready,
-        Self::Drained,
-        Self::Stopping,
-        Self::Silent,
-        Self::OtherVersion,
-    ];
-
-    pub fn of(enrolment: &Enrolment, report: Option<&Report>) -> Self {
-        match report {
-            _ if enrolment.is_drained => Self::Drained,
-            None => Self::Silent,
-            Some(report) if report.version != VERSION => Self::OtherVersion,
-            Some(report) if report.is_stopping => Self::Stopping,
-            Some(_) => Self::Ready,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ready => "ready",
-            Self::Drained => "drained",
-            Self::Stopping => "stopping",
-            Self::Silent => "silent",
-            Self::OtherVersion => "other-version",
-        }
-    }
-}
-
-impl WorkerStatus {
-    pub(crate) fn new(name: &str, enrolment: &Enrolment, report: Option<&Report>) -> Self {
-        let (size, free, jobs) =
-            report.map_or_else(Default::default, |it| (it.size, it.free, it.jobs));
-        Self {
-            name: name.to_owned(),
-            state: WorkerState::of(enrolment, report),
-            labels: enrolment.labels.iter().cloned().collect(),
-            version: report.map(|it| it.version.clone()),
-            vmm: report.map(|it| it.vmm.clone()),
-            jobs,
-            vcpus: size.vcpus,
-            free_vcpus: free.vcpus,
-            memory_mib: size.memory_mib,
-            free_memory_mib: free.memory_mib,
-        }
-    }
-
-    /// How many guests of that size it runs at once.
-    pub fn slots(&self, machine: Machine) -> u64 {
-        let size = Room {
-            vcpus: self.vcpus,
-            memory_mib: self.memory_mib,
-        };
-        size.slots(room_for(machine))
-    }
-}
-
-/// Each worker's last report, and when it came.
+/// How far which stream has been read. One that was made again counts from 1 again.
 #[derive(Default)]
-pub struct Reports(HashMap<String, (Instant, Report)>);
+struct Cursor {
+    created: String,
+    sequence: u64,
+}
 
-impl Reports {
-    /// Absent if the worker is silent.
-    pub fn of(&self, name: &str) -> Option<&Report> {
-        let (heard_at, report) = self.0.get(name)?;
-        (heard_at.elapsed() < REPORT_LIFE).then_some(report)
+#[derive(Deserialize)]
+struct StreamInfo {
+    created: Option<String>,
+    #[serde(default)]
+    state: StreamState,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StreamState {
+    last_seq: u64,
+    subjects: HashMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Next {
+    message: Option<Stored>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    subject: String,
+    seq: u64,
+    #[serde(default)]
+    data: String,
+}
+
+impl Roster {
+    pub fn new(client: Client) -> Self {
+        Self {
+            account: jetstream::new(client),
+            reports: RefCell::default(),
+            read_at: Cell::new(None),
+            cursor: Mutex::default(),
+        }
+    }
+
+    pub fn reports(&self) -> Ref<'_, HashMap<String, Report>> {
+        self.reports.borrow()
     }
 
     /// Counts `room` as taken until the worker's next report.
-    pub fn take(&mut self, name: &str, room: Room) {
-        if let Some((_, report)) = self.0.get_mut(name) {
-            report.free = report.free.less(room.on(report.size)).unwrap_or_default();
+    pub fn take(&self, name: &str, room: Room) {
+        if let Some(report) = self.reports.borrow_mut().get_mut(name) {
+            report.free = (report.free.less(room.on(report.size))).unwrap_or_default();
         }
     }
 
     /// Counts the worker as silent until its next report.
-    pub fn forget(&mut self, name: &str) {
-        self.0.remove(name);
+    pub fn forget(&self, name: &str) {
+        self.reports.borrow_mut().remove(name);
     }
 
-    fn hear(&mut self, subject: &str, json: &[u8]) {
-        if let Some((_, name)) = subject.split_once('.')
-            && json.len() <= MAX_REPORT_BYTES
-            && let Ok(mut report) = serde_json::from_slice::<Report>(json)
-        {
-            report.version = one_line(&report.version, MAX_WORD);
-            report.vmm = one_line(&report.vmm, MAX_WORD);
-            self.0.insert(name.to_owned(), (Instant::now(), report));
-        }
-    }
-}
-
-/// Follows the reports until it is dropped.
-pub struct Roster {
-    reports: Arc<Mutex<Reports>>,
-    _listener: AbortOnDropHandle<()>,
-}
-
-impl Roster {
-    pub async fn follow(client: Client, workers: &Workers) -> Result<Self> {
-        let subscription = client.subscribe(format!("{REPORT}.*")).await;
-        let mut subscription = subscription.context("listen to the workers")?;
-        let (stream, was_there) = streams::reports(&jetstream::new(client.clone())).await?;
-        let last = async |name| {
-            let subject = format!("{REPORT}.{name}");
-            stream.get_last_raw_message_by_subject(&subject).await
+    /// Reads the new reports. If the broker cannot be asked, every worker counts as silent.
+    pub async fn refresh(&self) -> Result<()> {
+        let is_fresh = (self.read_at.get()).is_some_and(|at| at.elapsed() < MIN_INTERVAL);
+        let (false, Ok(mut cursor)) = (is_fresh, self.cursor.try_lock()) else {
+            return Ok(());
         };
-        let mut reports = Reports::default();
-        for message in join_all(workers.keys().map(last))
-            .await
-            .into_iter()
-            .flatten()
-        {
-            reports.hear(&message.subject, &message.payload);
+        let read = self.read(&mut cursor).await;
+        if read.is_err() {
+            *cursor = Cursor::default();
+            self.reports.borrow_mut().clear();
         }
-        let reports = Arc::new(Mutex::new(reports));
-        let shared = reports.clone();
-        let listener = tokio::spawn(async move {
-            let _connection = client;
-            while let Some(message) = subscription.next().await {
-                lock(&shared).hear(&message.subject, &message.payload);
-            }
-        });
-        if !was_there && !workers.is_empty() {
-            // The broker has just started, and knows of nobody yet.
-            tokio::time::sleep(REPORT_INTERVAL * 3 / 2).await;
-        }
-        Ok(Self {
-            reports,
-            _listener: AbortOnDropHandle::new(listener),
-        })
+        self.read_at.set(Some(Instant::now()));
+        read
     }
 
-    pub fn reports(&self) -> MutexGuard<'_, Reports> {
-        lock(&self.reports)
+    async fn read(&self, cursor: &mut Cursor) -> Result<()> {
+        let (action, all) = ("read the workers' reports", format!("{REPORT}.*"));
+        let filter = json!({"subjects_filter": all});
+        let ask = || {
+            self.account
+                .request::<_, _, StreamInfo>(format!("STREAM.INFO.{REPORTS}"), &filter)
+        };
+        let mut info = ask().await.context(action)?;
+        if info.created.is_none() {
+            streams::keep_reports(&self.account).await?;
+            tokio::time::sleep(REPORT_INTERVAL * 5 / 4).await;
+            info = ask().await.context(action)?;
+        }
+        let created = info.created.unwrap_or_default();
+        if created != cursor.created {
+            *cursor = Cursor {
+                created,
+                sequence: 0,
+            };
+        }
+        let is_heard = |name: &String| {
+            info.state
+                .subjects
+                .contains_key(&format!("{REPORT}.{name}"))
+        };
+        self.reports.borrow_mut().retain(|name, _| is_heard(name));
+        // A report that is replaced meanwhile moves beyond `last_seq`. Its worker must not seem silent.
+        let mut unread = info.state.subjects.len();
+        while cursor.sequence < info.state.last_seq || self.lacks(&info.state) && unread > 0 {
+            let request = json!({"seq": cursor.sequence + 1, "next_by_subj": all});
+            let next = self
+                .account
+                .request(format!("STREAM.MSG.GET.{REPORTS}"), &request);
+            let Next {
+                message: Some(stored),
+            } = next.await.context(action)?
+            else {
+                break;
+            };
+            unread -= usize::from(stored.seq > info.state.last_seq).min(unread);
+            cursor.sequence = stored.seq;
+            self.reports.borrow_mut().extend(stored.parse());
+        }
+        Ok(())
+    }
+
+    fn lacks(&self, state: &StreamState) -> bool {
+        self.reports.borrow().len() < state.subjects.len()
     }
 }
 
-fn lock(reports: &Mutex<Reports>) -> MutexGuard<'_, Reports> {
-    reports.lock().unwrap_or_else(PoisonError::into_inner)
+impl Stored {
+    /// The worker's name, and its report within what is possible.
+    fn parse(&self) -> Option<(String, Report)> {
+        let mut report: Report =
+            serde_json::from_slice(&BASE64_STANDARD.decode(&self.data).ok()?).ok()?;
+        report.version = one_line(&report.version, MAX_WORD);
+        report.vmm = one_line(&report.vmm, MAX_WORD);
+        report.size = report.size.within(LARGEST);
+        report.free = report.free.within(report.size);
+        Some((self.subject.split_once('.')?.1.to_owned(), report))
+    }
 }

@@ -9,7 +9,7 @@
 //! | The controller's | `REPORTS` | `report.WORKER` | Each worker's last report |
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
-use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType, Stream};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy, StorageType};
 use async_nats::jetstream::{self, object_store};
 use healhost_base::{Context, Result};
 use std::time::Duration;
@@ -21,12 +21,14 @@ pub const WORKER: &str = "worker";
 const RESULTS: &str = "RESULTS";
 pub const RESULT: &str = "result";
 pub const BLOBS: &str = "blobs";
+pub const REPORTS: &str = "REPORTS";
 pub const REPORT: &str = "report";
 
 /// The largest payload of a job's or a result's message.
 pub const CHUNK_BYTES: usize = 64 << 10;
+pub const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 /// A worker whose last report is older is silent.
-pub const REPORT_LIFE: Duration = Duration::from_secs(10);
+const REPORT_LIFE: Duration = Duration::from_secs(10);
 /// No attempt can outlast a longer wait for a message.
 pub const MAX_LEASE: Duration = Duration::from_secs(120);
 
@@ -67,10 +69,9 @@ pub async fn blobs(account: &jetstream::Context) -> Result<object_store::ObjectS
     (account.create_object_store(config).await).context("make a worker's store of blobs")
 }
 
-/// Also returns whether it was there already.
-pub async fn reports(account: &jetstream::Context) -> Result<(Stream, bool)> {
+pub async fn keep_reports(account: &jetstream::Context) -> Result<()> {
     let config = Config {
-        name: "REPORTS".to_owned(),
+        name: REPORTS.to_owned(),
         subjects: vec![format!("{REPORT}.*")],
         storage: StorageType::Memory,
         max_messages_per_subject: 1,
@@ -79,13 +80,9 @@ pub async fn reports(account: &jetstream::Context) -> Result<(Stream, bool)> {
         no_ack: true,
         ..Config::default()
     };
-    match account.get_stream(&config.name).await {
-        Ok(stream) => Ok((stream, true)),
-        Err(_) => {
-            let stream = account.create_stream(config).await;
-            Ok((stream.context("keep the workers' reports")?, false))
-        }
-    }
+    (account.create_stream(config).await)
+        .map(drop)
+        .context("keep the workers' reports")
 }
 
 /// In memory, since code and output should not reach the broker's disk. The limits are far above

@@ -10,9 +10,8 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
-use tokio::runtime::Handle;
 
 /// For a reply that needs no guest. The service may have to be started first.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -148,12 +147,18 @@ impl Route {
     pub fn ask(&self, of: Option<String>, request: Request) -> Result<Answer> {
         match self {
             Self::Local(daemon) => self.answer(daemon.receive(daemon.send(&Call { of, request }))?),
-            // The relay's tasks go on meanwhile, on the runtime's other threads.
-            Self::Remote(_) => tokio::task::block_in_place(|| {
-                let answer =
-                    async { tokio::time::timeout(TIMEOUT, self.wait_for(of, request)).await };
-                Handle::current().block_on(answer).context("ask a worker")?
-            }),
+            Self::Remote(_) => {
+                // The runtime's other threads make the call. A nested `block_on` would swallow the
+                // wake-ups of this thread's own futures.
+                let (route, (sender, answer)) = (self.clone(), mpsc::channel());
+                let call =
+                    tokio::spawn(
+                        async move { drop(sender.send(route.wait_for(of, request).await)) },
+                    );
+                let answer = tokio::task::block_in_place(|| answer.recv_timeout(TIMEOUT));
+                call.abort();
+                answer.context("ask a worker")?
+            }
         }
     }
 

@@ -115,21 +115,22 @@ impl Guest {
     }
 
     async fn read_reply(&mut self, mut allowance: u64, sink: Sink<'_>) -> Result<Reply> {
-        let mut buffer = vec![0; CHUNK];
+        let mut buffer = Vec::with_capacity(CHUNK);
         loop {
             let (stream, bytes) = match self.decoder.next_frame().context("understand the guest")? {
                 Some(Frame::Message(reply)) => return Ok(reply),
                 Some(Frame::Data(bytes)) => (Stream::Stdout, bytes),
                 Some(Frame::Stderr(bytes)) => (Stream::Stderr, bytes),
                 None => {
+                    buffer.clear();
                     match self
                         .stream
-                        .read(&mut buffer)
+                        .read_buf(&mut buffer)
                         .await
                         .context("hear the guest")?
                     {
                         0 => return Err(Error::Internal("the guest hung up".into())),
-                        length => self.decoder.feed(&buffer[..length]),
+                        _ => self.decoder.feed(&buffer),
                     }
                     continue;
                 }

@@ -229,11 +229,7 @@ impl Watcher<'_> {
     }
 
     /// The caller has a slot.
-    pub(super) async fn run(&self, id: String, request: &Request) -> Result<Record> {
-        self.run_in(&self.vms().await?, id, request).await
-    }
-
-    async fn run_in(&self, vms: &Vms, id: String, request: &Request) -> Result<Record> {
+    pub(super) async fn run_in(&self, vms: &Vms, id: String, request: &Request) -> Result<Record> {
         let _healing = self.healing.lock().await;
         let span = tracing::error_span!("heal", heal = id);
         let mut interrupt = Interrupt::listen()?;

@@ -135,7 +135,13 @@ impl Watcher<'_> {
             let carried = kept.carry(self.state.ledger.root()).map_err(final_error)?;
             request.join(request_for(companion, carried)?);
         }
-        let record = self.run(random_id()?, &request).await?;
+        // A sandbox or a fleet that is down is no fault of the patch.
+        let vms = self.vms().await;
+        let vms = vms.map_err(|why| PublishError::Temporary(why.to_string()))?;
+        if let Some(why) = vms.shortage(request.machine, &request.worker_labels)? {
+            return Err(PublishError::Temporary(why));
+        }
+        let record = self.run_in(&vms, random_id()?, &request).await?;
 
         let was_verified = offer.details.unverified.is_none();
         let proposal = self.proposal(repo, incident, &record)?;

@@ -12,14 +12,16 @@ use healhost_sandbox::{Attachment, RemoteDaemon};
 use healhost_sandbox_wire::{self as wire, Call, Reply};
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 /// Above the daemon's own limit for a start or a snapshot.
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// A look-up waits while another heal builds the same baseline.
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
+/// To one port, with those that its server has closed and the worker has not.
+const MAX_CONNECTIONS: usize = 256;
 const MAX_WORD: usize = 100;
 
 #[derive(Debug)]
@@ -113,15 +115,18 @@ fn relay(channel: Channel, vm: String, port: u16, listening: Connection) -> Port
     tokio::spawn(async move {
         let _listening = listening;
         let request = Request::Accept { vm, port };
+        let open = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let accept = async {
             while let Ok(place) = connections.reserve().await
+                && let Ok(permit) = open.clone().acquire_owned().await
                 && let Ok(((), mut stream)) = channel.ask(&request, Duration::MAX).await
             {
                 // A stream that is simply dropped may lose what was last written to it.
                 let (mut ours, theirs) = tokio::io::duplex(64 << 10);
-                tokio::spawn(
-                    async move { tokio::io::copy_bidirectional(&mut ours, &mut stream).await },
-                );
+                tokio::spawn(async move {
+                    let _permit = permit;
+                    tokio::io::copy_bidirectional(&mut ours, &mut stream).await
+                });
                 place.send(Box::new(theirs));
             }
         };

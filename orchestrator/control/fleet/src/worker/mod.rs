@@ -9,13 +9,12 @@ mod image;
 use crate::broker;
 use crate::credentials::Credentials;
 use crate::pipe::{Chunk, Pipe};
-use crate::roster::REPORT_INTERVAL;
-use crate::streams::{JOBS, MAX_LEASE, REPORT, RESULT, WORKER};
+use crate::streams::{JOBS, MAX_LEASE, REPORT, REPORT_INTERVAL, RESULT, WORKER};
 use async_nats::connection::State;
 use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::{Client, Event, ServerError, jetstream};
 use capacity::Capacity;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Context, Error, Result, systemd};
 use healhost_domain::fleet::Room;
@@ -134,6 +133,8 @@ impl Worker {
     async fn take_jobs(&self, attempts: &mut Attempts) -> Result<Infallible> {
         let account = jetstream::new(self.client.clone());
         loop {
+            // Reading again for no reason could lose a message on its way.
+            self.reconnected.notified().now_or_never();
             // There is no consumer until the controller first has a job for this worker.
             let jobs = async {
                 let consumer: PullConsumer =
@@ -146,6 +147,7 @@ impl Worker {
             };
             loop {
                 tokio::select! {
+                    biased;
                     () = self.reconnected.notified() => break,
                     Some(ended) = attempts.tasks.join_next() => {
                         ended.context("serve an attempt")??;

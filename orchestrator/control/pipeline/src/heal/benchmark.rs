@@ -121,6 +121,7 @@ impl VerifyBench<'_> {
     async fn run(&self, measures_memory: bool) -> Result<Trial> {
         let prepared = self.prepared;
         let mut job = prepared.measure_job(Role::Verify);
+        job.is_evidence = false;
         job.task.measures_memory = measures_memory;
         let measured = prepared.measure_candidate(job, self.candidate, Subject::Patch);
         let measured = measured.await.map_err(error)?;

@@ -3,7 +3,7 @@
 mod placement;
 mod witnesses;
 
-pub use placement::{Candidate, Patience, Room, choose};
+pub use placement::{Eligible, Room, WaitFor, choose};
 pub use witnesses::Witnesses;
 
 use serde::{Deserialize, Serialize};

@@ -18,6 +18,14 @@ impl Room {
         Self { vcpus, ..self }
     }
 
+    #[must_use]
+    pub fn within(self, limit: Self) -> Self {
+        Self {
+            vcpus: self.vcpus.min(limit.vcpus),
+            memory_mib: self.memory_mib.min(limit.memory_mib),
+        }
+    }
+
     /// What is left after `taken`, if that fits.
     pub fn less(self, taken: Self) -> Option<Self> {
         Some(Self {
@@ -35,48 +43,45 @@ impl Room {
 
 /// A worker that may run the job, now or later.
 #[derive(Debug, Clone, Default)]
-pub struct Candidate {
+pub struct Eligible {
     pub name: String,
     /// Lower is better. A job waits for the best rank, even while others are idle.
     pub rank: u8,
+    /// It has not reported lately, or is stopping.
     pub is_silent: bool,
     pub has_room: bool,
     pub free: Room,
     pub has_baseline: bool,
-    /// It has failed this job before.
+    /// It has failed or declined this job before.
     pub has_failed: bool,
 }
 
 /// What a job is still willing to wait for.
 #[derive(Debug, Clone, Copy)]
-pub struct Patience {
+pub struct WaitFor {
     /// A busy worker that has the baseline.
     pub baseline: bool,
     /// A worker of a better rank that is silent.
     pub silence: bool,
-    /// One that is busy.
+    /// A worker of a better rank that is busy.
     pub rank: bool,
 }
 
 /// The worker that gets the job, or none if it should wait.
-pub fn choose(candidates: &[Candidate], patience: Patience) -> Option<&Candidate> {
-    let can_start = |it: &&Candidate| it.has_room && !it.is_silent;
-    let is_awaited = |it: &&Candidate| match it.is_silent {
-        true => patience.silence,
-        false => patience.rank || it.has_room,
+pub fn choose(eligible: &[Eligible], wait_for: WaitFor) -> Option<&Eligible> {
+    let can_start = |it: &&Eligible| it.has_room && !it.is_silent;
+    let is_awaited = |it: &&Eligible| match it.is_silent {
+        true => wait_for.silence,
+        false => wait_for.rank || it.has_room,
     };
-    let rank = candidates
-        .iter()
-        .filter(is_awaited)
-        .map(|it| it.rank)
-        .min()?;
-    let peers = || candidates.iter().filter(move |it| it.rank == rank);
+    let rank = eligible.iter().filter(is_awaited).map(|it| it.rank).min()?;
+    let peers = || eligible.iter().filter(move |it| it.rank == rank);
     let best = peers().filter(can_start).min_by_key(|it| {
         let free = (it.free.vcpus, it.free.memory_mib);
         (it.has_failed, !it.has_baseline, Reverse(free))
     })?;
-    let is_warm = |it: &Candidate| it.has_baseline && !it.is_silent && !it.has_failed;
-    (best.has_baseline || !patience.baseline || !peers().any(is_warm)).then_some(best)
+    let is_warm = |it: &Eligible| it.has_baseline && !it.is_silent && !it.has_failed;
+    (best.has_baseline || !wait_for.baseline || !peers().any(is_warm)).then_some(best)
 }
 
 #[cfg(test)]
@@ -84,32 +89,32 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
-    const PATIENT: Patience = Patience {
+    const PATIENT: WaitFor = WaitFor {
         baseline: true,
         silence: true,
         rank: true,
     };
-    const IMPATIENT: Patience = Patience {
+    const IMPATIENT: WaitFor = WaitFor {
         baseline: false,
         silence: false,
         rank: false,
     };
 
-    fn idle(name: &str, vcpus: u32) -> Candidate {
-        Candidate {
+    fn idle(name: &str, vcpus: u32) -> Eligible {
+        Eligible {
             name: name.to_owned(),
             has_room: true,
             free: Room {
                 vcpus,
                 memory_mib: 1,
             },
-            ..Candidate::default()
+            ..Eligible::default()
         }
     }
 
     #[test]
     fn the_baseline_counts_for_more_than_free_cpus_and_is_worth_a_short_wait() {
-        let name = |all: &[Candidate], patience| choose(all, patience).map(|it| it.name.clone());
+        let name = |all: &[Eligible], wait_for| choose(all, wait_for).map(|it| it.name.clone());
         let mut all = [idle("small", 1), idle("large", 8)];
         assert_eq!(name(&all, PATIENT).unwrap(), "large");
         all[0].has_baseline = true;
@@ -121,16 +126,15 @@ mod tests {
         assert_eq!(name(&all, PATIENT).unwrap(), "large");
     }
 
-    fn candidates() -> impl Strategy<Value = Vec<Candidate>> {
-        let one =
-            (0..3u8, any::<[bool; 4]>(), 0..4u32).prop_map(|(rank, flags, vcpus)| Candidate {
-                rank,
-                is_silent: flags[0],
-                has_room: flags[1],
-                has_baseline: flags[2],
-                has_failed: flags[3],
-                ..idle("", vcpus)
-            });
+    fn eligible() -> impl Strategy<Value = Vec<Eligible>> {
+        let one = (0..3u8, any::<[bool; 4]>(), 0..4u32).prop_map(|(rank, flags, vcpus)| Eligible {
+            rank,
+            is_silent: flags[0],
+            has_room: flags[1],
+            has_baseline: flags[2],
+            has_failed: flags[3],
+            ..idle("", vcpus)
+        });
         prop::collection::vec(one, 0..6)
     }
 
@@ -139,9 +143,9 @@ mod tests {
 
         #[test]
         fn a_patient_job_takes_only_the_best_rank_and_an_impatient_one_whatever_can_start(
-            all in candidates(),
+            all in eligible(),
         ) {
-            let can_start = |it: &Candidate| it.has_room && !it.is_silent;
+            let can_start = |it: &Eligible| it.has_room && !it.is_silent;
             if let Some(chosen) = choose(&all, PATIENT) {
                 prop_assert!(can_start(chosen) && all.iter().all(|it| it.rank >= chosen.rank));
             }

@@ -118,6 +118,9 @@ pub trait OnWorkers {
     /// Adds workers on which an earlier heal's fixer made the patch.
     fn add_fixers(&self, workers: &BTreeSet<String>);
 
+    /// The layer of each worker so far.
+    fn layers(&self) -> Vec<Layer>;
+
     /// What the VMs of each worker so far are made of, as [`Runner::digests`] gives it.
     fn digests_by_worker(&self) -> BTreeMap<String, BTreeMap<String, String>>;
 
@@ -139,6 +142,8 @@ pub struct Job<Task> {
     pub checkout: Option<Checkout>,
     /// Whether to restore the next VM during the task. Any sooner, the two would compete for CPUs.
     pub orders_next: bool,
+    /// Whether a verdict may rest on it, so that it matters which worker runs it.
+    pub is_evidence: bool,
     pub task: Task,
 }
 

@@ -14,6 +14,7 @@ pub use checkout::SAVED_INDEX;
 use super::ci_job::Recorded;
 use super::job::{Job, Lender, Role, Runner, Wanted};
 use super::{Heal, Step, Stop};
+use healhost_base::Result;
 use healhost_domain::{Outcome, State};
 use healhost_gate::layer::{Difference, Footprint};
 use healhost_git::command::short;
@@ -94,16 +95,32 @@ impl Prepared<'_> {
             catch_up_setup: self.loan.as_ref().map(repeat).unwrap_or_default(),
             checkout: None,
             orders_next: heal.request.has_pool && self.expected.get() > 0,
+            is_evidence: true,
             task,
         }
     }
 
     /// Whether a new layer might not end this way: a cached one can be damaged, or fail to catch up.
     pub fn could_explain(&self, outcome: Outcome) -> bool {
-        let layer = &self.layer;
-        let is_recorded = layer.recorded.is_some() && self.heal.request.remedy.replay().is_none();
-        let could_differ = layer.is_behind || !layer.footprints.is_empty() || is_recorded;
-        outcome == Outcome::Environment && could_differ && !self.layer.is_new && self.loan.is_none()
+        let could_differ = |layer: &Layer| {
+            let is_recorded =
+                layer.recorded.is_some() && self.heal.request.remedy.replay().is_none();
+            !layer.is_new && (layer.is_behind || !layer.footprints.is_empty() || is_recorded)
+        };
+        outcome == Outcome::Environment
+            && self.loan.is_none()
+            && self.layers().iter().any(could_differ)
+    }
+
+    /// In a fleet each worker has its own.
+    pub fn layers(&self) -> Vec<Layer> {
+        (self.runner.on_workers()).map_or_else(|| vec![self.layer.clone()], |fleet| fleet.layers())
+    }
+
+    /// In how many runs a result must be seen. In a fleet, they are enough to hear two workers.
+    pub fn runs(&self) -> Result<u32> {
+        let witnesses = self.runner.on_workers().map(|fleet| fleet.witnesses());
+        Ok((self.heal.request.runs).max(witnesses.transpose()?.map_or(1, |it| it.runs())))
     }
 }
 

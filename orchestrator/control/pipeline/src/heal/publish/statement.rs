@@ -22,13 +22,14 @@ impl Prepared<'_> {
         let layer = &self.layer;
         let record = heal.state.ledger.record(heal.id)?;
         let run = |run: &RunRecord| run_in(&record, run);
+        let runs = self.runs()? as usize;
         // If the layer was rebuilt, the earlier runs were made on the old one.
         let last_runs = |subject: Subject, tree: &str| {
             let is_wanted = |run: &&RunRecord| {
                 run.other_check.is_none() && run.subject == subject.name() && run.tree == tree
             };
             let all: Vec<_> = record.runs.iter().filter(is_wanted).map(run).collect();
-            all[all.len().saturating_sub(heal.request.runs as usize)..].to_vec()
+            all[all.len().saturating_sub(runs)..].to_vec()
         };
         let reproduce = match &verified.findings.red_tree {
             Some(tree) => last_runs(Subject::AddedTests, tree),

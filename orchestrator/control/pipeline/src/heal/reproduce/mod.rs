@@ -19,7 +19,7 @@ use healhost_domain::memory::Memory;
 use healhost_domain::verdict::{Reproduction, Run};
 use healhost_domain::{Outcome, State};
 use healhost_gate::Leftovers;
-use healhost_jobs::ci::Report;
+use healhost_jobs::ci::{Report, Step as JobStep};
 use std::cell::Cell;
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
@@ -87,6 +87,20 @@ impl Red<'_> {
     }
 }
 
+/// Adds the failures and commands that another worker saw, so that the first cannot hide any.
+fn add_findings(first: &mut Report, other: Report) {
+    let is_new = |step: &&JobStep| first.failures().all(|it| it.name != step.name);
+    let failures = Vec::from_iter(other.failures().filter(is_new).cloned());
+    first.steps.extend(failures);
+    let commands = Vec::from_iter(
+        other
+            .commands
+            .into_iter()
+            .filter(|it| !first.commands.contains(it)),
+    );
+    first.commands.extend(commands);
+}
+
 impl Heal<'_> {
     /// Ends a heal whose CI log shows a cause outside the code, before it costs a VM.
     pub fn read_ci_log(&self) -> Step<()> {
@@ -106,7 +120,7 @@ impl Prepared<'_> {
     pub async fn reproduce(&self) -> Step<Red<'_>> {
         let heal = self.heal;
         heal.enter(State::Reproduce, "running the check on the base")?;
-        let runs = heal.request.runs;
+        let runs = self.runs()?;
         // If the check is red, a fix or verify VM follows.
         self.expect(runs + 1);
         let first = self.reproduce_once(None).await?;
@@ -159,6 +173,9 @@ impl Prepared<'_> {
                 return Err(stop);
             }
             red.tests.push(again.digest.tests);
+            if again.worker != worker {
+                add_findings(&mut red.steps, again.steps);
+            }
         }
         let vms = fresh_vms(runs);
         if !red.run.passed() {
@@ -170,7 +187,7 @@ impl Prepared<'_> {
             heal.try_the_merge().await?;
             // A given patch is still tested, since its caller may apply it on a status of 0.
             if !matches!(heal.request.remedy, Remedy::Patch(_)) || heal.request.ci.is_some() {
-                return Err(self.nothing_to_heal(&red.steps));
+                return Err(self.nothing_to_heal(&red.steps, runs));
             }
         }
         Ok(red)
@@ -241,10 +258,10 @@ impl Prepared<'_> {
         Ok(differs.then(|| format!("{}, which shares nothing with CI's failure", run.explain())))
     }
 
-    fn nothing_to_heal(&self, steps: &Report) -> Stop {
+    fn nothing_to_heal(&self, steps: &Report, runs: u32) -> Stop {
         let heal = self.heal;
         let base = healhost_git::command::short(&heal.input.incident.base);
-        let vms = fresh_vms(heal.request.runs);
+        let vms = fresh_vms(runs);
         let gaps = String::from_iter(
             gaps(steps, self.why_set_aside())
                 .iter()

@@ -22,17 +22,18 @@ impl Examination<'_> {
         };
         heal.progress.note(&format!("more runs, since {why}"));
         let green_runs = FIRST_GREEN_RUNS + red.failed_patches.get();
-        let more_green_runs = green_runs.saturating_sub(heal.request.runs);
+        let made = red.prepared.runs()?;
+        let more_green_runs = green_runs.saturating_sub(made);
         red.prepared
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         red.confirm(RED_RUNS).await?;
-        let runs = heal.request.runs..green_runs;
+        let runs = made..green_runs;
         let green = red.green(&self.gated.candidate, Subject::Patch, runs);
         if let Some(doubt) = green.await?.doubt {
             self.findings.doubts.push(doubt);
             return Ok(());
         }
-        let vms = fresh_vms(heal.request.runs + more_green_runs);
+        let vms = fresh_vms(made + more_green_runs);
         self.findings.evidence.push(format!(
             "since {why}, more runs were made: in all, it failed in {} and passed in {vms}",
             red.runs.get()

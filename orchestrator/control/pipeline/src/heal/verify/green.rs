@@ -17,8 +17,8 @@ use std::ops::Range;
 pub struct Green {
     /// The weakest of their comparisons with the red runs.
     pub tests: Comparison,
-    /// The steps of the last, if the check is a CI job.
-    pub steps: Report,
+    /// The steps of each, if the check is a CI job.
+    pub reports: Vec<Report>,
     /// Where they passed, in a fleet.
     pub workers: BTreeSet<String>,
     /// Why those workers are not enough to be believed.
@@ -26,13 +26,13 @@ pub struct Green {
 }
 
 impl Red<'_> {
-    /// Requires each of the numbered `runs` to pass and lose no test. In a fleet, the first
-    /// runs are as many as it takes to hear two workers.
+    /// Requires each of the numbered `runs` to pass and lose no test. In a fleet, a run that fails
+    /// where another worker's passes is a doubt instead.
     pub(super) async fn green(
         &self,
         candidate: &Candidate,
         subject: Subject,
-        mut runs: Range<u32>,
+        runs: Range<u32>,
     ) -> Step<Green> {
         let with = match subject {
             Subject::BaseTests => "with the patch and the base's tests restored",
@@ -43,25 +43,31 @@ impl Red<'_> {
             .runner
             .on_workers()
             .filter(|_| runs.start == 0);
-        if let Some(fleet) = fleet {
-            runs.end = runs.end.max(fleet.witnesses()?.runs());
-        }
         let mut comparisons = Vec::new();
-        let mut steps = Report::default();
-        let mut workers = BTreeSet::new();
+        let mut reports = Vec::new();
+        let mut workers = BTreeSet::<String>::new();
         let mut doubt = None;
         for earlier in runs {
-            let measured = self.prepared.run_patch(candidate, subject).await?;
-            if let Some((worker, other)) = measured.worker.as_ref().zip(workers.first())
-                && !measured.run.passed()
-                && !workers.contains(worker)
-            {
+            let mut measured = self.prepared.run_patch(candidate, subject).await?;
+            if let Some(worker) = measured.worker.clone().filter(|_| !measured.run.passed()) {
                 let failure = measured.run.explain();
-                doubt = Some(format!(
-                    "workers disagree: {with}, the check passed on {other}, but on {worker} {failure}"
-                ));
-                break;
-            } else if let Some(miss) = measured.steps.failures().next().and_then(miss) {
+                let disagree = |other: &str| {
+                    format!(
+                        "workers disagree: {with}, the check passed on {other}, but on {worker} {failure}"
+                    )
+                };
+                if let Some(other) = workers.first().filter(|_| !workers.contains(&worker)) {
+                    doubt = Some(disagree(other));
+                    break;
+                } else if workers.is_empty()
+                    && let Some(green) =
+                        self.ask_another_worker(&worker, candidate, subject).await?
+                {
+                    doubt = green.worker.as_deref().map(disagree);
+                    measured = green;
+                }
+            }
+            if let Some(miss) = measured.steps.failures().next().and_then(miss) {
                 let reason = format!("the job could not be finished {with}: {miss}");
                 return Err(refusal(reason));
             } else if !measured.run.passed() {
@@ -87,7 +93,7 @@ impl Red<'_> {
                     format!("{with}, the step {step:?}, which was red, did not run and pass");
                 return Err(refusal(reason));
             }
-            steps = measured.steps.clone();
+            reports.push(measured.steps.clone());
             workers.extend(measured.worker.clone());
             match self.compare(&measured) {
                 // The gate has seen that no test is removed, so one that is missing was renamed.
@@ -102,16 +108,34 @@ impl Red<'_> {
                 }
                 comparison => comparisons.push(comparison),
             }
+            if doubt.is_some() {
+                break;
+            }
         }
         if let (None, Some(fleet)) = (&doubt, fleet) {
             doubt = fleet.witnesses()?.doubt(&workers);
         }
         Ok(Green {
             tests: weakest(comparisons),
-            steps,
+            reports,
             workers,
             doubt,
         })
+    }
+
+    /// A green run on another worker, after a red one on `first`.
+    async fn ask_another_worker(
+        &self,
+        first: &str,
+        candidate: &Candidate,
+        subject: Subject,
+    ) -> Step<Option<Measured>> {
+        let witnesses = self.prepared.runner.on_workers().map(|it| it.witnesses());
+        if witnesses.transpose()?.is_none_or(|it| it.runs() < 2) {
+            return Ok(None);
+        }
+        let second = self.prepared.run_patch(candidate, subject).await?;
+        Ok(Some(second).filter(|it| it.run.passed() && it.worker.as_deref() != Some(first)))
     }
 
     /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.

@@ -1,5 +1,6 @@
 //! Verify: the check must pass on the candidate each time, and with every test that the base had.
 
+mod corroborate;
 mod doubts;
 mod flakes;
 mod green;
@@ -98,7 +99,7 @@ impl Heal<'_> {
         let verified = self.examine(red, gated).await;
         match &verified {
             Ok(_) => {
-                let vms = fresh_vms(self.request.runs);
+                let vms = fresh_vms(red.prepared.runs()?);
                 (self.progress).end(&format!("green: the check passed in {vms}"));
             }
             Err(stop) => {
@@ -161,6 +162,7 @@ impl Examination<'_> {
         let heal = self.heal;
         let red = self.red;
         let candidate = &self.gated.candidate;
+        let runs = red.prepared.runs()?;
         let stale = red.prepared.stale_input(candidate).await?;
         // The red runs that the green ones are compared with.
         let own_red;
@@ -169,17 +171,15 @@ impl Examination<'_> {
             own_red = self.fail_first().await?;
             &own_red
         } else {
-            let vms = fresh_vms(heal.request.runs);
+            let vms = fresh_vms(runs);
             self.findings.evidence.push(format!(
                 "the check failed in {vms} on the base, and passed in {vms} with the patch"
             ));
             red
         };
         let base_was_red = !red.run.passed();
-        let runs = 0..heal.request.runs;
-        red.prepared
-            .expect(heal.request.runs + u32::from(base_was_red));
-        let green = match (reference.green(candidate, Subject::Patch, runs)).await {
+        red.prepared.expect(runs + u32::from(base_was_red));
+        let green = match (reference.green(candidate, Subject::Patch, 0..runs)).await {
             Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
                 let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
                 return Err(Stop { reason, ..stop });
@@ -187,7 +187,7 @@ impl Examination<'_> {
             green => green?,
         };
         let mut tests = green.tests;
-        self.findings.steps = green.steps;
+        self.findings.steps = green.reports.last().cloned().unwrap_or_default();
         self.findings.add_doubt(green.doubt);
         if !green.workers.is_empty() {
             let names = Vec::from_iter(green.workers).join(" and ");
@@ -208,10 +208,11 @@ impl Examination<'_> {
         (self.findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
         heal.keep_others_green(candidate, &mut self.findings)
             .await?;
+        self.corroborate(&green.reports).await?;
 
         let doubts = &mut self.findings.doubts;
         doubts.extend(stale);
-        doubts.extend(red.prepared.unproven_excuse(&self.findings.steps));
+        doubts.extend((green.reports.iter().rev()).find_map(|it| red.prepared.unproven_excuse(it)));
         doubts.extend(heal.doubts_about(self.gated, red)?);
         let replay = heal.request.remedy.replay();
         for doubt in replay.iter().flat_map(|replay| &replay.proven.doubts) {
@@ -233,9 +234,9 @@ impl Examination<'_> {
             return Ok(None);
         }
         if let Ok(code) = self.heal.part(self.gated, &others).await? {
-            let runs = 0..self.heal.request.runs;
-            self.red.prepared.expect(self.heal.request.runs + 1);
-            match (self.red.green(&code.candidate, Subject::BaseTests, runs)).await {
+            let runs = self.red.prepared.runs()?;
+            self.red.prepared.expect(runs + 1);
+            match (self.red.green(&code.candidate, Subject::BaseTests, 0..runs)).await {
                 Ok(green) => {
                     self.findings.add_doubt(green.doubt);
                     let evidence = "it also passed with the base's tests restored";

@@ -2,6 +2,7 @@
 
 use super::FleetRunner;
 use crate::heal::Step;
+use crate::heal::job::Wanted;
 use crate::heal::prepare::Layer;
 use crate::heal::vm::VmRunner;
 use healhost_base::{Error, Result};
@@ -12,13 +13,13 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 
 /// Each part is made when it is first needed. The layer is dropped first.
-pub struct Attempt<'a> {
+pub struct WorkerAttempt<'a> {
     pub worker: String,
     layer: OnceCell<(Layer, VmRunner<'a>)>,
     link: OnceCell<Link>,
 }
 
-impl Attempt<'_> {
+impl WorkerAttempt<'_> {
     pub fn has_layer(&self) -> bool {
         self.layer.initialized() && self.ending().is_none()
     }
@@ -31,12 +32,12 @@ impl Attempt<'_> {
 
 impl<'a> FleetRunner<'a> {
     /// The attempt on `worker`. It is a new one if the last has ended.
-    pub fn attempt(&self, worker: &str) -> Rc<Attempt<'a>> {
+    pub fn attempt(&self, worker: &str) -> Rc<WorkerAttempt<'a>> {
         let mut attempts = self.attempts.borrow_mut();
         if let Some(attempt) = attempts.get(worker).filter(|it| it.ending().is_none()) {
             return attempt.clone();
         }
-        let attempt = Rc::new(Attempt {
+        let attempt = Rc::new(WorkerAttempt {
             worker: worker.to_owned(),
             layer: OnceCell::new(),
             link: OnceCell::new(),
@@ -45,7 +46,7 @@ impl<'a> FleetRunner<'a> {
         attempt
     }
 
-    pub async fn link<'b>(&self, attempt: &'b Attempt<'a>) -> Result<&'b Link> {
+    pub async fn link<'b>(&self, attempt: &'b WorkerAttempt<'a>) -> Result<&'b Link> {
         let (host, workers) = (self.backend.host, self.backend.workers);
         let open = async || {
             let number = host
@@ -58,7 +59,10 @@ impl<'a> FleetRunner<'a> {
         attempt.link.get_or_try_init(open).await
     }
 
-    pub async fn layer<'b>(&self, attempt: &'b Attempt<'a>) -> Step<&'b (Layer, VmRunner<'a>)> {
+    pub async fn layer<'b>(
+        &self,
+        attempt: &'b WorkerAttempt<'a>,
+    ) -> Step<&'b (Layer, VmRunner<'a>)> {
         let host = self.backend.host;
         let open = async || {
             host.progress
@@ -76,13 +80,24 @@ impl<'a> FleetRunner<'a> {
                 .digests
                 .borrow_mut()
                 .insert(attempt.worker.clone(), digests);
-            Box::pin(host.layer_in(sandbox, image, self.request, self.input, &self.wanted)).await
+            // The rules know only the first worker's edition, but any may have been at fault.
+            let editions = &self.backend.editions;
+            let own = editions.borrow().get(&attempt.worker).copied();
+            let wanted = Wanted {
+                unfit: self.wanted.unfit.map(|first| own.unwrap_or(first)),
+                ..self.wanted.clone()
+            };
+            let opening = host.layer_in(sandbox, image, self.request, self.input, &wanted);
+            let (layer, runner) = Box::pin(opening).await?;
+            (editions.borrow_mut()).extend(layer.edition.map(|it| (attempt.worker.clone(), it)));
+            self.layers.borrow_mut().push(layer.clone());
+            Ok((layer, runner))
         };
         attempt.layer.get_or_try_init(open).await
     }
 
     /// The layer has been built once already, so a failure to do so here is held against the worker.
-    pub async fn runner<'b>(&self, attempt: &'b Attempt<'a>) -> Result<&'b VmRunner<'a>> {
+    pub async fn runner<'b>(&self, attempt: &'b WorkerAttempt<'a>) -> Result<&'b VmRunner<'a>> {
         let layer = self.layer(attempt).await;
         Ok(&layer.map_err(|stop| Error::Internal(stop.reason))?.1)
     }

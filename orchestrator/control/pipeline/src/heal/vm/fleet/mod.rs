@@ -7,12 +7,12 @@ mod attempt;
 mod placing;
 
 use super::VmHost;
-use crate::heal::job::{self, Backend, Job, JobResult, OnWorkers, Output, Role, Runner, Wanted};
+use crate::heal::job::{self, Backend, Job, JobResult, OnWorkers, Output, Runner, Wanted};
 use crate::heal::prepare::Layer;
 use crate::heal::{Input, Request, Step};
 use crate::sandbox::Workers;
 use async_trait::async_trait;
-use attempt::Attempt;
+use attempt::WorkerAttempt;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_domain::fleet::Witnesses;
@@ -20,8 +20,8 @@ use healhost_domain::verdict::Run;
 use healhost_fleet::{Need, WorkerState};
 use healhost_gate::layer::Reads;
 use healhost_jobs::ci::Report;
-use healhost_sandbox::Image;
-use placing::Wish;
+use healhost_sandbox::{Edition, Image};
+use placing::Preference;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Seek, Write};
@@ -42,6 +42,8 @@ pub struct FleetBackend<'a> {
     /// It has waited for a silent worker in vain, and will not do so again.
     has_waited: Cell<bool>,
     digests: RefCell<BTreeMap<String, Digests>>,
+    /// Of the layer that each worker had last.
+    editions: RefCell<BTreeMap<String, Edition>>,
 }
 
 struct FleetRunner<'a> {
@@ -52,7 +54,9 @@ struct FleetRunner<'a> {
     need: Need,
     /// The controller's.
     image: Image,
-    attempts: RefCell<BTreeMap<String, Rc<Attempt<'a>>>>,
+    attempts: RefCell<BTreeMap<String, Rc<WorkerAttempt<'a>>>>,
+    /// Each that a worker has had, even if its attempt is over.
+    layers: RefCell<Vec<Layer>>,
     /// The worker whose layer the rules were told of.
     first: String,
     /// The last run of the check: its commit, unless that was the base, and its worker.
@@ -67,6 +71,7 @@ impl<'a> FleetBackend<'a> {
             fixers: RefCell::default(),
             has_waited: Cell::new(false),
             digests: RefCell::default(),
+            editions: RefCell::default(),
         }
     }
 
@@ -101,11 +106,13 @@ impl Backend for FleetBackend<'_> {
             wanted,
             image: self.host.vms.sandbox.open_image(&request.image).await?,
             attempts: RefCell::default(),
+            layers: RefCell::default(),
             first: String::new(),
             last_run: RefCell::default(),
         };
-        let open = async |attempt: &Attempt<'a>| Step::Ok(runner.layer(attempt).await?.0.clone());
-        let (first, layer) = runner.place(Wish::Any, open).await?;
+        let open =
+            async |attempt: &WorkerAttempt<'a>| Step::Ok(runner.layer(attempt).await?.0.clone());
+        let (first, layer) = runner.place(Preference::Any, open).await?;
         runner.first = first;
         runner.wanted.recorded.clone_from(&layer.recorded);
         runner.need = self.need(request, &runner.wanted);
@@ -126,12 +133,12 @@ impl<'a> Runner for FleetRunner<'a> {
             .borrow()
             .clone()
             .filter(|(last, _)| *last == commit);
-        let wish = Wish::Witness {
-            previous: last_run.map(|(_, worker)| worker),
-            is_needed: matches!(job.role, Role::Verify) && commit.is_some(),
+        let preference = match job.is_evidence {
+            true => Preference::Witness(last_run.map(|(_, worker)| worker)),
+            false => Preference::Any,
         };
         // The output of a run that is cut off must not be mixed with that of the next.
-        let measure = async |attempt: &Attempt<'a>| {
+        let measure = async |attempt: &WorkerAttempt<'a>| {
             let mut spool = tempfile::spooled_tempfile(SPOOL_BYTES);
             let mut written = Ok(());
             let mut keep = |bytes: &[u8]| {
@@ -143,7 +150,7 @@ impl<'a> Runner for FleetRunner<'a> {
             (written.and_then(|()| spool.rewind())).context("keep a run's output")?;
             JobResult::Ok((measurement, spool))
         };
-        let (worker, (mut measurement, mut spool)) = self.place(wish, measure).await?;
+        let (worker, (mut measurement, mut spool)) = self.place(preference, measure).await?;
         let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = spool.read(&mut buffer).context("read a run's output")? {
             output(&buffer[..length]);
@@ -154,12 +161,9 @@ impl<'a> Runner for FleetRunner<'a> {
     }
 
     async fn trace(&self, job: &Job<job::Trace>) -> JobResult<Vec<(Run, Option<Reads>)>> {
-        let wish = Wish::Witness {
-            previous: None,
-            is_needed: false,
-        };
-        let trace = async |attempt: &Attempt<'a>| self.runner(attempt).await?.trace(job).await;
-        Ok(self.place(wish, trace).await?.1)
+        let trace =
+            async |attempt: &WorkerAttempt<'a>| self.runner(attempt).await?.trace(job).await;
+        Ok(self.place(Preference::Witness(None), trace).await?.1)
     }
 
     async fn fix(
@@ -169,13 +173,13 @@ impl<'a> Runner for FleetRunner<'a> {
         input: &Input,
         output: Output<'_>,
     ) -> JobResult<job::FixerRun> {
-        let fix = async |attempt: &Attempt<'a>| {
+        let fix = async |attempt: &WorkerAttempt<'a>| {
             self.runner(attempt)
                 .await?
                 .fix(job, request, input, output)
                 .await
         };
-        let (worker, run) = self.place(Wish::Fixer, fix).await?;
+        let (worker, run) = self.place(Preference::Fixer, fix).await?;
         self.backend.fixers.borrow_mut().insert(worker);
         Ok(run)
     }
@@ -186,13 +190,13 @@ impl<'a> Runner for FleetRunner<'a> {
         request: &Request,
         input: &Input,
     ) -> Step<(Report, String)> {
-        let record = async |attempt: &Attempt<'a>| {
+        let record = async |attempt: &WorkerAttempt<'a>| {
             self.runner(attempt)
                 .await?
                 .record(task, request, input)
                 .await
         };
-        Ok(self.place(Wish::Any, record).await?.1)
+        Ok(self.place(Preference::Any, record).await?.1)
     }
 
     async fn refresh(
@@ -203,11 +207,11 @@ impl<'a> Runner for FleetRunner<'a> {
         input: &Input,
         output: Output<'_>,
     ) -> Step<job::FixerRun> {
-        let refresh = async |attempt: &Attempt<'a>| {
+        let refresh = async |attempt: &WorkerAttempt<'a>| {
             let runner = self.runner(attempt).await?;
             runner.refresh(job, recording, request, input, output).await
         };
-        let (worker, run) = self.place(Wish::Fixer, refresh).await?;
+        let (worker, run) = self.place(Preference::Fixer, refresh).await?;
         self.backend.fixers.borrow_mut().insert(worker);
         Ok(run)
     }
@@ -227,9 +231,9 @@ impl<'a> Runner for FleetRunner<'a> {
 #[async_trait(?Send)]
 impl<'a> OnWorkers for FleetRunner<'a> {
     fn witnesses(&self) -> Result<Witnesses> {
-        let candidates = self.backend.workers.fleet.candidates(&self.need)?;
+        let eligible = self.backend.workers.fleet.eligible(&self.need)?;
         Ok(Witnesses {
-            eligible: candidates.into_iter().map(|it| it.name).collect(),
+            eligible: eligible.into_iter().map(|it| it.name).collect(),
             fixers: self.backend.fixers.borrow().clone(),
         })
     }
@@ -241,6 +245,10 @@ impl<'a> OnWorkers for FleetRunner<'a> {
             .extend(workers.iter().cloned());
     }
 
+    fn layers(&self) -> Vec<Layer> {
+        self.layers.borrow().clone()
+    }
+
     fn digests_by_worker(&self) -> BTreeMap<String, Digests> {
         self.backend.digests.borrow().clone()
     }
@@ -250,8 +258,9 @@ impl<'a> OnWorkers for FleetRunner<'a> {
         let mut workers = self.backend.workers.fleet.status()?;
         workers.retain(|it| it.state == WorkerState::Ready && eligible.contains(&it.name));
         let opened = stream::iter(workers).map(async |worker| {
-            let open = async |attempt: &Attempt<'a>| self.runner(attempt).await.map(drop);
-            self.place(Wish::Only(worker.name.clone()), open).await?;
+            let open = async |attempt: &WorkerAttempt<'a>| self.runner(attempt).await.map(drop);
+            self.place(Preference::Only(worker.name.clone()), open)
+                .await?;
             Ok::<_, Error>((worker.name.clone(), worker.slots(self.need.machine)))
         });
         opened

@@ -7,7 +7,7 @@ use crate::heal::ci_job::Recorded;
 use crate::heal::copies;
 use crate::heal::job::Checkout;
 use crate::heal::prepare::Position;
-use healhost_base::{Context, Result, sha256};
+use healhost_base::{Context, Error, Result, sha256};
 use healhost_gate::layer::{Footprint, Reads};
 use healhost_sandbox::{Baseline, Draft, Edition, Lookup};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,10 @@ const DEFAULT_BRANCH: &str = "the default branch";
 const RECORDING_LIFE_SECS: i64 = 3600;
 /// The most that the sandbox stores with a baseline, less room for a fleet's seal.
 const MAX_LABEL: usize = 63 << 10;
+
+/// Each look-up after the second means that another heal has just replaced the layer, or that a
+/// worker is lying.
+const MAX_LOOK_UPS: usize = 64;
 
 /// How a layer came to be. It is stored with it.
 #[derive(Serialize, Deserialize)]
@@ -84,7 +88,7 @@ impl Builder<'_> {
             }
         }
         let mut unfit = failed;
-        loop {
+        for _ in 0..MAX_LOOK_UPS {
             let baseline = match look_up(own, unfit).await? {
                 Lookup::Missing(draft) => return Ok(Choice::Missing(draft, wanted)),
                 Lookup::Cached(baseline) => baseline,
@@ -94,6 +98,9 @@ impl Builder<'_> {
                 return Ok(choice);
             }
         }
+        Err(Error::Internal(
+            "the cache keeps offering layers that do not fit".into(),
+        ))
     }
 
     /// All that is run to build the layer.
