@@ -1,21 +1,10 @@
 //! Promise 4 for the model: where its key is not, and what a fix VM's token is good for.
 
-use crate::harness::{CHECK, FIX, Host, KEY, Repo, Started, shell};
+use crate::harness::{ASK, CHECK, FIX, Host, KEY, Repo, Started, shell};
 use healhost_scripted_model::{Reply, Server};
 use serde_json::json;
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
-
-/// `ask TOKEN WORDS` prints the proxy's answer.
-const ASK: &str = r#"ask() {
-    local to=${OPENAI_BASE_URL#http://}; to=${to%%/*}
-    local body='{"model": "any", "messages": [{"role": "user", "content": "'$2'"}]}'
-    exec 3<>/dev/tcp/${to/://}
-    printf 'POST /v1/chat/completions HTTP/1.0\r\nAuthorization: Bearer %s\r\n' "$1" >&3
-    printf 'Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&3
-    cat <&3; echo
-}
-status() { ask "$@" | sed -n '1s/^[^ ]* \([0-9]*\).*/\1/p'; }"#;
 
 /// A provider that holds a request which starts "hold", and hands the test the rest of its words.
 struct Provider {

@@ -1,20 +1,10 @@
 //! One fault at a time, at a chosen moment.
 
-use crate::harness::{CHECK, FIX, Host, Started, processes_naming, wait_for};
+use crate::harness::{ASK, CHECK, FIX, Host, Started, processes_naming, wait_for};
 use crate::rig::{Fleet, Network, TIMES};
 use healhost_scripted_model::{Reply, Server};
 use rustix::process::Signal;
 use std::time::{Duration, Instant};
-
-/// Calls the model with the step's token.
-const ASK: &str = r#"ask() {
-    local to=${OPENAI_BASE_URL#http://}; to=${to%%/*}
-    local body='{"model": "any", "messages": [{"role": "user", "content": "hello"}]}'
-    exec 3<>/dev/tcp/${to/://}
-    printf 'POST /v1/chat/completions HTTP/1.0\r\nAuthorization: Bearer %s\r\n' "$OPENAI_API_KEY" >&3
-    printf 'Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&3
-    cat <&3
-}"#;
 
 fn start_fixer(host: &Host, model: &Server, fixer: &str) -> Started {
     let (url, fixer) = (model.url() + "/v1", format!("{ASK}\n{fixer}"));
@@ -47,7 +37,11 @@ fn promise_7_a_paused_workers_job_moves_on_and_its_late_call_and_result_count_fo
     host.configure(TIMES);
     let model = Server::start(|_| Reply::text("hello"));
     let mut fleet = Fleet::of(network, &host, &["a", "b"]);
-    let heal = start_fixer(&host, &model, &format!("echo began; sleep 4; ask; {FIX}"));
+    let heal = start_fixer(
+        &host,
+        &model,
+        &format!("echo began; sleep 4; ask $OPENAI_API_KEY hello; {FIX}"),
+    );
     let (vm, sleeper) = fleet.await_vm("fix");
     await_output(&host, &vm, "fix", "began");
     // Its guest goes on, and makes its call.
@@ -72,7 +66,7 @@ fn promise_7_a_paused_workers_job_moves_on_and_its_late_call_and_result_count_fo
     let heal = start_fixer(
         &host,
         &model,
-        &format!("ask; echo; echo paid; sleep 600; {FIX}"),
+        &format!("ask $OPENAI_API_KEY hello; echo paid; sleep 600; {FIX}"),
     );
     let (vm, worker) = fleet.await_vm("fix");
     await_output(&host, &vm, "fix", "paid");

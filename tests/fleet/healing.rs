@@ -3,6 +3,7 @@
 use crate::harness::{CHECK, FIX, Host, KEY, Started, link_image, names_in, shell, vmm};
 use crate::rig::{Fleet, Network, TIMES, mender};
 use crate::site::{DIRECT, Site};
+use healhost_scripted_model::{Reply, Server};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
@@ -129,15 +130,13 @@ fn a_lone_worker_runs_every_vm_and_is_not_believed_about_its_own_fix() {
 }
 
 #[test]
-fn a_job_is_recorded_once_and_each_worker_gets_the_recording() {
+fn a_job_is_recorded_once_for_all_workers_and_two_confirm_what_is_set_aside() {
     let network = {
         link_image(&Host::bare(), "ci-runner");
         Network::enter()
     };
     let host = Host::for_jobs("");
-    let registry = healhost_scripted_model::Server::start(|_| {
-        healhost_scripted_model::Reply::status(200, "a package")
-    });
+    let registry = Server::start(|_| Reply::status(200, "a package"));
     let url = registry.url();
     let repo = host.sample_with(&format!(
         "
@@ -147,7 +146,11 @@ fn a_job_is_recorded_once_and_each_worker_gets_the_recording() {
       - uses: actions/checkout@v4
       - run: curl -fsS --noproxy '' {url}/package
       - run: {CHECK}
+      - run: curl -fsS https://outside.test
 "
+    ));
+    let green = repo.run(&format!(
+        "{FIX}; git commit -qam Mend; git rev-parse HEAD; git revert --no-edit HEAD >/dev/null"
     ));
     let mut fleet = Fleet::new(network, &host);
     for name in ["a", "b"] {
@@ -157,10 +160,20 @@ fn a_job_is_recorded_once_and_each_worker_gets_the_recording() {
     let heal = host.heal_job(
         &repo,
         "test",
-        &["--fixer-cmd", FIX, "--allow-host", allowed],
+        &[
+            "--fixer-cmd",
+            FIX,
+            "--allow-host",
+            allowed,
+            "--last-green",
+            &green,
+        ],
     );
     let heal = heal.expect("healed").with_evidence("it passed on a and b");
     assert_eq!(registry.requests().len(), 1);
+    // Both workers have seen that the green commit cannot pass the last step here either.
+    let subjects = heal.each("runs", "subject");
+    assert_eq!(subjects.iter().filter(|it| **it == "ancestor").count(), 2);
     let replay = Started::new(host.command(&["replay", heal.field("id")])).wait();
     replay.expect("healed");
     assert_eq!(registry.requests().len(), 1);

@@ -30,6 +30,17 @@ pub const HEALHOST: &str = env!("CARGO_BIN_EXE_healhost");
 /// The model key that every healhost is given. No pattern of secrets matches it.
 pub const KEY: &str = "planted-where-no-guest-looks";
 
+/// For a fixer. `ask TOKEN WORDS` prints the model proxy's answer.
+pub const ASK: &str = r#"ask() {
+    local to=${OPENAI_BASE_URL#http://}; to=${to%%/*}
+    local body='{"model": "any", "messages": [{"role": "user", "content": "'$2'"}]}'
+    exec 3<>/dev/tcp/${to/://}
+    printf 'POST /v1/chat/completions HTTP/1.0\r\nAuthorization: Bearer %s\r\n' "$1" >&3
+    printf 'Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s' ${#body} "$body" >&3
+    cat <&3; echo
+}
+status() { ask "$@" | sed -n '1s/^[^ ]* \([0-9]*\).*/\1/p'; }"#;
+
 pub fn vmm() -> String {
     std::env::var("HEALHOST_TEST_VMM").unwrap_or("qemu".into())
 }

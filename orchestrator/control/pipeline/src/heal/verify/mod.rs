@@ -48,6 +48,8 @@ pub struct Findings {
     pub doubts: Vec<String>,
     /// The tree that was red, if that was not the base's.
     pub red_tree: Option<String>,
+    /// Fewer than were asked for, if workers disagreed.
+    green_runs: u32,
     /// How each step of a CI job ended with the patch.
     pub steps: healhost_jobs::ci::Report,
 }
@@ -98,8 +100,8 @@ impl Heal<'_> {
             || !origin.dependency_files.is_empty();
         let verified = self.examine(red, gated).await;
         match &verified {
-            Ok(_) => {
-                let vms = fresh_vms(red.prepared.runs()?);
+            Ok(verified) => {
+                let vms = fresh_vms(verified.findings.green_runs);
                 (self.progress).end(&format!("green: the check passed in {vms}"));
             }
             Err(stop) => {
@@ -171,10 +173,6 @@ impl Examination<'_> {
             own_red = self.fail_first().await?;
             &own_red
         } else {
-            let vms = fresh_vms(runs);
-            self.findings.evidence.push(format!(
-                "the check failed in {vms} on the base, and passed in {vms} with the patch"
-            ));
             red
         };
         let base_was_red = !red.run.passed();
@@ -186,6 +184,14 @@ impl Examination<'_> {
             }
             green => green?,
         };
+        self.findings.green_runs = u32::try_from(green.reports.len()).unwrap_or(runs);
+        if !heal.request.needs_a_test() {
+            self.findings.evidence.push(format!(
+                "the check failed in {} on the base, and passed in {} with the patch",
+                fresh_vms(runs),
+                fresh_vms(self.findings.green_runs)
+            ));
+        }
         let mut tests = green.tests;
         self.findings.steps = green.reports.last().cloned().unwrap_or_default();
         self.findings.add_doubt(green.doubt);
