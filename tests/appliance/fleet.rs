@@ -22,8 +22,11 @@ within 120 bash -c 'healhost status | grep -q \"^lab  *ready\"'"
         let mut levels = findings.as_array().unwrap().iter().map(|it| &it["level"]);
         assert!(levels.all(|level| level != "failure"), "{findings:#}");
 
-        let demo = host.lab.attempt("healhost --json demo").expect_status(1);
-        let heal: Value = serde_json::from_str(&demo.stdout).unwrap();
+        let held = host.hold("fleet");
+        host.release(&held);
+        let id = host.offer(&held);
+        host.healhost(&format!("decline {id}"));
+        let heal = host.healhost(&format!("show {id}"));
         assert_eq!(heal["outcome"], "needs-human", "{}", heal["reason"]);
         let is_on_the_worker = |vm: &Value| vm["worker"] == "lab" && vm["vmm"] == "firecracker";
         assert!(heal["vms"].as_array().unwrap().iter().all(is_on_the_worker));

@@ -145,6 +145,17 @@ fn status_the_metrics_and_doctor_show_the_workers_and_a_broker_that_was_tampered
         "{rights}"
     );
 
+    // A broker that runs from a copy of its files does not learn of a change.
+    fs::copy(&file, file.with_file_name("copy.conf")).unwrap();
+    fleet.start_broker(&["-c", "copy.conf"]);
+    let revoked = host.run(&["fleet", "revoke", "a"]).expect_status(0);
+    assert_eq!(revoked.json["reloaded"], false);
+    assert!(
+        revoked.stderr.contains("an older copy"),
+        "{}",
+        revoked.stderr
+    );
+
     fleet.stop_broker();
     let error = host.run(&["status"]).expect_status(0).json["fleet"]["error"].take();
     assert!(

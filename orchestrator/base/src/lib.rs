@@ -1,7 +1,7 @@
 //! What every program on the host shares: errors, ids and hashes, locked directories, secret
 //! files, accounts and their privileges, and text that is safe to show.
 //!
-//! The root program links this crate, so it stays small and opens no connection.
+//! The root program links this crate, so it stays small and has no network code.
 #![forbid(unsafe_code)]
 
 pub mod account;
@@ -12,11 +12,10 @@ pub mod fs;
 pub mod interrupt;
 mod locked_dir;
 pub mod logging;
-pub mod port;
+mod pause;
 pub mod privilege;
 pub mod secret_file;
 pub mod settings;
-mod stopwatch;
 mod store;
 pub mod systemd;
 pub mod text;
@@ -26,5 +25,5 @@ pub use cache::{BASELINES, Shrunk, is_in_use, mark_in_use};
 pub use digest::{random_bytes, random_id, random_nonce, sha256, sha256_of_file};
 pub use error::{Context, Error, Result};
 pub use locked_dir::LockedDir;
-pub use stopwatch::{Lap, Stopwatch, pause};
+pub use pause::pause;
 pub use store::{HEADROOM_MIB, Store, VM_CLAIM, require_root};

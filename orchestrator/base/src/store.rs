@@ -1,7 +1,7 @@
 //! The state directory.
 
 use crate::locked_dir::LockedDir;
-use crate::stopwatch::pause;
+use crate::pause::pause;
 use crate::{Context, Error, Result, random_id};
 use std::cell::Cell;
 use std::fs::DirBuilder;

@@ -5,11 +5,11 @@
 
 use clap::Parser;
 use healhost_base::Context;
-use healhost_base::port::Port;
 use healhost_config::Config;
 use healhost_gateway::{Gateway, PORT, Recorder, Recordings, Rules};
 use healhost_jobs::ci::{SETTINGS_VARIABLE, Settings};
 use healhost_jobs::recording::INDEX;
+use healhost_port::Port;
 use healhost_protocol::layout::GATEWAY;
 use std::error::Error;
 use std::fs;

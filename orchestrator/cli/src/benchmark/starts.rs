@@ -2,8 +2,8 @@
 
 use super::report::Spread;
 use super::{Bench, measured, mib};
-use healhost_base::{Error, Lap, Result, Stopwatch, random_id};
-use healhost_sandbox::{EmptyBaseline, Machine, Pool, Vm};
+use healhost_base::{Error, Result, random_id};
+use healhost_sandbox::{EmptyBaseline, Lap, Machine, Pool, Stopwatch, Vm};
 
 /// About a middling checkout.
 const LAYER_MIB: u32 = 16;

@@ -1,7 +1,8 @@
 //! Runs an operator's command that prints signals.
 
 use healhost_base::secret_file;
-use healhost_base::text::{Excerpt, one_line};
+use healhost_base::text::one_line;
+use healhost_ci_logs::excerpt::Excerpt;
 use healhost_config::SignalSource;
 use healhost_domain::intake::mapping::cut;
 use healhost_domain::intake::{Signal, caps};

@@ -5,6 +5,7 @@ use crate::authority::{Authority, BROKER, DIRECTORY, SYSTEM, is_set_up, worker_u
 use crate::broker;
 use crate::broker_config::{self, AUTHORITY_FILE, CERTIFICATE_FILE, KEY_FILE};
 use crate::credentials::Credentials;
+use crate::inspect::compare_accounts;
 use healhost_base::{Context, Error, LockedDir, Result, random_id};
 use healhost_domain::fleet::{Enrolment, Workers, check_name};
 use healhost_ledger::StateDir;
@@ -142,7 +143,14 @@ impl<'a> Admin<'a> {
         let subject = format!("$SYS.REQ.SERVER.{}.RELOAD", client.server_info().server_id);
         let reply = client.request(subject, "".into()).await.context(action)?;
         let reply: serde_json::Value = serde_json::from_slice(&reply.payload).context(action)?;
-        (reply["error"]["description"].as_str().map_or(Ok(()), Err)).context(action)
+        (reply["error"]["description"].as_str().map_or(Ok(()), Err)).context(action)?;
+        let (lacking, strays) = compare_accounts(&client, &self.state.ledger.workers()?).await?;
+        match lacking.is_empty() && strays.is_empty() {
+            true => Ok(()),
+            false => Err(Error::Internal(
+                "the broker reads an older copy of nats.conf".into(),
+            )),
+        }
     }
 
     fn root(&self) -> &Path {

@@ -4,7 +4,7 @@
 //! since the server sends its replies to whatever subject a client names.
 
 use crate::authority::{CONTROLLER, SYSTEM, controller_user, worker_user};
-use crate::streams::{BLOBS, JOBS, REPORT, RESULT, WORKER};
+use crate::streams::{BLOBS, JOBS, MAX_LEASE, REPORT, RESULT, WORKER};
 use healhost_domain::fleet::{Enrolment, Workers};
 use serde_json::{Map, Value, json};
 
@@ -31,7 +31,7 @@ pub fn render(port: u16, workers: &Workers) -> String {
         let to = format!("{REPORT}.{name}");
         imports.push(json!({"stream": {"account": account, "subject": REPORT}, "to": to}));
         let settings = json!({
-            "jetstream": {"max_consumers": 4096},
+            "jetstream": {"max_consumers": 16384},
             "limits": {"max_subscriptions": 16384},
             "exports": [{"stream": REPORT, "accounts": ["controller"]}],
             "users": [
@@ -55,6 +55,8 @@ pub fn render(port: u16, workers: &Workers) -> String {
             "timeout": 10,
         },
         "jetstream": {"sync_interval": "always"},
+        // A worker that is slow, or paused, keeps its connection for as long as any lease.
+        "write_deadline": format!("{}s", MAX_LEASE.as_secs()),
         "system_account": "system",
         "accounts": accounts,
     });

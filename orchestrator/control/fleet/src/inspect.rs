@@ -8,6 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use healhost_base::{Context, Error, Result};
 use healhost_domain::fleet::{Enrolment, Workers};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub struct Inspection {
@@ -24,15 +25,12 @@ pub async fn inspect(root: &Path, workers: &Workers) -> Result<Inspection> {
     let authority = Authority::open(root)?;
     let system = broker::connect(&authority.issue(SYSTEM)?).await?;
     let settings = ask(&system, "$SYS.REQ.SERVER.PING.VARZ").await?;
-    let accounts = ask(&system, "$SYS.REQ.SERVER.PING.ACCOUNTZ").await?;
-    let accounts = accounts["accounts"].as_array().into_iter().flatten();
-    let is_stray = |account: &&str| {
-        account.starts_with(WORKER_ACCOUNT)
-            && (workers.iter()).all(|(name, it)| account_name(name, it) != *account)
-    };
-    let strays = accounts.filter_map(Value::as_str).filter(is_stray);
-    let mut wrong_rights =
-        Vec::from_iter(strays.map(|it| format!("it still has the account {it}, which is revoked")));
+    let (_, strays) = compare_accounts(&system, workers).await?;
+    let mut wrong_rights = Vec::from_iter(
+        strays
+            .iter()
+            .map(|it| format!("it still has the account {it}, which is revoked")),
+    );
     let checks = stream::iter(workers).map(|(name, it)| check_rights(&authority, name, it));
     let faults: Vec<_> = checks.buffered(16).try_collect().await?;
     wrong_rights.extend(faults.into_iter().flatten());
@@ -42,6 +40,29 @@ pub async fn inspect(root: &Path, workers: &Workers) -> Result<Inspection> {
         address: authority.broker,
         wrong_rights,
     })
+}
+
+/// The workers' accounts that the broker lacks, and those that it should not have.
+pub(crate) async fn compare_accounts(
+    system: &Client,
+    workers: &Workers,
+) -> Result<(Vec<String>, Vec<String>)> {
+    let reply = ask(system, "$SYS.REQ.SERVER.PING.ACCOUNTZ").await?;
+    let names = reply["accounts"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let found = BTreeSet::from_iter(
+        names
+            .filter(|it| it.starts_with(WORKER_ACCOUNT))
+            .map(str::to_owned),
+    );
+    let wanted = BTreeSet::from_iter(workers.iter().map(|(name, it)| account_name(name, it)));
+    Ok((
+        Vec::from_iter(&wanted - &found),
+        Vec::from_iter(&found - &wanted),
+    ))
 }
 
 /// Connects as the worker, and says what is wrong with what it may do.

@@ -8,6 +8,7 @@ use crate::streams::{self, REPORT, REPORT_INTERVAL, REPORTS};
 use async_nats::{Client, jetstream};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use futures_util::future::try_join_all;
 use healhost_base::text::one_line;
 use healhost_base::{Context, Result};
 use healhost_domain::fleet::Room;
@@ -58,14 +59,13 @@ struct StreamState {
 }
 
 #[derive(Deserialize)]
-struct Next {
+struct Found {
     message: Option<Stored>,
 }
 
 #[derive(Deserialize)]
 struct Stored {
     subject: String,
-    seq: u64,
     #[serde(default)]
     data: String,
 }
@@ -124,41 +124,29 @@ impl Roster {
             tokio::time::sleep(REPORT_INTERVAL * 5 / 4).await;
             info = ask().await.context(action)?;
         }
-        let created = info.created.unwrap_or_default();
-        if created != cursor.created {
-            *cursor = Cursor {
-                created,
-                sequence: 0,
-            };
-        }
-        let is_heard = |name: &String| {
-            info.state
-                .subjects
-                .contains_key(&format!("{REPORT}.{name}"))
+        let (created, state) = (info.created.unwrap_or_default(), info.state);
+        let new = cursor.sequence + 1..=state.last_seq;
+        let is_few = state.last_seq.saturating_sub(cursor.sequence) < state.subjects.len() as u64;
+        let requests = if created == cursor.created && is_few {
+            Vec::from_iter(new.map(|sequence| json!({"seq": sequence})))
+        } else {
+            Vec::from_iter(state.subjects.keys().map(|it| json!({"last_by_subj": it})))
         };
-        self.reports.borrow_mut().retain(|name, _| is_heard(name));
-        // A report that is replaced meanwhile moves beyond `last_seq`. Its worker must not seem silent.
-        let mut unread = info.state.subjects.len();
-        while cursor.sequence < info.state.last_seq || self.lacks(&info.state) && unread > 0 {
-            let request = json!({"seq": cursor.sequence + 1, "next_by_subj": all});
-            let next = self
-                .account
-                .request(format!("STREAM.MSG.GET.{REPORTS}"), &request);
-            let Next {
-                message: Some(stored),
-            } = next.await.context(action)?
-            else {
-                break;
-            };
-            unread -= usize::from(stored.seq > info.state.last_seq).min(unread);
-            cursor.sequence = stored.seq;
-            self.reports.borrow_mut().extend(stored.parse());
-        }
+        let get = |request| {
+            (self.account).request::<_, _, Found>(format!("STREAM.MSG.GET.{REPORTS}"), request)
+        };
+        let found = try_join_all(requests.iter().map(get))
+            .await
+            .context(action)?;
+        let mut reports = self.reports.borrow_mut();
+        reports.retain(|name, _| state.subjects.contains_key(&format!("{REPORT}.{name}")));
+        // One that has been replaced meanwhile is not found, and its successor is read next time.
+        reports.extend(found.into_iter().filter_map(|it| it.message?.parse()));
+        *cursor = Cursor {
+            created,
+            sequence: state.last_seq,
+        };
         Ok(())
-    }
-
-    fn lacks(&self, state: &StreamState) -> bool {
-        self.reports.borrow().len() < state.subjects.len()
     }
 }
 

@@ -32,6 +32,15 @@ const REPORT_LIFE: Duration = Duration::from_secs(10);
 /// No attempt can outlast a longer wait for a message.
 pub const MAX_LEASE: Duration = Duration::from_secs(120);
 
+/// An artefact is stored in pieces of this size. The broker sends an object as fast as it can, which
+/// on a slow link would keep every job's messages waiting behind a whole image.
+pub const PIECE_BYTES: u64 = 2 << 20;
+
+/// The names of the blobs that an artefact with that digest and size is made of.
+pub fn pieces(sha256: &str, bytes: u64) -> impl Iterator<Item = String> + use<'_> {
+    (0..bytes.div_ceil(PIECE_BYTES)).map(move |number| format!("{sha256}-{number}"))
+}
+
 /// Makes what a worker's account lacks.
 pub async fn provide(account: &jetstream::Context) -> Result<()> {
     let action = "make a worker's streams";

@@ -4,8 +4,8 @@
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
-use healhost_base::port::Connection;
 use healhost_base::{Context, Result};
+use healhost_port::Connection;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::client::conn::http2::SendRequest;

@@ -33,9 +33,9 @@ pub use git_mirrors::GitConfig;
 pub use recording::{Recorder, Recordings, Release};
 pub use rules::Rules;
 
-use healhost_base::port::Port;
 use healhost_base::{Context, Result};
 use healhost_domain::downloads::Entries;
+use healhost_port::Port;
 use state::State;
 use std::net::SocketAddr;
 use std::sync::Arc;

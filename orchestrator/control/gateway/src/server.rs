@@ -8,7 +8,7 @@ use super::request::{self, DownloadRequest};
 use super::state::State;
 use super::upload_pack;
 use bytes::Bytes;
-use healhost_base::port::{Connection, Port};
+use healhost_port::{Connection, Port};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::EXPECT;

@@ -41,7 +41,7 @@ pub use report::{FailureCause, Report};
 pub use role::ModelRole;
 
 use healhost_base::Result;
-use healhost_base::port::Port;
+use healhost_port::Port;
 use healhost_protocol::layout::GATEWAY;
 use std::path::Path;
 use std::sync::Arc;

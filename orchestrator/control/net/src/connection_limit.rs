@@ -53,7 +53,7 @@ where
     let mut tasks = JoinSet::new();
     let mut slots = Vec::<Slot>::new();
     loop {
-        let (socket, address) = healhost_base::port::next(&listener).await;
+        let (socket, address) = healhost_port::next(&listener).await;
         loop {
             while tasks.try_join_next().is_some() {}
             slots.retain(|slot| !slot.task.is_finished() && !slot.peer.is_authenticated());

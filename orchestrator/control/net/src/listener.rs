@@ -1,7 +1,7 @@
 //! Listening sockets, and the bounded accept loop that healhost's servers share.
 
-use healhost_base::port::{Connection, Port};
 use healhost_base::{Context, Error, Result};
+use healhost_port::{Connection, Port};
 use std::net::SocketAddr;
 use std::pin::pin;
 use tokio::net::{TcpListener, TcpSocket};

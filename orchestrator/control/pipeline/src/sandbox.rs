@@ -79,6 +79,8 @@ pub struct Vms {
 pub struct Workers {
     pub fleet: Fleet,
     pub config: FleetConfig,
+    /// The controller's, which a benchmark's heal does not otherwise use.
+    pub store: Store,
     accepts_qemu: bool,
 }
 
@@ -101,6 +103,7 @@ impl Vms {
             workers = Some(Workers {
                 fleet: Fleet::connect(store.root()).await?,
                 config: config.fleet,
+                store: store.clone(),
                 accepts_qemu: vmm == VmmChoice::Qemu,
             });
         }

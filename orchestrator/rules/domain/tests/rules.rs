@@ -1,4 +1,5 @@
-use healhost_base::text::{Excerpt, harmless, one_line};
+use healhost_base::text::{harmless, one_line};
+use healhost_ci_logs::excerpt::Excerpt;
 use healhost_domain::{Outcome, State};
 use proptest::prelude::*;
 use proptest::sample::Index;

@@ -2,8 +2,9 @@
 
 use crate::connection::{Answer, Lease};
 use crate::image::Image;
+use crate::stopwatch::Stopwatch;
 use crate::vm::{Start, Vm};
-use healhost_base::{Error, Result, Stopwatch};
+use healhost_base::{Error, Result};
 use healhost_sandbox_wire::{BaselineInfo, Edition, Reply, Request};
 use std::marker::PhantomData;
 

@@ -2,8 +2,8 @@
 
 use crate::private::PrivateSocket;
 use crate::remote::{Attachment, RemoteDaemon};
-use healhost_base::port::{Connection, Port};
 use healhost_base::{Context, Error, Result};
+use healhost_port::{Connection, Port};
 use healhost_sandbox_wire::{Call, Outcome, Reply, Request, transport};
 use std::io::{self, Read};
 use std::net::Shutdown;

@@ -3,9 +3,10 @@
 //! One of those ways is the bare VMM, with no jail and no firewall. So nothing here takes a
 //! caller's image, file or command, and no such VM is handed out.
 
+use crate::stopwatch::Stopwatch;
 use crate::vm::Start;
 use crate::{Baseline, DEFAULT_IMAGE, Draft, Image, Lookup, Sandbox, Vm};
-use healhost_base::{Error, Result, Stopwatch, random_id};
+use healhost_base::{Error, Result, random_id};
 use healhost_protocol::layout::WORK;
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox_wire::{Reply, Request};

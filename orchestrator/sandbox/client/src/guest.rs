@@ -1,7 +1,7 @@
 //! The host's end of the guest protocol. It trusts no answer to be timely, small or well formed.
 
-use healhost_base::port::Connection;
 use healhost_base::{Context, Error, Result, random_bytes};
+use healhost_port::Connection;
 use healhost_protocol::{Decoder, Exec, Exit, Frame, Reply, Request};
 use std::time::{Duration, SystemTime};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -22,6 +22,7 @@ mod pool;
 mod private;
 mod remote;
 mod sandbox;
+mod stopwatch;
 mod vm;
 
 pub use baseline::{Baseline, Draft, Lookup};
@@ -39,4 +40,5 @@ pub use pool::Pool;
 pub use private::{PrivateChild, PrivateSocket, daemon_command};
 pub use remote::{Attachment, Relay, RemoteDaemon};
 pub use sandbox::{Sandbox, shrink_baselines};
+pub use stopwatch::{Lap, Stopwatch};
 pub use vm::Vm;

@@ -4,7 +4,7 @@ use crate::connection::{Daemon, Route, adopt};
 use crate::image::IncomingImage;
 use async_trait::async_trait;
 use healhost_base::Result;
-use healhost_base::port::{Connection, Port};
+use healhost_port::{Connection, Port};
 use healhost_sandbox_host::image::Manifest;
 use healhost_sandbox_wire::settings::SandboxSettings;
 use healhost_sandbox_wire::{Call, Outcome, Reply, Request};

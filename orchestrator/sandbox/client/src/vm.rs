@@ -2,8 +2,9 @@
 
 use crate::connection::Lease;
 use crate::guest::{Guest, Sink};
-use healhost_base::port::Port;
-use healhost_base::{Error, Result, Stopwatch};
+use crate::stopwatch::Stopwatch;
+use healhost_base::{Error, Result};
+use healhost_port::Port;
 use healhost_protocol as protocol;
 use healhost_protocol::{Exec, Exit};
 use healhost_sandbox_wire::transport::in_time;

@@ -1,7 +1,7 @@
 //! The distribution of one measure.
 
 use super::rounded;
-use healhost_base::Lap;
+use healhost_sandbox::Lap;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -81,7 +81,7 @@ impl Rig {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let server = Server::start(
-            healhost_base::port::Port::adopt(listener).unwrap(),
+            healhost_port::Port::adopt(listener).unwrap(),
             self.queries.clone(),
             &self.queries.secrets(),
         );

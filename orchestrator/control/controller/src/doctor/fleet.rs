@@ -123,7 +123,7 @@ fn count(workers: &[WorkerStatus]) -> Finding {
             format!("{what}, so every fixer's patch needs a human"),
             mend,
         ),
-        ..ENOUGH_WORKERS => Finding::warning(
+        2..ENOUGH_WORKERS => Finding::warning(
             "workers",
             format!("{what}, so a fixer's worker verifies too"),
             mend,

@@ -1,9 +1,9 @@
 //! Boots, snapshots and restores a small VM, as a heal would, and looks out from inside it.
 
 use super::{Finding, room, sandbox};
-use healhost_base::port::Port;
 use healhost_base::{Context, Error, Result, Store, random_id};
 use healhost_config::Config;
+use healhost_port::Port;
 use healhost_protocol::layout::{GATEWAY, WORK};
 use healhost_protocol::{Exec, Limits, User};
 use healhost_sandbox::{Image, Lookup, Machine, Sandbox, Vm};

@@ -10,7 +10,6 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use bytes::Bytes;
-use healhost_base::port::Port;
 use healhost_base::{Error, Result};
 use healhost_config::{Config, TelemetryConfig};
 use healhost_ledger::StateDir;
@@ -18,6 +17,7 @@ use healhost_net::listener;
 use healhost_net::server::{
     MAX_SENDER_TIME, NO_ROUTE, TextResponse, method_not_allowed, serve_one,
 };
+use healhost_port::Port;
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::future::pending;

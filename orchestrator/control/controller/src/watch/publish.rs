@@ -135,11 +135,14 @@ impl Watcher<'_> {
             let carried = kept.carry(self.state.ledger.root()).map_err(final_error)?;
             request.join(request_for(companion, carried)?);
         }
-        // A sandbox or a fleet that is down is no fault of the patch.
-        let vms = self.vms().await;
-        let vms = vms.map_err(|why| PublishError::Temporary(why.to_string()))?;
+        // A fleet that is down is no fault of the patch.
+        let fault = match healhost_fleet::is_set_up(self.state.store.root()) {
+            true => PublishError::Temporary,
+            false => PublishError::AttemptFailed,
+        };
+        let vms = self.vms().await.map_err(|why| fault(why.to_string()))?;
         if let Some(why) = vms.shortage(request.machine, &request.worker_labels)? {
-            return Err(PublishError::Temporary(why));
+            return Err(fault(why));
         }
         let record = self.run_in(&vms, random_id()?, &request).await?;
 

@@ -7,9 +7,10 @@ use async_nats::jetstream::object_store::ObjectMetadata;
 use healhost_base::{Context, Error, Result};
 use healhost_sandbox::{Image, Sandbox};
 use std::time::Duration;
+use tokio::io::AsyncReadExt;
 
 const CHUNK_BYTES: usize = 512 << 10;
-const FETCH_TIMEOUT: Duration = Duration::from_secs(3600);
+const SLOWEST_BYTES_PER_SEC: u64 = 256 << 10;
 
 impl Link {
     /// The worker's copy of `own`, if it has one. `sandbox` is the worker's.
@@ -32,16 +33,20 @@ impl Link {
         let manifest = &own.manifest;
         let send = async {
             for (name, artefact) in &manifest.artefacts {
-                let metadata = ObjectMetadata {
-                    name: artefact.sha256.clone(),
-                    chunk_size: Some(CHUNK_BYTES),
-                    ..ObjectMetadata::default()
-                };
                 let mut file = tokio::fs::File::from_std(own.read_artefact(name)?);
-                (blobs.put(metadata, &mut file).await).context("give the broker an image")?;
+                for name in streams::pieces(&artefact.sha256, artefact.bytes) {
+                    let metadata = ObjectMetadata {
+                        name,
+                        chunk_size: Some(CHUNK_BYTES),
+                        ..ObjectMetadata::default()
+                    };
+                    let mut piece = (&mut file).take(streams::PIECE_BYTES);
+                    (blobs.put(metadata, &mut piece).await).context("give the broker an image")?;
+                }
             }
             let request = Request::FetchImage(manifest.clone());
-            self.channel.ask::<()>(&request, FETCH_TIMEOUT).await
+            let limit = Duration::from_secs(600 + manifest.bytes() / SLOWEST_BYTES_PER_SEC);
+            self.channel.ask::<()>(&request, limit).await
         };
         let sent = send.await;
         let _ = self.account.delete_object_store(streams::BLOBS).await;

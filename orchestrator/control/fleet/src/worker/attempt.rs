@@ -6,8 +6,8 @@ use crate::message::Request;
 use crate::pipe::{Chunk, Pipe};
 use crate::tunnel::{self, Stream, closed, write_line};
 use async_nats::jetstream;
-use healhost_base::port::{self, Duplex};
 use healhost_base::{Context, Error, Result};
+use healhost_port::Duplex;
 use healhost_sandbox::Relay;
 use healhost_sandbox_wire::{self as wire, Call};
 use serde::Serialize;
@@ -81,7 +81,8 @@ impl Attempt {
             Ok(Request::Accept { vm, port }) => {
                 let listener = self.ports().get(&(vm, port)).cloned();
                 if let Some(listener) = listener
-                    && let Some((socket, _)) = unless_closed(stream, port::next(&listener)).await
+                    && let Some((socket, _)) =
+                        unless_closed(stream, healhost_port::next(&listener)).await
                 {
                     drop(listener);
                     let _ = socket.set_nodelay(true);

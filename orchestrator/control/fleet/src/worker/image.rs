@@ -1,6 +1,6 @@
 //! Passes an image from the worker's blobs to its sandbox daemon, which checks every digest.
 
-use crate::streams::BLOBS;
+use crate::streams::{BLOBS, pieces};
 use async_nats::jetstream;
 use healhost_base::{Context, Result};
 use healhost_sandbox::{Manifest, Relay};
@@ -11,11 +11,13 @@ pub async fn fetch(account: &jetstream::Context, relay: &Relay, manifest: Manife
     let blobs = account.get_object_store(BLOBS).await.context(&action)?;
     let (image, mut sink) = relay.receive_image(manifest.clone())?;
     let write = async move {
-        for artefact in manifest.artefacts.values().filter(|it| it.bytes > 0) {
-            let mut blob = blobs.get(&artefact.sha256).await.context(&action)?;
-            tokio::io::copy(&mut blob, &mut sink)
-                .await
-                .context(&action)?;
+        for artefact in manifest.artefacts.values() {
+            for name in pieces(&artefact.sha256, artefact.bytes) {
+                let mut blob = blobs.get(name).await.context(&action)?;
+                tokio::io::copy(&mut blob, &mut sink)
+                    .await
+                    .context(&action)?;
+            }
         }
         Ok(())
     };

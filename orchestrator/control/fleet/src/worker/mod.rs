@@ -26,6 +26,8 @@ use std::time::Duration;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
+/// Few, since the broker's answers to this worker wait behind them.
+const BATCH: usize = 32;
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 pub struct Worker {
@@ -139,7 +141,12 @@ impl Worker {
             let jobs = async {
                 let consumer: PullConsumer =
                     account.get_consumer_from_stream(WORKER, JOBS).await.ok()?;
-                consumer.stream().messages().await.ok()
+                consumer
+                    .stream()
+                    .max_messages_per_batch(BATCH)
+                    .messages()
+                    .await
+                    .ok()
             };
             let Some(mut jobs) = jobs.await else {
                 tokio::time::sleep(RETRY_DELAY).await;

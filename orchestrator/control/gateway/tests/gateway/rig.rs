@@ -68,7 +68,7 @@ impl Rig {
         Self {
             address: listener.local_addr().unwrap(),
             gateway: Gateway::start(
-                healhost_base::port::Port::adopt(listener).unwrap(),
+                healhost_port::Port::adopt(listener).unwrap(),
                 rules.into(),
                 recorder,
             )

@@ -5,10 +5,10 @@
 use super::lfs::Cache;
 use crate::upload::{ADVERTISE, UPLOAD, Upload, forward};
 use bytes::Bytes;
-use healhost_base::port::{Connection, Port};
 use healhost_base::text::one_line;
 use healhost_gate::lfs_pointer::Pointer;
 use healhost_net::listener;
+use healhost_port::{Connection, Port};
 use healhost_protocol::layout::GATEWAY;
 use http_body_util::channel::Channel;
 use http_body_util::{BodyExt, Either, Full, Limited};

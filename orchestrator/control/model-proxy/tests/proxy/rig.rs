@@ -70,7 +70,7 @@ impl Setup {
         );
         let dialect = backend.dialect();
         let proxy = Proxy::start(
-            healhost_base::port::Port::adopt(listener).unwrap(),
+            healhost_port::Port::adopt(listener).unwrap(),
             backend.into(),
             root,
             heal,

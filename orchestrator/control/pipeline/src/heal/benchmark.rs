@@ -6,13 +6,13 @@ use super::vm::{POOL_EVENT, VmHost};
 use super::{Heal, Input, Prepared, Request, Stop};
 use crate::progress::Progress;
 use crate::sandbox::Vms;
-use healhost_base::{Error, Lap, Result, random_id};
+use healhost_base::{Error, Result, random_id};
 use healhost_domain::Outcome;
 use healhost_domain::verdict::{Reproduction, Run};
 use healhost_git::candidate::Candidate;
 use healhost_ledger::layout::MIRRORS;
 use healhost_ledger::{StateDir, VmRecord};
-use healhost_sandbox::Sandbox;
+use healhost_sandbox::{Lap, Sandbox};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 

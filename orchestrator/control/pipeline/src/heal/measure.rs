@@ -3,7 +3,7 @@
 use super::job::{Checkout, Job, JobError, JobResult, Measure, Role, TestReport};
 use super::{Prepared, Step, Stop};
 use healhost_analysis::failure::ends_with_path;
-use healhost_base::{Context, Lap};
+use healhost_base::Context;
 use healhost_ci_logs::digest::{Digest, Digester, share_a_test};
 use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::verdict::Run;
@@ -11,6 +11,7 @@ use healhost_gate::Base;
 use healhost_git::candidate::Candidate;
 use healhost_jobs::ci::{REPORT, Report};
 use healhost_ledger::RunRecord;
+use healhost_sandbox::Lap;
 use sha2::{Digest as _, Sha256};
 use std::time::Instant;
 

@@ -7,7 +7,7 @@ use crate::heal::job::{Checkout, Role};
 use crate::heal::measure::Subject;
 use crate::heal::prepare::Layer;
 use healhost_base::text::one_line;
-use healhost_jobs::ci::{self, Report, StepResult};
+use healhost_jobs::ci::{self, Report, Settings, StepResult};
 use std::collections::BTreeMap;
 
 impl Examination<'_> {
@@ -44,9 +44,21 @@ impl Examination<'_> {
         let Some(green) = green.filter(|_| excused().next().is_some()) else {
             return Ok(None);
         };
+        // A replay sets aside what its proof did.
+        let Some(recorded) =
+            (prepared.layer.recorded.as_ref()).filter(|_| heal.request.proven_job().is_none())
+        else {
+            return Ok(None);
+        };
+        // The green commit may also fail as CI's red one did, which must not end its run early.
+        let settings = || Settings {
+            set_aside: recorded.excused.iter().map(|(_, it)| it.clone()).collect(),
+            ..Settings::default()
+        };
         let tree = heal.input.objects.tree_of(green).await?;
         for _ in 0..2 {
             let mut job = prepared.measure_job(Role::Verify);
+            (job.environment.variables).extend(heal.input.job_settings(heal.request, settings()));
             job.checkout = Some(Checkout::of(green));
             let measured = prepared.measure(&job, Subject::Ancestor, &tree).await?;
             if let Some(step) = excused().find(|step| !fails_alike(&measured.steps, step)) {

@@ -8,13 +8,14 @@ use super::Examination;
 use crate::heal::measure::Subject;
 use crate::heal::{Step, fresh_vms};
 use healhost_analysis::relevance::is_tied;
+use std::collections::BTreeSet;
 
 const RED_RUNS: u32 = 6;
 const FIRST_GREEN_RUNS: u32 = 5;
 
 impl Examination<'_> {
-    /// The candidate has passed the usual number of runs.
-    pub async fn rule_out_luck(&mut self) -> Step<()> {
+    /// The candidate has passed the usual number of runs, on `workers` if there is a fleet.
+    pub async fn rule_out_luck(&mut self, workers: BTreeSet<String>) -> Step<()> {
         let heal = self.heal;
         let red = self.red;
         let Some(why) = self.reason_to_suspect_luck()? else {
@@ -28,7 +29,7 @@ impl Examination<'_> {
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         red.confirm(RED_RUNS).await?;
         let runs = made..green_runs;
-        let green = red.green(&self.gated.candidate, Subject::Patch, runs);
+        let green = red.green(&self.gated.candidate, Subject::Patch, runs, workers);
         if let Some(doubt) = green.await?.doubt {
             self.findings.doubts.push(doubt);
             return Ok(());

@@ -27,12 +27,13 @@ pub struct Green {
 
 impl Red<'_> {
     /// Requires each of the numbered `runs` to pass and lose no test. In a fleet, a run that fails
-    /// where another worker's passes is a doubt instead.
+    /// on one worker and not on another is a doubt instead. `workers` have seen it pass before.
     pub(super) async fn green(
         &self,
         candidate: &Candidate,
         subject: Subject,
         runs: Range<u32>,
+        mut workers: BTreeSet<String>,
     ) -> Step<Green> {
         let with = match subject {
             Subject::BaseTests => "with the patch and the base's tests restored",
@@ -45,7 +46,7 @@ impl Red<'_> {
             .filter(|_| runs.start == 0);
         let mut comparisons = Vec::new();
         let mut reports = Vec::new();
-        let mut workers = BTreeSet::<String>::new();
+        let witnesses = fleet.map(|it| it.witnesses()).transpose()?;
         let mut doubt = None;
         for earlier in runs {
             let mut measured = self.prepared.run_patch(candidate, subject).await?;
@@ -112,8 +113,11 @@ impl Red<'_> {
                 break;
             }
         }
-        if let (None, Some(fleet)) = (&doubt, fleet) {
-            doubt = fleet.witnesses()?.doubt(&workers);
+        if let (None, Some((fleet, before))) = (&doubt, fleet.zip(witnesses)) {
+            // A worker that came or went meanwhile could not be asked.
+            let mut witnesses = fleet.witnesses()?;
+            witnesses.eligible.retain(|it| before.eligible.contains(it));
+            doubt = witnesses.doubt(&workers);
         }
         Ok(Green {
             tests: weakest(comparisons),

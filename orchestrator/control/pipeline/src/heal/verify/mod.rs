@@ -23,6 +23,7 @@ use healhost_domain::{Outcome, State};
 use healhost_git::candidate::Candidate;
 use healhost_git::command::short;
 use healhost_secrets::scrubbed_line;
+use std::collections::BTreeSet;
 
 /// A candidate that was seen to mend the check. Only this step can make one.
 pub struct Verified {
@@ -177,13 +178,14 @@ impl Examination<'_> {
         };
         let base_was_red = !red.run.passed();
         red.prepared.expect(runs + u32::from(base_was_red));
-        let green = match (reference.green(candidate, Subject::Patch, 0..runs)).await {
-            Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
-                let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
-                return Err(Stop { reason, ..stop });
-            }
-            green => green?,
-        };
+        let green =
+            match (reference.green(candidate, Subject::Patch, 0..runs, BTreeSet::new())).await {
+                Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
+                    let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
+                    return Err(Stop { reason, ..stop });
+                }
+                green => green?,
+            };
         self.findings.green_runs = u32::try_from(green.reports.len()).unwrap_or(runs);
         if !heal.request.needs_a_test() {
             self.findings.evidence.push(format!(
@@ -196,7 +198,7 @@ impl Examination<'_> {
         self.findings.steps = green.reports.last().cloned().unwrap_or_default();
         self.findings.add_doubt(green.doubt);
         if !green.workers.is_empty() {
-            let names = Vec::from_iter(green.workers).join(" and ");
+            let names = Vec::from_iter(green.workers.iter().cloned()).join(" and ");
             (self.findings.evidence).push(format!("in the fleet, it passed on {names}"));
         }
         (self.findings.evidence).extend(red.prepared.job_evidence(&self.findings.steps));
@@ -226,7 +228,7 @@ impl Examination<'_> {
         }
         // A patch with a doubt goes to a person whatever more runs would show.
         if base_was_red && self.findings.doubts.is_empty() {
-            self.rule_out_luck().await?;
+            self.rule_out_luck(green.workers).await?;
         }
         Ok(self.findings)
     }
@@ -242,7 +244,14 @@ impl Examination<'_> {
         if let Ok(code) = self.heal.part(self.gated, &others).await? {
             let runs = self.red.prepared.runs()?;
             self.red.prepared.expect(runs + 1);
-            match (self.red.green(&code.candidate, Subject::BaseTests, 0..runs)).await {
+            match (self.red.green(
+                &code.candidate,
+                Subject::BaseTests,
+                0..runs,
+                BTreeSet::new(),
+            ))
+            .await
+            {
                 Ok(green) => {
                     self.findings.add_doubt(green.doubt);
                     let evidence = "it also passed with the base's tests restored";

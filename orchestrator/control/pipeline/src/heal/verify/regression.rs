@@ -24,8 +24,9 @@ impl<'a> Examination<'a> {
         let mut first = None;
         let mut results = Vec::new();
         let prepared = self.red.prepared;
-        prepared.expect(self.heal.request.runs + 1);
-        for _ in 0..self.heal.request.runs {
+        let runs = prepared.runs()?;
+        prepared.expect(runs + 1);
+        for _ in 0..runs {
             let measured = prepared.run_patch(&alone.candidate, Subject::AddedTests);
             let measured = measured.await?;
             match measured.run.reproduction() {
@@ -53,7 +54,7 @@ impl<'a> Examination<'a> {
                 run.describe()
             ));
         }
-        let vms = fresh_vms(self.heal.request.runs);
+        let vms = fresh_vms(runs);
         self.findings.evidence.push(format!(
             "the check passed in {vms} on the base, failed in {vms} with the regression test \
              alone, and passed in {vms} with the whole patch"

@@ -6,6 +6,7 @@ use crate::heal::job::Wanted;
 use crate::heal::prepare::Layer;
 use crate::heal::vm::VmRunner;
 use healhost_base::{Error, Result};
+use healhost_domain::Outcome;
 use healhost_fleet::Link;
 use healhost_sandbox::{Image, Sandbox};
 use std::rc::Rc;
@@ -96,10 +97,21 @@ impl<'a> FleetRunner<'a> {
         attempt.layer.get_or_try_init(open).await
     }
 
-    /// The layer has been built once already, so a failure to do so here is held against the worker.
+    /// The layer has been built once already, so a failure to do so here is held against the worker,
+    /// unless setup has failed on another too.
     pub async fn runner<'b>(&self, attempt: &'b WorkerAttempt<'a>) -> Result<&'b VmRunner<'a>> {
-        let layer = self.layer(attempt).await;
-        Ok(&layer.map_err(|stop| Error::Internal(stop.reason))?.1)
+        let stop = match self.layer(attempt).await {
+            Ok((_, runner)) => return Ok(runner),
+            Err(stop) => stop,
+        };
+        let mut failed_on = self.setup_failed_on.borrow_mut();
+        if stop.outcome == Outcome::Environment {
+            failed_on.insert(attempt.worker.clone());
+            if failed_on.len() > 1 {
+                return Err(Error::Declined(stop.reason));
+            }
+        }
+        Err(Error::Internal(stop.reason))
     }
 
     async fn image_on(&self, link: &Link, sandbox: &Sandbox) -> Result<Image> {
@@ -107,8 +119,9 @@ impl<'a> FleetRunner<'a> {
             return Ok(image);
         }
         let (host, worker) = (self.backend.host, link.worker());
-        let _turn = host
-            .state
+        let _turn = self
+            .backend
+            .workers
             .store
             .claim_in_turn(&format!("blobs-{worker}"))
             .await?;

@@ -57,6 +57,7 @@ struct FleetRunner<'a> {
     attempts: RefCell<BTreeMap<String, Rc<WorkerAttempt<'a>>>>,
     /// Each that a worker has had, even if its attempt is over.
     layers: RefCell<Vec<Layer>>,
+    setup_failed_on: RefCell<BTreeSet<String>>,
     /// The worker whose layer the rules were told of.
     first: String,
     /// The last run of the check: its commit, unless that was the base, and its worker.
@@ -107,6 +108,7 @@ impl Backend for FleetBackend<'_> {
             image: self.host.vms.sandbox.open_image(&request.image).await?,
             attempts: RefCell::default(),
             layers: RefCell::default(),
+            setup_failed_on: RefCell::default(),
             first: String::new(),
             last_run: RefCell::default(),
         };

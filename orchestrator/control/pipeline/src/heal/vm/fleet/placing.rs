@@ -18,6 +18,7 @@ const BASELINE_WAIT: Duration = Duration::from_secs(10);
 /// For a busy worker. One that lies about its load must not be able to hold a heal for ever.
 const BUSY_WAIT: Duration = Duration::from_secs(3600);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_REASON: usize = 500;
 
 /// Which workers a job would rather have.
@@ -147,14 +148,24 @@ impl<'a> FleetRunner<'a> {
         let fleet = &backend.workers.fleet;
         let wait = Duration::from_secs(backend.workers.config.wait);
         let waits_for_silent = matches!(preference, Preference::Witness(_));
-        let mut last_heard = Instant::now();
+        let (mut last_heard, mut best_last_heard) = (Instant::now(), Instant::now());
         let mut has_told = false;
-        while last_heard.elapsed() <= wait + POLL_INTERVAL && since.elapsed() < wait + 2 * BUSY_WAIT
-        {
+        while since.elapsed() < wait + 2 * BUSY_WAIT {
             fleet.refresh().await;
             let eligible = self.eligible(preference, history, since.elapsed() > BUSY_WAIT)?;
-            if waits_for_silent && since.elapsed() > wait && eligible.iter().any(|it| it.is_silent)
-            {
+            let best_heard = eligible
+                .iter()
+                .filter(|it| !it.is_silent)
+                .map(|it| it.rank)
+                .min();
+            if best_heard.is_some() {
+                last_heard = Instant::now();
+            } else if last_heard.elapsed() > wait {
+                break;
+            }
+            if best_heard == eligible.iter().map(|it| it.rank).min() {
+                best_last_heard = Instant::now();
+            } else if waits_for_silent && best_last_heard.elapsed() > wait {
                 backend.has_waited.set(true);
             }
             let wait_for = WaitFor {
@@ -168,10 +179,7 @@ impl<'a> FleetRunner<'a> {
             } else if since.elapsed() > BASELINE_WAIT && !std::mem::replace(&mut has_told, true) {
                 backend.host.progress.note("waiting for a worker");
             }
-            tokio::time::sleep(POLL_INTERVAL).await;
-            if eligible.iter().any(|it| !it.is_silent) {
-                last_heard = Instant::now();
-            }
+            tokio::time::sleep((since.elapsed() / 4).clamp(POLL_INTERVAL, MAX_POLL_INTERVAL)).await;
         }
         let why = fleet.shortage(&self.need)?;
         Err(Error::Internal(

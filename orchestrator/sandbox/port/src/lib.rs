@@ -1,4 +1,5 @@
 //! Where a server's connections come from: a socket on this host, or a relay from another host.
+#![forbid(unsafe_code)]
 
 use std::fmt::Debug;
 use std::io;
