@@ -129,6 +129,9 @@ fn a_worker_that_is_told_to_stop_finishes_its_job_and_one_that_is_revoked_loses_
     fleet.add("a", own, &[]);
     let heal = host.start("sleep 8", &[]);
     fleet.await_vm("reproduce");
+    // The broker reloads twice, which must not disturb the job.
+    fleet.enrol("b", &[]);
+    host.run(&["fleet", "revoke", "b"]).expect_status(0);
     fleet.worker("a").signal(Signal::TERM);
     fleet.await_state("a", "stopping");
     assert_eq!(

@@ -106,7 +106,7 @@ async fn receive(
     let mut expected = 0;
     loop {
         let next = async {
-            let chunk = incoming.next().await.ok_or("the broker lost its data")?;
+            let chunk = incoming.next().await.ok_or("this end is stopping")?;
             if chunk.bytes.is_empty() {
                 return Err("the other end hung up");
             } else if chunk.number != Some(expected) {

@@ -65,7 +65,8 @@ pub async fn serve(
     };
     tasks.shutdown().await;
     pipe.hang_up().await;
-    tracing::info!("{} ended: {}", pipe.subject, ended?);
+    let (_, name) = pipe.subject.split_once('.').unwrap_or_default();
+    tracing::info!("attempt {name} ended: {}", ended?);
     Ok(())
 }
 
