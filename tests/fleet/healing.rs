@@ -127,6 +127,10 @@ fn a_lone_worker_runs_every_vm_and_is_not_believed_about_its_own_fix() {
         "its baseline was not found again"
     );
     fleet.await_clean();
+
+    let own = &fleet.workers["only"].host;
+    own.run(&["gc", "--max-mib", "0"]).expect_status(0);
+    assert_eq!(names_in(&own.state.join("baselines")), [""; 0]);
 }
 
 #[test]

@@ -6,11 +6,12 @@ use crate::report;
 use clap::{Args, Subcommand};
 use healhost_base::logging::ALWAYS;
 use healhost_base::text::one_line;
-use healhost_base::{Error, Result, Shrunk};
+use healhost_base::{Error, Result, Shrunk, Store};
 use healhost_ledger::StateDir;
 use healhost_ledger::audit::Head;
 use healhost_ledger::maintenance::{Contents, Expired, Output, Restored, Target, Terms, Trust};
 use healhost_ledger::signing::Keyring;
+use healhost_sandbox::shrink_baselines;
 use serde::Serialize;
 use std::fs::File;
 use std::io::{IsTerminal, stdin, stdout};
@@ -83,13 +84,16 @@ impl Program<'_> {
     fn gc(&self, max_mib: Option<u32>, is_dry_run: bool) -> Result<u8> {
         let max_bytes = u64::from(max_mib.unwrap_or(self.config.sandbox.cache_mib)) << 20;
         // On a full disk either may fail, and the other make the room that the next run needs.
+        let service = &self.config.service;
+        let shrink =
+            |store| healhost_pipeline::sandbox::shrink(&self.config, &store, max_bytes, is_dry_run);
         let shrunk = match StateDir::open_existing(&self.root)? {
-            Some(state) => healhost_pipeline::sandbox::shrink(
-                &self.config,
-                &state.store,
-                max_bytes,
-                is_dry_run,
-            ),
+            Some(state) => shrink(state.store),
+            // A worker has baselines, but no ledger.
+            None if Store::exists(&self.root) => shrink(Store::open(&self.root)?),
+            None if service.owner_of(&self.root).is_some() => {
+                shrink_baselines(&service.sandbox_socket, max_bytes, is_dry_run)
+            }
             None => Ok(Shrunk::default()),
         };
         let retention = (self.config.retention).apply(&self.root, &self.pruning(is_dry_run));
