@@ -55,7 +55,7 @@ groups:
       - alert: HealhostHealsFailing
         expr: >
           sum without (outcome) (increase(healhost_heals_total{outcome="error"}[6h])) > 2.5
-          unless sum without (outcome) (increase(healhost_heals_total{outcome!="error"}[6h])) > 0
+          unless sum without (outcome) (increase(healhost_heals_total{outcome!~"error|recorded|skipped"}[6h])) > 0
         labels: {severity: page}
         annotations: {summary: "Every recent heal ended in a fault of the host"}
 

@@ -11,4 +11,5 @@ mod results;
 mod reverts;
 mod review;
 mod sabotage;
+mod shortcuts;
 mod verdicts;

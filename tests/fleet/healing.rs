@@ -24,7 +24,7 @@ fn promise_4_a_red_job_becomes_a_draft_on_three_workers_that_never_see_a_key() {
     site.configure(
         "false",
         &format!("{DIRECT}\nfixers = ['agent']"),
-        &model_table,
+        &format!("{model_table}\n[fleet]"),
     );
     let host = &site.host;
     let mut fleet = Fleet::of(network, host, &["a", "b"]);

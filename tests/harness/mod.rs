@@ -143,19 +143,27 @@ impl Host {
     }
 
     /// Writes the configuration: small VMs, then `more`. Unless that has an `[evidence]` table,
-    /// each result is seen once, which halves the suite's time.
+    /// each result is seen once, which halves the suite's time. Unless it has `vms_per_heal` or a
+    /// fleet, a heal runs one VM at a time: other tests have the other CPUs.
     pub fn configure(&self, more: &str) {
         let sandbox = format!(
             "vmm = '{}'\nmemory_mib = 320\ndisk_mib = 64\nbaselines = 1",
             vmm()
         );
+        let at_once = match more.contains("vms_per_heal") || more.contains("[fleet]") {
+            true => "",
+            false => "vms_per_heal = 1\n",
+        };
         let runs = match more.contains("[evidence]") {
             true => "",
             false => "evidence.runs = 1",
         };
         fs::write(
             self.path("config.toml"),
-            format!("{runs}{}\n[sandbox]\n{sandbox}\n{more}", self.service),
+            format!(
+                "{runs}{}\n[sandbox]\n{sandbox}\n{at_once}{more}",
+                self.service
+            ),
         )
         .unwrap();
     }

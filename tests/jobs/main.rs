@@ -8,4 +8,5 @@ mod gitlab;
 pub mod harness;
 mod toolchains;
 mod verdicts;
+mod warm;
 mod workflows;

@@ -1,7 +1,7 @@
 //! `serve`, its webhook and its notices.
 
 use crate::harness::{FIX, Started, shell, wait_for};
-use crate::site::{DIRECT, LOG, Site, table};
+use crate::site::{DIRECT, JOB, LOG, Site, table};
 use healhost_test_forges::{Forge, Job, send, workflow_run_examples};
 use rustix::process::Signal;
 use std::io::{Read, Write};
@@ -133,4 +133,37 @@ fn the_queue_outlives_serve_and_vms_stay_within_their_limit_beside_a_tick() {
     serve.wait().expect_status(0);
     assert_eq!(site.outcomes(), ["error", "healed", "healed"]);
     assert_eq!([site.pulls().len(), site.forge.pulls(&other).len()], [1, 1]);
+}
+
+#[test]
+fn an_idle_host_makes_the_green_heads_baseline_once_and_gives_way_to_a_red_one() {
+    let site = Site::new(Forge::github_with_app());
+    let tables = "setup = ['sleep $(cat docs/delay)']\n[watch]\ninterval = 1\nwarm_after = 1";
+    site.configure(FIX, "", tables);
+    let outcomes = || {
+        site.host
+            .query("SELECT coalesce(outcome, 'running') FROM heals ORDER BY rowid")
+    };
+    let await_outcomes =
+        |wanted: &[&str]| wait_for("the heals", || (outcomes() == wanted).then_some(()));
+    let push_green = |edit: &str| {
+        site.commit("main", "main", edit);
+        site.ci("main", "push", &[Job::passed(JOB)]);
+    };
+    push_green(&format!("{FIX}; echo 0 >docs/delay"));
+    let serve = Started::new(site.host.command(&["serve"]));
+    await_outcomes(&["recorded"]);
+    push_green("echo more >>docs/notes.txt");
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    assert_eq!(outcomes(), ["recorded"]);
+
+    // Setup reads this file, so the baseline must be made again.
+    push_green("echo 600 >docs/delay");
+    await_outcomes(&["recorded", "running"]);
+    let red = "echo 0 >docs/delay; sed -i 's/$1 + $2/$1 - $2/' src/calc.sh";
+    site.commit("main", "main", red);
+    site.fail("main", LOG);
+    await_outcomes(&["recorded", "skipped", "healed"]);
+    serve.signal(Signal::TERM);
+    serve.wait().expect_status(0);
 }

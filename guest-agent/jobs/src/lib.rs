@@ -12,3 +12,11 @@ pub mod detector;
 pub mod recording;
 pub mod revert;
 pub mod tools;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let mut config = proptest::test_runner::Config::with_cases(256);
+    config.rng_seed = proptest::test_runner::RngSeed::Fixed(4);
+    config.failure_persistence = None;
+    config
+}

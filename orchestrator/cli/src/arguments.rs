@@ -102,6 +102,11 @@ pub enum Command {
     Eval(Box<EvalOptions>),
     /// Propose a repository's configuration, and list its jobs. Runs nothing without --try
     Init(crate::init::InitOptions),
+    /// Have the baseline of a commit that CI passed ready for later heals, as `serve` does when idle
+    Warm {
+        #[command(flatten)]
+        target: Target,
+    },
     /// Record what a contract or visual check expects, for you to commit
     Record {
         #[command(flatten)]
@@ -125,7 +130,11 @@ pub enum Command {
     SandboxService,
     /// Carry out the job on standard input, for `serve`
     #[command(hide = true)]
-    Subprocess { repo: Option<String> },
+    Subprocess {
+        repo: Option<String>,
+        #[arg(long, conflicts_with = "repo")]
+        warm: bool,
+    },
     /// Set up a fleet of workers, and change who is in it
     #[command(subcommand)]
     Fleet(crate::fleet::FleetCommand),

@@ -2,16 +2,16 @@
 
 use crate::benchmark::fleet::{self, FleetReport};
 use crate::benchmark::report::Report;
-use crate::benchmark::{Bench, Plan, Work, nominal_patch};
+use crate::benchmark::{Bench, Plan, Work, heal, nominal_patch};
 use crate::demo;
-use crate::flags::{Evidence, Target, Vmm};
+use crate::flags::{Evidence, Fixers, Target, Vmm};
 use crate::output::write_result;
 use crate::program::Program;
 use clap::{Args, value_parser};
 use healhost_base::interrupt::Interrupt;
 use healhost_base::logging::ALWAYS;
 use healhost_base::{Error, Result, Store, random_id, require_root};
-use healhost_config::MAX_SECS;
+use healhost_config::{MAX_SECS, REVERT};
 use healhost_git::patch_file::PatchFile;
 use healhost_ledger::StateDir;
 use healhost_pipeline::heal::{Remedy, Request, VerifyBench, bench_verify};
@@ -149,7 +149,12 @@ impl Program<'_> {
             },
             None => self.bundled(&store, image).await?,
         };
+        let heal = match work.sweep.is_some() && !options.quick {
+            true => Some(self.sample_heal(&store, image).await?),
+            false => None,
+        };
         let bench = Bench {
+            config,
             plan: Plan::new(options.quick, options.samples, options.concurrency.clone()),
             sandbox,
             image,
@@ -157,7 +162,7 @@ impl Program<'_> {
             store: &store,
             progress: self.progress,
         };
-        bench.run(&work).await
+        bench.run(&work, heal).await
     }
 
     async fn measure_fleet(&self, options: &BenchOptions) -> Result<FleetReport> {
@@ -219,6 +224,23 @@ impl Program<'_> {
             request: request(PACED_CHECK)?,
             sweep: Some(request(demo::CHECK)?),
         })
+    }
+
+    async fn sample_heal(&self, store: &Store, image: BundledImage) -> Result<Request> {
+        let target = Target {
+            repo: demo::repository(&heal::history(), store).await?.into(),
+            check: Some(heal::CHECK.to_owned()),
+            image: Some(image.name().to_owned()),
+            rev: "HEAD".to_owned(),
+            ..Target::default()
+        };
+        let fixers = Fixers {
+            names: vec![REVERT.to_owned()],
+            ..Fixers::default()
+        };
+        let remedy = Remedy::Fixers(options::chain(&fixers.options(), None, &self.config)?);
+        let options = (&target.options(), &Evidence::default().options());
+        options::request(&target.repo, options, remedy, &self.config)
     }
 
     fn verification(&self, target: &Target, patch: PatchFile) -> Result<Request> {

@@ -45,6 +45,10 @@ impl Program<'_> {
                 self.heal(&target, &Evidence::default(), Remedy::Record(recording))
                     .await?
             }
+            Command::Warm { target } => {
+                self.heal(&target, &Evidence::default(), Remedy::Warm)
+                    .await?
+            }
             Command::Eval(options) => return self.eval(&options).await,
             Command::Init(options) => return self.try_jobs(&options).await,
             Command::Replay(options) => {

@@ -30,8 +30,9 @@ pub struct Target {
     /// Hide later releases of the job's packages and toolchains: 2024-01-31, or 2024-01-31T09:00Z
     #[arg(long, value_name = "TIME", requires = "job", value_parser = time)]
     pub as_of: Option<Timestamp>,
-    /// A commit on which CI passed the job. What fails here on that one too is set aside
-    #[arg(long, value_name = "REV", requires = "job")]
+    /// A commit on which CI passed the check. `revert` starts there, and what a job fails there too is
+    /// set aside
+    #[arg(long, value_name = "REV")]
     pub last_green: Option<String>,
     /// The commit to heal
     #[arg(long, default_value = "HEAD")]

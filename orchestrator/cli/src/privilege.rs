@@ -123,6 +123,7 @@ fn starts_vms(command: &Command) -> bool {
     match command {
         Command::Heal { target, .. }
         | Command::Verify { target, .. }
+        | Command::Warm { target }
         | Command::Record { target, .. } => !target.dry_run,
         Command::Init(options) => options.tries,
         Command::Eval(options) => options.starts_vms(),
@@ -206,9 +207,9 @@ fn provide_image(command: &Command, config: &Config, progress: &Progress) -> Res
             (options::chain(&fixers.options(), target.timeout, config).ok())
                 .and_then(|chain| image_of(target, Remedy::Fixers(chain)))
         }
-        Command::Verify { target, .. } | Command::Record { target, .. } => {
-            image_of(target, Remedy::KeepGreen)
-        }
+        Command::Verify { target, .. }
+        | Command::Warm { target }
+        | Command::Record { target, .. } => image_of(target, Remedy::KeepGreen),
         _ => None,
     };
     let directory = &config.service.sandbox_dir;

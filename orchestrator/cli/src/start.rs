@@ -27,8 +27,11 @@ pub fn start(arguments: Arguments, progress: &Progress) -> Result<u8> {
         ..
     } = arguments;
     match &command {
-        Command::Subprocess { repo: Some(repo) } => return subprocess::heal(repo, progress),
-        Command::Subprocess { repo: None } => return subprocess::answer(progress),
+        Command::Subprocess { warm: true, .. } => return subprocess::warm(progress),
+        Command::Subprocess {
+            repo: Some(repo), ..
+        } => return subprocess::heal(repo, progress),
+        Command::Subprocess { repo: None, .. } => return subprocess::answer(progress),
         _ => {}
     }
     if let Command::SandboxService = command {

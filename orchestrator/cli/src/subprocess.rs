@@ -5,7 +5,7 @@ use crate::runtime::block_on;
 use healhost_base::Result;
 use healhost_controller::api::{Api, Controller};
 use healhost_controller::subprocess::{Call, Job};
-use healhost_controller::watch::Watcher;
+use healhost_controller::watch::{Warming, Watcher};
 use healhost_ledger::StateDir;
 use healhost_pipeline::progress::Progress;
 
@@ -18,6 +18,17 @@ pub fn heal(repo: &str, progress: &Progress) -> Result<u8> {
         let watcher = Watcher::new(&config, &state, progress)?;
         let work = watcher.work(watcher.watched_named(repo)?, 1);
         Ok((watcher.guard(work).await? == 0).into())
+    })
+}
+
+/// Makes one baseline ahead. Exits 0 if it is then in the cache.
+pub fn warm(progress: &Progress) -> Result<u8> {
+    let job = Job::<Warming>::read()?;
+    let config = job.config()?;
+    block_on(async {
+        let state = StateDir::open(&job.root)?;
+        let watcher = Watcher::new(&config, &state, progress)?;
+        Ok((!watcher.guard(watcher.warm(&job.input)).await?).into())
     })
 }
 

@@ -3,10 +3,10 @@
 use crate::program::Program;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Context, Result, Store, require_root, systemd};
-use healhost_controller::capacity::memory_mib;
 use healhost_domain::fleet::Room;
 use healhost_fleet::Credentials;
 use healhost_fleet::worker::Worker;
+use healhost_pipeline::capacity::memory_mib;
 use healhost_pipeline::sandbox::{require_no_fallback, sandbox};
 use healhost_sandbox::Sandbox;
 use std::path::Path;

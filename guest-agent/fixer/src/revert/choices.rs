@@ -1,7 +1,6 @@
 //! Which sets of a culprit's hunks may be undone, and what is doubtful about undoing one.
 
 use super::dependencies::{Dependencies, Set};
-use super::failure::Outcome;
 use super::hunk::Hunk;
 use super::inspection::Inspection;
 use super::message::Message;
@@ -9,6 +8,7 @@ use super::purpose::Purpose;
 use super::reversal::Reversal;
 use super::subset;
 use super::surroundings::Surroundings;
+use healhost_jobs::revert::Outcome;
 
 /// The most characters of a name that a summary quotes.
 const MAX_NAME: usize = 60;

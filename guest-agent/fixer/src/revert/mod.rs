@@ -2,23 +2,21 @@
 //! makes the check pass.
 //!
 //! ```text
-//! search ─┬─ bisect     which ancestor to try next
-//!         ├─ reversal   the culprit's hunks, placed on the head by `merge`
+//! search ─┬─ reversal   the culprit's hunks, placed on the head by `merge`
 //!         ├─ choices ─┬─ dependencies   which hunks go together, by each file's `outline`
 //!         │           ├─ inspection     is it a format, lint or type failure?
 //!         │           └─ purpose        does what the commit was for survive?
 //!         ├─ subset     which hunks to try next
 //!         └─ probe ─┬─ checkout   a clean tree, with setup's `untracked` files
-//!                   ├─ shell      the build and the check
-//!                   └─ failure    is it the head's failure?
+//!                   └─ shell      the build and the check
 //! ```
+//!
+//! The host may have bisected already, so [`healhost_jobs::revert`] has the rules for that.
 
-mod bisect;
 mod checkout;
 mod choices;
 mod definition;
 mod dependencies;
-mod failure;
 mod hunk;
 mod inspection;
 mod merge;

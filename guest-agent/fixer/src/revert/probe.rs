@@ -5,13 +5,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use healhost_jobs::ci;
-use healhost_jobs::revert::Job;
 
 use super::checkout::Checkout;
-use super::failure::{Failure, Outcome};
 use crate::error::Error;
 use crate::git::Commit;
 use crate::shell;
+use healhost_jobs::revert::{Failure, Job, Outcome};
 
 /// Why a probe gave no outcome.
 pub enum Stop {
@@ -29,6 +28,8 @@ pub struct Prober<'a> {
     pub checkout: Checkout,
     /// How many trees the check was tried on.
     pub count: u32,
+    /// How long the build and the check have run.
+    pub spent_ms: u64,
     /// The commits on which a CI job missed a download.
     pub unrecorded: Vec<String>,
     job: &'a Job,
@@ -49,6 +50,7 @@ impl<'a> Prober<'a> {
             by_tree: HashMap::from([(checkout.head.tree.clone(), Outcome::SAME)]),
             checkout,
             count: 0,
+            spent_ms: 0,
             unrecorded: Vec::new(),
             job,
             started,
@@ -70,12 +72,7 @@ impl<'a> Prober<'a> {
             self.unrecorded.push(commit.id.clone());
             outcome = Outcome::Different;
         }
-        let word = match outcome {
-            Outcome::Green => "green",
-            Outcome::Red { .. } => "red",
-            Outcome::Different => "fails differently",
-        };
-        (self.progress)(&format!("{label}: {word}"));
+        (self.progress)(&format!("{label}: {}", outcome.describe()));
         self.by_tree.insert(commit.tree.clone(), outcome);
         Ok(outcome)
     }
@@ -83,26 +80,24 @@ impl<'a> Prober<'a> {
     pub fn time_left(&self) -> Result<Duration, Stop> {
         let limit = Duration::from_secs(self.job.time_limit_secs);
         limit
-            .checked_sub(self.started.elapsed())
+            .checked_sub(Duration::from_secs(self.job.spent_secs) + self.started.elapsed())
             .ok_or(Stop::OutOfTime)
     }
 
-    fn build_and_check(&self) -> Result<Outcome, Stop> {
+    fn build_and_check(&mut self) -> Result<Outcome, Stop> {
         for command in &self.job.build {
-            match self.run(command)? {
-                None => {}
-                // The head may have failed in its build too, but an exit code is no evidence.
-                Some(failure) if failure.is_silent() => return Ok(Outcome::Different),
-                Some(failure) => return Ok(failure.compared_with(&self.head)),
+            if let Some(failure) = self.run(command)? {
+                return Ok(failure.of_build_compared_with(&self.head));
             }
         }
         let failure = self.run(&self.job.check)?;
         Ok(failure.map_or(Outcome::Green, |f| f.compared_with(&self.head)))
     }
 
-    fn run(&self, command: &str) -> Result<Option<Failure>, Stop> {
+    fn run(&mut self, command: &str) -> Result<Option<Failure>, Stop> {
         let timeout = Duration::from_secs(self.job.check_timeout_secs).min(self.time_left()?);
         let run = shell::run(shell::strict(command, &self.checkout.git.root), timeout)?;
+        self.spent_ms += run.duration_ms;
         if run.timed_out {
             // A command cut short by the search's own limit says nothing of the tree.
             self.time_left()?;

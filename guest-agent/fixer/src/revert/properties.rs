@@ -8,24 +8,12 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::bisect::Bisection;
-use super::failure::Outcome::{self, Different, Green};
 use super::message::Message;
 use super::outline::outline;
 use super::{merge, subset};
+use healhost_jobs::revert::Outcome::{self, Different, Green};
 
 const RED: Outcome = Outcome::SAME;
-
-/// Bisects the ancestors, nearest first, and counts the probes.
-fn bisect(ancestors: &[Outcome]) -> (Bisection, usize) {
-    let mut tried = HashSet::new();
-    let mut bisection = Bisection::new(ancestors.len());
-    let Ok(()) = bisection.run(|depth| {
-        assert!(tried.insert(depth), "{depth} was tried twice");
-        Ok::<_, Infallible>(ancestors[depth - 1])
-    });
-    (bisection, tried.len())
-}
 
 fn smallest(hunks: usize, outcome: impl Fn(&[usize]) -> Outcome) -> (Option<Vec<usize>>, usize) {
     let mut tried = HashSet::new();
@@ -58,37 +46,6 @@ proptest! {
         failure_persistence: None,
         ..Config::default()
     })]
-
-    #[test]
-    fn bisection_finds_the_culprit_in_logarithmic_probes(red in 0..200usize, green in 1..200usize) {
-        let (found, probes) = bisect(&[vec![RED; red], vec![Green; green]].concat());
-        prop_assert_eq!((found.red, found.green), (red, Some(red + 1)));
-        prop_assert!(probes <= 2 * log2(red + 1) + 1);
-    }
-
-    #[test]
-    fn bisection_ends_with_only_skipped_commits_between_green_and_red(
-        ancestors in vec(any_outcome(), 0..60),
-    ) {
-        let (found, _) = bisect(&ancestors);
-        prop_assert!(found.red == 0 || !matches!(ancestors[found.red - 1], Green | Different));
-        if let Some(green) = found.green {
-            prop_assert_eq!(ancestors[green - 1], Green);
-            prop_assert!(ancestors[found.red..green - 1].iter().all(|&o| o == Different));
-        }
-    }
-
-    #[test]
-    fn one_green_commit_before_a_broken_past_is_found(red in 0..100usize, broken in 0..100usize) {
-        let (found, _) = bisect(&[vec![RED; red], vec![Green], vec![Different; broken]].concat());
-        prop_assert_eq!(found.green, Some(red + 1));
-    }
-
-    #[test]
-    fn a_green_commit_just_behind_broken_ones_is_found(red in 0..50usize, broken in 1..8usize) {
-        let line = [vec![RED; red], vec![Different; broken], vec![Green], vec![Different; 99]];
-        prop_assert_eq!(bisect(&line.concat()).0.green, Some(red + broken + 1));
-    }
 
     #[test]
     fn one_needed_hunk_is_found_in_logarithmic_probes(hunks in 1..300usize, needed in 0..300usize) {

@@ -7,11 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use healhost_gate::{is_test_module, test_lines};
-use healhost_jobs::revert::Run;
+use healhost_jobs::revert::{Failure, Run};
 
 use super::checkout::Checkout;
 use super::dependencies::Set;
-use super::failure::Failure;
 use super::hunk::Hunk;
 use super::merge::{self, Splice};
 use super::outline::{Line, outline};

@@ -6,13 +6,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use healhost_gate::{PathClass, Policy, without_comments};
-use healhost_jobs::revert::{Job, Report};
+use healhost_jobs::revert::{Bisection, Job, Outcome, Report};
 
-use super::bisect::Bisection;
 use super::checkout::Checkout;
 use super::choices::Choices;
 use super::dependencies::Set;
-use super::failure::Outcome;
 use super::inspection::Inspection;
 use super::message::Message;
 use super::probe::{Prober, Stop};
@@ -51,6 +49,7 @@ pub fn run(job: &Job, directory: &Path, progress: &mut dyn FnMut(&str)) -> Resul
         summary: finding.summary,
         culprit: finding.culprit.map(|depth| history[depth].id.clone()),
         probes: search.prober.count,
+        probes_ms: search.prober.spent_ms,
         unrecorded: search.prober.unrecorded,
     })
 }
@@ -101,12 +100,11 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn find(&mut self) -> Result<Finding, Error> {
-        let history = self.history;
-        let mut bisection = Bisection::new(history.len() - 1);
-        let in_time = in_time(bisection.run(|depth| {
-            let label = format!("{} (HEAD~{depth})", history[depth].short());
-            self.prober.probe(&history[depth], &label)
-        }))?;
+        let ancestors = self.history[1..].iter().map(|commit| &*commit.id);
+        let own = Bisection::new(ancestors, self.job.last_green.as_deref());
+        let given = self.job.bisection.clone();
+        let mut bisection = given.filter(|it| it.deepest == own.deepest).unwrap_or(own);
+        let in_time = in_time(self.bisect(&mut bisection))?;
         let red = bisection.red;
         let summary = match (bisection.green, in_time) {
             (Some(green), true) => return self.reverse_any(red, green),
@@ -123,6 +121,15 @@ impl Search<'_> {
             culprit: None,
             summary,
         })
+    }
+
+    fn bisect(&mut self, bisection: &mut Bisection) -> Result<(), Stop> {
+        while let Some(depth) = bisection.next_probes(1).pop() {
+            let commit = &self.history[depth];
+            let label = format!("{} (HEAD~{depth})", commit.short());
+            bisection.report(depth, self.prober.probe(commit, &label)?);
+        }
+        Ok(())
     }
 
     /// Tries each commit that may be the culprit. There are several if some were skipped.

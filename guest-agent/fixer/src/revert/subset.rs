@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 use std::iter;
 
-use super::failure::Outcome;
+use healhost_jobs::revert::Outcome;
 
 /// With this many hunks or more, the whole set is tried early, so that there is a fix if time runs
 /// out.

@@ -129,7 +129,10 @@ impl Repo {
             build: Vec::new(),
             check_timeout_secs: 60,
             time_limit_secs: 600,
+            spent_secs: 0,
             max_commits: 256,
+            last_green: None,
+            bisection: None,
             policy: String::new(),
             scripts: Scripts::default(),
             head: Run {

@@ -58,7 +58,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::detector::quick())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn only_loopback_is_ever_taken(

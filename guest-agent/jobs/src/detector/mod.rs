@@ -20,11 +20,3 @@ pub const SCREENSHOT: &str = "screenshot.png";
 pub const DIFFERENCE: &str = "difference.png";
 /// What a red run leaves for the host.
 pub const PICTURES: [&str; 2] = [SCREENSHOT, DIFFERENCE];
-
-#[cfg(test)]
-fn quick() -> proptest::test_runner::Config {
-    let mut config = proptest::test_runner::Config::with_cases(256);
-    config.rng_seed = proptest::test_runner::RngSeed::Fixed(4);
-    config.failure_persistence = None;
-    config
-}

@@ -298,7 +298,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::detector::quick())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn options_survive_the_command_line(body in "(--|=|strict|\\PC){0,6}", share in 0.0..0.5) {

@@ -2,7 +2,7 @@
 
 use super::report::Host;
 use healhost_base::{Context, Result};
-use healhost_controller::capacity::memory_mib;
+use healhost_pipeline::capacity::memory_mib;
 use healhost_sandbox::{Driver, arch};
 
 /// The hypervisor's name under QEMU's emulator.

@@ -1,6 +1,7 @@
-//! `healhost bench`: how fast this host starts VMs and verifies patches.
+//! `healhost bench`: how fast this host starts VMs, verifies patches and heals.
 
 pub mod fleet;
+pub mod heal;
 mod host;
 mod plan;
 pub mod report;
@@ -11,12 +12,15 @@ pub use plan::Plan;
 pub use verifies::{Work, nominal_patch};
 
 use healhost_base::{Error, Result, Store};
+use healhost_config::Config;
+use healhost_pipeline::heal::Request;
 use healhost_pipeline::progress::Progress;
 use healhost_sandbox::{BundledImage, Machine, Sandbox, Vmm};
 use report::{FORMAT, Guest, Report};
 
 pub struct Bench<'a> {
     pub plan: Plan,
+    pub config: &'a Config,
     pub image: BundledImage,
     pub machine: Machine,
     pub sandbox: Sandbox,
@@ -26,7 +30,8 @@ pub struct Bench<'a> {
 }
 
 impl Bench<'_> {
-    pub async fn run(&self, work: &Work) -> Result<Report> {
+    /// `heal` is the request for the whole heal, if that is to be timed.
+    pub async fn run(&self, work: &Work, heal: Option<Request>) -> Result<Report> {
         let measured_at = format!("{:.0}", jiff::Timestamp::now());
         let driver = self.sandbox.driver();
         let progress = self.progress;
@@ -42,6 +47,10 @@ impl Bench<'_> {
         // A workload that cannot run should say so before minutes are spent on the rest.
         let verifies = self.verifies(work).await?;
         let starts = self.starts().await?;
+        let heal_ms = match heal {
+            Some(request) => self.heals(request).await?,
+            None => None,
+        };
         Ok(Report {
             format: FORMAT,
             healhost: env!("CARGO_PKG_VERSION").to_owned(),
@@ -64,6 +73,9 @@ impl Bench<'_> {
             floor_restore_ms: starts.bare,
             large_layer_restore_ms: starts.large_layer,
             large_memory_restore_ms: starts.large_memory,
+            crowd_ms: starts.crowd,
+            pooled_crowd_ms: starts.pooled_crowd,
+            heal_ms,
             idle_vm_mib: starts.idle_mib,
             verify_ms: verifies.pooled,
             check_ms: verifies.check,

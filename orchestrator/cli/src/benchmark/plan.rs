@@ -8,6 +8,8 @@ pub struct Plan {
     pub starts: Quota,
     pub boots: Quota,
     pub verifies: Quota,
+    /// How often a whole heal is timed, and a crowd of restores.
+    pub heals: u32,
     /// How many verifies are requested at once, in rising order.
     pub sweep: Vec<u32>,
 }
@@ -45,6 +47,7 @@ impl Plan {
             starts: quota(starts, 5),
             boots: quota(starts.div_ceil(5), 4),
             verifies: quota(starts.div_ceil(5), 10),
+            heals: if is_quick { 0 } else { starts.div_ceil(40) },
             sweep,
         }
     }

@@ -2,13 +2,19 @@
 
 use super::report::Spread;
 use super::{Bench, measured, mib};
+use futures_util::future::try_join_all;
 use healhost_base::{Error, Result, random_id};
+use healhost_pipeline::capacity::memory_mib;
 use healhost_sandbox::{EmptyBaseline, Lap, Machine, Pool, Stopwatch, Vm};
+use std::time::Instant;
 
 /// About a middling checkout.
 const LAYER_MIB: u32 = 16;
 /// Clones share the pages that they only read, which shows only if there are several.
 const IDLE_CLONES: usize = 4;
+const CROWD: usize = 32;
+/// More than a clone takes for one trivial command, under either VMM.
+const CLONE_MIB: u64 = 100;
 
 pub struct Starts {
     pub kernel: String,
@@ -18,6 +24,8 @@ pub struct Starts {
     pub bare: Spread,
     pub large_layer: Option<Spread>,
     pub large_memory: Option<Spread>,
+    pub crowd: Option<Spread>,
+    pub pooled_crowd: Option<Spread>,
     pub idle_mib: Spread,
 }
 
@@ -58,7 +66,10 @@ impl Bench<'_> {
             large_memory.as_ref().map(Way::Restore),
         ];
         let [bare, restore, pooled, large_layer, large_memory] = self.interleave(ways).await?;
+        let [crowd, pooled_crowd] = self.crowds(&empty, &pool).await?;
         Ok(Starts {
+            crowd,
+            pooled_crowd,
             kernel: empty.kernel().to_owned(),
             cold_boot: measured(Spread::of_laps(&boots))?,
             restore: measured(restore)?,
@@ -105,6 +116,23 @@ impl Bench<'_> {
         Ok(samples.map(|laps| Spread::of_laps(&laps)))
     }
 
+    /// The time until all of a crowd of VMs have run a command, if they are restored, and if they
+    /// are taken from the pool.
+    async fn crowds(&self, empty: &EmptyBaseline, pool: &Pool) -> Result<[Option<Spread>; 2]> {
+        let (mut restored, mut pooled) = (Vec::new(), Vec::new());
+        let fits = memory_mib("MemAvailable:")? > CROWD as u64 * CLONE_MIB;
+        for _ in (0..self.plan.heals).filter(|_| fits) {
+            (self.progress).begin("crowd", &format!("starting {CROWD} VMs at once"));
+            self.sandbox.settle();
+            restored.push(time_crowd(async || empty.restore().await).await?);
+            fill(pool, CROWD).await?;
+            self.sandbox.settle();
+            pooled.push(time_crowd(async || take(pool).await).await?);
+            self.progress.end("timed one of each kind");
+        }
+        Ok([restored, pooled].map(|times| Spread::of(&times)))
+    }
+
     async fn time(&self, way: Way<'_>) -> Result<Vec<Lap>> {
         if let Way::Pooled(pool) = way {
             fill(pool, 1).await?;
@@ -122,6 +150,18 @@ impl Bench<'_> {
         };
         Ok(stopwatch.laps().to_vec())
     }
+}
+
+/// In milliseconds. No VM ends before the last has answered.
+async fn time_crowd(start: impl AsyncFn() -> Result<Vm>) -> Result<f64> {
+    let began = Instant::now();
+    let answer = async || {
+        let mut vm = start().await?;
+        let answered = EmptyBaseline::finish(&mut vm, Stopwatch::start()).await;
+        answered.and(Ok(vm))
+    };
+    let _running = try_join_all((0..CROWD).map(|_| answer())).await?;
+    Ok((began.elapsed().as_secs_f64() * 1e3).round())
 }
 
 async fn idle_mib(pool: &Pool) -> Result<Option<Spread>> {

@@ -4,9 +4,9 @@ use super::report::{Load, Spread, Workload};
 use super::{Bench, measured, mib};
 use futures_util::{StreamExt, stream};
 use healhost_base::{Result, random_id};
-use healhost_controller::capacity::memory_mib;
 use healhost_git::patch_file::PatchFile;
 use healhost_ledger::StateDir;
+use healhost_pipeline::capacity::memory_mib;
 use healhost_pipeline::heal::{Request, Trial, VerifyBench, bench_verify};
 use healhost_pipeline::sandbox::Vms;
 use std::time::Instant;
@@ -59,6 +59,7 @@ impl Bench<'_> {
         let vms = Vms {
             sandbox: self.sandbox.clone(),
             workers: None,
+            room: None,
         };
         progress.begin("verify", "preparing, and running the check");
         let own = async |bench: VerifyBench<'_>| {

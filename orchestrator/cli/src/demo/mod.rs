@@ -51,16 +51,21 @@ Python registry.
             Self::Plain => HISTORY.to_owned(),
             Self::WithCi => WITH_CI.join(HISTORY),
         };
-        let name = format!("shop-{}.git", &sha256(history.as_bytes())[..6]);
-        let path = store.directory("demo")?.join(&name);
-        let claim = store.claim_in_turn("demo").await?;
-        if !path.exists() {
-            let draft = claim.path().join(name);
-            replay(&history, &draft).await?;
-            std::fs::rename(draft, &path).context("store the sample")?;
-        }
-        Ok(path)
+        repository(&history, store).await
     }
+}
+
+/// `history` has the form of [`HISTORY`].
+pub async fn repository(history: &str, store: &Store) -> Result<PathBuf> {
+    let name = format!("shop-{}.git", &sha256(history.as_bytes())[..6]);
+    let path = store.directory("demo")?.join(&name);
+    let claim = store.claim_in_turn("demo").await?;
+    if !path.exists() {
+        let draft = claim.path().join(name);
+        replay(history, &draft).await?;
+        std::fs::rename(draft, &path).context("store the sample")?;
+    }
+    Ok(path)
 }
 
 async fn replay(history: &str, path: &Path) -> Result<()> {

@@ -16,8 +16,11 @@ pub struct Watch {
     pub bots: Vec<String>,
     /// A pull request that has not changed for this long is not healed.
     pub stale_days: u32,
-    /// Each heal works in one VM at a time, while the next waits idle.
+    /// How many unattended heals run at once. Each is sure of one VM.
     pub concurrent_vms: u32,
+    /// Whether `serve` makes baselines ahead, once the host has been idle for that many seconds.
+    pub warm: bool,
+    pub warm_after: u64,
     pub pulls_per_tick: u32,
     /// What a heal must leave free, or wait.
     pub spare_memory_mib: u32,
@@ -32,6 +35,8 @@ impl Default for Watch {
             bots: Vec::new(),
             stale_days: 30,
             concurrent_vms: 1,
+            warm: true,
+            warm_after: 300,
             pulls_per_tick: 10,
             spare_memory_mib: 256,
             spare_disk_mib: 512,
@@ -83,6 +88,7 @@ pub fn validate(watch: &Watch, admission: &Rules, publish: &Publish) -> Result<(
     check_ranges(&[
         ("watch.interval", Some(watch.interval), 1..=MAX_SECS),
         ("watch.deadline", Some(watch.deadline), 1..=MAX_SECS),
+        ("watch.warm_after", Some(watch.warm_after), 1..=MAX_SECS),
         ("watch.stale_days", count(watch.stale_days), 1..=36_500),
         (
             "watch.concurrent_vms",

@@ -7,7 +7,6 @@
 #![forbid(unsafe_code)]
 
 pub mod api;
-pub mod capacity;
 mod collector;
 pub mod config_snapshot;
 pub mod control;

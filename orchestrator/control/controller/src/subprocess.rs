@@ -1,4 +1,5 @@
-//! The processes that `serve` starts: one for each heal, and one for each call of the API.
+//! The processes that `serve` starts: one for each heal, each baseline that it makes ahead, and each
+//! call of the API.
 
 use crate::api::{Caller, Request, Response};
 use crate::config_snapshot::{ConfigSnapshot, SnapshotHandle, sealed};
@@ -62,7 +63,7 @@ impl ConfigSource {
     /// Has a subprocess answer `call`, so that a slow or failing one cannot hold up this process. The
     /// subprocess logs where this process does, and prints its result.
     pub async fn call(&self, root: &Path, call: Call) -> Result<Response> {
-        let mut subprocess = self.subprocess(root, None, call)?;
+        let mut subprocess = self.subprocess(root, &[], call)?;
         let subprocess = subprocess.stdout(Stdio::piped()).kill_on_drop(true).spawn();
         let ended = subprocess
             .context("start a subprocess")?
@@ -76,11 +77,11 @@ impl ConfigSource {
         result.map_err(|error| self.with_file_names(error))
     }
 
-    /// A subprocess that heals and publishes for `repo`. Without one, it answers the call in `input`.
+    /// A subprocess that reads `input`. Without arguments, it answers that as a call.
     pub fn subprocess(
         &self,
         root: &Path,
-        repo: Option<&str>,
+        arguments: &[&str],
         input: impl Serialize,
     ) -> Result<Command> {
         let job = Job {
@@ -98,7 +99,7 @@ impl ConfigSource {
         if tracing::enabled!(tracing::Level::DEBUG) {
             command.arg("--verbose");
         }
-        command.args(["subprocess", "--"]).args(repo);
+        command.arg("subprocess").args(arguments);
         command.stdin(sealed(&job).context("hand over a job")?);
         command.envs(healhost_pipeline::sandbox::subprocess_environment());
         for variable in systemd::VARIABLES {

@@ -1,6 +1,7 @@
 //! One heal, from its options to a verified patch and its proof.
 #![forbid(unsafe_code)]
 
+pub mod capacity;
 pub mod correlate;
 mod destination;
 pub mod fixer;

@@ -1,6 +1,7 @@
 //! Where a state directory's VMs come from: the sandbox service, this process's private daemon,
 //! or a fleet's workers.
 
+use crate::capacity::Room;
 use healhost_base::{Error, Result, Shrunk, Store};
 use healhost_config::{Config, FleetConfig};
 use healhost_fleet::{Fleet, Need};
@@ -73,6 +74,8 @@ pub struct Vms {
     /// This host's. In a fleet it only keeps the images.
     pub sandbox: Sandbox,
     pub workers: Option<Workers>,
+    /// Absent if VMs start whenever they are asked for, as in a benchmark, or workers count them.
+    pub room: Option<Room>,
 }
 
 /// A fleet, and the terms on which this process uses it.
@@ -81,6 +84,7 @@ pub struct Workers {
     pub config: FleetConfig,
     /// The controller's, which a benchmark's heal does not otherwise use.
     pub store: Store,
+    pub vms_per_heal: usize,
     accepts_qemu: bool,
 }
 
@@ -104,6 +108,7 @@ impl Vms {
                 fleet: Fleet::connect(store.root()).await?,
                 config: config.fleet,
                 store: store.clone(),
+                vms_per_heal: config.sandbox.vms_per_heal.into(),
                 accepts_qemu: vmm == VmmChoice::Qemu,
             });
         }
@@ -113,7 +118,11 @@ impl Vms {
             vmm
         };
         let sandbox = sandbox(config, store, own_vmm, config.machine())?;
-        Ok(Self { sandbox, workers })
+        Ok(Self {
+            sandbox,
+            room: workers.is_none().then(|| Room::new(config, store)),
+            workers,
+        })
     }
 
     /// Why VMs of that size, for a repository with those labels, could not run now even if nothing

@@ -70,7 +70,7 @@ impl State {
             // A person can cancel a heal at any step.
             (_, Done(Error | Skipped))
             | (Admitted, Prepare | Done(Environment | Rejected))
-            | (Prepare, Reproduce | Done(Environment))
+            | (Prepare, Reproduce | Done(Environment | Recorded))
             | (Reproduce, Prepare | Fix | Gate | Done(AlreadyGreen | Environment))
             | (Reproduce, Done(Recorded | Flaky | NoFix | NeedsHuman))
             | (Fix, Gate)

@@ -29,6 +29,13 @@ struct Mentions {
     names: BTreeSet<String>,
 }
 
+impl Lists {
+    fn bundled() -> Result<Self, String> {
+        toml::from_str(include_str!("../../../../policies/layer.toml"))
+            .map_err(|error| error.to_string())
+    }
+}
+
 impl LayerInputs {
     /// Whether an operator's own patterns can be used.
     pub fn validate(patterns: &[String]) -> Result<(), String> {
@@ -37,15 +44,21 @@ impl LayerInputs {
 
     /// With no `setup`, nothing is an input. `more` are the operator's own patterns.
     pub fn new(setup: &[String], more: &[String], base: &dyn Base) -> Result<Self, String> {
-        let lists: Lists = toml::from_str(include_str!("../../../../policies/layer.toml"))
-            .map_err(|error| error.to_string())?;
         let patterns = match setup {
             [] => Vec::new(),
-            _ => [&lists.inputs, more].concat(),
+            _ => [&Lists::bundled()?.inputs, more].concat(),
         };
         Ok(Self {
             patterns: Patterns::new(&patterns)?,
             mentions: setup.iter().map(|it| Mentions::of(it, base)).collect(),
+        })
+    }
+
+    /// Every manifest, lockfile and version file, as a CI job may read them.
+    pub fn manifests() -> Result<Self, String> {
+        Ok(Self {
+            patterns: Patterns::new(&Lists::bundled()?.inputs)?,
+            mentions: Vec::new(),
         })
     }
 

@@ -102,7 +102,7 @@ impl EmptyBaseline {
         time(Vm::start(vmm, &id, Start::Restore, stopwatch).await?).await
     }
 
-    async fn restore(&self) -> Result<Vm> {
+    pub async fn restore(&self) -> Result<Vm> {
         let id = new_id()?;
         self.baseline.restore(&id).await
     }

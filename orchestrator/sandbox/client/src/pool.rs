@@ -66,6 +66,11 @@ impl Pool {
         });
     }
 
+    /// How many VMs are ready or on order.
+    pub fn depth(&self) -> usize {
+        self.orders().len()
+    }
+
     /// Waits until each VM on order is ready, or has failed.
     pub async fn filled(&self) {
         let all: Vec<_> = self.orders().iter().map(|it| it.done.clone()).collect();

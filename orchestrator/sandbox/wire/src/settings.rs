@@ -55,6 +55,7 @@ pub struct SandboxSettings {
     /// How many baselines to keep. The least recently used go first.
     pub baselines: u16,
     pub pool: bool,
+    pub vms_per_heal: u8,
     pub cache_mib: u32,
     pub disk_mib_per_sec: u32,
     pub disk_iops: u32,
@@ -72,6 +73,7 @@ impl Default for SandboxSettings {
             first_uid: 1_900_000_000,
             baselines: 32,
             pool: true,
+            vms_per_heal: 8,
             cache_mib: 32 << 10,
             disk_mib_per_sec: 1024,
             disk_iops: 50_000,
@@ -89,6 +91,7 @@ impl SandboxSettings {
             key("sandbox.disk_mib", self.disk_mib, Machine::DISK_MIB),
             key("sandbox.first_uid", self.first_uid, 65536..=2_000_000_000),
             key("sandbox.baselines", self.baselines.into(), 1..=10_000),
+            key("sandbox.vms_per_heal", self.vms_per_heal.into(), 1..=64),
         ])
     }
 

@@ -45,6 +45,9 @@ pub struct Report {
     pub large_layer_restore_ms: Option<Spread>,
     /// With four times the memory.
     pub large_memory_restore_ms: Option<Spread>,
+    /// Until the last of 32 VMs that were asked for at once has run its first command.
+    pub crowd_ms: Option<Spread>,
+    pub pooled_crowd_ms: Option<Spread>,
 
     /// One run of the check on a patch, from the request for a VM to its row in the ledger.
     pub verify_ms: Spread,
@@ -53,6 +56,9 @@ pub struct Report {
     /// The same run, when no VM waits in the pool.
     pub unpooled_verify_ms: Option<Spread>,
     pub sweep: Vec<Load>,
+
+    /// A whole heal of a bundled sample. Its phases are `commands` and `healhost`.
+    pub heal_ms: Option<Spread>,
 
     /// What an idle clone shares with no other process.
     pub idle_vm_mib: Spread,
@@ -116,7 +122,7 @@ impl Report {
 
     /// Those that were taken, in the order in which they are shown.
     fn measures(&self) -> Vec<Measure<'_>> {
-        use Kind::{Boot, Memory, Restore, Verify};
+        use Kind::{Boot, Crowd, Heal, Memory, Restore, Verify};
         let layer = &self.large_layer_restore_ms;
         let memory = &self.large_memory_restore_ms;
         let unpooled = &self.unpooled_verify_ms;
@@ -128,9 +134,12 @@ impl Report {
             ("pooled_ms", "pooled start", Restore, Some(&self.pooled_ms)),
             ("large_layer_restore_ms", "restore, 10x layer", Restore, layer.as_ref()),
             ("large_memory_restore_ms", "restore, 4x memory", Restore, memory.as_ref()),
+            ("crowd_ms", "32 restores at once", Crowd, self.crowd_ms.as_ref()),
+            ("pooled_crowd_ms", "32 pooled starts at once", Crowd, self.pooled_crowd_ms.as_ref()),
             ("verify_ms", "verify", Verify, Some(&self.verify_ms)),
             ("unpooled_verify_ms", "verify, no pool", Verify, unpooled.as_ref()),
             ("check_ms", "the check alone", Verify, Some(&self.check_ms)),
+            ("heal_ms", "whole heal", Heal, self.heal_ms.as_ref()),
             ("idle_vm_mib", "idle VM, private", Memory, Some(&self.idle_vm_mib)),
         ];
         let taken = all.into_iter().filter_map(|(name, title, kind, spread)| {
@@ -168,7 +177,9 @@ struct Measure<'a> {
 enum Kind {
     Boot,
     Restore,
+    Crowd,
     Verify,
+    Heal,
     Memory,
 }
 

@@ -92,7 +92,7 @@ impl Report {
                 "restore_over_floor",
                 "restore over the floor",
                 over(restore, floor),
-                AtMost(1.25),
+                AtMost(if is_firecracker { 1.05 } else { 1.25 }),
             ),
             Target::new(
                 "pooled_over_floor",
@@ -110,7 +110,7 @@ impl Report {
                 "verify_over_check",
                 "verify over its check",
                 over(&self.verify_ms, &self.check_ms),
-                AtMost(1.15),
+                AtMost(if is_firecracker { 1.08 } else { 1.15 }),
             )
             .only_if(is_bundled, "only for the bundled 3 s check"),
             Target::new(
@@ -134,7 +134,19 @@ impl Report {
             )
             .only_if(is_firecracker, "only under Firecracker"),
             self.orchestrator_under_load(),
+            Target::new(
+                "own_share_of_heal",
+                "healhost's share of a heal",
+                self.own_share_of_heal(),
+                AtMost(0.05),
+            ),
         ]
+    }
+
+    fn own_share_of_heal(&self) -> Option<f64> {
+        let heal = self.heal_ms.as_ref()?;
+        let own = heal.phases.iter().find(|phase| phase.name == "healhost")?;
+        ratio(own.p50, heal.p50)
     }
 
     fn throughput_in_a_crowd(&self) -> Target {

@@ -2,7 +2,6 @@
 
 use super::Controller;
 use super::redaction::FAULT;
-use crate::capacity::shortage;
 use crate::live::Live;
 use crate::observe::Time;
 use crate::stats::TestHistory;
@@ -12,6 +11,7 @@ use healhost_config::Repo;
 use healhost_domain::Outcome;
 use healhost_domain::watch::{Host, Incident, IncidentState, RepoState};
 use healhost_ledger::StateDir;
+use healhost_pipeline::capacity::shortage;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

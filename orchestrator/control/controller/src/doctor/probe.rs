@@ -49,7 +49,7 @@ pub fn shortage(config: &Config, store: &Store) -> Option<Finding> {
         memory_mib: 2 * MACHINE.memory_mib,
         ..MACHINE
     };
-    let why = crate::capacity::shortage(config, store, machine).ok()??;
+    let why = healhost_pipeline::capacity::shortage(config, store, machine).ok()??;
     Some(skipped(&format!("room is short: {why}"), room::MEND))
 }
 

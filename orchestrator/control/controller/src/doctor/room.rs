@@ -1,10 +1,10 @@
 //! Memory, disk, and how the disk is mounted.
 
 use super::Finding;
-use crate::capacity::shortage;
 use healhost_base::fs::Volume;
 use healhost_base::{Result, Store};
 use healhost_config::Config;
+use healhost_pipeline::capacity::shortage;
 use healhost_sandbox::Machine;
 use rustix::fs::StatVfsMountFlags as Flags;
 use std::path::Path;

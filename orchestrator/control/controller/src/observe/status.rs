@@ -9,7 +9,6 @@ pub use fleet::FleetStatus;
 pub use repo::{Backlog, RepoStatus};
 
 use super::VERSION;
-use crate::capacity::shortage;
 use crate::live::Live;
 use crate::watch::fetching_since;
 use healhost_base::fs::Volume;
@@ -19,6 +18,7 @@ use healhost_config::Config;
 use healhost_ledger::db::Trail;
 use healhost_ledger::db::figures::Tally;
 use healhost_ledger::{Ledger, StateDir};
+use healhost_pipeline::capacity::shortage;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};

@@ -37,7 +37,9 @@ impl Watcher<'_> {
             // A sandbox or a fleet that is down must not use up the incident's attempt.
             let vms = self.vms().await?;
             let shortage = match vms.shortage(machine, &repo.worker_labels)? {
-                None => crate::capacity::reserve(self.config, store, &slot, machine).await?,
+                None => {
+                    healhost_pipeline::capacity::reserve(self.config, store, &slot, machine).await?
+                }
                 shortage => shortage,
             };
             if let Some(why) = shortage {
@@ -170,14 +172,26 @@ impl Watcher<'_> {
         let mut ci = Digest::of(failure.log.as_bytes(), EXCERPT_CHARS);
         ci.fingerprint = failure.fingerprint.clone().unwrap_or_default();
         request.ci = Some(ci).filter(|_| !incident.needs_a_test());
-        if let Some((job, _)) = &failure.job {
+        if failure.reported.is_none() {
+            let is_wanted = |name: &str| match &failure.job {
+                Some((job, _)) => job.name == name,
+                None => (repo.check_for_job(name)).is_some_and(|it| it.name == failure.check),
+            };
             let red = first.map(|first| Head {
                 commit: first.details.base.clone(),
                 branch: head.pull.as_ref().map_or(&head.branch, |it| &it.1).clone(),
                 ..Head::default()
             });
-            let green = self.last_green((repo, &request.source), red.as_ref().unwrap_or(head), job);
-            request.ci_run.last_green = green.await?;
+            let green = self.last_green(
+                (repo, &request.source),
+                red.as_ref().unwrap_or(head),
+                is_wanted,
+            );
+            request.ci_run.last_green = match green.await {
+                // For a written check it is only a hint.
+                Err(_) if failure.job.is_none() => None,
+                green => green?,
+            };
         }
         Ok(request)
     }
@@ -263,7 +277,7 @@ impl Watcher<'_> {
                 if let Some(claim) = self
                     .state
                     .store
-                    .try_claim(&crate::capacity::slot_name(slot))?
+                    .try_claim(&healhost_pipeline::capacity::slot_name(slot))?
                 {
                     return Ok(claim);
                 }

@@ -61,12 +61,12 @@ pub fn runnable(repo: &Repo, failure: &Failure) -> Option<(CiJob, CiRun)> {
 }
 
 impl Watcher<'_> {
-    /// The latest commit before `head` on which CI passed that job.
+    /// The latest commit before `head` on which CI passed the jobs that `is_wanted` names.
     pub(super) async fn last_green(
         &self,
         (repo, source): (&Repo, &Source),
         head: &Head,
-        job: &CiJob,
+        is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Option<String>> {
         let store = &self.state.store;
         let _in_use = store.use_cache(MIRRORS)?;
@@ -76,7 +76,8 @@ impl Watcher<'_> {
             for branch in [&head.branch].into_iter().chain(base.clone()) {
                 let branch = Branch::new(&repo.name, branch);
                 let ci = self.forge(repo).ci(&repo.name, &commit, branch).await?;
-                if ci.passed.contains(&job.name) && ci.failures.iter().all(|it| it.name != job.name)
+                if ci.passed.iter().any(|it| is_wanted(it))
+                    && !ci.failures.iter().any(|it| is_wanted(&it.name))
                 {
                     return Ok(Some(commit));
                 }

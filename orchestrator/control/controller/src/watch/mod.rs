@@ -9,6 +9,7 @@
 //! reconcile, reverts                find what became of healhost's pull requests
 //! intake, escalation, sweep         turn reported failures into incidents
 //! heal, proposal                    run a heal, and make its patch an offer
+//! warm                              make baselines ahead, while the host is idle
 //! publish, rerun, triage_report     write to the forge
 //! announce, own_comment, commands   talk with a repository's people, in comments
 //! records                           the ledger's state of each repository
@@ -48,12 +49,14 @@ mod sweep;
 mod tests;
 mod tick;
 mod triage_report;
+mod warm;
 
 pub use job_list::{ListedJob, RepoJobs};
 pub(crate) use mirror::fetching_since;
 pub use pool::SubprocessPool;
 pub use serve::Inputs;
 pub use tick::TickResult;
+pub use warm::Warming;
 
 use crate::inbox::Inbox;
 use crate::notify::{Notice, Notifier};

@@ -94,7 +94,10 @@ impl Watcher<'_> {
                 commit: red.commit.clone(),
                 ..Head::default()
             };
-            if let Some(green) = self.last_green((repo, &source), &head, job).await? {
+            if let Some(green) = self
+                .last_green((repo, &source), &head, |it| it == job.name)
+                .await?
+            {
                 return Ok(Some(green));
             }
         }

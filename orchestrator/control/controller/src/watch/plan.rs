@@ -83,7 +83,8 @@ impl Watcher<'_> {
             .filter(|incident| heads.contains(&incident.head.commit));
         let of_a_job = current.clone().find(|it| it.failure.job.is_some());
         let machine = self.largest_machine(repo, of_a_job);
-        let shortage = crate::capacity::shortage(self.config, &self.state.store, machine)?;
+        let shortage =
+            healhost_pipeline::capacity::shortage(self.config, &self.state.store, machine)?;
         let incidents = current.map(|incident| {
             let (action, reason) = match (incident.state, incident.heal()) {
                 (IncidentState::Running, Some("")) if let Some(why) = &shortage => {

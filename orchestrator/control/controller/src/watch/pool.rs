@@ -52,15 +52,15 @@ impl SubprocessPool {
     /// Has each subprocess end its heal as an error, and waits for that.
     pub async fn cancel(&self) -> Result<()> {
         let mut subprocesses = self.subprocesses.take();
-        for Subprocess { child, .. } in subprocesses.values() {
-            // Until it is reaped, no other process can have its id.
-            let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-            id.map(|id| kill_process(id, Signal::TERM));
-        }
+        subprocesses.values().for_each(|it| terminate(&it.child));
         for Subprocess { child, .. } in subprocesses.values_mut() {
             child.wait().await.context("wait for a subprocess")?;
         }
         Ok(())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.subprocesses.borrow().is_empty()
     }
 
     pub(super) fn has_subprocess(&self, repo: &str) -> bool {
@@ -98,4 +98,10 @@ impl SubprocessPool {
             }
         });
     }
+}
+
+pub(super) fn terminate(child: &Child) {
+    // Until it is reaped, no other process can have its id.
+    let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    id.map(|id| kill_process(id, Signal::TERM));
 }

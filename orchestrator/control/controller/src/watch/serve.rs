@@ -6,7 +6,6 @@
 use super::poll::{PollLimit, pause};
 use super::survey::Scope;
 use super::{SubprocessPool, Watcher, claim_name};
-use crate::capacity::slots_taken;
 use crate::server::intake::IntakeMessage;
 use crate::server::{Delivery, Receipt};
 use crate::subprocess::ConfigSource;
@@ -14,6 +13,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use healhost_base::{Context, Result};
 use healhost_config::Repo;
+use healhost_pipeline::capacity::slots_taken;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
@@ -98,6 +98,7 @@ impl<'a> Watcher<'a> {
                 }
             },
             self.collect(&shared),
+            self.keep_warm(subprocesses, config_source),
             self.dispatch(&shared, subprocesses, config_source)
         );
         never
@@ -280,7 +281,8 @@ impl<'a> Watcher<'a> {
             let start = || {
                 let repo = self.watched_named(name)?;
                 if self.has_work(repo)? && !store.is_claimed(&claim_name("repo", name))? {
-                    let mut subprocess = config_source.subprocess(store.root(), Some(name), ())?;
+                    let mut subprocess =
+                        config_source.subprocess(store.root(), &["--", name], ())?;
                     let child = subprocess.spawn().context("start a subprocess")?;
                     pool.add(name, child, config_source);
                 }

@@ -5,7 +5,8 @@ use healhost_base::Result;
 use healhost_ci_logs::digest::Digest;
 
 /// The fingerprint and the output of each failure of repository `?1` that did not repeat, newest
-/// first. The subjects are those whose `tree` is exactly what ran.
+/// first. The subjects are those whose `tree` is exactly what ran. A run on a layer that was then
+/// rebuilt had other dependencies.
 const FLAKES: &str = "
     WITH own AS (
         SELECT heals.rowid AS place, outcome, runs.tree, green, excerpt, other_check,
@@ -13,7 +14,9 @@ const FLAKES: &str = "
                coalesce(other_check, incident -> 'check') AS measure
         FROM heals JOIN vms ON vms.heal = heals.id JOIN runs ON runs.vm = vms.id
         WHERE repo = ?1
-          AND subject IN ('base', 'patch', 'base-tests', 'added-tests', 'probe', 'merge'))
+          AND subject IN ('base', 'patch', 'base-tests', 'added-tests', 'probe', 'merge')
+          AND NOT EXISTS (SELECT 1 FROM events WHERE events.heal = heals.id
+                          AND kind = 'rebuild' AND events.at > vms.started_at))
     SELECT fingerprint, excerpt, place FROM own
     WHERE NOT green AND (outcome = 'flaky' AND other_check IS NULL
                          OR (tree, measure) IN (SELECT tree, measure FROM own WHERE green))

@@ -17,7 +17,6 @@ use healhost_git::command::short;
 use healhost_ledger::layout::MIRRORS;
 use healhost_ledger::{Record, StateDir};
 use healhost_secrets::scrubbed_line;
-use std::cell::Cell;
 use std::time::Duration;
 
 const MAX_REASON: usize = 1000;
@@ -45,13 +44,7 @@ async fn admit_and_run(
     progress: &Progress,
     interrupt: &mut Interrupt,
 ) -> Result<Record> {
-    let host = VmHost {
-        heal: &id,
-        state,
-        vms,
-        progress,
-        vms_started: Cell::new(0),
-    };
+    let host = VmHost::new(&id, state, vms, progress);
     if let Some(why) = vms.shortage(request.machine, &request.worker_labels)? {
         return Err(Error::InvalidInput(why));
     }
@@ -118,7 +111,11 @@ async fn admit_and_run(
         }
     };
     let result = interrupt.guard(run).await;
-    heal.finish(result.unwrap_or_else(|interrupted| Err(interrupted.into())))?;
+    heal.finish(match result {
+        // `serve` stops such a heal whenever there is other work.
+        Err(_) if request.is_warming() => Err(Stop::new(Outcome::Skipped, "warming was stopped")),
+        result => result.unwrap_or_else(|interrupted| Err(interrupted.into())),
+    })?;
     // Once the head is in a log, cutting the audit trail back to before it can be detected.
     tracing::info!(target: ALWAYS, "audit head {}", state.ledger.head()?);
     state.ledger.record(&id)

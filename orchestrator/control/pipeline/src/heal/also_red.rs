@@ -3,6 +3,7 @@
 
 use super::fix::Proposed;
 use super::gate::Gated;
+use super::job::Wanted;
 use super::{Heal, Red, Request, Step, Stop, Verified};
 use healhost_base::Error;
 use healhost_base::text::one_line;
@@ -81,8 +82,16 @@ impl Heal<'_> {
             other => other?,
         };
         other.require_a_runnable_job()?;
-        let prepared = other.prepare(None).await?;
-        let red = prepared.reproduce().await?;
+        let mut prepared = other.prepare(Wanted::warm_if_possible()).await?;
+        let first_try = prepared.reproduce().await;
+        let red = match first_try {
+            Err(stop) if prepared.could_explain(stop.outcome) => {
+                self.note("rebuild", &stop.reason)?;
+                prepared = other.prepare(prepared.another()).await?;
+                prepared.reproduce().await?
+            }
+            red => red?,
+        };
         if red.run.passed() {
             return Err(Stop::new(Outcome::AlreadyGreen, "it passes on the base"));
         } else if may_add {

@@ -13,7 +13,6 @@ use healhost_git::candidate::Candidate;
 use healhost_ledger::layout::MIRRORS;
 use healhost_ledger::{StateDir, VmRecord};
 use healhost_sandbox::{Lap, Sandbox};
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 pub struct VerifyBench<'a> {
@@ -43,13 +42,7 @@ pub async fn bench_verify<T>(
     let id = random_id()?;
     let claim = state.claim_heal(&id)?;
     let input = Input::gather(request, &state.store.directory(MIRRORS)?, claim.path()).await?;
-    let host = VmHost {
-        heal: &id,
-        state,
-        vms,
-        progress,
-        vms_started: Cell::new(0),
-    };
+    let host = VmHost::new(&id, state, vms, progress);
     let backend = host.backend();
     backend.provide_image(&request.image).await?;
     state.ledger.admit(&id, &input.incident)?;
@@ -66,7 +59,7 @@ pub async fn bench_verify<T>(
         is_for_another_check: false,
     };
     let gated = heal.gate_given().await?;
-    let prepared = heal.prepare(None).await.map_err(error)?;
+    let prepared = heal.prepare(Default::default()).await.map_err(error)?;
     // This finds the setup commands that cannot be repeated under the patch.
     (prepared.stale_input(&gated.candidate).await).map_err(error)?;
     work(VerifyBench {

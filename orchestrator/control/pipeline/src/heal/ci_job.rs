@@ -9,7 +9,6 @@ use healhost_base::{Error, Result};
 use healhost_ci_logs::digest::Class;
 use healhost_domain::verdict::Run;
 use healhost_git::command::short;
-use healhost_git::mirror::Mirror;
 use healhost_git::mirror::tree::Tree;
 use healhost_jobs::ci::{Report, SETTINGS_VARIABLE, SetAside, Settings, Step, StepResult, TROUBLE};
 use healhost_jobs::recording::{Image, Toolchain};
@@ -28,12 +27,12 @@ const MAX_DIFFERENCES: usize = 16;
 #[derive(Default)]
 pub struct FoundJob {
     pub workflow: String,
+    /// The name that the forge shows, if that is this leg's alone, and otherwise the request's.
+    pub name: String,
     pub skip_reason: Option<String>,
     pub has_containers: bool,
     /// What it executes, for the policy.
     pub commands: Vec<String>,
-    /// CI's last green commit, if that is known and comes before this one.
-    pub last_green: Option<String>,
 }
 
 /// What a layer's recording holds, and what the runs that made it showed.
@@ -53,6 +52,16 @@ pub struct Recorded {
     pub has_green_run: bool,
     /// The changed manifests and lockfiles whose downloads it holds as well.
     pub dependency_files: DependencyFiles,
+    /// Present if it was made ahead of any heal, on a commit that CI passed.
+    pub warm: Option<Warm>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Warm {
+    /// In seconds since 1970.
+    pub recorded_at: i64,
+    /// They may run for another event, and nothing is known of how they fare here.
+    pub steps_not_run: Vec<String>,
 }
 
 /// What a replay takes from a proof's `job`.
@@ -65,7 +74,7 @@ pub struct ProvenJob {
 
 impl FoundJob {
     /// Nothing, if the request's check is a written one.
-    pub async fn find(request: &Request, mirror: &Mirror, tree: &Tree) -> Result<Option<Self>> {
+    pub fn find(request: &Request, tree: &Tree) -> Result<Option<Self>> {
         let Some(wanted) = &request.check.job else {
             return Ok(None);
         };
@@ -83,38 +92,22 @@ impl FoundJob {
                 .map_err(|why| why.to_string())?;
             Ok::<_, String>(Self {
                 workflow: job.workflow().to_owned(),
+                name: Some(job.name())
+                    .filter(|name| !name.contains('*') && catalogue.find(name).is_ok())
+                    .unwrap_or_else(|| wanted.name.clone()),
                 skip_reason: job.skip_reason(),
                 has_containers: job.may_have_containers(),
                 commands: job.commands(&files)?,
-                last_green: None,
             })
         })?;
-        let mut found = match found {
-            Ok(found) => found,
-            Err(why) if request.watched.is_some() => Self {
+        match found {
+            Ok(found) => Ok(Some(found)),
+            Err(why) if request.watched.is_some() => Ok(Some(Self {
                 skip_reason: Some(why),
                 ..Self::default()
-            },
-            Err(why) => return Err(Error::InvalidInput(why)),
-        };
-        if let Some(revision) = &request.ci_run.last_green {
-            // It is run with the gateway open, so it must be as trusted as the commit itself.
-            found.last_green = match mirror.resolve(revision).await? {
-                Some(green)
-                    if green != mirror.commit
-                        && mirror.is_ancestor(&green, &mirror.commit).await? =>
-                {
-                    Some(green)
-                }
-                _ if request.watched.is_some() => None,
-                _ => {
-                    let commit = short(&mirror.commit);
-                    let why = format!("--last-green {revision:?} is no commit before {commit}");
-                    return Err(Error::InvalidInput(why));
-                }
-            };
+            })),
+            Err(why) => Err(Error::InvalidInput(why)),
         }
-        Ok(Some(found))
     }
 }
 
@@ -214,6 +207,13 @@ impl Prepared<'_> {
         let mut clauses = vec![format!("{passed} of the job's {all} steps passed")];
         clauses.extend(gaps(steps, self.why_set_aside()));
         clauses.extend(differences(steps));
+        let made_at = |warm: &Warm| jiff::Timestamp::from_second(warm.recorded_at).ok();
+        if let Some(time) = recorded.warm.as_ref().and_then(made_at) {
+            let commit = short(&recorded.commit);
+            clauses.push(format!(
+                "its downloads were recorded ahead, on {commit} at {time}"
+            ));
+        }
         for toolchain in &recorded.toolchains {
             let Toolchain {
                 name,

@@ -1,10 +1,11 @@
 //! The commits that led to a red one: what they touched, and which dependencies they moved.
 
-use super::Input;
+use super::{Input, Request};
 use healhost_base::text::one_line;
-use healhost_base::{Context, Result};
+use healhost_base::{Context, Error, Result};
 use healhost_git::Git;
 use healhost_git::command::{fields, short, text};
+use healhost_git::mirror::Mirror;
 use healhost_manifests::{FileChange, Move, is_dependency_file};
 use tokio::io::AsyncReadExt;
 
@@ -29,6 +30,28 @@ pub struct Bump {
     pub is_recent: bool,
 }
 
+impl Request {
+    /// A job is run on it with the gateway open, so it must be as trusted as the commit itself.
+    pub(super) async fn last_green(&self, mirror: &Mirror) -> Result<Option<String>> {
+        let Some(revision) = &self.ci_run.last_green else {
+            return Ok(None);
+        };
+        match mirror.resolve(revision).await? {
+            Some(green)
+                if green != mirror.commit && mirror.is_ancestor(&green, &mirror.commit).await? =>
+            {
+                Ok(Some(green))
+            }
+            _ if self.watched.is_some() => Ok(None),
+            _ => {
+                let commit = short(&mirror.commit);
+                let why = format!("--last-green {revision:?} is no commit before {commit}");
+                Err(Error::InvalidInput(why))
+            }
+        }
+    }
+}
+
 impl Input {
     /// Where a branch left its base, or else CI's last green commit, or else the parent.
     pub async fn last_known_good(&self) -> Result<Option<String>> {
@@ -40,7 +63,7 @@ impl Input {
                 return Ok(Some(fork));
             }
         }
-        match self.ci_job.as_ref().and_then(|job| job.last_green.clone()) {
+        match self.last_green.clone() {
             None => Ok(self.mirror.first_parents(1).await?.pop()),
             green => Ok(green),
         }

@@ -2,6 +2,7 @@
 
 use super::job::{Checkout, Job, JobError, JobResult, Measure, Role, TestReport};
 use super::{Prepared, Step, Stop};
+use futures_util::stream::LocalBoxStream;
 use healhost_analysis::failure::ends_with_path;
 use healhost_base::Context;
 use healhost_ci_logs::digest::{Digest, Digester, share_a_test};
@@ -33,6 +34,8 @@ pub enum Subject {
     Merge,
     /// The patch, with what it repaired broken on purpose.
     Sabotage,
+    /// The base, with only the tests that failed on it.
+    FailedTests,
     /// A commit before the base.
     Ancestor,
 }
@@ -47,6 +50,7 @@ impl Subject {
             Self::Probe => "probe",
             Self::Merge => "merge",
             Self::Sabotage => "sabotage",
+            Self::FailedTests => "failed-tests",
             Self::Ancestor => "ancestor",
         }
     }
@@ -86,6 +90,16 @@ impl Prepared<'_> {
     pub async fn run_patch(&self, candidate: &Candidate, subject: Subject) -> Step<Measured> {
         let job = self.measure_job(Role::Verify);
         (self.measure_candidate(job, candidate, subject)).await
+    }
+
+    /// As [`Prepared::run_patch`], in that many VMs.
+    pub fn run_patch_in<'a>(
+        &'a self,
+        vms: u32,
+        candidate: &'a Candidate,
+        subject: Subject,
+    ) -> LocalBoxStream<'a, Step<Measured>> {
+        self.in_batches((0..vms).map(move |_| self.run_patch(candidate, subject)))
     }
 
     /// Brings a VM to the candidate, and repeats the setup that read what the patch changes.

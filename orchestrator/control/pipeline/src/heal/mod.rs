@@ -36,10 +36,12 @@ pub use admit::heal;
 pub use benchmark::{Trial, VerifyBench, bench_verify};
 pub use ci_job::ProvenJob;
 pub use fix::chain::skip_reasons;
+pub use fix::{PROBES_EVENT, Probes};
 pub use gate::saved::{Carried, SavedPatch, read_patch};
 pub use measure::EXCERPT_CHARS;
 pub use plan::plan;
 pub(crate) use prepare::copies;
+pub use prepare::is_warm;
 pub use replay::{Proven, Replay, Setting};
 pub use report::{Provenance, Report, reported_log};
 pub use reproduce::record::Recording;
@@ -53,7 +55,7 @@ use healhost_git::mirror::Mirror;
 use healhost_ledger::StateDir;
 use healhost_ledger::db::Payload;
 use healhost_ledger::layout::{MIRRORS, outputs};
-use job::{Backend, JobError};
+use job::{Backend, JobError, Wanted};
 use prepare::Prepared;
 use publish::Finished;
 use reproduce::Red;
@@ -70,6 +72,8 @@ struct Stop {
     feedback: Option<Box<AttemptFeedback>>,
     /// How the check failed with the patch, if it was red at once.
     still_red: Option<Box<StillRed>>,
+    /// The layer was made ahead, and one that is made for this heal may give another result.
+    blames_warm_layer: bool,
 }
 
 impl Stop {
@@ -81,6 +85,7 @@ impl Stop {
             reason,
             feedback: None,
             still_red: None,
+            blames_warm_layer: false,
         }
     }
 
@@ -151,7 +156,10 @@ impl Heal<'_> {
         if let Some(chain) = self.request.remedy.chain() {
             self.require_a_fixer(chain)?;
         }
-        let mut prepared = self.prepare(None).await?;
+        let mut prepared = self.prepare(Wanted::warm_if_possible()).await?;
+        if self.request.is_warming() {
+            return Err(prepared.warmed());
+        }
         if let Some(destination) = &self.input.destination {
             return Err(prepared.record(destination).await?);
         }
@@ -159,7 +167,7 @@ impl Heal<'_> {
         let mut red = match first_try {
             Err(stop) if prepared.could_explain(stop.outcome) => {
                 self.note("rebuild", &stop.reason)?;
-                prepared = self.prepare(Some(&prepared)).await?;
+                prepared = self.prepare(prepared.another()).await?;
                 prepared.reproduce().await?
             }
             red => red?,
@@ -239,6 +247,10 @@ impl Heal<'_> {
             ..*self
         })
     }
+}
+
+fn no_runs() -> Stop {
+    Stop::new(Outcome::Error, "no run was asked for")
 }
 
 fn fresh_vms(count: u32) -> String {

@@ -49,10 +49,6 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan.push(format!("prepare: {}", request.gateway.describe()));
     }
     plan.extend(check.setup.iter().map(|it| format!("prepare: run `{it}`")));
-    plan.extend((check.build.iter()).map(|it| format!("reproduce: run `{it}`")));
-    for Service { run, ready, .. } in &check.services {
-        plan.push(format!("reproduce: start `{run}`, and wait for `{ready}`"));
-    }
     let run = &check.run;
     let seconds = check.timeout_secs;
     let planned = |plan| Record {
@@ -65,6 +61,13 @@ pub async fn plan(request: &Request, root: &Path, driver: &Driver) -> Result<Rec
         plan,
         ..Record::default()
     };
+    if request.is_warming() {
+        return Ok(planned(plan));
+    }
+    plan.extend((check.build.iter()).map(|it| format!("reproduce: run `{it}`")));
+    for Service { run, ready, .. } in &check.services {
+        plan.push(format!("reproduce: start `{run}`, and wait for `{ready}`"));
+    }
     if let Some(destination) = &input.destination {
         let path = destination.path.display();
         plan.push(format!("record: run `{run}`, and write {path}"));

@@ -100,6 +100,10 @@ impl Request {
         (self.watched.iter()).all(|it| it.layer_from.is_none())
     }
 
+    pub(super) fn is_warming(&self) -> bool {
+        matches!(self.remedy, Remedy::Warm)
+    }
+
     /// The host's own secrets. They are removed from all text that is stored or shown.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets = [self.source.secrets(), self.gateway.secrets()].concat();
@@ -120,6 +124,8 @@ pub enum Remedy {
     Carried(Box<Carried>),
     /// No remedy: it is only to be seen whether the check passes.
     Try,
+    /// No remedy: CI has passed the commit, and its layer is to be ready for later heals.
+    Warm,
     /// No remedy: this is one of another request's `others`.
     KeepGreen,
 }
@@ -164,6 +170,8 @@ pub struct Input {
     pub branches: Branches,
     /// Present if the check is a CI job.
     pub ci_job: Option<FoundJob>,
+    /// CI's last green commit, if that is known and comes before this one.
+    pub last_green: Option<String>,
     pub is_on_default_branch: bool,
     pub is_on_local_default: bool,
     pub tree: Tree,
@@ -208,7 +216,7 @@ impl Input {
         let check = &request.check;
         let services = check.services.iter().flat_map(|it| [&it.run, &it.ready]);
         let commands = check.build.iter().chain([&check.run]).chain(services);
-        let ci_job = FoundJob::find(request, &mirror, &tree).await?;
+        let ci_job = FoundJob::find(request, &tree)?;
         let commands = commands.chain(ci_job.iter().flat_map(|job| &job.commands));
         let commands: Vec<_> = commands.map(String::as_str).collect();
         let mut proposal = None;
@@ -242,6 +250,7 @@ impl Input {
                 .consult(|base| LayerInputs::new(&check.setup, &request.inputs, base))?)
             .context("find the layer's inputs")?,
             ci_job,
+            last_green: request.last_green(&mirror).await?,
             branches: (mirror.branches_for(&request.source, &request.revision, base_branch))
                 .await?,
             is_on_default_branch: mirror.is_on_default_branch(&request.source).await?,

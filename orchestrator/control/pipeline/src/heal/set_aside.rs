@@ -92,13 +92,7 @@ impl Prepared<'_> {
 
     /// Why what is set aside does not count, as a clause.
     pub fn why_set_aside(&self) -> &'static str {
-        let is_proven = self
-            .heal
-            .input
-            .ci_job
-            .iter()
-            .any(|it| it.last_green.is_some());
-        if is_proven {
+        if self.heal.input.last_green.is_some() {
             "CI's last green commit fails it here too"
         } else {
             "it fails here in the same way without the patch, and seems to need the internet"
@@ -107,8 +101,8 @@ impl Prepared<'_> {
 
     /// A doubt, if a green run rests on failures that no green commit is known to share.
     pub fn unproven_excuse(&self, steps: &Report) -> Option<String> {
-        let job = self.heal.input.ci_job.as_ref()?;
-        let names = names_with(steps, StepResult::SetAside).filter(|_| job.last_green.is_none())?;
+        let is_unproven = self.heal.input.last_green.is_none();
+        let names = names_with(steps, StepResult::SetAside).filter(|_| is_unproven)?;
         let denied = steps.with(StepResult::SetAside).flat_map(unreached);
         let denied = one_line(&Vec::from_iter(denied.cloned()).join(", "), 200);
         Some(format!(

@@ -7,7 +7,7 @@ mod secrets;
 
 pub use chain::chain;
 pub use request::{
-    check, images_of, machine, request, request_from, source, unattended, unattended_chain,
+    check, images_of, machine, request, request_from, source, unattended, unattended_chain, warming,
 };
 pub use secrets::{SAFE_WAY, refuse_secrets, secrets_in_commands};
 

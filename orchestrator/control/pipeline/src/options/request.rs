@@ -77,6 +77,20 @@ pub fn unattended(
     Ok(request)
 }
 
+/// The request that has the layer of a configured check ready, in the image that its heals will use.
+pub fn warming(
+    target: (Source, &Repo, &NamedCheck),
+    commit: &str,
+    watched: &Watched,
+    config: &Config,
+) -> Result<Request> {
+    Ok(Request {
+        remedy: Remedy::Warm,
+        reviewer: None,
+        ..unattended(target, commit, None, watched, config)?
+    })
+}
+
 pub fn unattended_chain(repo: &Repo, config: &Config) -> Result<Chain> {
     let fixers = Fixers {
         names: repo.fixers.clone(),
@@ -197,6 +211,7 @@ fn reviewer(config: &Config, repo: Option<&Repo>, remedy: &Remedy) -> Result<Opt
         | Remedy::Record(_)
         | Remedy::Replay(_)
         | Remedy::Try
+        | Remedy::Warm
         | Remedy::KeepGreen => Ok(None),
     }
 }
@@ -274,12 +289,13 @@ fn choose(target: &Target, repo: Option<&Repo>, config: &Config) -> Result<Named
 
 fn refuse_mixed_options(target: &Target, named: &NamedCheck) -> Result<()> {
     let has_commands = !target.setup.is_empty() || !target.build.is_empty();
-    let has_run = target.ci_run.as_of.is_some() || target.ci_run.last_green.is_some();
     let why = match &named.job {
         Some(_) if has_commands => {
             "--setup and --build are for a written check; a job has its steps"
         }
-        None if has_run => "--as-of and --last-green are for a workflow's job, not a written check",
+        None if target.ci_run.as_of.is_some() => {
+            "--as-of is for a workflow's job, not a written check"
+        }
         _ => return Ok(()),
     };
     Err(Error::InvalidInput(why.to_owned()))

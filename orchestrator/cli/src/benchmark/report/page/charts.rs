@@ -42,7 +42,8 @@ pub fn phases(report: &Report, kind: Kind, caption: &str) -> Markup {
     let all = report.measures();
     // A phase has the same colour in every chart of starts.
     let mut names = Vec::new();
-    let kin = (all.iter()).filter(|it| (it.kind == Kind::Verify) == (kind == Kind::Verify));
+    let is_start = |kind| matches!(kind, Kind::Boot | Kind::Restore);
+    let kin = (all.iter()).filter(|it| it.kind == kind || is_start(it.kind) && is_start(kind));
     for phase in kin.flat_map(|it| &it.spread.phases) {
         if !names.contains(&&phase.name) {
             names.push(&phase.name);

@@ -96,6 +96,7 @@ fn phases(report: &Report) -> Markup {
         (charts::phases(report, Kind::Boot, "A cold boot, to the end of its first command"))
         (charts::phases(report, Kind::Restore, "A start from a snapshot, to the same point"))
         (charts::phases(report, Kind::Verify, "A whole verify"))
+        (charts::phases(report, Kind::Heal, "A whole heal"))
         (sheets::phases(report).to_html("Phases"))
         p.aside { "Each phase is its own median, so they need not add up to the whole." }
     }

@@ -68,14 +68,17 @@ fn borderline() -> Report {
         },
         cold_boot_ms: phased(&[("vmm", 60.0), ("kernel", 240.0)]),
         restore_ms: phased(&[("host", 25.0), ("vmm", 75.0)]),
-        pooled_ms: about(20.0),
-        floor_restore_ms: about(80.0),
+        pooled_ms: about(23.8),
+        floor_restore_ms: about(95.2),
         large_layer_restore_ms: Some(about(120.0)),
         large_memory_restore_ms: Some(about(120.0)),
-        verify_ms: phased(&[("start", 450.0), ("check", 3000.0)]),
+        verify_ms: phased(&[("start", 240.0), ("check", 3000.0)]),
         check_ms: about(3000.0),
         unpooled_verify_ms: Some(about(3600.0)),
         sweep: vec![load(1, 500.0), load(8, 1000.0), load(32, 850.0)],
+        crowd_ms: Some(about(1500.0)),
+        pooled_crowd_ms: Some(about(200.0)),
+        heal_ms: Some(phased(&[("commands", 57_000.0), ("healhost", 3000.0)])),
         idle_vm_mib: about(16.0),
     }
 }
@@ -86,6 +89,9 @@ fn quick() -> Report {
         large_layer_restore_ms: None,
         large_memory_restore_ms: None,
         unpooled_verify_ms: None,
+        crowd_ms: None,
+        pooled_crowd_ms: None,
+        heal_ms: None,
         sweep: vec![load(1, 500.0), load(2, 900.0)],
         ..borderline()
     }

@@ -45,11 +45,11 @@ fn the_json_has_the_figures_the_targets_and_the_comparison() {
     let floor = &json["floor_restore_ms"];
     assert_eq!(
         (&floor["p50"], &floor["samples"]),
-        (&json!(80.0), &json!(5))
+        (&json!(95.2), &json!(5))
     );
     let target = json!({
-        "name": "restore_over_floor", "title": "restore over the floor", "value": 1.25,
-        "unit": null, "bound": {"at_most": 1.25}, "verdict": "met", "note": null,
+        "name": "restore_over_floor", "title": "restore over the floor", "value": 1.05,
+        "unit": null, "bound": {"at_most": 1.05}, "verdict": "met", "note": null,
     });
     assert_eq!(json["targets"][0], target);
     let change = json!({
@@ -74,10 +74,10 @@ fn the_table_has_the_figures_the_phases_the_sweep_and_the_verdicts() {
         "restore ms 100.0 - - 96.0 104.0 5",
         "restore host 25.0, vmm 75.0",
         "32 20 64 0 850.0 900.0 - 40.0 100.0",
-        "pooled start over the floor 0.500 at most 0.25 MISSED",
+        "pooled start over the floor 0.420 at most 0.25 MISSED",
         "orchestrator with 32 VMs - at most 100 MiB not measured only 20 ran at once",
         "*** NOT LIKE FOR LIKE: quick was \"true\", and is \"false\"",
-        "pooled start ms 20.0 40.0 +100.0% WORSE",
+        "pooled start ms 23.8 40.0 +68.1% WORSE",
     ] {
         assert_row(&table, row);
     }
@@ -137,7 +137,7 @@ fn the_page_loads_nothing_and_names_each_chart() {
         assert!(!page.contains(outside), "{outside}");
     }
     let named = page.matches("<svg role=\"img\" aria-label=").count();
-    assert_eq!((page.matches("<svg").count(), named), (6, 6));
+    assert_eq!((page.matches("<svg").count(), named), (7, 7));
 }
 
 #[test]

@@ -13,15 +13,16 @@ fn a_figure_on_its_bound_meets_it() {
     let targets = borderline().targets().into_iter();
     let targets: Vec<_> = targets.map(|it| (it.name, it.value, it.verdict)).collect();
     let expected = [
-        ("restore_over_floor", 1.25),
+        ("restore_over_floor", 1.05),
         ("pooled_over_floor", 0.25),
         ("cold_boot_over_restore", 3.0),
-        ("verify_over_check", 1.15),
+        ("verify_over_check", 1.08),
         ("large_layer_over_restore", 1.2),
         ("large_memory_over_restore", 1.2),
         (THROUGHPUT, 0.85),
         ("idle_vm_mib", 16.0),
         (ORCHESTRATOR, 100.0),
+        ("own_share_of_heal", 0.05),
     ];
     let mut expected = expected.map(|(name, value)| (name, Some(value), Verdict::Met));
     expected[6].2 = Verdict::NoTarget;
@@ -34,13 +35,16 @@ fn a_figure_just_past_its_bound_misses_that_target_alone() {
         assert_eq!(with(Verdict::Missed, &changed(change)), [name]);
     };
     misses("restore_over_floor", |it| {
-        (it.floor_restore_ms, it.pooled_ms) = (about(79.9), about(10.0));
+        (it.floor_restore_ms, it.pooled_ms) = (about(95.1), about(10.0));
     });
-    misses("pooled_over_floor", |it| it.pooled_ms = about(20.1));
+    misses("pooled_over_floor", |it| it.pooled_ms = about(23.9));
     misses("cold_boot_over_restore", |it| {
         it.cold_boot_ms = about(299.9)
     });
-    misses("verify_over_check", |it| it.verify_ms = about(3453.0));
+    misses("verify_over_check", |it| it.verify_ms = about(3243.0));
+    misses("own_share_of_heal", |it| {
+        it.heal_ms = Some(phased(&[("commands", 57_000.0), ("healhost", 3100.0)]));
+    });
     misses("large_layer_over_restore", |it| {
         it.large_layer_restore_ms = Some(about(120.1));
     });
@@ -86,7 +90,7 @@ fn what_was_not_measured_is_never_met() {
     let large = ["large_layer_over_restore", "large_memory_over_restore"];
     assert_eq!(
         absent(quick()),
-        [large, [THROUGHPUT, ORCHESTRATOR]].concat()
+        [&large[..], &[THROUGHPUT, ORCHESTRATOR, "own_share_of_heal"]].concat()
     );
     assert_eq!(
         absent(changed(|it| it.sweep[2].at_once = 31)),

@@ -2,9 +2,9 @@
 
 use super::Site;
 use super::fake_forge::Fault;
-use crate::capacity::slots_taken;
 use crate::observe::Status;
 use healhost_domain::watch::IncidentState;
+use healhost_pipeline::capacity::slots_taken;
 use std::time::Duration;
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_git::command::short;
 use healhost_git::mirror::Mirror;
 use healhost_ledger::Ledger;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 /// The outcomes after which another attempt may follow, from the least progress to the most.
@@ -126,6 +127,7 @@ impl Heal<'_> {
                 chain,
                 fixer,
                 red,
+                revert: RefCell::default(),
             };
             if let Some(verified) = Box::pin(attempt.repeat(history)).await? {
                 return Ok(Some(verified));
@@ -158,7 +160,15 @@ impl Attempt<'_> {
     async fn repeat(&self, history: &mut History) -> Step<Option<Verified>> {
         for _ in 0..self.chain.rules.attempts {
             history.is_worth_repeating = false;
-            match self.run(history).await {
+            let mut result = self.run(history).await;
+            if let Err(stop) = &result
+                && stop.still_red.is_some()
+                && self.give_up_shortcut()
+            {
+                self.heal.note("attempt", &stop.reason)?;
+                result = self.run(history).await;
+            }
+            match result {
                 // The failure is not of its kind, so it has not run.
                 Err(stop) if stop.outcome == Outcome::Skipped => history.keep(stop),
                 Err(stop) if RETRYABLE.contains(&stop.outcome) => {
@@ -188,7 +198,7 @@ impl Attempt<'_> {
             let verified = self.heal.verify(self.red, gated.clone()).await;
             verified.map_err(|mut stop| {
                 history.red_trees.insert(tree, stop.reason.clone());
-                let left = stop.still_red.take().filter(|_| self.fixer.is_mechanical());
+                let left = stop.still_red.take_if(|_| self.fixer.is_mechanical());
                 let left = left.filter(|left| self.red.is_advanced_by(&gated, &left.measured));
                 history.partial_fix = left.map(|left| (gated, *left));
                 stop

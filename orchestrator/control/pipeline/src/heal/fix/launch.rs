@@ -2,23 +2,23 @@
 
 use super::Attempt;
 use crate::fixer::{Agent, Fixer, FixerKind};
-use crate::heal::job::{Command, EXCHANGE, Fix, FixerRun, RESULT};
+use crate::heal::job::{Command, EXCHANGE, Files, Fix, RESULT, Variables};
 use crate::progress::Progress;
 use healhost_base::{Context, Result, random_nonce};
-use healhost_ci_logs::digest::Digest;
-use healhost_config::{AGENT, REVERT, TOOLS};
-use healhost_domain::fixer_input::{AttemptFeedback, Brief, Fence, FixerResult, Verdict};
+use healhost_config::{AGENT, TOOLS};
+use healhost_domain::fixer_input::{AttemptFeedback, Brief, Fence, FixerResult};
 use healhost_domain::verdict::Purpose;
-use healhost_jobs::{agent, revert};
+use healhost_jobs::agent;
 use healhost_secrets::scrubbed_line;
 
 /// Time for a built-in fixer to report, once its own limit has stopped its work.
 const REPORT_SECS: u64 = 60;
-const MAX_SUMMARY: usize = 400;
+pub const JOB_FILE: &str = "job.json";
 const MAX_NOTES: usize = 200;
 
 impl Attempt<'_> {
-    /// Nothing, if the fixer is mechanical and no tool of its kind could be red.
+    /// Nothing, if the fixer is mechanical and no tool of its kind could be red. Nothing for `revert`
+    /// either, whose task depends on its search.
     pub async fn task(
         &self,
         earlier: Option<&AttemptFeedback>,
@@ -53,18 +53,12 @@ impl Attempt<'_> {
             true => fixer.timeout_secs.max(heal.request.check.timeout_secs),
             false => fixer.timeout_secs,
         };
-        let path = |name: &str| format!("{EXCHANGE}/{name}");
         let mut files = Vec::new();
         let mut variables = Vec::new();
         if heal.request.needs_a_test() {
             variables.push(("HEALHOST_WRITE_TEST".to_owned(), "1".to_owned()));
         }
-        let builtin = |name: &str| {
-            let argv = [name, &path("job.json"), &path(RESULT)];
-            let mut command = Command::new(Purpose::Fixer, &argv, seconds + REPORT_SECS);
-            (command.argv).splice(..0, red.prepared.layer.fixer_command.clone());
-            command
-        };
+        let builtin = |name: &str| self.builtin_command(name, seconds);
         let (command, job) = match &fixer.kind {
             FixerKind::Tools | FixerKind::Dependencies => {
                 let Some(job) = self.tools_job().await? else {
@@ -76,10 +70,7 @@ impl Attempt<'_> {
                 );
                 (builtin(TOOLS), Some(serde_json::to_vec(&job)))
             }
-            FixerKind::Revert { max_commits } => {
-                let job = self.revert_job(*max_commits, seconds);
-                (builtin(REVERT), Some(serde_json::to_vec(&job)))
-            }
+            FixerKind::Revert { .. } => return Ok(None),
             FixerKind::Agent(agent) => {
                 let job = self.agent_job(agent, seconds, brief.prompt_with(&background));
                 (builtin(AGENT), Some(serde_json::to_vec(&job)))
@@ -96,7 +87,7 @@ impl Attempt<'_> {
             FixerKind::Command(own) => (Command::shell(Purpose::Fixer, &own.run, seconds), None),
         };
         if let Some(job) = job {
-            files.push((path("job.json"), job.context("encode the fixer's job")?));
+            files.push((path(JOB_FILE), job.context("encode the fixer's job")?));
         } else {
             // Any other program gets the files of agent/v1.
             let pack = serde_json::to_vec_pretty(&brief.pack_with(&background));
@@ -109,20 +100,40 @@ impl Attempt<'_> {
                 ("HEALHOST_RESULT_FILE".to_owned(), path(RESULT)),
             ]);
         }
+        Ok(Some(self.task_for(
+            command,
+            files,
+            variables.into_iter().collect(),
+        )))
+    }
+
+    /// It reads its job from [`JOB_FILE`].
+    pub fn builtin_command(&self, name: &str, seconds: u64) -> Command {
+        let argv = [name, &path(JOB_FILE), &path(RESULT)];
+        let mut command = Command::new(Purpose::Fixer, &argv, seconds + REPORT_SECS);
+        (command.argv).splice(..0, self.red.prepared.layer.fixer_command.clone());
+        command
+    }
+
+    pub fn task_for(&self, command: Command, files: Files, variables: Variables) -> Fix {
+        let Self {
+            heal, fixer, red, ..
+        } = self;
         let check = &heal.request.check;
         // A rule-based fixer runs the build itself, so only services need one before it.
         let needs_build = !fixer.is_rule_based() || !check.services.is_empty();
-        Ok(Some(Fix {
+        Fix {
             builds_first: needs_build && !check.build.is_empty(),
             opens_proxies: fixer.can_write_tests(),
             files,
-            variables: variables.into_iter().collect(),
+            variables,
+            only_tests: Vec::new(),
             command,
             result_may_be_in_checkout: !fixer.is_rule_based() && !heal.input.tree.has(RESULT),
             created: red.created.clone(),
             base_output: red.run.output.clone(),
             may_generate: !fixer.is_builtin() && !fixer.needs_model(),
-        }))
+        }
     }
 
     fn agent_job(&self, agent: &Agent, time_limit_secs: u64, task: String) -> agent::Job {
@@ -141,62 +152,21 @@ impl Attempt<'_> {
         }
     }
 
-    fn revert_job(&self, max_commits: u32, time_limit_secs: u64) -> revert::Job {
-        let red = self.red;
-        let check = &self.heal.request.check;
-        let digest = Digest::of(red.run.output.as_bytes(), MAX_SUMMARY);
-        revert::Job {
-            check: check.run.clone(),
-            build: check.build.clone(),
-            check_timeout_secs: check.timeout_secs,
-            time_limit_secs,
-            max_commits,
-            policy: self.heal.request.policy.source().to_owned(),
-            scripts: self.heal.input.scripts.clone(),
-            head: revert::Run {
-                exit_code: red.run.exit.code,
-                timed_out: red.run.timed_out(),
-                duration_ms: red.run.duration_ms,
-                output: red.run.output.clone(),
-            },
-            class: digest.class.name().to_owned(),
-        }
-    }
-
-    /// The commits that `revert` could not judge, if it found no fix.
-    pub fn unrecorded_ancestors(&self, run: &FixerRun) -> Vec<String> {
-        let json = run.result.as_ref().filter(|_| self.fixer.is_revert());
-        let report = json.and_then(|json| serde_json::from_slice::<revert::Report>(json).ok());
-        (report.filter(|it| !it.fixed).map(|it| it.unrecorded)).unwrap_or_default()
-    }
-
     /// What a fixer says of its work, unless `json` is malformed.
     pub fn read_claim(&self, json: &[u8]) -> Option<FixerResult> {
-        let secrets = self.heal.request.secrets();
         if self.fixer.is_mechanical() {
-            return self.read_tools_report(json);
-        } else if !self.fixer.is_revert() {
-            return FixerResult::parse(json, &secrets);
+            self.read_tools_report(json)
+        } else if self.fixer.is_revert() {
+            self.read_revert_report(json)
+        } else {
+            FixerResult::parse(json, &self.heal.request.secrets())
         }
-        let report: revert::Report = serde_json::from_slice(json).ok()?;
-        let quote = |text: &str| scrubbed_line(text, MAX_SUMMARY, &secrets);
-        let mut summary = quote(&report.summary);
-        // With no culprit, the cause is often the command, which its last line shows.
-        if !report.fixed && report.culprit.is_none() && !self.red.run.timed_out() {
-            summary = format!("{summary}; {}", self.red.run.explain());
-        }
-        Some(FixerResult {
-            outcome: Some(if report.fixed {
-                Verdict::Patched
-            } else {
-                Verdict::NoFix
-            }),
-            summary: Some(summary),
-            culprit: (report.culprit).filter(|id| healhost_git::command::is_object_id(id)),
-            reversal_doubt: report.doubt.as_deref().map(quote),
-            ..FixerResult::default()
-        })
     }
+}
+
+/// Of a file that the host exchanges with a guest.
+pub fn path(name: &str) -> String {
+    format!("{EXCHANGE}/{name}")
 }
 
 /// Shows, as progress, each line of output that a built-in fixer does not indent.

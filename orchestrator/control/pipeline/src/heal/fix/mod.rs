@@ -5,7 +5,10 @@ mod dependencies;
 mod foundation;
 mod launch;
 mod result;
+mod revert;
 mod tools;
+
+pub use revert::{PROBES_EVENT, Probes};
 
 use super::gate::DependencyFiles;
 use super::job::{Fix, FixerRun, JobError, Role};
@@ -20,6 +23,7 @@ use healhost_git::command::short;
 use healhost_git::patch_file::Proposal;
 use healhost_ledger::db::Payload;
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 /// Edits for the gate, and where they came from.
@@ -62,6 +66,8 @@ struct Attempt<'a> {
     chain: &'a Chain,
     fixer: &'a Fixer,
     red: &'a Red<'a>,
+    /// What `revert` keeps from one try to the next.
+    revert: RefCell<revert::Tries>,
 }
 
 impl Heal<'_> {
@@ -119,11 +125,15 @@ impl Attempt<'_> {
             let leads = leads.ok_or_else(|| not_for_it("nothing points to a dependency"))?;
             self.begin().await?;
             (self.follow(leads, findings).await).map_err(Stop::of_one_attempt)
+        } else if let FixerKind::Revert { max_commits } = self.fixer.kind {
+            self.begin().await?;
+            self.work(self.revert(max_commits), findings).await
         } else {
             let task = self.task(earlier, findings).await?;
             let task = task.ok_or_else(|| not_for_it("no tool that it knows fails in this way"))?;
             self.begin().await?;
-            self.work(task, findings).await
+            self.work(self.run_in(self.red.prepared, task), findings)
+                .await
         };
         match &mut proposed {
             Ok(proposed) => {
@@ -145,14 +155,12 @@ impl Attempt<'_> {
         (self.heal).enter_with(State::Fix, &activity, &Payload::FixerStarted { fixer })
     }
 
-    /// Runs the fixer in its VM. If `revert` could not judge some ancestors for want of their
-    /// dependencies, it is run once more with those.
-    async fn work(&self, task: Fix, findings: &mut Vec<String>) -> Step<Proposed> {
-        let mut result = self.run_in(self.red.prepared, task.clone()).await?;
-        let unrecorded = self.unrecorded_ancestors(&result);
-        if let Some(amended) = self.red.prepared.with_ancestors(&unrecorded).await? {
-            result = self.run_in(&amended, task).await?;
-        }
+    async fn work(
+        &self,
+        run: impl Future<Output = Step<FixerRun>>,
+        findings: &mut Vec<String>,
+    ) -> Step<Proposed> {
+        let result = Box::pin(run).await?;
         // The reason has the culprit in any case, so only a later fixer needs it as a finding.
         let is_last = (self.chain.fixers.last()).is_some_and(|it| std::ptr::eq(it, self.fixer));
         let json = result.result.as_ref().filter(|_| !is_last);
@@ -171,8 +179,8 @@ impl Attempt<'_> {
 
     async fn run_in(&self, prepared: &Prepared<'_>, task: Fix) -> Step<FixerRun> {
         let heal = self.heal;
-        // The verify VM is restored while the fixer works.
-        prepared.expect(2);
+        // The VMs for the green runs and the sabotage are restored while the fixer works.
+        prepared.expect(1 + prepared.runs()? + 1);
         let mut job = prepared.job(Role::Fix, task);
         if let Some(foundation) = &self.red.foundation {
             job.checkout = Some(prepared.checkout_of(&foundation.candidate).await?);

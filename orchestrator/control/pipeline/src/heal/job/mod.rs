@@ -53,6 +53,9 @@ pub struct Wanted {
     pub recorded: Option<Recorded>,
     /// The earlier commit whose layer is to be borrowed, if setup may not run on the base.
     pub lender: Option<Rc<Lender>>,
+    /// Whether one that was made ahead will do. Its downloads are older than CI's, so the caller must
+    /// be ready to ask again.
+    pub may_be_warm: bool,
 }
 
 pub struct Lender {
@@ -101,6 +104,9 @@ pub trait Runner {
     /// The SHA-256 of each program and disk that its VMs are made of.
     fn digests(&self) -> Result<BTreeMap<String, String>>;
 
+    /// How many jobs there is room for at once. It is at least 1.
+    fn jobs_at_once(&self) -> usize;
+
     /// Adds a VM to the pool, and waits until it is ready.
     async fn fill_pool(&self) {}
 
@@ -140,8 +146,9 @@ pub struct Job<Task> {
     pub catch_up_setup: Vec<Command>,
     /// From the base to another commit.
     pub checkout: Option<Checkout>,
-    /// Whether to restore the next VM during the task. Any sooner, the two would compete for CPUs.
-    pub orders_next: bool,
+    /// How many VMs the pool should hold for later jobs. They are restored during the task, since any
+    /// sooner they would delay it.
+    pub pool_depth: usize,
     /// Whether a verdict may rest on it, so that it matters which worker runs it.
     pub is_evidence: bool,
     pub task: Task,
@@ -165,13 +172,13 @@ pub struct Environment {
 }
 
 /// A move to another commit, with no network.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Checkout {
     pub commit: String,
     /// The objects that the guest lacks.
     pub files: Files,
-    /// Each must pass, and print the id that is given with it, if one is.
-    pub commands: Vec<(Command, Option<String>)>,
+    /// It must pass, and print the commit's id.
+    pub command: Command,
     /// The setup commands to repeat afterwards.
     pub setup: Vec<Command>,
 }
@@ -203,6 +210,8 @@ pub struct Measure {
     /// If present, list what the check left behind, also inside these submodules.
     pub list_created: Option<Vec<Vec<u8>>>,
     pub measures_memory: bool,
+    /// If any are named, the test runners that have a hook leave out all others.
+    pub only_tests: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -263,6 +272,8 @@ pub struct Fix {
     pub opens_proxies: bool,
     pub files: Files,
     pub variables: Variables,
+    /// As in [`Measure`].
+    pub only_tests: Vec<String>,
     pub command: Command,
     /// Whether [`RESULT`] may be in the checkout, if it is not in [`EXCHANGE`].
     pub result_may_be_in_checkout: bool,

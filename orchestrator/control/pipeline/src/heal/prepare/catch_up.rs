@@ -128,7 +128,7 @@ git rev-parse HEAD",
                 (format!("{EXCHANGE}/pack"), pack),
                 (format!("{EXCHANGE}/refs"), refs.into_bytes()),
             ],
-            commands: vec![(Command::plumbing(&script), Some(to.commit.clone()))],
+            command: Command::plumbing(&script),
             setup: Vec::new(),
         }))
     }

@@ -74,26 +74,30 @@ cp -p .git/index {SAVED_INDEX}",
         scripts.map(|script| Command::plumbing(&script)).collect()
     }
 
-    /// Hands the candidate over, and confirms that its tree is the one in place.
+    /// Hands the candidate over, and confirms that it is in place.
     pub async fn checkout_of(&self, candidate: &Candidate) -> Result<Checkout> {
         let place = |(name, content)| (format!("{CHECKOUT}/.git/objects/pack/{name}"), content);
         let mut files = Vec::from(candidate.pack.clone().map(place));
         files.extend(self.attachments.lfs_files(&candidate.lfs).await?);
-        let show_tree = Command::plain("git rev-parse HEAD^{tree}");
-        let mut checkout = Checkout::of(&candidate.commit);
-        checkout.files = files;
-        (checkout.commands).push((show_tree, Some(candidate.tree.clone())));
-        Ok(checkout)
+        Ok(Checkout {
+            files,
+            ..Checkout::of(&candidate.commit)
+        })
     }
 }
 
 impl Checkout {
     /// For a commit that the guest has.
     pub fn of(commit: &str) -> Self {
+        // It names the commit that it has moved to, whose id stands for the whole tree.
+        let length = commit.len();
+        let reset =
+            format!("git --no-replace-objects -c core.abbrev={length} reset --hard {commit}");
         Self {
             commit: commit.to_owned(),
-            commands: vec![(Command::plain(&switch(commit)), None)],
-            ..Self::default()
+            files: Vec::new(),
+            command: Command::plain(&reset),
+            setup: Vec::new(),
         }
     }
 }

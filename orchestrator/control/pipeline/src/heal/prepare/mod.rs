@@ -1,15 +1,18 @@
 //! Prepare: get a layer, which is a checkout with setup run in it. Every later job starts there.
 
 mod amend;
+mod at_once;
 mod attachments;
 mod catch_up;
 mod checkout;
 pub mod copies;
 mod stale;
+mod warm;
 
 pub use attachments::Attachments;
 pub use catch_up::Position;
 pub use checkout::SAVED_INDEX;
+pub use warm::is_warm;
 
 use super::ci_job::Recorded;
 use super::job::{Job, Lender, Role, Runner, Wanted};
@@ -69,6 +72,16 @@ pub struct Loan {
     doubt: Option<String>,
 }
 
+impl Layer {
+    fn describe(&self) -> String {
+        if self.is_new {
+            return "checked out in a new VM, and took the baseline snapshot".to_owned();
+        }
+        let commit = short(&self.position.commit);
+        format!("found the baseline of {commit} in the cache")
+    }
+}
+
 impl Prepared<'_> {
     /// Says how many jobs will probably follow, so that the pool can work ahead.
     pub fn expect(&self, jobs: u32) {
@@ -94,7 +107,10 @@ impl Prepared<'_> {
             check: heal.request.check.clone(),
             catch_up_setup: self.loan.as_ref().map(repeat).unwrap_or_default(),
             checkout: None,
-            orders_next: heal.request.has_pool && self.expected.get() > 0,
+            pool_depth: match heal.request.has_pool {
+                true => (self.expected.get() as usize).min(self.runner.jobs_at_once()),
+                false => 0,
+            },
             is_evidence: true,
             task,
         }
@@ -112,6 +128,14 @@ impl Prepared<'_> {
             && self.layers().iter().any(could_differ)
     }
 
+    /// Any layer but this one, and of the base itself.
+    pub fn another(&self) -> Wanted {
+        Wanted {
+            unfit: self.layer.edition,
+            ..Wanted::default()
+        }
+    }
+
     /// In a fleet each worker has its own.
     pub fn layers(&self) -> Vec<Layer> {
         (self.runner.on_workers()).map_or_else(|| vec![self.layer.clone()], |fleet| fleet.layers())
@@ -125,25 +149,21 @@ impl Prepared<'_> {
 }
 
 impl Heal<'_> {
-    /// `failed` is a cached layer that did not reproduce the failure.
-    pub async fn prepare(&self, failed: Option<&Prepared<'_>>) -> Step<Prepared<'_>> {
-        let activity = match failed {
+    pub async fn prepare(&self, wanted: Wanted) -> Step<Prepared<'_>> {
+        let activity = match wanted.unfit {
             _ if self.input.ci_job.is_some() => "recording the job, and what it downloads",
             None => "checking out and running setup",
             Some(_) => "running setup again, since the cached layer may be at fault",
         };
         self.enter(State::Prepare, activity)?;
-        match (self.request.watched.as_ref()).and_then(|it| it.layer_from.as_ref()) {
-            Some(commit) => self.borrow_layer(commit).await,
-            None => {
-                let unfit = failed.and_then(|it| it.layer.edition);
-                let wanted = Wanted {
-                    unfit,
-                    ..Wanted::default()
-                };
-                self.layer_of(wanted).await
-            }
+        let prepared = match (self.request.watched.as_ref()).and_then(|it| it.layer_from.as_ref()) {
+            Some(commit) => self.borrow_layer(commit).await?,
+            None => self.layer_of(wanted).await?,
+        };
+        if !self.is_nested {
+            self.progress.end(&prepared.layer.describe());
         }
+        Ok(prepared)
     }
 
     async fn layer_of(&self, wanted: Wanted) -> Step<Prepared<'_>> {
@@ -151,20 +171,11 @@ impl Heal<'_> {
         if let Some(why) = &owner.attachments.failure {
             return Err(Stop::new(Outcome::Environment, why));
         }
-        let is_part_of_a_step =
-            self.is_nested || wanted.lender.is_some() || wanted.recorded.is_some();
+        let is_part_of_a_step = self.is_nested || wanted.recorded.is_some();
         let opening = self.backend.open_layer(self.request, &self.input, wanted);
         let (layer, runner) = opening.await?;
-        let result = if layer.is_new {
-            "checked out in a new VM, and took the baseline snapshot".to_owned()
-        } else {
-            let commit = short(&layer.position.commit);
-            format!("found the baseline of {commit} in the cache")
-        };
         if is_part_of_a_step {
-            self.progress.note(&result);
-        } else {
-            self.progress.end(&result);
+            self.progress.note(&layer.describe());
         }
         let prepared = Prepared {
             heal: self,

@@ -48,7 +48,7 @@ impl Prepared<'_> {
                 commands: indices.iter().map(|&index| self.offline(index)).collect(),
             };
             let mut job = self.job(Role::Verify, task);
-            job.orders_next = false;
+            job.pool_depth = 0;
             let traces = self.runner.trace(&job).await?;
             for (index, (run, reads)) in indices.into_iter().zip(traces) {
                 if run.passed() {

@@ -41,7 +41,7 @@ impl Prepared<'_> {
             json!({
                 "workflow": found.workflow,
                 "run": CiRun {
-                    last_green: found.last_green.clone(),
+                    last_green: heal.input.last_green.clone(),
                     ..heal.request.ci_run.clone()
                 },
                 "recording": recorded.digest,

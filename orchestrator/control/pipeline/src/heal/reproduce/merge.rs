@@ -21,7 +21,7 @@ impl Heal<'_> {
             mirror => mirror?,
         };
         let merged = self.nested(self.request, mirror, scratch.path()).await?;
-        let prepared = merged.prepare(None).await?;
+        let prepared = merged.prepare(Default::default()).await?;
         let mut failure = String::new();
         for _ in 0..self.request.runs {
             let run = prepared.run_base(Subject::Merge).await?.run;

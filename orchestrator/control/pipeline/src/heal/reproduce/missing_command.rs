@@ -44,7 +44,7 @@ impl Prepared<'_> {
         {
             let mut job = self.measure_job(Role::Reproduce);
             job.checkout = Some(Checkout::of(commit));
-            job.orders_next = false;
+            job.pool_depth = 0;
             let tree = self.heal.input.objects.tree_of(commit).await?;
             match self.measure(&job, Subject::Ancestor, &tree).await {
                 Ok(measured) if measured.run.passed() => return Ok(true),

@@ -10,7 +10,8 @@ use super::ci_job::{gaps, output_of_the_red_step};
 use super::gate::Gated;
 use super::job::{JobError, Role};
 use super::measure::{Measured, Subject};
-use super::{Heal, Prepared, Remedy, Step, Stop, fresh_vms};
+use super::{Heal, Prepared, Remedy, Step, Stop, fresh_vms, no_runs};
+use futures_util::TryStreamExt;
 use healhost_analysis::failure::Failure;
 use healhost_base::Error;
 use healhost_ci_logs::digest::Digest;
@@ -68,14 +69,16 @@ impl Red<'_> {
 
     /// Repeats the red run until it has been seen `count` times. A pass shows a flake.
     pub async fn confirm(&self, count: u32) -> Step<()> {
-        while self.runs.get() < count {
-            let (measured, place) = match &self.foundation {
-                None => (self.prepared.run_base(Subject::Base).await?, "on the base"),
-                Some(gated) => {
-                    let run = self.prepared.run_patch(&gated.candidate, Subject::Probe);
-                    (run.await?, "with the first part of a fix")
-                }
-            };
+        let run = async |_| match &self.foundation {
+            None => self.prepared.run_base(Subject::Base).await,
+            Some(gated) => (self.prepared.run_patch(&gated.candidate, Subject::Probe)).await,
+        };
+        let place = match self.foundation {
+            None => "on the base",
+            Some(_) => "with the first part of a fix",
+        };
+        let mut runs = (self.prepared).in_batches((self.runs.get()..count).map(run));
+        while let Some(measured) = runs.try_next().await? {
             if measured.run.passed() {
                 let vms = fresh_vms(self.runs.get());
                 let reason = format!("{place}, the check failed in {vms}, but then it passed");
@@ -123,7 +126,9 @@ impl Prepared<'_> {
         let runs = self.runs()?;
         // If the check is red, a fix or verify VM follows.
         self.expect(runs + 1);
-        let first = self.reproduce_once(None).await?;
+        let mut all = self.in_batches((0..runs).map(|number| self.reproduce_once(number == 0)));
+        let first = all.try_next().await?.ok_or_else(no_runs)?;
+        self.judge(&first, false).await?;
         let Measured {
             run,
             digest,
@@ -158,8 +163,10 @@ impl Prepared<'_> {
             runs: Cell::new(runs),
             failed_patches: Cell::new(0),
         };
-        for count in 2..=runs {
-            let again = self.reproduce_once(Some(&red.run)).await?;
+        let mut count = 1;
+        while let Some(again) = all.try_next().await? {
+            count += 1;
+            self.judge(&again, !red.run.passed()).await?;
             if again.run.passed() != red.run.passed() {
                 let mut stop = self.flaky(&red.run, &again.run, count);
                 if let Some((first, last)) = worker.zip(again.worker).filter(|(a, b)| a != b) {
@@ -184,6 +191,11 @@ impl Prepared<'_> {
             (heal.progress).end(&format!("green in {vms}, so a regression test is needed"));
         } else {
             heal.progress.end("the check passed");
+            let should_be_red = heal.request.ci.is_some() || heal.request.remedy.chain().is_some();
+            if should_be_red && self.has_older_downloads() {
+                let reason = "the job passes with the downloads that were recorded ahead";
+                return Err(Stop::new(Outcome::Environment, reason));
+            }
             heal.try_the_merge().await?;
             // A given patch is still tested, since its caller may apply it on a status of 0.
             if !matches!(heal.request.remedy, Remedy::Patch(_)) || heal.request.ci.is_some() {
@@ -193,21 +205,22 @@ impl Prepared<'_> {
         Ok(red)
     }
 
-    /// One run on the base, which is green or is the code's fault. `first` is the first, if any.
-    async fn reproduce_once(&self, first: Option<&Run>) -> Step<Measured> {
-        let heal = self.heal;
+    async fn reproduce_once(&self, is_first: bool) -> Step<Measured> {
+        let input = &self.heal.input;
         let mut job = self.measure_job(Role::Reproduce);
-        job.task.list_created = first.is_none().then(|| heal.input.attachments.prefixes());
-        let tree = &heal.input.base_tree;
-        let measured = match self.measure(&job, Subject::Base, tree).await {
+        job.task.list_created = is_first.then(|| input.attachments.prefixes());
+        match self.measure(&job, Subject::Base, &input.base_tree).await {
             // The guest could not catch up, which a layer of this commit's own may mend.
-            Err(JobError::Start(Error::Declined(why))) => {
-                return Err(Stop::new(Outcome::Environment, why));
-            }
-            measured => measured?,
-        };
-        let was_red = first.is_some_and(|first| !first.passed());
-        if let Some(why) = self.not_the_code(&measured, was_red).await? {
+            Err(JobError::Start(Error::Declined(why))) => Err(Stop::new(Outcome::Environment, why)),
+            measured => Ok(measured?),
+        }
+    }
+
+    /// Requires a run on the base to be green, or the code's fault. `was_red` says that the first
+    /// run was the code's fault.
+    async fn judge(&self, measured: &Measured, was_red: bool) -> Step<()> {
+        let heal = self.heal;
+        if let Some(why) = self.not_the_code(measured, was_red).await? {
             heal.progress.end(&measured.run.describe());
             return Err(Stop::new(Outcome::Environment, why));
         }
@@ -215,7 +228,7 @@ impl Prepared<'_> {
             let digest = &measured.digest;
             (heal.state.ledger).name_failure(heal.id, digest.class.name(), &digest.fingerprint)?;
         }
-        Ok(measured)
+        Ok(())
     }
 
     /// `last` is the run numbered `count`, and the first to differ from `first`.
@@ -251,6 +264,11 @@ impl Prepared<'_> {
         }
         if let Some(cause) = digest.environment_cause() {
             return Ok(Some(format!("{}: {cause}", run.describe())));
+        }
+        if self.may_hide_part_of_cis_failure(digest) {
+            let why =
+                "with the downloads that were recorded ahead, it may not be all of CI's failure";
+            return Ok(Some(format!("{}; {why}", run.explain())));
         }
         // A hang shows in no line of its output.
         let ci = self.heal.request.ci.as_ref().filter(|_| !run.timed_out());

@@ -64,7 +64,7 @@ async fn the_next_fixer_works_on_top_of_what_tools_mended() {
         ended.subjects(),
         "base base patch probe patch patch sabotage"
     );
-    let tree = |job: usize| &ended.jobs[job]["checkout"]["commands"][1][1];
+    let tree = |job: usize| &ended.jobs[job]["checkout"]["commit"];
     assert!(tree(5).is_string() && tree(5) == tree(3));
     let prompt = ended.prompt(5);
     assert!(

@@ -3,6 +3,7 @@
 //! A script must be used up exactly, so each test also fixes which VMs run, and in what order.
 
 mod also_red;
+mod at_once;
 mod mechanical;
 mod scripted;
 
@@ -17,7 +18,7 @@ use healhost_ledger::{Record, StateDir};
 use scripted::Reply::{self, Check, Edit, NoCheckout, NoEdit};
 use scripted::{HEAL, Script};
 use serde_json::Value;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 const REPO: &str = r"put README.md calc
 printf 'from calc import add\n\ndef test_sum():\n    assert add(1, 2) == 3\n' >test_calc.py
@@ -60,6 +61,8 @@ pub struct Case {
     also_red: &'static [&'static str],
     /// What the forge names as CI's configuration, which makes the heal a watched one.
     ci_file: Option<&'static str>,
+    /// How many jobs there is room for.
+    at_once: usize,
 }
 
 const ONE_FIXER: Case = Case {
@@ -68,6 +71,7 @@ const ONE_FIXER: Case = Case {
     more_history: "",
     also_red: &[],
     ci_file: None,
+    at_once: 1,
 };
 const TWO_FIXERS: Case = Case {
     fixers: &["first", "second"],
@@ -81,6 +85,7 @@ const WITH_LINT: Case = Case {
 struct Ended {
     record: Record,
     jobs: Vec<Value>,
+    most_at_once: usize,
 }
 
 impl Case {
@@ -125,6 +130,9 @@ impl Case {
         state.ledger.admit(HEAL, &input.incident).unwrap();
         let script = Script {
             ledger: &state.ledger,
+            at_once: self.at_once,
+            running: Cell::new(0),
+            most_running: Cell::new(0),
             replies: RefCell::new(replies.iter().copied().collect()),
             jobs: RefCell::default(),
         };
@@ -144,7 +152,11 @@ impl Case {
         let unused = script.replies.take();
         assert!(unused.is_empty(), "{unused:?} after {:?}", record.reason);
         let jobs = script.jobs.take();
-        Ended { record, jobs }
+        Ended {
+            record,
+            jobs,
+            most_at_once: script.most_running.get(),
+        }
     }
 }
 
@@ -178,11 +190,12 @@ async fn red_then_green_and_red_again_under_sabotage_is_healed() {
     let ended = ONE_FIXER.heal(&[RED, RED, FIX, GREEN, GREEN, RED]).await;
     ended.is(Outcome::Healed, "the check went from red to green");
     assert_eq!(ended.subjects(), "base base patch patch sabotage");
-    let checkout = &ended.jobs[3]["checkout"];
-    assert_eq!(checkout["commands"][1][1], ended.record.tree.unwrap());
+    let commit = |job: usize| ended.jobs[job]["checkout"]["commit"].as_str().unwrap();
+    assert!(commit(3) == commit(4) && commit(4) != commit(5));
+    assert_eq!(ended.record.tree.as_ref(), Some(&ended.record.runs[2].tree));
     // Each VM but the last has the next one restored while it works.
-    let orders: Vec<_> = ended.jobs.iter().map(|job| &job["orders_next"]).collect();
-    assert_eq!(orders, [true, true, true, true, true, false]);
+    let orders: Vec<_> = ended.jobs.iter().map(|job| &job["pool_depth"]).collect();
+    assert_eq!(orders, [1, 1, 1, 1, 1, 0]);
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use healhost_ledger::{Ledger, VmRecord};
 use healhost_protocol::Exit;
 use healhost_sandbox::Manifest;
 use serde::{Serialize, de::DeserializeOwned};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 
 pub const HEAL: &str = "heal";
@@ -21,6 +21,8 @@ pub const HEAL: &str = "heal";
 pub enum Reply {
     /// The check exits with this status and output.
     Check(i32, &'static str),
+    /// The same, after 10 s.
+    Slow(i32, &'static str),
     /// The fixer writes this to that path.
     Edit(&'static str, &'static str),
     /// The same, by the tool in the first row of its table.
@@ -34,6 +36,9 @@ pub enum Reply {
 
 pub struct Script<'a> {
     pub ledger: &'a Ledger,
+    pub at_once: usize,
+    pub running: Cell<usize>,
+    pub most_running: Cell<usize>,
     pub replies: RefCell<VecDeque<Reply>>,
     /// Each job so far, as a remote worker would have been sent it.
     pub jobs: RefCell<Vec<serde_json::Value>>,
@@ -104,11 +109,24 @@ impl Runner for &Script<'_> {
     ) -> JobResult<job::Measurement> {
         let (vm, run) = match self.take(job) {
             (vm, Reply::Check(code, text)) => (vm, run(Purpose::Check, code, text)),
+            (vm, Reply::Slow(code, text)) => (
+                vm,
+                Run {
+                    duration_ms: 10_000,
+                    ..run(Purpose::Check, code, text)
+                },
+            ),
             (_, Reply::NoCheckout) => {
                 return Err(JobError::Checkout(run(Purpose::Checkout, 128, "")));
             }
             (vm, reply) => panic!("{vm} runs the check, but the script has {reply:?}"),
         };
+        // Any job that is to run beside this one starts now.
+        self.running.update(|count| count + 1);
+        self.most_running
+            .update(|most| most.max(self.running.get()));
+        tokio::task::yield_now().await;
+        self.running.update(|count| count - 1);
         output(run.output.as_bytes());
         through_json(&Ok(job::Measurement {
             vm,
@@ -141,10 +159,15 @@ impl Runner for &Script<'_> {
             _ => panic!("{vm} runs a fixer, but the script has {reply:?}"),
         };
         let report = br#"{"mended": [0], "failed": []}"#.to_vec();
-        let code = i32::from(matches!(changes, Changes::None));
+        let fixed = !matches!(changes, Changes::None);
+        let code = i32::from(!fixed);
+        let reversal = serde_json::json!({"fixed": fixed, "summary": "reversed", "probes": 1});
+        let is_revert = job.task.command.argv[0] == "revert";
         through_json(&Ok(job::FixerRun {
             run: run(Purpose::Fixer, code, ""),
-            result: matches!(reply, Reply::Tool(..)).then_some(report),
+            result: matches!(reply, Reply::Tool(..))
+                .then_some(report)
+                .or(is_revert.then(|| reversal.to_string().into())),
             model_failure: None,
             changes: Ok(changes),
         }))
@@ -163,6 +186,10 @@ impl Runner for &Script<'_> {
         _: Output<'_>,
     ) -> Step<job::FixerRun> {
         unreachable!("no check here is a CI job")
+    }
+
+    fn jobs_at_once(&self) -> usize {
+        self.at_once
     }
 
     fn digests(&self) -> Result<BTreeMap<String, String>> {

@@ -40,7 +40,7 @@ impl Examination<'_> {
     async fn unconfirmed_excuse(&self, reports: &[Report]) -> Step<Option<String>> {
         let (heal, prepared) = (self.heal, self.red.prepared);
         let excused = || reports.iter().flat_map(|it| it.with(StepResult::SetAside));
-        let green = (heal.input.ci_job.as_ref()).and_then(|job| job.last_green.as_ref());
+        let green = heal.input.last_green.as_ref();
         let Some(green) = green.filter(|_| excused().next().is_some()) else {
             return Ok(None);
         };

@@ -27,10 +27,11 @@ impl Examination<'_> {
         let more_green_runs = green_runs.saturating_sub(made);
         red.prepared
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
-        red.confirm(RED_RUNS).await?;
         let runs = made..green_runs;
         let green = red.green(&self.gated.candidate, Subject::Patch, runs, workers);
-        if let Some(doubt) = green.await?.doubt {
+        // Runs at the same time share whatever luck the clock brings, so both kinds must be there.
+        let ((), green) = red.prepared.both(red.confirm(RED_RUNS), green).await?;
+        if let Some(doubt) = green.doubt {
             self.findings.doubts.push(doubt);
             return Ok(());
         }

@@ -4,6 +4,7 @@ use super::{StillRed, refusal};
 use crate::heal::ci_job::{miss, unmended_step};
 use crate::heal::measure::{Measured, Subject};
 use crate::heal::{Red, Step, Stop, fresh_vms};
+use futures_util::TryStreamExt;
 use healhost_ci_logs::results::Comparison;
 use healhost_domain::Outcome;
 use healhost_domain::fixer_input::AttemptFeedback;
@@ -48,8 +49,11 @@ impl Red<'_> {
         let mut reports = Vec::new();
         let witnesses = fleet.map(|it| it.witnesses()).transpose()?;
         let mut doubt = None;
-        for earlier in runs {
-            let mut measured = self.prepared.run_patch(candidate, subject).await?;
+        let mut earlier = runs.start;
+        let mut runs =
+            self.prepared
+                .run_patch_in(runs.end.saturating_sub(runs.start), candidate, subject);
+        while let Some(mut measured) = runs.try_next().await? {
             if let Some(worker) = measured.worker.clone().filter(|_| !measured.run.passed()) {
                 let failure = measured.run.explain();
                 let disagree = |other: &str| {
@@ -61,14 +65,25 @@ impl Red<'_> {
                     doubt = Some(disagree(other));
                     break;
                 } else if workers.is_empty()
-                    && let Some(green) =
-                        self.ask_another_worker(&worker, candidate, subject).await?
+                    && witnesses.as_ref().is_some_and(|it| it.runs() > 1)
+                    && let Some(green) = runs.try_next().await?
+                    && green.run.passed()
+                    && green.worker.as_ref() != Some(&worker)
                 {
                     doubt = green.worker.as_deref().map(disagree);
                     measured = green;
                 }
             }
-            if let Some(miss) = measured.steps.failures().next().and_then(miss) {
+            if !measured.run.passed() && self.prepared.may_be_too_old_for(&measured.steps) {
+                let reason = format!(
+                    "{with}, the job did what its green commit did not: {}",
+                    measured.run.explain()
+                );
+                return Err(Stop {
+                    blames_warm_layer: true,
+                    ..refusal(reason)
+                });
+            } else if let Some(miss) = measured.steps.failures().next().and_then(miss) {
                 let reason = format!("the job could not be finished {with}: {miss}");
                 return Err(refusal(reason));
             } else if !measured.run.passed() {
@@ -112,6 +127,7 @@ impl Red<'_> {
             if doubt.is_some() {
                 break;
             }
+            earlier += 1;
         }
         if let (None, Some((fleet, before))) = (&doubt, fleet.zip(witnesses)) {
             // A worker that came or went meanwhile could not be asked.
@@ -125,21 +141,6 @@ impl Red<'_> {
             workers,
             doubt,
         })
-    }
-
-    /// A green run on another worker, after a red one on `first`.
-    async fn ask_another_worker(
-        &self,
-        first: &str,
-        candidate: &Candidate,
-        subject: Subject,
-    ) -> Step<Option<Measured>> {
-        let witnesses = self.prepared.runner.on_workers().map(|it| it.witnesses());
-        if witnesses.transpose()?.is_none_or(|it| it.runs() < 2) {
-            return Ok(None);
-        }
-        let second = self.prepared.run_patch(candidate, subject).await?;
-        Ok(Some(second).filter(|it| it.run.passed() && it.worker.as_deref() != Some(first)))
     }
 
     /// Whether `green` passes as many tests as any red run ran, and fails and skips no more.

@@ -1,5 +1,6 @@
 //! Verify: the check must pass on the candidate each time, and with every test that the base had.
 
+mod added_tests;
 mod corroborate;
 mod doubts;
 mod flakes;
@@ -14,7 +15,7 @@ use super::ci_job::Recorded;
 use super::gate::Gated;
 use super::measure::{Measured, Subject};
 use super::prepare::Layer;
-use super::{Heal, Red, Step, Stop, fresh_vms};
+use super::{Heal, Prepared, Red, Step, Stop, fresh_vms};
 use healhost_ci_logs::results::Comparison;
 use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::memory::Memory;
@@ -22,7 +23,6 @@ use healhost_domain::pull_request::OWN_MEASURE;
 use healhost_domain::{Outcome, State};
 use healhost_git::candidate::Candidate;
 use healhost_git::command::short;
-use healhost_secrets::scrubbed_line;
 use std::collections::BTreeSet;
 
 /// A candidate that was seen to mend the check. Only this step can make one.
@@ -64,6 +64,12 @@ struct Examination<'a> {
 }
 
 impl Findings {
+    /// Adds the clauses of one part of the examination.
+    fn add(&mut self, part: Self) {
+        self.evidence.extend(part.evidence);
+        (part.doubts.into_iter()).for_each(|doubt| self.add_doubt(Some(doubt)));
+    }
+
     fn add_doubt(&mut self, doubt: Option<String>) {
         let new = doubt.filter(|doubt| !self.doubts.contains(doubt));
         self.doubts.extend(new);
@@ -140,23 +146,40 @@ impl Heal<'_> {
             fleet.add_fixers(&gated.origin.workers);
         }
         let amended = red.prepared.with_dependencies_of(&gated).await?;
-        let moved = amended.as_ref().map(|prepared| Red {
-            prepared,
-            ..red.clone()
-        });
-        let red = moved.as_ref().unwrap_or(red);
-        let examination = Examination {
-            heal: self,
-            red,
-            gated: &gated,
-            findings: Findings::default(),
+        let prepared = amended.as_ref().unwrap_or(red.prepared);
+        let (findings, layer) = match self.examine_in(prepared, red, &gated).await {
+            Err(stop) if stop.blames_warm_layer => {
+                let own = prepared.as_ci_saw_it(&stop.reason).await?;
+                own.require_still_red(red).await?;
+                let amended = own.with_dependencies_of(&gated).await?;
+                (self.examine_in(amended.as_ref().unwrap_or(&own), red, &gated)).await?
+            }
+            examined => examined?,
         };
-        let findings = Box::pin(examination.run()).await?;
         Ok(Verified {
             gated,
             findings,
-            layer: red.prepared.layer.clone(),
+            layer,
         })
+    }
+
+    async fn examine_in(
+        &self,
+        prepared: &Prepared<'_>,
+        red: &Red<'_>,
+        gated: &Gated,
+    ) -> Step<(Findings, Layer)> {
+        let moved = (!std::ptr::eq(prepared, red.prepared)).then(|| Red {
+            prepared,
+            ..red.clone()
+        });
+        let examination = Examination {
+            heal: self,
+            red: moved.as_ref().unwrap_or(red),
+            gated,
+            findings: Findings::default(),
+        };
+        Ok((Box::pin(examination.run()).await?, prepared.layer.clone()))
     }
 }
 
@@ -177,15 +200,27 @@ impl Examination<'_> {
             red
         };
         let base_was_red = !red.run.passed();
-        red.prepared.expect(runs + u32::from(base_was_red));
-        let green =
+        let kinds_of_green = 1 + u32::from(!self.gated.hunks.tests().is_empty());
+        (red.prepared).expect(kinds_of_green * runs + u32::from(base_was_red));
+        let green = async {
             match (reference.green(candidate, Subject::Patch, 0..runs, BTreeSet::new())).await {
-                Err(stop) if stop.outcome == Outcome::Unverified && stale.is_some() => {
-                    let reason = format!("{}, but {}", stop.reason, stale.unwrap_or_default());
-                    return Err(Stop { reason, ..stop });
+                Err(stop)
+                    if stop.outcome == Outcome::Unverified
+                        && let Some(stale) = &stale =>
+                {
+                    let reason = format!("{}, but {stale}", stop.reason);
+                    Err(Stop { reason, ..stop })
                 }
-                green => green?,
-            };
+                green => green,
+            }
+        };
+        let prepared = red.prepared;
+        let others = heal.keep_others_green(candidate, prepared.runner.jobs_at_once());
+        let own = prepared.both(Box::pin(green), Box::pin(self.without_added_tests()));
+        let further = prepared.both(Box::pin(self.sabotage()), Box::pin(others));
+        let ((green, (without_tests, base_tests)), (sabotage, others)) =
+            prepared.both(own, further).await?;
+
         self.findings.green_runs = u32::try_from(green.reports.len()).unwrap_or(runs);
         if !heal.request.needs_a_test() {
             self.findings.evidence.push(format!(
@@ -194,7 +229,7 @@ impl Examination<'_> {
                 fresh_vms(self.findings.green_runs)
             ));
         }
-        let mut tests = green.tests;
+        let tests = green.tests;
         self.findings.steps = green.reports.last().cloned().unwrap_or_default();
         self.findings.add_doubt(green.doubt);
         if !green.workers.is_empty() {
@@ -206,16 +241,14 @@ impl Examination<'_> {
             self.findings.add_tests(tests.clone());
         }
         // Added tests could make up the numbers, so a run without them is the one to count.
-        tests = self.without_added_tests().await?.unwrap_or(tests);
+        let tests = base_tests.unwrap_or(tests);
+        self.findings.add(without_tests);
         if !(heal.request.needs_a_test() && tests == Comparison::ExitCodeAlone) {
             self.findings.add_tests(tests);
         }
-        if base_was_red {
-            self.sabotage().await?;
-        }
+        self.findings.add(sabotage);
         (self.findings.evidence).extend(red.memory.as_ref().map(Memory::headline));
-        heal.keep_others_green(candidate, &mut self.findings)
-            .await?;
+        self.findings.add(others);
         self.corroborate(&green.reports).await?;
 
         let doubts = &mut self.findings.doubts;
@@ -231,51 +264,6 @@ impl Examination<'_> {
             self.rule_out_luck(green.workers).await?;
         }
         Ok(self.findings)
-    }
-
-    /// Runs the check without what the patch adds to tests, if it adds any. A patch that needs
-    /// them may bring a missing fixture, or may replace the code under test, so that is a doubt.
-    async fn without_added_tests(&mut self) -> Step<Option<Comparison>> {
-        let added = self.gated.hunks.tests();
-        let others = self.gated.hunks.others();
-        if added.is_empty() || others.is_empty() && self.red.run.passed() {
-            return Ok(None);
-        }
-        if let Ok(code) = self.heal.part(self.gated, &others).await? {
-            let runs = self.red.prepared.runs()?;
-            self.red.prepared.expect(runs + 1);
-            match (self.red.green(
-                &code.candidate,
-                Subject::BaseTests,
-                0..runs,
-                BTreeSet::new(),
-            ))
-            .await
-            {
-                Ok(green) => {
-                    self.findings.add_doubt(green.doubt);
-                    let evidence = "it also passed with the base's tests restored";
-                    self.findings.evidence.push(evidence.to_owned());
-                    return Ok(Some(green.tests));
-                }
-                Err(stop) if stop.outcome == Outcome::Unverified => {
-                    // The base was green without a regression test, so this one hides a break.
-                    if self.heal.request.needs_a_test() {
-                        return Err(refusal(stop.reason));
-                    }
-                    self.findings.evidence.push(stop.reason);
-                }
-                Err(stop) => return Err(stop),
-            }
-        }
-        let changes = self.gated.hunks.select(&added);
-        let paths = changes.into_iter().map(|it| it.path);
-        let paths = paths.collect::<Vec<_>>().join(&b", "[..]);
-        self.findings.doubts.push(format!(
-            "the check passes only with what the patch adds to tests ({})",
-            scrubbed_line(&String::from_utf8_lossy(&paths), 200, &[])
-        ));
-        Ok(None)
     }
 }
 

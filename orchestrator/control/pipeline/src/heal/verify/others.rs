@@ -5,6 +5,7 @@
 use super::{Findings, refusal};
 use crate::heal::measure::{Measured, Subject};
 use crate::heal::{Heal, Prepared, Request, Step, Stop};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use healhost_base::Error;
 use healhost_base::text::one_line;
 use healhost_domain::Outcome;
@@ -16,15 +17,17 @@ use healhost_secrets::scrub;
 const MAX_CLAUSE: usize = 1500;
 
 impl Heal<'_> {
-    pub async fn keep_others_green(
-        &self,
-        candidate: &Candidate,
-        findings: &mut Findings,
-    ) -> Step<()> {
-        for request in &self.request.others {
-            self.keep_one_green(request, candidate, findings).await?;
+    pub async fn keep_others_green(&self, candidate: &Candidate, at_once: usize) -> Step<Findings> {
+        let others = stream::iter(&self.request.others).map(async |request| {
+            let mut findings = Findings::default();
+            Box::pin(self.keep_one_green(request, candidate, &mut findings)).await?;
+            Step::Ok(findings)
+        });
+        let mut all = Findings::default();
+        for findings in others.buffered(at_once).try_collect::<Vec<_>>().await? {
+            all.add(findings);
         }
-        Ok(())
+        Ok(all)
     }
 
     pub async fn keep_one_green(
@@ -53,7 +56,7 @@ impl Heal<'_> {
         candidate: &Candidate,
         findings: &mut Findings,
     ) -> Step<()> {
-        let prepared = match self.prepare(None).await {
+        let prepared = match self.prepare(Default::default()).await {
             Err(stop) if stop.outcome == Outcome::Environment => {
                 let why = self.quotable(&stop.reason);
                 findings.doubts.push(format!("{name} was not run: {why}"));
@@ -99,9 +102,8 @@ impl Prepared<'_> {
             _ => stop,
         };
         self.expect(self.heal.request.runs);
-        for _ in 0..self.heal.request.runs {
-            let patched = self.run_patch(candidate, Subject::Patch);
-            let patched = patched.await.map_err(named)?;
+        let mut runs = self.run_patch_in(self.heal.request.runs, candidate, Subject::Patch);
+        while let Some(patched) = runs.try_next().await.map_err(named)? {
             if !patched.run.passed() {
                 return Ok(Some(patched));
             }
@@ -112,8 +114,9 @@ impl Prepared<'_> {
     /// The worst that any run on the base shows. A single red run there could be a flake.
     async fn compare_with_base(&self, name: &str, patched: &Measured) -> Step<Finding> {
         let mut worst = Finding::NoWorse;
-        for _ in 0..self.heal.request.runs {
-            let base = self.run_base(Subject::Base).await?;
+        let runs = (0..self.heal.request.runs).map(|_| self.run_base(Subject::Base));
+        let mut runs = self.in_batches(runs);
+        while let Some(base) = runs.try_next().await? {
             if base.run.passed() {
                 let failure = self.heal.quotable(&patched.run.explain());
                 return Err(refusal(format!(

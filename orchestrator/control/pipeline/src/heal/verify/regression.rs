@@ -3,8 +3,8 @@
 
 use super::{Examination, refusal};
 use crate::heal::measure::Subject;
-use crate::heal::{Red, Step, Stop, fresh_vms};
-use healhost_domain::Outcome;
+use crate::heal::{Red, Step, fresh_vms, no_runs};
+use futures_util::TryStreamExt;
 use healhost_domain::verdict::{Purpose, Reproduction};
 
 impl<'a> Examination<'a> {
@@ -26,9 +26,8 @@ impl<'a> Examination<'a> {
         let prepared = self.red.prepared;
         let runs = prepared.runs()?;
         prepared.expect(runs + 1);
-        for _ in 0..runs {
-            let measured = prepared.run_patch(&alone.candidate, Subject::AddedTests);
-            let measured = measured.await?;
+        let mut all = prepared.run_patch_in(runs, &alone.candidate, Subject::AddedTests);
+        while let Some(measured) = all.try_next().await? {
             match measured.run.reproduction() {
                 Reproduction::Red => results.push(measured.digest.tests),
                 Reproduction::Green => {
@@ -45,7 +44,7 @@ impl<'a> Examination<'a> {
             }
             first.get_or_insert(measured.run);
         }
-        let run = first.ok_or_else(|| Stop::new(Outcome::Error, "no run was asked for"))?;
+        let run = first.ok_or_else(no_runs)?;
         let names_tests = self.red.tests.iter().any(|tests| tests.counts().is_some());
         let names_a_failure = results.iter().all(|tests| !tests.failed().is_empty());
         if run.purpose == Purpose::Build || (names_tests && !names_a_failure) {
@@ -59,7 +58,7 @@ impl<'a> Examination<'a> {
             "the check passed in {vms} on the base, failed in {vms} with the regression test \
              alone, and passed in {vms} with the whole patch"
         ));
-        self.findings.red_tree = Some(alone.candidate.tree);
+        self.findings.red_tree = Some(alone.candidate.tree.clone());
         Ok(Red {
             run,
             tests: results,

@@ -1,7 +1,7 @@
 //! Shows that the check still measures something once the patch is applied: with what the patch
 //! repaired broken on purpose, the check must be red again.
 
-use super::Examination;
+use super::{Examination, Findings};
 use crate::heal::Step;
 use crate::heal::measure::Subject;
 use healhost_analysis::sabotage::{self, Sabotage};
@@ -18,7 +18,11 @@ enum Effect {
 }
 
 impl Examination<'_> {
-    pub async fn sabotage(&mut self) -> Step<()> {
+    pub async fn sabotage(&self) -> Step<Findings> {
+        let mut findings = Findings::default();
+        if self.red.run.passed() {
+            return Ok(findings);
+        }
         let changes = self.gated.candidate.accepted.changes();
         let sabotages = self.heal.input.in_context(false, |context| {
             sabotage::plan(
@@ -48,10 +52,10 @@ impl Examination<'_> {
             }
         }
         match evidence {
-            Some(evidence) => self.findings.evidence.push(evidence),
-            None => self.findings.doubts.extend(first_doubt),
+            Some(evidence) => findings.evidence.push(evidence),
+            None => findings.doubts.extend(first_doubt),
         }
-        Ok(())
+        Ok(findings)
     }
 
     async fn try_sabotage(&self, sabotage: &Sabotage) -> Step<Effect> {

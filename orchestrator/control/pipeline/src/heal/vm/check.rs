@@ -22,7 +22,7 @@ pub async fn measure(
         output(run.output.as_bytes());
         run
     } else {
-        test_reports::install_hooks(&mut workspace).await?;
+        test_reports::install_hooks(&mut workspace, &task.only_tests).await?;
         let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
         workspace.stopwatch.lap("build");
         let run = workspace.run_watching(&command, output).await?;

@@ -14,6 +14,7 @@ use super::job::{
     self, Backend, Checkout, Command, EXCHANGE, Job, JobError, JobResult, Output, Runner,
 };
 use super::{Input, Request, Step};
+use crate::capacity::Place;
 use crate::progress::Progress;
 use crate::sandbox::Vms;
 use async_trait::async_trait;
@@ -23,7 +24,7 @@ use healhost_gate::layer::Reads;
 use healhost_git::command::{short, text};
 use healhost_jobs::ci::Report;
 use healhost_ledger::StateDir;
-use healhost_sandbox::{Baseline, Image, Pool, Sandbox, Stopwatch, Vm};
+use healhost_sandbox::{Baseline, Image, Machine, Pool, Sandbox, Stopwatch, Vm};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,10 +39,20 @@ pub struct VmHost<'a> {
     pub state: &'a StateDir,
     pub vms: &'a Vms,
     pub progress: &'a Progress,
-    pub vms_started: Cell<u32>,
+    vms_started: Cell<u32>,
 }
 
-impl VmHost<'_> {
+impl<'a> VmHost<'a> {
+    pub fn new(heal: &'a str, state: &'a StateDir, vms: &'a Vms, progress: &'a Progress) -> Self {
+        Self {
+            heal,
+            state,
+            vms,
+            progress,
+            vms_started: Cell::new(0),
+        }
+    }
+
     pub fn backend(&self) -> Box<dyn Backend + '_> {
         match &self.vms.workers {
             None => Box::new(self),
@@ -52,6 +63,13 @@ impl VmHost<'_> {
     fn next_vm_id(&self) -> String {
         self.vms_started.update(|count| count + 1);
         format!("{}-{}", self.heal, self.vms_started.get())
+    }
+
+    async fn wait_for_room(&self, machine: Machine) -> Result<Option<Place<'_>>> {
+        match &self.vms.room {
+            Some(room) => room.wait_for(machine).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     fn note(&self, kind: &str, detail: &str) -> Result<()> {
@@ -68,6 +86,7 @@ struct VmRunner<'a> {
     baseline: Arc<Baseline>,
     /// What each restore must be sent, if the layer is not at the base.
     catch_up: Option<Checkout>,
+    machine: Machine,
     max_processes: u32,
 }
 
@@ -136,6 +155,12 @@ impl Runner for VmRunner<'_> {
         self.sandbox.digests(&self.image)
     }
 
+    fn jobs_at_once(&self) -> usize {
+        // If the room cannot be read, waiting for it fails too, and says why.
+        let room = self.host.vms.room.as_ref();
+        room.map_or(1, |room| room.vms_at_once(self.machine).unwrap_or(1))
+    }
+
     async fn fill_pool(&self) {
         self.order_vm();
         self.pool.filled().await;
@@ -151,17 +176,19 @@ impl VmRunner<'_> {
         }
         workspace.stopwatch.lap("checkout");
         // In a fleet, the next job will probably go to another worker.
-        if job.orders_next && self.sandbox.worker().is_none() {
+        while self.pool.depth() < job.pool_depth && self.sandbox.worker().is_none() {
             self.order_vm();
         }
         Ok(workspace)
     }
 
     async fn start_at_base<T>(&self, job: &Job<T>) -> Result<Workspace<'_>> {
+        let place = self.host.wait_for_room(self.machine).await?;
         let stopwatch = Stopwatch::start();
         let vm = self.next_vm().await?;
         let mut workspace =
             Workspace::new(self.host, &self.sandbox, vm, job.role, &job.environment)?;
+        workspace.place = place;
         workspace.stopwatch = stopwatch;
         workspace.stopwatch.lap("start");
         let Some(catch_up) = &self.catch_up else {
@@ -207,11 +234,9 @@ async fn check_out_and_set_up(
     setup: &[Command],
 ) -> JobResult<()> {
     workspace.put_all(&checkout.files).await?;
-    for (command, id) in &checkout.commands {
-        let (run, printed) = workspace.capture(command, MAX_SHORT_OUTPUT).await?;
-        if !run.passed() || id.as_ref().is_some_and(|id| *id != text(&printed)) {
-            return Err(JobError::Checkout(run));
-        }
+    let (run, printed) = (workspace.capture(&checkout.command, MAX_SHORT_OUTPUT)).await?;
+    if !run.passed() || !text(&printed).contains(&checkout.commit) {
+        return Err(JobError::Checkout(run));
     }
     let failure = workspace.run_all(setup).await?;
     failure.map_or(Ok(()), |run| Err(JobError::Setup(run)))

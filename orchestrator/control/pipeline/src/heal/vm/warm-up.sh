@@ -1,5 +1,6 @@
 #!/bin/bash
-# Warms a VM up: `template DIRECTORY CHECKOUT COMMAND`, or `clone`. It must run nothing of setup's.
+# Warms a VM up: `template DIRECTORY CHECKOUT COMMAND`, `toolchains SIZE` or `clone`.
+# It must run nothing of setup's.
 set -e
 # No layer holds /dev/shm, so setup cannot have put anything under this name.
 drill=/dev/shm/.healhost-drill
@@ -7,13 +8,16 @@ drill=/dev/shm/.healhost-drill
 # What a verify does around its check, in a repository of this script's own.
 practise() (
     cd "$1"
-    git checkout --quiet --force --detach "$2"
-    git rev-parse 'HEAD^{tree}' >/dev/null
+    git reset --hard "$2" -- >/dev/null
     find . -maxdepth 8 -name .git -prune -o -type f -name '*.xml' -newer file
 )
 
 if [[ $1 == clone ]]; then
     practise $drill new
+    exit
+elif [[ $1 == toolchains ]]; then
+    find /opt/ci-runner/bin /opt/hostedtoolcache -type f -size +4M \( -executable -o -name '*.so*' \) \
+        -exec cat {} + | head -c "$2" >/dev/null
     exit
 fi
 
@@ -23,6 +27,7 @@ for text in old new; do
     printf 'commit refs/heads/%s\ncommitter healhost <> 0 +0000\ndata 0\n' $text
     printf 'M 644 inline file\ndata 3\n%s\n' $text
 done | git -C "$repository" -c fastimport.unpackLimit=0 fast-import --quiet
+git -C "$repository" symbolic-ref HEAD refs/heads/practice
 practise "$repository" old
 ln -s "$repository" $drill
 

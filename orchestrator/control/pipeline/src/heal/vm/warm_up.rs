@@ -5,6 +5,7 @@
 
 use crate::heal::job::{CHECKOUT, EXCHANGE};
 use healhost_protocol::{Exec, Limits, User};
+use healhost_sandbox::Machine;
 
 const SCRIPT: &str = include_str!("warm-up.sh");
 const TIMEOUT_MS: u64 = 20_000;
@@ -22,6 +23,14 @@ pub fn for_template(check: &str, processes: u32) -> Exec {
     let toolchain = TOOLCHAINS.iter().find(|(word, _)| check.contains(word));
     let toolchain = toolchain.map_or("", |(_, command)| command);
     warm_up(&["template", EXCHANGE, CHECKOUT, toolchain], processes)
+}
+
+/// Reads a CI job's engine and compilers, into at most a quarter of the template's memory.
+pub fn for_toolchains(machine: Machine, processes: u32) -> Exec {
+    warm_up(
+        &["toolchains", &format!("{}M", machine.memory_mib / 4)],
+        processes,
+    )
 }
 
 pub fn for_clone(processes: u32) -> Exec {

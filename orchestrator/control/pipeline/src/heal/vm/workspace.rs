@@ -2,6 +2,7 @@
 
 use super::VmHost;
 use super::log::Log;
+use crate::capacity::Place;
 use crate::heal::Request;
 use crate::heal::job::{Command, EXCHANGE, Environment, Files, Output, Role};
 use healhost_base::{Context, Error, Result};
@@ -17,6 +18,7 @@ use healhost_protocol::layout::GATEWAY;
 use healhost_protocol::{Exec, Exit, Limits};
 use healhost_sandbox::{Sandbox, Stopwatch, Stream, Vm};
 use healhost_secrets::scrub;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -32,6 +34,8 @@ pub struct Workspace<'a> {
     pub env: Environment,
     /// The phases of its work, from the request for the VM.
     pub stopwatch: Stopwatch,
+    /// Its share of the host, unless its caller holds that.
+    pub place: Option<Place<'a>>,
     log: Log,
     mirror: Option<Server>,
     proxy: Option<Proxy>,
@@ -101,6 +105,7 @@ impl<'a> Workspace<'a> {
             vm,
             env: env.clone(),
             stopwatch: Stopwatch::start(),
+            place: None,
             log: Log::create(&host.state.store.root().join(log))?,
             mirror: None,
             proxy: None,
@@ -209,16 +214,30 @@ impl<'a> Workspace<'a> {
     /// Runs a command of healhost's own, and returns at most `max_bytes` of its standard output.
     /// The run holds its standard error.
     pub async fn capture(&mut self, command: &Command, max_bytes: u64) -> Result<(Run, Vec<u8>)> {
-        let exec = self.exec(command, false, max_bytes);
         let mut stdout = Vec::new();
+        let run = self.save_output(command, max_bytes, &mut stdout).await?;
+        Ok((run, stdout))
+    }
+
+    /// As [`Workspace::capture`], for more than should be held in memory.
+    pub async fn save_output(
+        &mut self,
+        command: &Command,
+        max_bytes: u64,
+        stdout: &mut (dyn Write + Send),
+    ) -> Result<Run> {
+        let exec = self.exec(command, false, max_bytes);
+        let mut written = Ok(());
         let mut stderr = Excerpt::new(4096);
         let began = Instant::now();
         let mut keep = |stream, bytes: &[u8]| match stream {
-            Stream::Stdout => stdout.extend_from_slice(bytes),
+            Stream::Stdout if written.is_ok() => written = stdout.write_all(bytes),
+            Stream::Stdout => {}
             Stream::Stderr => stderr.push(bytes),
         };
         let exit = self.vm.run_own(exec, &mut keep).await?;
-        Ok((finished(command, exit, began, stderr.into_text()), stdout))
+        written.context("keep a guest's output")?;
+        Ok(finished(command, exit, began, stderr.into_text()))
     }
 
     /// A file's content, unless the guest declines to give it.

@@ -71,11 +71,8 @@ impl Attempt<'_> {
     /// Nothing, if that cannot be seen here.
     async fn passes_on(&self, commit: &str) -> Step<Option<bool>> {
         let heal = self.heal;
-        let green = heal
-            .input
-            .ci_job
-            .as_ref()
-            .and_then(|job| job.last_green.as_deref());
+        // A written check may stand for several jobs, of which CI need not have run the red one.
+        let green = (heal.input.last_green.as_deref()).filter(|_| heal.input.ci_job.is_some());
         if commit == heal.input.incident.base || Some(commit) == green {
             return Ok(Some(Some(commit) == green));
         } else if !heal.request.may_download() {
@@ -90,7 +87,7 @@ impl Attempt<'_> {
             Err(Error::InvalidInput(_)) => return Ok(None),
             ancestor => ancestor?,
         };
-        let prepared = match ancestor.prepare(None).await {
+        let prepared = match ancestor.prepare(Default::default()).await {
             Err(stop) if stop.outcome == Outcome::Environment => return Ok(None),
             prepared => prepared?,
         };

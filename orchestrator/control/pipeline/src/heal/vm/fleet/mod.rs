@@ -14,7 +14,7 @@ use crate::sandbox::Workers;
 use async_trait::async_trait;
 use attempt::WorkerAttempt;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use healhost_base::{Context, Error, Result, sha256};
+use healhost_base::{Context, Result, sha256};
 use healhost_domain::fleet::Witnesses;
 use healhost_domain::verdict::Run;
 use healhost_fleet::{Need, WorkerState};
@@ -60,8 +60,8 @@ struct FleetRunner<'a> {
     setup_failed_on: RefCell<BTreeSet<String>>,
     /// The worker whose layer the rules were told of.
     first: String,
-    /// The last run of the check: its commit, unless that was the base, and its worker.
-    last_run: RefCell<Option<(Option<String>, String)>>,
+    /// For each commit, the workers that have run the check on it or are doing so, in order.
+    runs_on: RefCell<BTreeMap<String, Vec<String>>>,
 }
 
 impl<'a> FleetBackend<'a> {
@@ -110,7 +110,7 @@ impl Backend for FleetBackend<'_> {
             layers: RefCell::default(),
             setup_failed_on: RefCell::default(),
             first: String::new(),
-            last_run: RefCell::default(),
+            runs_on: RefCell::default(),
         };
         let open =
             async |attempt: &WorkerAttempt<'a>| Step::Ok(runner.layer(attempt).await?.0.clone());
@@ -122,6 +122,19 @@ impl Backend for FleetBackend<'_> {
     }
 }
 
+impl FleetRunner<'_> {
+    /// How many of its VMs each worker runs at once, if that one is ready and may have them.
+    fn slots(&self) -> Result<BTreeMap<String, u64>> {
+        let eligible = self.witnesses()?.eligible;
+        let mut workers = self.backend.workers.fleet.status()?;
+        workers.retain(|it| it.state == WorkerState::Ready && eligible.contains(&it.name));
+        let slots = workers
+            .iter()
+            .map(|it| (it.name.clone(), it.slots(self.need.machine)));
+        Ok(slots.collect())
+    }
+}
+
 #[async_trait(?Send)]
 impl<'a> Runner for FleetRunner<'a> {
     async fn measure(
@@ -129,14 +142,9 @@ impl<'a> Runner for FleetRunner<'a> {
         job: &Job<job::Measure>,
         output: Output<'_>,
     ) -> JobResult<job::Measurement> {
-        let commit = job.checkout.as_ref().map(|it| it.commit.clone());
-        let last_run = self
-            .last_run
-            .borrow()
-            .clone()
-            .filter(|(last, _)| *last == commit);
+        let commit = (job.checkout.as_ref()).map_or(&self.input.incident.base, |it| &it.commit);
         let preference = match job.is_evidence {
-            true => Preference::Witness(last_run.map(|(_, worker)| worker)),
+            true => Preference::Witness(Some(commit.clone())),
             false => Preference::Any,
         };
         // The output of a run that is cut off must not be mixed with that of the next.
@@ -157,7 +165,6 @@ impl<'a> Runner for FleetRunner<'a> {
         while let length @ 1.. = spool.read(&mut buffer).context("read a run's output")? {
             output(&buffer[..length]);
         }
-        self.last_run.replace(Some((commit, worker.clone())));
         measurement.worker = Some(worker);
         Ok(measurement)
     }
@@ -225,6 +232,12 @@ impl<'a> Runner for FleetRunner<'a> {
             .unwrap_or_default())
     }
 
+    fn jobs_at_once(&self) -> usize {
+        let slots: u64 = self.slots().unwrap_or_default().values().sum();
+        let slots = usize::try_from(slots).unwrap_or(usize::MAX);
+        slots.clamp(1, self.backend.workers.vms_per_heal)
+    }
+
     fn on_workers(&self) -> Option<&dyn OnWorkers> {
         Some(self)
     }
@@ -256,18 +269,13 @@ impl<'a> OnWorkers for FleetRunner<'a> {
     }
 
     async fn open_everywhere(&self) -> Result<BTreeMap<String, u64>> {
-        let eligible = self.witnesses()?.eligible;
-        let mut workers = self.backend.workers.fleet.status()?;
-        workers.retain(|it| it.state == WorkerState::Ready && eligible.contains(&it.name));
-        let opened = stream::iter(workers).map(async |worker| {
+        let slots = self.slots()?;
+        let opened = stream::iter(slots.keys()).map(async |worker| {
             let open = async |attempt: &WorkerAttempt<'a>| self.runner(attempt).await.map(drop);
-            self.place(Preference::Only(worker.name.clone()), open)
-                .await?;
-            Ok::<_, Error>((worker.name.clone(), worker.slots(self.need.machine)))
+            self.place(Preference::Only(worker.clone()), open).await
         });
-        opened
-            .buffer_unordered(MAX_BUILDS_AT_ONCE)
-            .try_collect()
-            .await
+        let opened = opened.buffer_unordered(MAX_BUILDS_AT_ONCE);
+        opened.try_collect::<Vec<_>>().await?;
+        Ok(slots)
     }
 }

@@ -26,8 +26,8 @@ pub enum Preference {
     Any,
     /// One that has run a fixer already, so that the others stay fit to verify.
     Fixer,
-    /// One that is neither a fixer's, nor this one, which made the last run of the same commit. A
-    /// silent one is waited for.
+    /// One that is not a fixer's, and was not given the last run of this commit. A silent one is
+    /// waited for.
     Witness(Option<String>),
     Only(String),
 }
@@ -81,6 +81,8 @@ impl<'a> FleetRunner<'a> {
             let worker = self
                 .next_worker(&preference, &history, waiting_since)
                 .await?;
+            // Before any wait, so that a run which is placed at the same time goes elsewhere.
+            self.amend_runs(&preference, |workers| workers.push(worker.clone()));
             let attempt = self.attempt(&worker);
             let tried = async {
                 let link = self.link(&attempt).await?;
@@ -92,7 +94,14 @@ impl<'a> FleetRunner<'a> {
                 fleet.require_enrolled(link)?;
                 Ok::<_, E>(Some(done))
             };
-            let fault = match tried.await {
+            let tried = tried.await;
+            if !matches!(tried, Ok(Some(_))) {
+                self.amend_runs(&preference, |workers| {
+                    let own = workers.iter().rposition(|it| *it == worker);
+                    own.map(|place| workers.remove(place));
+                });
+            }
+            let fault = match tried {
                 Ok(Some(done)) => return Ok((worker, done)),
                 Ok(None) => {
                     history.declined.insert(worker);
@@ -114,6 +123,12 @@ impl<'a> FleetRunner<'a> {
                 return Err(Error::Internal(why).into());
             }
             waiting_since = Instant::now();
+        }
+    }
+
+    fn amend_runs(&self, preference: &Preference, change: impl FnOnce(&mut Vec<String>)) {
+        if let Preference::Witness(Some(commit)) = preference {
+            change(self.runs_on.borrow_mut().entry(commit.clone()).or_default());
         }
     }
 
@@ -195,7 +210,7 @@ impl<'a> FleetRunner<'a> {
         is_overdue: bool,
     ) -> Result<Vec<Eligible>> {
         let mut eligible = self.backend.workers.fleet.eligible(&self.need)?;
-        let attempts = self.attempts.borrow();
+        let (attempts, runs_on) = (self.attempts.borrow(), self.runs_on.borrow());
         let witnesses = Witnesses {
             fixers: self.backend.fixers.borrow().clone(),
             ..Witnesses::default()
@@ -214,7 +229,10 @@ impl<'a> FleetRunner<'a> {
             it.rank = match preference {
                 // One failure may be the broker's.
                 _ if failures > 1 => u8::MAX,
-                Preference::Witness(previous) => witnesses.rank(&it.name, previous.as_deref()),
+                Preference::Witness(commit) => {
+                    let previous = commit.as_ref().and_then(|it| runs_on.get(it)?.last());
+                    witnesses.rank(&it.name, previous.map(String::as_str))
+                }
                 Preference::Fixer => (failures > 0 || !witnesses.fixers.contains(&it.name)).into(),
                 Preference::Any | Preference::Only(_) => 0,
             };

@@ -1,4 +1,4 @@
-"""Records each test of pytest and unittest in healhost's report.
+"""Records each test of pytest and unittest in healhost's report, and can leave tests out.
 
 Python imports this as it starts, through a .pth file. It imports neither runner, prints nothing,
 and lets no error of its own reach the check.
@@ -25,6 +25,15 @@ def harmless(function: "Callable[..., Any]") -> "Callable[..., Any]":
             return None
 
     return call
+
+
+def only_tests() -> "list[str]":
+    """The tests that a probe runs, without their parameters. With none, all are run."""
+    try:
+        with open("@ONLY_TESTS@", encoding="utf-8") as names:
+            return [name.split("[")[0].strip() for name in names]
+    except OSError:
+        return []
 
 
 class Run:
@@ -124,10 +133,44 @@ class PytestPlugin:
             self.run.add(name, report.outcome)
 
 
+def without_directories(node_id: str) -> str:
+    """Where pytest starts decides how it spells a file's path."""
+    file, separator, test = node_id.partition("::")
+    return os.path.basename(file) + separator + test
+
+
+class PytestFilter:
+    def __init__(self, names: "list[str]") -> None:
+        self.names = {without_directories(name) for name in names}
+        self.files = {name.split("::")[0] for name in self.names}
+
+    def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
+        def is_wanted(item: "Any") -> bool:
+            parts = without_directories(item.nodeid.split("[")[0]).split("::")
+            return any("::".join(parts[: n + 1]) in self.names for n in range(len(parts)))
+
+        items[:] = filter(is_wanted, items)
+
+
+class PytestFileFilter(PytestFilter):
+    """Also spares importing the other test files. It needs pytest 7."""
+
+    def pytest_ignore_collect(self, collection_path: "Any") -> "bool | None":
+        name = collection_path.name
+        is_test_file = collection_path.match("test_*.py") or name.endswith("_test.py")
+        return True if is_test_file and name not in self.files else None
+
+
 def pytest_configure(config: "Any") -> None:
     run = harmless(Run.begin)("pytest", config)
     if run:
         config.pluginmanager.register(PytestPlugin(config, run))
+    names = only_tests()
+    # Under xdist, it is the workers that collect.
+    if names and (run or hasattr(config, "workerinput")):
+        is_recent = hasattr(sys.modules.get("pytest"), "version_tuple")
+        plugin = PytestFileFilter if is_recent else PytestFilter
+        config.pluginmanager.register(plugin(names))
 
 
 def hook_pytest(config: "Any") -> None:
@@ -200,7 +243,33 @@ def hook_unittest(module: "Any") -> None:
     observe("stopTestRun", stopped)
 
 
-HOOKS = {"_pytest.config": hook_pytest, "unittest.result": hook_unittest}
+def hook_unittest_suite(module: "Any") -> None:
+    names = [f".{name}." for name in only_tests()]
+    original = module.TestSuite.run
+
+    def is_wanted(test: "Any") -> bool:
+        if isinstance(test, module.BaseTestSuite):
+            return True
+        own = f".{test.id()}."
+        return own.startswith(".unittest.loader.") or any(it in own for it in names)
+
+    def leave_out(suite: "Any", result: object) -> None:
+        if Run.active and Run.active.owner is result:
+            suite._tests = list(filter(is_wanted, suite._tests))
+
+    def run(suite: object, result: object, *args: object, **keywords: object) -> "Any":
+        harmless(leave_out)(suite, result)
+        return original(suite, result, *args, **keywords)
+
+    if names:
+        module.TestSuite.run = run
+
+
+HOOKS = {
+    "_pytest.config": hook_pytest,
+    "unittest.result": hook_unittest,
+    "unittest.suite": hook_unittest_suite,
+}
 
 
 class Finder:

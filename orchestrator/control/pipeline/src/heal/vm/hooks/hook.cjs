@@ -1,5 +1,6 @@
-// Records each test of Jest, Vitest and Mocha in healhost's report. Node loads this into every
-// process, through NODE_OPTIONS. It prints nothing, and lets no error of its own reach the check.
+// Records each test of Jest, Vitest and Mocha in healhost's report, and can leave tests out. Node
+// loads this into every process, through NODE_OPTIONS. It prints nothing, and lets no error of its
+// own reach the check.
 'use strict';
 const fs = require('fs');
 const Module = require('module');
@@ -37,6 +38,19 @@ function onLoad(isIt, hook) {
     });
     return exports;
   };
+}
+
+// Gives `use` a pattern for the titles of the tests that a probe runs, unless it runs them all.
+function withOnlyTests(use) {
+  harmless(() => {
+    const names = fs.readFileSync('@ONLY_TESTS@', 'utf8').trimEnd().split('\n');
+    const titles = names.map((name) => name.split(/ [›>] /).pop());
+    use(titles.map((title) => title.replace(/[^\w\s]/g, (c) => (c < '\x7f' ? `\\${c}` : c))).join('|'));
+  });
+}
+
+function addNamePattern() {
+  withOnlyTests((pattern) => process.argv.splice(2, 0, `--testNamePattern=${pattern}`));
 }
 
 // Returns the function that ends a run. A run that one of its tests starts is not recorded.
@@ -98,6 +112,7 @@ function hookMocha(Runner) {
   observe(Runner.prototype, 'run', function () {
     if (isRunning) return;
     isRunning = true;
+    withOnlyTests((pattern) => this.grep(new RegExp(pattern)));
     const end = begin('mocha');
     const tests = [];
     const add = (test, outcome) => harmless(() => tests.push({ name: test.fullTitle(), outcome }));
@@ -113,8 +128,10 @@ harmless(() => {
   const main = fs.realpathSync(process.argv[1]);
   if (/\/(jest|jest-cli|react-scripts)\/(bin|scripts)\//.test(main)) {
     onLoad((request) => request === '@jest/reporters', hookJest);
+    if (!main.includes('/react-scripts/')) addNamePattern();
   } else if (main.endsWith('/vitest/vitest.mjs')) {
     hookVitest(path.join(path.dirname(main), 'dist'));
+    addNamePattern();
   } else if (/\/mocha\/(bin|lib)\//.test(main)) {
     const isRunner = (request, parent) =>
       /^\.\/runner(\.c?js)?$/.test(request) && parent.filename.includes('/mocha/lib/');

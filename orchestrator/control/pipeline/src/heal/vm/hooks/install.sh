@@ -16,16 +16,18 @@ for prefix in "${programs[@]%/bin}" * */.venv */venv {.tox,.nox,*/.tox,/tmp,/opt
     ~/.local/share/{virtualenvs/*,*/venvs/*,uv/*/*,hatch/env/virtual/*/*/*}; do
     sites+=("$prefix"/lib/python3*/site-packages)
 done
+# Each process costs more than the shell's own commands do.
+IFS= read -rd '' hook <"$1/healhost_hook.py"
 for site in "${sites[@]}"; do
     [[ -e $site/healhost_hook.pth ]] && continue
     [[ -d $site ]] || mkdir -p "$site"
-    cp "$1/healhost_hook.py" "$site" && echo 'import healhost_hook' >"$site/healhost_hook.pth"
+    printf %s "$hook" >"$site/healhost_hook.py" && echo 'import healhost_hook' >"$site/healhost_hook.pth"
 done
 
 # A CI job makes its environments later. Each imports this file of the Python that it is made from,
 # and only there does that belong to the check's user.
 for library in /opt/hostedtoolcache/Python/*/x64/lib/python3.* /usr/lib/python3.*; do
-    [[ -w $library ]] && cp "$1/healhost_hook.py" "$library" &&
+    [[ -w $library ]] && printf %s "$hook" >"$library/healhost_hook.py" &&
         echo 'import healhost_hook' >>"$library/sitecustomize.py"
 done
 

@@ -1,5 +1,6 @@
 //! Gets a layer from the cache, or builds one: a checkout and setup, in a VM with no fixer in it.
 
+mod build_caches;
 mod cache;
 mod gateway;
 mod online;
@@ -67,6 +68,21 @@ impl Backend for &VmHost<'_> {
 }
 
 impl VmHost<'_> {
+    /// Whether this host's cache has a layer for `request`.
+    pub async fn has_layer(&self, request: &Request, input: &Input) -> Result<bool> {
+        let sandbox = self.vms.sandbox.with_machine(request.machine);
+        let builder = Builder {
+            host: self,
+            image: &sandbox.open_image(&request.image).await?,
+            sandbox: &sandbox,
+            request,
+            input,
+            given: None,
+        };
+        let choice = builder.choose(&Wanted::default()).await?;
+        Ok(matches!(choice, Choice::Cached(..)))
+    }
+
     /// Finds or builds a layer in `sandbox`, of which `image` is open.
     pub(super) async fn layer_in(
         &self,
@@ -84,9 +100,10 @@ impl VmHost<'_> {
             input: wanted.lender.as_ref().map_or(input, |it| &it.input),
             given: wanted.recorded.as_ref(),
         };
-        let (baseline, label, mut catch_up, is_new) = match builder.choose(wanted.unfit).await? {
+        let (baseline, label, mut catch_up, is_new) = match builder.choose(wanted).await? {
             Choice::Cached(baseline, label, catch_up) => (baseline, label, catch_up, false),
             Choice::Missing(draft, position) => {
+                let _place = self.wait_for_room(request.machine).await?;
                 let (baseline, label) = builder.build(draft, position).await?;
                 (baseline, label, None, true)
             }
@@ -121,6 +138,7 @@ impl VmHost<'_> {
             image,
             baseline,
             catch_up,
+            machine: request.machine,
             max_processes: request.limits.processes,
         };
         Ok((layer, runner))
@@ -131,11 +149,14 @@ impl<'a> Builder<'a> {
     async fn build(&self, draft: Draft<'_>, position: Position) -> Step<(Baseline, Label)> {
         let input = self.input;
         input.attachments.download().await?;
-        let recorded = self.recording(&position).await?;
+        let (recorded, caches) = self.recording(&position).await?;
         let mut workspace = self.check_out(&draft, &position).await?;
         let env = workspace.env.clone();
         if let Some(recorded) = &recorded {
             self.install(&mut workspace, recorded).await?;
+        }
+        if let Some(caches) = caches {
+            self.unpack_caches(&mut workspace, caches).await?;
         }
         let mut footprints = Vec::new();
         if !self.request.check.setup.is_empty() {
@@ -152,6 +173,10 @@ impl<'a> Builder<'a> {
         let mut template = Workspace::new(self.host, self.sandbox, vm, Role::Prepare, &env)?;
         let warm_up = warm_up::for_template(&self.request.check.run, env.processes);
         template.vm.warm_up(warm_up).await?;
+        if label.recorded.is_some() && self.request.is_warming() {
+            let warm_up = warm_up::for_toolchains(self.request.machine, env.processes);
+            template.vm.warm_up(warm_up).await?;
+        }
         let baseline = draft.snapshot(&mut template.vm, &label.encode()?).await?;
         template.close()?;
         Ok((baseline, label))

@@ -19,9 +19,9 @@ use std::sync::Arc;
 const MAX_REPORT: u64 = 4 << 20;
 
 /// Its fields are dropped in this order, so the VM ends before its disks go.
-struct OnlineVm<'a> {
+pub(super) struct OnlineVm<'a> {
     open: OpenGateway<'a>,
-    workspace: Workspace<'a>,
+    pub workspace: Workspace<'a>,
     _draft: Draft<'a>,
 }
 
@@ -44,20 +44,27 @@ impl Builder<'_> {
             "running the job on {commit}, with the gateway open"
         ));
         let mut vm = self.boot_online(recorder, checkout).await?;
-        let workspace = &mut vm.workspace;
+        let ran = self.run_job(&mut vm.workspace, last_step).await?;
+        vm.close().await.and(Ok(ran))
+    }
+
+    pub(super) async fn run_job(
+        &self,
+        workspace: &mut Workspace<'_>,
+        last_step: Option<String>,
+    ) -> Step<(Run, Report)> {
         let settings = Settings {
             last_step,
             ..crate::heal::ci_job::with_the_gateway()
         };
         (workspace.env.variables).extend(self.input.job_settings(self.request, settings));
         // The hooks make some runners print more, and failures here are compared with later ones.
-        test_reports::install_hooks(workspace).await?;
+        test_reports::install_hooks(workspace, &[]).await?;
         let check = &self.request.check;
         let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
         let mut follow = self.host.progress.step_follower();
         let run = workspace.run_watching(&command, &mut follow).await?;
         let report = workspace.file(EXCHANGE, REPORT, MAX_REPORT).await?;
-        vm.close().await?;
         let report = report.and_then(|json| serde_json::from_slice(&json).ok());
         Ok((run, report.unwrap_or_default()))
     }
@@ -86,7 +93,7 @@ impl Builder<'_> {
         }))
     }
 
-    async fn boot_online(
+    pub(super) async fn boot_online(
         &self,
         recorder: &Arc<Recorder>,
         checkout: Option<&Checkout>,
@@ -111,7 +118,7 @@ impl Builder<'_> {
 }
 
 impl OnlineVm<'_> {
-    async fn close(mut self) -> Step<()> {
+    pub async fn close(mut self) -> Step<()> {
         self.open.gateway.close().await;
         self.open.record()?;
         Ok(self.workspace.close()?)

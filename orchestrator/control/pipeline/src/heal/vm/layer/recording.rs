@@ -3,7 +3,7 @@
 //! So nothing that the job did with a network is in any later VM, but what it downloaded.
 
 use super::{Builder, Workspace};
-use crate::heal::ci_job::{Recorded, trouble};
+use crate::heal::ci_job::{Recorded, Warm, trouble};
 use crate::heal::job::{Checkout, Command};
 use crate::heal::prepare::Position;
 use crate::heal::{Step, Stop};
@@ -12,46 +12,42 @@ use healhost_base::{Context, Result};
 use healhost_domain::Outcome;
 use healhost_domain::verdict::Purpose;
 use healhost_gateway::Recorder;
-use healhost_jobs::ci::Settings;
+use healhost_jobs::ci::{Settings, StepResult};
 use healhost_jobs::recording::{DIRECTORY, INDEX, Recording};
 use healhost_protocol::layout::JOB;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 /// The most of a file that is held in memory and sent at once.
 const PIECE: u64 = 16 << 20;
+/// How many names of steps a layer's label has room for, in each list.
+const MAX_STEPS: usize = 32;
 
 impl Builder<'_> {
     /// The recording for this layer, if the check is a CI job. A replay has its proof's, unless
-    /// that is gone.
-    pub async fn recording(&self, position: &Position) -> Step<Option<Recorded>> {
-        let Some(job) = &self.input.ci_job else {
-            return Ok(None);
-        };
+    /// that is gone. A warm layer also gets the job's build caches.
+    pub async fn recording(&self, position: &Position) -> Step<(Option<Recorded>, Option<File>)> {
+        if self.input.ci_job.is_none() {
+            return Ok((None, None));
+        }
+        let mut caches = None;
         let mut recorded = self.given.cloned().unwrap_or_default();
         let proven = self.request.proven_job();
         match proven.filter(|proven| self.load(&proven.recording).is_ok()) {
             Some(proven) => recorded.digest.clone_from(&proven.recording),
             None if self.given.is_some() => {}
-            None => {
-                self.record(&mut recorded, position, job.last_green.as_deref())
-                    .await?
-            }
+            None if self.request.is_warming() => caches = self.record_ahead(&mut recorded).await?,
+            None => self.record(&mut recorded, position).await?,
         }
         let recording = self.load(&recorded.digest)?;
         (recorded.toolchains, recorded.images) = (recording.toolchains, recording.images);
-        Ok(Some(recorded))
+        Ok((Some(recorded), caches))
     }
 
-    async fn record(
-        &self,
-        recorded: &mut Recorded,
-        position: &Position,
-        last_green: Option<&str>,
-    ) -> Step<()> {
+    async fn record(&self, recorded: &mut Recorded, position: &Position) -> Step<()> {
+        let last_green = self.input.last_green.as_deref();
         let store = &self.host.state.store;
         recordings::sweep(store)?;
         let as_of = self.request.ci_run.as_of.as_deref().map(str::parse);
@@ -67,7 +63,10 @@ impl Builder<'_> {
         }
         recorded.commit.clone_from(&position.commit);
         let own_failures = report.failures().filter(|step| step.missed.is_empty());
-        recorded.failed_steps = own_failures.map(|it| it.name.clone()).take(32).collect();
+        recorded.failed_steps = own_failures
+            .map(|it| it.name.clone())
+            .take(MAX_STEPS)
+            .collect();
         // It also downloads what the base did not get as far as asking for.
         if let Some(green) = last_green.filter(|_| !run.passed()) {
             let (_, report) = self
@@ -81,6 +80,36 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Records a commit that CI passed. Returns the build caches that its job left, if any.
+    async fn record_ahead(&self, recorded: &mut Recorded) -> Step<Option<File>> {
+        let store = &self.host.state.store;
+        recordings::sweep(store)?;
+        let recorded_at = super::cache::now();
+        let recorder = Arc::new(Recorder::new(recordings::open(store)?, None));
+        let mut vm = self.boot_online(&recorder, None).await?;
+        let (run, report) = self.run_job(&mut vm.workspace, None).await?;
+        if run.exit.limit.is_some() || report.steps.is_empty() {
+            let why = trouble(&run).unwrap_or_else(|| run.explain());
+            return Err(Stop::new(
+                Outcome::Skipped,
+                format!("it cannot be kept warm: {why}"),
+            ));
+        }
+        let caches = self.pack_caches(&mut vm.workspace).await?;
+        vm.close().await?;
+        recorded.commit.clone_from(&self.input.mirror.commit);
+        recorded.excuse_as_on_green(&report);
+        let not_run = report
+            .with(StepResult::NotRun)
+            .map(|step| step.name.clone());
+        recorded.warm = Some(Warm {
+            recorded_at,
+            steps_not_run: not_run.take(MAX_STEPS).collect(),
+        });
+        recorded.digest = recorder.finish()?;
+        Ok(caches)
+    }
+
     /// Sends a VM the recording, and has it unpack the toolchains and actions there.
     pub async fn install(&self, workspace: &mut Workspace<'_>, recorded: &Recorded) -> Step<()> {
         self.host.progress.note("putting the recording in a layer");
@@ -88,11 +117,14 @@ impl Builder<'_> {
         let recording = self.load(&recorded.digest)?;
         let make = Command::plain(&format!("mkdir {DIRECTORY}"));
         self.require(workspace, &[make]).await?;
-        self.send(workspace, &store.verified(&recorded.digest)?, INDEX)
+        let open = |digest: &str| File::open(store.verified(digest)?).context("read the recording");
+        let index = format!("{DIRECTORY}/{INDEX}");
+        self.send(workspace, open(&recorded.digest)?, &index)
             .await?;
         let mut sums = format!("{}  {INDEX}\n", recorded.digest);
         for body in BTreeSet::from_iter(recording.exchanges.values().map(|it| &it.body)) {
-            self.send(workspace, &store.verified(body)?, body).await?;
+            self.send(workspace, open(body)?, &format!("{DIRECTORY}/{body}"))
+                .await?;
             sums += &format!("{body}  {body}\n");
         }
         // On their way to a worker, the files have passed through the broker.
@@ -120,15 +152,14 @@ impl Builder<'_> {
         recording.ok_or("it is gone").context("read the recording")
     }
 
-    async fn send(&self, workspace: &mut Workspace<'_>, path: &Path, name: &str) -> Step<()> {
-        let file = File::open(path).context("read the recording")?;
+    /// Puts a file of any size at the guest's path `whole`.
+    pub async fn send(&self, workspace: &mut Workspace<'_>, file: File, whole: &str) -> Step<()> {
         let read = || -> Result<_> {
             let mut piece = Vec::new();
             let read = (&file).take(PIECE).read_to_end(&mut piece);
-            read.map(|_| piece).context("read the recording")
+            read.map(|_| piece).context("read a file for a layer")
         };
-        let whole = format!("{DIRECTORY}/{name}");
-        workspace.vm.put(&whole, &read()?).await?;
+        workspace.vm.put(whole, &read()?).await?;
         loop {
             let piece = read()?;
             if piece.is_empty() {

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use healhost_jobs::revert::Run;
+use super::Run;
 
 /// What starts a failed test's line in pytest, unittest, Go, TAP, Automake, Jest and GoogleTest.
 const TEST_PREFIXES: [&str; 9] = [
@@ -64,6 +64,15 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// For a line of progress.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Outcome::Green => "green",
+            Outcome::Red { .. } => "red",
+            Outcome::Different => "fails differently",
+        }
+    }
+
     /// Fails just as the head does.
     pub const SAME: Outcome = Outcome::Red {
         healed_some: false,
@@ -109,9 +118,13 @@ impl Failure {
         self.tests.iter()
     }
 
-    /// Whether the run said nothing that could tell it from another.
-    pub fn is_silent(&self) -> bool {
-        self.lines.is_empty()
+    /// As [`Failure::compared_with`], for a failed build. The head may have failed in its build too,
+    /// but an exit code is no evidence.
+    pub fn of_build_compared_with(&self, head: &Failure) -> Outcome {
+        match self.lines.is_empty() {
+            true => Outcome::Different,
+            false => self.compared_with(head),
+        }
     }
 
     pub fn compared_with(&self, head: &Failure) -> Outcome {

@@ -1,11 +1,15 @@
-//! Whether the host has the memory and disk for one more heal.
+//! Whether the host has the memory and disk for one more heal, and the room for one more of its VMs.
+
+mod room;
+
+pub use room::{Place, Room};
 
 use healhost_base::fs::Volume;
 use healhost_base::{Context, LockedDir, Result, Store};
 use healhost_config::Config;
 use healhost_sandbox::Machine;
 
-/// The file, in a slot's directory, that holds the memory that its heal may come to use.
+/// The file, in a slot's or a CPU's claim, that has the memory that its holder may come to use.
 const PROMISE: &str = "memory_mib";
 
 /// What is set aside for a heal's own process, when its VMs are on workers.
@@ -38,7 +42,8 @@ pub fn shortage(config: &Config, store: &Store, machine: Machine) -> Result<Opti
         return Ok(Some(why));
     }
     let spare = config.watch.spare_memory_mib.into();
-    Ok(Memory::now(config, store)?.shortage(heal_mib(store, machine), spare))
+    let memory = Memory::now(store, config.watch.concurrent_vms)?;
+    Ok(memory.shortage(heal_mib(store, machine), spare))
 }
 
 /// What a heal takes of this host's memory.
@@ -74,10 +79,10 @@ fn missing_disk(config: &Config, store: &Store, machine: Machine) -> Result<Opti
 /// On a volume smaller than `sandbox.cache_mib`, the caches would otherwise stop heals for good.
 /// They stay if even all of them would not be enough.
 fn evict(config: &Config, store: &Store, mib: u64) -> Result<()> {
-    let caches = healhost_pipeline::sandbox::shrink(config, store, u64::MAX, true)?;
+    let caches = crate::sandbox::shrink(config, store, u64::MAX, true)?;
     let bytes = (mib + 1) << 20;
     if caches.kept_bytes - caches.in_use_bytes >= bytes {
-        healhost_pipeline::sandbox::shrink(config, store, caches.kept_bytes - bytes, false)?;
+        crate::sandbox::shrink(config, store, caches.kept_bytes - bytes, false)?;
     }
     Ok(())
 }
@@ -95,10 +100,13 @@ pub async fn reserve(
     }
     let shortage = shortage(config, store, machine)?;
     if shortage.is_none() {
-        let promise = heal_mib(store, machine).to_string();
-        std::fs::write(slot.path().join(PROMISE), promise).context("reserve memory")?;
+        promise(slot, heal_mib(store, machine))?;
     }
     Ok(shortage)
+}
+
+fn promise(claim: &LockedDir, mib: u64) -> Result<()> {
+    std::fs::write(claim.path().join(PROMISE), mib.to_string()).context("reserve memory")
 }
 
 /// A line of `/proc/meminfo`.
@@ -111,11 +119,14 @@ pub fn memory_mib(name: &str) -> Result<u64> {
 }
 
 impl Memory {
-    fn now(config: &Config, store: &Store) -> Result<Self> {
+    fn now(store: &Store, slots: u32) -> Result<Self> {
         let mut promised = 0;
-        for slot in (0..config.watch.concurrent_vms).map(slot_name) {
-            if let Ok(promise) = std::fs::read_to_string(store.claim_path(&slot).join(PROMISE))
-                && store.is_claimed(&slot)?
+        for claim in (0..slots)
+            .map(slot_name)
+            .chain(room::cpu_names(room::cpus()))
+        {
+            if let Ok(promise) = std::fs::read_to_string(store.claim_path(&claim).join(PROMISE))
+                && store.is_claimed(&claim)?
             {
                 promised += promise.parse().unwrap_or(0);
             }
@@ -127,9 +138,13 @@ impl Memory {
         })
     }
 
-    fn shortage(self, needed: u64, spare: u64) -> Option<String> {
+    fn free(self, spare: u64) -> u64 {
         let unpromised = self.total.saturating_sub(self.promised);
-        let free = unpromised.min(self.available).saturating_sub(spare);
+        unpromised.min(self.available).saturating_sub(spare)
+    }
+
+    fn shortage(self, needed: u64, spare: u64) -> Option<String> {
+        let free = self.free(spare);
         (free < needed).then(|| {
             format!(
                 "a heal needs {needed} MiB of memory, and {free} can be spared \
@@ -176,8 +191,8 @@ mod tests {
             reserve(&config, &store, &slot, machine).await.unwrap(),
             None
         );
-        assert_eq!(Memory::now(&config, &store).unwrap().promised, 514);
+        assert_eq!(Memory::now(&store, 1).unwrap().promised, 514);
         drop(slot);
-        assert_eq!(Memory::now(&config, &store).unwrap().promised, 0);
+        assert_eq!(Memory::now(&store, 1).unwrap().promised, 0);
     }
 }

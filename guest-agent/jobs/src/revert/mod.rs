@@ -1,4 +1,11 @@
-//! The job of the `revert` fixer, and its report.
+//! The job of the `revert` fixer, its report, and the rules of a bisection, which the host and the
+//! guest share.
+
+mod bisect;
+mod failure;
+
+pub use bisect::Bisection;
+pub use failure::{Failure, Outcome};
 
 use healhost_gate::Scripts;
 use serde::{Deserialize, Serialize};
@@ -14,8 +21,14 @@ pub struct Job {
     pub check_timeout_secs: u64,
     /// The time limit of the whole search.
     pub time_limit_secs: u64,
+    /// How much of that the host has used.
+    pub spent_secs: u64,
     /// How many first parents to look back from the head.
     pub max_commits: u32,
+    /// A commit on which CI passed the check.
+    pub last_green: Option<String>,
+    /// Present if the host has searched those commits already.
+    pub bisection: Option<Bisection>,
     /// The patch policy as TOML. Only paths that it classes as source are reversed.
     pub policy: String,
     /// The scripts that the check executes.
@@ -57,6 +70,9 @@ pub struct Report {
     pub doubt: Option<String>,
     /// How many trees the check was tried on.
     pub probes: u32,
+    /// How long the build and the check ran on them.
+    #[serde(default)]
+    pub probes_ms: u64,
     /// The ancestors on which a CI job asked for downloads that its recording lacks.
     #[serde(default)]
     pub unrecorded: Vec<String>,
