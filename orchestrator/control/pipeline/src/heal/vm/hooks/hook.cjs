@@ -107,7 +107,9 @@ function hookVitest(dist) {
     .catch(() => {});
 }
 
-function hookMocha(Runner) {
+function hookMocha(exports) {
+  // Before Mocha 12, the module was the class itself.
+  const Runner = exports.Runner || exports;
   let isRunning = false;
   observe(Runner.prototype, 'run', function () {
     if (isRunning) return;
