@@ -147,7 +147,9 @@ class PytestFilter:
     def pytest_collection_modifyitems(self, items: "list[Any]") -> None:
         def is_wanted(item: "Any") -> bool:
             parts = without_directories(item.nodeid.split("[")[0]).split("::")
-            return any("::".join(parts[: n + 1]) in self.names for n in range(len(parts)))
+            return any(
+                "::".join(parts[: n + 1]) in self.names for n in range(len(parts))
+            )
 
         items[:] = filter(is_wanted, items)
 
