@@ -26,8 +26,9 @@ fn revert_takes_back_only_the_bad_hunk_and_the_ledger_tells_of_it() {
     );
     assert_eq!(ended.each("vms", "start"), ["restore"; 4]);
     assert_eq!(ended.each("vms", "vmm"), [&*vmm(); 4]);
-    let states = "admitted prepare reproduce fix gate verify publish done";
+    let states = "admitted prepare reproduce fix fix gate verify publish done";
     assert_eq!(ended.each("events", "state").join(" "), states);
+    assert_eq!(ended.each("events", "kind")[4], "probes");
 
     assert_eq!(
         host.run(&["show", &ended.field("id")[..5]]).json,

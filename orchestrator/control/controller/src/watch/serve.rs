@@ -1,7 +1,7 @@
 //! What `serve` does: polls the forge, and starts a subprocess for each repository that has work.
 //!
-//! The queue is in the ledger, so it outlives this process. A subprocess is a process of its own, so
-//! that a heal which fails badly takes no other with it.
+//! The queue is in the ledger, so it outlives this process. Each heal has a process of its own, so
+//! that one which fails badly takes no other with it.
 
 use super::poll::{PollLimit, pause};
 use super::survey::Scope;

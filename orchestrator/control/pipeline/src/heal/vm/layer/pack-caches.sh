@@ -7,8 +7,8 @@ shopt -s nullglob
 # Cargo judges sources by their times, so only what it built from a registry's crates is kept.
 cargo_dependencies() {
     local -A is_downloaded is_kept
-    local crate unit file hash
-    for crate in ~/.cargo/registry/src/*/*; do
+    local registry=~/.cargo/registry crate unit file hash
+    for crate in "$registry"/src/*/*; do
         [[ ${crate##*/} =~ ^(.+)-[0-9]+\.[0-9]+\.[0-9]+ ]] && is_downloaded[${BASH_REMATCH[1]}]=1
     done
     # The project may also depend on a release of one of its own crates.
