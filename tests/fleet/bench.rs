@@ -13,13 +13,12 @@ fn simulate<'a>(
     seconds: u64,
 ) -> (Started, Simulation, Fleet<'a>) {
     let repo = Repo::sample(&host.path("repo"));
-    let (patch, tree) = patch_of(host, &repo, "echo new >docs/new.txt");
+    let patch = patch_of(host, &repo, "echo new >docs/new.txt");
     let check = format!("sleep {seconds}");
     let script = Script {
         check: check.clone(),
         duration: Duration::from_secs(seconds),
         status_on_base: 0,
-        tree,
     };
     let mut fleet = Fleet::new(network, host);
     fleet.stop_broker();

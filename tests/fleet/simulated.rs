@@ -27,8 +27,6 @@ pub struct Script {
     pub duration: Duration,
     /// Its exit status on the base. With a patch it is always 0.
     pub status_on_base: i32,
-    /// The patch's tree.
-    pub tree: String,
 }
 
 struct Daemon {
@@ -164,8 +162,10 @@ impl Daemon {
             let reply = match frame {
                 Frame::Message(guest::Request::Exec(exec) | guest::Request::ExecOwn(exec)) => {
                     let mut code = 0;
-                    if exec.argv.last()? == "HEAD^{tree}" {
-                        (output, is_patched) = (format!("{}\n", script.tree), true);
+                    if let [.., reset, _, commit] = &exec.argv[..]
+                        && reset == "reset"
+                    {
+                        (output, is_patched) = (format!("HEAD is now at {commit}\n"), true);
                     } else if *exec.argv.last()? == script.check {
                         self.running_checks.fetch_add(1, Ordering::Relaxed);
                         tokio::time::sleep(script.duration).await;
@@ -193,11 +193,11 @@ impl Daemon {
     }
 }
 
-/// Writes the patch of what `edit` does to `repo`. Returns its path and its tree.
-pub fn patch_of(host: &Host, repo: &crate::harness::Repo, edit: &str) -> (String, String) {
+/// Writes the patch of what `edit` does to `repo`. Returns its path.
+pub fn patch_of(host: &Host, repo: &crate::harness::Repo, edit: &str) -> String {
     let path = host.path("given.patch").display().to_string();
-    let tree = repo.run(&format!(
-        "{edit}; git add -A; git diff --cached >{path}; git write-tree; git reset -q --hard"
+    repo.run(&format!(
+        "{edit}; git add -A; git diff --cached >{path}; git reset -q --hard"
     ));
-    (path, tree)
+    path
 }

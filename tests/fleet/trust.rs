@@ -28,12 +28,11 @@ fn verify_with_liar(status_on_base: i32, more: impl FnOnce(&mut Fleet, &dyn Fn()
     let (network, host) = (Network::enter(), Host::new());
     host.configure("[fleet]\nwait = 3");
     let repo = Repo::sample(&host.path("repo"));
-    let (patch, tree) = patch_of(&host, &repo, BAD_FIX);
+    let patch = patch_of(&host, &repo, BAD_FIX);
     let script = Script {
         check: CHECK.into(),
         duration: Duration::ZERO,
         status_on_base,
-        tree,
     };
     let mut fleet = Fleet::of(network, &host, &["honest"]);
     let simulation = Simulation::new(&host, script);
@@ -58,7 +57,10 @@ fn promise_1_a_patch_that_workers_disagree_on_or_that_only_one_has_seen_is_held(
     verify_with_liar(1, |fleet, verify| {
         let held = verify().expect("needs-human");
         held.because("workers disagree: with the patch, the check passed on liar, but on honest");
-        // It is the same when the honest one goes first.
+        // It is the same when the honest one goes first, and the runs take turns.
+        fleet
+            .controller
+            .configure("vms_per_heal = 1\n[fleet]\nwait = 3");
         fleet
             .worker("honest")
             .host
@@ -118,7 +120,6 @@ fn a_worker_can_neither_read_nor_answer_anothers_job_nor_report_in_its_name() {
         check: CHECK.into(),
         duration: Duration::from_secs(8),
         status_on_base: 0,
-        tree: String::new(),
     };
     let mut fleet = Fleet::new(network, &host);
     let (victim, rogue) = (fleet.enrol("victim", &[]), fleet.enrol("rogue", &[]));
