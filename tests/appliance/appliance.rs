@@ -149,11 +149,7 @@ sync"
 
     /// Makes the repository red, and returns while the fixer of the heal that follows is at work.
     pub fn hold(&mut self, case: &'static str) -> Held {
-        let edit = format!("echo {case} >wanted; git commit -qam {case}; git rev-parse HEAD");
-        let head = self.work.run(&edit);
-        self.forge.push(&self.repo, &self.work.path, "main");
-        let job = Job::failed("test", &format!("FAIL: {case}"));
-        self.forge.run(&self.repo, &head, "main", "push", &[job]);
+        self.turn_red(case);
         let held = self.lab.run(&format!("hold {case}"));
         let (vm, vmm) = held.split_once(' ').unwrap();
         Held {
@@ -163,6 +159,15 @@ sync"
             vmm: vmm.to_owned(),
             events: self.events(),
         }
+    }
+
+    /// Pushes a commit that CI fails.
+    pub fn turn_red(&mut self, case: &str) {
+        let edit = format!("echo {case} >wanted; git commit -qam {case}; git rev-parse HEAD");
+        let head = self.work.run(&edit);
+        self.forge.push(&self.repo, &self.work.path, "main");
+        let job = Job::failed("test", &format!("FAIL: {case}"));
+        self.forge.run(&self.repo, &head, "main", "push", &[job]);
     }
 
     pub fn release(&mut self, held: &Held) {
@@ -176,9 +181,9 @@ sync"
         trail.lines().filter(is_event).map(str::to_owned).collect()
     }
 
-    /// The id of the one offer, once the held heal or the one that replaced it has made it.
-    pub fn offer(&mut self, held: &Held) -> String {
-        self.lab.run(&format!("within 600 has_patch {}", held.case));
+    /// The id of the one offer, once a heal of the case has made it.
+    pub fn offer(&mut self, case: &str) -> String {
+        self.lab.run(&format!("within 600 has_patch {case}"));
         wait_for("an offer", || {
             let offers = self.healhost("offers");
             let offers = offers.as_array().unwrap().iter();
@@ -192,7 +197,7 @@ sync"
     /// `outcome`, there is one new draft, no record is lost, and nothing is left behind.
     #[track_caller]
     pub fn conclude(&mut self, held: &Held, outcome: &str) -> Pull {
-        let (before, id) = (self.forge.pulls(&self.repo).len(), self.offer(held));
+        let (before, id) = (self.forge.pulls(&self.repo).len(), self.offer(held.case));
         assert_eq!(id == held.heal, outcome == "healed", "{id}");
         (self.lab).run(&format!("as {OPERATOR} healhost approve {id}"));
         let pull = wait_for("a draft", || {

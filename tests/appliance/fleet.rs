@@ -22,9 +22,8 @@ within 120 bash -c 'healhost status | grep -q \"^lab  *ready\"'"
         let mut levels = findings.as_array().unwrap().iter().map(|it| &it["level"]);
         assert!(levels.all(|level| level != "failure"), "{findings:#}");
 
-        let held = host.hold("fleet");
-        host.release(&held);
-        let id = host.offer(&held);
+        host.turn_red("fleet");
+        let id = host.offer("fleet");
         host.healhost(&format!("decline {id}"));
         let heal = host.healhost(&format!("show {id}"));
         assert_eq!(heal["outcome"], "needs-human", "{}", heal["reason"]);

@@ -41,7 +41,7 @@ fn a_red_repository_becomes_a_draft_that_only_an_operator_can_approve() {
         the_vmm_is_jailed_and_bounded(host, &held);
         host.release(&held);
 
-        let id = host.offer(&held);
+        let id = host.offer(held.case);
         let refused = format!("useradd outsider; as outsider healhost approve {id}");
         let refused = host.lab.attempt(&refused).expect_status(2);
         assert!(refused.stderr.contains("healhost-operators"), "{refused:?}");
