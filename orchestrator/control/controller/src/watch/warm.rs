@@ -127,11 +127,10 @@ impl Watcher<'_> {
     ) -> Result<bool> {
         let (forge, store) = (self.forge(repo), &self.state.store);
         let is_paused = || self.repo_state(repo).map(|(_, host)| host.pause.is_some());
-        let Some(head) = (if is_paused()? {
-            None
-        } else {
-            default_head(forge, repo).await?
-        }) else {
+        if is_paused()? {
+            return Ok(true);
+        }
+        let Some(head) = default_head(forge, repo).await? else {
             return Ok(true);
         };
         let branch = Branch::new(&repo.name, &head.branch);
@@ -166,18 +165,14 @@ impl Watcher<'_> {
                 };
                 let mut command = config_source.subprocess(store.root(), &["--warm"], &warming)?;
                 let mut running = Running(command.spawn().context("start a subprocess")?);
-                while running
-                    .0
-                    .try_wait()
-                    .context("wait for a subprocess")?
-                    .is_none()
-                {
-                    if is_paused()? {
+                has_worked = loop {
+                    if let Some(status) = running.0.try_wait().context("wait for a subprocess")? {
+                        break status.success();
+                    } else if is_paused()? {
                         return Ok(true);
                     }
                     sleep(POLL_INTERVAL).await;
-                }
-                has_worked = (running.0.wait().await.context("wait for a subprocess")?).success();
+                };
                 let (commit, at) = (warming.commit, Instant::now());
                 tries.insert(
                     key,

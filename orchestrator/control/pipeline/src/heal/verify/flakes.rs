@@ -29,7 +29,7 @@ impl Examination<'_> {
             .expect(RED_RUNS.saturating_sub(red.runs.get()) + more_green_runs);
         let runs = made..green_runs;
         let green = red.green(&self.gated.candidate, Subject::Patch, runs, workers);
-        // Runs at the same time share whatever luck the clock brings, so both kinds must be there.
+        // Runs at the same time share whatever luck the clock brings, so the two kinds are mixed.
         let ((), green) = red.prepared.both(red.confirm(RED_RUNS), green).await?;
         if let Some(doubt) = green.doubt {
             self.findings.doubts.push(doubt);
