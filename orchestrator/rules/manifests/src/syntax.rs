@@ -1,11 +1,11 @@
 //! JSON, TOML and YAML within bounds: as values for lockfiles, and with positions for manifests.
 
+use granit_parser::{Event, Parser};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use toml::de::{DeTable, DeValue};
-use yaml_rust2::parser::{Event, Parser};
 
 pub const MAX_MANIFEST_BYTES: usize = 1 << 20;
 pub const MAX_LOCK_BYTES: usize = 16 << 20;
@@ -44,19 +44,23 @@ pub fn yaml(text: &str) -> Option<Value> {
     let mut open: Vec<(Value, Option<String>)> = Vec::new();
     let mut document = None;
     loop {
-        let value = match parser.next_token().ok()?.0 {
-            Event::StreamEnd => return Some(document.unwrap_or_default()),
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => continue,
-            Event::MappingStart(0, None) if open.len() < MAX_DEPTH => {
+        let event = parser.next()?.ok()?.0;
+        let value = match event {
+            _ if event.anchor_id().is_some() || event.tag().is_some() => return None,
+            Event::StreamEnd { .. } => return Some(document.unwrap_or_default()),
+            Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {
+                continue;
+            }
+            Event::MappingStart { .. } if open.len() < MAX_DEPTH => {
                 open.push((Map::new().into(), None));
                 continue;
             }
-            Event::SequenceStart(0, None) if open.len() < MAX_DEPTH => {
+            Event::SequenceStart { .. } if open.len() < MAX_DEPTH => {
                 open.push((Value::Array(Vec::new()), None));
                 continue;
             }
-            Event::MappingEnd | Event::SequenceEnd => open.pop()?.0,
-            Event::Scalar(text, _, 0, None) if text != "<<" => text.into(),
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => open.pop()?.0,
+            Event::Scalar { value, .. } if value != "<<" => value.into(),
             _ => return None,
         };
         let replaced = match open.last_mut() {

@@ -1,10 +1,11 @@
 //! YAML as a tree whose depth and size are bounded, with aliases counted at their full size.
+//!
+//! The forges take some indentation that the standard forbids, so the parser must too.
 
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::Value;
 use std::collections::HashMap;
 use std::rc::Rc;
-use yaml_rust2::parser::{Event, Parser};
-use yaml_rust2::scanner::TScalarStyle;
 
 const MAX_DEPTH: usize = 32;
 /// The most bytes in a document. A node counts as `NODE_BYTES` plus the length of its text.
@@ -143,7 +144,7 @@ pub(crate) fn parse_two(text: &str) -> Result<(Node, Node), String> {
 }
 
 struct Loader<'a> {
-    parser: Parser<std::str::Chars<'a>>,
+    parser: Parser<'a, StrInput<'a>>,
     /// Each anchor's node, height and weight.
     anchors: HashMap<usize, (Node, usize, usize)>,
     weight: usize,
@@ -167,42 +168,42 @@ impl<'a> Loader<'a> {
     /// The next node and its height, or nothing at the end of a collection.
     fn node(&mut self, depth: usize) -> Result<Option<(Node, usize)>, String> {
         let too_deep = || Err(format!("it is nested over {MAX_DEPTH} deep"));
-        let (event, _) = self
-            .parser
-            .next_token()
-            .map_err(|e| format!("it is not YAML: {e}"))?;
+        let Some(event) = self.parser.next() else {
+            return Ok(None);
+        };
+        let (event, _) = event.map_err(|why| format!("it is not YAML: {why}"))?;
         let before = self.weight;
-        let (node, height, anchor) = match event {
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {
+        let (node, height) = match &event {
+            Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {
                 return self.node(depth);
             }
-            Event::Scalar(text, style, anchor, _) => {
-                self.weight += text.len();
-                (scalar(&text, style), 0, anchor)
+            Event::Scalar { value, style, .. } => {
+                self.weight += value.len();
+                (scalar(value, style), 0)
             }
-            Event::Alias(id) => {
+            Event::Alias { anchor_id, .. } => {
                 let (node, height, weight) =
-                    self.anchors.get(&id).ok_or("an alias holds itself")?;
+                    self.anchors.get(anchor_id).ok_or("an alias holds itself")?;
                 self.weight += weight;
-                (node.clone(), *height, 0)
+                (node.clone(), *height)
             }
-            Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
+            Event::SequenceStart { .. } | Event::MappingStart { .. } if depth == MAX_DEPTH => {
                 return too_deep();
             }
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+            Event::SequenceStart { tag, .. } | Event::MappingStart { tag, .. } => {
                 let mut items = Vec::new();
                 let mut height = 1;
                 while let Some((item, below)) = self.node(depth + 1)? {
                     items.push(item);
                     height = height.max(below + 1);
                 }
-                match event {
-                    Event::SequenceStart(_, Some(tag)) if tag.suffix == "reference" => {
-                        let path = Node::List(items.into());
-                        (Node::map([(REFERENCE_KEY, path)]), height + 1, anchor)
-                    }
-                    Event::SequenceStart(..) => (Node::List(items.into()), height, anchor),
-                    _ => (mapping(&items), height, anchor),
+                if matches!(event, Event::MappingStart { .. }) {
+                    (mapping(&items), height)
+                } else if tag.as_ref().is_some_and(|tag| tag.suffix() == "reference") {
+                    let path = Node::List(items.into());
+                    (Node::map([(REFERENCE_KEY, path)]), height + 1)
+                } else {
+                    (Node::List(items.into()), height)
                 }
             }
             _ => return Ok(None),
@@ -213,19 +214,20 @@ impl<'a> Loader<'a> {
         } else if height > MAX_DEPTH {
             return too_deep();
         }
-        self.anchors
-            .insert(anchor, (node.clone(), height, self.weight - before));
+        if let Some(anchor) = event.anchor_id() {
+            (self.anchors).insert(anchor, (node.clone(), height, self.weight - before));
+        }
         Ok(Some((node, height)))
     }
 }
 
-fn scalar(text: &str, style: TScalarStyle) -> Node {
-    match (style, text) {
-        (TScalarStyle::Plain, "" | "~" | "null") => Node::Null,
-        (TScalarStyle::Plain, "true" | "True" | "TRUE") => Node::Bool(true),
-        (TScalarStyle::Plain, "false" | "False" | "FALSE") => Node::Bool(false),
-        (TScalarStyle::Plain, _) => number(text).unwrap_or_else(|| text.into()),
-        _ => text.into(),
+fn scalar(text: &str, style: &ScalarStyle) -> Node {
+    match text {
+        _ if !matches!(style, ScalarStyle::Plain { .. }) => text.into(),
+        "" | "~" | "null" => Node::Null,
+        "true" | "True" | "TRUE" => Node::Bool(true),
+        "false" | "False" | "FALSE" => Node::Bool(false),
+        _ => number(text).unwrap_or_else(|| text.into()),
     }
 }
 

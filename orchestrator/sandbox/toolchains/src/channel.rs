@@ -1,9 +1,9 @@
 //! The conda channel that this host is set up to use.
 
+use granit_parser::Parser;
 use rattler_conda_types::ChannelConfig;
 use std::env;
 use std::path::PathBuf;
-use yaml_rust2::YamlLoader;
 
 const NAME: &str = "conda-forge";
 
@@ -13,8 +13,11 @@ pub fn host_channel() -> String {
     let home = env::home_dir().unwrap_or_default();
     let files = [home.join(".condarc"), "/etc/conda/.condarc".into()];
     let configured = |file: &PathBuf| {
-        let documents = YamlLoader::load_from_str(&std::fs::read_to_string(file).ok()?).ok()?;
-        Some(documents.first()?["channel_alias"].as_str()?.to_owned())
+        let text = std::fs::read_to_string(file).ok()?;
+        let events = Parser::new_from_str(&text).map_while(Result::ok);
+        let mut scalars = events.map(|(event, _)| Some(event.scalar()?.0.to_owned()));
+        scalars.find(|it| it.as_deref() == Some("channel_alias"))?;
+        scalars.next()?.filter(|url| url.contains("://"))
     };
     let default = || ChannelConfig::default_with_root_dir("/".into()).channel_alias;
     let server = (env::var("CONDA_CHANNEL_ALIAS").ok())

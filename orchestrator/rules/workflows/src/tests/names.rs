@@ -96,3 +96,22 @@ fn a_matrix_is_that_of_the_event_that_started_the_run() {
         "t (pull_request)"
     );
 }
+
+#[test]
+fn indentation_that_only_the_forges_take_is_read() {
+    let text = "on: push
+jobs:
+  test:
+    name:\t'Unit
+    tests'
+    strategy:
+      matrix:
+        v: [
+          1,
+        ]
+";
+    assert_eq!(
+        find_in(&catalogue(&[(CI, text)]), "Unit tests (1)").name(),
+        "Unit tests (1)"
+    );
+}
