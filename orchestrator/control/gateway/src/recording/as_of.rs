@@ -40,6 +40,8 @@ impl Filter {
         if wants_html {
             let dated = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
             (request.headers).insert(ACCEPT, HeaderValue::from_static(dated));
+            // Some mirrors go by this, and would give an old pip the old form all the same.
+            (request.headers).insert(USER_AGENT, HeaderValue::from_static("healhost"));
         } else if accept.contains(NPM_SHORT) {
             (request.headers).insert(ACCEPT, HeaderValue::from_static("application/json"));
         }
@@ -165,4 +167,20 @@ fn python_page(files: &[Value]) -> String {
         }
     };
     page.into_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_mirror_can_tell_that_a_request_for_the_dated_index_is_an_old_pips() {
+        let mut request = DownloadRequest::get("https://index.test/simple/attrs/").unwrap();
+        for (name, value) in [(ACCEPT, "text/html"), (USER_AGENT, "pip/22.0.4")] {
+            (request.headers).insert(name, HeaderValue::from_static(value));
+        }
+        Filter::new(&mut request, Timestamp::MAX);
+        assert!(header(&request.headers, &ACCEPT).starts_with(PYTHON_JSON));
+        assert!(!header(&request.headers, &USER_AGENT).contains("pip"));
+    }
 }
