@@ -11,6 +11,9 @@ pub const DIRECTORY: &str = "/work/.healhost/recording";
 pub const INDEX: &str = "index.json";
 /// The origin of the gateway's own services. No real host can have this name.
 pub const SERVICES: &str = "http://healhost.invalid";
+/// The header of an answer that says its host is not allowed. Such a host still has an address if
+/// it has a git mirror.
+pub const NOT_ALLOWED: &str = "healhost-not-allowed";
 /// The request headers that choose between answers.
 pub const VARYING: [&str; 2] = ["accept", "git-protocol"];
 

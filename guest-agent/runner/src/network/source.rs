@@ -102,7 +102,9 @@ impl Source {
         let reply = self.find(&head, body, via).await;
         let url = head.uri.to_string();
         let url = url.split('?').next().unwrap_or_default();
+        let is_denied = (reply.iter()).any(|it| it.headers().contains_key(recording::NOT_ALLOWED));
         match reply.as_ref().map(|reply| reply.status()) {
+            _ if is_denied => note(&mut self.notes().denied, head.uri.host().unwrap_or(url)),
             Some(status) if recording::is_lasting(status.as_u16()) => {
                 if status.is_client_error() {
                     self.notes().refused = Some(url.to_owned());

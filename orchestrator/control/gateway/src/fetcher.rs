@@ -11,6 +11,7 @@ use crate::state::State;
 use crate::upstream::Upstream;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
+use healhost_jobs::recording::NOT_ALLOWED;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use hyper::body::Frame;
@@ -179,5 +180,9 @@ pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Byt
 
 pub fn refusal_reply(refusal: &Refusal) -> Reply {
     let text = format!("healhost's package gateway did not serve this: {refusal}\n");
-    reply(refusal.status(), "text/plain; charset=utf-8", text)
+    let mut reply = reply(refusal.status(), "text/plain; charset=utf-8", text);
+    if matches!(refusal, Refusal::Unlisted(_)) {
+        (reply.headers_mut()).insert(NOT_ALLOWED, HeaderValue::from_static("1"));
+    }
+    reply
 }

@@ -28,7 +28,8 @@ use tokio::sync::OnceCell;
 /// copy or "not modified", which would not serve the same request in another run.
 const SENT: [&str; 4] = ["accept", "content-type", "git-protocol", "user-agent"];
 /// The others would invite caching or partial requests.
-const KEPT: [&str; 7] = [
+const KEPT: [&str; 8] = [
+    recording::NOT_ALLOWED,
     "content-disposition",
     "content-encoding",
     "content-type",
