@@ -2,6 +2,7 @@
 
 mod artifacts;
 pub mod checkout;
+mod linters;
 mod setup;
 mod version_files;
 
@@ -37,6 +38,11 @@ pub fn run(kind: &str, reference: &str) -> Result<()> {
         BuiltIn::Uv => setup::uv(reference),
         BuiltIn::Pnpm => setup::pnpm(),
         BuiltIn::Poetry => setup::poetry(),
+        BuiltIn::Pdm => setup::pdm(),
+        BuiltIn::Bun => setup::bun(),
+        BuiltIn::Biome => linters::biome(),
+        BuiltIn::Ruff => linters::ruff(reference),
+        BuiltIn::Clippy => linters::clippy(),
         BuiltIn::Nothing => Ok(()),
     }
 }

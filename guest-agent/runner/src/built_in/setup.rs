@@ -1,6 +1,6 @@
 //! The set-up actions. Each takes the inputs that choose a version, and ignores those for caches.
 
-use super::version_files::version_in;
+use super::version_files::version_from;
 use crate::process::{exec, output};
 use crate::toolchain;
 use crate::tools::rustup::{self, Choice};
@@ -9,14 +9,15 @@ use crate::workflow_files::{add_path, input, is_on, set_output, set_variable};
 use healhost_base::{Context, Error, Result};
 use healhost_jobs::recording::Toolchain;
 use healhost_protocol::layout::HOME;
+use std::env;
 use std::process::Command;
-use std::{env, fs};
 
 pub fn python() -> Result<()> {
     let Some(python) = set_up("python", &[".python-version"])? else {
         return Ok(());
     };
-    for name in ["pythonLocation", "Python_ROOT_DIR", "Python3_ROOT_DIR"] {
+    let names = ["pythonLocation", "Python_ROOT_DIR", "Python3_ROOT_DIR"];
+    for name in names.iter().filter(|_| updates_environment()) {
         set_variable(name, &python.prefix)?;
     }
     set_output("python-path", format!("{}/bin/python", python.prefix))
@@ -126,14 +127,7 @@ pub fn uv(reference: &str) -> Result<()> {
 
 pub fn pnpm() -> Result<()> {
     let manifest = input("package_json_file").unwrap_or_else(|| "package.json".to_owned());
-    let declared = || {
-        let text = fs::read_to_string(manifest).ok()?;
-        let package: serde_json::Value =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
-        let version = package["packageManager"].as_str()?.strip_prefix("pnpm@")?;
-        Some(version.split('+').next()?.to_owned())
-    };
-    let version = input("version").or_else(declared);
+    let version = input("version").or_else(|| version_from(&manifest, "pnpm"));
     let programs = packages::from_npm("pnpm", version.as_deref().unwrap_or("latest"))?;
     add_path(&programs)?;
     set_variable("PNPM_HOME", &programs)?;
@@ -155,10 +149,24 @@ pub fn poetry() -> Result<()> {
     set_variable("VENV", ".venv/bin/activate")
 }
 
+pub fn pdm() -> Result<()> {
+    python()?;
+    add_path(packages::from_pypi("pdm", input("version").as_deref())?)
+}
+
+pub fn bun() -> Result<()> {
+    let file = input("bun-version-file").unwrap_or_else(|| "package.json".to_owned());
+    let version = input("bun-version").or_else(|| version_from(&file, "bun"));
+    add_path(packages::from_npm(
+        "bun",
+        version.as_deref().unwrap_or("latest"),
+    )?)
+}
+
 /// Puts each version that the step names on `PATH`, and returns the last, which comes first there.
 /// With no version, the job keeps the one that it has.
 fn set_up(name: &str, usual_files: &[&str]) -> Result<Option<Toolchain>> {
-    let read = |file: &str| version_in(file, &fs::read_to_string(file).ok()?, name);
+    let read = |file: &str| version_from(file, name);
     let given = input(&format!("{name}-version")).filter(|version| version != "default");
     let (given, file) = match given {
         Some(file) if usual_files.contains(&&*file) => (None, Some(file)),
@@ -177,11 +185,18 @@ fn set_up(name: &str, usual_files: &[&str]) -> Result<Option<Toolchain>> {
         let version = version.trim().trim_start_matches("ruby-");
         let toolchain = toolchain::provide(name, version)?;
         announce(&toolchain);
-        add_path(format!("{}/bin", toolchain.prefix))?;
+        if updates_environment() {
+            add_path(format!("{}/bin", toolchain.prefix))?;
+        }
         set_output(&format!("{name}-version"), &toolchain.version)?;
         last = Some(toolchain);
     }
     Ok(last)
+}
+
+/// An action turns this off to get a Python of its own, and leave the job's as it is.
+fn updates_environment() -> bool {
+    input("update-environment").is_none() || is_on("update-environment")
 }
 
 fn announce(Toolchain { name, version, .. }: &Toolchain) {

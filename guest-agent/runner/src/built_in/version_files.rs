@@ -2,8 +2,12 @@
 
 use serde_json::Value;
 
-/// The range of versions that the file `name` gives `toolchain`.
-pub fn version_in(name: &str, text: &str, toolchain: &str) -> Option<String> {
+/// The range of versions that the file at `path` gives `toolchain`.
+pub fn version_from(path: &str, toolchain: &str) -> Option<String> {
+    version_in(path, &std::fs::read_to_string(path).ok()?, toolchain)
+}
+
+fn version_in(name: &str, text: &str, toolchain: &str) -> Option<String> {
     let text = text.trim_start_matches('\u{feff}');
     let lines = text.lines().filter_map(|line| line.split('#').next());
     let mut lines = lines.map(str::trim).filter(|line| !line.is_empty());
@@ -15,6 +19,11 @@ pub fn version_in(name: &str, text: &str, toolchain: &str) -> Option<String> {
         (places.iter()).find_map(|place| Some(document.pointer(place)?.as_str()?.to_owned()))
     };
     let version = match name.rsplit('/').next()? {
+        "package.json" if toolchain != "node" => {
+            let manager = at(serde_json::from_str(text).ok()?, &["/packageManager"])?;
+            let version = manager.strip_prefix(toolchain)?.strip_prefix('@')?;
+            return Some(version.split('+').next()?.to_owned());
+        }
         "package.json" => {
             let places = [
                 "/volta/node",
@@ -86,6 +95,12 @@ mod tests {
                 "[project]\nrequires-python = '>=3.9'\n",
                 "python",
                 ">=3.9",
+            ),
+            (
+                "package.json",
+                r#"{"packageManager": "pnpm@9.1.0+sha1.0"}"#,
+                "pnpm",
+                "9.1.0",
             ),
             ("mise.toml", "[tools]\nnode = '22'\n", "node", "22"),
         ] {

@@ -20,12 +20,7 @@ pub fn from_npm(name: &str, version: &str) -> Result<PathBuf> {
 
 /// Returns the directory of its programs. They run on the first Python on `PATH`.
 pub fn from_pypi(name: &str, version: Option<&str>) -> Result<PathBuf> {
-    let version = version.map(|it| it.trim_start_matches('v').replace(".x", ".*"));
-    let requirement = match version.filter(|version| !version.starts_with("latest")) {
-        Some(range) if range.starts_with(['<', '>', '=', '~', '!']) => format!("{name}{range}"),
-        Some(version) => format!("{name}=={version}"),
-        None => name.to_owned(),
-    };
+    let requirement = format!("{name}{}", specifier(version.unwrap_or("latest")));
     install(&requirement, |prefix| {
         let environment = prefix.join("environment");
         let python = |arguments: &[&str]| {
@@ -45,6 +40,25 @@ pub fn from_pypi(name: &str, version: Option<&str>) -> Result<PathBuf> {
     })
 }
 
+/// What pip takes for a version or a range, which may be written in npm's or Poetry's way.
+fn specifier(version: &str) -> String {
+    let version = version.trim_start_matches('v').replace(".x", ".*");
+    let within = |least: &str, fixed_parts: usize| {
+        let line = Vec::from_iter(least.split('.').take(fixed_parts)).join(".");
+        format!(">={least},=={line}.*")
+    };
+    match version.split_at_checked(1) {
+        _ if version.starts_with("latest") || version == "*" => String::new(),
+        Some(("^", least)) => within(
+            least,
+            1 + least.split('.').take_while(|it| *it == "0").count(),
+        ),
+        Some(("~", least)) if !least.starts_with('=') => within(least, 2),
+        Some(("<" | ">" | "=" | "~" | "!", _)) => version,
+        _ => format!("=={version}"),
+    }
+}
+
 fn install(package: &str, into: impl FnOnce(&Path) -> Result<String>) -> Result<PathBuf> {
     let prefix = Path::new(DIRECTORY).join(&sha256(package.as_bytes())[..16]);
     let mark = prefix.join("complete");
@@ -54,4 +68,22 @@ fn install(package: &str, into: impl FnOnce(&Path) -> Result<String>) -> Result<
         fs::write(mark, "").context("mark a package")?;
     }
     Ok(prefix.join("bin"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_range_means_the_same_to_pip() {
+        for (version, specifier) in [
+            ("latest", ""),
+            ("v1.2.3", "==1.2.3"),
+            ("0.4.x", "==0.4.*"),
+            ("^0.3", ">=0.3,==0.3.*"),
+            ("^1.2.3", ">=1.2.3,==1.*"),
+            ("~0.4.1", ">=0.4.1,==0.4.*"),
+            ("~=0.4", "~=0.4"),
+        ] {
+            assert_eq!(super::specifier(version), specifier);
+        }
+    }
 }

@@ -4,7 +4,7 @@ use super::{old_cargo, path_with};
 use crate::act::SCRATCH;
 use crate::process::{exec, write};
 use crate::toolchain;
-use healhost_base::Result;
+use healhost_base::{Error, Result};
 use healhost_jobs::recording::Toolchain;
 use std::ffi::OsString;
 use std::process::Command;
@@ -114,7 +114,16 @@ pub fn run(arguments: &[OsString]) -> Result<u8> {
         }
         ["show", ..] | ["default"] | ["toolchain", "list"] => println!("{name}-{HOST} (default)"),
         [] => println!("rustup 1.28.0 (healhost)"),
-        _ => {}
+        // Every toolchain has its components, and no setting of rustup's matters here.
+        [
+            "component" | "set" | "self" | "check" | "target" | "override" | "uninstall",
+            ..,
+        ]
+        | ["toolchain", "remove" | "uninstall", ..] => {}
+        _ => {
+            let why = format!("healhost's rustup cannot `{}`", words.join(" "));
+            return Err(Error::Declined(why));
+        }
     }
     Ok(0)
 }

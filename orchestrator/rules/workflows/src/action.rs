@@ -91,6 +91,12 @@ pub enum BuiltIn {
     Uv,
     Pnpm,
     Poetry,
+    Pdm,
+    Bun,
+    Biome,
+    /// These two run their linter.
+    Ruff,
+    Clippy,
     Nothing,
 }
 
@@ -100,7 +106,7 @@ impl BuiltIn {
     }
 }
 
-const BUILT_IN: [(BuiltIn, &[&str]); 17] = [
+const BUILT_IN: &[(BuiltIn, &[&str])] = &[
     (BuiltIn::Checkout, &["actions/checkout"]),
     (BuiltIn::UploadArtifact, &["actions/upload-artifact"]),
     (BuiltIn::DownloadArtifact, &["actions/download-artifact"]),
@@ -139,6 +145,11 @@ const BUILT_IN: [(BuiltIn, &[&str]); 17] = [
     (BuiltIn::CodeClimate, &["paambaati/codeclimate-action"]),
     (BuiltIn::Goveralls, &["shogo82148/actions-goveralls"]),
     (BuiltIn::Pnpm, &["pnpm/action-setup"]),
+    (BuiltIn::Pdm, &["pdm-project/setup-pdm"]),
+    (BuiltIn::Bun, &["oven-sh/setup-bun"]),
+    (BuiltIn::Biome, &["biomejs/setup-biome"]),
+    (BuiltIn::Ruff, &["astral-sh/ruff-action"]),
+    (BuiltIn::Clippy, &["actions-rs/clippy-check"]),
     (
         BuiltIn::Poetry,
         &[
