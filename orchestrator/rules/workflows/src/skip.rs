@@ -40,11 +40,17 @@ const SCANS: [&str; 3] = [
     "github/codeql-action/analyze@",
     "ossf/scorecard-action@",
 ];
+const PUBLISHERS: [&str; 2] = ["actions/deploy-pages@", "pypa/gh-action-pypi-publish@"];
 const UPLOADERS: &[&str] = &["codecov", "coveralls", "goveralls"];
 
 static SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\$\{\{[^}]{0,200}?(?-u:\b)secrets(?:\.|\[')([A-Za-z0-9_]+)( *\|\|)?";
     Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The last is a free-threaded Python.
+static OTHER_IMPLEMENTATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(pypy|graalpy|jruby|truffleruby|3\.[0-9.]+t)").expect("the pattern is valid")
 });
 
 impl ActionsJob {
@@ -78,10 +84,19 @@ impl Level {
             .map(|step| step.get("uses").text().to_lowercase());
         let actions: Vec<_> = actions.collect();
         let is_scan = |action: &String| SCANS.iter().any(|it| action.starts_with(it));
-        if is_named_for_publishing(&names) {
+        // With a condition, publishing may be the last step of a job that tests.
+        let always_publishes = steps.iter().zip(&actions).any(|(step, action)| {
+            let is_publisher = PUBLISHERS.iter().any(|it| action.starts_with(it));
+            is_publisher && step.find("if").is_none() && !self.may_fail(step)
+        });
+        if is_named_for_publishing(&names) || always_publishes {
             Some("it deploys, releases or publishes".to_owned())
         } else if let Some(reason) = self.wrong_machine() {
             Some(reason)
+        } else if let Some(version) = steps.iter().find_map(|it| self.other_implementation(it)) {
+            Some(format!(
+                "it needs {version}, which healhost does not provide"
+            ))
         } else if has_no_code && job.find("needs").is_some() {
             Some("it only follows other jobs, and checks out no code".to_owned())
         } else if has_no_code && !steps.is_empty() && actions.iter().all(|it| !it.is_empty()) {
@@ -97,6 +112,22 @@ impl Level {
     pub(crate) fn wrong_machine(&self) -> Option<String> {
         let runner = self.scope.resolve(&self.job().get("runs-on"));
         wrong_machine(&runner.scalars())
+    }
+
+    pub(crate) fn may_fail(&self, step: &Node) -> bool {
+        self.scope.resolve(&step.get("continue-on-error")) == Node::Bool(true)
+    }
+
+    /// A version that `step` sets up, and that is not of the language's usual interpreter.
+    fn other_implementation(&self, step: &Node) -> Option<String> {
+        let input = match BuiltIn::of(step).filter(|_| !self.may_fail(step))? {
+            BuiltIn::Python | BuiltIn::Uv | BuiltIn::Pdm => "python-version",
+            BuiltIn::Ruby => "ruby-version",
+            _ => return None,
+        };
+        let versions = self.scope.text_or(&step.get("with").get(input), "");
+        let mut versions = versions.split_whitespace();
+        (versions.find(|it| OTHER_IMPLEMENTATION.is_match(it))).map(str::to_owned)
     }
 
     /// The first secret that its work depends on. A step that tests for its secret, or has a

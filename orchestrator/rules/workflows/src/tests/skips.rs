@@ -11,6 +11,14 @@ fn reason(keys: &str) -> String {
 fn a_job_that_cannot_run_here_says_why() {
     for (keys, why) in [
         ("name: Publish to the index", "publishes"),
+        (
+            "steps: [{run: a}, {uses: pypa/gh-action-pypi-publish@v1}]",
+            "publishes",
+        ),
+        (
+            "steps: [{run: a}, {uses: actions/setup-python@v5, with: {python-version: 3.13t}}]",
+            "needs 3.13t",
+        ),
         ("runs-on: [self-hosted, gpu]", "needs a GPU"),
         ("runs-on: ubuntu-24.04-arm", "not on x86-64 Linux"),
         ("env: {KEY: '${{ secrets.API_KEY }}'}", "secret API_KEY"),
@@ -44,9 +52,18 @@ fn a_secret_that_the_work_does_not_need_skips_nothing() {
         "steps: [{if: github.event_name == 'release', run: 'a ${{ secrets.B }}'}]",
         "env: {KEY: '${{ secrets.KEY }}'}, steps: [{if: env.KEY != '', run: a}]",
         "steps: [{run: python secrets.py}]",
+        "steps: [{run: a}, {continue-on-error: true, uses: pypa/gh-action-pypi-publish@v1}]",
+        "steps: [{run: a}, {if: inputs.go, uses: pypa/gh-action-pypi-publish@v1}]",
     ] {
         assert_eq!(reason(keys), "", "{keys}");
     }
+}
+
+#[test]
+fn a_jobs_id_passes_over_a_leg_whose_interpreter_is_not_provided() {
+    let job = "job: {strategy: {matrix: {v: [pypy-3.11, '3.12']}}, steps: [{run: a},
+        {uses: actions/setup-python@v5, with: {python-version: '${{ matrix.v }}'}}]}";
+    assert_eq!(find(job, "job").name(), "job (3.12)");
 }
 
 #[test]
