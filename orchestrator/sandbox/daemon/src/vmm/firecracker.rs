@@ -29,7 +29,8 @@ use tokio::net::UnixStream;
 
 const API_SOCKET: &str = "api.sock";
 const AGENT_SOCKET: &str = "agent.sock";
-const MAX_PAUSE: Duration = Duration::from_millis(20);
+/// With many starts at once, quicker polls would take the CPU from the VMMs that they wait for.
+const MAX_PAUSE: Duration = Duration::from_millis(250);
 /// Bytes a second: enough for a kernel's panic. Firecracker drops the rest.
 const CONSOLE_RATE: u64 = 64 << 10;
 
