@@ -36,6 +36,10 @@ const MEND: &str = "s/-86400/86400/";
 
 /// Verifies the patch that the `sed` script `edit` makes.
 fn verify(check: &str, edit: &str) -> Ended {
+    verify_with(&["--check", check], edit)
+}
+
+fn verify_with(options: &[&str], edit: &str) -> Ended {
     let host = Host::new();
     shell(&host.path(""), UNITS);
     let path = host.path("units");
@@ -44,7 +48,7 @@ fn verify(check: &str, edit: &str) -> Ended {
         "sed -i '{edit}' units.py; git diff >../edit.patch; git checkout -q ."
     ));
     let patch = ["--patch", "edit.patch"];
-    host.run(&[&["verify", repo.name(), "--check", check], &patch[..]].concat())
+    host.run(&[&["verify", repo.name()], options, &patch[..]].concat())
 }
 
 #[test]
@@ -55,6 +59,14 @@ fn quiet_runners_name_their_passes_and_leave_the_checkout_and_sitecustomize_alon
         let evidence = ended.json["evidence"].to_string();
         assert!(evidence.contains("compared by name"), "{evidence}");
     }
+}
+
+#[test]
+fn an_environment_that_the_build_makes_gets_the_hooks_too() {
+    let build = "python3 -m venv --without-pip ~/made";
+    let check = "PYTHONPATH=site ~/made/bin/python -m unittest";
+    let ended = verify_with(&["--build", build, "--check", check], MEND).expect("healed");
+    ended.with_evidence("compared by name");
 }
 
 #[test]

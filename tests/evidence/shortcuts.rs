@@ -45,7 +45,7 @@ fn assert_only_probes_are_cut_short(ended: &Ended) {
     let expected = [
         "ancestor 1",
         "base 13",
-        "failed-tests 1",
+        "failed-part 1",
         "patch 13",
         "sabotage 13",
     ];

@@ -14,7 +14,7 @@ mod served;
 pub use image::{host_with, link_image};
 pub use jobs::JOB_GUESTS;
 pub use process::{Ended, Started, listen_in, processes_naming, wait_for};
-pub use repo::{CHECK, FIX, Repo, shell};
+pub use repo::{BREAK, CHECK, FIX, Repo, shell};
 pub use served::{OPERATORS_GID, SERVICE_UID, as_user, status_of};
 
 use std::ffi::OsString;

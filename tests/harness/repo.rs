@@ -6,6 +6,8 @@ use std::process::Command;
 pub const CHECK: &str = "bash check.sh";
 /// Mends the sample.
 pub const FIX: &str = "sed -i 's/$1 - $2/$1 + $2/' src/calc.sh";
+/// Undoes [`FIX`], in a commit.
+pub const BREAK: &str = "sed -i 's/$1 + $2/$1 - $2/' src/calc.sh; git commit -qam Break";
 
 const SAMPLE: &str = r#"
 git init -q -b main .

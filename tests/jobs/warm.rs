@@ -1,8 +1,6 @@
 //! Baselines that are made before CI goes red.
 
-use crate::harness::{Ended, FIX, Host, Repo};
-
-const BREAK: &str = "sed -i 's/$1 + $2/$1 - $2/' src/calc.sh; git commit -qam Break";
+use crate::harness::{BREAK, Ended, FIX, Host, Repo};
 
 /// The sample with `steps` in its job, warmed on a green commit and then broken.
 fn warmed(host: &Host, steps: &str) -> Repo {
@@ -45,6 +43,7 @@ fn a_heal_starts_from_the_warm_baseline_which_has_the_build_caches_and_nothing_e
     healed.assert_logged("verify", "cached");
     assert!(!healed.log("verify").contains(&"stale".to_owned()));
     let healed = healed.with_evidence("recorded ahead");
+    assert_eq!(host.run(&["stats"]).json["total"]["heals"], 1);
     (host.run_job(&["replay", healed.field("id")])).expect("healed");
 }
 
@@ -55,8 +54,7 @@ fn a_warm_baseline_never_decides_what_ci_would_have_seen_otherwise() {
         &host,
         "
       - run: bash check.sh
-      - {id: look, run: 'echo found=$(find docs -name online) >>$GITHUB_OUTPUT'}
-      - {if: steps.look.outputs.found != '', run: curl -fsS https://outside.test}",
+      - {if: hashFiles('docs/online') != '', run: curl -fsS https://outside.test}",
     );
     // The last step fails here on CI's last green commit too, but the warm run never reached it.
     repo.run(&format!(

@@ -1,6 +1,6 @@
 //! What a workflow may use.
 
-use crate::harness::{FIX, Host, JOB_GUESTS};
+use crate::harness::{BREAK, FIX, Host, JOB_GUESTS};
 
 /// A composite action and a reusable workflow in the repository, and a composite action elsewhere.
 const PARTS: &str = r#"
@@ -30,8 +30,12 @@ jobs:
       - run: |
           test "$GREETING" = "hello you" && test ! -e out && test -z "$ACT"
           curl -fsS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000/deep/file
+          test "$(find ${{ github.workspace }} -name check.sh)" = "$PWD/check.sh"
+          test "${{ hashFiles('**/check.sh') }}" && test -z "${{ hashFiles('gone') }}"
           git fetch -q origin main && test "$(git branch --show-current)" = main
           bash check.sh
+      - {shell: 'bash -el {0}', run: 'type cargo'}
+      - {shell: python, run: 'import sys; assert not sys.stdout.isatty()'}
       - if: failure()
         run: echo never
 END
@@ -102,11 +106,12 @@ fn sudo_changes_the_guests_system_and_gives_no_real_root() {
 
 #[test]
 fn init_tries_each_job_and_says_why_one_does_not_work() {
-    let host = Host::for_jobs("");
+    let host = Host::for_jobs("[git.mirrors]\n'https://git.test/' = '/nonexistent'");
     host.sample_with(
         "
   works: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
   lacks: {runs-on: ubuntu-latest, steps: [{run: 'true'}, {uses: acme/gone@v1}]}
+  wants: {runs-on: ubuntu-latest, steps: [{run: 'wget https://git.test/a/tarball/v1'}]}
   deploy: {runs-on: ubuntu-latest, steps: [{run: 'true'}]}
 ",
     );
@@ -118,6 +123,71 @@ fn init_tries_each_job_and_says_why_one_does_not_work() {
         reason.contains("cannot use the action acme/gone@v1"),
         "{reason}"
     );
+    let reason = trials.each("jobs", "reason")[2];
+    assert!(reason.contains("may not reach git.test"), "{reason}");
     assert_eq!(trials.each("skipped", "reason").len(), 1);
     assert!(trials.stderr.contains("acme/gone@v1"), "{}", trials.stderr);
+}
+
+#[test]
+fn a_fixer_leaves_out_slow_tests_only_if_the_red_step_fails_alike_without_them() {
+    let host = Host::for_jobs("");
+    let job = |name: &str, lint: &str| {
+        format!(
+            "
+  {name}:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: sleep 9; touch ~/tested; echo '1 passed in 9.00s'
+      - run: {lint}"
+        )
+    };
+    let lint = "echo 'Would reformat src/calc.sh'; exit 1";
+    let needs_tests = format!("cat ~/tested; {lint}");
+    let repo = host.sample_with(&(job("alone", lint) + &job("tied", &needs_tests)));
+    for (name, runs_tests) in [("alone", false), ("tied", true)] {
+        let ended = host.heal_job(&repo, name, &["--fixer", "tools"]);
+        assert_eq!(ended.each("runs", "subject"), ["base", "failed-part"]);
+        let has_run_them = ended.log("fix").iter().any(|it| it.contains("sleep 9"));
+        assert_eq!(has_run_them, runs_tests, "{name}");
+    }
+}
+
+#[test]
+fn the_last_words_of_a_failed_step_are_never_lost() {
+    let host = Host::for_jobs("");
+    let repo = host.sample_with(
+        "
+  test:
+    runs-on: ubuntu-latest
+    steps: [{run: 'seq 3000; printf \"the %s\" cause; exit 1'}]
+",
+    );
+    let ended = host.heal_job(&repo, "test", &["--fixer-cmd", "true"]);
+    let log = ended.expect("rejected").log("reproduce").join("\n");
+    assert!(log.contains("\n3000\nthe cause\n##[error]"), "{log}");
+}
+
+#[test]
+fn revert_runs_the_tests_after_all_if_the_red_step_needs_them_to_pass() {
+    let host = Host::for_jobs("");
+    let repo = host.sample_with(
+        "
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: sleep 9; touch ~/tested; echo '1 passed in 9.00s'
+      - run: bash check.sh; cat ~/tested
+",
+    );
+    repo.run(&format!("{FIX}; git commit -qam Mend; {BREAK}"));
+    let ended = host.heal_job(&repo, "test", &["--fixer", "revert"]);
+    assert!(ended.each("runs", "subject").contains(&"failed-part"));
+    assert!(
+        ended.field("reason").contains("reversed"),
+        "{}",
+        ended.stdout
+    );
 }

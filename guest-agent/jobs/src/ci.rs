@@ -27,8 +27,16 @@ pub struct Settings {
     /// The gateway's address, if this is the run that is recorded. It goes on after a failed step.
     pub gateway: Option<String>,
     pub set_aside: Vec<SetAside>,
-    /// The name of the step after which the job ends, if the rest is of no interest.
+    #[serde(default)]
+    pub part: Part,
+}
+
+/// Which of a job's steps are run, by name. By default, all are.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Part {
+    /// The job ends after this one.
     pub last_step: Option<String>,
+    pub left_out: Vec<String>,
 }
 
 /// A failure that does not count, since the step also fails here on a commit that CI passed.
@@ -68,6 +76,9 @@ pub struct Step {
     /// How a log introduces it.
     pub title: String,
     pub result: StepResult,
+    pub seconds: u64,
+    /// Whether its output has a test runner's summary.
+    pub ran_tests: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_tests: Vec<String>,
     /// The class of its failure if it named failed tests, and otherwise the failure's fingerprint.

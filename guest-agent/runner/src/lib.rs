@@ -17,6 +17,7 @@ mod built_in;
 mod checkout;
 mod containers;
 mod gitlab;
+mod hash_files;
 mod log;
 mod network;
 mod process;

@@ -131,7 +131,8 @@ impl Runner {
             repository: &Checkout,
             directory: SCRATCH_AS_USES,
             goes_on_after: &goes_on_after,
-            last_step: settings.last_step.as_deref(),
+            last_step: settings.part.last_step.as_deref(),
+            left_out: &settings.part.left_out,
         };
         plan(&options).context("run the job")
     }

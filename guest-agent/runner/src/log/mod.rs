@@ -5,6 +5,7 @@
 mod tests;
 
 use crate::network::Notes;
+use crate::step;
 use healhost_base::text::{one_line, plain};
 use healhost_ci_logs::digest::Digester;
 use healhost_jobs::ci::{Report, SetAside, Step, StepResult, TROUBLE};
@@ -12,6 +13,7 @@ use healhost_workflows::plan::Plan;
 use serde::Deserialize;
 use std::collections::VecDeque;
 use std::io::Write;
+use std::time::Instant;
 
 /// act's words for a failure that `continue-on-error` allows.
 const GOES_ON: &str = "Failed but continue next step";
@@ -65,8 +67,8 @@ pub struct Log<'a> {
 
 struct Running {
     index: usize,
-    /// Present if the names of its failed tests may matter.
-    digester: Option<Digester>,
+    began: Instant,
+    digester: Digester,
     last_line: String,
     /// Its latest lines that hold a URL.
     links: VecDeque<String>,
@@ -113,6 +115,9 @@ impl<'a> Log<'a> {
             }
             return;
         };
+        if entry.is_output && entry.msg.trim_end() == step::LAST_LINE {
+            return step::let_it_end();
+        }
         let is_own = entry.job == self.plan.job;
         self.is_cleaning_up =
             entry.stage == "Post" || self.is_cleaning_up && entry.stage.is_empty();
@@ -142,7 +147,11 @@ impl<'a> Log<'a> {
         }
         match entry.job_result.as_deref() {
             Some("failure") if !is_own && self.failure.is_none() => {
-                let why = format!("the earlier job {:?} failed", entry.job);
+                let mut why = format!("the earlier job {:?} failed", entry.job);
+                let denied = Vec::from_iter(self.surroundings.take_notes().denied);
+                if !denied.is_empty() {
+                    why += &format!(", and may not reach {}", denied.join(", "));
+                }
                 self.failure = Some((TROUBLE, why));
             }
             // Whatever failed it must have been seen, as a step's result or in the clean-up.
@@ -204,7 +213,8 @@ impl<'a> Log<'a> {
         self.awaits_status = false;
         self.current = Some(Running {
             index,
-            digester: step.is_forced_on.then(|| Digester::new(0)),
+            began: Instant::now(),
+            digester: Digester::new(0),
             last_line: String::new(),
             links: VecDeque::new(),
             goes_on: false,
@@ -216,10 +226,8 @@ impl<'a> Log<'a> {
         let Some(step) = &mut self.current else {
             return;
         };
-        if let Some(digester) = &mut step.digester {
-            digester.push(line.as_bytes());
-            digester.push(b"\n");
-        }
+        step.digester.push(line.as_bytes());
+        step.digester.push(b"\n");
         if line.contains("://") {
             step.links
                 .drain(..step.links.len().saturating_sub(MAX_LINKS - 1));
@@ -243,8 +251,11 @@ impl<'a> Log<'a> {
             .filter(is_named)
             .map(|url| one_line(&url, 200));
         (step.missed, step.denied) = (Vec::from_iter(notes.missed), Vec::from_iter(notes.denied));
-        if let Some(digester) = running.digester.filter(|_| !has_passed) {
-            let digest = digester.finish();
+        step.seconds = running.began.elapsed().as_secs();
+        let digest = running.digester.finish();
+        step.ran_tests = digest.tests.counts().is_some();
+        let is_forced_on = self.plan.steps[running.index].is_forced_on;
+        if is_forced_on && !has_passed {
             step.failed_tests = Vec::from_iter(digest.tests.failed().into_iter().map(Into::into));
             step.cause = match step.failed_tests.is_empty() {
                 true => digest.fingerprint,
@@ -252,7 +263,7 @@ impl<'a> Log<'a> {
             };
         }
         let is_covered = |it: &SetAside| it.covers(step);
-        step.result = match self.plan.steps[running.index].is_forced_on {
+        step.result = match is_forced_on {
             _ if has_passed => StepResult::Passed,
             false if running.goes_on => StepResult::Tolerated,
             true if self.set_aside.iter().any(is_covered) => StepResult::SetAside,

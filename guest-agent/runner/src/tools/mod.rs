@@ -7,8 +7,9 @@ pub mod rustup;
 mod system;
 pub mod uv;
 
-use crate::process::{exec, write_script};
-use crate::toolchain;
+use crate::process::{exec, write, write_script};
+use crate::step::SCRIPTS;
+use crate::{hash_files, toolchain};
 use healhost_base::{Error, Result};
 use healhost_jobs::ci::{HOME, TOOLS};
 use healhost_protocol::layout::{self, AGENT_BIN, JOB};
@@ -43,6 +44,7 @@ const ACTION_NODE: &str = "healhost-action-node";
 const ACTION_NODE_VERSION: &str = "20";
 /// How act asks `node`, once, which program is to run JavaScript actions.
 const NODE_QUESTION: [&str; 3] = ["--no-warnings", "-e", "console.log(process.execPath)"];
+const PROFILE: &str = r#"for file in /etc/profile.d/*.sh; do [ ! -r "$file" ] || . "$file"; done"#;
 
 pub fn write_launchers() -> Result<()> {
     let names = DEFAULTS.iter().flat_map(|(.., programs)| *programs);
@@ -51,12 +53,13 @@ pub fn write_launchers() -> Result<()> {
     }
     for shell in ["bash", "sh"] {
         let script = format!(
-            "[[ -t 1 && $* == */act/workflow/* ]] && exec {AGENT_BIN}/{JOB} step /bin/{shell} \"$@\"
+            "[[ -t 1 && $* == *{SCRIPTS}* ]] && exec {AGENT_BIN}/{JOB} step /bin/{shell} \"$@\"
 exec /bin/{shell} \"$@\""
         );
         write_script(format!("{TOOLS}/{shell}"), &script)?;
     }
-    Ok(())
+    // Debian's own profile resets `PATH`, so a login shell would lose the job's toolchains.
+    write("/etc/profile", PROFILE)
 }
 
 fn write_launcher(directory: &str, name: &str) -> Result<()> {
@@ -82,6 +85,7 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<u8> {
         "sudo" => return system::sudo(arguments),
         "apt" | "apt-get" => system::apt(name, arguments)?,
         "uv" | "uvx" => return uv::run(name, arguments),
+        ACTION_NODE if hash_files::is_asked_for(arguments) => return hash_files::run(),
         ACTION_NODE => {
             let node = toolchain::provide("node", ACTION_NODE_VERSION)?;
             let mut command = Command::new(format!("{AGENT_BIN}/{JOB}"));

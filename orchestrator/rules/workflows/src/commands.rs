@@ -4,7 +4,7 @@ use crate::action::DESCRIPTIONS;
 use crate::expression::Scope;
 use crate::job::ActionsJob;
 use crate::matrix::{self, Leg};
-use crate::plan::earlier_jobs;
+use crate::needs::earlier_jobs;
 use crate::workflow::{Repository, Workflow, parse_file};
 use crate::yaml::Node;
 use healhost_shell::quote;

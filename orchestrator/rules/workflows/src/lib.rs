@@ -21,6 +21,7 @@ mod expression;
 pub mod gitlab;
 mod job;
 mod matrix;
+mod needs;
 pub mod plan;
 mod skip;
 #[cfg(test)]

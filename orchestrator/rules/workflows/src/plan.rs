@@ -2,24 +2,24 @@
 //!
 //! They are JSON, which is also YAML. Each keeps only the keys that act acts on.
 
-use crate::action::{BuiltIn, Remote};
+use crate::action::Remote;
 use crate::container::Container;
 use crate::job::{ActionsJob, Level};
 use crate::matrix;
+use crate::needs::{MAX_EARLIER, ancestors, earlier_jobs};
 use crate::skip::only_reports;
 use crate::workflow::{Repository, Workflow};
 use crate::yaml::Node;
 use healhost_base::text::one_line;
 use regex::{Captures, Regex};
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 /// The `runs-on` of every planned job.
 pub const LABEL: &str = "healhost";
 /// The variable that names the file to which a [`probe`] writes.
 pub const PROBE_VARIABLE: &str = "HEALHOST_NEEDS";
-/// The most earlier jobs, and the most workflows that they may call.
-const MAX_EARLIER: usize = 64;
+/// Runs the rest of its command line as a hosted runner would run a step.
+const RELAY: &str = "healhost-job step";
 const STEP_KEYS: [&str; 10] = [
     "id",
     "if",
@@ -70,6 +70,8 @@ pub struct Options<'a> {
     pub goes_on_after: &'a dyn Fn(&str) -> bool,
     /// The name of a step after which all are left out.
     pub last_step: Option<&'a str>,
+    /// The names of earlier steps that are left out too.
+    pub left_out: &'a [String],
 }
 
 struct Planner<'a> {
@@ -205,7 +207,7 @@ impl Planner<'_> {
                 on.get("workflow_dispatch").only(&keys[..1]),
             ),
         ]);
-        let root = workflow.root.only(&["name", "env", "defaults"]);
+        let root = with_relayed_default(&workflow.root.only(&["name", "env", "defaults"]));
         let root = root.with("on", on).with("jobs", Node::map(jobs));
         let root = root.map_texts(&|text| self.with_ports(text.text()));
         let name = format!("workflow-{}.yml", self.plan.files.len());
@@ -242,15 +244,18 @@ impl Planner<'_> {
             }
             let id = (step.find("id").map(|id| id.text().to_owned()))
                 .unwrap_or_else(|| format!("healhost-{index}"));
-            let may_fail = level.scope.resolve(&step.get("continue-on-error"));
-            let is_forced_on = may_fail != Node::Bool(true) && (self.options.goes_on_after)(&name);
-            let step = with_env_map(step, level).with("id", &*id);
+            let is_script = step.find("run").is_some();
+            let is_forced_on = !level.may_fail(step) && (self.options.goes_on_after)(&name);
+            let mut step = with_env_map(step, level).with("id", &*id);
+            if self.options.left_out.contains(&name) {
+                step = never_run(&step);
+            }
             let is_last = self.options.last_step == Some(&name);
             self.plan.steps.push(Step {
                 id,
                 name,
                 title: one_line(&title, 300),
-                is_script: step.find("run").is_some(),
+                is_script,
                 is_forced_on,
             });
             steps.push(if is_forced_on {
@@ -269,14 +274,13 @@ impl Planner<'_> {
     fn runnable(&mut self, job: &Node) -> Node {
         let steps = job.get("steps");
         let steps = steps.items().iter().map(|step| self.step(step)).collect();
-        let job = job.only(&["env", "defaults", "outputs"]);
+        let job = with_relayed_default(&job.only(&["env", "defaults", "outputs"]));
         job.with("runs-on", LABEL).with("steps", Node::List(steps))
     }
 
     fn step(&mut self, step: &Node) -> Node {
         if only_reports(step) {
-            let nothing = step.only(&["id"]).with("run", "true");
-            return nothing.with("if", "${{ false }}");
+            return never_run(step);
         }
         if step.get("uses").text().starts_with("docker://") {
             let refusal = "echo 'healhost cannot run a Docker action'; exit 125";
@@ -284,7 +288,7 @@ impl Planner<'_> {
                 .only(&["id", "if", "continue-on-error"])
                 .with("run", refusal);
         }
-        let step = step.only(&STEP_KEYS);
+        let step = with_relayed_shell(&step.only(&STEP_KEYS));
         if let Some(script) = step.find("run") {
             // The checkout has its whole history, for which git refuses this option.
             return step.with("run", &*script.text().replace(" --unshallow", ""));
@@ -305,6 +309,32 @@ fn with_env_map(node: &Node, level: &Level) -> Node {
     }
 }
 
+/// Puts [`RELAY`] before a step's shell. The guest's `bash` and `sh` go through it by themselves.
+fn with_relayed_shell(step: &Node) -> Node {
+    let shell = step.get("shell");
+    match shell.text().split_whitespace().collect::<Vec<_>>()[..] {
+        [] | ["bash" | "sh", ..] => step.clone(),
+        // Only by these names does act know to make a failed command fail the script.
+        ["pwsh" | "powershell"] => step.clone(),
+        _ if shell.has_expression() => step.clone(),
+        [program] => step.with("shell", &*format!("{RELAY} {program} {{0}}")),
+        _ => step.with("shell", &*format!("{RELAY} {}", shell.text())),
+    }
+}
+
+fn with_relayed_default(scope: &Node) -> Node {
+    let Some(run) = scope.get("defaults").find("run").map(with_relayed_shell) else {
+        return scope.clone();
+    };
+    scope.with("defaults", Node::map([("run", run)]))
+}
+
+/// It keeps its id, which later steps may name.
+fn never_run(step: &Node) -> Node {
+    let nothing = step.only(&["id"]).with("run", "true");
+    nothing.with("if", "${{ false }}")
+}
+
 fn call(job: &Node, uses: Node) -> Node {
     job.only(&["with", "secrets"]).with("uses", uses)
 }
@@ -318,49 +348,4 @@ fn script_job(script: &str) -> Node {
 fn strategy(legs: impl IntoIterator<Item = Node>) -> Node {
     let matrix = Node::map([("include", Node::List(legs.into_iter().collect()))]);
     Node::map([("max-parallel", Node::Number("1".into()))]).with("matrix", matrix)
-}
-
-/// The jobs that `id` needs, directly or not.
-fn ancestors(workflow: &Workflow, id: &str) -> BTreeSet<String> {
-    closure(id, |id| {
-        let needs = workflow.job(id).get("needs");
-        needs.items().iter().map(|it| it.text().into()).collect()
-    })
-}
-
-/// Those of them whose outputs or artifacts it depends on. The others are taken to have passed.
-pub(crate) fn earlier_jobs(workflow: &Workflow, id: &str) -> BTreeSet<String> {
-    let has = |id: &str, action| {
-        let steps = workflow.job(id).get("steps");
-        (steps.items().iter()).any(|step| BuiltIn::of(step) == Some(action))
-    };
-    closure(id, |id| {
-        let job = workflow.job(id).with("if", Node::Null);
-        let texts = job.scalars();
-        let downloads = has(id, BuiltIn::DownloadArtifact);
-        let is_used = |other: &String| {
-            let outputs = [
-                format!("needs.{other}.outputs"),
-                format!("needs['{other}']"),
-            ];
-            let may_upload =
-                has(other, BuiltIn::UploadArtifact) || workflow.job(other).find("uses").is_some();
-            downloads && may_upload
-                || (texts.iter()).any(|text| outputs.iter().any(|it| text.contains(it)))
-        };
-        let ancestors = ancestors(workflow, id).into_iter();
-        ancestors.filter(is_used).collect()
-    })
-}
-
-/// All that `next` leads to from `start`, up to a number that no real workflow has.
-fn closure(start: &str, next: impl Fn(&str) -> Vec<String>) -> BTreeSet<String> {
-    let mut found = BTreeSet::new();
-    let mut waiting = next(start);
-    while let Some(id) = waiting.pop().filter(|_| found.len() < MAX_EARLIER) {
-        if id != start && found.insert(id.clone()) {
-            waiting.extend(next(&id).into_iter().take(MAX_EARLIER));
-        }
-    }
-    found
 }

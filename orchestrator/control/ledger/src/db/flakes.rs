@@ -4,9 +4,12 @@ use super::Ledger;
 use healhost_base::Result;
 use healhost_ci_logs::digest::Digest;
 
+/// The kind of event that says why a heal gave up its layer for a new one.
+pub const REBUILD: &str = "rebuild";
+
 /// The fingerprint and the output of each failure of repository `?1` that did not repeat, newest
 /// first. The subjects are those whose `tree` is exactly what ran. A run on a layer that was then
-/// rebuilt had other dependencies.
+/// rebuilt (`?2`) had other dependencies.
 const FLAKES: &str = "
     WITH own AS (
         SELECT heals.rowid AS place, outcome, runs.tree, green, excerpt, other_check,
@@ -16,7 +19,7 @@ const FLAKES: &str = "
         WHERE repo = ?1
           AND subject IN ('base', 'patch', 'base-tests', 'added-tests', 'probe', 'merge')
           AND NOT EXISTS (SELECT 1 FROM events WHERE events.heal = heals.id
-                          AND kind = 'rebuild' AND events.at > vms.started_at))
+                          AND kind = ?2 AND events.at > vms.started_at))
     SELECT fingerprint, excerpt, place FROM own
     WHERE NOT green AND (outcome = 'flaky' AND other_check IS NULL
                          OR (tree, measure) IN (SELECT tree, measure FROM own WHERE green))
@@ -34,7 +37,9 @@ impl Ledger {
     /// sure it says yes, which only costs more runs.
     pub fn has_flaked(&self, repo: &str, failure: &Digest) -> Result<bool> {
         let flakes: Vec<(Option<String>, String)> =
-            self.select(FLAKES, [repo], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            self.select(FLAKES, [repo, REBUILD], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
         let tests = failure.tests.failed();
         Ok(flakes.iter().any(|(fingerprint, output)| {
             let earlier = Digest::of(output.as_bytes(), output.len().max(1));

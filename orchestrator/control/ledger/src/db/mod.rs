@@ -31,6 +31,7 @@ pub(crate) mod witness;
 
 pub use failed_tests::FailedTests;
 pub use fixer_health::FixerHealth;
+pub use flakes::REBUILD;
 pub use fleet::WORKER;
 pub use payload::Payload;
 pub use prune::{Pruned, Retention};

@@ -119,7 +119,7 @@ impl RunRecord {
         let subject = match &*self.subject {
             "base" => "on the base",
             "patch" => "with the patch",
-            "failed-tests" => "on the base, with only the failed tests",
+            "failed-part" => "on the base, with only the failed tests or step",
             "base-tests" => "with the patch and the base's tests",
             "added-tests" => "with the added tests alone",
             "merge" => "merged with its base",

@@ -14,6 +14,7 @@ use healhost_base::logging::ALWAYS;
 use healhost_base::{Error, Result};
 use healhost_domain::Outcome;
 use healhost_git::command::short;
+use healhost_ledger::db::history::WARMING;
 use healhost_ledger::layout::MIRRORS;
 use healhost_ledger::{Record, StateDir};
 use healhost_secrets::scrubbed_line;
@@ -90,6 +91,11 @@ async fn admit_and_run(
     state.ledger.set_request(&id, &Setting::encode(request)?)?;
     for (kind, notice) in notices {
         state.ledger.note(&id, kind, notice)?;
+    }
+    if request.is_warming() {
+        state
+            .ledger
+            .note(&id, WARMING, "it only makes a baseline")?;
     }
     let heal = Heal {
         id: &id,

@@ -8,6 +8,7 @@ use super::{Heal, Red, Request, Step, Stop, Verified};
 use healhost_base::Error;
 use healhost_base::text::one_line;
 use healhost_domain::Outcome;
+use healhost_ledger::db::REBUILD;
 
 const MAX_CLAUSE: usize = 400;
 
@@ -86,7 +87,7 @@ impl Heal<'_> {
         let first_try = prepared.reproduce().await;
         let red = match first_try {
             Err(stop) if prepared.could_explain(stop.outcome) => {
-                self.note("rebuild", &stop.reason)?;
+                self.note(REBUILD, &stop.reason)?;
                 prepared = other.prepare(prepared.another()).await?;
                 prepared.reproduce().await?
             }

@@ -34,8 +34,8 @@ pub enum Subject {
     Merge,
     /// The patch, with what it repaired broken on purpose.
     Sabotage,
-    /// The base, with only the tests that failed on it.
-    FailedTests,
+    /// The base, with only the tests or the step that failed on it.
+    FailedPart,
     /// A commit before the base.
     Ancestor,
 }
@@ -50,7 +50,7 @@ impl Subject {
             Self::Probe => "probe",
             Self::Merge => "merge",
             Self::Sabotage => "sabotage",
-            Self::FailedTests => "failed-tests",
+            Self::FailedPart => "failed-part",
             Self::Ancestor => "ancestor",
         }
     }

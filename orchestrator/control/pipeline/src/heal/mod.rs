@@ -53,7 +53,7 @@ use healhost_domain::fixer_input::AttemptFeedback;
 use healhost_domain::{Outcome, State};
 use healhost_git::mirror::Mirror;
 use healhost_ledger::StateDir;
-use healhost_ledger::db::Payload;
+use healhost_ledger::db::{Payload, REBUILD};
 use healhost_ledger::layout::{MIRRORS, outputs};
 use job::{Backend, JobError, Wanted};
 use prepare::Prepared;
@@ -166,7 +166,7 @@ impl Heal<'_> {
         let first_try = prepared.reproduce().await;
         let mut red = match first_try {
             Err(stop) if prepared.could_explain(stop.outcome) => {
-                self.note("rebuild", &stop.reason)?;
+                self.note(REBUILD, &stop.reason)?;
                 prepared = self.prepare(prepared.another()).await?;
                 prepared.reproduce().await?
             }

@@ -187,8 +187,8 @@ impl Job {
         commands.map(unless_a_report).collect()
     }
 
-    /// Each entry of its `before_script` and `script` is a step. One that only sends a report has
-    /// no command.
+    /// Each entry of its `before_script` and `script` is a step. One that only sends a report, or
+    /// is left out, has no command.
     pub fn steps(&self, options: &Options) -> Vec<(Step, Option<String>)> {
         let mut steps: Vec<(Step, _)> = Vec::new();
         for part in ["before_script", "script"] {
@@ -199,6 +199,7 @@ impl Job {
                     name += &format!(" (step {})", steps.len() + 1);
                 }
                 let is_last = options.last_step == Some(&name);
+                let is_left_out = options.left_out.contains(&name);
                 let step = Step {
                     id: steps.len().to_string(),
                     title: one_line(&format!("Run {first}"), 300),
@@ -206,7 +207,7 @@ impl Job {
                     is_forced_on: (options.goes_on_after)(&name),
                     name,
                 };
-                steps.push((step, unless_a_report(command)));
+                steps.push((step, unless_a_report(command).filter(|_| !is_left_out)));
                 if is_last {
                     return steps;
                 }

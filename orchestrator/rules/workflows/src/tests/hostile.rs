@@ -99,7 +99,7 @@ proptest! {
         let catalogue = catalogue(&files);
         let job = &find_in(&catalogue, &catalogue.jobs[0].name());
         prop_assert!(!job.skip_reason().unwrap_or_default().contains(char::is_control));
-        let options = Options { repository: &Memory(&files), directory: ".", goes_on_after: &|_| true, last_step: None };
+        let options = Options { repository: &Memory(&files), directory: ".", goes_on_after: &|_| true, last_step: None, left_out: &[] };
         prop_assert_eq!(plan(job, &options).unwrap().steps.len(), 2);
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 const OPTIONS: Options = Options {
     last_step: None,
+    left_out: &[],
     repository: &Memory(&[]),
     directory: "./plan",
     goes_on_after: &|step| step == "Flaky",
@@ -33,6 +34,58 @@ fn one_leg_runs_after_only_those_earlier_jobs_that_it_uses() {
     assert_eq!(legs("wheel"), &json!([{"os": "linux"}]));
     assert_eq!(legs("test"), &json!([{"v": 2}]));
     assert!(jobs["test"]["if"].is_null() && jobs["test"]["timeout-minutes"].is_null());
+}
+
+#[test]
+fn an_artifact_that_no_job_plainly_uploads_may_come_from_an_action() {
+    let runs_build = |lint: &str| {
+        let jobs = format!(
+            "lint: {{steps: [{lint}]}}, build: {{steps: [{{uses: acme/build@v1}}]}},
+             test: {{needs: [lint, build], steps: [{{uses: actions/download-artifact@v4}}]}}"
+        );
+        let jobs = jobs_of(&plan(&find(&jobs, "test"), &OPTIONS).unwrap());
+        jobs["build"]["steps"][0]["uses"].is_string()
+    };
+    assert!(runs_build("{run: lint}"));
+    assert!(!runs_build("{uses: actions/upload-artifact@v4}"));
+}
+
+#[test]
+fn other_shells_lead_to_the_runner_unless_act_adds_to_their_scripts() {
+    let job = "job: {defaults: {run: {shell: '/bin/bash -e {0}'}},
+        steps: [{shell: python, run: a}, {shell: pwsh, run: a}]}";
+    let job = &jobs_of(&plan(&find(job, "job"), &OPTIONS).unwrap())["job"];
+    let shells = [&job["defaults"]["run"], &job["steps"][0], &job["steps"][1]];
+    assert_eq!(
+        shells.map(|it| &it["shell"]),
+        [
+            "healhost-job step /bin/bash -e {0}",
+            "healhost-job step python {0}",
+            "pwsh"
+        ]
+    );
+}
+
+#[test]
+fn a_part_of_a_job_keeps_the_ids_of_the_steps_that_it_leaves_out() {
+    let job = find(
+        "job: {steps: [{run: a}, {id: b, run: b}, {run: c}, {run: d}]}",
+        "job",
+    );
+    let options = Options {
+        last_step: Some("Run c"),
+        left_out: &["Run b".into()],
+        ..OPTIONS
+    };
+    let steps = json!([
+        {"id": "healhost-0", "run": "a"},
+        {"id": "b", "if": "${{ false }}", "run": "true"},
+        {"id": "healhost-2", "run": "c"},
+    ]);
+    assert_eq!(
+        jobs_of(&plan(&job, &options).unwrap())["job"]["steps"],
+        steps
+    );
 }
 
 #[test]

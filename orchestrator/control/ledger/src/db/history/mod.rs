@@ -66,18 +66,24 @@ impl std::ops::AddAssign for Spend {
     }
 }
 
+/// The kind of event that marks a heal which only makes a warm baseline.
+pub const WARMING: &str = "warming";
+
 const ENDED: &str = "SELECT id, repo, base, command, fingerprint, started_at, outcome, reason, \
                      tree, patch FROM heals WHERE outcome IS NOT NULL";
 
 impl Ledger {
-    /// Oldest first.
+    /// Oldest first. Those that only made a warm baseline are left out.
     pub fn histories(
         &self,
         since: Option<Timestamp>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<HealHistory>> {
         self.at_one_moment(|| {
-            let query = format!("{ENDED} AND started_at >= ? ORDER BY rowid");
+            let query = format!(
+                "{ENDED} AND started_at >= ? AND NOT EXISTS \
+                 (SELECT 1 FROM events WHERE heal = heals.id AND kind = '{WARMING}') ORDER BY rowid"
+            );
             let mut histories =
                 self.select(&query, [since.map(text_of).unwrap_or_default()], history_in)?;
             histories.retain(|history| is_wanted(&history.repo));

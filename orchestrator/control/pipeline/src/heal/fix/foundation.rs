@@ -6,7 +6,7 @@ use crate::heal::gate::Gated;
 use crate::heal::measure::Measured;
 use crate::heal::{Prepared, Red, Step, StillRed};
 use healhost_analysis::failure::Failure;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 
 impl<'a> Red<'a> {
@@ -69,6 +69,7 @@ impl<'a> Red<'a> {
             run: left.run,
             digest: left.digest,
             steps,
+            part: OnceCell::new(),
             tests,
             runs: Cell::new(1),
             ..self.clone()

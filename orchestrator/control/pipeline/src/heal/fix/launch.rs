@@ -2,9 +2,10 @@
 
 use super::Attempt;
 use crate::fixer::{Agent, Fixer, FixerKind};
+use crate::heal::Step;
 use crate::heal::job::{Command, EXCHANGE, Files, Fix, RESULT, Variables};
 use crate::progress::Progress;
-use healhost_base::{Context, Result, random_nonce};
+use healhost_base::{Context, random_nonce};
 use healhost_config::{AGENT, TOOLS};
 use healhost_domain::fixer_input::{AttemptFeedback, Brief, Fence, FixerResult};
 use healhost_domain::verdict::Purpose;
@@ -23,7 +24,7 @@ impl Attempt<'_> {
         &self,
         earlier: Option<&AttemptFeedback>,
         findings: &[String],
-    ) -> Result<Option<Fix>> {
+    ) -> Step<Option<Fix>> {
         let heal = self.heal;
         let fixer = self.fixer;
         let red = self.red;
@@ -64,10 +65,8 @@ impl Attempt<'_> {
                 let Some(job) = self.tools_job().await? else {
                     return Ok(None);
                 };
-                variables.extend(
-                    heal.input
-                        .job_settings(heal.request, self.up_to_the_red_step()),
-                );
+                let settings = self.tools_settings().await?;
+                variables.extend(heal.input.job_settings(heal.request, settings));
                 (builtin(TOOLS), Some(serde_json::to_vec(&job)))
             }
             FixerKind::Revert { .. } => return Ok(None),

@@ -4,10 +4,12 @@ pub mod chain;
 mod dependencies;
 mod foundation;
 mod launch;
+mod red_part;
 mod result;
 mod revert;
 mod tools;
 
+pub use red_part::RedPart;
 pub use revert::{PROBES_EVENT, Probes};
 
 use super::gate::DependencyFiles;

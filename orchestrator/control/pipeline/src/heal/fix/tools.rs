@@ -3,6 +3,7 @@
 
 use super::{Attempt, Origin};
 use crate::fixer::FixerKind;
+use crate::heal::Step;
 use crate::heal::ci_job::with_the_gateway;
 use healhost_base::Result;
 use healhost_base::text::plain;
@@ -50,16 +51,14 @@ impl Attempt<'_> {
         }))
     }
 
-    /// What comes after the red step is for verification to run.
-    pub(super) fn up_to_the_red_step(&self) -> Settings {
-        Settings {
-            set_aside: self.red.prepared.set_aside(),
-            last_step: self.red.step().map(str::to_owned),
-            gateway: with_the_gateway()
-                .gateway
-                .filter(|_| self.online_recording().is_some()),
-            ..Settings::default()
-        }
+    /// A tool runs only the red part of a job. Verification runs the rest.
+    pub(super) async fn tools_settings(&self) -> Step<Settings> {
+        let steps = &self.red.red_part().await?.steps;
+        let gateway = with_the_gateway().gateway;
+        Ok(Settings {
+            gateway: gateway.filter(|_| self.online_recording().is_some()),
+            ..self.red.prepared.settings_for(steps)
+        })
     }
 
     /// The recording that a package manager's downloads must agree with, if it may have any.

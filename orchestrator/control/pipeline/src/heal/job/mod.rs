@@ -15,7 +15,7 @@ use healhost_domain::Check;
 use healhost_domain::fleet::Witnesses;
 use healhost_domain::verdict::Run;
 use healhost_gate::layer::Reads;
-use healhost_jobs::ci::Report;
+use healhost_jobs::ci::{Part, Report};
 use healhost_model_proxy::FailureCause;
 use healhost_sandbox::{Edition, Lap};
 use serde::{Deserialize, Serialize};
@@ -252,7 +252,7 @@ pub struct Record {
     pub answers: Answers,
     /// From the base to a commit that is as trusted.
     pub checkout: Option<Checkout>,
-    pub last_step: Option<String>,
+    pub part: Part,
 }
 
 /// What the registries seem to hold.

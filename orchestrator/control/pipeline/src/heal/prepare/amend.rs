@@ -8,7 +8,7 @@ use crate::heal::ci_job::Recorded;
 use crate::heal::gate::Gated;
 use crate::heal::job::{Answers, Checkout, Record, Wanted};
 use crate::heal::{Step, Stop};
-use healhost_jobs::ci::Report;
+use healhost_jobs::ci::{Part, Report};
 
 /// Each costs a run of the job.
 const MAX_ANCESTORS: usize = 3;
@@ -71,7 +71,7 @@ impl<'a> Prepared<'a> {
         let task = Record {
             answers: Answers::AsIn(recorded.digest.clone()),
             checkout: Some(checkout),
-            last_step: None,
+            part: Part::default(),
         };
         let recording = self
             .runner

@@ -17,6 +17,7 @@ use healhost_domain::Outcome;
 use healhost_git::command::short;
 use healhost_jobs::ci::{Report, Step as JobStep};
 use healhost_ledger::StateDir;
+use healhost_ledger::db::REBUILD;
 use healhost_ledger::layout::MIRRORS;
 
 /// Whether the cache has the layer that `request` would make. It enters nothing in the ledger.
@@ -92,7 +93,7 @@ impl<'a> Prepared<'a> {
 
     /// The layer that the heal would have had without a warm one.
     pub async fn as_ci_saw_it(&self, why: &str) -> Step<Prepared<'a>> {
-        self.heal.note("rebuild", why)?;
+        self.heal.note(REBUILD, why)?;
         (self.heal.layer_of(self.another()).await).map_err(Stop::of_one_attempt)
     }
 }

@@ -7,6 +7,7 @@ mod missing_command;
 pub mod record;
 
 use super::ci_job::{gaps, output_of_the_red_step};
+use super::fix::RedPart;
 use super::gate::Gated;
 use super::job::{JobError, Role};
 use super::measure::{Measured, Subject};
@@ -21,7 +22,7 @@ use healhost_domain::verdict::{Reproduction, Run};
 use healhost_domain::{Outcome, State};
 use healhost_gate::Leftovers;
 use healhost_jobs::ci::{Report, Step as JobStep};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 /// What the check showed on the base, and what running it leaves behind. The runs are green only
 /// if a regression test is to make them red, or if a given patch is to keep them green.
@@ -35,6 +36,8 @@ pub struct Red<'a> {
     pub digest: Digest,
     /// Its steps, if the check is a CI job.
     pub steps: Report,
+    /// The steps that fixers run, once one has asked.
+    pub(super) part: OnceCell<RedPart>,
     /// The tests of each run.
     pub tests: Vec<Results>,
     /// The untracked paths after the first run.
@@ -158,6 +161,7 @@ impl Prepared<'_> {
             tests: vec![digest.tests.clone()],
             digest,
             steps: first.steps,
+            part: OnceCell::new(),
             created,
             memory: None,
             runs: Cell::new(runs),

@@ -74,7 +74,7 @@ async fn probes_run_only_the_failed_test_and_the_verdict_rests_on_all() {
     assert_eq!(ended.scopes(), "**1111***");
     assert_eq!(
         ended.subjects(),
-        "base base failed-tests ancestor ancestor patch patch sabotage"
+        "base base failed-part ancestor ancestor patch patch sabotage"
     );
 }
 

@@ -1,7 +1,7 @@
 //! Runs a check: the build, the services, then its command. It is the same on every commit.
 
 use super::workspace::Workspace;
-use super::{changes, test_reports};
+use super::{changes, hooks, test_reports};
 use crate::heal::job::{Command, EXCHANGE, Job, Measure, Measurement, Output};
 use healhost_base::Result;
 use healhost_domain::verdict::{Purpose, Run};
@@ -22,7 +22,7 @@ pub async fn measure(
         output(run.output.as_bytes());
         run
     } else {
-        test_reports::install_hooks(&mut workspace, &task.only_tests).await?;
+        hooks::turn_on(&mut workspace, &task.only_tests).await?;
         let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
         workspace.stopwatch.lap("build");
         let run = workspace.run_watching(&command, output).await?;

@@ -1,7 +1,7 @@
 //! Runs a fixer, with the servers that it may reach.
 
 use super::workspace::Workspace;
-use super::{changes, check, test_reports};
+use super::{changes, check, hooks};
 use crate::heal::job::{CHECKOUT, Changes, Command, EXCHANGE, Fix, FixerRun, RESULT};
 use crate::heal::job::{Job, JobError, JobResult, Output};
 use crate::heal::{Input, Request};
@@ -30,7 +30,7 @@ pub async fn run(
     }
 
     if !task.only_tests.is_empty() {
-        test_reports::install_hooks(workspace, &task.only_tests).await?;
+        hooks::turn_on(workspace, &task.only_tests).await?;
     }
     if task.opens_proxies {
         workspace.open_proxies(request)?;

@@ -4,6 +4,7 @@ mod changes;
 mod check;
 mod fixer;
 mod fleet;
+mod hooks;
 mod layer;
 mod log;
 mod test_reports;
@@ -86,6 +87,7 @@ struct VmRunner<'a> {
     baseline: Arc<Baseline>,
     /// What each restore must be sent, if the layer is not at the base.
     catch_up: Option<Checkout>,
+    hooks: hooks::Installed,
     machine: Machine,
     max_processes: u32,
 }
@@ -189,6 +191,7 @@ impl VmRunner<'_> {
         let mut workspace =
             Workspace::new(self.host, &self.sandbox, vm, job.role, &job.environment)?;
         workspace.place = place;
+        workspace.hooks = Some(self.hooks.clone());
         workspace.stopwatch = stopwatch;
         workspace.stopwatch.lap("start");
         let Some(catch_up) = &self.catch_up else {

@@ -1,7 +1,8 @@
-//! Has a check's test runners name their tests, and gathers the reports that they write.
+//! Gathers the reports that a check's test runners write.
 
+use super::hooks::{HOOK_REPORT, MARK};
 use super::workspace::{MAX_SHORT_OUTPUT, Workspace};
-use crate::heal::job::{CHECKOUT, Command, EXCHANGE, TestReport, Variables};
+use crate::heal::job::{CHECKOUT, Command, TestReport};
 use healhost_base::{Error, Result};
 use std::collections::BTreeSet;
 
@@ -21,78 +22,6 @@ const PRUNED: [&str; 9] = [
     "incremental",
     ".fingerprint",
 ];
-const HOOKS: [(&str, &str); 4] = [
-    ("healhost_hook.py", include_str!("hooks/healhost_hook.py")),
-    ("hook.cjs", include_str!("hooks/hook.cjs")),
-    ("hook.rb", include_str!("hooks/hook.rb")),
-    ("cargo", include_str!("hooks/cargo")),
-];
-
-/// Where the hooks write.
-const HOOK_REPORT: &str = "/work/.healhost/tests.jsonl";
-/// A file that is older than every report of the check's.
-const MARK: &str = "/work/.healhost/began";
-/// If it exists, the hooks run only the tests that its lines name.
-const ONLY_TESTS: &str = "/work/.healhost/only-tests";
-
-/// Call it just before the check runs.
-pub async fn install_hooks(workspace: &mut Workspace<'_>, only_tests: &[String]) -> Result<()> {
-    for (name, source) in HOOKS {
-        let path = format!("{EXCHANGE}/{name}");
-        let source = source.replace("@REPORT@", HOOK_REPORT);
-        let source = source.replace("@ONLY_TESTS@", ONLY_TESTS);
-        workspace.vm.put(&path, source.as_bytes()).await?;
-    }
-    workspace.vm.put(HOOK_REPORT, b"").await?;
-    if !only_tests.is_empty() {
-        let lines = only_tests.join("\n") + "\n";
-        workspace.vm.put(ONLY_TESTS, lines.as_bytes()).await?;
-    }
-    let install = format!("set -- {EXCHANGE}\n{}", include_str!("hooks/install.sh"));
-    let install = Command::plumbing(&install);
-    let (_, go_flags) = workspace.capture(&install, MAX_SHORT_OUTPUT).await?;
-    let go_flags = String::from_utf8_lossy(&go_flags);
-    set_variables(&mut workspace.env.variables, &go_flags, only_tests);
-    workspace.vm.put(MARK, b"\n").await
-}
-
-/// Ours come first in each variable, so that the check's own options override them.
-fn set_variables(env: &mut Variables, saved_go_flags: &str, only_tests: &[String]) {
-    // The variable hides what `go env -w` saved.
-    (env.entry("GOFLAGS".into())).or_insert_with(|| saved_go_flags.trim().to_owned());
-    for (variable, ours) in [
-        // Unlike `-v`, this is known to `go test` alone, so Go's other commands stay quiet.
-        (
-            "GOFLAGS",
-            "-test.v=true".to_owned() + &go_filter(only_tests),
-        ),
-        ("NODE_OPTIONS", format!("--require {EXCHANGE}/hook.cjs")),
-        ("SPEC_OPTS", format!("--require {EXCHANGE}/hook.rb")),
-    ] {
-        let options = env.entry(variable.to_owned()).or_default();
-        *options = format!("{ours} {options}").trim_end().to_owned();
-    }
-    if let Some(path) = env.get_mut("PATH") {
-        *path = format!("{EXCHANGE}/bin:{path}");
-    }
-    (env.entry("VSTestVerbosity".into())).or_insert_with(|| "normal".into());
-    env.insert("HEALHOST_TEST_REPORT".into(), HOOK_REPORT.into());
-}
-
-/// The flag that has `go test` run only these, if they are its own. Subtests go with their test.
-fn go_filter(tests: &[String]) -> String {
-    let names = tests.iter().filter_map(|test| test.split('/').next());
-    let is_gos = |name: &&str| {
-        let is_test = ["Test", "Example", "Fuzz"]
-            .iter()
-            .any(|it| name.starts_with(it));
-        is_test && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-    };
-    match Vec::from_iter(names.filter(is_gos)).join("|") {
-        none if none.is_empty() => none,
-        names => format!(" -test.run=^({names})$"),
-    }
-}
 
 /// The reports that `command` wrote.
 pub async fn gather(workspace: &mut Workspace<'_>, command: &str) -> Result<Vec<TestReport>> {

@@ -1,6 +1,7 @@
 //! A running VM: its row in the ledger, its log, its servers, and commands in its checkout.
 
 use super::VmHost;
+use super::hooks::Installed;
 use super::log::Log;
 use crate::capacity::Place;
 use crate::heal::Request;
@@ -8,7 +9,7 @@ use crate::heal::job::{Command, EXCHANGE, Environment, Files, Output, Role};
 use healhost_base::{Context, Error, Result};
 use healhost_ci_logs::excerpt::Excerpt;
 use healhost_context::Entry;
-use healhost_domain::verdict::Run;
+use healhost_domain::verdict::{Purpose, Run};
 use healhost_gate::layer::Reads;
 use healhost_git::mirror::{self, Server, lfs::Cache};
 use healhost_jobs::context::URL_VARIABLE;
@@ -36,6 +37,8 @@ pub struct Workspace<'a> {
     pub stopwatch: Stopwatch,
     /// Its share of the host, unless its caller holds that.
     pub place: Option<Place<'a>>,
+    /// Present until a command of the repository's has run.
+    pub hooks: Option<Installed>,
     log: Log,
     mirror: Option<Server>,
     proxy: Option<Proxy>,
@@ -106,6 +109,7 @@ impl<'a> Workspace<'a> {
             env: env.clone(),
             stopwatch: Stopwatch::start(),
             place: None,
+            hooks: None,
             log: Log::create(&host.state.store.root().join(log))?,
             mirror: None,
             proxy: None,
@@ -258,7 +262,8 @@ impl<'a> Workspace<'a> {
     /// Starts a command that runs until the VM ends.
     pub async fn detach(&mut self, command: &Command) -> Result<()> {
         self.log.keep(&format!("$ {} &\n", script(command)))?;
-        self.vm.detach(self.exec(command, true, 0)).await
+        let exec = self.exec(command, true, 0);
+        self.vm.detach(exec).await
     }
 
     /// Ends the VM, and records what it was refused.
@@ -280,7 +285,10 @@ impl<'a> Workspace<'a> {
             .try_for_each(|request| self.host.note_refusal(self.vm.id(), server, request))
     }
 
-    fn exec(&self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {
+    fn exec(&mut self, command: &Command, merge_output: bool, output_bytes: u64) -> Exec {
+        if command.purpose != Purpose::Checkout {
+            self.hooks = None;
+        }
         Exec {
             argv: command.argv.clone(),
             env: self.env.variables.clone(),

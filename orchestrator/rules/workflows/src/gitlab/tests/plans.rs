@@ -68,6 +68,7 @@ fn each_command_is_a_step_with_a_name_of_its_own() {
         directory: "",
         goes_on_after: &|name| name == "script: make",
         last_step: Some("script: codecov"),
+        left_out: &["before_script: make".into()],
     };
     let steps = find(&[(CI, text)], "t").steps(&options);
     let steps = steps
@@ -76,7 +77,7 @@ fn each_command_is_a_step_with_a_name_of_its_own() {
     assert_eq!(
         Vec::from_iter(steps),
         [
-            ("before_script: make", false, Some("make")),
+            ("before_script: make", false, None),
             ("script: make", true, Some("make\nmore")),
             ("script: make (step 3)", false, Some("make")),
             ("script: codecov", false, None),

@@ -10,7 +10,7 @@ use healhost_base::Result;
 use healhost_gate::{Base, Entry, Mode};
 use healhost_gateway::Release;
 use healhost_git::changes::Edit;
-use healhost_jobs::ci::StepResult;
+use healhost_jobs::ci::{Part, StepResult};
 use healhost_secrets::scrubbed_line;
 use jiff::Timestamp;
 
@@ -31,6 +31,17 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn narrow(&self, search: &mut Search) -> Step<()> {
+        let (start, part) = (search.clone(), &self.red.red_part().await?.steps);
+        self.narrow_with(part, search).await?;
+        // The red step was never seen to pass, so it may need the tests for that.
+        if search.green_at().is_none() && !part.left_out.is_empty() {
+            *search = start;
+            (self.narrow_with(&self.red.up_to_the_red_step(), search)).await?;
+        }
+        Ok(())
+    }
+
+    async fn narrow_with(&self, part: &Part, search: &mut Search) -> Step<()> {
         let (heal, red) = (self.heal, self.red);
         for _ in 0..self.chain.dependencies.probes {
             let Some(second) = search.next(self.most_blamed(&search.suspects())) else {
@@ -39,7 +50,7 @@ impl Attempt<'_> {
             let task = Record {
                 answers: Answers::AsOf(second),
                 checkout: None,
-                last_step: red.step().map(str::to_owned),
+                part: part.clone(),
             };
             let probe = red.prepared.runner.record(&task, heal.request, &heal.input);
             let (report, recording) = probe.await?;

@@ -5,6 +5,7 @@
 
 use healhost_gateway::Release;
 
+#[derive(Clone)]
 pub struct Search {
     /// When the commit was made. If the step is red then, no release is the cause.
     since: i64,

@@ -70,7 +70,7 @@ impl Attempt<'_> {
             ..
         } = self.revert.take();
         let limit = self.fixer.timeout_secs;
-        let mut search = Search::new(self.red, prepared, limit, !was_misled);
+        let mut search = Search::new(self.red, prepared, limit, !was_misled).await?;
         search.bisection = bisection;
         search.bisect(max_commits).await?;
         self.revert.replace(Tries {
@@ -92,13 +92,14 @@ impl Attempt<'_> {
             bisection: search.bisection,
             policy: heal.request.policy.source().to_owned(),
             scripts: heal.input.scripts.clone(),
-            head: as_the_guest_sees(search.shortcut.head(self.red)),
+            head: as_the_guest_sees(search.shortcut.failure()),
             class: digest.class.name().to_owned(),
         };
         let job = serde_json::to_vec(&job).context("encode the fixer's job")?;
         let command = self.builtin_command(REVERT, limit);
-        let variables = search.shortcut.variables(prepared);
+        let variables = prepared.variables_for(&search.shortcut.steps);
         let mut task = self.task_for(command, vec![(path(JOB_FILE), job)], variables);
+        let left_tests_out = !search.shortcut.steps.left_out.is_empty();
         task.only_tests = search.shortcut.tests;
         let run = self.run_in(prepared, task).await?;
 
@@ -109,7 +110,14 @@ impl Attempt<'_> {
                 duration_ms: report.probes_ms,
             };
             heal.note(PROBES_EVENT, &serde_json::json!(probes).to_string())?;
-            if !report.fixed {
+            // The red step was never seen to pass, so it may need the tests for that.
+            if left_tests_out && !report.fixed && report.culprit.is_none() {
+                self.revert.replace(Tries {
+                    was_misled: true,
+                    ..Tries::default()
+                });
+                return Box::pin(self.revert_in(prepared, max_commits)).await;
+            } else if !report.fixed {
                 unrecorded = [search.unrecorded, report.unrecorded].concat();
             }
         }

@@ -2,7 +2,7 @@
 
 use super::as_the_guest_sees;
 use super::shortcut::Shortcut;
-use crate::heal::job::{Checkout, JobError, Role};
+use crate::heal::job::{Checkout, JobError};
 use crate::heal::measure::{Measured, Subject};
 use crate::heal::{Prepared, Red, Step, Stop};
 use futures_util::future::try_join_all;
@@ -35,24 +35,24 @@ enum Ending {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
+    pub async fn new(
         red: &'a Red<'a>,
         prepared: &'a Prepared<'a>,
         limit_secs: u64,
         may_cut_short: bool,
-    ) -> Self {
-        Self {
+    ) -> Step<Self> {
+        Ok(Self {
             red,
             prepared,
             limit_secs,
             began: Instant::now(),
             shortcut: match may_cut_short && red.run.duration_ms >= SLOW_MS {
-                true => Shortcut::for_failure(red),
-                false => Shortcut::default(),
+                true => Shortcut::for_failure(red).await?,
+                false => Shortcut::whole_check(red),
             },
             bisection: None,
             unrecorded: Vec::new(),
-        }
+        })
     }
 
     pub async fn bisect(&mut self, max_commits: u32) -> Step<()> {
@@ -101,7 +101,7 @@ impl<'a> Search<'a> {
         }
         for (depth, mut measured) in depths.into_iter().zip(runs) {
             let commit = &ancestors[depth - 1];
-            let mut outcome = compare(&measured.run, self.shortcut.head(self.red));
+            let mut outcome = compare(&measured.run, self.shortcut.failure());
             let counts = measured.digest.tests.counts().unwrap_or_default();
             // The tests may have had other names there, or may fail for being few, as under a
             // threshold of coverage.
@@ -109,7 +109,7 @@ impl<'a> Search<'a> {
             let mut fails_for_being_few = false;
             if is_unclear && !self.shortcut.tests.is_empty() {
                 measured = self.probe(commit, &[]).await?;
-                outcome = compare(&measured.run, &self.red.run);
+                outcome = compare(&measured.run, &self.shortcut.head);
                 fails_for_being_few = counts.passed > 0 && outcome == Outcome::Green;
             }
             let has_missed = measured.steps.failures().any(|it| !it.missed.is_empty());
@@ -139,7 +139,7 @@ impl<'a> Search<'a> {
         let passes = |digest: &Digest| digest.tests.counts().map(|it| it.passed);
         // A runner that has no hook runs them all.
         let is_shorter = passes(&head.digest) < passes(&self.red.digest);
-        if !is_shorter || compare(&head.run, &self.red.run) != Outcome::SAME {
+        if !is_shorter || compare(&head.run, &self.shortcut.head) != Outcome::SAME {
             self.shortcut.run_all_tests();
             return false;
         }
@@ -151,12 +151,10 @@ impl<'a> Search<'a> {
 
     async fn probe(&self, commit: &str, only_tests: &[String]) -> Result<Measured, Ending> {
         let (prepared, input) = (self.prepared, &self.prepared.heal.input);
-        let mut job = prepared.measure_job(Role::Reproduce);
-        job.is_evidence = false;
+        let mut job = prepared.probe_job(&self.shortcut.steps);
         job.check.timeout_secs = job.check.timeout_secs.min(self.seconds_left().max(1));
-        job.task.variables = self.shortcut.variables(prepared);
         job.task.only_tests = only_tests.to_vec();
-        let mut subject = Subject::FailedTests;
+        let mut subject = Subject::FailedPart;
         if commit != input.mirror.commit {
             (job.checkout, subject) = (Some(Checkout::of(commit)), Subject::Ancestor);
         }

@@ -1,5 +1,5 @@
-# Records each example of RSpec in healhost's report. RSpec loads this through SPEC_OPTS. It prints
-# nothing, and lets no error of its own reach the check.
+# Records each example of RSpec in healhost's report, and can leave examples out. RSpec loads this
+# through SPEC_OPTS. It prints nothing, and lets no error of its own reach the check.
 module HealhostHook
   REPORT = ENV["HEALHOST_TEST_REPORT"].to_s
   # A run that an example starts is not recorded.
@@ -29,5 +29,18 @@ module HealhostHook
     %({"name":"#{escaped}","outcome":"#{outcome}"})
   end
 
-  RSpec::Core::Reporter.prepend(self) unless REPORT.empty?
+  def self.run_only(names)
+    RSpec.configuration.define_derived_metadata do |it|
+      own = [it[:full_description], RSpec::Core::Metadata.id_from(it)].map { |name| name.to_s.b }
+      it[:healhost_probe] = true unless (own & names).empty?
+    end
+    RSpec.configuration.filter_run_including(:healhost_probe)
+  rescue StandardError
+    nil
+  end
+
+  unless REPORT.empty?
+    RSpec::Core::Reporter.prepend(self)
+    run_only(File.binread("@ONLY_TESTS@").split("\n")) if File.exist?("@ONLY_TESTS@")
+  end
 end

@@ -27,7 +27,8 @@ done
 # A CI job makes its environments later. Each imports this file of the Python that it is made from,
 # and only there does that belong to the check's user.
 for library in /opt/hostedtoolcache/Python/*/x64/lib/python3.* /usr/lib/python3.*; do
-    [[ -w $library ]] && printf %s "$hook" >"$library/healhost_hook.py" &&
+    [[ -w $library && ! -e $library/healhost_hook.py ]] &&
+        printf %s "$hook" >"$library/healhost_hook.py" &&
         echo 'import healhost_hook' >>"$library/sitecustomize.py"
 done
 

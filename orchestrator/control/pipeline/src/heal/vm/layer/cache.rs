@@ -6,6 +6,7 @@ use super::Builder;
 use crate::heal::ci_job::{Recorded, Warm};
 use crate::heal::job::{Checkout, Wanted};
 use crate::heal::prepare::Position;
+use crate::heal::vm::hooks;
 use crate::heal::{Remedy, copies};
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_gate::LayerInputs;
@@ -35,6 +36,7 @@ pub struct Label {
     /// One for each setup command.
     pub footprints: Vec<Footprint>,
     pub recorded: Option<Recorded>,
+    pub hooks: hooks::Installed,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a heal has one, briefly")]
@@ -44,16 +46,6 @@ pub enum Choice<'a> {
 }
 
 impl Label {
-    /// For a layer whose setup has just ended.
-    pub fn new(position: Position, footprints: Vec<Footprint>, recorded: Option<Recorded>) -> Self {
-        Self {
-            position,
-            built_at: now(),
-            footprints,
-            recorded,
-        }
-    }
-
     /// Forgets the longest traces until the rest fit, which makes the layer serve no other commit.
     pub fn encode(&mut self) -> Result<String> {
         loop {
@@ -136,6 +128,7 @@ impl Builder<'_> {
             check.setup,
             copies::finder(check),
             check.env,
+            hooks::digest(),
             self.input.ci_job.as_ref().map(|job| match is_warm {
                 true => json!([job.workflow, job.name]),
                 false => json!([check.job, self.input.last_green, run.event, run.as_of]),

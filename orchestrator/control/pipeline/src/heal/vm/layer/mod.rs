@@ -8,7 +8,7 @@ mod recording;
 mod setup;
 
 use super::workspace::Workspace;
-use super::{VmHost, VmRunner, warm_up};
+use super::{VmHost, VmRunner, hooks, warm_up};
 use crate::heal::ci_job::Recorded;
 use crate::heal::job::{Backend, Command, Role, Runner, Wanted};
 use crate::heal::prepare::{Layer, Position};
@@ -138,6 +138,7 @@ impl VmHost<'_> {
             image,
             baseline,
             catch_up,
+            hooks: label.hooks,
             machine: request.machine,
             max_processes: request.limits.processes,
         };
@@ -164,7 +165,13 @@ impl<'a> Builder<'a> {
             let resets = input.resets(&position.commit);
             self.require(&mut workspace, &resets).await?;
         }
-        let mut label = Label::new(position, footprints, recorded);
+        let mut label = Label {
+            hooks: hooks::install(&mut workspace).await?,
+            built_at: cache::now(),
+            position,
+            footprints,
+            recorded,
+        };
         draft.seal(&mut workspace.vm).await?;
         workspace.close()?;
         drop(workspace);

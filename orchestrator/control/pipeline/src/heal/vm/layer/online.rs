@@ -5,13 +5,13 @@ use super::{Builder, Workspace};
 use crate::heal::Step;
 use crate::heal::job::{Answers, Checkout, Command, EXCHANGE, Fix, FixerRun, Job, Output, Record};
 use crate::heal::prepare::Position;
-use crate::heal::vm::{check_out, fixer, test_reports};
+use crate::heal::vm::{check_out, fixer, hooks};
 use crate::recordings;
 use healhost_base::{Context, Error};
 use healhost_domain::verdict::{Purpose, Run};
 use healhost_gateway::Recorder;
 use healhost_git::command::short;
-use healhost_jobs::ci::{REPORT, Report, Settings};
+use healhost_jobs::ci::{Part, REPORT, Report, Settings};
 use healhost_sandbox::{Draft, Lookup};
 use jiff::Timestamp;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub(super) struct OnlineVm<'a> {
 impl Builder<'_> {
     pub async fn record_again(&self, task: &Record) -> Step<(Report, String)> {
         let recorder = self.recorder(&task.answers)?;
-        let run = self.record_run(&recorder, task.checkout.as_ref(), task.last_step.clone());
+        let run = self.record_run(&recorder, task.checkout.as_ref(), task.part.clone());
         Ok((run.await?.1, recorder.finish()?))
     }
 
@@ -37,29 +37,29 @@ impl Builder<'_> {
         &self,
         recorder: &Arc<Recorder>,
         checkout: Option<&Checkout>,
-        last_step: Option<String>,
+        part: Part,
     ) -> Step<(Run, Report)> {
         let commit = short(checkout.map_or(&self.input.incident.base, |it| &it.commit));
         (self.host.progress).note(&format!(
             "running the job on {commit}, with the gateway open"
         ));
         let mut vm = self.boot_online(recorder, checkout).await?;
-        let ran = self.run_job(&mut vm.workspace, last_step).await?;
+        let ran = self.run_job(&mut vm.workspace, part).await?;
         vm.close().await.and(Ok(ran))
     }
 
     pub(super) async fn run_job(
         &self,
         workspace: &mut Workspace<'_>,
-        last_step: Option<String>,
+        part: Part,
     ) -> Step<(Run, Report)> {
         let settings = Settings {
-            last_step,
+            part,
             ..crate::heal::ci_job::with_the_gateway()
         };
         (workspace.env.variables).extend(self.input.job_settings(self.request, settings));
         // The hooks make some runners print more, and failures here are compared with later ones.
-        test_reports::install_hooks(workspace, &[]).await?;
+        hooks::turn_on(workspace, &[]).await?;
         let check = &self.request.check;
         let command = Command::shell(Purpose::Check, &check.run, check.timeout_secs);
         let mut follow = self.host.progress.step_follower();

@@ -12,7 +12,7 @@ use healhost_base::{Context, Result};
 use healhost_domain::Outcome;
 use healhost_domain::verdict::Purpose;
 use healhost_gateway::Recorder;
-use healhost_jobs::ci::{Settings, StepResult};
+use healhost_jobs::ci::{Part, Settings, StepResult};
 use healhost_jobs::recording::{DIRECTORY, INDEX, Recording};
 use healhost_protocol::layout::JOB;
 use std::collections::BTreeSet;
@@ -53,7 +53,7 @@ impl Builder<'_> {
         let as_of = self.request.ci_run.as_of.as_deref().map(str::parse);
         let as_of = as_of.transpose().context("read the time of the run")?;
         let recorder = Arc::new(Recorder::new(recordings::open(store)?, as_of));
-        let (run, report) = self.record_run(&recorder, None, None).await?;
+        let (run, report) = self.record_run(&recorder, None, Part::default()).await?;
         // With a green commit, the step that has trouble may yet be set aside.
         let trouble = trouble(&run).filter(|_| last_green.is_none());
         let is_cut_short = run.exit.limit.is_some() && !self.request.ci_run.timed_out;
@@ -70,7 +70,7 @@ impl Builder<'_> {
         // It also downloads what the base did not get as far as asking for.
         if let Some(green) = last_green.filter(|_| !run.passed()) {
             let (_, report) = self
-                .record_run(&recorder, Some(&Checkout::of(green)), None)
+                .record_run(&recorder, Some(&Checkout::of(green)), Part::default())
                 .await?;
             recorded.excuse_as_on_green(&report);
         } else {
@@ -87,7 +87,7 @@ impl Builder<'_> {
         let recorded_at = super::cache::now();
         let recorder = Arc::new(Recorder::new(recordings::open(store)?, None));
         let mut vm = self.boot_online(&recorder, None).await?;
-        let (run, report) = self.run_job(&mut vm.workspace, None).await?;
+        let (run, report) = self.run_job(&mut vm.workspace, Part::default()).await?;
         if run.exit.limit.is_some() || report.steps.is_empty() {
             let why = trouble(&run).unwrap_or_else(|| run.explain());
             return Err(Stop::new(
