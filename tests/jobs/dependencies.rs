@@ -22,7 +22,7 @@ impl Drop for Registry {
 }
 
 /// A project that needs a function which version 2 of its dependency has lost.
-fn project(requirement: &str, date: &str) -> (Host, Repo, Registry) {
+fn project(job: &str, requirement: &str, date: &str) -> (Host, Repo, Registry) {
     let mut server = Command::new("python3");
     server.args(["-c", include_str!("registry.py")]);
     let mut registry = Registry(server.stdout(Stdio::piped()).spawn().unwrap());
@@ -32,7 +32,7 @@ fn project(requirement: &str, date: &str) -> (Host, Repo, Registry) {
         "[evidence]\nruns = 1
         [gateway]\nallow_hosts = ['{address}']\nenv.PIP_INDEX_URL = 'http://{address}/simple'"
     ));
-    let repo = host.sample_with(JOB);
+    let repo = host.sample_with(job);
     repo.run(&format!(
         "echo 'from loud import shout' >app.py; echo '{requirement}' >requirements.txt
         git add -A; GIT_COMMITTER_DATE={date} git commit -qm 'Shout'"
@@ -42,7 +42,7 @@ fn project(requirement: &str, date: &str) -> (Host, Repo, Registry) {
 
 #[test]
 fn a_release_that_broke_a_green_commit_is_named_and_pinned_and_the_proof_replays() {
-    let (host, repo, registry) = project("loud", "2020-06-01T00:00:00Z");
+    let (host, repo, registry) = project(JOB, "loud", "2020-06-01T00:00:00Z");
     let ended = host.heal_job(&repo, "test", &[]).expect("needs-human");
     let reason = ended.json["reason"].as_str().unwrap();
     let named = [
@@ -63,8 +63,20 @@ fn a_release_that_broke_a_green_commit_is_named_and_pinned_and_the_proof_replays
 }
 
 #[test]
+fn a_search_for_a_release_runs_the_tests_after_all_if_the_red_step_needs_them_to_pass() {
+    let steps = "sleep 40; touch ~/tested; echo '1 passed in 40.00s'
+      - run: python3 app.py; cat ~/tested";
+    let job = JOB.replace("python3 app.py", steps);
+    let (host, repo, _registry) = project(&job, "loud", "2020-06-01T00:00:00Z");
+    let ended = host.heal_job(&repo, "test", &["--fixer", "dependencies"]);
+    assert!(ended.each("runs", "subject").contains(&"failed-part"));
+    let reason = ended.field("reason");
+    assert!(reason.contains("the cause is loud 2.0"), "{reason}");
+}
+
+#[test]
 fn revert_runs_an_ancestor_with_its_own_dependencies() {
-    let (host, repo, _registry) = project("loud==1.0", "2023-01-01T00:00:00Z");
+    let (host, repo, _registry) = project(JOB, "loud==1.0", "2023-01-01T00:00:00Z");
     repo.run("echo loud==2.0 >requirements.txt; git commit -qam 'Upgrade loud'");
     let ended = host
         .heal_job(&repo, "test", &["--fixer", "revert"])
