@@ -31,6 +31,7 @@ jobs:
           test "$GREETING" = "hello you" && test ! -e out && test -z "$ACT"
           curl -fsS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000/deep/file
           test "$(find ${{ github.workspace }} -name check.sh)" = "$PWD/check.sh"
+          test "${{runner.workspace}}/${{ github.event.repository.name }}" -ef .
           test "${{ hashFiles('**/check.sh') }}" && test -z "${{ hashFiles('gone') }}"
           git fetch -q origin main && test "$(git branch --show-current)" = main
           bash check.sh
@@ -83,6 +84,37 @@ fn a_leg_of_a_called_workflow_gets_its_actions_and_what_earlier_jobs_left() {
     let ended = host.heal_job(&repo, "call (you) / unit", &["--fixer-cmd", FIX]);
     let ended = ended.expect("healed");
     ended.with_evidence(r#"these did not run: "Run echo never""#);
+}
+
+#[test]
+fn a_cache_brings_what_an_earlier_job_installed_and_nothing_else() {
+    let host = Host::for_jobs("");
+    let repo = host.sample_with(
+        r#"
+  install:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - {uses: actions/cache@v4, with: {path: "${{ github.workspace }}/**/venv", key: a}}
+      - run: mkdir -p deep/venv; echo "cd $PWD; bash check.sh" >deep/venv/check; touch one other
+      - {uses: actions/cache/save@v4, with: {path: one, key: b}}
+  test:
+    needs: install
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - {uses: actions/cache@v4, with: {path: "${{ github.workspace }}/**/venv", key: a}}
+      - {id: one, uses: actions/cache/restore@v4, with: {path: one, key: b}}
+      - run: test "${{ steps.one.outputs.cache-hit }}" = true -a -e one -a ! -e other
+      - run: bash -e deep/venv/check
+  misses:
+    runs-on: ubuntu-latest
+    steps: [{uses: actions/cache/restore@v4, with: {path: a, key: b, fail-on-cache-miss: true}}]
+"#,
+    );
+    (host.heal_job(&repo, "test", &["--fixer-cmd", FIX])).expect("healed");
+    let ended = host.heal_job(&repo, "misses", &[]).expect("environment");
+    assert!(ended.field("reason").contains("saved the cache b"));
 }
 
 #[test]

@@ -4,10 +4,11 @@ use crate::actions::Directories;
 use crate::process::{git, write};
 use healhost_base::Result;
 use healhost_jobs::ci::{HOME, Settings};
-use healhost_protocol::layout::CHECKOUT;
+use healhost_protocol::layout::{CHECKOUT, WORK};
 use healhost_workflows::plan::{LABEL, Plan};
 use serde_json::json;
 use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 /// The files of one run.
@@ -31,6 +32,9 @@ pub fn arguments(
         write(&entry, text)?;
     }
     let commit = git(CHECKOUT, &["rev-parse", "HEAD"])?;
+    // A hosted runner's checkout is below `RUNNER_WORKSPACE`, under the repository's name.
+    let name = settings.repository.rsplit('/').next().unwrap_or_default();
+    let _ = symlink(CHECKOUT, Path::new(WORK).join(name));
     let payload = format!("{SCRATCH}/event.json");
     write(
         &payload,
@@ -59,6 +63,7 @@ pub fn arguments(
         format!("--cache-server-path={SCRATCH}/cache"),
         format!("--env=GITHUB_REPOSITORY={}", settings.repository),
         format!("--env=GITHUB_REF={reference}"),
+        format!("--env=RUNNER_WORKSPACE={WORK}"),
         format!("--env=SHA_REF={commit}"),
         format!("--env={JOB_VARIABLE}={}", plan.job),
         // Many actions insist on a token that they do not use.

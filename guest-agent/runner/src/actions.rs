@@ -19,7 +19,10 @@ use std::path::{Path, PathBuf};
 pub const FAULT_VARIABLE: &str = "HEALHOST_ACTION_FAULT";
 const MAX_ACTIONS: usize = 256;
 /// Those of any built-in action.
-const OUTPUTS: [&str; 9] = [
+const OUTPUTS: [&str; 12] = [
+    "cache-hit",
+    "cache-matched-key",
+    "cache-primary-key",
     "cachekey",
     "download-path",
     "go-version",

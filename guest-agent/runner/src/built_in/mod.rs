@@ -1,6 +1,7 @@
 //! The actions that healhost carries out itself. Each runs as a step, in the job's workspace.
 
 mod artifacts;
+pub mod caches;
 pub mod checkout;
 mod linters;
 mod setup;
@@ -22,6 +23,9 @@ pub fn run(kind: &str, reference: &str) -> Result<()> {
         BuiltIn::Checkout => checkout::run(),
         BuiltIn::UploadArtifact => artifacts::upload(),
         BuiltIn::DownloadArtifact => artifacts::download(),
+        BuiltIn::Cache => caches::restore_or_save_later(),
+        BuiltIn::RestoreCache => caches::restore(),
+        BuiltIn::SaveCache => caches::save(),
         BuiltIn::Python => setup::python(),
         BuiltIn::Node => setup::node(),
         BuiltIn::Go => setup::go(),

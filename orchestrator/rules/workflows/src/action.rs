@@ -65,8 +65,12 @@ impl Remote {
             Some(start) => repository.starts_with(start),
             None => repository == *name,
         };
-        let found = BUILT_IN.iter().find(|(_, names)| names.iter().any(is_it));
-        found.map(|(action, _)| *action)
+        let (action, _) = BUILT_IN.iter().find(|(_, names)| names.iter().any(is_it))?;
+        Some(match (action, &*self.directory) {
+            (BuiltIn::Cache, "restore") => BuiltIn::RestoreCache,
+            (BuiltIn::Cache, "save") => BuiltIn::SaveCache,
+            _ => *action,
+        })
     }
 }
 
@@ -76,6 +80,9 @@ pub enum BuiltIn {
     Checkout,
     UploadArtifact,
     DownloadArtifact,
+    Cache,
+    RestoreCache,
+    SaveCache,
     Python,
     Node,
     Go,
@@ -110,6 +117,10 @@ const BUILT_IN: &[(BuiltIn, &[&str])] = &[
     (BuiltIn::Checkout, &["actions/checkout"]),
     (BuiltIn::UploadArtifact, &["actions/upload-artifact"]),
     (BuiltIn::DownloadArtifact, &["actions/download-artifact"]),
+    (
+        BuiltIn::Cache,
+        &["actions/cache", "buildjet/cache", "useblacksmith/cache"],
+    ),
     (
         BuiltIn::Python,
         &["actions/setup-python", "deadsnakes/action"],
@@ -161,14 +172,11 @@ const BUILT_IN: &[(BuiltIn, &[&str])] = &[
     (
         BuiltIn::Nothing,
         &[
-            // Caches.
-            "actions/cache",
-            "buildjet/cache",
+            // They only save time.
             "gradle/wrapper-validation-action",
             "hendrikmuhs/ccache-action",
             "mozilla-actions/sccache-action",
             "swatinem/rust-cache",
-            "useblacksmith/cache",
             // Uploads and reports.
             "actions/upload-pages-artifact",
             "andremiras/coveralls-python-action",

@@ -26,6 +26,7 @@ pub mod plan;
 mod skip;
 #[cfg(test)]
 mod tests;
+mod words;
 mod workflow;
 pub mod yaml;
 

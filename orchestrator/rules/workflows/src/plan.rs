@@ -20,6 +20,8 @@ pub const LABEL: &str = "healhost";
 pub const PROBE_VARIABLE: &str = "HEALHOST_NEEDS";
 /// Runs the rest of its command line as a hosted runner would run a step.
 const RELAY: &str = "healhost-job step";
+/// Stands for the clean-up of `actions/cache`, which a built-in action cannot have.
+const SAVE_CACHES: &str = "healhost-job save-caches";
 const STEP_KEYS: [&str; 10] = [
     "id",
     "if",
@@ -37,6 +39,9 @@ static SERVICE_PORT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"job\.services\.([A-Za-z0-9_-]+)\.ports\[['"]?([0-9]+)['"]?\]"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+static RUNNER_WORKSPACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\$\{\{\s*)runner\.workspace\b").expect("the pattern is valid"));
 
 #[derive(Default)]
 pub struct Plan {
@@ -153,7 +158,7 @@ impl Planner<'_> {
     fn earlier_job(&mut self, at: &Level, workflow: &Workflow, id: &str) -> Result<Node, String> {
         let job = workflow.job(id);
         let own = match job.find("uses") {
-            None => self.runnable(&job),
+            None => self.runnable(&saving_caches(&job)),
             Some(uses) => call(&job, self.add_called(at, workflow, uses.text())?),
         };
         let matrix = job.get("strategy").get("matrix");
@@ -209,22 +214,23 @@ impl Planner<'_> {
         ]);
         let root = with_relayed_default(&workflow.root.only(&["name", "env", "defaults"]));
         let root = root.with("on", on).with("jobs", Node::map(jobs));
-        let root = root.map_texts(&|text| self.with_ports(text.text()));
+        let root = root.map_texts(&|text| self.with_what_act_lacks(text.text()));
         let name = format!("workflow-{}.yml", self.plan.files.len());
         let uses = format!("{}/{name}", self.options.directory);
         self.plan.files.push((name, root.to_json().to_string()));
         uses.as_str().into()
     }
 
-    /// act knows no port of a service that it did not start.
-    fn with_ports(&self, text: &str) -> Node {
+    /// act knows no port of a service that it did not start, and no `runner.workspace`.
+    fn with_what_act_lacks(&self, text: &str) -> Node {
         let port = |found: &Captures| {
             let service = self.services.iter().find(|it| it.name == found[1]);
             let mut ports = service.into_iter().flat_map(|it| &it.ports);
             let mapped = ports.find(|(_, inner)| inner.to_string() == found[2]);
             mapped.map_or(found[2].to_owned(), |(outer, _)| outer.to_string())
         };
-        (*SERVICE_PORT.replace_all(text, port)).into()
+        let text = RUNNER_WORKSPACE.replace_all(text, "${1}env.RUNNER_WORKSPACE");
+        (*SERVICE_PORT.replace_all(&text, port)).into()
     }
 
     /// Gives each of the chosen job's steps an id, by which act's log names it.
@@ -327,6 +333,13 @@ fn with_relayed_default(scope: &Node) -> Node {
         return scope.clone();
     };
     scope.with("defaults", Node::map([("run", run)]))
+}
+
+fn saving_caches(job: &Node) -> Node {
+    let save = Node::map([("run", SAVE_CACHES.into()), ("shell", "bash".into())]);
+    let save = save.with("working-directory", ".");
+    let steps = [job.get("steps").items(), &[save]].concat();
+    job.with("steps", Node::List(steps.into()))
 }
 
 /// It keeps its id, which later steps may name.

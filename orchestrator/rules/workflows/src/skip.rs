@@ -2,6 +2,8 @@
 
 use crate::action::{BuiltIn, Remote};
 use crate::job::{ActionsJob, Level};
+use crate::needs::paths_counted_on;
+use crate::words::mentions;
 use crate::yaml::Node;
 use healhost_base::text::one_line;
 use regex::Regex;
@@ -78,7 +80,8 @@ impl Level {
         let uses = |action| steps.iter().any(|step| BuiltIn::of(step) == Some(action));
         let has_no_code = job.find("uses").is_none()
             && !uses(BuiltIn::Checkout)
-            && !uses(BuiltIn::DownloadArtifact);
+            && !uses(BuiltIn::DownloadArtifact)
+            && paths_counted_on(&job).is_empty();
         let actions = steps
             .iter()
             .map(|step| step.get("uses").text().to_lowercase());
@@ -212,9 +215,4 @@ fn is_preparation(command: &str) -> bool {
 
 pub(crate) fn is_named_for_publishing(name: &str) -> bool {
     mentions(name, PUBLISHING) && !mentions(name, CHECKING)
-}
-
-pub(crate) fn mentions(text: &str, wanted: &[&str]) -> bool {
-    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
-    words.any(|word| wanted.iter().any(|it| it.eq_ignore_ascii_case(word)))
 }

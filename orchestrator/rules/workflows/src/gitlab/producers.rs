@@ -2,13 +2,9 @@
 
 use super::job::Job;
 use super::pipeline::matrix;
-use crate::skip::mentions;
+use crate::words::installs;
 use crate::yaml::Node;
 use std::collections::BTreeSet;
-
-/// Words in a script that installs a project's dependencies.
-const INSTALLING: &[&str] = &["install", "sync", "venv", "virtualenv"];
-const INSTALLERS: [&str; 3] = ["npm ci", "npm i ", "yarn --"];
 
 impl Job {
     /// Every job whose files may reach this one, directly or not, whichever rules hold.
@@ -92,16 +88,8 @@ impl Job {
 
     /// Whether it has a cache, and its script seems to fill that.
     fn installs(&self) -> bool {
-        let installs = |line: &String| {
-            mentions(line, INSTALLING)
-                || INSTALLERS.iter().any(|it| format!("{line} ").contains(it))
-                || line.trim() == "yarn"
-        };
-        !self.cached_paths().is_empty()
-            && self
-                .lines(&["before_script", "script"])
-                .iter()
-                .any(installs)
+        let lines = self.lines(&["before_script", "script"]);
+        !self.cached_paths().is_empty() && lines.iter().any(|line| installs(line))
     }
 
     fn cached_paths(&self) -> BTreeSet<String> {

@@ -51,6 +51,33 @@ fn an_artifact_that_no_job_plainly_uploads_may_come_from_an_action() {
 }
 
 #[test]
+fn the_job_that_saves_a_cache_runs_only_if_this_one_cannot_do_without() {
+    for (inputs, script, is_run) in [
+        ("path: node_modules", "npm test", true),
+        ("path: venv", ". venv/bin/activate; pytest", true),
+        ("path: out, fail-on-cache-miss: true", "npm ci", true),
+        ("path: out, key: '${{ github.sha }}'", "npm ci", true),
+        (
+            "path: out, key: '${{ github.sha }}', restore-keys: a",
+            "a",
+            false,
+        ),
+        ("path: node_modules", "npm ci && npm test", false),
+        ("path: target", "cargo test", false),
+    ] {
+        let step = |action: &str| format!("{{uses: actions/{action}@v4, with: {{{inputs}}}}}");
+        let (saves, restores) = (step("cache"), step("cache/restore"));
+        let jobs = format!(
+            "saves: {{steps: [{saves}]}}, restores: {{steps: [{restores}]}},
+             test: {{needs: [saves, restores], steps: [{restores}, {{run: '{script}'}}]}}"
+        );
+        let jobs = jobs_of(&plan(&find(&jobs, "test"), &OPTIONS).unwrap());
+        let runs = ["saves", "restores"].map(|id| jobs[id]["steps"][0]["uses"].is_string());
+        assert_eq!(runs, [is_run, false], "{inputs}: {script}");
+    }
+}
+
+#[test]
 fn other_shells_lead_to_the_runner_unless_act_adds_to_their_scripts() {
     let job = "job: {defaults: {run: {shell: '/bin/bash -e {0}'}},
         steps: [{shell: python, run: a}, {shell: pwsh, run: a}]}";
