@@ -1,6 +1,6 @@
 //! What a workflow may use.
 
-use crate::harness::{BREAK, FIX, Host, JOB_GUESTS};
+use crate::harness::{BREAK, FIX, Host, JOB_GUESTS, Repo};
 
 /// A composite action and a reusable workflow in the repository, and a composite action elsewhere.
 const PARTS: &str = r#"
@@ -31,7 +31,6 @@ jobs:
           test "$GREETING" = "hello you" && test ! -e out && test -z "$ACT"
           curl -fsS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000/deep/file
           test "$(find ${{ github.workspace }} -name check.sh)" = "$PWD/check.sh"
-          test "${{runner.workspace}}/${{ github.event.repository.name }}" -ef .
           test "${{ hashFiles('**/check.sh') }}" && test -z "${{ hashFiles('gone') }}"
           git fetch -q origin main && test "$(git branch --show-current)" = main
           bash check.sh
@@ -87,32 +86,45 @@ fn a_leg_of_a_called_workflow_gets_its_actions_and_what_earlier_jobs_left() {
 }
 
 #[test]
-fn a_cache_brings_what_an_earlier_job_installed_and_nothing_else() {
+fn a_cache_brings_what_the_same_leg_of_an_earlier_job_installed_from_the_patched_code() {
     let host = Host::for_jobs("");
-    let repo = host.sample_with(
+    let repo = Repo::sample(&host.path("api"));
+    repo.run("echo venv >>.gitignore");
+    repo.add_jobs(
         r#"
   install:
     runs-on: ubuntu-latest
+    strategy: {matrix: {v: [1, 2]}}
     steps:
       - uses: actions/checkout@v4
-      - {uses: actions/cache@v4, with: {path: "${{ github.workspace }}/**/venv", key: a}}
-      - run: mkdir -p deep/venv; echo "cd $PWD; bash check.sh" >deep/venv/check; touch one other
-      - {uses: actions/cache/save@v4, with: {path: one, key: b}}
+      - {uses: actions/cache@v4, with: {path: venv, key: "a-${{ matrix.v }}"}}
+      - run: mkdir venv; cp -r check.sh src tests venv; echo "$PWD" >venv/leg-${{ matrix.v }}
   test:
     needs: install
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - {uses: actions/cache@v4, with: {path: "${{ github.workspace }}/**/venv", key: a}}
-      - {id: one, uses: actions/cache/restore@v4, with: {path: one, key: b}}
-      - run: test "${{ steps.one.outputs.cache-hit }}" = true -a -e one -a ! -e other
-      - run: bash -e deep/venv/check
+      - {id: venv, uses: actions/cache/restore@v4, with: {path: venv, key: a-1}}
+      - run: |
+          test "${{ steps.venv.outputs.cache-hit }}" = true -a "$(cat venv/leg-*)" = "$PWD"
+          cd ${{ runner.workspace }}/api/venv; bash check.sh
   misses:
     runs-on: ubuntu-latest
-    steps: [{uses: actions/cache/restore@v4, with: {path: a, key: b, fail-on-cache-miss: true}}]
+    steps:
+      - uses: actions/checkout@v4
+      - {uses: actions/cache/restore@v4, with: {path: a, key: b, fail-on-cache-miss: true}}
 "#,
     );
-    (host.heal_job(&repo, "test", &["--fixer-cmd", FIX])).expect("healed");
+    repo.run(&format!("{FIX}; git diff >../fix.patch; git checkout -q ."));
+    let verify = [
+        "verify",
+        repo.name(),
+        "--job",
+        "test",
+        "--patch",
+        "fix.patch",
+    ];
+    host.run_job(&verify).expect("healed");
     let ended = host.heal_job(&repo, "misses", &[]).expect("environment");
     assert!(ended.field("reason").contains("saved the cache b"));
 }

@@ -1,126 +1,116 @@
-//! Caches. They start empty in every run, so they only carry files from an earlier job to a later
-//! one. All jobs share one home, so only what is in the workspace has to be copied.
+//! Caches that a job cannot do without. All others do nothing.
+//!
+//! The jobs that pass one on work in the same checkout and home, since a virtual environment holds
+//! its own path. So nothing is copied. But legs of a matrix fill one path under different keys, so
+//! each checkout puts the cached files away, until a step asks for their key.
 
-use super::is_chosen_job;
 use crate::act::SCRATCH;
 use crate::process::{output, write};
 use crate::workflow_files::{input, is_on, set_output};
 use healhost_base::{Context, Error, Result, sha256};
-use serde::{Deserialize, Serialize};
-use std::os::unix::fs::symlink;
+use healhost_protocol::layout::CHECKOUT;
+use healhost_workflows::plan::SHARED_INPUT;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
-/// Writes to the archive `$0` whatever the patterns in its arguments match.
-const PACK: &str = r#"shopt -s globstar nullglob dotglob; IFS=
-for pattern; do for path in $pattern; do
-    [[ ! -e $path ]] || printf '%s\0' "$path"
-done; done | tar --create --file "$0" --null --files-from -"#;
+/// In a cache's directory, the file with its patterns. It is there once the cache is saved.
+const PATTERNS: &str = "patterns";
+/// There too, while its files are put away.
+const FILES: &str = "files";
 
-#[derive(Serialize, Deserialize)]
-struct Cache {
-    key: String,
-    /// One pattern a line. Those in the workspace are relative.
-    paths: String,
-    workspace: PathBuf,
-}
+/// Moves what the patterns in the file `$1` match to the new directory `$2`. What git does not
+/// ignore stays, since it may be a fixer's work.
+const PUT_AWAY: &str = r#"shopt -s globstar nullglob dotglob; mkdir "$2"
+while read -r pattern; do
+    IFS= eval 'paths=($pattern)'
+    for path in "${paths[@]}"; do
+        [[ -e $path ]] && git check-ignore -q -- "$path" || continue
+        mv -T -- "$path" "$2/$((++count))"; echo "$path" >"$2/$count.path"
+    done
+done <"$1""#;
+const BRING_BACK: &str = r#"shopt -s nullglob
+for note in "$2"/*.path; do
+    path=$(<"$note"); mkdir -p -- "$(dirname -- "$path")"
+    rm -rf -- "$path"; mv -T -- "${note%.path}" "${path%/}"
+done; rm -r "$2""#;
 
-/// `actions/cache`. What it does not find is saved by [`save_missed`].
-pub fn restore_or_save_later() -> Result<()> {
-    let cache = Cache::of_this_step()?;
-    if cache.restore()? || is_chosen_job() {
-        return Ok(());
-    }
-    cache.describe_in("missed")
+/// `actions/cache`. No later job runs unless this one passes, so a miss is as good as saved.
+pub fn restore_or_save() -> Result<()> {
+    restore().and_then(|()| save())
 }
 
 pub fn restore() -> Result<()> {
-    Cache::of_this_step()?.restore().map(drop)
+    let Some((key, cache)) = of_this_step() else {
+        return Ok(());
+    };
+    set_output("cache-primary-key", &key)?;
+    if !cache.exists() && is_on("fail-on-cache-miss") {
+        let why = format!("no earlier job that ran here saved the cache {key}");
+        return Err(Error::Declined(why));
+    } else if !cache.exists() {
+        return Ok(());
+    }
+    if cache.join(FILES).exists() && !is_on("lookup-only") {
+        move_files(BRING_BACK, &cache, CHECKOUT.as_ref())?;
+    }
+    set_output("cache-matched-key", &key)?;
+    set_output("cache-hit", "true")
 }
 
 pub fn save() -> Result<()> {
-    if is_chosen_job() {
-        return Ok(());
-    }
-    Cache::of_this_step()?.save()
+    let patterns = input("path").unwrap_or_default() + "\n";
+    of_this_step().map_or(Ok(()), |(_, cache)| write(cache.join(PATTERNS), patterns))
 }
 
-/// The last step of an earlier job.
-pub fn save_missed() -> Result<()> {
-    for entry in store("missed").read_dir().into_iter().flatten().flatten() {
-        Cache::described_by(&entry.path())?.save()?;
-        fs::remove_file(entry.path()).context("save a cache")?;
-    }
-    Ok(())
+pub fn put_away() -> Result<()> {
+    let caches = store().read_dir().into_iter().flatten().flatten();
+    let mut in_place = (caches.map(|it| it.path())).filter(|it| !it.join(FILES).exists());
+    in_place.try_for_each(|cache| move_files(PUT_AWAY, &cache, CHECKOUT.as_ref()))
 }
 
-fn store(part: &str) -> PathBuf {
-    Path::new(SCRATCH).join("caches").join(part)
+fn store() -> PathBuf {
+    Path::new(SCRATCH).join("caches")
 }
 
-impl Cache {
-    fn of_this_step() -> Result<Self> {
-        let workspace = env::current_dir().context("find the workspace")?;
-        let paths = input("path").unwrap_or_default();
-        Ok(Self {
-            key: input("key").unwrap_or_default(),
-            paths: paths.replace(&*workspace.to_string_lossy(), "."),
-            workspace,
-        })
-    }
+/// Its key and its directory. As on the forges, other paths make another cache.
+fn of_this_step() -> Option<(String, PathBuf)> {
+    let key = input("key").filter(|_| is_on(SHARED_INPUT))?;
+    let name = sha256(format!("{key}\n{}", input("path")?).as_bytes());
+    Some((key, store().join(name)))
+}
 
-    fn described_by(file: &Path) -> Result<Self> {
-        let json = fs::read(file).context("read a cache")?;
-        serde_json::from_slice(&json).context("read a cache")
-    }
+fn move_files(script: &str, cache: &Path, checkout: &Path) -> Result<()> {
+    let mut shell = Command::new("/bin/bash");
+    shell.args(["-ec", script, "cache"]).current_dir(checkout);
+    let moved = output(shell.args([PATTERNS, FILES].map(|name| cache.join(name))));
+    moved.map(drop).context("move a cache's files")
+}
 
-    fn describe_in(&self, part: &str) -> Result<()> {
-        let json = serde_json::to_vec(self).context("describe a cache")?;
-        write(self.file_in(part), json)
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::process::git;
 
-    /// As on the forges, a cache is found only with the same key and the same paths.
-    fn file_in(&self, part: &str) -> PathBuf {
-        store(part).join(sha256(format!("{}\n{}", self.key, self.paths).as_bytes()))
-    }
-
-    fn save(&self) -> Result<()> {
-        let patterns = self.paths.lines().map(str::trim);
-        let patterns = patterns.filter(|it| !it.starts_with(['/', '~', '!']) && !it.contains(".."));
-        fs::create_dir_all(store("files")).context("save a cache")?;
-        let mut pack = Command::new("/bin/bash");
-        pack.args(["-c", PACK]).arg(self.file_in("files"));
-        output(pack.args(patterns).current_dir(&self.workspace))?;
-        self.describe_in("saved")
-    }
-
-    /// Returns whether it was found.
-    fn restore(&self) -> Result<bool> {
-        set_output("cache-primary-key", &self.key)?;
-        let is_saved = self.file_in("saved").exists();
-        if !is_saved && is_on("fail-on-cache-miss") {
-            let why = format!("no earlier job that ran here saved the cache {}", self.key);
-            return Err(Error::Declined(why));
-        } else if !is_saved {
-            return Ok(false);
+    #[test]
+    fn only_ignored_files_are_put_away_and_all_come_back() {
+        let root = tempfile::tempdir().unwrap();
+        let [cache, checkout] = ["cache", "repo"].map(|name| root.path().join(name));
+        let ignored = ["a b/deps/x/deps/y", "c/deps/z", "my env/bin"];
+        let kept = ["new/source", "other/deps/x", "../outside"];
+        for name in ignored.iter().chain(&kept) {
+            write(checkout.join(name), name).unwrap();
         }
-        if !is_on("lookup-only") {
-            output(Command::new("tar").arg("-xf").arg(self.file_in("files")))?;
-            self.take_the_place_of(&Self::described_by(&self.file_in("saved"))?.workspace)?;
-        }
-        set_output("cache-matched-key", &self.key)?;
-        set_output("cache-hit", "true").and(Ok(true))
-    }
+        std::os::unix::fs::symlink("../a b", checkout.join("c/link")).unwrap();
+        write(checkout.join(".gitignore"), "deps\nmy env\n").unwrap();
+        git(&checkout, &["init", "--quiet"]).unwrap();
+        let patterns = "./[ac]*/**/deps\n  my env/\nnew\n../outside\n~/gone\n!c\n";
+        write(cache.join(PATTERNS), patterns).unwrap();
+        let exist = |names: [&str; 3]| names.map(|name| checkout.join(name).exists());
 
-    /// On a hosted runner, every job's workspace has the same path, and a virtual environment
-    /// counts on that. act gives each its own, and removes it when the job ends.
-    fn take_the_place_of(&self, earlier: &Path) -> Result<()> {
-        if earlier == self.workspace {
-            return Ok(());
-        }
-        let _ = fs::remove_file(earlier);
-        let made = earlier.parent().map_or(Ok(()), fs::create_dir_all);
-        (made.and_then(|()| symlink(&self.workspace, earlier))).context("link a workspace")
+        move_files(PUT_AWAY, &cache, &checkout).unwrap();
+        assert_eq!([exist(ignored), exist(kept)], [[false; 3], [true; 3]]);
+        move_files(BRING_BACK, &cache, &checkout).unwrap();
+        assert_eq!([exist(ignored), exist(kept)], [[true; 3]; 2]);
+        assert!(!cache.join(FILES).exists());
     }
 }

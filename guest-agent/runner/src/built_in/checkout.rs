@@ -1,11 +1,12 @@
 //! `actions/checkout`. The job works in the guest's own checkout, so that it sees a fixer's edits.
 
-use super::is_chosen_job;
+use super::{caches, is_chosen_job};
 use crate::process::{git, output};
-use crate::workflow_files::input;
+use crate::workflow_files::{input, is_on};
 use healhost_base::{Context, Result};
 use healhost_protocol::layout::CHECKOUT;
 use healhost_workflows::action::DEFAULT_SERVER;
+use healhost_workflows::plan::SHARED_INPUT;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,9 +40,9 @@ fn check_out() -> Result<PathBuf> {
         return Ok(place);
     }
     fs::create_dir_all(&place).context("create the checkout's directory")?;
-    // An earlier job gets a copy, since the chosen one must not find what it leaves. So does a
+    // An earlier job gets a copy, unless the chosen one is to find what it leaves. So does a
     // second checkout inside the first.
-    if !is_chosen_job() || place.starts_with(CHECKOUT) {
+    if !(is_chosen_job() || is_on(SHARED_INPUT)) || place.starts_with(CHECKOUT) {
         let mut copy = Command::new("cp");
         let staging = format!("{}/checkout", crate::act::SCRATCH);
         output(copy.args(["-aT", CHECKOUT, &staging]))?;
@@ -53,6 +54,9 @@ fn check_out() -> Result<PathBuf> {
     // Like the real action, this clears what was there.
     (fs::remove_dir_all(&place).and_then(|()| symlink(CHECKOUT, &place)))
         .context("link the checkout")?;
+    if is_on(SHARED_INPUT) {
+        caches::put_away()?;
+    }
     Ok(CHECKOUT.into())
 }
 

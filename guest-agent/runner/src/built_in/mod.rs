@@ -1,7 +1,7 @@
 //! The actions that healhost carries out itself. Each runs as a step, in the job's workspace.
 
 mod artifacts;
-pub mod caches;
+mod caches;
 pub mod checkout;
 mod linters;
 mod setup;
@@ -23,7 +23,7 @@ pub fn run(kind: &str, reference: &str) -> Result<()> {
         BuiltIn::Checkout => checkout::run(),
         BuiltIn::UploadArtifact => artifacts::upload(),
         BuiltIn::DownloadArtifact => artifacts::download(),
-        BuiltIn::Cache => caches::restore_or_save_later(),
+        BuiltIn::Cache => caches::restore_or_save(),
         BuiltIn::RestoreCache => caches::restore(),
         BuiltIn::SaveCache => caches::save(),
         BuiltIn::Python => setup::python(),

@@ -8,7 +8,9 @@ use crate::needs::earlier_jobs;
 use crate::workflow::{Repository, Workflow, parse_file};
 use crate::yaml::Node;
 use healhost_shell::quote;
+use regex::Regex;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 /// The most text in a job's scripts, once they are expanded. Each step and each file also counts.
 const BUDGET: usize = 2 << 20;
@@ -16,6 +18,13 @@ const STEP_BYTES: usize = 64;
 const FILE_BYTES: usize = 16 << 10;
 /// To a reader of shell commands, this is text that only a run would show.
 const UNKNOWN: &str = "${HEALHOST_UNKNOWN}";
+
+/// The checkout is in the runner's workspace, under the repository's name.
+static CHECKOUT_BY_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let workspace = r"\$\{\{\s*runner\.workspace\s*\}\}|\$\{?RUNNER_WORKSPACE\}?";
+    let name = r"\$\{\{[^}]*\}\}|[\w.-]+";
+    Regex::new(&format!("({workspace})/({name})")).expect("the pattern is valid")
+});
 
 struct Reader<'a> {
     repository: &'a dyn Repository,
@@ -119,7 +128,8 @@ impl Reader<'_> {
                     .replace("${{ github.workspace }}", ".")
                     .replace("${GITHUB_WORKSPACE}", ".")
                     .replace("$GITHUB_WORKSPACE", ".");
-                let script = scope.text_or(&script.as_str().into(), UNKNOWN);
+                let script = CHECKOUT_BY_NAME.replace_all(&script, ".");
+                let script = scope.text_or(&(*script).into(), UNKNOWN);
                 let directory = step.find("working-directory").unwrap_or(directory);
                 let directory = format!("./{}", scope.text(directory).unwrap_or_default());
                 self.spend(script.len() + directory.len())?;

@@ -13,6 +13,7 @@
 
 pub mod action;
 mod any_job;
+mod caches;
 mod catalogue;
 mod commands;
 pub mod container;

@@ -1,15 +1,13 @@
 //! Which earlier jobs have to run before a job can.
 
 use crate::action::BuiltIn;
-use crate::words::installs;
+use crate::caches;
 use crate::workflow::Workflow;
 use crate::yaml::Node;
 use std::collections::BTreeSet;
 
 /// The most earlier jobs, and the most workflows that they may call.
 pub const MAX_EARLIER: usize = 64;
-/// Directories that dependencies are installed in.
-const INSTALLED: [&str; 3] = ["node_modules", "vendor", "venv"];
 
 /// The jobs that `id` needs, directly or not.
 pub fn ancestors(workflow: &Workflow, id: &str) -> BTreeSet<String> {
@@ -38,7 +36,7 @@ pub fn earlier_jobs(workflow: &Workflow, id: &str) -> BTreeSet<String> {
         let ancestors = ancestors(workflow, id);
         let downloads = has(id, BuiltIn::DownloadArtifact);
         let must_guess = downloads && !ancestors.iter().any(uploads);
-        let wanted = paths_counted_on(&job);
+        let wanted = caches::counted_on(&job);
         let is_used = |other: &String| {
             let outputs = [
                 format!("needs.{other}.outputs"),
@@ -46,39 +44,11 @@ pub fn earlier_jobs(workflow: &Workflow, id: &str) -> BTreeSet<String> {
             ];
             downloads && uploads(other)
                 || must_guess && has_other_action(other)
-                || !wanted.is_disjoint(&paths_saved(&workflow.job(other)))
+                || !wanted.is_disjoint(&caches::saved(&workflow.job(other)))
                 || (texts.iter()).any(|text| outputs.iter().any(|it| text.contains(it)))
         };
         ancestors.into_iter().filter(is_used).collect()
     })
-}
-
-/// A cache is only meant to save time, but many jobs cannot do without what an earlier one saved.
-pub fn paths_counted_on(job: &Node) -> BTreeSet<String> {
-    let steps = job.get("steps");
-    let installs = (steps.items().iter()).any(|step| installs(step.get("run").text()));
-    let is_counted_on = |inputs: &Node| {
-        let (key, path) = (inputs.get("key"), inputs.get("path"));
-        let is_of_this_run = ["github.sha", "github.run_"].map(|it| key.text().contains(it));
-        inputs.get("fail-on-cache-miss").text() == "true"
-            || is_of_this_run.contains(&true) && inputs.find("restore-keys").is_none()
-            || !installs && INSTALLED.iter().any(|it| path.text().contains(it))
-    };
-    cached_paths(job, BuiltIn::RestoreCache, is_counted_on)
-}
-
-fn paths_saved(job: &Node) -> BTreeSet<String> {
-    cached_paths(job, BuiltIn::SaveCache, |_| true)
-}
-
-/// The paths of those steps that are `action`, or that both restore and save, if their inputs are
-/// wanted.
-fn cached_paths(job: &Node, action: BuiltIn, wanted: impl Fn(&Node) -> bool) -> BTreeSet<String> {
-    let is_it = |step: &&Node| [Some(action), Some(BuiltIn::Cache)].contains(&BuiltIn::of(step));
-    let steps = job.get("steps");
-    let inputs = steps.items().iter().filter(is_it).map(|it| it.get("with"));
-    let path = |inputs: Node| inputs.get("path").text().trim().to_owned();
-    inputs.filter(wanted).map(path).collect()
 }
 
 /// All that `next` leads to from `start`, up to a number that no real workflow has.

@@ -2,7 +2,8 @@
 //!
 //! They are JSON, which is also YAML. Each keeps only the keys that act acts on.
 
-use crate::action::Remote;
+use crate::action::{BuiltIn, Remote};
+use crate::caches;
 use crate::container::Container;
 use crate::job::{ActionsJob, Level};
 use crate::matrix;
@@ -12,16 +13,17 @@ use crate::workflow::{Repository, Workflow};
 use crate::yaml::Node;
 use healhost_base::text::one_line;
 use regex::{Captures, Regex};
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 /// The `runs-on` of every planned job.
 pub const LABEL: &str = "healhost";
 /// The variable that names the file to which a [`probe`] writes.
 pub const PROBE_VARIABLE: &str = "HEALHOST_NEEDS";
+/// The input that marks a step of a cache which is passed between jobs, and its job's checkout.
+pub const SHARED_INPUT: &str = "healhost-shared";
 /// Runs the rest of its command line as a hosted runner would run a step.
 const RELAY: &str = "healhost-job step";
-/// Stands for the clean-up of `actions/cache`, which a built-in action cannot have.
-const SAVE_CACHES: &str = "healhost-job save-caches";
 const STEP_KEYS: [&str; 10] = [
     "id",
     "if",
@@ -84,6 +86,8 @@ struct Planner<'a> {
     services: Vec<Container>,
     is_probe: bool,
     calls: usize,
+    /// The `path` of each cache that is passed between jobs.
+    shared: BTreeSet<String>,
     plan: Plan,
 }
 
@@ -114,6 +118,7 @@ impl Planner<'_> {
             services: job.services(),
             is_probe,
             calls: 0,
+            shared: BTreeSet::new(),
             plan: Plan::default(),
         };
         planner.add_levels(levels)?;
@@ -126,6 +131,10 @@ impl Planner<'_> {
         let (level, deeper) = levels.split_first().ok_or("there is no job")?;
         let workflow = &level.workflow;
         let job = level.job();
+        let needed = earlier_jobs(workflow, &level.id);
+        for id in needed.iter().chain([&level.id]) {
+            self.shared.extend(caches::counted_on(&workflow.job(id)));
+        }
         let mut own = if !deeper.is_empty() {
             call(&job, self.add_levels(deeper)?)
         } else if self.is_probe {
@@ -142,7 +151,6 @@ impl Planner<'_> {
             own = own.with("strategy", strategy([leg.values.clone()]));
         }
         let mut jobs = vec![(level.id.clone(), own)];
-        let needed = earlier_jobs(workflow, &level.id);
         for id in ancestors(workflow, &level.id) {
             let job = if needed.contains(&id) {
                 self.earlier_job(level, workflow, &id)?
@@ -158,7 +166,7 @@ impl Planner<'_> {
     fn earlier_job(&mut self, at: &Level, workflow: &Workflow, id: &str) -> Result<Node, String> {
         let job = workflow.job(id);
         let own = match job.find("uses") {
-            None => self.runnable(&saving_caches(&job)),
+            None => self.runnable(&job),
             Some(uses) => call(&job, self.add_called(at, workflow, uses.text())?),
         };
         let matrix = job.get("strategy").get("matrix");
@@ -278,10 +286,23 @@ impl Planner<'_> {
 
     /// A job with no condition, container or time limit: the guest's speed is not CI's.
     fn runnable(&mut self, job: &Node) -> Node {
-        let steps = job.get("steps");
-        let steps = steps.items().iter().map(|step| self.step(step)).collect();
+        let steps = self.mark_shared(job.get("steps").items());
+        let steps = steps.iter().map(|step| self.step(step)).collect();
         let job = with_relayed_default(&job.only(&["env", "defaults", "outputs"]));
         job.with("runs-on", LABEL).with("steps", Node::List(steps))
+    }
+
+    fn mark_shared(&self, steps: &[Node]) -> Vec<Node> {
+        let is_shared =
+            |step: &Node| caches::path(step).is_some_and(|it| self.shared.contains(&it));
+        let shares = steps.iter().any(is_shared);
+        let mark = |step: &Node| {
+            if is_shared(step) || shares && BuiltIn::of(step) == Some(BuiltIn::Checkout) {
+                return step.with("with", step.get("with").with(SHARED_INPUT, "true"));
+            }
+            step.clone()
+        };
+        steps.iter().map(mark).collect()
     }
 
     fn step(&mut self, step: &Node) -> Node {
@@ -333,13 +354,6 @@ fn with_relayed_default(scope: &Node) -> Node {
         return scope.clone();
     };
     scope.with("defaults", Node::map([("run", run)]))
-}
-
-fn saving_caches(job: &Node) -> Node {
-    let save = Node::map([("run", SAVE_CACHES.into()), ("shell", "bash".into())]);
-    let save = save.with("working-directory", ".");
-    let steps = [job.get("steps").items(), &[save]].concat();
-    job.with("steps", Node::List(steps.into()))
 }
 
 /// It keeps its id, which later steps may name.

@@ -2,7 +2,6 @@
 
 use crate::action::{BuiltIn, Remote};
 use crate::job::{ActionsJob, Level};
-use crate::needs::paths_counted_on;
 use crate::words::mentions;
 use crate::yaml::Node;
 use healhost_base::text::one_line;
@@ -80,8 +79,7 @@ impl Level {
         let uses = |action| steps.iter().any(|step| BuiltIn::of(step) == Some(action));
         let has_no_code = job.find("uses").is_none()
             && !uses(BuiltIn::Checkout)
-            && !uses(BuiltIn::DownloadArtifact)
-            && paths_counted_on(&job).is_empty();
+            && !uses(BuiltIn::DownloadArtifact);
         let actions = steps
             .iter()
             .map(|step| step.get("uses").text().to_lowercase());

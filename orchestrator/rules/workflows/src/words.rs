@@ -1,7 +1,18 @@
 //! What the words of a name or a script suggest.
 
 const INSTALLING: &[&str] = &["install", "sync"];
-const INSTALLERS: [&str; 3] = ["npm ci", "npm i ", "yarn --"];
+const INSTALLERS: [&str; 4] = ["make venv", "npm ci", "npm i ", "yarn --"];
+/// With one of these words, a command installs tools, and not what the project depends on.
+const FOR_TOOLS: &[&str] = &[
+    "apk",
+    "apt",
+    "cypress",
+    "g",
+    "global",
+    "pipx",
+    "playwright",
+    "rustup",
+];
 
 pub fn mentions(text: &str, wanted: &[&str]) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
@@ -10,9 +21,15 @@ pub fn mentions(text: &str, wanted: &[&str]) -> bool {
 
 /// Whether it seems to install a project's dependencies.
 pub fn installs(script: &str) -> bool {
-    script.lines().any(|line| {
-        mentions(line, INSTALLING)
-            || INSTALLERS.iter().any(|it| format!("{line} ").contains(it))
-            || line.trim() == "yarn"
-    })
+    let lines = script.lines().filter_map(|line| line.split('#').next());
+    let commands = lines.flat_map(|line| line.split(['&', ';']));
+    commands
+        .filter(|it| !mentions(it, FOR_TOOLS))
+        .any(|command| {
+            mentions(command, INSTALLING)
+                || INSTALLERS
+                    .iter()
+                    .any(|it| format!("{command} ").contains(it))
+                || command.trim() == "yarn"
+        })
 }

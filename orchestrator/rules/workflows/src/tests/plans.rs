@@ -1,5 +1,5 @@
 use super::*;
-use crate::plan::{Options, Plan, plan, probe};
+use crate::plan::{Options, Plan, SHARED_INPUT, plan, probe};
 use crate::yaml;
 use serde_json::{Value, json};
 
@@ -54,6 +54,11 @@ fn an_artifact_that_no_job_plainly_uploads_may_come_from_an_action() {
 fn the_job_that_saves_a_cache_runs_only_if_this_one_cannot_do_without() {
     for (inputs, script, is_run) in [
         ("path: node_modules", "npm test", true),
+        (
+            "path: node_modules",
+            "npx playwright install # install",
+            true,
+        ),
         ("path: venv", ". venv/bin/activate; pytest", true),
         ("path: out, fail-on-cache-miss: true", "npm ci", true),
         ("path: out, key: '${{ github.sha }}'", "npm ci", true),
@@ -62,7 +67,7 @@ fn the_job_that_saves_a_cache_runs_only_if_this_one_cannot_do_without() {
             "a",
             false,
         ),
-        ("path: node_modules", "npm ci && npm test", false),
+        ("path: node_modules", "apt install a && npm ci", false),
         ("path: target", "cargo test", false),
     ] {
         let step = |action: &str| format!("{{uses: actions/{action}@v4, with: {{{inputs}}}}}");
@@ -74,6 +79,35 @@ fn the_job_that_saves_a_cache_runs_only_if_this_one_cannot_do_without() {
         let jobs = jobs_of(&plan(&find(&jobs, "test"), &OPTIONS).unwrap());
         let runs = ["saves", "restores"].map(|id| jobs[id]["steps"][0]["uses"].is_string());
         assert_eq!(runs, [is_run, false], "{inputs}: {script}");
+        let mark = &jobs["test"]["steps"][0]["with"][SHARED_INPUT];
+        assert_eq!(mark == "true", is_run, "{inputs}: {script}");
+    }
+}
+
+#[test]
+fn a_job_that_only_takes_a_cache_is_not_run_for_it() {
+    let cache = "{uses: actions/cache@v4, with: {path: node_modules}}";
+    let jobs = format!(
+        "install: {{steps: [{cache}, {{run: npm ci}}]}}, lint: {{needs: install, steps: [{cache}]}},
+         test: {{needs: lint, steps: [{cache}]}}"
+    );
+    let jobs = jobs_of(&plan(&find(&jobs, "test"), &OPTIONS).unwrap());
+    let runs = ["install", "lint"].map(|id| jobs[id]["steps"][0]["uses"].is_string());
+    assert_eq!(runs, [true, false]);
+}
+
+#[test]
+fn a_script_below_the_runners_workspace_is_the_repositorys() {
+    for start in [
+        "${{runner.workspace}}/api",
+        "$RUNNER_WORKSPACE/${{ github.event.repository.name }}",
+    ] {
+        let job = find(
+            &format!("job: {{steps: [{{run: 'sh {start}/check'}}]}}"),
+            "job",
+        );
+        let commands = job.commands(&Memory(&[])).unwrap();
+        assert!(commands[0].ends_with("sh ./check"), "{commands:?}");
     }
 }
 

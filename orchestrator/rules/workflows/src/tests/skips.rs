@@ -60,13 +60,6 @@ fn a_secret_that_the_work_does_not_need_skips_nothing() {
 }
 
 #[test]
-fn a_job_may_get_its_code_from_a_cache() {
-    let restore = "{uses: actions/cache@v4, with: {path: ./*, key: '${{ github.sha }}'}}";
-    let keys = format!("needs: first, steps: [{restore}, {{run: a}}]");
-    assert_eq!(reason(&keys), "");
-}
-
-#[test]
 fn a_jobs_id_passes_over_a_leg_whose_interpreter_is_not_provided() {
     let job = "job: {strategy: {matrix: {v: [pypy-3.11, '3.12']}}, steps: [{run: a},
         {uses: actions/setup-python@v5, with: {python-version: '${{ matrix.v }}'}}]}";
