@@ -30,7 +30,7 @@ echo __pycache__ >>.gitignore
 
 /// `steps` install the project as a copy, and test that.
 fn heals_a_copy(steps: &str) {
-    let host = Host::for_jobs("[gateway]\nallow_registries = true");
+    let host = Host::for_jobs("[evidence]\nruns = 1\n[gateway]\nallow_registries = true");
     let repo = Repo::sample(&host.path("repo"));
     repo.run(PROJECT);
     repo.add_jobs(&format!(
