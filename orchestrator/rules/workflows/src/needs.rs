@@ -17,7 +17,7 @@ pub fn ancestors(workflow: &Workflow, id: &str) -> BTreeSet<String> {
     })
 }
 
-/// Those of them whose outputs, artifacts or caches it depends on. The others are taken to have passed.
+/// Those whose outputs, artifacts or caches it depends on. The others are taken to have passed.
 pub fn earlier_jobs(workflow: &Workflow, id: &str) -> BTreeSet<String> {
     let has = |id: &str, action| {
         let steps = workflow.job(id).get("steps");
