@@ -4,6 +4,7 @@ use crate::credential::Credential;
 use crate::download::{Download, FetchRecorder};
 use crate::git_mirrors::{self, Mirrored};
 use crate::hosts::Origin;
+use crate::python_index::ReleasePage;
 use crate::refusal::Refusal;
 use crate::registries::{Probe, Registries};
 use crate::request::DownloadRequest;
@@ -11,7 +12,7 @@ use crate::state::State;
 use crate::upstream::Upstream;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use healhost_jobs::recording::NOT_ALLOWED;
+use healhost_jobs::recording::{NOT_ALLOWED, is_lasting};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
 use hyper::body::Frame;
@@ -24,6 +25,8 @@ use url::Url;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_PROBE: usize = 8 << 20;
+/// The largest index of a package that is held in memory.
+pub const MAX_INDEX: usize = 128 << 20;
 
 /// An error breaks the guest's connection, so a part is never taken for the whole.
 pub type Body = UnsyncBoxBody<Bytes, String>;
@@ -55,6 +58,31 @@ impl Fetcher {
         request: &DownloadRequest,
         body: Bytes,
     ) -> Result<Reply, Refusal> {
+        let answer = self.forward(request, body).await?;
+        match ReleasePage::asked_for(request) {
+            Some(page) if answer.status() == StatusCode::NOT_FOUND => {
+                // The connection is free again only once its answer has been read.
+                let _ = read(answer.into_body(), MAX_PROBE).await;
+                self.make_release_page(&page).await
+            }
+            _ => Ok(answer),
+        }
+    }
+
+    async fn make_release_page(&mut self, page: &ReleasePage) -> Result<Reply, Refusal> {
+        let index = self.forward(&page.index, Bytes::new()).await?;
+        if !is_lasting(index.status().as_u16()) {
+            return Ok(index);
+        }
+        let _turn = self.state.bodies.acquire().await;
+        let index = read(index.into_body(), MAX_INDEX).await;
+        Ok(match page.render(&index.map_err(Refusal::Failed)?) {
+            Some(page) => reply(StatusCode::OK, "application/json", page),
+            None => reply(StatusCode::NOT_FOUND, "text/plain", "no such release\n"),
+        })
+    }
+
+    async fn forward(&mut self, request: &DownloadRequest, body: Bytes) -> Result<Reply, Refusal> {
         let state = self.state.clone();
         match state.rules.config.git.mirror_of(request) {
             Some(Mirrored::Directory(directory, name)) => {
@@ -140,8 +168,8 @@ pub async fn variables(state: &Arc<State>) -> BTreeMap<String, String> {
 impl Probe for Arc<State> {
     async fn get(&self, url: &str) -> Option<(String, Vec<Url>)> {
         let (body, asked) = follow(self, url).await.ok()?;
-        let body = Limited::new(body, MAX_PROBE).collect().await.ok()?;
-        Some((String::from_utf8_lossy(&body.to_bytes()).into(), asked))
+        let body = read(body, MAX_PROBE).await.ok()?;
+        Some((String::from_utf8_lossy(&body).into(), asked))
     }
 }
 
@@ -167,6 +195,11 @@ async fn download(
         Ok(download) => download.map(BodyExt::boxed_unsync),
         Err(refusal) => refusal_reply(&refusal),
     })
+}
+
+pub async fn read(body: Body, max: usize) -> Result<Bytes, String> {
+    let body = Limited::new(body, max).collect().await;
+    Ok(body.map_err(|why| why.to_string())?.to_bytes())
 }
 
 pub fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {

@@ -18,6 +18,7 @@ mod git_mirrors;
 mod hosts;
 mod journal;
 mod path;
+mod python_index;
 mod recording;
 mod refusal;
 mod registries;

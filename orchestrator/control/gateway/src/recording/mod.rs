@@ -1,11 +1,13 @@
 //! Records every answer that a CI job gets, and serves the job what a hosted runner would have had.
 
 mod as_of;
+mod go_versions;
 mod images;
 mod releases;
 mod services;
 mod store;
 mod toolchains;
+mod yanks;
 
 pub use releases::Release;
 pub use store::Recordings;
@@ -126,12 +128,16 @@ impl Recorder {
                 fetcher.state.journal.refused(&described, &refusal);
                 refusal_reply(&refusal)
             });
-        if !filter.may_apply(&reply) {
-            return self.keep(&request, reply).await;
-        }
-        let turn = fetcher.state.bodies.acquire().await;
-        let reply = filter.apply(reply).await.map_err(Refusal::Failed)?;
-        drop(turn);
+        let reply = match self.as_of {
+            Some(time) if go_versions::is_list(&request, &reply) => {
+                go_versions::list_as_of(time, &request, reply, fetcher).await?
+            }
+            _ if filter.may_apply(&reply) => {
+                let _turn = fetcher.state.bodies.acquire().await;
+                filter.apply(reply).await.map_err(Refusal::Failed)?
+            }
+            _ => reply,
+        };
         self.keep(&request, reply).await
     }
 

@@ -1,7 +1,8 @@
 //! The releases that a recorded job installed, with their dates from the indexes that it read.
 
 use super::Recordings;
-use super::as_of::{PYTHON_JSON, is_cargo_index_path};
+use super::as_of::is_cargo_index_path;
+use crate::python_index::{PYTHON_JSON, python_version};
 use healhost_base::{Context, Result};
 use healhost_jobs::recording::{Exchange, Network, SERVICES, service};
 use healhost_manifests::Ecosystem;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use std::collections::BTreeSet;
 
 /// The index was held in memory to be filtered, so a larger answer is something else.
-const MAX_INDEX: u64 = super::as_of::MAX_INDEX as u64;
+const MAX_INDEX: u64 = crate::fetcher::MAX_INDEX as u64;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release {
@@ -129,14 +130,6 @@ fn release(ecosystem: Ecosystem, name: &str, version: &str, time: &Value) -> Opt
         name: name.to_owned(),
         version: version.to_owned(),
     })
-}
-
-fn python_version(file_name: &str) -> Option<&str> {
-    if file_name.ends_with(".whl") {
-        return file_name.split('-').nth(1);
-    }
-    let stem = (file_name.strip_suffix(".tar.gz")).or(file_name.strip_suffix(".zip"))?;
-    stem.rsplit('-').next()
 }
 
 /// The last one, two and three parts of a URL's path.

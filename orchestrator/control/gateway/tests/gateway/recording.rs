@@ -107,6 +107,41 @@ fn later_python_releases_are_hidden_from_old_and_new_pips() {
 }
 
 #[test]
+fn poetry_gets_the_page_of_a_release_from_a_mirror_that_has_only_the_index() {
+    let registry = Registry::start(|head, _| {
+        let file = |name| json!({"filename": name, "url": name, "hashes": {"sha256": "ab"}});
+        let files = [
+            "a_b-1.0-py3-none-any.whl",
+            "a-b-1.0.tar.gz",
+            "a-b-1.0.1.zip",
+        ]
+        .map(file);
+        match head.split(' ').nth(1).unwrap() {
+            "/m/simple/a-b/" => ok("", json!({"files": files}).to_string()),
+            "/m/pypi/a-b/1.0.1/json" => ok("", "its own"),
+            _ => "HTTP/1.1 404 Not Found\r\ncontent-length: 2\r\n\r\nno".into(),
+        }
+    });
+    let session = Session::allowing(&registry);
+    let page: Value = serde_json::from_str(&session.body("/m/pypi/a-b/1.0.0/json", "")).unwrap();
+    let root = format!("http://{}/m", session.host);
+    assert_eq!(page["urls"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        page["urls"][1]["url"],
+        format!("{root}/simple/a-b/a-b-1.0.tar.gz")
+    );
+    assert_eq!(page["urls"][0]["packagetype"], "bdist_wheel");
+    assert_eq!(session.body("/m/pypi/a-b/1.0.1/json", ""), "its own");
+    for release in ["a-b/2", "other/1.0"] {
+        expect(
+            &session.rig.get(&format!("{root}/pypi/{release}/json")),
+            404,
+            "",
+        );
+    }
+}
+
+#[test]
 fn later_npm_releases_are_hidden_and_each_tag_moves_back() {
     let package = json!({
         "versions": {"1.9.0": {}, "1.10.0": {}, "2.0.0-rc.1": {}, "2.0.0": {}, "0.0.0-late": {}},
@@ -138,6 +173,57 @@ fn later_crates_are_hidden_and_other_files_are_left_alone() {
         session.body("/crates/serde/1.0.0/download", cargo),
         index.concat()
     );
+}
+
+#[test]
+fn a_release_is_not_yanked_while_its_replacement_is_hidden() {
+    let entry = |version, time, yanked| json!({"vers": version, "pubtime": time, "yanked": yanked});
+    let index = format!(
+        "{}\n{}\n",
+        entry("0.1.0", EARLY, true),
+        entry("0.1.1", LATE, false)
+    );
+    let session = Session::allowing(&serving("text/plain", index));
+    let seen = session.body("/index/se/rd/serde", "user-agent: cargo/1.83.0\r\n");
+    assert_eq!(seen, format!("{}\n", entry("0.1.0", EARLY, false)));
+}
+
+#[test]
+fn later_gems_are_hidden_from_bundler_and_gem() {
+    let kept = format!("---\n0.9 |checksum:a\n1.0 rack:>= 2&< 4|checksum:b,created_at:{EARLY}\n");
+    let index = format!("{kept}2.0-java |checksum:c,ruby:>= 3,created_at:{LATE}\n");
+    let session = Session::allowing(&serving("text/plain", index.clone()));
+    for (path, client, expected) in [
+        ("/info/a", "bundler/2.5.3 rubygems/3.5.3", &kept),
+        ("/gems/info/a", "Ruby, RubyGems/3.5.3 x86_64-linux", &kept),
+        ("/info/b", "curl/8", &index),
+    ] {
+        let agent = format!("user-agent: {client}\r\n");
+        assert_eq!(session.body(path, &agent), *expected);
+    }
+}
+
+#[test]
+fn gos_latest_is_that_of_its_time_and_a_date_that_cannot_be_had_is_not_guessed() {
+    let registry = Registry::start(|head, _| match head.split(' ').nth(1).unwrap() {
+        path if path.ends_with("/list") => ok(
+            "",
+            "v1.10.0\nv1.2.0\nv1.9.0\nv1.11.0-rc.1\nv2.0.0+incompatible\n",
+        ),
+        path if path.starts_with("/busy") => {
+            "HTTP/1.1 503 Busy\r\ncontent-length: 0\r\n\r\n".into()
+        }
+        "/a/@v/v1.10.0.info" => ok("", json!({"Time": LATE}).to_string()),
+        _ => ok("", json!({"Time": EARLY}).to_string()),
+    });
+    let session = Session::allowing(&registry);
+    assert_eq!(
+        session.body("/a/@v/list", ""),
+        "v1.2.0\nv1.9.0\nv1.11.0-rc.1\nv2.0.0+incompatible\n"
+    );
+    assert!(!registry.heads().concat().contains("v1.2.0"));
+    let busy = format!("http://{}/busy/@v/list", session.host);
+    expect(&session.rig.get(&busy), 502, "answered 503");
 }
 
 #[test]
