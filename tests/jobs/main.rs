@@ -6,6 +6,7 @@ mod dependencies;
 mod gitlab;
 #[path = "../harness/mod.rs"]
 pub mod harness;
+mod languages;
 mod toolchains;
 mod verdicts;
 mod warm;

@@ -83,3 +83,25 @@ fn poetry_tests_the_patched_copy() {
           python -m unittest discover -s tests",
     );
 }
+
+#[test]
+#[ignore = "it takes minutes under emulation"]
+fn an_installer_that_is_piped_into_a_shell_needs_no_host_of_its_own() {
+    let host = Host::for_jobs("[evidence]\nruns = 1\n[gateway]\nallow_registries = true");
+    let repo = host.sample_with(
+        "
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - run: curl -fsS https://astral.sh/uv/0.5.1/install.sh | sh; . ~/.local/bin/env
+      - run: curl -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain 1.83; . ~/.cargo/env
+      - run: curl -fsS https://install.python-poetry.org | python3 - --version 1.8.5
+      - run: uv --version; rustc --version; poetry --version
+",
+    );
+    let ended = host.heal_job(&repo, "test", &[]).expect("already-green");
+    let log = ended.log("reproduce").concat();
+    for version in ["uv 0.5.1", "rustc 1.83.0", "Poetry (version 1.8.5)"] {
+        assert!(log.contains(version), "no {version:?} in {log}");
+    }
+}

@@ -51,6 +51,7 @@ fn dispatch(arguments: &[OsString]) -> Result<u8> {
         ["run", job, workflow] => run::run(job, Some(workflow)),
         ["install", job, workflow] => run::install(job, workflow).map(|()| 0),
         ["action", kind, reference] => built_in::run(kind, reference).map(|()| 0),
+        ["installer", ref words @ ..] => tools::installers::run(words).map(|()| 0),
         ["step", _, ..] => step::run(&arguments[1..]),
         ["tool", name, ..] => tools::run(name, &arguments[2..]),
         _ => Err(Error::InvalidInput(

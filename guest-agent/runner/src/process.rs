@@ -42,6 +42,12 @@ pub fn exit_code(status: ExitStatus) -> u8 {
     code.and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
+/// A file that a person wrote, without the byte-order mark that their editor may have added.
+pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    Some(text.trim_start_matches('\u{feff}').to_owned())
+}
+
 /// Replaces a file, which may be root's in a directory that is not.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<()> {
     let path = path.as_ref();

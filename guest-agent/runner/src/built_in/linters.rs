@@ -1,29 +1,31 @@
 //! The actions of linters. The real ones ask the forge's API for a release, or send it their findings.
 
-use crate::process::exec;
-use crate::tools::packages;
-use crate::workflow_files::{add_path, input, set_variable};
+use super::version_files::version_from;
+use crate::process::{exec, read_text};
+use crate::toolchain;
+use crate::tools::{packages, path_with};
+use crate::workflow_files::{add_path, input, is_on, set_variable};
 use healhost_base::{Context, Result};
 use serde_json::Value;
-use std::fs;
+use std::env;
 use std::path::Path;
 use std::process::Command;
 
+const GOLANGCI_LINT: &str = "golangci-lint";
 /// The real action sets this, and a failure here must read as it does in CI's log.
 const RUFF_FORMAT: (&str, &str) = ("RUFF_OUTPUT_FORMAT", "github");
 
-/// `reference` is the action's own version.
-pub fn ruff(reference: &str) -> Result<()> {
+pub fn ruff(action_version: Option<u32>) -> Result<()> {
     let sources = input("src").unwrap_or_else(|| ".".to_owned());
     let first = Path::new(sources.split_whitespace().next().unwrap_or_default());
     let nearest = || {
         let mut projects = first.ancestors().map(|it| it.join("pyproject.toml"));
-        let reads_the_project = !reference.starts_with("v1") && !reference.starts_with("v2");
+        let reads_the_project = action_version.is_none_or(|it| it >= 3);
         projects.find(|path| reads_the_project && path.exists())
     };
     let declared = || {
         let path = input("version-file").map(Into::into).or_else(nearest)?;
-        ruff_version(&read(path)?)
+        ruff_version(&read_text(path)?)
     };
     let programs = packages::from_pypi("ruff", input("version").or_else(declared).as_deref())?;
     add_path(&programs)?;
@@ -44,15 +46,32 @@ pub fn clippy() -> Result<()> {
 
 pub fn biome() -> Result<()> {
     let directory = input("working-dir").unwrap_or_else(|| ".".to_owned());
-    let declared = || biome_version(&|name| read(Path::new(&directory).join(name)));
+    let declared = || biome_version(&|name| read_text(Path::new(&directory).join(name)));
     let version = input("version").or_else(declared);
     let version = version.as_deref().unwrap_or("latest");
     add_path(packages::from_npm("@biomejs/biome", version)?)
 }
 
-fn read(path: impl AsRef<Path>) -> Option<String> {
-    let text = fs::read_to_string(path).ok()?;
-    Some(text.trim_start_matches('\u{feff}').to_owned())
+/// With `only-new-issues` it reports them all, as the real action does if the forge gives no diff.
+pub fn golangci_lint(action_version: Option<u32>) -> Result<()> {
+    let directory = input("working-directory");
+    env::set_current_dir(directory.as_deref().unwrap_or(".")).context("enter its directory")?;
+    let mut lint = Command::new(GOLANGCI_LINT);
+    if input("install-mode").as_deref() != Some("none") {
+        let declared = || version_from(&input("version-file")?, GOLANGCI_LINT);
+        let version = input("version").or_else(declared);
+        // The action is made for version 2 of the linter since its own version 7.
+        let is_old = action_version.is_some_and(|it| it < 7);
+        let latest = if is_old { "1" } else { "latest" };
+        let version = version.as_deref().filter(|it| *it != "latest");
+        let linter = toolchain::provide(GOLANGCI_LINT, version.unwrap_or(latest))?;
+        add_path(format!("{}/bin", linter.prefix))?;
+        lint.env("PATH", path_with(&linter.prefix));
+    }
+    if is_on("install-only") {
+        return Ok(());
+    }
+    exec((lint.arg("run")).args(words(&input("args").unwrap_or_default())?))
 }
 
 fn words(arguments: &str) -> Result<Vec<String>> {

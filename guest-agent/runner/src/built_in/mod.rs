@@ -39,16 +39,23 @@ pub fn run(kind: &str, reference: &str) -> Result<()> {
             Ok(())
         }
         BuiltIn::Goveralls => run_script("go test ./..."),
-        BuiltIn::Uv => setup::uv(reference),
+        BuiltIn::Uv => setup::uv(major_version(reference)),
         BuiltIn::Pnpm => setup::pnpm(),
+        BuiltIn::PnpmWithRuntime => setup::pnpm_with_runtime(),
         BuiltIn::Poetry => setup::poetry(),
         BuiltIn::Pdm => setup::pdm(),
         BuiltIn::Bun => setup::bun(),
         BuiltIn::Biome => linters::biome(),
-        BuiltIn::Ruff => linters::ruff(reference),
+        BuiltIn::Ruff => linters::ruff(major_version(reference)),
         BuiltIn::Clippy => linters::clippy(),
+        BuiltIn::GolangciLint => linters::golangci_lint(major_version(reference)),
         BuiltIn::Nothing => Ok(()),
     }
+}
+
+/// Nothing, for a branch or a commit.
+fn major_version(reference: &str) -> Option<u32> {
+    reference.strip_prefix('v')?.split('.').next()?.parse().ok()
 }
 
 /// Its exit status is the step's.

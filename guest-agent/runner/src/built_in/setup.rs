@@ -1,7 +1,7 @@
 //! The set-up actions. Each takes the inputs that choose a version, and ignores those for caches.
 
-use super::version_files::version_from;
-use crate::process::{exec, output};
+use super::version_files::{runtime, version_from};
+use crate::process::{exec, output, read_text};
 use crate::toolchain;
 use crate::tools::rustup::{self, Choice};
 use crate::tools::{packages, path_with, uv};
@@ -10,7 +10,10 @@ use healhost_base::{Context, Error, Result};
 use healhost_jobs::recording::Toolchain;
 use healhost_protocol::layout::HOME;
 use std::env;
+use std::path::Path;
 use std::process::Command;
+
+const MANIFEST: &str = "package.json";
 
 pub fn python() -> Result<()> {
     let Some(python) = set_up("python", &[".python-version"])? else {
@@ -106,7 +109,7 @@ pub fn gradle() -> Result<()> {
     super::run_script(&format!("{gradle} {}", arguments.replace('\n', " ")))
 }
 
-pub fn uv(reference: &str) -> Result<()> {
+pub fn uv(action_version: Option<u32>) -> Result<()> {
     let programs = uv::install(input("version").or(input("uv-version")).as_deref())?;
     add_path(&programs)?;
     let python = input("python-version");
@@ -115,7 +118,7 @@ pub fn uv(reference: &str) -> Result<()> {
         set_variable("UV_PYTHON", version)?;
     }
     // Version 5 of the action did this for any job that named a Python.
-    if is_on("activate-environment") || python.is_some() && reference.starts_with("v5") {
+    if is_on("activate-environment") || python.is_some() && action_version == Some(5) {
         let mut uv = Command::new(programs.join("uv"));
         output(uv.arg("venv").envs(python.map(|it| ("UV_PYTHON", it))))?;
         let environment = std::path::absolute(".venv").context("find the environment")?;
@@ -126,15 +129,42 @@ pub fn uv(reference: &str) -> Result<()> {
 }
 
 pub fn pnpm() -> Result<()> {
-    let manifest = input("package_json_file").unwrap_or_else(|| "package.json".to_owned());
-    let version = input("version").or_else(|| version_from(&manifest, "pnpm"));
+    let mut pnpm = install_pnpm(&input("package_json_file").unwrap_or(MANIFEST.to_owned()))?;
+    match input("run_install").as_deref() {
+        None | Some("false" | "null") => Ok(()),
+        Some(_) => exec(pnpm.args(["install", "--recursive"])),
+    }
+}
+
+pub fn pnpm_with_runtime() -> Result<()> {
+    let manifest = input("package-json-file").unwrap_or(MANIFEST.to_owned());
+    let mut pnpm = install_pnpm(&manifest)?;
+    match runtime(input("runtime"), &read_text(&manifest).unwrap_or_default()) {
+        Some((name, version)) if name == "node" => {
+            let node = toolchain::provide("node", version.as_deref().unwrap_or("lts"))?;
+            announce(&node);
+            add_path(format!("{}/bin", node.prefix))?;
+            pnpm.env("PATH", path_with(&node.prefix));
+        }
+        Some((name, version)) => add_path(packages::from_npm(
+            &name,
+            version.as_deref().unwrap_or("latest"),
+        )?)?,
+        None => {}
+    }
+    if input("install").is_some() && !is_on("install") || !Path::new(&manifest).exists() {
+        return Ok(());
+    }
+    // Otherwise pnpm would download the runtime that the manifest names.
+    exec(pnpm.args(["install", "--no-runtime"]))
+}
+
+fn install_pnpm(manifest: &str) -> Result<Command> {
+    let version = input("version").or_else(|| version_from(manifest, "pnpm"));
     let programs = packages::from_npm("pnpm", version.as_deref().unwrap_or("latest"))?;
     add_path(&programs)?;
     set_variable("PNPM_HOME", &programs)?;
-    match input("run_install").as_deref() {
-        None | Some("false" | "null") => Ok(()),
-        Some(_) => exec(Command::new(programs.join("pnpm")).args(["install", "--recursive"])),
-    }
+    Ok(Command::new(programs.join("pnpm")))
 }
 
 pub fn poetry() -> Result<()> {
@@ -155,7 +185,7 @@ pub fn pdm() -> Result<()> {
 }
 
 pub fn bun() -> Result<()> {
-    let file = input("bun-version-file").unwrap_or_else(|| "package.json".to_owned());
+    let file = input("bun-version-file").unwrap_or(MANIFEST.to_owned());
     let version = input("bun-version").or_else(|| version_from(&file, "bun"));
     add_path(packages::from_npm(
         "bun",

@@ -1,5 +1,6 @@
 //! Where answers come from: the gateway while a job is recorded, and the recording after that.
 
+use crate::tools::installers;
 use bytes::Bytes;
 use healhost_base::{Context, Result};
 use healhost_jobs::recording::{self, DIRECTORY, Exchange, INDEX, Recording, SERVICES, service};
@@ -91,6 +92,7 @@ impl Source {
         let is_allowed = reply.as_ref().map(|reply| reply.status().is_success());
         match is_allowed {
             None => note(&mut self.notes().missed, name),
+            Some(false) if installers::HOSTS.contains(&name) => return true,
             Some(false) => note(&mut self.notes().denied, name),
             Some(true) => {}
         }
@@ -103,8 +105,12 @@ impl Source {
         let url = head.uri.to_string();
         let url = url.split('?').next().unwrap_or_default();
         let is_denied = (reply.iter()).any(|it| it.headers().contains_key(recording::NOT_ALLOWED));
+        let host = head.uri.host().unwrap_or(url);
+        if is_denied && let Some(script) = installers::script(host, head.uri.path()) {
+            return text_reply(StatusCode::OK, &script);
+        }
         match reply.as_ref().map(|reply| reply.status()) {
-            _ if is_denied => note(&mut self.notes().denied, head.uri.host().unwrap_or(url)),
+            _ if is_denied => note(&mut self.notes().denied, host),
             Some(status) if recording::is_lasting(status.as_u16()) => {
                 if status.is_client_error() {
                     self.notes().refused = Some(url.to_owned());

@@ -1,6 +1,7 @@
 //! The programs that a hosted runner has ready. Here each is a launcher, which installs the real
 //! one when it is first used.
 
+pub mod installers;
 mod old_cargo;
 pub mod packages;
 pub mod rustup;
@@ -41,7 +42,7 @@ const OTHERS: [&str; 7] = [
 /// Runs JavaScript actions, whichever Node the job has set up for itself.
 const ACTION_NODE: &str = "healhost-action-node";
 /// Actions that name an older version run on this one in CI too.
-const ACTION_NODE_VERSION: &str = "20";
+const ACTION_NODE_VERSION: &str = "24";
 /// How act asks `node`, once, which program is to run JavaScript actions.
 const NODE_QUESTION: [&str; 3] = ["--no-warnings", "-e", "console.log(process.execPath)"];
 const PROFILE: &str = r#"for file in /etc/profile.d/*.sh; do [ ! -r "$file" ] || . "$file"; done"#;
@@ -58,6 +59,8 @@ exec /bin/{shell} \"$@\""
         );
         write_script(format!("{TOOLS}/{shell}"), &script)?;
     }
+    // Jobs `source` it to get Cargo on `PATH`, where it is already.
+    write(format!("{}/.cargo/env", layout::HOME), "")?;
     // Debian's own profile resets `PATH`, so a login shell would lose the job's toolchains.
     write("/etc/profile", PROFILE)
 }

@@ -2,7 +2,7 @@
 
 use super::{old_cargo, path_with};
 use crate::act::SCRATCH;
-use crate::process::{exec, write};
+use crate::process::{exec, read_text, write};
 use crate::toolchain;
 use healhost_base::{Error, Result};
 use healhost_jobs::recording::Toolchain;
@@ -146,9 +146,8 @@ fn named_by_file() -> Option<String> {
     let directory = env::current_dir().ok()?;
     let names = ["rust-toolchain", "rust-toolchain.toml"];
     let mut paths = (directory.ancestors()).flat_map(|it| names.map(|name| it.join(name)));
-    let text = paths.find_map(|path| fs::read_to_string(path).ok())?;
-    let text = text.trim_start_matches('\u{feff}');
-    match toml::from_str::<toml::Value>(text) {
+    let text = paths.find_map(read_text)?;
+    match toml::from_str::<toml::Value>(&text) {
         Ok(file) => Some(file.get("toolchain")?.get("channel")?.as_str()?.to_owned()),
         Err(_) => Some(text.trim().to_owned()),
     }

@@ -97,13 +97,16 @@ pub enum BuiltIn {
     Goveralls,
     Uv,
     Pnpm,
+    /// As `Pnpm`, but it also sets up Node or another runtime, and installs.
+    PnpmWithRuntime,
     Poetry,
     Pdm,
     Bun,
     Biome,
-    /// These two run their linter.
+    /// These three run their linter.
     Ruff,
     Clippy,
+    GolangciLint,
     Nothing,
 }
 
@@ -156,11 +159,13 @@ const BUILT_IN: &[(BuiltIn, &[&str])] = &[
     (BuiltIn::CodeClimate, &["paambaati/codeclimate-action"]),
     (BuiltIn::Goveralls, &["shogo82148/actions-goveralls"]),
     (BuiltIn::Pnpm, &["pnpm/action-setup"]),
+    (BuiltIn::PnpmWithRuntime, &["pnpm/setup"]),
     (BuiltIn::Pdm, &["pdm-project/setup-pdm"]),
     (BuiltIn::Bun, &["oven-sh/setup-bun"]),
     (BuiltIn::Biome, &["biomejs/setup-biome"]),
     (BuiltIn::Ruff, &["astral-sh/ruff-action"]),
     (BuiltIn::Clippy, &["actions-rs/clippy-check"]),
+    (BuiltIn::GolangciLint, &["golangci/golangci-lint-action"]),
     (
         BuiltIn::Poetry,
         &[

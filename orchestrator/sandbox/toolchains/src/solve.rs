@@ -11,7 +11,7 @@ use std::time::Duration;
 /// Where a hosted runner keeps its toolchains.
 const TOOL_CACHE: &str = "/opt/hostedtoolcache";
 /// Each toolchain's name, its package, and its directory in the tool cache.
-const TOOLCHAINS: [(&str, &str, &str); 9] = [
+const TOOLCHAINS: [(&str, &str, &str); 10] = [
     ("python", "python", "Python"),
     ("node", "nodejs", "node"),
     ("go", "go", "go"),
@@ -21,6 +21,7 @@ const TOOLCHAINS: [(&str, &str, &str); 9] = [
     ("maven", "maven", "maven"),
     ("gradle", "gradle", "gradle"),
     ("cmake", "cmake", "cmake"),
+    ("golangci-lint", "golangci-lint", "golangci-lint"),
 ];
 /// With a target after it, the package that adds that target to Rust.
 const RUST_TARGET: &str = "rust-std-";
