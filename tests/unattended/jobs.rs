@@ -43,6 +43,25 @@ fn a_red_job_is_run_from_its_workflow_and_judged_beside_cis_last_green_commit() 
 }
 
 #[test]
+fn init_tries_a_job_where_ci_last_passed_it() {
+    let site = Site::new(Forge::gitea());
+    link_image(&site.host, "ci-runner");
+    let forge = site.forge.config(&site.host.path(""));
+    site.host.configure(&format!("{JOB_GUESTS}{forge}"));
+    site.commit(
+        "main",
+        "main",
+        &format!("{WORKFLOW}; sed -i /curl/d .github/workflows/ci.yml"),
+    );
+    site.ci("main", "push", &[Job::passed("sums")]);
+    let green = site.head("main");
+    site.commit("main", "main", "sed -i 's/$1 + $2/$1 - $2/' src/calc.sh");
+    site.ci("main", "push", &[Job::failed("sums", LOG)]);
+    let trials = (site.host.run(&["init", &site.repo, "--try"])).expect_status(0);
+    assert_eq!(trials.each("jobs", "commit"), [green]);
+}
+
+#[test]
 #[ignore = "takes minutes, and downloads Node"]
 fn a_red_job_of_a_gitlab_child_pipeline_becomes_a_draft() {
     const PIPELINE: &str = "rm -r .github

@@ -5,7 +5,7 @@ use crate::program::Program;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Result, Store};
 use healhost_controller::watch::CACHE;
-use healhost_forge::{Access, ForgeConfig};
+use healhost_forge::{Access, Forge, ForgeConfig};
 use healhost_git::mirror::Source;
 use healhost_pipeline::heal::{Remedy, Request};
 use healhost_pipeline::options;
@@ -63,10 +63,13 @@ impl Program<'_> {
             if source.can_be_read().await? {
                 return Ok(source);
             }
-            let cache = Some(self.root.join(CACHE)).filter(|_| Store::exists(&self.root));
-            let forge = healhost_forge::open(forge, cache.as_deref(), false)?;
-            Ok(forge.source(name, Access::Read).await?)
+            Ok(self.open_forge(forge)?.source(name, Access::Read).await?)
         };
         Interrupt::listen()?.guard(lending).await?
+    }
+
+    pub fn open_forge(&self, forge: &ForgeConfig) -> Result<Box<dyn Forge>> {
+        let cache = Some(self.root.join(CACHE)).filter(|_| Store::exists(&self.root));
+        healhost_forge::open(forge, cache.as_deref(), false)
     }
 }

@@ -25,7 +25,7 @@ pub struct InitOptions {
     /// The commit to read [default: the tip of the default branch]
     #[arg(long)]
     rev: Option<String>,
-    /// Run one leg of each job on that commit, which should be green, and report which work
+    /// Run one leg of each job, on --rev or else where CI last passed it, and report which work
     #[arg(long = "try")]
     pub tries: bool,
     /// The virtual machine monitor [default: auto]

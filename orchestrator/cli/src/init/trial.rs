@@ -4,11 +4,15 @@ use super::{InitOptions, read};
 use crate::program::Program;
 use healhost_base::interrupt::Interrupt;
 use healhost_base::{Error, Result};
+use healhost_controller::watch::{MAX_LOOK_BACK, check_name};
 use healhost_domain::Outcome;
+use healhost_forge::Branch;
+use healhost_git::command::short;
 use healhost_pipeline::heal::Remedy;
 use healhost_pipeline::options::{self, Evidence, Target};
-use healhost_proposals::{Job, Skipped};
+use healhost_proposals::{Job, Proposal, Skipped};
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 #[derive(Serialize)]
 struct Trials<'a> {
@@ -21,6 +25,7 @@ struct Trials<'a> {
 struct Trial<'a> {
     #[serde(flatten)]
     job: &'a Job,
+    commit: String,
     works: bool,
     reason: String,
     /// The id of the heal that ran it, which has its logs.
@@ -38,15 +43,48 @@ impl Program<'_> {
             jobs: Vec::new(),
             skipped: &proposal.skipped,
         };
+        let finding = self.green_commits(options, &proposal);
+        let green = Interrupt::listen()?.guard(finding).await?;
+        // A public repository can be tried with no key.
+        let green = green.unwrap_or_else(|why| {
+            tracing::warn!("cannot learn where CI passed, so the latest commit is tried: {why}");
+            BTreeMap::new()
+        });
         for (number, job) in (1..).zip(&proposal.jobs) {
-            tracing::info!("job {number} of {}: {}", proposal.jobs.len(), job.name);
-            trials
-                .jobs
-                .push(self.try_job(options, &proposal.commit, job).await?);
+            let commit = green.get(&*job.name).unwrap_or(&proposal.commit);
+            let (count, name) = (proposal.jobs.len(), &job.name);
+            tracing::info!("job {number} of {count}: {name}, at {}", short(commit));
+            trials.jobs.push(self.try_job(options, commit, job).await?);
         }
         self.print(&trials, trials.text())?;
         let all_work = !trials.jobs.is_empty() && trials.jobs.iter().all(|it| it.works);
         Ok((!all_work).into())
+    }
+
+    /// For each job's name, the latest commit on which CI passed it. Only a forge can tell.
+    async fn green_commits<'a>(
+        &self,
+        options: &InitOptions,
+        proposal: &'a Proposal,
+    ) -> Result<BTreeMap<&'a str, String>> {
+        let mut green = BTreeMap::new();
+        let (None, (_, Some((forge, repo)))) = (&options.rev, options.source(&self.config)?) else {
+            return Ok(green);
+        };
+        let forge = self.open_forge(forge)?;
+        let branch = forge.repository(&repo).await?.default_branch;
+        let earlier = forge.first_parents(&repo, &proposal.commit, MAX_LOOK_BACK);
+        let mut waiting = Vec::from_iter(proposal.jobs.iter().map(|job| &*job.name));
+        for commit in [proposal.commit.clone()].into_iter().chain(earlier.await?) {
+            if waiting.is_empty() {
+                break;
+            }
+            let ci = (forge.ci(&repo, &commit, Branch::new(&repo, &branch))).await?;
+            let has_passed = |job: &mut &str| ci.has_passed(|it| check_name(it) == check_name(job));
+            let passed = waiting.extract_if(.., has_passed);
+            green.extend(passed.map(|job| (job, commit.clone())));
+        }
+        Ok(green)
     }
 
     async fn try_job<'a>(
@@ -83,6 +121,7 @@ impl Program<'_> {
         let works = outcome == Some(Outcome::AlreadyGreen);
         Ok(Trial {
             job,
+            commit: commit.to_owned(),
             works,
             reason,
             heal,
@@ -98,6 +137,7 @@ impl Trials<'_> {
             works,
             reason,
             heal,
+            ..
         } in &self.jobs
         {
             let logs = heal.as_ref().map(|id| format!(" (healhost show {id})"));

@@ -47,6 +47,14 @@ pub struct Ci {
     pub pending: Vec<String>,
 }
 
+impl Ci {
+    /// Whether a job that `is_wanted` names has passed, and none of them has failed.
+    pub fn has_passed(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.passed.iter().any(|it| is_wanted(it))
+            && !self.failures.iter().any(|it| is_wanted(&it.name))
+    }
+}
+
 /// For each commit with a recent run of the forge's own CI, a text that changes when its runs do.
 pub type Activity = std::collections::BTreeMap<String, String>;
 

@@ -11,7 +11,7 @@ use healhost_ledger::layout::MIRRORS;
 use healhost_workflows::wrong_machine;
 
 /// How many commits back CI's last green one is looked for.
-const MAX_LOOK_BACK: usize = 16;
+pub const MAX_LOOK_BACK: usize = 16;
 
 /// The name under which a job's incidents are kept. The legs of a matrix share it.
 pub fn check_name(job: &str) -> &str {
@@ -76,9 +76,7 @@ impl Watcher<'_> {
             for branch in [&head.branch].into_iter().chain(base.clone()) {
                 let branch = Branch::new(&repo.name, branch);
                 let ci = self.forge(repo).ci(&repo.name, &commit, branch).await?;
-                if ci.passed.iter().any(|it| is_wanted(it))
-                    && !ci.failures.iter().any(|it| is_wanted(&it.name))
-                {
+                if ci.has_passed(&is_wanted) {
                     return Ok(Some(commit));
                 }
             }

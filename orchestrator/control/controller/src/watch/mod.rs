@@ -52,6 +52,7 @@ mod triage_report;
 mod warm;
 
 pub use job_list::{ListedJob, RepoJobs};
+pub use jobs::{MAX_LOOK_BACK, check_name};
 pub(crate) use mirror::fetching_since;
 pub use pool::SubprocessPool;
 pub use serve::Inputs;
