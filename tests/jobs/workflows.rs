@@ -108,6 +108,12 @@ fn a_cache_brings_what_the_same_leg_of_an_earlier_job_installed_from_the_patched
       - run: |
           test "${{ steps.venv.outputs.cache-hit }}" = true -a "$(cat venv/leg-*)" = "$PWD"
           cd ${{ runner.workspace }}/api/venv; bash check.sh
+  bare:
+    needs: install
+    runs-on: ubuntu-latest
+    steps:
+      - {uses: actions/cache@v4, with: {path: venv, key: a-2}}
+      - run: test -e venv/leg-2 -a ! -e venv/leg-1
   misses:
     runs-on: ubuntu-latest
     steps:
@@ -125,6 +131,7 @@ fn a_cache_brings_what_the_same_leg_of_an_earlier_job_installed_from_the_patched
         "fix.patch",
     ];
     host.run_job(&verify).expect("healed");
+    host.heal_job(&repo, "bare", &[]).expect("already-green");
     let ended = host.heal_job(&repo, "misses", &[]).expect("environment");
     assert!(ended.field("reason").contains("saved the cache b"));
 }

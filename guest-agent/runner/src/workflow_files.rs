@@ -20,6 +20,16 @@ pub fn add_path(directory: impl AsRef<OsStr>) -> Result<()> {
     append("GITHUB_PATH", &directory.as_ref().to_string_lossy())
 }
 
+/// The `PATH` that later steps will have, for a program that this step starts itself.
+pub fn next_path() -> String {
+    let added = env::var_os("GITHUB_PATH").and_then(|file| std::fs::read_to_string(file).ok());
+    let (added, path) = (
+        added.unwrap_or_default(),
+        env::var("PATH").unwrap_or_default(),
+    );
+    Vec::from_iter(added.lines().rev().chain([&*path])).join(":")
+}
+
 pub fn set_variable(name: &str, value: impl AsRef<OsStr>) -> Result<()> {
     append(
         "GITHUB_ENV",

@@ -4,35 +4,42 @@
 //! its own path. So nothing is copied. But legs of a matrix fill one path under different keys, so
 //! each checkout puts the cached files away, until a step asks for their key.
 
+use super::checkout;
 use crate::act::SCRATCH;
 use crate::process::{output, write};
 use crate::workflow_files::{input, is_on, set_output};
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_protocol::layout::CHECKOUT;
 use healhost_workflows::plan::SHARED_INPUT;
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// In a cache's directory, the file with its patterns. It is there once the cache is saved.
 const PATTERNS: &str = "patterns";
-/// There too, while its files are put away.
+/// There too, a link to its files while they are put away.
 const FILES: &str = "files";
 
-/// Moves what the patterns in the file `$1` match to the new directory `$2`. What git does not
-/// ignore stays, since it may be a fixer's work.
-const PUT_AWAY: &str = r#"shopt -s globstar nullglob dotglob; mkdir "$2"
+/// Prints the paths that the patterns in the file `$1` match.
+const MATCH: &str = r#"shopt -s globstar nullglob dotglob
 while read -r pattern; do
     IFS= eval 'paths=($pattern)'
-    for path in "${paths[@]}"; do
-        [[ -e $path ]] && git check-ignore -q -- "$path" || continue
-        mv -T -- "$path" "$2/$((++count))"; echo "$path" >"$2/$count.path"
-    done
+    for path in "${paths[@]}"; do [[ ! -e $path ]] || echo "$path"; done
 done <"$1""#;
-const BRING_BACK: &str = r#"shopt -s nullglob
-for note in "$2"/*.path; do
+/// Moves the paths in the file `$1/paths` to `$1`. What git does not ignore stays, since it may be a
+/// fixer's work. A virtual environment may ignore itself.
+const PUT_AWAY: &str = r#"while read -r path; do
+    [[ -e $path && ! $path -ef .git ]] || continue
+    grep -qsx '\*' -- "$path/.gitignore" && sign=$path/.gitignore || sign=$path
+    git check-ignore -q -- "$sign" || continue
+    mv -T -- "$path" "$1/$((++count))"; echo "$path" >"$1/$count.path"
+done <"$1/paths""#;
+const BRING_BACK: &str = r#"shopt -s nullglob; files=$(realpath "$1")
+for note in "$files"/*.path; do
     path=$(<"$note"); mkdir -p -- "$(dirname -- "$path")"
     rm -rf -- "$path"; mv -T -- "${note%.path}" "${path%/}"
-done; rm -r "$2""#;
+done; rm -r "$files""#;
 
 /// `actions/cache`. No later job runs unless this one passes, so a miss is as good as saved.
 pub fn restore_or_save() -> Result<()> {
@@ -44,6 +51,9 @@ pub fn restore() -> Result<()> {
         return Ok(());
     };
     set_output("cache-primary-key", &key)?;
+    if cache.exists() {
+        checkout::link_if_empty()?;
+    }
     if !cache.exists() && is_on("fail-on-cache-miss") {
         let why = format!("no earlier job that ran here saved the cache {key}");
         return Err(Error::Declined(why));
@@ -51,7 +61,7 @@ pub fn restore() -> Result<()> {
         return Ok(());
     }
     if cache.join(FILES).exists() && !is_on("lookup-only") {
-        move_files(BRING_BACK, &cache, CHECKOUT.as_ref())?;
+        shell(BRING_BACK, &cache.join(FILES), CHECKOUT.as_ref())?;
     }
     set_output("cache-matched-key", &key)?;
     set_output("cache-hit", "true")
@@ -63,9 +73,32 @@ pub fn save() -> Result<()> {
 }
 
 pub fn put_away() -> Result<()> {
-    let caches = store().read_dir().into_iter().flatten().flatten();
-    let mut in_place = (caches.map(|it| it.path())).filter(|it| !it.join(FILES).exists());
-    in_place.try_for_each(|cache| move_files(PUT_AWAY, &cache, CHECKOUT.as_ref()))
+    put_away_from(&store(), CHECKOUT.as_ref())
+}
+
+/// Caches may overlap, so those that are in place go together, and come back together.
+fn put_away_from(store: &Path, checkout: &Path) -> Result<()> {
+    let caches = store.read_dir().into_iter().flatten().flatten();
+    let caches = caches.map(|it| it.path());
+    let in_place = Vec::from_iter(caches.filter(|it| !it.join(FILES).exists()));
+    let (mut paths, mut files) = (String::new(), None);
+    for cache in in_place {
+        let matched = shell(MATCH, &cache.join(PATTERNS), checkout)?;
+        if matched.is_empty() {
+            // The real action saves nothing then.
+            fs::remove_dir_all(cache).context("remove a cache")?;
+            continue;
+        }
+        paths += &format!("{matched}\n");
+        let _ = fs::remove_file(cache.join(FILES));
+        let files = files.get_or_insert_with(|| cache.join("together"));
+        symlink(files, cache.join(FILES)).context("put a cache away")?;
+    }
+    let Some(files) = files else {
+        return Ok(());
+    };
+    write(files.join("paths"), paths)?;
+    shell(PUT_AWAY, &files, checkout).map(drop)
 }
 
 fn store() -> PathBuf {
@@ -74,16 +107,15 @@ fn store() -> PathBuf {
 
 /// Its key and its directory. As on the forges, other paths make another cache.
 fn of_this_step() -> Option<(String, PathBuf)> {
-    let key = input("key").filter(|_| is_on(SHARED_INPUT))?;
+    let key = input("key").filter(|_| is_on(SHARED_INPUT) || is_on("fail-on-cache-miss"))?;
     let name = sha256(format!("{key}\n{}", input("path")?).as_bytes());
     Some((key, store().join(name)))
 }
 
-fn move_files(script: &str, cache: &Path, checkout: &Path) -> Result<()> {
+fn shell(script: &str, argument: &Path, checkout: &Path) -> Result<String> {
     let mut shell = Command::new("/bin/bash");
-    shell.args(["-ec", script, "cache"]).current_dir(checkout);
-    let moved = output(shell.args([PATTERNS, FILES].map(|name| cache.join(name))));
-    moved.map(drop).context("move a cache's files")
+    shell.args(["-ec", script, "cache"]).arg(argument);
+    output(shell.current_dir(checkout)).context("move a cache's files")
 }
 
 #[cfg(test)]
@@ -92,25 +124,30 @@ mod tests {
     use crate::process::git;
 
     #[test]
-    fn only_ignored_files_are_put_away_and_all_come_back() {
+    fn only_ignored_files_are_put_away_and_all_come_back_for_any_cache_that_has_them() {
         let root = tempfile::tempdir().unwrap();
-        let [cache, checkout] = ["cache", "repo"].map(|name| root.path().join(name));
-        let ignored = ["a b/deps/x/deps/y", "c/deps/z", "my env/bin"];
-        let kept = ["new/source", "other/deps/x", "../outside"];
-        for name in ignored.iter().chain(&kept) {
+        let [store, checkout] = ["caches", "repo"].map(|name| root.path().join(name));
+        let ignored = ["a b/deps/x/deps/y", "c/deps/z", "my env/bin", "venv/bin"];
+        let kept = ["new/source", "other/deps/x", "../outside", ".git/HEAD"];
+        for name in ignored.iter().chain(&kept[..3]) {
             write(checkout.join(name), name).unwrap();
         }
-        std::os::unix::fs::symlink("../a b", checkout.join("c/link")).unwrap();
-        write(checkout.join(".gitignore"), "deps\nmy env\n").unwrap();
+        symlink("../a b", checkout.join("c/link")).unwrap();
+        write(checkout.join(".gitignore"), "deps\nmy env\n.*\n").unwrap();
+        write(checkout.join("venv/.gitignore"), "*\n").unwrap();
         git(&checkout, &["init", "--quiet"]).unwrap();
-        let patterns = "./[ac]*/**/deps\n  my env/\nnew\n../outside\n~/gone\n!c\n";
-        write(cache.join(PATTERNS), patterns).unwrap();
-        let exist = |names: [&str; 3]| names.map(|name| checkout.join(name).exists());
+        let patterns = "./[ac]*/**/deps\n  my env/\nnew\n../outside\n~/gone\n!c\nvenv\n.git\n";
+        for (cache, patterns) in [("a", patterns), ("b", patterns), ("empty", "gone\n")] {
+            write(store.join(cache).join(PATTERNS), patterns).unwrap();
+        }
+        let exist = |names: [&str; 4]| names.map(|name| checkout.join(name).exists());
 
-        move_files(PUT_AWAY, &cache, &checkout).unwrap();
-        assert_eq!([exist(ignored), exist(kept)], [[false; 3], [true; 3]]);
-        move_files(BRING_BACK, &cache, &checkout).unwrap();
-        assert_eq!([exist(ignored), exist(kept)], [[true; 3]; 2]);
-        assert!(!cache.join(FILES).exists());
+        for cache in ["a", "b"] {
+            put_away_from(&store, &checkout).unwrap();
+            assert_eq!([exist(ignored), exist(kept)], [[false; 4], [true; 4]]);
+            shell(BRING_BACK, &store.join(cache).join(FILES), &checkout).unwrap();
+            assert_eq!([exist(ignored), exist(kept)], [[true; 4]; 2]);
+        }
+        assert!(!store.join("empty").exists());
     }
 }

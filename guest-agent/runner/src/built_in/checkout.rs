@@ -51,13 +51,24 @@ fn check_out() -> Result<PathBuf> {
             .context("copy the checkout")
             .and(Ok(place));
     }
-    // Like the real action, this clears what was there.
-    (fs::remove_dir_all(&place).and_then(|()| symlink(CHECKOUT, &place)))
+    link(&place).map(|()| CHECKOUT.into())
+}
+
+/// For a job that gets the repository's files from a cache, with no checkout of its own.
+pub fn link_if_empty() -> Result<()> {
+    let workspace = env::current_dir().context("find the workspace")?;
+    let mut files = workspace.read_dir().context("read the workspace")?;
+    files.next().map_or_else(|| link(&workspace), |_| Ok(()))
+}
+
+/// Like the real action, this clears what was there.
+fn link(place: &Path) -> Result<()> {
+    (fs::remove_dir_all(place).and_then(|()| symlink(CHECKOUT, place)))
         .context("link the checkout")?;
     if is_on(SHARED_INPUT) {
         caches::put_away()?;
     }
-    Ok(CHECKOUT.into())
+    Ok(())
 }
 
 fn fetch(repository: &str, place: &Path) -> Result<()> {

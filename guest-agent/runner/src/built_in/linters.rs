@@ -1,9 +1,10 @@
 //! The actions of linters. The real ones ask the forge's API for a release, or send it their findings.
 
+use super::run_script;
 use super::version_files::version_from;
 use crate::process::{exec, read_text};
 use crate::toolchain;
-use crate::tools::{packages, path_with};
+use crate::tools::packages;
 use crate::workflow_files::{add_path, input, is_on, set_variable};
 use healhost_base::{Context, Result};
 use serde_json::Value;
@@ -56,22 +57,38 @@ pub fn biome() -> Result<()> {
 pub fn golangci_lint(action_version: Option<u32>) -> Result<()> {
     let directory = input("working-directory");
     env::set_current_dir(directory.as_deref().unwrap_or(".")).context("enter its directory")?;
-    let mut lint = Command::new(GOLANGCI_LINT);
     if input("install-mode").as_deref() != Some("none") {
-        let declared = || version_from(&input("version-file")?, GOLANGCI_LINT);
-        let version = input("version").or_else(declared);
+        let in_file = || version_from(&input("version-file")?, GOLANGCI_LINT);
+        let in_module = || golangci_lint_version(&read_text("go.mod")?);
+        let version = input("version").or_else(in_module).or_else(in_file);
         // The action is made for version 2 of the linter since its own version 7.
         let is_old = action_version.is_some_and(|it| it < 7);
         let latest = if is_old { "1" } else { "latest" };
         let version = version.as_deref().filter(|it| *it != "latest");
         let linter = toolchain::provide(GOLANGCI_LINT, version.unwrap_or(latest))?;
         add_path(format!("{}/bin", linter.prefix))?;
-        lint.env("PATH", path_with(&linter.prefix));
     }
+    let lint = format!(
+        "{GOLANGCI_LINT} run {}",
+        input("args").unwrap_or_default().replace('\n', " ")
+    );
     if is_on("install-only") {
-        return Ok(());
+        Ok(())
+    } else if input("experimental").is_some_and(|it| it.contains("automatic-module-directories")) {
+        run_script(&format!(
+            "shopt -s globstar; for module in **/go.mod; do
+                [[ /$module =~ /(vendor|node_modules|dist)/ ]] || (cd \"${{module%go.mod}}.\" && {lint})
+            done"
+        ))
+    } else {
+        run_script(&lint)
     }
-    exec((lint.arg("run")).args(words(&input("args").unwrap_or_default())?))
+}
+
+/// Where `go.mod` requires the linter as a tool.
+fn golangci_lint_version(module: &str) -> Option<String> {
+    let (_, rest) = module.split_once("/golangci/golangci-lint/v2 v")?;
+    rest.split_whitespace().next().map(str::to_owned)
 }
 
 fn words(arguments: &str) -> Result<Vec<String>> {

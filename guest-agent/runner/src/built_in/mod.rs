@@ -9,7 +9,7 @@ mod version_files;
 
 use crate::actions::FAULT_VARIABLE;
 use crate::process::exec;
-use crate::workflow_files::{input, is_on};
+use crate::workflow_files::{input, is_on, next_path};
 use healhost_base::{Context, Error, Result};
 use healhost_workflows::action::BuiltIn;
 use std::process::Command;
@@ -60,7 +60,11 @@ fn major_version(reference: &str) -> Option<u32> {
 
 /// Its exit status is the step's.
 fn run_script(script: &str) -> Result<()> {
-    exec(Command::new("/bin/bash").args(["-ec", script]))
+    exec(
+        Command::new("/bin/bash")
+            .env("PATH", next_path())
+            .args(["-ec", script]),
+    )
 }
 
 /// Whether this step is one of the job that was asked for, and not of an earlier one.

@@ -1,10 +1,11 @@
 //! The set-up actions. Each takes the inputs that choose a version, and ignores those for caches.
 
+use super::run_script;
 use super::version_files::{runtime, version_from};
-use crate::process::{exec, output, read_text};
+use crate::process::{output, read_text};
 use crate::toolchain;
 use crate::tools::rustup::{self, Choice};
-use crate::tools::{packages, path_with, uv};
+use crate::tools::{packages, uv};
 use crate::workflow_files::{add_path, input, is_on, set_output, set_variable};
 use healhost_base::{Context, Error, Result};
 use healhost_jobs::recording::Toolchain;
@@ -50,11 +51,10 @@ pub fn ruby() -> Result<()> {
     let directory = input("working-directory").unwrap_or_else(|| ".".to_owned());
     env::set_current_dir(directory).context("enter the working directory")?;
     let ruby = set_up("ruby", &[".ruby-version", ".tool-versions", "mise.toml"])?;
-    let Some(ruby) = ruby.filter(|_| is_on("bundler-cache")) else {
+    if ruby.is_none() || !is_on("bundler-cache") {
         return Ok(());
-    };
-    let path = path_with(&ruby.prefix);
-    exec(Command::new("bundle").env("PATH", path).arg("install"))
+    }
+    run_script("bundle install")
 }
 
 /// One action takes the toolchain's name as its own reference.
@@ -106,7 +106,7 @@ pub fn gradle() -> Result<()> {
     };
     let directory = input("build-root-directory").unwrap_or_else(|| ".".to_owned());
     env::set_current_dir(directory).context("enter the build's directory")?;
-    super::run_script(&format!("{gradle} {}", arguments.replace('\n', " ")))
+    run_script(&format!("{gradle} {}", arguments.replace('\n', " ")))
 }
 
 pub fn uv(action_version: Option<u32>) -> Result<()> {
@@ -129,42 +129,46 @@ pub fn uv(action_version: Option<u32>) -> Result<()> {
 }
 
 pub fn pnpm() -> Result<()> {
-    let mut pnpm = install_pnpm(&input("package_json_file").unwrap_or(MANIFEST.to_owned()))?;
+    install_pnpm(
+        "pnpm",
+        &input("package_json_file").unwrap_or(MANIFEST.to_owned()),
+    )?;
     match input("run_install").as_deref() {
         None | Some("false" | "null") => Ok(()),
-        Some(_) => exec(pnpm.args(["install", "--recursive"])),
+        Some(_) => run_script("pnpm install --recursive"),
     }
 }
 
 pub fn pnpm_with_runtime() -> Result<()> {
     let manifest = input("package-json-file").unwrap_or(MANIFEST.to_owned());
-    let mut pnpm = install_pnpm(&manifest)?;
+    // This build has a Node of its own, so the job's may be of any age.
+    install_pnpm("@pnpm/exe", &manifest)?;
     match runtime(input("runtime"), &read_text(&manifest).unwrap_or_default()) {
         Some((name, version)) if name == "node" => {
             let node = toolchain::provide("node", version.as_deref().unwrap_or("lts"))?;
             announce(&node);
             add_path(format!("{}/bin", node.prefix))?;
-            pnpm.env("PATH", path_with(&node.prefix));
         }
-        Some((name, version)) => add_path(packages::from_npm(
-            &name,
-            version.as_deref().unwrap_or("latest"),
-        )?)?,
+        Some((name, version)) => {
+            add_path(packages::from_npm(
+                &name,
+                version.as_deref().unwrap_or("latest"),
+            )?)?;
+        }
         None => {}
     }
     if input("install").is_some() && !is_on("install") || !Path::new(&manifest).exists() {
         return Ok(());
     }
     // Otherwise pnpm would download the runtime that the manifest names.
-    exec(pnpm.args(["install", "--no-runtime"]))
+    run_script("pnpm install --no-runtime")
 }
 
-fn install_pnpm(manifest: &str) -> Result<Command> {
+fn install_pnpm(package: &str, manifest: &str) -> Result<()> {
     let version = input("version").or_else(|| version_from(manifest, "pnpm"));
-    let programs = packages::from_npm("pnpm", version.as_deref().unwrap_or("latest"))?;
+    let programs = packages::from_npm(package, version.as_deref().unwrap_or("latest"))?;
     add_path(&programs)?;
-    set_variable("PNPM_HOME", &programs)?;
-    Ok(Command::new(programs.join("pnpm")))
+    set_variable("PNPM_HOME", &programs)
 }
 
 pub fn poetry() -> Result<()> {

@@ -53,8 +53,8 @@ pub fn run(words: &[&str]) -> Result<()> {
             return Ok(());
         }
         ["poetry", options @ ..] => {
-            let named = env::var("POETRY_VERSION").ok();
-            let version = named.as_deref().or(option(options, "--version"));
+            let named = env::var("POETRY_VERSION").ok().filter(|it| !it.is_empty());
+            let version = option(options, "--version").or(named.as_deref());
             let poetry = packages::from_pypi("poetry", version)?.join("poetry");
             let directory = env::var("POETRY_HOME").map_or(usual, |home| home + "/bin");
             let launcher = format!("exec {} \"$@\"", poetry.display());

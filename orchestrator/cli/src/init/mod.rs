@@ -1,5 +1,6 @@
 //! `healhost init`: reads a repository as a dry run does, and proposes its configuration.
 
+mod green;
 mod trial;
 
 use crate::flags::Vmm;
@@ -121,7 +122,8 @@ impl Program<'_> {
 
     /// Lists the jobs that a command with no check could be given, and returns its error.
     pub async fn ask_for_a_job(&self, source: &Source, revision: &str) -> Result<Error> {
-        let proposal = read(source, Some(revision)).await?;
+        let scratch = tempfile::tempdir().context("create a temporary directory")?;
+        let (proposal, _) = read(scratch.path(), source, Some(revision)).await?;
         for job in &proposal.jobs {
             tracing::info!("{}: {}", job.workflow, job.name);
         }
@@ -148,9 +150,15 @@ fn interruptibly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(async { Interrupt::listen()?.guard(work).await? })
 }
 
-async fn read(source: &Source, revision: Option<&str>) -> Result<Proposal> {
-    let scratch = tempfile::tempdir().context("create a temporary directory")?;
-    let reading = async { propose(source, &fetch(scratch.path(), source, revision).await?).await };
+async fn read(
+    scratch: &Path,
+    source: &Source,
+    revision: Option<&str>,
+) -> Result<(Proposal, Mirror)> {
+    let reading = async {
+        let mirror = fetch(scratch, source, revision).await?;
+        Ok((propose(source, &mirror).await?, mirror))
+    };
     Interrupt::listen()?.guard(reading).await?
 }
 

@@ -1,16 +1,16 @@
 //! `healhost init --try`: runs a repository's jobs, to show which of them work here.
 
+use super::green::{Green, last_green};
 use super::{InitOptions, read};
 use crate::program::Program;
 use healhost_base::interrupt::Interrupt;
-use healhost_base::{Error, Result};
-use healhost_controller::watch::{MAX_LOOK_BACK, check_name};
-use healhost_domain::Outcome;
-use healhost_forge::Branch;
+use healhost_base::{Context, Error, Result};
+use healhost_domain::{CiRun, Outcome};
 use healhost_git::command::short;
+use healhost_git::mirror::Mirror;
 use healhost_pipeline::heal::Remedy;
 use healhost_pipeline::options::{self, Evidence, Target};
-use healhost_proposals::{Job, Proposal, Skipped};
+use healhost_proposals::{Job, Skipped};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -36,67 +36,64 @@ impl Program<'_> {
     /// Returns the exit status, which is 0 only if there are jobs and all of them work.
     pub async fn try_jobs(&self, options: &InitOptions) -> Result<u8> {
         self.require_rights()?;
-        let mut proposal = read(&self.readable(options).await?, options.rev.as_deref()).await?;
+        let scratch = tempfile::tempdir().context("create a temporary directory")?;
+        let source = self.readable(options).await?;
+        let (mut proposal, mirror) = read(scratch.path(), &source, options.rev.as_deref()).await?;
         (proposal.jobs).dedup_by(|a, b| (&a.workflow, &a.id) == (&b.workflow, &b.id));
         let mut trials = Trials {
             commit: &proposal.commit,
             jobs: Vec::new(),
             skipped: &proposal.skipped,
         };
-        let finding = self.green_commits(options, &proposal);
-        let green = Interrupt::listen()?.guard(finding).await?;
-        // A public repository can be tried with no key.
-        let green = green.unwrap_or_else(|why| {
-            tracing::warn!("cannot learn where CI passed, so the latest commit is tried: {why}");
-            BTreeMap::new()
-        });
+        let green = self.find_green(options, mirror, &proposal.jobs).await?;
+        drop(scratch);
         for (number, job) in (1..).zip(&proposal.jobs) {
-            let commit = green.get(&*job.name).unwrap_or(&proposal.commit);
-            let (count, name) = (proposal.jobs.len(), &job.name);
-            tracing::info!("job {number} of {count}: {name}, at {}", short(commit));
-            trials.jobs.push(self.try_job(options, commit, job).await?);
+            tracing::info!("job {number} of {}: {}", proposal.jobs.len(), job.name);
+            let green = green.get(&*job.name);
+            let commit = green.map_or(&proposal.commit, |it| &it.commit);
+            let as_of = green.map(|it| it.time.clone());
+            trials
+                .jobs
+                .push(self.try_job(options, (commit, as_of), job).await?);
         }
         self.print(&trials, trials.text())?;
         let all_work = !trials.jobs.is_empty() && trials.jobs.iter().all(|it| it.works);
         Ok((!all_work).into())
     }
 
-    /// For each job's name, the latest commit on which CI passed it. Only a forge can tell.
-    async fn green_commits<'a>(
+    /// Only a forge can tell, and it is not asked if the user has chosen a commit.
+    async fn find_green<'a>(
         &self,
         options: &InitOptions,
-        proposal: &'a Proposal,
-    ) -> Result<BTreeMap<&'a str, String>> {
-        let mut green = BTreeMap::new();
+        mirror: Mirror,
+        jobs: &'a [Job],
+    ) -> Result<BTreeMap<&'a str, Green>> {
         let (None, (_, Some((forge, repo)))) = (&options.rev, options.source(&self.config)?) else {
-            return Ok(green);
+            return Ok(BTreeMap::new());
         };
-        let forge = self.open_forge(forge)?;
-        let branch = forge.repository(&repo).await?.default_branch;
-        let earlier = forge.first_parents(&repo, &proposal.commit, MAX_LOOK_BACK);
-        let mut waiting = Vec::from_iter(proposal.jobs.iter().map(|job| &*job.name));
-        for commit in [proposal.commit.clone()].into_iter().chain(earlier.await?) {
-            if waiting.is_empty() {
-                break;
-            }
-            let ci = (forge.ci(&repo, &commit, Branch::new(&repo, &branch))).await?;
-            let has_passed = |job: &mut &str| ci.has_passed(|it| check_name(it) == check_name(job));
-            let passed = waiting.extract_if(.., has_passed);
-            green.extend(passed.map(|job| (job, commit.clone())));
-        }
-        Ok(green)
+        let finding = async { last_green((&*self.open_forge(forge)?, &repo), mirror, jobs).await };
+        let found = Interrupt::listen()?.guard(finding).await?;
+        // A public repository can be tried with no key.
+        Ok(found.unwrap_or_else(|why| {
+            tracing::warn!("cannot learn where CI passed, so the latest commit is tried: {why}");
+            BTreeMap::new()
+        }))
     }
 
     async fn try_job<'a>(
         &self,
         options: &InitOptions,
-        commit: &str,
+        (commit, as_of): (&str, Option<String>),
         job: &'a Job,
     ) -> Result<Trial<'a>> {
         let target = Target {
             job: Some(job.id.clone()),
             workflow: Some(job.workflow.clone()),
             rev: commit.to_owned(),
+            ci_run: CiRun {
+                as_of,
+                ..CiRun::default()
+            },
             ..Target::default()
         };
         let evidence = Evidence {
@@ -132,24 +129,20 @@ impl Program<'_> {
 impl Trials<'_> {
     fn text(&self) -> String {
         let mut text = String::new();
-        for Trial {
-            job,
-            works,
-            reason,
-            heal,
-            ..
-        } in &self.jobs
-        {
-            let logs = heal.as_ref().map(|id| format!(" (healhost show {id})"));
-            text += &match works {
-                true => format!("works    {}: {}\n", job.workflow, job.name),
-                false => format!(
-                    "fails    {}: {}\n         {reason}{}\n",
-                    job.workflow,
-                    job.name,
-                    logs.unwrap_or_default()
-                ),
-            };
+        for trial in &self.jobs {
+            let verdict = if trial.works { "works" } else { "fails" };
+            let Job { workflow, name, .. } = trial.job;
+            text += &format!(
+                "{verdict}    {workflow}: {name}, at {}\n",
+                short(&trial.commit)
+            );
+            if !trial.works {
+                let logs = trial
+                    .heal
+                    .as_ref()
+                    .map(|id| format!(" (healhost show {id})"));
+                text += &format!("         {}{}\n", trial.reason, logs.unwrap_or_default());
+            }
         }
         for Skipped { source, reason } in self.skipped {
             text += &format!("skipped  {source}\n         {reason}\n");

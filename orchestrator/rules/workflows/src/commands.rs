@@ -4,7 +4,7 @@ use crate::action::DESCRIPTIONS;
 use crate::expression::Scope;
 use crate::job::ActionsJob;
 use crate::matrix::{self, Leg};
-use crate::needs::earlier_jobs;
+use crate::needs::earlier;
 use crate::workflow::{Repository, Workflow, parse_file};
 use crate::yaml::Node;
 use healhost_shell::quote;
@@ -43,9 +43,9 @@ impl ActionsJob {
             files: BTreeSet::new(),
             room: BUDGET,
         };
-        for level in &self.levels {
+        for (depth, level) in self.levels.iter().enumerate() {
             reader.add_steps(&level.workflow, &level.id, &level.scope)?;
-            for id in earlier_jobs(&level.workflow, &level.id) {
+            for id in earlier(&self.levels[depth..]).jobs {
                 reader.add_job(&level.workflow, &id, &level.scope)?;
             }
         }

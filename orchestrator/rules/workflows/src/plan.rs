@@ -7,7 +7,7 @@ use crate::caches;
 use crate::container::Container;
 use crate::job::{ActionsJob, Level};
 use crate::matrix;
-use crate::needs::{MAX_EARLIER, ancestors, earlier_jobs};
+use crate::needs::{MAX_EARLIER, ancestors, earlier};
 use crate::skip::only_reports;
 use crate::workflow::{Repository, Workflow};
 use crate::yaml::Node;
@@ -131,10 +131,8 @@ impl Planner<'_> {
         let (level, deeper) = levels.split_first().ok_or("there is no job")?;
         let workflow = &level.workflow;
         let job = level.job();
-        let needed = earlier_jobs(workflow, &level.id);
-        for id in needed.iter().chain([&level.id]) {
-            self.shared.extend(caches::counted_on(&workflow.job(id)));
-        }
+        let needed = earlier(levels);
+        self.shared.extend(needed.caches);
         let mut own = if !deeper.is_empty() {
             call(&job, self.add_levels(deeper)?)
         } else if self.is_probe {
@@ -152,7 +150,7 @@ impl Planner<'_> {
         }
         let mut jobs = vec![(level.id.clone(), own)];
         for id in ancestors(workflow, &level.id) {
-            let job = if needed.contains(&id) {
+            let job = if needed.jobs.contains(&id) {
                 self.earlier_job(level, workflow, &id)?
             } else {
                 script_job("true")

@@ -1,6 +1,7 @@
 //! Why a job cannot run in a guest, and which of its steps only report.
 
 use crate::action::{BuiltIn, Remote};
+use crate::caches;
 use crate::job::{ActionsJob, Level};
 use crate::words::mentions;
 use crate::yaml::Node;
@@ -79,7 +80,8 @@ impl Level {
         let uses = |action| steps.iter().any(|step| BuiltIn::of(step) == Some(action));
         let has_no_code = job.find("uses").is_none()
             && !uses(BuiltIn::Checkout)
-            && !uses(BuiltIn::DownloadArtifact);
+            && !uses(BuiltIn::DownloadArtifact)
+            && caches::counted_on(&job).is_empty();
         let actions = steps
             .iter()
             .map(|step| step.get("uses").text().to_lowercase());

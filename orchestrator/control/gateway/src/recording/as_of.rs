@@ -130,11 +130,9 @@ impl Filter {
         let mut yanks = Yanks::default();
         entries.retain(|entry| {
             let existed = self.existed(entry[date].as_str());
-            yanks.add(
-                version(entry).unwrap_or_default(),
-                is_yanked(entry),
-                existed,
-            );
+            if let Some(version) = version(entry).filter(|_| !is_yanked(entry)) {
+                yanks.add_unyanked(version, existed);
+            }
             existed
         });
         for entry in entries.iter_mut().filter(|entry| is_yanked(entry)) {

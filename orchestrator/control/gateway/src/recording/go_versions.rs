@@ -15,6 +15,8 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 const MAX_ANSWER: usize = 1 << 20;
+/// The list of Go's own toolchains has thousands of versions.
+const MAX_QUESTIONS: usize = 256;
 
 pub fn is_list(request: &DownloadRequest, answer: &Reply) -> bool {
     request.method == Method::GET
@@ -33,12 +35,14 @@ pub async fn list_as_of(
     let names = list.lines().filter_map(|it| it.split_whitespace().next());
     let numbered = |name| Some((Version::parse(str::strip_prefix(name, 'v')?).ok()?, name));
     let mut versions: BTreeMap<_, _> = names.filter_map(numbered).collect();
-    for (version, name) in versions.clone().into_iter().rev() {
+    // `@latest` prefers these to any pre-release, and to any that is `+incompatible`.
+    let is_plain = |version: &Version| version.pre.is_empty() && version.build.is_empty();
+    let has_plain = versions.keys().any(is_plain);
+    for (version, name) in versions.clone().into_iter().rev().take(MAX_QUESTIONS) {
         let released = released(name, request, fetcher).await?;
         if released.is_some_and(|released| released > time) {
             versions.remove(&version);
-        } else if version.pre.is_empty() && version.build.is_empty() {
-            // `@latest` prefers it to any pre-release, and to any that is `+incompatible`.
+        } else if is_plain(&version) || !has_plain {
             break;
         }
     }

@@ -16,6 +16,10 @@ fn no_expansion_is_endless() {
     );
     let calls = list(&|n| format!("j{n}: {{uses: ./{CI}}}"), 30);
     let needs = format!("[{}]", list(&|n| format!("j{n}"), 100));
+    let caches = list(
+        &|n| format!("{{uses: actions/cache@v4, with: {{path: venv{n}}}}}"),
+        60,
+    );
     for jobs in [
         list(
             &|n| format!("j{n}: {{strategy: {{matrix: {{{axes}}}}}}}"),
@@ -24,6 +28,10 @@ fn no_expansion_is_endless() {
         format!("j0: {{name: '${{{{ env.V39 }}}}', env: {{V0: x, {doubling}}}}}"),
         format!("j0: {{if: '{}true'}}", "!".repeat(100_000)),
         calls,
+        list(
+            &|n| format!("j{n}: {{needs: {needs}, steps: [{caches}]}}"),
+            100,
+        ),
         list(
             &|n| {
                 format!(

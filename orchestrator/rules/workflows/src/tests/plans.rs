@@ -88,12 +88,47 @@ fn the_job_that_saves_a_cache_runs_only_if_this_one_cannot_do_without() {
 fn a_job_that_only_takes_a_cache_is_not_run_for_it() {
     let cache = "{uses: actions/cache@v4, with: {path: node_modules}}";
     let jobs = format!(
-        "install: {{steps: [{cache}, {{run: npm ci}}]}}, lint: {{needs: install, steps: [{cache}]}},
+        "changes: {{}}, install: {{needs: changes, steps: [{cache}, {{run: make deps}}]}},
+         lint: {{needs: install, steps: [{cache}]}},
          test: {{needs: lint, steps: [{cache}]}}"
     );
     let jobs = jobs_of(&plan(&find(&jobs, "test"), &OPTIONS).unwrap());
     let runs = ["install", "lint"].map(|id| jobs[id]["steps"][0]["uses"].is_string());
     assert_eq!(runs, [true, false]);
+}
+
+#[test]
+fn an_earlier_job_works_in_a_copy_if_its_cache_goes_to_no_other() {
+    let jobs = "build: {steps: [{uses: actions/checkout@v4}, {uses: actions/upload-artifact@v4},
+                        {uses: actions/cache@v4, with: {path: out, key: '${{ github.sha }}'}}]},
+        test: {needs: build, steps: [{uses: actions/download-artifact@v4}]}";
+    let jobs = jobs_of(&plan(&find(jobs, "test"), &OPTIONS).unwrap());
+    let checkout = &jobs["build"]["steps"][0];
+    assert!(checkout["uses"].is_string() && checkout["with"].is_null());
+}
+
+#[test]
+fn a_called_job_gets_the_artifacts_and_caches_of_its_callers_earlier_jobs() {
+    let cache = "{uses: actions/cache@v4, with: {path: './*', key: '${{ github.sha }}'}}";
+    for (saves, takes) in [
+        (cache, cache),
+        (
+            "{uses: actions/upload-artifact@v4}",
+            "{uses: actions/download-artifact@v4}",
+        ),
+    ] {
+        let caller = workflow(&format!(
+            "build: {{steps: [{saves}]}}, call: {{needs: build, uses: ./ci/test.yml}}"
+        ));
+        let called = format!("jobs: {{a: {{}}, test: {{needs: a, steps: [{takes}, {{run: b}}]}}}}");
+        let job = find_in(
+            &catalogue(&[(CI, &caller), ("ci/test.yml", &called)]),
+            "call / test",
+        );
+        assert_eq!(job.skip_reason(), None);
+        let jobs = jobs_of(&plan(&job, &OPTIONS).unwrap());
+        assert!(jobs["build"]["steps"][0]["uses"].is_string(), "{takes}");
+    }
 }
 
 #[test]
