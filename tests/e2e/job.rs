@@ -31,7 +31,7 @@ fn promise_5_only_a_recording_downloads_and_the_job_is_healed_and_replayed_from_
     steps:
       - uses: actions/checkout@v4
       - run: |
-          ! test -t 1 && test "$PWD" = /work/repo && test "$(id -u)" = 1000
+          test ! -t 1 -a "$(pwd -P)" = /work/runner/work/repo/repo -a "$(id -u)" = 1000
           curl -fsS http://{address}/early | grep -q dependency
           bash ${{{{ matrix.script }}}}
       - run: curl -fsS http://{address}/late

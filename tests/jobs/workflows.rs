@@ -28,11 +28,11 @@ jobs:
         with: {to-whom: "${{ inputs.who }}"}
       - run: python3 -m http.server --bind 127.0.0.1 --directory /tmp/built 8000 &
       - run: |
-          test "$GREETING" = "hello you" && test ! -e out && test -z "$ACT"
+          test "$GREETING" = "hello you" -a ! -e out -a -z "$ACT"
           curl -fsS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000/deep/file
           test "$(find ${{ github.workspace }} -name check.sh)" = "$PWD/check.sh"
-          test "${{ hashFiles('**/check.sh') }}" && test -z "${{ hashFiles('gone') }}"
-          git fetch -q origin main && test "$(git branch --show-current)" = main
+          test -n "${{ hashFiles('**/check.sh') }}" -a -z "${{ hashFiles('gone') }}"
+          git fetch -q origin main; test "$(git branch --show-current)" = main
           bash check.sh
       - {shell: 'bash -el {0}', run: 'type cargo'}
       - {shell: python, run: 'import sys; assert not sys.stdout.isatty()'}

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Lays out a guest's files, and runs a job in them as the guest's user. It runs in new namespaces.
 #
-#   guest.sh IMAGE SCRATCH PROGRAM CHECKOUT RECORDING JOB WORKFLOW
+#   guest.sh IMAGE SCRATCH PROGRAM CHECKOUT RECORDING JOB WORKFLOW PLACE
 set -euo pipefail
 readonly ROOT=$2/root
 
@@ -21,7 +21,10 @@ mkdir -p "$ROOT"/{opt/healhost/bin,work/.healhost,home/heal}
 cp "$3" "$ROOT/opt/healhost"
 printf '#!/bin/bash\nexec /opt/healhost/healhost-fixer job "$@"\n' >"$ROOT/opt/healhost/bin/healhost-job"
 chmod +x "$ROOT/opt/healhost/bin/healhost-job"
-cp -aT "$4" "$ROOT/work/repo"
+mkdir -p "$ROOT$8"
+cp -aT "$4" "$ROOT$8"
+git -C "$ROOT$8" config remote.origin.url "$8/.git"
+ln -s "$8" "$ROOT/work/repo"
 cp -aT "$5" "$ROOT/work/.healhost/recording"
 chown -hR 1000:1000 "$ROOT"/{work,home/heal}
 

@@ -13,6 +13,18 @@ pub const REPORT: &str = "job.json";
 /// The exit status of a job that could not be run, or not to its end, for a cause outside its code.
 pub const TROUBLE: u8 = 125;
 
+/// Where a job's checkout really is. The usual path is a link to it. Some tests read the name of
+/// their directory, so it ends as it does on a hosted runner.
+pub fn checkout_of(repository: &str) -> String {
+    let name = repository.rsplit('/').next().unwrap_or_default();
+    let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c);
+    let name = match &*name.replace(is_odd, "-") {
+        "" | "." | ".." => "repo".to_owned(),
+        name => name.to_owned(),
+    };
+    format!("/work/runner/work/{name}/{name}")
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// `OWNER/NAME`.
@@ -115,5 +127,20 @@ impl Report {
 
     pub fn failures(&self) -> impl Iterator<Item = &Step> {
         self.with(StepResult::Failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_repositorys_name_is_one_plain_word_of_its_checkouts_path() {
+        for (repository, name) in [
+            ("a/b/c.js", "c.js"),
+            ("my $(a)", "my---a-"),
+            ("a/..", "repo"),
+        ] {
+            let path = format!("/work/runner/work/{name}/{name}");
+            assert_eq!(super::checkout_of(repository), path);
+        }
     }
 }

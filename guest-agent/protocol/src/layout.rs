@@ -21,7 +21,7 @@ pub const WORKER_ID: u32 = 1000;
 pub const HOME: &str = "/home/heal";
 /// A directory of that user, for the checkout and for files from the host.
 pub const WORK: &str = "/work";
-/// The repository's work tree.
+/// The repository's work tree, or for a CI job a link to it.
 pub const CHECKOUT: &str = "/work/repo";
 /// The agent's programs and their libraries, in the initramfs and, read-only, for commands.
 pub const AGENT: &str = "/opt/healhost";

@@ -3,18 +3,17 @@
 use crate::actions::Directories;
 use crate::process::{git, write};
 use healhost_base::Result;
-use healhost_jobs::ci::{HOME, Settings};
-use healhost_protocol::layout::{CHECKOUT, WORK};
+use healhost_jobs::ci::{HOME, Settings, checkout_of};
+use healhost_protocol::layout::CHECKOUT;
 use healhost_workflows::plan::{LABEL, Plan};
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 
 /// The files of one run.
 pub const SCRATCH: &str = "/work/.healhost/runner/run";
-/// The same, as a `uses` in the checkout names it.
-pub const SCRATCH_AS_USES: &str = "./../.healhost/runner/run";
+/// The same, from the real checkout. Neither engine takes an absolute path.
+pub const RELATIVE_SCRATCH: &str = "./../../../../.healhost/runner/run";
 /// The variable that has the id of the job that was asked for.
 pub const JOB_VARIABLE: &str = "HEALHOST_JOB_ID";
 pub const PROGRAM: &str = "/opt/ci-runner/bin/act";
@@ -32,9 +31,8 @@ pub fn arguments(
         write(&entry, text)?;
     }
     let commit = git(CHECKOUT, &["rev-parse", "HEAD"])?;
-    // A hosted runner's checkout is below `RUNNER_WORKSPACE`, under the repository's name.
-    let name = settings.repository.rsplit('/').next().unwrap_or_default();
-    let _ = symlink(CHECKOUT, Path::new(WORK).join(name));
+    let checkout = checkout_of(&settings.repository);
+    let (workspace, _) = checkout.rsplit_once('/').unwrap_or_default();
     let payload = format!("{SCRATCH}/event.json");
     write(
         &payload,
@@ -53,7 +51,7 @@ pub fn arguments(
         "--container-daemon-socket=-".to_owned(),
         "--actor=healhost".to_owned(),
         format!("--platform={LABEL}=-self-hosted"),
-        format!("--directory={CHECKOUT}"),
+        format!("--directory={checkout}"),
         format!("--workflows={entry}"),
         format!("--job={}", plan.entry),
         format!("--eventpath={payload}"),
@@ -63,7 +61,7 @@ pub fn arguments(
         format!("--cache-server-path={SCRATCH}/cache"),
         format!("--env=GITHUB_REPOSITORY={}", settings.repository),
         format!("--env=GITHUB_REF={reference}"),
-        format!("--env=RUNNER_WORKSPACE={WORK}"),
+        format!("--env=RUNNER_WORKSPACE={workspace}"),
         format!("--env=SHA_REF={commit}"),
         format!("--env={JOB_VARIABLE}={}", plan.job),
         // Many actions insist on a token that they do not use.

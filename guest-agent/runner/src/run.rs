@@ -1,6 +1,6 @@
 //! One run of a job, from its name to its verdict.
 
-use crate::act::{self, SCRATCH, SCRATCH_AS_USES};
+use crate::act::{self, RELATIVE_SCRATCH, SCRATCH};
 use crate::checkout::Checkout;
 use crate::containers::{self, Services};
 use crate::log::{Log, Surroundings};
@@ -129,7 +129,7 @@ impl Runner {
         };
         let options = Options {
             repository: &Checkout,
-            directory: SCRATCH_AS_USES,
+            directory: RELATIVE_SCRATCH,
             goes_on_after: &goes_on_after,
             last_step: settings.part.last_step.as_deref(),
             left_out: &settings.part.left_out,

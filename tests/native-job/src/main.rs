@@ -7,7 +7,7 @@ use clap::Parser;
 use healhost_base::Context;
 use healhost_config::Config;
 use healhost_gateway::{Gateway, PORT, Recorder, Recordings, Rules};
-use healhost_jobs::ci::{SETTINGS_VARIABLE, Settings};
+use healhost_jobs::ci::{SETTINGS_VARIABLE, Settings, checkout_of};
 use healhost_jobs::recording::INDEX;
 use healhost_port::Port;
 use healhost_protocol::layout::GATEWAY;
@@ -108,7 +108,7 @@ impl Options {
             &self.checkout,
             recording,
         ]);
-        guest.args([&self.job, &self.workflow]);
+        guest.args([&self.job, &self.workflow, &checkout_of(&self.repository)]);
         guest.env(SETTINGS_VARIABLE, serde_json::to_string(&settings)?);
         let runtime = tokio::runtime::Handle::current();
         // Only this thread and its children leave the host's network. The gateway's threads stay.
@@ -118,7 +118,7 @@ impl Options {
             unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNET) }?;
             let network = format!(
                 "ip link set lo up && ip address add {GATEWAY} dev lo &&
-                 echo 0 >/proc/sys/net/ipv4/ip_unprivileged_port_start"
+                 echo 53 >/proc/sys/net/ipv4/ip_unprivileged_port_start"
             );
             Command::new("sh").args(["-c", &network]).status()?;
             let _inside = runtime.enter();

@@ -33,25 +33,26 @@ fn check_out() -> Result<PathBuf> {
     let workspace = env::current_dir().context("find the workspace")?;
     let place = workspace.join(input("path").unwrap_or_default());
     let place: PathBuf = place.components().collect();
+    let checkout = real_checkout()?;
     let own = env::var("GITHUB_REPOSITORY").unwrap_or_default();
     if let Some(other) = input("repository").filter(|name| !name.eq_ignore_ascii_case(&own)) {
         return fetch(&other, &place).and(Ok(place));
-    } else if place == Path::new(CHECKOUT) {
+    } else if place == checkout {
         return Ok(place);
     }
     fs::create_dir_all(&place).context("create the checkout's directory")?;
     // An earlier job gets a copy, unless the chosen one is to find what it leaves. So does a
     // second checkout inside the first.
-    if !(is_chosen_job() || is_on(SHARED_INPUT)) || place.starts_with(CHECKOUT) {
+    if !(is_chosen_job() || is_on(SHARED_INPUT)) || place.starts_with(&checkout) {
         let mut copy = Command::new("cp");
         let staging = format!("{}/checkout", crate::act::SCRATCH);
-        output(copy.args(["-aT", CHECKOUT, &staging]))?;
+        output(copy.arg("-aT").arg(&checkout).arg(&staging))?;
         output(Command::new("cp").args(["-aT", &staging]).arg(&place))?;
         return fs::remove_dir_all(staging)
             .context("copy the checkout")
             .and(Ok(place));
     }
-    link(&place).map(|()| CHECKOUT.into())
+    link(&place).and(Ok(checkout))
 }
 
 /// For a job that gets the repository's files from a cache, with no checkout of its own.
@@ -63,12 +64,17 @@ pub fn link_if_empty() -> Result<()> {
 
 /// Like the real action, this clears what was there.
 fn link(place: &Path) -> Result<()> {
-    (fs::remove_dir_all(place).and_then(|()| symlink(CHECKOUT, place)))
+    let checkout = real_checkout()?;
+    (fs::remove_dir_all(place).and_then(|()| symlink(checkout, place)))
         .context("link the checkout")?;
     if is_on(SHARED_INPUT) {
         caches::put_away()?;
     }
     Ok(())
+}
+
+fn real_checkout() -> Result<PathBuf> {
+    fs::canonicalize(CHECKOUT).context("find the checkout")
 }
 
 fn fetch(repository: &str, place: &Path) -> Result<()> {

@@ -1,7 +1,7 @@
 //! gitlab-ci-local's command line, and how it hands each job over.
 
 use super::event::BRANCH;
-use crate::act::SCRATCH;
+use crate::act::{RELATIVE_SCRATCH, SCRATCH};
 use crate::process::{output, write, write_script};
 use crate::run::Runner;
 use crate::{services, toolchain};
@@ -19,8 +19,6 @@ use std::{env, fs};
 const PROGRAM: &str = "/opt/gitlab-ci-local/dist/index.js";
 /// It needs 22 or later. An exact one is the same at any time, so no fixer takes it for a change.
 const NODE_VERSION: &str = "22.22.3";
-/// Its files, as seen from the checkout. It takes no absolute path.
-const STATE: &str = "../.healhost/runner/run/gitlab";
 /// Where it fetches GitLab's own templates from.
 const TEMPLATE_HOST: &str = "gitlab.com";
 const TEMPLATE_PATH: &str = "gitlab-org/gitlab/-/raw/HEAD/lib/gitlab/ci/templates";
@@ -52,7 +50,7 @@ fn own_path(name: &str) -> String {
 
 /// Returns its path for [`Engine::expand`].
 pub fn add_file(name: &str, content: &str) -> Result<String> {
-    write(own_path(name), content).map(|()| format!("{STATE}/{name}"))
+    write(own_path(name), content).map(|()| format!("{RELATIVE_SCRATCH}/gitlab/{name}"))
 }
 
 /// The script of the job at that place in a plan. It leaves its variables, and waits while the
@@ -214,7 +212,7 @@ impl Engine {
         ]);
         command.args([
             format!("--file={file}"),
-            format!("--state-dir={STATE}"),
+            format!("--state-dir={RELATIVE_SCRATCH}/gitlab"),
             format!("--home={}", own_path("home")),
             format!("--ignores-file={}", own_path("ignores")),
         ]);

@@ -33,6 +33,7 @@ pub use class::{Class, Environment};
 pub use gist::gist;
 pub use identity::share_a_test;
 pub use passing::without_passing_tests;
+pub use suspects::within_checkout;
 
 use crate::results::Results;
 use encoding_rs_io::DecodeReaderBytes;

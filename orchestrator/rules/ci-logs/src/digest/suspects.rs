@@ -20,12 +20,18 @@ const EXTENSIONS: &str = "c cc cjs cpp cs csproj css cts cxx dart ex exs fs go g
     java js json jsx kt kts lua md mjs mts php proto py pyi pyx rb rs rst scala scss sh snap sql \
     svelte swift tf toml ts tsx vue xml yaml yml zig";
 
+/// `path` from the checkout's root, if that is in a usual place.
+pub fn within_checkout(path: &str) -> &str {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(CHECKOUT).expect("the pattern is fixed"));
+    &path[START.find(path).map_or(0, |start| start.end())..]
+}
+
 /// The most telling first. They are relative to the checkout, if its place is a usual one.
 pub(super) fn suspects(lines: &[Line], scores: &[f32], secrets: &[String]) -> Vec<String> {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [PATH, CHECKOUT, FOREIGN].map(|p| Regex::new(p).expect("the patterns are fixed"))
-    });
-    let [path, checkout, foreign] = &*PATTERNS;
+    static PATTERNS: LazyLock<[Regex; 2]> =
+        LazyLock::new(|| [PATH, FOREIGN].map(|p| Regex::new(p).expect("the patterns are fixed")));
+    let [path, foreign] = &*PATTERNS;
     let is_telling = |line: &&Line| match line.kind {
         Kind::Step | Kind::Relay | Kind::Summary => false,
         Kind::Frame | Kind::Warning => true,
@@ -44,7 +50,7 @@ pub(super) fn suspects(lines: &[Line], scores: &[f32], secrets: &[String]) -> Ve
             let name = found[0][..found[0].len() - place.len()].replace('\\', "/");
             let is_file = EXTENSIONS.split(' ').any(|known| *known == found[1])
                 || name.contains('/') && !place.is_empty();
-            let mut file = &*checkout.replace(&name, "");
+            let mut file = within_checkout(&name);
             if line.kind == Kind::Difference {
                 file = file.trim_start_matches("a/").trim_start_matches("b/");
             }

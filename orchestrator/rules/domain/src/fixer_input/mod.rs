@@ -60,7 +60,7 @@ impl Brief<'_> {
             c.is_whitespace() || matches!(c, '"' | '\'' | '`' | ':' | ',' | '(' | ')' | '[' | ']')
         });
         let others = words
-            .map(|word| word.trim_start_matches("/work/repo/"))
+            .map(healhost_ci_logs::digest::within_checkout)
             .filter_map(|word| self.path(word.trim_start_matches("./")));
         let mut seen = std::collections::BTreeSet::new();
         (telling.into_iter())

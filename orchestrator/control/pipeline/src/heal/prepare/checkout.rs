@@ -29,7 +29,12 @@ impl Input {
             let path = variables.entry("PATH".to_owned()).or_default();
             *path = format!("{}:{path}", healhost_jobs::ci::TOOLS);
         }
-        detector::equip(&mut variables, &self.scripts, CHECKOUT, EXCHANGE);
+        detector::equip(
+            &mut variables,
+            &self.scripts,
+            &self.real_checkout(),
+            EXCHANGE,
+        );
         Environment {
             variables,
             output_bytes: u64::from(request.limits.output_mib) << 20,
@@ -41,9 +46,20 @@ impl Input {
         }
     }
 
+    /// [`CHECKOUT`], with its link followed.
+    pub fn real_checkout(&self) -> String {
+        match self.ci_job {
+            Some(_) => healhost_jobs::ci::checkout_of(&self.incident.short_name()),
+            None => CHECKOUT.to_owned(),
+        }
+    }
+
     /// Checks out the repository, then each submodule after its parent.
     pub fn checkouts(&self, fixer_command: &[String]) -> Vec<Command> {
-        let start = format!("mkdir {EXCHANGE} {EXCHANGE}/lfs {CHECKOUT}\ncd {CHECKOUT}");
+        let real = self.real_checkout();
+        let start = format!(
+            "mkdir -p {EXCHANGE}/lfs {real}\n[[ -e {CHECKOUT} ]] || ln -s {real} {CHECKOUT}\ncd {real}"
+        );
         let own = fill(&self.incident.base, &mirror::url(0), fixer_command);
         let mut commands = vec![Command {
             cwd: WORK.to_owned(),

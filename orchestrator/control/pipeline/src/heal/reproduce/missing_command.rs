@@ -1,7 +1,7 @@
 //! Tells whose fault an exit status of 126 or 127 is. The shell gives both for a tool that the
 //! image lacks, and also for a lost executable bit, a deleted script or a misspelt function.
 
-use crate::heal::job::{CHECKOUT, Checkout, JobError, Role};
+use crate::heal::job::{Checkout, JobError, Role};
 use crate::heal::measure::Subject;
 use crate::heal::{Prepared, Step};
 use healhost_analysis::failure::ends_with_path;
@@ -26,7 +26,7 @@ impl Prepared<'_> {
 
     /// Whether the base has a file that is not executable at `path`, from some directory.
     fn is_plain_file(&self, path: &str) -> bool {
-        let path = path.trim_start_matches(CHECKOUT);
+        let path = path.trim_start_matches(&self.heal.input.real_checkout());
         let path = path.trim_start_matches(['.', '/']).as_bytes();
         let mut entries = self.heal.input.tree.entries();
         entries.any(|(file, object)| object.mode == Mode::File && ends_with_path(file, path))

@@ -89,7 +89,7 @@ fn find(command: &str) -> Command {
     let named = words.filter(|word| word.starts_with('/') && word.ends_with(".xml"));
     let named: BTreeSet<_> = named.filter(|path| !path.starts_with(CHECKOUT)).collect();
     Command::plain(&format!(
-        "find {CHECKOUT} {} -maxdepth 8 ( -name {} ) -prune -o -type f -name *.xml -newer {MARK} \
+        "find {CHECKOUT}/ {} -maxdepth 8 ( -name {} ) -prune -o -type f -name *.xml -newer {MARK} \
          ( ! -readable -print0 -o -exec grep -lZ <testsuite {{}} + )",
         Vec::from_iter(named).join(" "),
         PRUNED.join(" -o -name "),

@@ -31,6 +31,6 @@ git -C "$repository" symbolic-ref HEAD refs/heads/practice
 practise "$repository" old
 ln -s "$repository" $drill
 
-find "$3" -xdev -name node_modules -prune -o -printf '%s\n' 2>/dev/null | head -n 20000 >/dev/null
+find "$3/" -xdev -name node_modules -prune -o -printf '%s\n' 2>/dev/null | head -n 20000 >/dev/null
 # An imported image lets setup install there, and a toolchain would load what it finds.
 [[ -w /usr/local ]] || PATH=/usr/local/bin:$PATH eval "$4"

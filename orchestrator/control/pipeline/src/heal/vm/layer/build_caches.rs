@@ -5,7 +5,7 @@
 
 use super::{Builder, Workspace};
 use crate::heal::Step;
-use crate::heal::job::{CHECKOUT, Command, EXCHANGE};
+use crate::heal::job::{Command, EXCHANGE};
 use healhost_base::{Context, Result};
 use healhost_protocol::layout::HOME;
 use std::fs::File;
@@ -35,7 +35,8 @@ impl Builder<'_> {
     pub async fn unpack_caches(&self, workspace: &mut Workspace<'_>, archive: File) -> Step<()> {
         let path = format!("{EXCHANGE}/caches.tar");
         self.send(workspace, archive, &path).await?;
-        let (home, checkout) = (&HOME[1..], &CHECKOUT[1..]);
+        let checkout = self.input.real_checkout();
+        let (home, checkout) = (&HOME[1..], &checkout[1..]);
         let unpack = format!("tar -xf {path} -C / --skip-old-files {home} {checkout}; rm {path}");
         self.require(workspace, &[Command::plumbing(&unpack)]).await
     }
