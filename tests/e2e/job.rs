@@ -46,7 +46,9 @@ fn promise_5_only_a_recording_downloads_and_the_job_is_healed_and_replayed_from_
 
     host.configure(JOB_GUESTS);
     std::fs::remove_dir_all(host.state.join("baselines")).unwrap();
-    let replayed = host.run(&["replay", healed.field("id")]).expect("healed");
+    repo.run("git clone -q --bare . ../moved.git");
+    let replayed = host.run(&["replay", healed.field("id"), "--repo", "moved.git"]);
+    let replayed = replayed.expect("healed");
     assert_eq!(replayed.field("tree"), healed.field("tree"));
     assert_eq!(registry.heads().len(), 2);
 }

@@ -24,9 +24,9 @@ pub fn start_system() -> io::Result<()> {
         "+cpu +memory +pids",
     )
     .context("enable the cgroup controllers")?;
-    // A job's recording is served on the ports of DNS, HTTP and HTTPS. Some tests need a port that
-    // they may not bind, and take the lowest.
-    fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "53").context("open low ports")?;
+    // As in a container. A job's recording is served on the ports of DNS, HTTP and HTTPS. Port 1
+    // stays closed, for tests that need one which they may not bind.
+    fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "2").context("open low ports")?;
     rustix::system::sethostname(b"healhost").context("set the host name")?;
     load_modules()
 }

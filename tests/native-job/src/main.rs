@@ -118,7 +118,7 @@ impl Options {
             unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNET) }?;
             let network = format!(
                 "ip link set lo up && ip address add {GATEWAY} dev lo &&
-                 echo 53 >/proc/sys/net/ipv4/ip_unprivileged_port_start"
+                 echo 2 >/proc/sys/net/ipv4/ip_unprivileged_port_start"
             );
             Command::new("sh").args(["-c", &network]).status()?;
             let _inside = runtime.enter();

@@ -96,11 +96,12 @@ impl Failure {
             !line.is_empty() && !WRAPPERS.iter().any(|wrapper| line.starts_with(wrapper))
         });
         let lines: Vec<&str> = lines.collect();
-        let errors = lines.iter().filter(|line| {
-            let line = line.to_ascii_lowercase();
-            ERROR_WORDS.iter().any(|word| line.contains(word))
+        // A shape has no path, so a repository named http-errors makes no line an error.
+        let errors = lines.iter().map(|line| shape(line)).filter(|shape| {
+            let shape = shape.to_ascii_lowercase();
+            ERROR_WORDS.iter().any(|word| shape.contains(word))
         });
-        let mut marks: BTreeSet<String> = errors.map(|line| shape(line)).collect();
+        let mut marks: BTreeSet<String> = errors.collect();
         if marks.is_empty() {
             marks.extend(lines.last().map(|line| shape(line)));
         }
@@ -197,4 +198,22 @@ fn without_colours(text: &str) -> String {
         command.map_or("", |(_, text)| text)
     });
     [start].into_iter().chain(rest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_in_the_checkouts_path_does_not_make_two_failures_alike() {
+        let [unused, undefined] = ["unused", "undefined"].map(|fault| {
+            Failure::of(&Run {
+                exit_code: Some(1),
+                timed_out: false,
+                duration_ms: 0,
+                output: format!("/work/http-errors/index.js\n  1:2  error  a is {fault}\n"),
+            })
+        });
+        assert_eq!(unused.compared_with(&undefined), Outcome::Different);
+    }
 }

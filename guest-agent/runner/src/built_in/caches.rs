@@ -6,17 +6,18 @@
 
 use super::checkout;
 use crate::act::SCRATCH;
-use crate::process::{output, write};
+use crate::process::{empty_directory, output, write};
 use crate::workflow_files::{input, is_on, set_output};
 use healhost_base::{Context, Error, Result, sha256};
 use healhost_protocol::layout::CHECKOUT;
 use healhost_workflows::plan::SHARED_INPUT;
-use std::fs;
+use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-/// In a cache's directory, the file with its patterns. It is there once the cache is saved.
+/// A saved cache has a directory. This file there has its patterns, if they start at the checkout.
 const PATTERNS: &str = "patterns";
 /// There too, a link to its files while they are put away.
 const FILES: &str = "files";
@@ -24,7 +25,7 @@ const FILES: &str = "files";
 /// Prints the paths that the patterns in the file `$1` match.
 const MATCH: &str = r#"shopt -s globstar nullglob dotglob
 while read -r pattern; do
-    IFS= eval 'paths=($pattern)'
+    pattern=${pattern/#\~/$HOME}; IFS= eval 'paths=($pattern)'
     for path in "${paths[@]}"; do [[ ! -e $path ]] || echo "$path"; done
 done <"$1""#;
 /// Moves the paths in the file `$1/paths` to `$1`. What git does not ignore stays, since it may be a
@@ -68,37 +69,76 @@ pub fn restore() -> Result<()> {
 }
 
 pub fn save() -> Result<()> {
-    let patterns = input("path").unwrap_or_default() + "\n";
-    of_this_step().map_or(Ok(()), |(_, cache)| write(cache.join(PATTERNS), patterns))
+    let Some((_, cache)) = of_this_step().filter(|(_, cache)| !cache.exists()) else {
+        return Ok(());
+    };
+    if env::current_dir().ok() != Some(checkout::real_checkout()?) {
+        return empty_directory(cache);
+    }
+    write(
+        cache.join(PATTERNS),
+        input("path").unwrap_or_default() + "\n",
+    )
 }
 
 pub fn put_away() -> Result<()> {
     put_away_from(&store(), CHECKOUT.as_ref())
 }
 
-/// Caches may overlap, so those that are in place go together, and come back together.
+/// Caches that have files in common. They are put away together, and come back together.
+struct Group {
+    caches: Vec<PathBuf>,
+    /// A directory sorts before what is in it.
+    paths: BTreeSet<PathBuf>,
+}
+
 fn put_away_from(store: &Path, checkout: &Path) -> Result<()> {
     let caches = store.read_dir().into_iter().flatten().flatten();
-    let caches = caches.map(|it| it.path());
-    let in_place = Vec::from_iter(caches.filter(|it| !it.join(FILES).exists()));
-    let (mut paths, mut files) = (String::new(), None);
-    for cache in in_place {
+    let is_in_place = |it: &PathBuf| it.join(PATTERNS).exists() && !it.join(FILES).exists();
+    let mut groups: Vec<Group> = Vec::new();
+    for cache in caches.map(|it| it.path()).filter(is_in_place) {
         let matched = shell(MATCH, &cache.join(PATTERNS), checkout)?;
         if matched.is_empty() {
             // The real action saves nothing then.
             fs::remove_dir_all(cache).context("remove a cache")?;
             continue;
         }
-        paths += &format!("{matched}\n");
-        let _ = fs::remove_file(cache.join(FILES));
-        let files = files.get_or_insert_with(|| cache.join("together"));
-        symlink(files, cache.join(FILES)).context("put a cache away")?;
+        let paths = matched.lines().map(|path| Path::new(".").join(path));
+        let mut group = Group {
+            caches: vec![cache],
+            paths: paths.collect(),
+        };
+        for other in Vec::from_iter(groups.extract_if(.., |other| other.overlaps(&group))) {
+            group.caches.extend(other.caches);
+            group.paths.extend(other.paths);
+        }
+        groups.push(group);
     }
-    let Some(files) = files else {
-        return Ok(());
-    };
-    write(files.join("paths"), paths)?;
-    shell(PUT_AWAY, &files, checkout).map(drop)
+    groups.iter().try_for_each(|group| group.put_away(checkout))
+}
+
+impl Group {
+    fn overlaps(&self, other: &Self) -> bool {
+        let is_within = |inner: &Self, outer: &Self| {
+            let mut above = inner.paths.iter().flat_map(|path| path.ancestors());
+            above.any(|path| outer.paths.contains(path))
+        };
+        is_within(self, other) || is_within(other, self)
+    }
+
+    fn put_away(&self, checkout: &Path) -> Result<()> {
+        let files = self.caches[0].join("together");
+        let lines = self
+            .paths
+            .iter()
+            .map(|path| format!("{}\n", path.display()));
+        write(files.join("paths"), String::from_iter(lines))?;
+        for link in self.caches.iter().map(|cache| cache.join(FILES)) {
+            let _ = fs::remove_file(&link);
+            symlink(&files, link).context("put a cache away")?;
+        }
+        shell(PUT_AWAY, &files, checkout).map(drop)
+    }
 }
 
 fn store() -> PathBuf {
@@ -128,16 +168,24 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let [store, checkout] = ["caches", "repo"].map(|name| root.path().join(name));
         let ignored = ["a b/deps/x/deps/y", "c/deps/z", "my env/bin", "venv/bin"];
-        let kept = ["new/source", "other/deps/x", "../outside", ".git/HEAD"];
+        let kept = ["new/source", "unnamed/deps/x", "../outside", ".git/HEAD"];
         for name in ignored.iter().chain(&kept[..3]) {
             write(checkout.join(name), name).unwrap();
         }
+        write(checkout.join("other/deps/x"), "").unwrap();
         symlink("../a b", checkout.join("c/link")).unwrap();
         write(checkout.join(".gitignore"), "deps\nmy env\n.*\n").unwrap();
         write(checkout.join("venv/.gitignore"), "*\n").unwrap();
         git(&checkout, &["init", "--quiet"]).unwrap();
         let patterns = "./[ac]*/**/deps\n  my env/\nnew\n../outside\n~/gone\n!c\nvenv\n.git\n";
-        for (cache, patterns) in [("a", patterns), ("b", patterns), ("empty", "gone\n")] {
+        let inner = "my env/bin\n./venv/bin\n";
+        for (cache, patterns) in [
+            ("a", patterns),
+            ("b", inner),
+            ("apart", "other/deps\n"),
+            ("home", "~\n"),
+            ("empty", "gone\n"),
+        ] {
             write(store.join(cache).join(PATTERNS), patterns).unwrap();
         }
         let exist = |names: [&str; 4]| names.map(|name| checkout.join(name).exists());
@@ -148,6 +196,10 @@ mod tests {
             shell(BRING_BACK, &store.join(cache).join(FILES), &checkout).unwrap();
             assert_eq!([exist(ignored), exist(kept)], [[true; 4]; 2]);
         }
-        assert!(!store.join("empty").exists());
+        assert!(!checkout.join("other/deps").exists());
+        assert_eq!(
+            ["empty", "home"].map(|it| store.join(it).exists()),
+            [false, true]
+        );
     }
 }

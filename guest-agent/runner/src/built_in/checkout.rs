@@ -73,7 +73,7 @@ fn link(place: &Path) -> Result<()> {
     Ok(())
 }
 
-fn real_checkout() -> Result<PathBuf> {
+pub fn real_checkout() -> Result<PathBuf> {
     fs::canonicalize(CHECKOUT).context("find the checkout")
 }
 

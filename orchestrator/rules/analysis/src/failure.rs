@@ -79,6 +79,7 @@ impl Failure {
 
 /// The paths that `name` can mean. A tool prints a path in full, or from its own directory.
 fn resolve<'a>(name: &str, namesakes: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let name = healhost_ci_logs::digest::within_checkout(name);
     let name = name.trim_start_matches("../").trim_start_matches("./");
     if name.contains("site-packages/") || name.contains("node_modules/") {
         return Vec::new();
@@ -107,4 +108,17 @@ fn file_name(path: &[u8]) -> &[u8] {
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_checkouts_own_name_is_no_part_of_a_path_in_it() {
+        let tracked: [&[u8]; 3] = [b"a.py", b"shop/a.py", b"builds/x/y/a.py"];
+        let found = ["/work/runner/work/shop/shop/a.py", "builds/x/y/a.py"];
+        assert_eq!(
+            found.map(|name| super::resolve(name, &tracked)),
+            [[tracked[0]], [tracked[2]]]
+        );
+    }
 }

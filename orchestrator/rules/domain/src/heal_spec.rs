@@ -106,14 +106,12 @@ pub struct HealSpec {
     pub image: String,
 }
 
-impl HealSpec {
-    /// `owner/name` of a URL, or a directory's own name. A fixer need not learn the host's layout.
-    pub fn short_name(&self) -> String {
-        let path = self.repo.trim_end_matches('/').trim_end_matches(".git");
-        let segments = path.rsplit(['/', ':']).filter(|part| !part.is_empty());
-        let count = if self.repo.starts_with('/') { 1 } else { 2 };
-        let mut segments: Vec<_> = segments.take(count).collect();
-        segments.reverse();
-        segments.join("/")
-    }
+/// `owner/name` of a URL, or a directory's own name. A guest need not learn the host's layout.
+pub fn short_name(repo: &str) -> String {
+    let path = repo.trim_end_matches('/').trim_end_matches(".git");
+    let segments = path.rsplit(['/', ':']).filter(|part| !part.is_empty());
+    let count = if repo.starts_with('/') { 1 } else { 2 };
+    let mut segments: Vec<_> = segments.take(count).collect();
+    segments.reverse();
+    segments.join("/")
 }

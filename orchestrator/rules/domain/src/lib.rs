@@ -17,7 +17,7 @@ pub mod triage;
 pub mod verdict;
 pub mod watch;
 
-pub use heal_spec::{Check, CiJob, CiRun, HealSpec, Service};
+pub use heal_spec::{Check, CiJob, CiRun, HealSpec, Service, short_name};
 pub use outcome::Outcome;
 pub use state::State;
 

@@ -7,6 +7,7 @@ use super::{Input, Prepared, Request};
 use healhost_base::text::one_line;
 use healhost_base::{Error, Result};
 use healhost_ci_logs::digest::Class;
+use healhost_domain::short_name;
 use healhost_domain::verdict::Run;
 use healhost_git::command::short;
 use healhost_git::mirror::tree::Tree;
@@ -26,6 +27,8 @@ const MAX_DIFFERENCES: usize = 16;
 /// What a commit says of the job that a request names.
 #[derive(Default)]
 pub struct FoundJob {
+    /// `OWNER/NAME`, as the job is told it.
+    pub repository: String,
     pub workflow: String,
     /// The name that the forge shows, if that is this leg's alone, and otherwise the request's.
     pub name: String,
@@ -91,6 +94,7 @@ impl FoundJob {
                 .find(&wanted.name)
                 .map_err(|why| why.to_string())?;
             Ok::<_, String>(Self {
+                repository: request.repository_for_jobs(),
                 workflow: job.workflow().to_owned(),
                 name: Some(job.name())
                     .filter(|name| !name.contains('*') && catalogue.find(name).is_ok())
@@ -112,6 +116,18 @@ impl FoundJob {
 }
 
 impl Request {
+    /// A replay has the proof's, wherever the repository is now.
+    fn repository_for_jobs(&self) -> String {
+        let proven = self
+            .remedy
+            .replay()
+            .map(|replay| replay.proven.repo.clone());
+        match short_name(&proven.unwrap_or_else(|| self.source.name())) {
+            name if name.contains('/') => name,
+            name => format!("local/{name}"),
+        }
+    }
+
     /// What the proof says of its job, if this is the replay of one.
     pub(super) fn proven_job(&self) -> Option<&ProvenJob> {
         self.remedy.replay()?.proven.job.as_ref()
@@ -127,13 +143,8 @@ impl Input {
 
     /// The runner's variable, if the check is a CI job. `own` has what is particular to this run.
     pub fn job_settings(&self, request: &Request, own: Settings) -> Variables {
-        let name = self.incident.short_name();
         let settings = Settings {
-            repository: if name.contains('/') {
-                name
-            } else {
-                format!("local/{name}")
-            },
+            repository: request.repository_for_jobs(),
             url: Some(request.source.name())
                 .filter(|it| it.starts_with("https://") || it.starts_with("http://")),
             branch: self.branches.own.clone(),

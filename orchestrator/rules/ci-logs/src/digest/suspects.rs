@@ -20,8 +20,16 @@ const EXTENSIONS: &str = "c cc cjs cpp cs csproj css cts cxx dart ex exs fs go g
     java js json jsx kt kts lua md mjs mts php proto py pyi pyx rb rs rst scala scss sh snap sql \
     svelte swift tf toml ts tsx vue xml yaml yml zig";
 
-/// `path` from the checkout's root, if that is in a usual place.
+/// An absolute `path` from the checkout's root, if that is in a usual place.
 pub fn within_checkout(path: &str) -> &str {
+    if path.starts_with('/') {
+        without_root(path)
+    } else {
+        path
+    }
+}
+
+fn without_root(path: &str) -> &str {
     static START: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(CHECKOUT).expect("the pattern is fixed"));
     &path[START.find(path).map_or(0, |start| start.end())..]
@@ -50,7 +58,7 @@ pub(super) fn suspects(lines: &[Line], scores: &[f32], secrets: &[String]) -> Ve
             let name = found[0][..found[0].len() - place.len()].replace('\\', "/");
             let is_file = EXTENSIONS.split(' ').any(|known| *known == found[1])
                 || name.contains('/') && !place.is_empty();
-            let mut file = within_checkout(&name);
+            let mut file = without_root(&name);
             if line.kind == Kind::Difference {
                 file = file.trim_start_matches("a/").trim_start_matches("b/");
             }

@@ -22,7 +22,7 @@ pub struct Pack(Document);
 impl Brief<'_> {
     pub fn pack_with(&self, background: &Background) -> Pack {
         let base = &self.incident.base;
-        let repo = self.incident.short_name();
+        let repo = crate::short_name(&self.incident.repo);
         let class = background.class();
         let none = Document::default();
         let report = background.report.unwrap_or(&none);

@@ -48,8 +48,8 @@ impl Input {
 
     /// [`CHECKOUT`], with its link followed.
     pub fn real_checkout(&self) -> String {
-        match self.ci_job {
-            Some(_) => healhost_jobs::ci::checkout_of(&self.incident.short_name()),
+        match &self.ci_job {
+            Some(job) => healhost_jobs::ci::checkout_of(&job.repository),
             None => CHECKOUT.to_owned(),
         }
     }
