@@ -1,6 +1,6 @@
 //! Makes the page of a Python release from its project's index, for mirrors that have only that.
 //!
-//! The page is at `/pypi/NAME/VERSION/json`. It is no standard, but Poetry installs nothing without it.
+//! The page is at `/pypi/NAME/VERSION/json`. It is no standard, but Poetry needs it.
 
 use crate::request::DownloadRequest;
 use hyper::Method;
