@@ -8,8 +8,8 @@ use registry::{CA, Registry, ok};
 use std::fs;
 use std::process::Command;
 
-/// Runs `steps`, in which `REGISTRY` is the registry's URL, and returns the log of the offline run.
-fn passes_offline(steps: &str) -> String {
+/// Runs `steps`, in which `REGISTRY` is the registry's URL, and finds `texts` in the offline log.
+fn passes_offline(steps: &str, texts: &[&str]) {
     let host = Host::for_jobs("");
     let files = host.path("registry");
     let mut writer = Command::new("python3");
@@ -36,48 +36,46 @@ fn passes_offline(steps: &str) -> String {
     let ended = host.heal_job(&repo, "test", &["--as-of", "2025-06-01"]);
     let log = ended.expect("already-green").log("reproduce").join("\n");
     assert!(!registry.heads().concat().contains("1.1.0.zip"));
-    log
+    for text in texts {
+        assert!(log.contains(text), "no {text:?} in {log}");
+    }
 }
 
 #[test]
 #[ignore = "it takes minutes under emulation"]
 fn go_has_the_version_of_go_mod_and_the_latest_module_of_its_time() {
-    let log = passes_offline(
+    passes_offline(
         r#"
       - run: printf 'module a\ngo 1.21\n' >go.mod; echo 'package a' >a.go
       - {uses: actions/setup-go@v5, with: {go-version-file: go.mod}}
       - run: go version; GOPROXY=REGISTRY/go GOSUMDB=off go install go.test/loud@latest; loud
       - {uses: golangci/golangci-lint-action@v6, with: {version: latest, args: --verbose}}
 "#,
+        &[
+            "go version go1.21.",
+            "go loud 1.0.0",
+            "[errcheck gosimple govet",
+        ],
     );
-    for line in [
-        "go version go1.21.",
-        "go loud 1.0.0",
-        "[errcheck gosimple govet",
-    ] {
-        assert!(log.contains(line), "no {line:?} in {log}");
-    }
 }
 
 #[test]
 #[ignore = "it takes minutes under emulation"]
 fn ruby_has_the_version_of_its_file_and_builds_the_gems_of_its_time() {
-    let log = passes_offline(
+    passes_offline(
         r#"
       - run: echo 3.3 >.ruby-version; echo 'source "REGISTRY/ruby"; gem "loud"' >Gemfile
       - {uses: ruby/setup-ruby@v1, with: {bundler-cache: true}}
       - run: ruby --version; bundle exec loud; loud | tr a-z A-Z
 "#,
+        &["ruby 3.3.", "ruby loud 1.0.0", "RUBY LOUD 1.0.0"],
     );
-    for line in ["ruby 3.3.", "ruby loud 1.0.0", "RUBY LOUD 1.0.0"] {
-        assert!(log.contains(line), "no {line:?} in {log}");
-    }
 }
 
 #[test]
 #[ignore = "it takes minutes under emulation"]
 fn maven_runs_on_the_jobs_java_and_trusts_the_recording() {
-    let log = passes_offline(
+    passes_offline(
         r#"
       - {uses: actions/setup-java@v4, with: {distribution: temurin, java-version: 11}}
       - run: |
@@ -87,12 +85,10 @@ fn maven_runs_on_the_jobs_java_and_trusts_the_recording() {
           </project>' >pom.xml
           mvn --batch-mode --show-version validate
 "#,
+        &[
+            "Java version: 11.",
+            "Downloaded from central",
+            "BUILD SUCCESS",
+        ],
     );
-    for line in [
-        "Java version: 11.",
-        "Downloaded from central",
-        "BUILD SUCCESS",
-    ] {
-        assert!(log.contains(line), "no {line:?} in {log}");
-    }
 }

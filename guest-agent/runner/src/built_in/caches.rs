@@ -52,15 +52,13 @@ pub fn restore() -> Result<()> {
         return Ok(());
     };
     set_output("cache-primary-key", &key)?;
-    if cache.exists() {
-        checkout::link_if_empty()?;
-    }
     if !cache.exists() && is_on("fail-on-cache-miss") {
         let why = format!("no earlier job that ran here saved the cache {key}");
         return Err(Error::Declined(why));
     } else if !cache.exists() {
         return Ok(());
     }
+    checkout::link_if_empty()?;
     if cache.join(FILES).exists() && !is_on("lookup-only") {
         shell(BRING_BACK, &cache.join(FILES), CHECKOUT.as_ref())?;
     }

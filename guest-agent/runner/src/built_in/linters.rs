@@ -49,8 +49,7 @@ pub fn biome() -> Result<()> {
     let directory = input("working-dir").unwrap_or_else(|| ".".to_owned());
     let declared = || biome_version(&|name| read_text(Path::new(&directory).join(name)));
     let version = input("version").or_else(declared);
-    let version = version.as_deref().unwrap_or("latest");
-    add_path(packages::from_npm("@biomejs/biome", version)?)
+    add_path(packages::from_npm("@biomejs/biome", version.as_deref())?)
 }
 
 /// With `only-new-issues` it reports them all, as the real action does if the forge gives no diff.

@@ -150,10 +150,7 @@ pub fn pnpm_with_runtime() -> Result<()> {
             add_path(format!("{}/bin", node.prefix))?;
         }
         Some((name, version)) => {
-            add_path(packages::from_npm(
-                &name,
-                version.as_deref().unwrap_or("latest"),
-            )?)?;
+            add_path(packages::from_npm(&name, version.as_deref())?)?;
         }
         None => {}
     }
@@ -166,7 +163,7 @@ pub fn pnpm_with_runtime() -> Result<()> {
 
 fn install_pnpm(package: &str, manifest: &str) -> Result<()> {
     let version = input("version").or_else(|| version_from(manifest, "pnpm"));
-    let programs = packages::from_npm(package, version.as_deref().unwrap_or("latest"))?;
+    let programs = packages::from_npm(package, version.as_deref())?;
     add_path(&programs)?;
     set_variable("PNPM_HOME", &programs)
 }
@@ -191,10 +188,7 @@ pub fn pdm() -> Result<()> {
 pub fn bun() -> Result<()> {
     let file = input("bun-version-file").unwrap_or(MANIFEST.to_owned());
     let version = input("bun-version").or_else(|| version_from(&file, "bun"));
-    add_path(packages::from_npm(
-        "bun",
-        version.as_deref().unwrap_or("latest"),
-    )?)
+    add_path(packages::from_npm("bun", version.as_deref())?)
 }
 
 /// Puts each version that the step names on `PATH`, and returns the last, which comes first there.

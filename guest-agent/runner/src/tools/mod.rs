@@ -101,7 +101,7 @@ pub fn run(name: &str, arguments: &[OsString]) -> Result<u8> {
         _ if let Some(installed) = find(name) => Command::new(installed),
         "rustup" => return rustup::run(arguments),
         "sccache" => return system::sccache(arguments),
-        "yarn" => Command::new(packages::from_npm("yarn", "1")?.join("yarn")),
+        "yarn" => Command::new(packages::from_npm("yarn", Some("1"))?.join("yarn")),
         _ if rustup::PROXIES.contains(&name) => return rustup::proxy(name, arguments),
         _ => default_program(name)?,
     };

@@ -9,8 +9,8 @@ use std::process::Command;
 const DIRECTORY: &str = "/opt/hostedtoolcache/packages";
 
 /// Returns the directory of its programs.
-pub fn from_npm(name: &str, version: &str) -> Result<PathBuf> {
-    let package = format!("{name}@{version}");
+pub fn from_npm(name: &str, version: Option<&str>) -> Result<PathBuf> {
+    let package = format!("{name}@{}", version.unwrap_or("latest"));
     install(&package, |prefix| {
         let mut npm = Command::new("npm");
         npm.args(["install", "--global", "--prefix"]).arg(prefix);

@@ -1,7 +1,7 @@
 //! Tells which yanked releases must have been there to install at an earlier time.
 //!
-//! No index dates a yank. Most come within hours, so a yanked release usually stays so. But if that
-//! leaves nothing compatible until a later release, the yank is taken to have come with that one.
+//! No index dates a yank, so a yanked release usually stays so. But if that leaves nothing
+//! compatible until a later release, the yank is taken to have come with that one.
 
 use std::collections::BTreeSet;
 
